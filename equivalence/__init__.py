@@ -1,0 +1,32 @@
+"""Says whether two BPE tokenizers give the same tokens, and if not, on what smallest input and why."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from equivalence.errors import EquivalenceError
+    from equivalence.fast import FastEncoder
+    from equivalence.formats import load
+    from equivalence.gate.run import check
+    from equivalence.model import Model
+    from equivalence.proof import prove
+    from equivalence.reference import Reference
+
+__all__ = ["EquivalenceError", "FastEncoder", "Model", "Reference", "check", "load", "prove"]
+
+# Imported on first use: `--help` and the pytest plugin must not pay for numba.
+_HOMES = {
+    "EquivalenceError": "errors",
+    "FastEncoder": "fast",
+    "Model": "model",
+    "Reference": "reference",
+    "check": "gate.run",
+    "load": "formats",
+    "prove": "proof",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'equivalence' has no attribute {name!r}")
+    return getattr(import_module(f"equivalence.{_HOMES[name]}"), name)

@@ -1,0 +1,57 @@
+"""The command line. Each command is `command` in the file of its name."""
+
+from importlib import import_module
+
+import click
+
+from equivalence.errors import EquivalenceError, suggestion
+
+# The summaries stand here so that `--help` imports no command.
+COMMANDS = {
+    "check": "Compare tokenizers with the reference, or with each other.",
+    "diff": "Show the span diff, token diff and merge trace for one text.",
+    "prove": "Decide whether two models agree on every text.",
+    "lint": "Find defects in a model.",
+    "convert": "Write a model in another format.",
+    "encode": "Print the reference's ids for a text.",
+    "decode": "Print the reference's text for ids.",
+    "train": "Learn a vocabulary from text.",
+    "export": "Write test vectors for a project without Python.",
+    "report": "Render, merge or compare stored reports.",
+    "bench": "Time tokenizers on a corpus.",
+    "adapter": "Try an adapter and say what is wrong with it.",
+    "list": "List the embedded models, or the catalogue of faults.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            ctx.fail(f"No such command {cmd_name!r}.{suggestion(cmd_name, COMMANDS)}")
+        command: click.Command = import_module(f"equivalence.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except EquivalenceError as error:
+            from equivalence.render.terminal import print_error
+
+            print_error(str(error))
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+        # Not click's own status 1, which here means that tokenizers differ.
+        ctx.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tokenizer-equivalence")
+def main() -> None:
+    """Do two BPE tokenizers give the same tokens? If not, on what smallest input, and why?"""

@@ -1,0 +1,43 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import click
+
+from equivalence.model import Dialect
+
+Command = TypeVar("Command", bound=Callable[..., object])
+
+
+def model_options(command: Command) -> Command:
+    """Adds `pattern`, `dialect` and `special_tokens`: the keywords of `equivalence.load`."""
+    for option in (
+        click.option(
+            "--special-token",
+            "special_tokens",
+            multiple=True,
+            metavar="TEXT=ID",
+            callback=_special_tokens,
+            help="A special token, for a file that has no place for them.",
+        ),
+        click.option(
+            "--dialect",
+            type=click.Choice([dialect.value for dialect in Dialect], case_sensitive=False),
+            default=Dialect.TIKTOKEN.value,
+            help="Whose reading of --pattern and regex:PATTERN holds.  [default: tiktoken]",
+        ),
+        click.option("--pattern", metavar="NAME_OR_REGEX", help="The split pattern of a rank file."),
+    ):
+        command = option(command)
+    return command
+
+
+def _special_tokens(_ctx: click.Context, _param: click.Parameter, values: tuple[str, ...]) -> dict[str, int]:
+    tokens = {}
+    for value in values:
+        text, _, token_id = value.rpartition("=")
+        if not (text and token_id.isdecimal()):
+            raise click.BadParameter(f"{value!r} is not TEXT=ID, as in '<|endoftext|>=100257'.")
+        tokens[text] = int(token_id)
+    return tokens

@@ -1,0 +1,16 @@
+"""Where in a tokenizer a difference arises."""
+
+from enum import StrEnum
+
+
+class Stage(StrEnum):
+    SPECIAL = "special"
+    NORMALIZE = "normalize"
+    SPLIT = "split"
+    MERGE = "merge"
+    DECODE = "decode"
+    LOST_TEXT = "lost-text"
+    STATE = "state"  # the answer depends on what was asked before, or on how it was asked
+    ERROR = "error"
+    CRASH = "crash"
+    TIMEOUT = "timeout"

@@ -1,0 +1,201 @@
+"""The records of `report.json`. Every renderer works from these alone."""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from equivalence.faults.stage import Stage
+
+
+class Token(Struct, frozen=True):
+    """A token and the bytes that it stands for, in hex because they need not be whole characters."""
+
+    id: int
+    hex: str
+
+
+class Side(Struct, frozen=True, kw_only=True):
+    """What one tokenizer made of a text. Pieces are hex too."""
+
+    tokens: list[Token] = []
+    pieces: list[str] = []
+    # The pieces were not observed: they are the cuts that best explain the tokens.
+    pieces_inferred: bool = False
+    decoded: str | None = None
+    failure: str | None = None
+
+
+class MergeStep(Struct, frozen=True, kw_only=True):
+    """One merge of the reference. `diverges` marks the first that the subject's tokens rule out."""
+
+    rank: int
+    left: str
+    right: str
+    byte_start: int
+    diverges: bool = False
+
+
+class Diff(Struct, frozen=True, kw_only=True):
+    """Two tokenizations of one text. Of a long text it holds a window around the first difference."""
+
+    expected: Side
+    actual: Side
+    trace: list[MergeStep] = []
+    tokens_before: int = 0
+    tokens_after: int = 0
+
+
+class Example(Struct, frozen=True, kw_only=True):
+    """A further input of a finding."""
+
+    text: str
+    special: bool = False
+    wrap: bool = False
+    expected: list[int] | None = None
+    actual: list[int] | None = None
+
+
+class Touched(Struct, frozen=True, kw_only=True):
+    """How much of a corpus one cause touches, and where it was first seen."""
+
+    documents: int
+    tokens: int
+    file: str
+    line: int
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """One cause, with its smallest input and the number of cases that it touched."""
+
+    model: str
+    subject: str
+    stage: Stage
+    cause: str | None
+    parameters: dict[str, Any] = {}
+    known: bool = False
+    # Why a known difference is accepted.
+    reason: str | None = None
+    text: str
+    special: bool = False
+    wrap: bool = False
+    # None where that side gave no ids.
+    expected: list[int] | None
+    actual: list[int] | None
+    count: int
+    phases: list[str] = []
+    explanation: str = ""
+    fix: str | None = None
+    link: str | None = None
+    # Ranges such as "U+088F" and "U+0C5C-0C5D", for a cause that is a set of characters.
+    code_points: list[str] = []
+    examples: list[Example] = []
+    corpus: Touched | None = None
+    diff: Diff | None = None
+    replay: str = ""
+
+
+class Verdict(StrEnum):
+    SAME = "same"
+    KNOWN = "known"
+    DIFFERENT = "different"
+    NOT_RUN = "not-run"
+
+
+class PhaseRun(Struct, frozen=True, kw_only=True):
+    """What one phase checked for one model and subject."""
+
+    phase: str
+    cases: int
+    seconds: float = 0.0
+    # Figures by name, such as {"scalar values": 1112064}.
+    coverage: dict[str, int] = {}
+    # What this phase did not check, each as a sentence with the reason.
+    left_out: list[str] = []
+    notes: list[str] = []
+
+
+class Cell(Struct, frozen=True, kw_only=True):
+    """One model against one subject. `pieces` is not-run for a subject that gives ids alone."""
+
+    model: str
+    subject: str
+    ids: Verdict
+    pieces: Verdict = Verdict.NOT_RUN
+    cases: int = 0
+    # Why the pair was not run.
+    reason: str | None = None
+    phases: list[PhaseRun] = []
+
+
+class ModelInfo(Struct, frozen=True, kw_only=True):
+    name: str
+    sha256: str
+    entries: int
+    notes: list[str] = []
+
+
+class SubjectInfo(Struct, frozen=True, kw_only=True):
+    """`spec` is the SUBJECT as the user gave it, and is what findings and cells refer to."""
+
+    spec: str
+    name: str = ""
+    version: str = ""
+    features: list[str] = []
+
+
+class Stale(Struct, frozen=True, kw_only=True):
+    """An entry of the user's known-difference file that no longer holds."""
+
+    model: str
+    subject: str
+    cause: str | None
+    text: str
+    # "is gone", or how it has changed.
+    what: str
+
+
+class CorpusDigest(Struct, frozen=True, kw_only=True):
+    """The oracle's ids for one model and file, as one SHA-256."""
+
+    model: str
+    file: str
+    file_sha256: str
+    ids_sha256: str
+    documents: int
+    tokens: int
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    format: int = 1
+    version: str
+    python: str = ""
+    seed: int
+    oracle: SubjectInfo
+    # "I/N" for one shard of a run.
+    shard: str | None = None
+    # False when the run was interrupted.
+    complete: bool = True
+    seconds: float = 0.0
+    cases: int
+    models: list[ModelInfo] = []
+    subjects: list[SubjectInfo] = []
+    cells: list[Cell] = []
+    findings: list[Finding] = []
+    stale: list[Stale] = []
+    # The command that brings the known-difference file up to date.
+    update_command: str | None = None
+    # Why the run cannot vouch for what it was asked to check: an oracle that failed, a named pair not run.
+    problems: list[str] = []
+    digests: list[CorpusDigest] = []
+
+    @property
+    def exit_status(self) -> int:
+        """0: nothing beyond the known differences. 1: a difference. 2: something went unchecked."""
+        if self.stale or any(not finding.known for finding in self.findings):
+            return 1
+        return 2 if self.problems or not self.complete or not self.cases else 0
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_status == 0

@@ -1,0 +1,61 @@
+"""A set of code points, kept as sorted ranges."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+CODE_POINTS = 0x110000
+
+
+@dataclass(frozen=True)
+class CharSet:
+    """`edges` holds where each range starts and where it stops: `[a-c]` is `(97, 100)`."""
+
+    edges: tuple[int, ...] = ()
+
+    @classmethod
+    def of_ranges(cls, ranges: Iterable[tuple[int, int]]) -> Self:
+        """From `(first, last)` pairs, both included, in any order."""
+        edges: list[int] = []
+        for first, last in sorted(ranges):
+            if edges and first <= edges[-1]:
+                edges[-1] = max(edges[-1], last + 1)
+            else:
+                edges += [first, last + 1]
+        return cls(tuple(edges))
+
+    @classmethod
+    def of(cls, characters: Iterable[str]) -> Self:
+        return cls.of_ranges((ord(character), ord(character)) for character in characters)
+
+    def ranges(self) -> list[tuple[int, int]]:
+        return [(start, stop - 1) for start, stop in zip(self.edges[::2], self.edges[1::2], strict=True)]
+
+    def __contains__(self, character: str) -> bool:
+        return bisect_right(self.edges, ord(character)) % 2 == 1
+
+    def __iter__(self) -> Iterator[str]:
+        for first, last in self.ranges():
+            yield from map(chr, range(first, last + 1))
+
+    def __len__(self) -> int:
+        return sum(self.edges[1::2]) - sum(self.edges[::2])
+
+    def __or__(self, other: "CharSet") -> "CharSet":
+        return CharSet.of_ranges(self.ranges() + other.ranges())
+
+    def __xor__(self, other: "CharSet") -> "CharSet":
+        return CharSet(tuple(sorted(set(self.edges) ^ set(other.edges))))
+
+    def __invert__(self) -> "CharSet":
+        return self ^ CharSet((0, CODE_POINTS))
+
+    def __and__(self, other: "CharSet") -> "CharSet":
+        return ~(~self | ~other)
+
+    def __sub__(self, other: "CharSet") -> "CharSet":
+        return self & ~other
+
+
+SCALARS = ~CharSet((0xD800, 0xE000))
