@@ -1,0 +1,25 @@
+"""The byte alphabet: the printable character that stands in for each byte in a byte-level tokenizer.json.
+
+A byte that is printable in Latin-1 stands for itself. The other 68 take U+0100 onward, in order.
+"""
+
+import codecs
+
+_PRINTABLE = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
+_OTHERS = [byte for byte in range(256) if byte not in _PRINTABLE]
+
+STAND_INS = "".join(chr(byte if byte in _PRINTABLE else 0x100 + _OTHERS.index(byte)) for byte in range(256))
+_BYTES = {ord(stand_in): byte for byte, stand_in in enumerate(STAND_INS)}
+
+
+def to_stand_ins(content: bytes) -> str:
+    """`b" a"` is `"Ġa"`."""
+    return codecs.charmap_decode(content, "strict", STAND_INS)[0]
+
+
+def from_stand_ins(text: str) -> bytes | None:
+    """`"Ġa"` is `b" a"`. None if a character stands for no byte."""
+    try:
+        return codecs.charmap_encode(text, "strict", _BYTES)[0]
+    except UnicodeEncodeError:
+        return None

@@ -1,0 +1,1 @@
+"""Character tables by Unicode version. Nothing here reads the data of Python or of `regex`."""

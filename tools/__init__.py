@@ -1,0 +1,1 @@
+"""Maintainer tasks. Each is a nox session."""
