@@ -1,0 +1,144 @@
+"""Greedy BPE training: join the commonest pair of neighbours, and repeat.
+
+The result depends only on how often each piece occurs. Of equally common pairs, the one with the lowest left id
+wins, and then the lowest right id. A pair is passed over if its token is an entry already, as when the text
+spells out the unknown token.
+
+Ids run in this order: the 256 bytes of a byte-level model; the unknown token; the 256 fallback tokens; the other
+starting symbols; one token for each merge; the added tokens.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from equivalence.errors import EquivalenceError
+from equivalence.fast.jit import Array
+from equivalence.model import Bpe, Model, Origin
+from equivalence.reference import Reference
+from equivalence.train.greedy import NONE, Greedy
+
+# Nodes and places are counted in 32 bits.
+MAX_DISTINCT_BYTES = 2**31 // 3
+
+# A starting symbol is `4 * its byte or code point`, plus these.
+_PREFIXED, _SUFFIXED = 1, 2
+
+
+def train(texts: Iterable[str], template: Model, size: int, *, alphabet: int | None = None) -> Model:
+    """A model with the pipeline and merge mode of `template` and `size` entries, not counting added tokens.
+
+    It has fewer if the text runs out of pairs. A character-level model starts from every symbol of the text,
+    or from the `alphabet` commonest; nothing joins across one that is left out.
+    """
+    bpe = template.bpe
+    pieces = _count_pieces(texts, template)
+    symbols, joined, weights = _symbols(pieces, bpe)
+    vocabulary, ids = _starting_entries(bpe, np.bincount(symbols, weights, minlength=1024), alphabet)
+    if size < len(vocabulary):
+        advice = "" if bpe.byte_level else ", or limit the alphabet"
+        raise EquivalenceError(
+            f"A size of {size} is too small: the model starts with {len(vocabulary)} entries. "
+            f"Ask for at least that many{advice}."
+        )
+    tokens = ids[symbols]
+    joined &= (tokens != NONE) & (np.roll(tokens, -1) != NONE)
+    size = min(size, len(vocabulary) + len(tokens))
+    merges = _learn(Greedy(tokens, joined, weights, size), vocabulary, size, bpe.continuing_prefix)
+    return _with_bpe(template, replace(bpe, vocabulary=vocabulary, merges=merges, foreign_entries={}))
+
+
+def _count_pieces(texts: Iterable[str], template: Model) -> Counter[bytes]:
+    reference = Reference(template)
+    return Counter(
+        piece for text in texts for piece in reference.pieces(text, special=True) if isinstance(piece, bytes)
+    )
+
+
+def _symbols(pieces: Counter[bytes], bpe: Bpe) -> tuple[Array, Array, Array]:
+    """The symbols of all pieces end to end; whether each has a neighbour after it; its piece's count."""
+    content = b"".join(pieces)
+    if len(content) > MAX_DISTINCT_BYTES:
+        raise EquivalenceError(
+            f"The distinct pieces of the text take more than {MAX_DISTINCT_BYTES:,} bytes. Train on less text."
+        )
+    lengths = np.array([len(piece if bpe.byte_level else piece.decode()) for piece in pieces], np.int64)
+    if bpe.byte_level:
+        symbols = np.frombuffer(content, np.uint8).astype(np.int32) * 4
+    else:
+        symbols = np.frombuffer(content.decode().encode("utf-32-le"), "<i4") * 4
+    joined = np.ones(len(symbols), np.bool_)
+    joined[np.cumsum(lengths) - 1] = False
+    if bpe.continuing_prefix:
+        symbols[np.roll(joined, 1)] += _PREFIXED
+    if bpe.end_of_word_suffix:
+        symbols[~joined] += _SUFFIXED
+    return symbols, joined, np.repeat(np.array(list(pieces.values()), np.int64), lengths)
+
+
+def _starting_entries(bpe: Bpe, counts: Array, alphabet: int | None) -> tuple[dict[bytes, int], Array]:
+    """The vocabulary before any merge, and the id of each symbol."""
+    entries = [bytes([byte]) for byte in range(256)] if bpe.byte_level else []
+    if bpe.unknown_token is not None:
+        entries.append(bpe.unknown_token)
+    if bpe.byte_fallback:
+        entries += [b"<0x%02X>" % byte for byte in range(256)]
+    if bpe.byte_level:
+        affixes = _PREFIXED * bool(bpe.continuing_prefix) + _SUFFIXED * bool(bpe.end_of_word_suffix)
+        kept = [symbol for symbol in range(1024) if symbol & 3 & ~affixes == 0]
+    else:
+        seen = np.flatnonzero(counts)
+        kept = sorted(seen[np.argsort(-counts[seen], kind="stable")][:alphabet].tolist())
+    vocabulary = {entry: token_id for token_id, entry in enumerate(dict.fromkeys(entries))}
+    ids = np.full(len(counts), NONE, np.int32)
+    for symbol in kept:
+        entry = bytes([symbol // 4]) if bpe.byte_level else chr(symbol // 4).encode()
+        if symbol & _PREFIXED:
+            entry = bpe.continuing_prefix + entry
+        if symbol & _SUFFIXED:
+            entry += bpe.end_of_word_suffix
+        ids[symbol] = vocabulary.setdefault(entry, len(vocabulary))
+    return vocabulary, ids
+
+
+def _learn(
+    greedy: Greedy, vocabulary: dict[bytes, int], size: int, prefix: bytes
+) -> tuple[tuple[bytes, bytes], ...]:
+    """Grows `vocabulary` to `size` entries and returns the merges that made them."""
+    tokens = list(vocabulary)
+    merges = []
+    token_id = NONE
+    while len(tokens) < size and (pair := greedy.next_pair(token_id)):
+        left, right = tokens[pair[0]], tokens[pair[1]]
+        token = left + right.removeprefix(prefix)
+        if token in vocabulary:
+            token_id = NONE
+            continue
+        vocabulary[token] = token_id = len(tokens)
+        tokens.append(token)
+        merges.append((left, right))
+    return tuple(merges)
+
+
+def _with_bpe(template: Model, bpe: Bpe) -> Model:
+    """Numbers the added tokens as tokenizers does: an entry keeps its id, and the rest follow the entries."""
+    entries = dict(bpe.vocabulary)
+    renumbered = {
+        token.id: entries.setdefault(token.content.encode(), len(entries)) for token in template.added_tokens
+    }
+    for token_id in (*template.prefix_ids, *template.suffix_ids):
+        if token_id not in renumbered:
+            raise EquivalenceError(
+                f"{template.name} wraps each text in the id {token_id}, which is not an added token and so "
+                "has no meaning in a new vocabulary. Make it an added token."
+            )
+    return replace(
+        template,
+        bpe=bpe,
+        added_tokens=tuple(replace(token, id=renumbered[token.id]) for token in template.added_tokens),
+        prefix_ids=tuple(renumbered[token_id] for token_id in template.prefix_ids),
+        suffix_ids=tuple(renumbered[token_id] for token_id in template.suffix_ids),
+        origin=Origin(),
+    )
