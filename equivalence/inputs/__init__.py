@@ -1,0 +1,1 @@
+"""The texts on which tokenizers are compared: curated, sampled, drawn and generated."""

@@ -1,0 +1,103 @@
+"""Any text as a TOML value, including what TOML's strings cannot hold or would bury.
+
+A text is a string, or a list of parts that are joined:
+
+    ["x", { repeat = "a", times = 1000 }, { code_points = [0xD800] }]
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from equivalence.errors import EquivalenceError, suggestion
+from equivalence.unicode.charset import CODE_POINTS
+
+if TYPE_CHECKING:
+    from tomlkit.items import Item
+
+MAX_TEXT_CHARACTERS = 20_000_000
+
+_PART_KEYS = ("repeat", "times", "code_points")
+_SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t", "\f": "\\f"}
+_SURROGATES = re.compile("([\ud800-\udfff]+)")
+# A unit of up to 16 characters, 32 times or more.
+_RUN = re.compile(r"(.{1,16}?)\1{31,}+", re.DOTALL)
+# Printable by category, yet drawn as nothing: fillers, joiners and variation selectors.
+_BLANK = re.compile("[\u034f\u115f\u1160\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+
+
+def from_toml(value: object) -> str:
+    """The text that a parsed TOML value stands for. The caller adds the file and the place to an error."""
+    runs = [_read_part(part) for part in (value if isinstance(value, list) else [value])]
+    length = sum(len(unit) * times for unit, times in runs)
+    if length > MAX_TEXT_CHARACTERS:
+        raise EquivalenceError(
+            f"The text has {length:,} characters and the limit is {MAX_TEXT_CHARACTERS:,}. Shorten it."
+        )
+    return "".join(unit * times for unit, times in runs if unit)
+
+
+def to_toml(text: str) -> "Item":
+    """A value for a tomlkit document, which `from_toml` turns back into the text."""
+    import tomlkit
+
+    return tomlkit.value(toml_source(text))
+
+
+def toml_source(text: str) -> str:
+    """The value as it is written in a file, with invisible characters as escapes."""
+    parts = list(_write_parts(text)) or ['""']
+    return parts[0] if len(parts) == 1 and parts[0].startswith('"') else f"[{', '.join(parts)}]"
+
+
+def _read_part(part: object) -> tuple[str, int]:
+    """A unit, and how many times it comes."""
+    match part:
+        case str():
+            return str(part), 1
+        case {"repeat": str(unit), "times": times} if len(part) == 2 and _is_count(times):
+            return str(unit), int(times)
+        case {"code_points": list(points)} if len(part) == 1:
+            if not all(_is_count(point) and point < CODE_POINTS for point in points):
+                raise EquivalenceError("`code_points` holds whole numbers from 0 to 0x10FFFF.")
+            return "".join(map(chr, points)), 1
+        case dict() if unknown := [key for key in part if key not in _PART_KEYS]:
+            raise EquivalenceError(f"A part has no key {unknown[0]!r}.{suggestion(unknown[0], _PART_KEYS)}")
+    raise EquivalenceError(
+        f"{part!r:.60} is not a text. Write a quoted string, or a list of strings and parts such as "
+        '{ repeat = "a", times = 1000 } and { code_points = [0xD800] }.'
+    )
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, int) and not isinstance(value, bool) and value >= 0
+
+
+def _write_parts(text: str) -> Iterator[str]:
+    for stretch in _SURROGATES.split(text):
+        if _SURROGATES.match(stretch):
+            yield f"{{ code_points = [{', '.join(f'0x{ord(half):X}' for half in stretch)}] }}"
+            continue
+        written = 0
+        for run in _RUN.finditer(stretch):
+            if written < run.start():
+                yield _quoted(stretch[written : run.start()])
+            yield f"{{ repeat = {_quoted(run[1])}, times = {len(run[0]) // len(run[1])} }}"
+            written = run.end()
+        if written < len(stretch):
+            yield _quoted(stretch[written:])
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.translate({ord(character): _escaped(character) for character in set(text)}) + '"'
+
+
+def _escaped(character: str) -> str:
+    """Besides the invisible, this escapes what an editor that normalizes text would alter."""
+    if character in _SHORT_ESCAPES:
+        return _SHORT_ESCAPES[character]
+    stable = not unicodedata.combining(character) and unicodedata.is_normalized("NFC", character)
+    if stable and character.isprintable() and not _BLANK.match(character):
+        return character
+    return f"\\u{ord(character):04X}" if character <= "\uffff" else f"\\U{ord(character):08X}"
