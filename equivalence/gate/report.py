@@ -13,6 +13,8 @@ class Token(Struct, frozen=True):
 
     id: int
     hex: str
+    # The model has no such id.
+    unknown: bool = False
 
 
 class Side(Struct, frozen=True, kw_only=True):
@@ -22,6 +24,11 @@ class Side(Struct, frozen=True, kw_only=True):
     pieces: list[str] = []
     # The pieces were not observed: they are the cuts that best explain the tokens.
     pieces_inferred: bool = False
+    # The length in bytes of each piece above. Of a longer one, `pieces` holds only the start.
+    piece_sizes: list[int] = []
+    # How many there are in all, inside the window and out.
+    token_count: int = 0
+    piece_count: int = 0
     decoded: str | None = None
     failure: str | None = None
 
@@ -44,6 +51,11 @@ class Diff(Struct, frozen=True, kw_only=True):
     trace: list[MergeStep] = []
     tokens_before: int = 0
     tokens_after: int = 0
+    pieces_before: int = 0
+    # The bytes whose merges `trace` lists, in hex: a piece, or of a long one the part around the difference.
+    traced: str = ""
+    merges_before: int = 0
+    merges_after: int = 0
 
 
 class Example(Struct, frozen=True, kw_only=True):
@@ -172,6 +184,8 @@ class Report(Struct, frozen=True, kw_only=True):
     python: str = ""
     seed: int
     oracle: SubjectInfo
+    # The other options that decide what is checked, such as phases and fixtures. Shards must agree on them.
+    settings: dict[str, Any] = {}
     # "I/N" for one shard of a run.
     shard: str | None = None
     # False when the run was interrupted.

@@ -1,0 +1,99 @@
+"""Lines up the tokens, or the pieces, of a diff's two sides."""
+
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import zip_longest
+
+from equivalence.gate.report import Diff, Side
+from equivalence.render.text import is_right_to_left, visible_bytes
+
+
+@dataclass(frozen=True)
+class Item:
+    """A token or a piece. `size` exceeds the length of `content` where only its start was kept."""
+
+    content: bytes
+    size: int
+    id: int | None = None
+    unknown: bool = False
+
+    def label(self, *, ascii_only: bool = False, isolated: bool = False) -> str:
+        """Unless the label is `isolated`, right-to-left text is escaped: it would reorder the whole row."""
+        if self.unknown:
+            return "(no such id)"
+        reorders = not isolated and is_right_to_left(self.content.decode("utf-8", "replace"))
+        return visible_bytes(self.content, size=self.size, ascii_only=ascii_only or reorders)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """One item that both sides have, or what each has between two places where they agree."""
+
+    expected: list[Item]
+    actual: list[Item]
+
+    @property
+    def same(self) -> bool:
+        return self.expected == self.actual
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """`before` items that agree precede the stretches, and `after` items of each side follow them."""
+
+    stretches: list[Stretch]
+    before: int
+    after: tuple[int, int]
+
+    @property
+    def same(self) -> bool:
+        return all(stretch.same for stretch in self.stretches)
+
+
+def align_tokens(diff: Diff) -> Alignment:
+    def items(side: Side) -> list[Item]:
+        return [Item(bytes.fromhex(t.hex), len(t.hex) // 2, t.id, t.unknown) for t in side.tokens]
+
+    counts = (diff.expected.token_count, diff.actual.token_count)
+    return _alignment(items(diff.expected), items(diff.actual), diff.tokens_before, counts)
+
+
+def align_pieces(diff: Diff) -> Alignment:
+    def items(side: Side) -> list[Item]:
+        sizes = side.piece_sizes[: len(side.pieces)]
+        return [Item(bytes.fromhex(p), size or len(p) // 2) for p, size in zip_longest(side.pieces, sizes)]
+
+    counts = (diff.expected.piece_count, diff.actual.piece_count)
+    return _alignment(items(diff.expected), items(diff.actual), diff.pieces_before, counts)
+
+
+def _alignment(expected: list[Item], actual: list[Item], before: int, counts: tuple[int, int]) -> Alignment:
+    after = (max(0, counts[0] - before - len(expected)), max(0, counts[1] - before - len(actual)))
+    return Alignment(_stretches(expected, actual), before, after)
+
+
+def _stretches(expected: list[Item], actual: list[Item]) -> list[Stretch]:
+    """By position while both spell the same bytes, and from there on by longest common runs."""
+    stretches = []
+    while meeting := _first_common_cut(expected, actual):
+        left, right = meeting
+        stretches.append(Stretch(expected[:left], actual[:right]))
+        expected, actual = expected[left:], actual[right:]
+    for tag, start, stop, other_start, other_stop in SequenceMatcher(
+        None, expected, actual, False
+    ).get_opcodes():
+        if tag == "equal":
+            stretches += [Stretch([item], [item]) for item in expected[start:stop]]
+        else:
+            stretches.append(Stretch(expected[start:stop], actual[other_start:other_stop]))
+    return stretches
+
+
+def _first_common_cut(expected: list[Item], actual: list[Item]) -> tuple[int, int] | None:
+    left = right = 1
+    while left <= len(expected) and right <= len(actual):
+        ours, theirs = (b"".join(item.content for item in side) for side in (expected[:left], actual[:right]))
+        if len(ours) == len(theirs):
+            return (left, right) if ours == theirs else None
+        left, right = (left + 1, right) if len(ours) < len(theirs) else (left, right + 1)
+    return None

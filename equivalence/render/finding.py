@@ -1,0 +1,196 @@
+"""A finding, and the diff at its heart, as lines of text."""
+
+from collections.abc import Sequence
+from itertools import groupby, zip_longest
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from equivalence.gate.report import Diff, Finding, MergeStep
+from equivalence.render import summary
+from equivalence.render.align import Alignment, Item, align_pieces, align_tokens
+from equivalence.render.layout import LABEL_WIDTH, Layout, hang, pad, table
+from equivalence.render.text import counted, listed, message_lines, named_characters
+
+Names = tuple[str, str]
+
+_SIDE_STYLES = ("cyan", "red")
+_SHORT_TRACE = 4
+
+
+def heading_lines(group: Sequence[Finding], layout: Layout) -> list[Text]:
+    finding = group[0]
+    badge = Text("KNOWN", style="bold yellow") if finding.known else Text("NEW", style="bold red")
+    name = summary.title(finding) + (f" ({settings})" if (settings := summary.settings(finding)) else "")
+    facts = f"{finding.subject} on {finding.model}, {finding.stage} stage, {counted(finding.count, 'case')}"
+    if finding.phases:
+        facts += f" ({', '.join(finding.phases)})"
+    indent = len(badge) + 2
+    return [*layout.wrap(name, "bold", indent=indent, first=badge), *layout.wrap(facts, "dim", indent=indent)]
+
+
+def finding_lines(group: Sequence[Finding], names: Names, layout: Layout) -> list[Text]:
+    """The first finding in full. The rest of the group is the same cause in other models."""
+    finding, *others = group
+    lines = []
+    for number, line in enumerate(message_lines(finding.explanation) if finding.explanation else []):
+        lines += layout.paragraph("" if number else "Cause", line)
+    lines += input_lines(finding.text, layout, summary.flags(finding.special, finding.wrap))
+    if finding.diff:
+        lines += diff_lines(finding.diff, names, layout, finding)
+    else:
+        answers = zip(names, (finding.expected, finding.actual), strict=True)
+        lines += layout.field("Ids", table([[layout.text(name), Text(_ids(ids))] for name, ids in answers]))
+    lines.append(Text())
+    lines += layout.paragraph("Affects", listed(finding.code_points, 12))
+    examples = (
+        f"{layout.input(e.text, 60)} {summary.flags(e.special, e.wrap)}" for e in finding.examples[:5]
+    )
+    lines += layout.field("Also on", [Text(example) for example in examples])
+    lines += layout.paragraph("Also in", listed([f"{other.model} ({other.count:,})" for other in others], 12))
+    lines += layout.paragraph("Corpus", summary.corpus_sentence(finding))
+    for other in others:
+        if other.corpus:
+            lines += layout.paragraph("Corpus", f"{other.model}: {summary.corpus_sentence(other)}")
+    lines += layout.paragraph("Accepted", finding.reason or "")
+    lines += layout.paragraph("Fix", finding.fix or "")
+    lines += layout.paragraph("See", finding.link or "")
+    # Never wrapped, so that it can be copied.
+    return lines + layout.field("Replay", [layout.text(finding.replay, "bold")] if finding.replay else [])
+
+
+def input_lines(text: str, layout: Layout, flags: str = "") -> list[Text]:
+    spelling = Text.assemble((layout.input(text), "bold"), (f" {flags}", "dim"))
+    return layout.field("Input", [spelling, *(Text(name, style="dim") for name in named_characters(text))])
+
+
+def diff_lines(diff: Diff, names: Names, layout: Layout, finding: Finding | None = None) -> list[Text]:
+    """Within a finding, the trace is cut down to the merges that lead to the first difference."""
+    sides = (diff.expected, diff.actual)
+    blocks = []
+    if summary.shows_pieces(diff, finding):
+        rows = _aligned(align_pieces(diff), names, layout, with_ids=False)
+        if inferred := [name for name, side in zip(names, sides, strict=True) if side.pieces_inferred]:
+            rows.append(layout.text(f"inferred from the tokens of {listed(inferred)}", "dim"))
+        blocks.append(layout.field("Pieces", rows))
+    if any(side.tokens for side in sides):
+        silent = [bool(side.failure) for side in sides]
+        blocks.append(layout.field("Tokens", _aligned(align_tokens(diff), names, layout, silent=silent)))
+    if any(side.decoded is not None for side in sides):
+        decoded = [
+            [layout.text(name), Text(layout.input(side.decoded), style=style)]
+            for name, side, style in zip(names, sides, _SIDE_STYLES, strict=True)
+            if side.decoded is not None
+        ]
+        blocks.append(layout.field("Decoded", table(decoded)))
+    for name, side in zip(names, sides, strict=True):
+        if side.failure:
+            first, *rest = message_lines(side.failure)
+            quoted = [layout.text(f"| {line}", "dim") for line in rest]
+            blocks.append(layout.paragraph("Failure", f"{name}: {first}") + layout.field("", quoted))
+    if diff.trace and not (finding and align_tokens(diff).same):
+        blocks.append(layout.field("Merges", _trace(diff, names, layout, short=finding is not None)))
+    return [line for block in blocks for line in (Text(), *block)]
+
+
+def _ids(ids: list[int] | None) -> str:
+    if ids is None:
+        return "no ids"
+    return " ".join(map(str, ids[:20])) + (f" ... ({len(ids):,} ids)" if len(ids) > 20 else "") or "(none)"
+
+
+def _aligned(
+    alignment: Alignment,
+    names: Names,
+    layout: Layout,
+    *,
+    with_ids: bool = True,
+    silent: Sequence[bool] = (False, False),
+) -> list[Text]:
+    """A row per side, with its ids below it, and carets under what differs. Wraps between columns."""
+    speaking = [side for side in (0, 1) if not silent[side]]
+
+    def column(cells: Sequence[tuple[str, str]], differs: bool, style: str = "") -> tuple[list[Text], bool]:
+        texts = []
+        for side in speaking:
+            label, token_id = cells[side]
+            texts.append(Text(label, style=f"bold {_SIDE_STYLES[side]}" if differs else style))
+            texts += [Text(token_id, style=_SIDE_STYLES[side] if differs else "dim")] * with_ids
+        width = max(cell_len(text.plain) for text in texts)
+        return [pad(text, width) for text in texts], differs
+
+    def cell(item: Item | None, nothing: bool) -> tuple[str, str]:
+        if item is None:
+            return "(nothing)" * nothing, ""
+        return item.label(ascii_only=layout.ascii_only), str(item.id)
+
+    columns = [column([(f"({alignment.before:,} more)", "")] * 2, False, "dim")] if alignment.before else []
+    for stretch in alignment.stretches:
+        for index, items in enumerate(zip_longest(stretch.expected, stretch.actual)):
+            columns.append(
+                column([cell(item, index == 0) for item in items], not stretch.same and not any(silent))
+            )
+    if any(alignment.after):
+        columns.append(column([(f"({n:,} more)" if n else "", "") for n in alignment.after], False, "dim"))
+
+    margin = [layout.text(name) for side in speaking for name in (names[side], *[""] * with_ids)]
+    indent = max(cell_len(name.plain) for name in margin) + 2
+    lines: list[Text] = []
+    for block in _blocks(columns, layout.width - LABEL_WIDTH - indent):
+        lines += [Text()] * bool(lines)
+        for row, name in enumerate(margin):
+            lines += hang([Text("  ").join(texts[row] for texts, _ in block)], indent, name)
+        carets = []
+        for differs, run in groupby(block, key=lambda column: column[1]):
+            carets.append(("^" if differs else " ") * (sum(texts[0].cell_len + 2 for texts, _ in run) - 2))
+        if any(differs for _, differs in block):
+            lines += hang([Text("  ".join(carets), style="red")], indent)
+    return lines
+
+
+def _blocks(columns: list[tuple[list[Text], bool]], width: int) -> list[list[tuple[list[Text], bool]]]:
+    blocks: list[list[tuple[list[Text], bool]]] = []
+    room = -1
+    for column in columns:
+        if column[0][0].cell_len > room:
+            blocks.append([])
+            room = width
+        blocks[-1].append(column)
+        room -= column[0][0].cell_len + 2
+    return blocks
+
+
+def merge_labels(step: MergeStep, *, ascii_only: bool = False, isolated: bool = False) -> list[str]:
+    """The two sides of a merge."""
+    contents = (bytes.fromhex(step.left), bytes.fromhex(step.right))
+    return [Item(part, len(part)).label(ascii_only=ascii_only, isolated=isolated) for part in contents]
+
+
+def _trace(diff: Diff, names: Names, layout: Layout, *, short: bool) -> list[Text]:
+    diverging = next((index for index, step in enumerate(diff.trace) if step.diverges), None)
+    stop = diverging + 1 if short and diverging is not None else len(diff.trace)
+    start = max(0, stop - _SHORT_TRACE) if short else 0
+    piece = bytes.fromhex(diff.traced)
+    label = Item(piece, len(piece)).label(ascii_only=layout.ascii_only)
+    lines = [Text(f"of the reference, in {label}", style="dim")]
+    rows = []
+    for number, step in enumerate(diff.trace[start:stop], diff.merges_before + start + 1):
+        left, right = merge_labels(step, ascii_only=layout.ascii_only)
+        rows.append(
+            [
+                Text(f"{number}.", style="dim"),
+                Text(f"{left} + {right}", style="bold cyan" if step.diverges else ""),
+                Text(f"rank {step.rank} at byte {step.byte_start}", style="dim"),
+            ]
+        )
+    for step, row in zip(diff.trace[start:stop], table(rows, right=[0]), strict=True):
+        lines.append(row)
+        if step.diverges:
+            remark = layout.text(f"<- {names[1]} does not make this merge", "red")
+            fits = LABEL_WIDTH + row.cell_len + 2 + remark.cell_len <= layout.width
+            lines[-1:] = [Text.assemble(row, "  ", remark)] if fits else [row, Text.assemble("    ", remark)]
+    if later := len(diff.trace) - stop + diff.merges_after:
+        lines.append(Text(f"and {later:,} more", style="dim"))
+    if diverging is None and not align_tokens(diff).same:
+        lines.append(layout.text(f"The tokens of {names[1]} rule out none of these.", "dim"))
+    return lines

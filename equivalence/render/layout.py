@@ -1,0 +1,71 @@
+"""Lines of styled text for a given width and alphabet. The terminal prints them; other formats quote them."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from equivalence.render.text import printable, visible
+
+LABEL_WIDTH = 12
+
+
+@dataclass(frozen=True)
+class Layout:
+    width: int = 100
+    ascii_only: bool = False
+
+    def text(self, content: str, style: str = "") -> Text:
+        """Never markup: `[/INST]` is text."""
+        return Text(printable(content, ascii_only=self.ascii_only), style=style)
+
+    def input(self, text: str, limit: int = 200) -> str:
+        return visible(text, limit=limit, ascii_only=self.ascii_only)
+
+    def wrap(
+        self, content: str, style: str = "", *, indent: int = 0, first: Text | None = None
+    ) -> list[Text]:
+        """A paragraph. `first` takes the place of the first line's indent."""
+        lines = textwrap.wrap(
+            self.text(content).plain,
+            max(20, self.width - indent),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        return hang([Text(line, style=style) for line in lines or [""]], indent, first)
+
+    def field(self, label: str, lines: Sequence[Text]) -> list[Text]:
+        """Lines under a label."""
+        return hang(lines, LABEL_WIDTH, Text(f"  {label}", style="dim"))
+
+    def paragraph(self, label: str, content: str) -> list[Text]:
+        return (
+            self.wrap(content, indent=LABEL_WIDTH, first=Text(f"  {label}", style="dim")) if content else []
+        )
+
+
+def hang(lines: Sequence[Text], indent: int, first: Text | None = None) -> list[Text]:
+    """Indents the lines, with `first` in the margin of the first."""
+    margins = [first or Text(), *[Text()] * (len(lines) - 1)]
+    return [Text.assemble(pad(margin, indent), line) for margin, line in zip(margins, lines, strict=False)]
+
+
+def pad(text: Text, width: int, *, right: bool = False) -> Text:
+    space = " " * (width - cell_len(text.plain))
+    return Text.assemble(space, text) if right else Text.assemble(text, space)
+
+
+def table(rows: Sequence[Sequence[Text]], *, right: Iterable[int] = ()) -> list[Text]:
+    """Columns two spaces apart; those numbered in `right` are aligned to the right."""
+    widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*rows, strict=True)]
+    flush = set(right)
+    return [
+        Text("  ").join(pad(cell, widths[index], right=index in flush) for index, cell in enumerate(row))
+        for row in rows
+    ]
+
+
+def plain(lines: Iterable[Text]) -> str:
+    return "\n".join(line.plain.rstrip() for line in lines)

@@ -1,0 +1,149 @@
+"""Markdown for a pull request or a job summary.
+
+Whatever is not a plain word goes into a code span, where GitHub reads no markup, mention or link.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from equivalence.gate.report import Cell, Finding, Report, Verdict
+from equivalence.render import summary
+from equivalence.render.finding import finding_lines
+from equivalence.render.layout import Layout, plain
+from equivalence.render.text import counted, listed, message_lines, printable, safe_link, visible
+
+# A comment may have 65,536 characters; a job summary, more.
+MOST_BYTES = 60_000
+
+_PLAIN_WORD = re.compile(
+    r"(?!\(?gh-)\(?(?:[a-z0-9]+(?:[-',/][a-z0-9]+)*|[0-9.]+)[.,;:)]*", re.ASCII | re.IGNORECASE
+)
+_WORDS = {**summary.VERDICT_WORDS, Verdict.DIFFERENT: "**differ**", Verdict.NOT_RUN: "not compared"}
+
+
+def report_markdown(report: Report) -> str:
+    word, sentences = summary.verdict(report)
+    names = summary.short_names(report)
+    new = summary.by_cause(report.findings, known=False)
+    subjects = listed([code(summary.identity(subject)) for subject in report.subjects], 8) or "Nothing"
+    stale = bullets(map(summary.stale_sentence, report.stale))
+    if stale and report.update_command:
+        stale += ["", "To update the file:", "", fence(printable(report.update_command), "sh")]
+    blocks = [
+        f"## Tokenizer equivalence: {word.lower()}",
+        prose(sentences[0].upper() + sentences[1:]),
+        f"{subjects} compared with {code(summary.identity(report.oracle))}, seed {report.seed}.",
+        titled("Problems", bullets(report.problems)),
+        titled("Stale known differences", stale),
+        _matrix(report),
+        *(_finding(group, (names[report.oracle.spec], names[group[0].subject])) for group in new),
+        _known(report),
+        _folded("Not run", _gaps(summary.not_run(report))),
+        _folded("Left out", _gaps(summary.left_out(report))),
+        _folded("Notes", _gaps(summary.notes(report))),
+    ]
+    return within_limit(blocks)
+
+
+def within_limit(blocks: Iterable[str]) -> str:
+    """Joins the blocks that fit, each whole, and says how many do not."""
+    kept, room, dropped = [], MOST_BYTES, 0
+    for block in filter(None, blocks):
+        if (size := len(block.encode()) + 2) <= room:
+            kept.append(block)
+            room -= size
+        else:
+            dropped += 1
+    if dropped:
+        kept.append(
+            f"**{counted(dropped, 'more section')} did not fit here.** The full report has everything."
+        )
+    return "\n\n".join(kept) + "\n"
+
+
+def code(text: str) -> str:
+    text = printable(text) or " "
+    ticks = _ticks(text, 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def fence(text: str, language: str = "text") -> str:
+    ticks = _ticks(text, 3)
+    return f"{ticks}{language}\n{text}\n{ticks}"
+
+
+def prose(text: str) -> str:
+    words = re.findall(r'"(?:[^"\\]|\\.)*"\S*|\S+', " ".join(message_lines(text)))
+    runs = groupby(words, key=lambda word: bool(_PLAIN_WORD.fullmatch(word)))
+    return " ".join(" ".join(run) if is_plain else code(" ".join(run)) for is_plain, run in runs)
+
+
+def bullets(sentences: Iterable[str]) -> list[str]:
+    return [f"- {prose(sentence)}" for sentence in sentences]
+
+
+def titled(heading: str, lines: Sequence[str]) -> str:
+    return "\n".join([f"### {heading}", "", *lines]) if lines else ""
+
+
+def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    lines = [heading, ["---"] * len(heading), *rows]
+    return ["| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines]
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _folded(heading: str, lines: Sequence[str]) -> str:
+    return (
+        "\n".join([f"<details><summary>{heading}</summary>", "", *lines, "", "</details>"]) if lines else ""
+    )
+
+
+def _gaps(gaps: list[summary.Gap]) -> list[str]:
+    return [f"- {prose(gap.reason)} ({prose(gap.scope)})" for gap in gaps]
+
+
+def _matrix(report: Report) -> str:
+    subjects, rows = summary.matrix(report)
+    if not rows:
+        return ""
+    names = summary.short_names(report)
+    lines = table(
+        ["Model", *(code(names[subject]) for subject in subjects)],
+        ([code(model), *(_cell(row.get(subject)) for subject in subjects)] for model, row in rows.items()),
+    )
+    return "\n".join(lines) if len(rows) <= 12 else _folded(f"All {len(rows)} models", lines)
+
+
+def _cell(cell: Cell | None) -> str:
+    if cell is None or cell.ids == cell.pieces == Verdict.NOT_RUN:
+        return "not run"
+    return f"ids {_WORDS[cell.ids]}, pieces {_WORDS[cell.pieces]} ({cell.cases:,})"
+
+
+def _finding(group: list[Finding], names: tuple[str, str]) -> str:
+    finding = group[0]
+    settings = summary.settings(finding)
+    facts = f"{code(finding.subject)} on {code(finding.model)}, {finding.stage} stage, {counted(finding.count, 'case')}."
+    if link := safe_link(finding.link):
+        facts += f" [Background]({link})"
+    heading = f"New: {prose(summary.title(finding))}" + (f" ({code(settings)})" if settings else "")
+    return titled(heading, [facts, "", fence(plain(finding_lines(group, names, Layout(width=96))))])
+
+
+def _known(report: Report) -> str:
+    rows = [
+        [
+            prose(summary.title(group[0])),
+            code(group[0].subject),
+            listed([code(finding.model) for finding in group], 2),
+            code(visible(group[0].text, limit=30)),
+            f"{sum(finding.count for finding in group):,}",
+        ]
+        for group in summary.by_cause(report.findings, known=True)
+    ]
+    lines = table(["Cause", "Subject", "Models", "Smallest input", "Cases"], rows) if rows else []
+    return _folded(counted(len(rows), "known difference"), lines)

@@ -1,0 +1,137 @@
+"""The end of a run, as lines of text: known differences, the matrix, what went unchecked, the verdict."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from equivalence.gate.report import Cell, Report, Verdict
+from equivalence.render import summary
+from equivalence.render.layout import Layout, pad, table
+from equivalence.render.text import counted, listed, message_lines
+
+STATUS_STYLES = ("bold green", "bold red", "bold yellow")
+
+_STYLES = {
+    Verdict.SAME: "green",
+    Verdict.KNOWN: "yellow",
+    Verdict.DIFFERENT: "bold red",
+    Verdict.NOT_RUN: "dim",
+}
+_GUTTER = "    "
+_LONGEST_MODEL_NAME = 40
+
+
+def overview_sections(report: Report, layout: Layout) -> list[list[Text]]:
+    skipped = summary.not_run(report)
+    numbers = {(cell.model, cell.subject): n for n, gap in enumerate(skipped, 1) for cell in gap.cells}
+    stale = _bullets([summary.stale_sentence(entry) for entry in report.stale], layout)
+    if stale and report.update_command:
+        stale += [
+            Text("  To update the file:"),
+            Text.assemble("    ", layout.text(report.update_command, "bold")),
+        ]
+    word, sentences = summary.verdict(report)
+    return [
+        section("Known differences", _known(report, layout), "bold yellow"),
+        *_matrix(report, numbers, layout),
+        section("Not run", _gaps(skipped, layout, numbered=True)),
+        section("Left out", _gaps(summary.left_out(report), layout)),
+        section("Notes", _gaps(summary.notes(report), layout)),
+        section("Problems", _bullets(report.problems, layout), "bold red"),
+        section("Stale entries in the known-difference file", stale, "bold red"),
+        # Never wrapped: the last line of the output is the whole verdict.
+        [Text.assemble((word, STATUS_STYLES[report.exit_status]), ": ", layout.text(sentences))],
+    ]
+
+
+def section(heading: str, lines: list[Text], style: str = "bold") -> list[Text]:
+    return [Text(heading, style=style), *lines] if lines else []
+
+
+def _bullets(messages: Sequence[str], layout: Layout) -> list[Text]:
+    lines = []
+    for message in messages:
+        first, *rest = message_lines(message)
+        lines += layout.wrap(first, indent=4, first=Text("  -"))
+        lines += [layout.text(f"    {line}") for line in rest]
+    return lines
+
+
+def _gaps(gaps: list[summary.Gap], layout: Layout, *, numbered: bool = False) -> list[Text]:
+    indent = len(f"  [{len(gaps)}] ") if numbered else 4
+    lines = []
+    for number, gap in enumerate(gaps, 1):
+        marker = Text(f"  [{number}]" if numbered else "  -", style="dim")
+        reason = layout.wrap(" ".join(message_lines(gap.reason)), indent=indent, first=marker)
+        scope = layout.text(f"({gap.scope})", "dim")
+        if reason[-1].cell_len + 1 + scope.cell_len <= layout.width:
+            lines += [*reason[:-1], Text.assemble(reason[-1], " ", scope)]
+        else:
+            lines += reason + layout.wrap(scope.plain, "dim", indent=indent)
+    return lines
+
+
+def _known(report: Report, layout: Layout) -> list[Text]:
+    names = summary.short_names(report)
+    rows = []
+    for group in sorted(summary.by_cause(report.findings, known=True), key=lambda group: group[0].subject):
+        models = list(dict.fromkeys(finding.model for finding in group))
+        rows.append(
+            [
+                layout.text(f"  {names[group[0].subject]}"),
+                layout.text(summary.title(group[0])),
+                Text(counted(sum(finding.count for finding in group), "case"), style="dim"),
+                layout.text(listed(models) if len(models) == 1 else counted(len(models), "model"), "dim"),
+                Text(layout.input(group[0].text, 16)),
+            ]
+        )
+    # The examples go first, and then the models, when the terminal is narrow.
+    for columns in (5, 4, 3):
+        lines = table([row[:columns] for row in rows], right=[2])
+        if all(line.cell_len <= layout.width for line in lines):
+            break
+    return lines
+
+
+def _matrix(report: Report, numbers: dict[tuple[str, str], int], layout: Layout) -> list[list[Text]]:
+    """As many subjects side by side as fit; the others follow in tables of their own."""
+    subjects, rows = summary.matrix(report)
+    if not subjects:
+        return []
+    names = summary.short_names(report)
+    infos = {subject.spec: subject for subject in report.subjects}
+    models = [
+        name if len(name) <= _LONGEST_MODEL_NAME else f"...{name[3 - _LONGEST_MODEL_NAME :]}" for name in rows
+    ]
+    margin = table([[Text()], [Text("Model", style="dim")], *([layout.text(model)] for model in models)])
+    tables: list[list[Text]] = []
+    for subject in subjects:
+        version = infos[subject].version[:20] if subject in infos else ""
+        heading = layout.text(names[subject], "bold")
+        heading.append(layout.text("" if version in names[subject] else f" {version}", "not bold dim"))
+        column = _column([row.get(subject) for row in rows.values()], numbers, heading)
+        if not tables or tables[-1][0].cell_len + len(_GUTTER) + column[0].cell_len > layout.width:
+            tables.append(margin)
+        tables[-1] = [
+            Text.assemble(left, _GUTTER, right) for left, right in zip(tables[-1], column, strict=True)
+        ]
+    legend = [f"Compared with {summary.identity(report.oracle)}; seed {report.seed}; {report.seconds:.1f} s."]
+    legend += [f"{names[spec]} is {spec}." for spec in subjects if names[spec] != spec]
+    if any((cell.ids == Verdict.NOT_RUN) != (cell.pieces == Verdict.NOT_RUN) for cell in report.cells):
+        legend.append("A dash means not compared.")
+    tables[-1] += layout.wrap(" ".join(legend), "dim")
+    return tables
+
+
+def _column(cells: list[Cell | None], numbers: dict[tuple[str, str], int], heading: Text) -> list[Text]:
+    rows = [[Text(word, style="dim") for word in ("ids   ", "pieces", "cases")]]
+    for cell in cells:
+        verdicts = (cell.ids, cell.pieces) if cell else (Verdict.NOT_RUN, Verdict.NOT_RUN)
+        words = [Text(summary.VERDICT_WORDS[verdict], style=_STYLES[verdict]) for verdict in verdicts]
+        rows.append([*words, Text(f"{cell.cases:,}" if cell else "")])
+    lines = [heading, *table(rows, right=[2])]
+    for index, cell in enumerate(cells, 2):
+        if cell and (number := numbers.get((cell.model, cell.subject))):
+            lines[index] = Text(f"not run [{number}]", style="dim")
+    width = max(line.cell_len for line in lines)
+    return [pad(line, width) for line in lines]

@@ -1,0 +1,176 @@
+"""What every format says about a report: its verdict, its findings by cause, and what went unchecked."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from equivalence.faults.stage import Stage
+from equivalence.gate.report import Cell, Diff, Finding, Report, Stale, SubjectInfo, Verdict
+from equivalence.render.text import counted, listed, visible
+
+VERDICT_WORDS = {
+    Verdict.SAME: "same",
+    Verdict.KNOWN: "known",
+    Verdict.DIFFERENT: "DIFFER",
+    Verdict.NOT_RUN: "-",
+}
+
+_UNEXPLAINED = {
+    Stage.SPECIAL: "added tokens are matched differently",
+    Stage.NORMALIZE: "the text is normalized differently",
+    Stage.SPLIT: "the text is split differently",
+    Stage.MERGE: "a piece is merged differently",
+    Stage.DECODE: "ids are decoded differently",
+    Stage.LOST_TEXT: "text is lost",
+    Stage.STATE: "the answer depends on how it is asked",
+    Stage.ERROR: "the subject gives an error",
+    Stage.CRASH: "the subject crashes",
+    Stage.TIMEOUT: "the subject does not answer in time",
+}
+
+
+@dataclass(frozen=True)
+class Gap:
+    """One reason for not checking something, with everything that it applies to."""
+
+    reason: str
+    scope: str
+    cells: list[Cell]
+
+
+def verdict(report: Report) -> tuple[str, str]:
+    """A word and the sentences that follow it. They name every limit of what the word vouches for."""
+    new, known = (len(by_cause(report.findings, known=known)) for known in (False, True))
+    ran = [cell for cell in report.cells if cell.cases]
+    models, subjects = len({cell.model for cell in ran}), len({cell.subject for cell in ran})
+    found = counted(new, "new difference") if new else "no new difference" if known else "no difference"
+    scope = f"{counted(models, 'model')}, {counted(subjects, 'subject')}"
+    sentences = [
+        f"{found} in {counted(report.cases, 'case')} ({scope})" + (f"; {known} known" if known else "")
+    ]
+    if not report.cases and not new:
+        sentences = ["nothing was checked"]
+    if report.stale:
+        sentences.append(counted(len(report.stale), "known entry is stale", "known entries are stale"))
+    if report.problems:
+        sentences.append(f"{counted(len(report.problems), 'problem')} kept the run from checking everything")
+    if not report.complete:
+        sentences.append("The run is incomplete")
+    if report.shard:
+        sentences.append(f"This is only shard {report.shard}")
+    if pairs := sum(cell.ids == cell.pieces == Verdict.NOT_RUN for cell in report.cells):
+        sentences.append(f"{counted(pairs, 'pair was', 'pairs were')} not run")
+    if gaps := len(left_out(report)):
+        sentences.append(f"{counted(gaps, 'check was', 'checks were')} left out")
+    return ("PASSED", "FAILED", "INCOMPLETE")[report.exit_status], ". ".join(sentences) + "."
+
+
+def by_cause(findings: Iterable[Finding], *, known: bool) -> list[list[Finding]]:
+    """The findings that differ only in their model, together. Each group starts with its smallest input."""
+    groups = defaultdict(list)
+    for finding in findings:
+        if finding.known == known:
+            detail = finding.reason if known else json.dumps(finding.parameters, sort_keys=True)
+            what = finding.cause or (finding.reason if known else None) or ("", finding.text)
+            groups[finding.subject, finding.stage, what, detail].append(finding)
+    return [sorted(group, key=lambda finding: len(finding.text)) for group in groups.values()]
+
+
+def title(finding: Finding) -> str:
+    return finding.cause or _UNEXPLAINED[finding.stage]
+
+
+def settings(finding: Finding) -> str:
+    """`cap=4`: the parameters of the cause."""
+    shown = {name: json.dumps(value) for name, value in finding.parameters.items()}
+    return ", ".join(f"{name}={value}" for name, value in shown.items() if len(value) <= 80)
+
+
+def flags(special: bool, wrap: bool) -> str:
+    modes = ["special tokens recognised"] * special + ["prefix and suffix added"] * wrap
+    return f"({', '.join(modes)})" if modes else ""
+
+
+def corpus_sentence(finding: Finding) -> str:
+    if not (touched := finding.corpus):
+        return ""
+    amount = f"{counted(touched.documents, 'document')} and {counted(touched.tokens, 'token')}"
+    return f"{amount}; first at {touched.file}:{touched.line}"
+
+
+def stale_sentence(entry: Stale) -> str:
+    return f"{entry.cause or 'the entry'} on {visible(entry.text, limit=60)} ({entry.model}, {entry.subject}) {entry.what}"
+
+
+def shows_pieces(diff: Diff, finding: Finding | None) -> bool:
+    """Cuts can be invented for any tokens, so inferred ones would mislead where merging is the known cause."""
+    if finding and finding.cause and finding.stage == Stage.MERGE and diff.actual.pieces_inferred:
+        return False
+    return bool(diff.actual.pieces or (diff.expected.pieces and not diff.actual.pieces_inferred))
+
+
+def identity(subject: SubjectInfo) -> str:
+    """`tiktoken 0.14.0`."""
+    return f"{subject.name} {subject.version}".strip() or subject.spec
+
+
+def short_names(report: Report) -> dict[str, str]:
+    """A name for each subject that fits a column: its spec if that is short, else what it calls itself."""
+    specs = [report.oracle.spec, *(item.subject for item in (*report.cells, *report.findings))]
+    own = {subject.spec: subject.name for subject in (report.oracle, *report.subjects)}
+    names: dict[str, str] = {}
+    for number, spec in enumerate(dict.fromkeys(specs)):
+        name = spec if len(spec) <= 20 else own.get(spec, "")
+        taken = name != spec and (name in specs or name in names.values())
+        names[spec] = name if 0 < len(name) <= 20 and not taken else f"subject {number}"
+    return names
+
+
+def matrix(report: Report) -> tuple[list[str], dict[str, dict[str, Cell]]]:
+    """The subjects, and each model's cells by subject."""
+    rows: dict[str, dict[str, Cell]] = defaultdict(dict)
+    for cell in report.cells:
+        rows[cell.model][cell.subject] = cell
+    return list(dict.fromkeys(cell.subject for cell in report.cells)), rows
+
+
+def not_run(report: Report) -> list[Gap]:
+    """The pairs that were not run, by reason."""
+    skipped = (cell for cell in report.cells if cell.ids == cell.pieces == Verdict.NOT_RUN)
+    return _fold(report, (((cell.reason or "No reason was recorded."), cell) for cell in skipped))
+
+
+def left_out(report: Report) -> list[Gap]:
+    """What was left out of the pairs that did run, by reason."""
+    pairs = ((reason, cell) for cell in report.cells for run in cell.phases for reason in run.left_out)
+    return _fold(report, pairs)
+
+
+def notes(report: Report) -> list[Gap]:
+    """What phases and models had to add, folded likewise."""
+    pairs = ((note, cell) for cell in report.cells for run in cell.phases for note in run.notes)
+    models = defaultdict(list)
+    for model in report.models:
+        for note in model.notes:
+            models[note].append(model.name)
+    return [*(Gap(note, listed(names, 3), []) for note, names in models.items()), *_fold(report, pairs)]
+
+
+def _fold(report: Report, reasons: Iterable[tuple[str, Cell]]) -> list[Gap]:
+    cells: dict[str, dict[tuple[str, str], Cell]] = defaultdict(dict)
+    for reason, cell in reasons:
+        cells[reason.removeprefix(f"{cell.model}: ")][cell.model, cell.subject] = cell
+    names = short_names(report)
+    gaps = []
+    for reason, pairs in cells.items():
+        models = defaultdict(list)
+        for model, subject in pairs:
+            models[subject].append(model)
+        subjects = defaultdict(list)
+        for subject, its_models in models.items():
+            everything = len(its_models) == len(report.models) > 1
+            subjects["every model" if everything else listed(its_models, 2)].append(names[subject])
+        scope = "; ".join(f"{listed(who)} on {which}" for which, who in subjects.items())
+        gaps.append(Gap(reason, scope, list(pairs.values())))
+    return gaps

@@ -1,0 +1,112 @@
+"""Prints reports, diffs, errors and progress."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.text import Text
+
+from equivalence.gate.report import Diff, Finding, Report
+from equivalence.render import summary
+from equivalence.render.finding import diff_lines, finding_lines, heading_lines, input_lines
+from equivalence.render.layout import Layout, plain
+from equivalence.render.overview import overview_sections
+from equivalence.render.text import message_lines, printable
+
+WIDEST = 110
+SECONDS_BETWEEN_LOG_LINES = 15.0
+
+Progress = Callable[[str, int, int], None]
+
+
+def print_report(report: Report) -> None:
+    """New findings in full, then the overview. The last line is the verdict."""
+    layout = current_layout()
+    names = summary.short_names(report)
+    sections = []
+    for group in summary.by_cause(report.findings, known=False):
+        sides = (names[report.oracle.spec], names[group[0].subject])
+        sections += [heading_lines(group, layout), finding_lines(group, sides, layout)]
+    print_sections([*sections, *overview_sections(report, layout)])
+
+
+def print_diff(text: str, diff: Diff, expected_name: str, actual_name: str) -> None:
+    layout = current_layout()
+    print_sections([input_lines(text, layout) + diff_lines(diff, (expected_name, actual_name), layout)])
+
+
+def print_error(message: str) -> None:
+    console = Console(stderr=True)
+    ascii_only = console.options.ascii_only
+    lines = [
+        Text(printable(line, limit=10_000, ascii_only=ascii_only))
+        for line in message_lines(message, 60, 5000)
+    ]
+    _print(console, [Text.assemble(("Error:", "bold red"), " ", lines[0]), *lines[1:]])
+
+
+def finding_text(finding: Finding, oracle: str = "reference", subject: str | None = None) -> str:
+    """A finding as plain text, for the message of a failed test."""
+    layout = Layout()
+    names = (oracle, subject or (finding.subject if len(finding.subject) <= 20 else "subject"))
+    return plain([*heading_lines([finding], layout), Text(), *finding_lines([finding], names, layout)])
+
+
+def current_layout() -> Layout:
+    """What standard output can show. A pipe or a CI log has no width of its own."""
+    console = Console()
+    measured = console.is_terminal or "COLUMNS" in os.environ
+    return Layout(min(console.width, WIDEST) if measured else WIDEST, console.options.ascii_only)
+
+
+def print_sections(sections: Iterable[list[Text]]) -> None:
+    """With an empty line between them."""
+    _print(Console(), [line for section in sections if section for line in (Text(), *section)][1:])
+
+
+def _print(console: Console, lines: list[Text]) -> None:
+    for line in lines:
+        line.rstrip()
+        if line.plain.lstrip().startswith("::"):  # GitHub Actions would obey the line
+            line.plain = line.plain.replace(":", r"\x3a", 1)
+    console.print(Text("\n").join(lines), soft_wrap=True)
+
+
+@contextmanager
+def progress() -> Iterator[Progress]:
+    """Gives `callback(label, done, total)`: a bar on a terminal, and an occasional line in a log."""
+    console = Console(stderr=True)
+    if not console.is_interactive or not sys.stderr.isatty():
+        yield _log_lines()
+        return
+    from rich import progress as bars
+
+    label_column = bars.TextColumn("{task.description}", markup=False)
+    columns = (bars.BarColumn(24), bars.TaskProgressColumn(), bars.TimeElapsedColumn(), label_column)
+    with bars.Progress(
+        *columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("", total=None)
+
+        def update(label: str, done: int, total: int) -> None:
+            description = printable(label, limit=80, ascii_only=console.options.ascii_only)
+            bar.update(task, description=description, completed=done, total=total or None)
+
+        yield update
+
+
+def _log_lines() -> Progress:
+    started = last = time.monotonic()
+
+    def update(label: str, done: int, total: int) -> None:
+        nonlocal last
+        if (now := time.monotonic()) - last >= SECONDS_BETWEEN_LOG_LINES:
+            last = now
+            share = f"{100 * done // total}%" if total else f"{done:,}"
+            label = printable(label, limit=80, ascii_only=True)
+            print(f"[{now - started:.0f} s] {share} {label}", file=sys.stderr, flush=True)
+
+    return update

@@ -1,0 +1,88 @@
+"""Makes any text safe to show. Everything that a user or a subject wrote passes through here."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from equivalence.inputs.escapes import escape, escape_character, is_hidden, spell
+
+_STRAY_BYTE = re.compile(r"([\udc80-\udcff])")
+_LINK = re.compile(r"https://[\w.-]+(/[\w./#?=&%~+-]*)?", re.ASCII)
+# Unicode gives control characters aliases, but no names.
+_CONTROLS = {"\0": "NULL", "\t": "TAB", "\n": "LINE FEED", "\v": "VERTICAL TAB", "\f": "FORM FEED"}
+_CONTROLS |= {"\r": "CARRIAGE RETURN", "\x1b": "ESCAPE", "\x7f": "DELETE", "\x85": "NEXT LINE"}
+_NAMELESS = {"Cc": "(control character)", "Cs": "(surrogate)", "Co": "(private use)"}
+
+
+def visible(text: str, *, limit: int = 200, ascii_only: bool = False) -> str:
+    r"""A text under test, quoted, with invisible characters spelled out: `"x\u00a0" + "a" × 500`.
+
+    `equivalence diff --escaped` reads this form, unless it had to be cut short and says so.
+    """
+    spelling, whole = spell(text, limit, ascii_only=ascii_only)
+    return spelling if whole else f"{spelling}... ({len(text):,} characters)"
+
+
+def visible_bytes(content: bytes, *, size: int = 0, limit: int = 40, ascii_only: bool = False) -> str:
+    r"""A token or a piece, with `\xe4` for a byte that is no whole character. `size` is its full length."""
+    text = content.decode("utf-8", "surrogateescape")
+    if size <= len(content) and not _STRAY_BYTE.search(text):
+        spelling, whole = spell(text, limit, ascii_only=ascii_only)
+        if whole:
+            return spelling
+    shown = text if len(text) <= limit // 2 and size <= len(content) else text[:12]
+    body = "".join(
+        f"\\x{ord(part) - 0xDC00:02x}" if index % 2 else escape(part, ascii_only=ascii_only)
+        for index, part in enumerate(_STRAY_BYTE.split(shown))
+    )
+    whole = shown == text and size <= len(content)
+    return f'"{body}"' if whole else f'"{body}"... ({max(size, len(content)):,} bytes)'
+
+
+def printable(text: str, *, limit: int = 2000, ascii_only: bool = False) -> str:
+    """A name or a message as one line that cannot act on a terminal or reorder its neighbours."""
+    if len(text) > limit:
+        text = f"{text[:limit]}... ({len(text):,} characters)"
+    return "".join(
+        escape_character(character) if is_hidden(character) or (ascii_only and not character.isascii()) else character
+        for character in text
+    )  # fmt: skip
+
+
+def message_lines(message: str, most: int = 12, longest: int = 1000) -> list[str]:
+    """A message that may quote a subject's standard error: its first lines, and its last."""
+    lines = [line.rstrip("\r") for line in message.strip().split("\n")]
+    if len(lines) > most:
+        lines[2 : 3 - most] = [f"... ({len(lines) - most + 1:,} more lines)"]
+    return [printable(line, limit=longest) for line in lines]
+
+
+def is_right_to_left(text: str) -> bool:
+    return any(unicodedata.bidirectional(character) in ("R", "AL", "AN") for character in text)
+
+
+def named_characters(text: str, most: int = 8) -> list[str]:
+    """`["U+00A0 NO-BREAK SPACE"]`: the first characters of the text that are not printable ASCII."""
+    unusual = [character for character in dict.fromkeys(text) if not " " <= character <= "~"]
+    names = [f"U+{ord(character):04X} {_name(character)}".rstrip() for character in unusual[:most]]
+    return [*names, f"and {len(unusual) - most:,} more"] if len(unusual) > most else names
+
+
+def _name(character: str) -> str:
+    nameless = _NAMELESS.get(unicodedata.category(character), "")
+    return unicodedata.name(character, "") or _CONTROLS.get(character, nameless)
+
+
+def safe_link(link: str | None) -> str | None:
+    """The link if it may be made clickable."""
+    return link if link and _LINK.fullmatch(link) else None
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    """`a, b and 3 more`."""
+    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
