@@ -1,11 +1,11 @@
 """Greedy BPE training: join the commonest pair of neighbours, and repeat.
 
-The result depends only on how often each piece occurs. Of equally common pairs, the one with the lowest left id
-wins, and then the lowest right id. A pair is passed over if its token is an entry already, as when the text
-spells out the unknown token.
+The result depends only on how often each piece occurs. Of equally common pairs, the one with the lowest left
+id wins, and then the lowest right id. A pair is passed over if its token is an entry already, as when the
+text spells out the unknown token.
 
-Ids run in this order: the 256 bytes of a byte-level model; the unknown token; the 256 fallback tokens; the other
-starting symbols; one token for each merge; the added tokens.
+Ids run in this order: the 256 bytes of a byte-level model; the unknown token; the 256 fallback tokens; the
+other starting symbols; one token for each merge; the added tokens.
 """
 
 from collections import Counter

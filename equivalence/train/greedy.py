@@ -1,11 +1,11 @@
 """The greedy loop: join the commonest pair of neighbours, and repeat.
 
-The distinct pieces lie end to end as linked nodes, each weighted by how often its piece occurs. Joining a pair
-touches only the places where it stands, so a whole run takes time in proportion to the nodes.
+The distinct pieces lie end to end as linked nodes, each weighted by how often its piece occurs. Joining a
+pair touches only the places where it stands, so a whole run takes time in proportion to the nodes.
 
-Every occurrence of a pair comes into being at once: when the newer of its two tokens does. So each pair's places
-are written once, side by side and in ascending order; its count can only fall afterwards; and no hash table is
-needed to find a pair, since among the new ones it is known by its other token.
+Every occurrence of a pair comes into being at once: when the newer of its two tokens does. So each pair's
+places are written once, side by side and in ascending order; its count can only fall afterwards; and no hash
+table is needed to find a pair, since among the new ones it is known by its other token.
 """
 
 from typing import NamedTuple
