@@ -31,7 +31,8 @@ for (const table of ["General_Category", "Script", "Script_Extensions", "Binary_
   dump[table] = {};
   for (const name of readdirSync(`${root}/${table}`).sort()) {
     const path = `${table}/${name}/ranges.mjs`;
-    if (existsSync(`${root}/${path}`)) dump[table][name] = (await load(path)).map((r) => [r.begin, r.end - 1]);
+    if (!existsSync(`${root}/${path}`)) continue;
+    dump[table][name] = (await load(path)).map((r) => [r.begin, r.end - 1]);
   }
 }
 for (const table of ["Case_Folding/C", "Case_Folding/S", "Case_Folding/F", "Simple_Case_Mapping/Lowercase",

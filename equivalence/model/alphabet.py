@@ -23,3 +23,8 @@ def from_stand_ins(text: str) -> bytes | None:
         return codecs.charmap_encode(text, "strict", _BYTES)[0]
     except UnicodeEncodeError:
         return None
+
+
+def from_mixed_spelling(text: str) -> bytes:
+    """How tokenizers 1.0 reads any entry: a stand-in is its byte, and another character is its UTF-8."""
+    return b"".join(from_stand_ins(character) or character.encode() for character in text)

@@ -25,8 +25,11 @@ class Bpe:
     byte_fallback: bool = False
     continuing_prefix: bytes = b""
     end_of_word_suffix: bytes = b""
-    # Entries of a byte-level tokenizer.json that are spelled outside the byte alphabet, so no piece reaches them.
+    # Entries of a byte-level tokenizer.json that are spelled outside the byte alphabet, such as `" a"`.
     foreign_entries: Mapping[str, int] = field(default_factory=dict, repr=False)
+    # tokenizers 0.23 merges the stand-ins of the bytes: no piece reaches a foreign entry, and `byte_fallback`
+    # spells out a stand-in. 1.0 merges the bytes themselves, and has no byte fallback for them.
+    merges_stand_ins: bool = False
 
     @cached_property
     def tokens(self) -> Mapping[int, bytes]:

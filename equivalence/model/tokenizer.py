@@ -40,6 +40,20 @@ class UnicodeVersions:
 class Quirk(StrEnum):
     """A rule that tokenizers 0.23 has and 1.0 has not. A file that only 0.23 loads means all of them."""
 
+    # The search for added tokens resumes where the last match ended: after a rejected `single_word` match
+    # rather than inside it, and inside the whitespace that `rstrip` took rather than after it.
+    RESUME_AT_MATCH_END = "resume-at-match-end"
+    # An added token that normalizes to nothing cuts the text at every position.
+    EMPTY_ADDED_TOKEN_CUTS = "empty-added-token-cuts"
+    # `Replace` of the empty string matches at every position.
+    EMPTY_STRING_MATCHES = "empty-string-matches"
+    # Metaspace's `first` means offset 0 of the original text, which a normalizer may have removed.
+    FIRST_MEANS_OFFSET_ZERO = "first-means-offset-zero"
+    # `Digits` after ByteLevel takes the stand-ins of the bytes B2, B3, B9, BC, BD and BE for digits.
+    STAND_INS_ARE_DIGITS = "stand-ins-are-digits"
+    # A byte-level model is decoded by its declared decoders, from stand-ins, added tokens included.
+    DECLARED_DECODERS = "declared-decoders"
+
 
 @dataclass(frozen=True)
 class Origin:

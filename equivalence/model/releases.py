@@ -1,0 +1,43 @@
+"""What the same tokenizer.json means to tokenizers 0.23. A model as it is loaded has the meaning of 1.0."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from equivalence.model import decoders, normalizers, pre_tokenizers
+from equivalence.model.pattern import Dialect, Pattern
+from equivalence.model.tokenizer import Model, Quirk, UnicodeVersions
+
+UNICODE_0_23 = UnicodeVersions(digits=17, punctuation=8, normal_forms=9, lowercase=17)
+
+_Step = TypeVar("_Step")
+
+
+def as_tokenizers_0_23(model: Model) -> Model:
+    """The model with 0.23's Unicode tables, regex dialect and rules. It is the same file, so `origin` stays."""
+    model = merging_stand_ins(read_by_oniguruma(model))
+    return replace(model, unicode=UNICODE_0_23, quirks=frozenset(Quirk))
+
+
+def read_by_oniguruma(model: Model) -> Model:
+    return replace(
+        model,
+        normalizers=tuple(map(_oniguruma, model.normalizers)),
+        pre_tokenizers=tuple(map(_oniguruma, model.pre_tokenizers)),
+        decoders=model.decoders and tuple(map(_oniguruma, model.decoders)),
+    )
+
+
+def merging_stand_ins(model: Model) -> Model:
+    """The `Bpe`, and so the tables cached for it, is replaced only where the rule can matter."""
+    bpe = model.bpe
+    if bpe.byte_level and not bpe.merges_stand_ins and (bpe.byte_fallback or bpe.foreign_entries):
+        return replace(model, bpe=replace(bpe, merges_stand_ins=True))
+    return model
+
+
+def _oniguruma(step: _Step) -> _Step:
+    if not isinstance(step, normalizers.Replace | pre_tokenizers.Split | decoders.Replace):
+        return step
+    if step.pattern.dialect is not Dialect.TOKENIZERS:
+        return step
+    return replace(step, pattern=Pattern(step.pattern.source, Dialect.ONIGURUMA))

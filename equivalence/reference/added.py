@@ -1,0 +1,127 @@
+"""Added tokens: text that is cut out before anything else, and has an id of its own.
+
+1. Cut the tokens that are not `normalized` out of the text as it was given.
+2. Normalize each segment between them on its own.
+3. Cut the `normalized` tokens, whose own text is normalized too, out of each segment.
+
+Both passes take the leftmost match, and the longest one there. With `ab`, `abc` and `bcx`, "abcx" is `abc`, "x".
+
+    special         is ordinary text unless asked for, and then still hides the tokens that start inside it
+    single_word     counts only with no word character on either side: `ab` in "ab-", but not in "ab_"
+    lstrip, rstrip  take the whitespace before or after the match along with it
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from equivalence.model import AddedToken, Model, Quirk
+from equivalence.model.pre_tokenizers import Metaspace, PrependScheme
+from equivalence.reference.located import locate
+from equivalence.reference.normalize import SPACES, normalize
+from equivalence.unicode import tables
+
+# A stretch of text, and the added token that it is, if any.
+Part = tuple[str, AddedToken | None]
+
+
+class Segment(NamedTuple):
+    """Normalized text between added tokens. It is `leading` if no added token comes before it."""
+
+    text: str
+    leading: bool
+
+
+class Cutter:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def cut(self, text: str, special: bool) -> list[Segment | AddedToken]:
+        if self._needs_origins:
+            text = locate(text)
+        return [
+            token or Segment(part, not index) for index, (part, token) in enumerate(self.parts(text, special))
+        ]
+
+    def parts(self, text: str, special: bool) -> Iterator[Part]:
+        """The tokens and the normalized text between them. No part is empty."""
+        for part, token in self._raw.parts(text, special):
+            if token:
+                yield part, token
+            else:
+                yield from self._normalized.parts(normalize(self._model, part), special)
+
+    @cached_property
+    def _raw(self) -> "_Pass":
+        tokens = reversed(self._model.added_tokens)
+        return _Pass({t.content: t for t in tokens if t.content and not t.normalized}, self._model)
+
+    @cached_property
+    def _normalized(self) -> "_Pass":
+        """Of the tokens that normalize alike, the first is taken."""
+        model = self._model
+        tokens = {
+            normalize(model, t.content): t for t in reversed(model.added_tokens) if t.content and t.normalized
+        }
+        if Quirk.EMPTY_ADDED_TOKEN_CUTS not in model.quirks:
+            tokens.pop("", None)
+        return _Pass(tokens, model)
+
+    @cached_property
+    def _needs_origins(self) -> bool:
+        return Quirk.FIRST_MEANS_OFFSET_ZERO in self._model.quirks and any(
+            isinstance(step, Metaspace) and step.prepend is PrependScheme.FIRST
+            for step in self._model.pre_tokenizers
+        )
+
+
+class _Pass:
+    def __init__(self, tokens: Mapping[str, AddedToken], model: Model) -> None:
+        self._tokens = tokens
+        self._all_special = all(token.special for token in tokens.values())
+        self._resume_at_match_end = Quirk.RESUME_AT_MATCH_END in model.quirks
+        self._word_version = model.unicode.words
+
+    @cached_property
+    def _longest(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, sorted(self._tokens, key=len, reverse=True))))
+
+    def parts(self, text: str, special: bool) -> Iterator[Part]:
+        position = 0
+        if self._tokens and (special or not self._all_special):
+            for start, end, token in self._matches(text, special):
+                if position < start:
+                    yield text[position:start], None
+                if start < end:
+                    yield text[start:end], token
+                position = end
+        if position < len(text):
+            yield text[position:], None
+
+    def _matches(self, text: str, special: bool) -> Iterator[tuple[int, int, AddedToken]]:
+        position = taken = 0
+        while position <= len(text) and (match := self._longest.search(text, position)):
+            start, end = match.span()
+            token = self._tokens[match[0]]
+            position = max(end, start + 1)
+            if token.special and not special:
+                continue
+            if token.single_word and self._touches_a_word(text, start, end):
+                if not self._resume_at_match_end:
+                    position = start + 1
+                continue
+            if token.lstrip:
+                while start > taken and text[start - 1] in SPACES:
+                    start -= 1
+                start = max(start, taken)
+            while token.rstrip and end < len(text) and text[end] in SPACES:
+                end += 1
+            if not self._resume_at_match_end:
+                position = end
+            taken = end
+            yield start, end, token
+
+    def _touches_a_word(self, text: str, start: int, end: int) -> bool:
+        word = tables.word(self._word_version)
+        return (start > 0 and text[start - 1] in word) or (end < len(text) and text[end] in word)

@@ -1,0 +1,145 @@
+"""Decoding: ids back to text. Special tokens are kept, and an id that names nothing is skipped.
+
+A byte-level model joins its tokens' bytes and reads them as UTF-8, with one U+FFFD for each broken sequence,
+whatever decoders it declares. Any other model passes its tokens, as a list of strings, through each decoder
+in turn, and joins what is left.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import groupby
+from typing import assert_never
+
+from equivalence.model import Model, Quirk, decoders
+from equivalence.model.alphabet import from_mixed_spelling, from_stand_ins, to_stand_ins
+from equivalence.model.pre_tokenizers import PrependScheme
+from equivalence.reference.normalize import normalize, replace
+
+_BYTE_TOKEN = re.compile("<0x([0-9A-Fa-f]{2})>")
+_CLEANUP = {
+    **{f" {tight}": tight for tight in ".?!,"},
+    " ' ": "'",
+    " n't": "n't",
+    " 'm": "'m",
+    " do not": " don't",
+    **{f" {tight}": tight for tight in ("'s", "'ve", "'re")},
+}
+
+
+class Decoder:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def decode(self, ids: Iterable[int]) -> str:
+        model = self._model
+        if model.bpe.byte_level and Quirk.DECLARED_DECODERS not in model.quirks:
+            return b"".join(filter(None, map(self._bytes, ids))).decode(errors="replace")
+        tokens = [token for token in map(self._spelling, ids) if token is not None]
+        if model.decoders is None:
+            return " ".join(tokens)
+        for step in model.decoders:
+            tokens = _apply(step, tokens, model)
+        return "".join(tokens)
+
+    def token_bytes(self, token_id: int) -> bytes | None:
+        """The text that an id stands for: an entry without its affixes, or the byte that `<0xHH>` names."""
+        if token_id in self._added:
+            return self._added[token_id][0].encode()
+        bpe, token = self._model.bpe, self._bytes(token_id)
+        if token is None:
+            return None
+        if bpe.byte_fallback and (byte := _BYTE_TOKEN.fullmatch(token.decode("latin-1"))):
+            return bytes.fromhex(byte[1])
+        return token.removeprefix(bpe.continuing_prefix).removesuffix(bpe.end_of_word_suffix) or token
+
+    def _bytes(self, token_id: int) -> bytes | None:
+        if token_id in self._added:
+            return self._added[token_id][1].encode()
+        if token_id in self._foreign:
+            return from_mixed_spelling(self._foreign[token_id])
+        return self._model.bpe.tokens.get(token_id)
+
+    def _spelling(self, token_id: int) -> str | None:
+        """The token as a tokenizer.json writes it."""
+        if token_id in self._added:
+            return self._added[token_id][1]
+        token = self._model.bpe.tokens.get(token_id)
+        if token is None:
+            return self._foreign.get(token_id)
+        return to_stand_ins(token) if self._model.bpe.byte_level else token.decode(errors="replace")
+
+    @cached_property
+    def _added(self) -> dict[int, tuple[str, str]]:
+        """Each added token's content, and what it decodes to: its normalized text, if it is `normalized`."""
+        model = self._model
+        return {
+            token.id: (token.content, normalize(model, token.content) if token.normalized else token.content)
+            for token in model.added_tokens
+        }
+
+    @cached_property
+    def _foreign(self) -> dict[int, str]:
+        return {token_id: entry for entry, token_id in self._model.bpe.foreign_entries.items()}
+
+
+def _apply(step: decoders.Decoder, tokens: list[str], model: Model) -> list[str]:
+    match step:
+        case decoders.ByteLevel():
+            # A token with any character that is no stand-in stays as it is written.
+            content = b"".join(from_stand_ins(token) or token.encode() for token in tokens)
+            return [content.decode(errors="replace")]
+        case decoders.ByteFallback():
+            return _join_byte_tokens(tokens)
+        case decoders.Metaspace(marker, prepend):
+            # Every marker of the first token is deleted, not only the one that was prepended.
+            first = " " if prepend is PrependScheme.NEVER else ""
+            return [token.replace(marker, " " if index else first) for index, token in enumerate(tokens)]
+        case decoders.Suffix(suffix):
+            return [
+                token.replace(suffix, " " * (index < len(tokens))) for index, token in enumerate(tokens, 1)
+            ]
+        case decoders.WordPiece(prefix, cleanup):
+            later = (
+                token[len(prefix) :] if token.startswith(prefix) else f" {token}" for token in tokens[1:]
+            )
+            return [_cleaned(token) if cleanup else token for token in (*tokens[:1], *later)]
+        case decoders.Replace(pattern, replacement):
+            return [replace(token, pattern, replacement, model) for token in tokens]
+        case decoders.Fuse():
+            return ["".join(tokens)]
+        case decoders.Strip():
+            return [_stripped(token, step) for token in tokens]
+        case decoders.Ctc(pad_token, word_delimiter, cleanup):
+            tokens = [token.replace(pad_token, "") for token, _ in groupby(tokens)]
+            if cleanup:
+                tokens = [_cleaned(token).replace(word_delimiter, " ") for token in tokens]
+            return list(filter(None, tokens))
+        case _:
+            assert_never(step)
+
+
+def _join_byte_tokens(tokens: list[str]) -> list[str]:
+    """A run of `<0xHH>` tokens is one text. If it is not UTF-8, every byte of the run is a U+FFFD."""
+    joined: list[str] = []
+    for are_bytes, run in groupby(tokens, lambda token: bool(_BYTE_TOKEN.fullmatch(token))):
+        if not are_bytes:
+            joined += run
+            continue
+        content = bytes.fromhex("".join(token[3:5] for token in run))
+        try:
+            joined.append(content.decode())
+        except UnicodeDecodeError:
+            joined += "\ufffd" * len(content)
+    return joined
+
+
+def _stripped(token: str, step: decoders.Strip) -> str:
+    token = token[min(step.start, len(token) - len(token.lstrip(step.content))) :]
+    return token[: max(len(token) - step.stop, len(token.rstrip(step.content)))]
+
+
+def _cleaned(token: str) -> str:
+    for loose, tight in _CLEANUP.items():
+        token = token.replace(loose, tight)
+    return token

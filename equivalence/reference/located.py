@@ -1,0 +1,81 @@
+"""Text that remembers where it came from.
+
+The stages change text only by slicing it and through the functions here. Given a plain string they return
+plain strings; given a `Located` one they return `Located` ones. So spans need no second copy of any rule.
+"""
+
+from collections.abc import Iterable, Mapping
+from itertools import accumulate, pairwise
+from typing import Self, SupportsIndex
+
+from equivalence.model.alphabet import to_stand_ins
+
+ByteSpan = tuple[int, int]
+# The characters from start to end give way to a replacement.
+Edit = tuple[int, int, str]
+
+
+class Located(str):
+    """`origins[i]` is the bytes of the original text from which character `i` came."""
+
+    origins: list[ByteSpan]
+
+    def __new__(cls, text: str, origins: list[ByteSpan]) -> Self:
+        located = super().__new__(cls, text)
+        located.origins = origins
+        return located
+
+    def __getitem__(self, key: SupportsIndex | slice) -> str:
+        text = super().__getitem__(key)
+        return Located(text, self.origins[key]) if isinstance(key, slice) else text
+
+
+def locate(text: str) -> Located:
+    """The original text: each character comes from its own bytes."""
+    return Located(text, list(pairwise(accumulate(map(len, map(str.encode, text)), initial=0))))
+
+
+def edit(text: str, edits: Iterable[Edit]) -> str:
+    """Apply edits that are in order and do not overlap. A replacement comes from all that it replaces."""
+    edits = list(edits)
+    if not edits:
+        return text
+    plain, parts, position = str(text), [], 0
+    for start, end, replacement in edits:
+        parts += (plain[position:start], replacement)
+        position = end
+    edited = "".join(parts) + plain[position:]
+    return Located(edited, _moved(text.origins, edits)) if isinstance(text, Located) else edited
+
+
+def _moved(origins: list[ByteSpan], edits: list[Edit]) -> list[ByteSpan]:
+    moved: list[ByteSpan] = []
+    position = 0
+    for start, end, replacement in edits:
+        first = origins[start][0] if start < len(origins) else origins[-1][1]
+        moved += origins[position:start]
+        moved += [(first, origins[end - 1][1] if start < end else first)] * len(replacement)
+        position = end
+    return moved + origins[position:]
+
+
+def prepend(text: str, prefix: str) -> str:
+    return edit(text, [(0, 0, prefix)]) if isinstance(text, Located) else prefix + text
+
+
+def translate(text: str, table: Mapping[int, str]) -> str:
+    if not isinstance(text, Located):
+        return text.translate(table)
+    return edit(text, ((at, at + 1, table[code]) for at, code in enumerate(map(ord, text)) if code in table))
+
+
+def spell_bytes(text: str) -> str:
+    """Each byte as its stand-in. The bytes of a character that kept its length keep their own places."""
+    spelled = to_stand_ins(text.encode())
+    if not isinstance(text, Located):
+        return spelled
+    origins: list[ByteSpan] = []
+    for character, (start, end) in zip(text, text.origins, strict=True):
+        length = len(character.encode())
+        origins += pairwise(range(start, end + 1)) if end - start == length else [(start, end)] * length
+    return Located(spelled, origins)

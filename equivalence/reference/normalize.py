@@ -1,0 +1,105 @@
+"""Normalizers: the steps that rewrite text before it is split. Each works on one segment at a time."""
+
+import re
+from functools import cache
+from typing import assert_never
+
+from equivalence import patterns
+from equivalence.model import Dialect, Model, Pattern, Quirk, UnicodeVersions, normalizers
+from equivalence.reference.located import Edit, edit, prepend, spell_bytes, translate
+from equivalence.unicode import normal_forms, tables
+from equivalence.unicode.charset import CharSet
+from equivalence.unicode.search import member_source
+
+SPACES = "".join(tables.WHITE_SPACE)
+
+_NMT = {
+    **dict.fromkeys([*range(0x01, 0x09), 0x0B, *range(0x0E, 0x20), 0x7F, 0x8F, 0x9F], ""),
+    **dict.fromkeys(map(ord, "\t\n\f\r\u1680\u2028\u2029\u2581\ufeff\ufffd"), " "),
+    **dict.fromkeys(range(0x200B, 0x2010), " "),
+}
+
+# BERT's list, as tokenizers has it: Extension E starts at U+2B820, but this starts it at U+2B920.
+_CHINESE = re.compile(
+    "[\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
+    "\U00020000-\U0002a6df\U0002a700-\U0002b81f\U0002b920-\U0002ceaf\U0002f800-\U0002fa1f]"
+)
+
+
+def normalize(model: Model, text: str) -> str:
+    for step in model.normalizers:
+        if text:
+            text = _apply(step, text, model)
+    return text
+
+
+def _apply(step: normalizers.Normalizer, text: str, model: Model) -> str:
+    unicode = model.unicode
+    match step:
+        case normalizers.Normalize(form):
+            return edit(text, normal_forms.changes(form, str(text), unicode.normal_forms))
+        case normalizers.Lowercase():
+            # A character at a time, so there is no rule for a final sigma: "ΑΣ" is "ασ".
+            return translate(text, _lowercase(unicode.lowercase))
+        case normalizers.Strip(left, right):
+            start = len(text) - len(text.lstrip(SPACES)) if left else 0
+            return text[start : len(text.rstrip(SPACES)) if right else None]
+        case normalizers.StripAccents():
+            # Marks go, but nothing is decomposed first: "é" stays.
+            return translate(text, _removal("M", unicode.accents))
+        case normalizers.Prepend(prefix):
+            return prepend(text, prefix)
+        case normalizers.Replace(pattern, content):
+            return replace(text, pattern, content, model)
+        case normalizers.ByteAlphabet():
+            return spell_bytes(text)
+        case normalizers.Nmt():
+            return translate(text, _NMT)
+        case normalizers.Bert():
+            return _bert(step, text, unicode)
+        case _:
+            assert_never(step)
+
+
+def replace(text: str, pattern: Pattern, content: str, model: Model) -> str:
+    """Each match gives way to `content`, which is literal. Empty matches count: `x*` makes "ab" "-a-b-"."""
+    empty_string = pattern.dialect is Dialect.LITERAL and not pattern.source
+    if not text or (empty_string and Quirk.EMPTY_STRING_MATCHES not in model.quirks):
+        return text
+    edits: list[Edit] = []
+    for start, end in patterns.matcher(pattern, model.unicode.regex).spans(text):
+        # As in tokenizers, the content comes from the last character of the match.
+        if end - start > 1:
+            edits.append((start, end - 1, ""))
+        edits.append((max(start, end - 1), end, content))
+    return edit(text, edits)
+
+
+def _bert(step: normalizers.Bert, text: str, unicode: UnicodeVersions) -> str:
+    if step.clean_text:
+        text = edit(text, ((*match.span(), "") for match in _controls(unicode.punctuation).finditer(text)))
+        text = translate(text, dict.fromkeys(map(ord, SPACES), " "))
+    if step.pad_chinese:
+        text = edit(text, ((*match.span(), f" {match[0]} ") for match in _CHINESE.finditer(text)))
+    if step.strip_accents:
+        text = edit(text, normal_forms.changes(normalizers.NormalForm.NFD, str(text), unicode.normal_forms))
+        text = translate(text, _removal("Mn", unicode.punctuation))
+    return translate(text, _lowercase(unicode.lowercase)) if step.lowercase else text
+
+
+@cache
+def _controls(version: int) -> re.Pattern[str]:
+    controls = (
+        tables.category("Cc", version) | tables.category("Cf", version) | tables.category("Co", version)
+    )
+    return re.compile(member_source((controls | CharSet.of("\ufffd")) - CharSet.of("\t\n\r")))
+
+
+@cache
+def _lowercase(version: int) -> dict[int, str]:
+    return {ord(upper): lower for upper, lower in tables.lowercase(version).items()}
+
+
+@cache
+def _removal(category: str, version: int) -> dict[int, str]:
+    return dict.fromkeys(map(ord, tables.category(category, version)), "")

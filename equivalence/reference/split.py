@@ -1,0 +1,246 @@
+"""Pre-tokenizers: the steps that cut a segment into pieces. No token ever spans two pieces.
+
+Each step cuts every piece of the step before it again, seeing that piece alone. Empty pieces vanish.
+Most steps only cut, and are a regex `Split` by another name: `as_splits` defines those. The few that also
+rewrite the text, or that no regex describes, are in `Splitter._cut`. A new pre-tokenizer is a case in one of the two.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from functools import cache, cached_property, lru_cache
+from itertools import pairwise
+
+from equivalence import patterns
+from equivalence.model import Dialect, Model, Pattern, Quirk, UnicodeVersions
+from equivalence.model import pre_tokenizers as steps
+from equivalence.model.alphabet import from_mixed_spelling, from_stand_ins, to_stand_ins
+from equivalence.model.pattern import GPT2
+from equivalence.model.pre_tokenizers import Behavior, PrependScheme, PreTokenizer, Split
+from equivalence.reference.added import Segment
+from equivalence.reference.located import Located, prepend, spell_bytes, translate
+from equivalence.unicode import tables
+from equivalence.unicode.charset import SCALARS, CharSet
+
+_ASCII_SYMBOLS = CharSet.of("$+<=>^`|~")
+
+
+@lru_cache(maxsize=256)
+def as_splits(step: PreTokenizer, unicode: UnicodeVersions) -> tuple[Split, ...] | None:
+    """The step's cuts as regex Splits, or None. For ByteLevel, the cuts that follow its optional space."""
+    match step:
+        case Split():
+            return (step,)
+        case steps.ByteLevel(use_regex=use_regex):
+            return (Split(GPT2),) if use_regex else ()
+        case steps.Digits(individual):
+            return (_digits(tables.category("N", unicode.digits), individual),)
+        case steps.Punctuation(behavior):
+            punctuation = tables.category("P", unicode.punctuation) | _ASCII_SYMBOLS
+            return (Split(Pattern(_one_of(punctuation)), behavior),)
+        case steps.Whitespace():
+            word = tables.word(unicode.words)
+            runs = f"{_one_of(word)}+|{_one_of(SCALARS - word - tables.WHITE_SPACE)}+"
+            return (Split(Pattern(runs), Behavior.REMOVED, invert=True),)
+        case steps.WhitespaceSplit():
+            return (Split(Pattern(r"\s+"), Behavior.REMOVED),)
+        case steps.Bert():
+            parts = (steps.WhitespaceSplit(), steps.Punctuation())
+            return tuple(split for part in parts for split in as_splits(part, unicode) or ())
+        case steps.CharDelimiter(delimiter):
+            return (Split(Pattern(delimiter, Dialect.LITERAL), Behavior.REMOVED),)
+        case _:
+            return None
+
+
+def _digits(digits: CharSet, individual: bool) -> Split:
+    return Split(Pattern(_one_of(digits) + ("" if individual else "+")))
+
+
+def _one_of(charset: CharSet) -> str:
+    return "[" + "".join(rf"\x{{{first:X}}}-\x{{{last:X}}}" for first, last in charset.ranges()) + "]"
+
+
+def split_text(step: Split, version: int, text: str) -> list[str]:
+    """List the matches and the gaps between them, then treat the delimiters. With `-` on "-a--b-":
+
+    Removed             a  b
+    Isolated            -  a  -  -  b  -
+    MergedWithPrevious  -  a-  -  b-        a delimiter joins what is before it, unless that is a delimiter
+    MergedWithNext      -a  -  -b  -        the same, with what is after it
+    Contiguous          -  a  --  b  -      neighbours of one kind join
+
+    An empty match is a span like any other, until the empty pieces vanish at the end.
+    """
+    matches = patterns.matcher(step.pattern, version).spans(text)
+    if step.behavior is Behavior.REMOVED and step.invert:
+        return [text[start:end] for start, end in matches if start < end]
+    spans: list[tuple[int, int, bool]] = []
+    position = 0
+    for start, end in matches:
+        if position < start:
+            spans.append((position, start, step.invert))
+        spans.append((start, end, not step.invert))
+        position = end
+    if position < len(text):
+        spans.append((position, len(text), step.invert))
+    if step.behavior in (Behavior.REMOVED, Behavior.ISOLATED):
+        keep = step.behavior is Behavior.ISOLATED
+        return [text[start:end] for start, end, delimiter in spans if start < end and (keep or not delimiter)]
+    joining = _JOINING[step.behavior]
+    return _pieces(
+        text, [0, *(after[0] for before, after in pairwise(spans) if (before[2], after[2]) not in joining)]
+    )
+
+
+# Which neighbours join, by whether each of the two is a delimiter.
+_JOINING = {
+    Behavior.MERGED_WITH_PREVIOUS: {(False, True)},
+    Behavior.MERGED_WITH_NEXT: {(True, False)},
+    Behavior.CONTIGUOUS: {(False, False), (True, True)},
+}
+
+
+def _pieces(text: str, starts: Iterable[int]) -> list[str]:
+    return [text[start:end] for start, end in pairwise((*starts, len(text))) if start < end]
+
+
+def _cut_before(characters: str, text: str) -> list[str]:
+    return _pieces(text, [0, *(at for at, character in enumerate(text) if character in characters)])
+
+
+def _starting_with(prefix: str, text: str) -> str:
+    return text if text.startswith(prefix) else prepend(text, prefix)
+
+
+def _metaspace(step: steps.Metaspace, text: str, *, first: bool) -> list[str]:
+    """Spaces become the marker, one is put in front unless it is there, and a piece starts at each."""
+    text = translate(text, {ord(" "): step.marker})
+    if step.prepend is PrependScheme.ALWAYS or (step.prepend is PrependScheme.FIRST and first):
+        text = _starting_with(step.marker, text)
+    return _cut_before(step.marker, text) if step.split else [text]
+
+
+def _by_script(version: int, text: str) -> list[str]:
+    """A piece starts where the script changes. Characters of no script join the piece before them, and
+    are lost if there is none."""
+    edges, names = _script_ranges(version)
+    starts, current = [], None
+    for at, character in enumerate(text):
+        name = names[bisect_right(edges, ord(character))]
+        if name and name != current:
+            starts.append(at)
+            current = name
+    return _pieces(text, starts)
+
+
+@cache
+def _scripts(version: int) -> dict[str, CharSet]:
+    """Japanese is one script here, and the space has none."""
+    scripts = dict(tables.scripts(version))
+    scripts["Han"] |= scripts.pop("Hiragana") | scripts.pop("Katakana") | CharSet.of("\u30fc")
+    scripts["Common"] -= CharSet.of(" \u30fc")
+    return scripts
+
+
+@cache
+def _script_ranges(version: int) -> tuple[list[int], list[str | None]]:
+    edges: list[int] = []
+    names: list[str | None] = [None]
+    ranges = ((*span, name) for name, members in _scripts(version).items() for span in members.ranges())
+    for first, last, name in sorted(ranges):
+        edges += (first, last + 1)
+        names += (name, None)
+    return edges, names
+
+
+def character_classes(model: Model) -> list[CharSet]:
+    """Every set of characters that the model's pre-tokenizers test for."""
+    classes: list[CharSet] = []
+    for step in model.pre_tokenizers:
+        for split in as_splits(step, model.unicode) or ():
+            classes += patterns.charsets(patterns.parse(split.pattern, model.unicode.regex))
+        match step:
+            case steps.ByteLevel(add_prefix_space=True):
+                classes.append(CharSet.of(" "))
+            case steps.Metaspace(marker):
+                classes += (CharSet.of(" "), CharSet.of(marker))
+            case steps.UnicodeScripts():
+                classes += _scripts(model.unicode.scripts).values()
+            case steps.SplitBytes(split_bytes):
+                classes.append(CharSet.of(chr(byte) for byte in split_bytes if byte < 0x80))
+    return list(dict.fromkeys(classes))
+
+
+# ByteLevel is three steps in one: an optional space, an optional Split, and the change to stand-ins.
+_PREFIX_SPACE = steps.ByteLevel(add_prefix_space=True)
+_SPELL_BYTES = steps.ByteLevel()
+
+
+class Splitter:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def split(self, segment: Segment) -> list[bytes]:
+        plan = self._plan
+        if self._model.bpe.byte_level and plan[-1:] == [_SPELL_BYTES]:
+            # Spelling the bytes as stand-ins only to read them back would change nothing.
+            return list(map(str.encode, self._run(plan[:-1], segment)))
+        return list(map(self.bytes_of, self.texts(segment)))
+
+    def texts(self, segment: Segment) -> list[str]:
+        """The pieces as the last step leaves them: after ByteLevel, in stand-ins."""
+        return self._run(self._plan, segment)
+
+    def bytes_of(self, text: str) -> bytes:
+        return (from_stand_ins(text) or from_mixed_spelling(text)) if self._reads_stand_ins else text.encode()
+
+    @cached_property
+    def _reads_stand_ins(self) -> bool:
+        return self._model.bpe.byte_level and _SPELL_BYTES in self._plan
+
+    @cached_property
+    def _plan(self) -> list[PreTokenizer]:
+        """The model's steps, each broken into the simplest ones."""
+        model = self._model
+        plan: list[PreTokenizer] = []
+        for step in model.pre_tokenizers:
+            splits = as_splits(step, model.unicode)
+            spelled = _SPELL_BYTES in plan
+            match step:
+                case steps.ByteLevel(add_prefix_space):
+                    plan += (*[_PREFIX_SPACE] * add_prefix_space, *(splits or ()), _SPELL_BYTES)
+                case steps.SplitBytes():
+                    plan += (step,) if spelled else (_SPELL_BYTES, step)
+                case steps.Digits(individual) if spelled and Quirk.STAND_INS_ARE_DIGITS not in model.quirks:
+                    plan.append(_digits(CharSet.of("0123456789"), individual))
+                case _:
+                    plan += (step,) if splits is None else splits
+        return plan
+
+    def _run(self, plan: list[PreTokenizer], segment: Segment) -> list[str]:
+        pieces = [segment.text] if segment.text else []
+        for step in plan:
+            incoming, pieces = pieces, []
+            for index, piece in enumerate(incoming):
+                pieces += self._cut(step, piece, first=segment.leading and not index)
+        return pieces
+
+    def _cut(self, step: PreTokenizer, text: str, *, first: bool) -> list[str]:
+        model = self._model
+        match step:
+            case Split():
+                return split_text(step, model.unicode.regex, text)
+            case steps.ByteLevel(add_prefix_space):
+                return [_starting_with(" ", text) if add_prefix_space else spell_bytes(text)]
+            case steps.Metaspace():
+                if Quirk.FIRST_MEANS_OFFSET_ZERO in model.quirks and isinstance(text, Located):
+                    first = text.origins[0][0] == 0
+                return _metaspace(step, text, first=first)
+            case steps.FixedLength(length):
+                return _pieces(text, range(0, len(text), length or len(text)))
+            case steps.UnicodeScripts():
+                return _by_script(model.unicode.scripts, text)
+            case steps.SplitBytes(split_bytes):
+                return _cut_before(to_stand_ins(split_bytes), text)
+            case _:
+                raise AssertionError(f"{step} has no rule, here or in as_splits")

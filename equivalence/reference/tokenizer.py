@@ -1,0 +1,130 @@
+"""The stages put together: text to segments, segments to pieces, pieces to ids."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, chain
+from typing import NamedTuple, cast
+
+from equivalence.model import AddedToken, Model
+from equivalence.reference.added import Cutter, Segment
+from equivalence.reference.decode import Decoder
+from equivalence.reference.located import Located, locate
+from equivalence.reference.merge import Merge, merger_of
+from equivalence.reference.split import Splitter
+
+
+class Span(NamedTuple):
+    """A piece, and the part of the original text that it came from. Text that a step adds has no width."""
+
+    piece: bytes | AddedToken
+    byte_start: int
+    byte_end: int
+    char_start: int
+    char_end: int
+
+
+@dataclass(frozen=True)
+class Stages:
+    """Each stage as a function, so that a fault can replace one and keep the rest."""
+
+    scalars: Callable[[str], str]
+    cut: Callable[[str, bool], list[Segment | AddedToken]]
+    split: Callable[[Segment], list[bytes]]
+    merge: Callable[[bytes], Sequence[int]]
+    decode: Callable[[Iterable[int]], str]
+
+
+def stages_of(model: Model) -> Stages:
+    """No table is built before a text needs it."""
+    merge = merger_of(model.bpe).remembered
+    return Stages(scalars, Cutter(model).cut, Splitter(model).split, merge, Decoder(model).decode)
+
+
+def scalars(text: str) -> str:
+    """tiktoken's rule for surrogates: a high one and a low one make a character, and any other is U+FFFD."""
+    return (
+        text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    )
+
+
+class Reference:
+    """A model's tokenizer. `special` recognises special tokens; without it they are ordinary text."""
+
+    def __init__(self, model: Model, stages: Stages | None = None) -> None:
+        self.model = model
+        self.stages = stages or stages_of(model)
+
+    def encode(self, text: str, special: bool = False, wrap: bool = False) -> list[int]:
+        """`wrap` adds the post-processor's prefix and suffix tokens, even to empty text."""
+        stages = self.stages
+        ids: list[int] = []
+        for part in stages.cut(stages.scalars(text), special):
+            if isinstance(part, AddedToken):
+                ids.append(part.id)
+            else:
+                ids += chain.from_iterable(map(stages.merge, stages.split(part)))
+        return [*self.model.prefix_ids, *ids, *self.model.suffix_ids] if wrap else ids
+
+    def decode(self, ids: Iterable[int]) -> str:
+        return self.stages.decode(ids)
+
+    def pieces(self, text: str, special: bool = False) -> list[bytes | AddedToken]:
+        stages = self.stages
+        pieces: list[bytes | AddedToken] = []
+        for part in stages.cut(stages.scalars(text), special):
+            pieces += [part] if isinstance(part, AddedToken) else stages.split(part)
+        return pieces
+
+    def split(self, text: str, special: bool = False) -> list[str]:
+        """The pieces as text. The bytes of a character that was cut in two are surrogate escapes."""
+        return [
+            piece.content if isinstance(piece, AddedToken) else piece.decode(errors="surrogateescape")
+            for piece in self.pieces(text, special)
+        ]
+
+    def spans(self, text: str, special: bool = False) -> list[Span]:
+        """The model's pieces, whatever stages were replaced. Bytes are those of the text as it is encoded."""
+        edges = list(accumulate(_byte_widths(text), initial=0))
+        spans = []
+        for piece, located in self._located_pieces(locate(scalars(text)), special):
+            origins = cast(Located, located).origins
+            start, end = origins[0][0], origins[-1][1]
+            spans.append(Span(piece, start, end, bisect_right(edges, start) - 1, bisect_left(edges, end)))
+        return spans
+
+    def trace(self, piece: bytes) -> list[Merge]:
+        """The joins that the model makes in one piece, in order. None if the piece is looked up whole."""
+        return merger_of(self.model.bpe).trace(piece)
+
+    def token_bytes(self, token_id: int) -> bytes | None:
+        """The text that an id stands for, or None if it names nothing."""
+        return self._decoder.token_bytes(token_id)
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self.model)
+
+    @cached_property
+    def _cutters(self) -> tuple[Cutter, Splitter]:
+        return Cutter(self.model), Splitter(self.model)
+
+    def _located_pieces(self, text: Located, special: bool) -> Iterator[tuple[bytes | AddedToken, str]]:
+        cutter, splitter = self._cutters
+        for index, (part, token) in enumerate(cutter.parts(text, special)):
+            if token:
+                yield token, part
+            else:
+                yield from (
+                    (splitter.bytes_of(piece), piece) for piece in splitter.texts(Segment(part, not index))
+                )
+
+
+def _byte_widths(text: str) -> Iterator[int]:
+    """A lone surrogate has the three bytes of U+FFFD, and the two of a pair share their character's four."""
+    at = 0
+    for character in scalars(text):
+        paired = character > "\uffff" and text[at] != character
+        yield from (2, 2) if paired else (len(character.encode()),)
+        at += 1 + paired

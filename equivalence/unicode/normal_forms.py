@@ -1,0 +1,125 @@
+"""NFC, NFD, NFKC and NFKD at any version of Unicode (Unicode Standard Annex 15).
+
+Decompose every character, sort each run of marks by combining class, and for the C forms compose again.
+An assigned character's decomposition and class never change, so an older version is the newest data less
+the characters that it had not yet assigned.
+
+Text is normalized a cluster at a time: one character, and those after it that could reorder or compose
+with it. Most clusters cannot change, and a search skips them.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from itertools import groupby
+
+from equivalence.model.normalizers import NormalForm
+from equivalence.unicode import tables
+from equivalence.unicode.charset import CharSet
+from equivalence.unicode.search import member_source
+
+# A Hangul syllable is a leading consonant, a vowel and perhaps a trailing consonant, numbered in that order.
+_SYLLABLES = range(0xAC00, 0xD7A4)
+_LEADS = range(0x1100, 0x1113)
+_VOWELS = range(0x1161, 0x1176)
+_TRAILS = range(0x11A8, 0x11C3)
+_ENDINGS = len(_TRAILS) + 1
+
+
+def normalize(form: NormalForm, text: str, version: int) -> str:
+    """`normalize(NormalForm.NFC, "e\\u0301", 16)` is `"é"`."""
+    parts, position = [], 0
+    for start, end, replacement in changes(form, text, version):
+        parts += (text[position:start], replacement)
+        position = end
+    return "".join(parts) + text[position:]
+
+
+def changes(form: NormalForm, text: str, version: int) -> Iterator[tuple[int, int, str]]:
+    """The start, end and normal form of each cluster that is not normal, in order."""
+    if text.isascii():
+        return
+    rules = _rules(NormalForm(form), version)
+    for match in rules.suspects.finditer(text):
+        start, end = match.span()
+        if start and text[start] in rules.attaching:
+            start -= 1
+        cluster = text[start:end]
+        normal = rules.normalize(cluster)
+        if normal != cluster:
+            yield start, end, normal
+
+
+class _Rules:
+    def __init__(self, form: NormalForm, version: int) -> None:
+        unassigned = tables.category("Cn", version)
+        data = {
+            name: {character: value for character, value in table.items() if character not in unassigned}
+            for name, table in tables.stored("normalization").items()
+        }
+        self.composes = form in (NormalForm.NFC, NormalForm.NFKC)
+        self.classes = {character: int(value) for character, value in data["classes"].items()}
+        compatible = form in (NormalForm.NFKC, NormalForm.NFKD)
+        self.parts = data["canonical"] | (data["compatibility"] if compatible else {})
+        excluded = tables.binary_property("Full_Composition_Exclusion", version)
+        self.pairs = {pair: whole for whole, pair in data["canonical"].items() if whole not in excluded}
+        self.normalize = lru_cache(maxsize=1 << 15)(self._normalize)
+
+        self.attaching = set(self.classes)
+        if self.composes:
+            self.attaching |= {pair[1] for pair in self.pairs} | set(map(chr, (*_VOWELS, *_TRAILS)))
+        self.attaching |= {whole for whole in self.parts if self._decompose(whole)[0] in self.attaching}
+        changing = CharSet.of(whole for whole in self.parts if self._normalize(whole) != whole)
+        if not self.composes:
+            changing |= CharSet((_SYLLABLES.start, _SYLLABLES.stop))
+        attaching = CharSet.of(self.attaching)
+        self.suspects = re.compile(f"{member_source(changing | attaching)}{member_source(attaching)}*+")
+
+    def _normalize(self, cluster: str) -> str:
+        ordered = self._reorder("".join(map(self._decompose, cluster)))
+        return self._compose(ordered) if self.composes else "".join(ordered)
+
+    def _decompose(self, character: str) -> str:
+        if ord(character) in _SYLLABLES:
+            opening, ending = divmod(ord(character) - _SYLLABLES.start, _ENDINGS)
+            lead, vowel = divmod(opening, len(_VOWELS))
+            return chr(_LEADS[lead]) + chr(_VOWELS[vowel]) + (chr(_TRAILS[ending - 1]) if ending else "")
+        if character in self.parts:
+            return "".join(map(self._decompose, self.parts[character]))
+        return character
+
+    def _reorder(self, text: str) -> list[str]:
+        ordered: list[str] = []
+        for are_marks, run in groupby(text, self.classes.__contains__):
+            ordered += sorted(run, key=self.classes.__getitem__) if are_marks else run
+        return ordered
+
+    def _compose(self, characters: list[str]) -> str:
+        """A character joins the last one of class 0, unless one of its own class or higher lies between."""
+        result: list[str] = []
+        starter, between = None, -1
+        for character in characters:
+            own_class = self.classes.get(character, 0)
+            if starter is not None and between < own_class:
+                whole = self.pairs.get(result[starter] + character) or _syllable(result[starter], character)
+                if whole:
+                    result[starter] = whole
+                    continue
+            if own_class:
+                between = own_class
+            else:
+                starter, between = len(result), -1
+            result.append(character)
+        return "".join(result)
+
+
+def _syllable(first: str, second: str) -> str | None:
+    left, right = ord(first), ord(second)
+    if left in _LEADS and right in _VOWELS:
+        return chr(_SYLLABLES[(_LEADS.index(left) * len(_VOWELS) + _VOWELS.index(right)) * _ENDINGS])
+    if left in _SYLLABLES[::_ENDINGS] and right in _TRAILS:
+        return chr(left + _TRAILS.index(right) + 1)
+    return None
+
+
+_rules = cache(_Rules)
