@@ -1,0 +1,24 @@
+"""Regex dialects, read into one syntax tree, which is matched, written in another dialect or made an
+automaton.
+"""
+
+from equivalence.patterns.automata import Automaton, automaton
+from equivalence.patterns.groups import charsets, partition
+from equivalence.patterns.matching import Matcher, matcher
+from equivalence.patterns.parser import parse
+from equivalence.patterns.syntax import Node
+from equivalence.patterns.translation import translate
+from equivalence.patterns.writing import write
+
+__all__ = [
+    "Automaton",
+    "Matcher",
+    "Node",
+    "automaton",
+    "charsets",
+    "matcher",
+    "parse",
+    "partition",
+    "translate",
+    "write",
+]

@@ -1,0 +1,169 @@
+"""Escapes and bracketed classes: everything that stands for one character."""
+
+import operator
+
+from equivalence.model.pattern import Dialect
+from equivalence.patterns.dialects import ASCII_CLASSES, ENGINES, FANCY, named_class
+from equivalence.patterns.folding import fold, refuse_long_folds
+from equivalence.patterns.properties import posix_set, property_set
+from equivalence.patterns.source import Kind, Source
+from equivalence.patterns.syntax import Chars
+from equivalence.unicode.charset import CODE_POINTS, SCALARS, CharSet
+
+_CONTROLS = {"t": "\t", "n": "\n", "v": "\v", "f": "\f", "r": "\r", "a": "\a", "e": "\x1b"}
+_NO_CONTROL = {Dialect.JAVASCRIPT: "ae", Dialect.RE2: "e", Dialect.PYTHON: "e"}
+_X2, _U4, _U8 = "x([0-9a-fA-F]{2})", "u([0-9a-fA-F]{4})", "U([0-9a-fA-F]{8})"
+_X_BRACED, _U_BRACED = r"x\{([0-9a-fA-F]{1,8})\}", r"u\{([0-9a-fA-F]{1,8})\}"
+_HEX_ESCAPES = {
+    Dialect.TIKTOKEN: (_X2, _U4, _U8, _X_BRACED, _U_BRACED),
+    Dialect.TOKENIZERS: (_X2, _U4, _U8, _X_BRACED, _U_BRACED),
+    Dialect.ONIGURUMA: ("x([0-7][0-9a-fA-F])", _U4, _X_BRACED),
+    Dialect.PYTHON: (_X2, _U4, _U8),
+    Dialect.JAVASCRIPT: (_X2, _U4, _U_BRACED),
+    Dialect.RE2: (_X2, _X_BRACED),
+    Dialect.DOTNET: (_X2, _U4),
+}
+_CONSTRUCTS = {
+    **dict.fromkeys("123456789k", "the back-reference"),
+    "X": "the grapheme cluster",
+    "R": "the line break",
+    "G": "the anchor",
+    "K": "the reset",
+    "g": "the subroutine call",
+    "Q": "the quotation",
+}
+_OPERATORS = {"&&": operator.and_, "--": operator.sub, "~~": operator.xor}
+
+
+def escape(source: Source, *, bracketed: bool) -> str | CharSet:
+    """What follows a backslash: a character, not yet case-folded, or a set, folded as the dialect does it."""
+    dialect = source.dialect
+    for form in _HEX_ESCAPES[dialect]:
+        if found := source.match(form):
+            code = int(found[1], 16)
+            if code >= CODE_POINTS or chr(code) not in SCALARS:
+                raise source.error(f"`\\{found[0]}` is not a Unicode scalar value")
+            return chr(code)
+    if dialect is Dialect.ONIGURUMA and (found := source.match(r"x[0-9a-fA-F]{2}(\\x[89abAB][0-9a-fA-F])*")):
+        try:
+            (character,) = bytes.fromhex(found[0][1:].replace("\\x", "")).decode()
+        except ValueError:
+            raise source.error(f"the bytes `\\{found[0]}` are not one UTF-8 character") from None
+        return character
+    if dialect not in FANCY and source.match("0(?![0-9])"):
+        return "\0"
+    letter = source.next("an escaped character")
+    if letter in "sdwhSDWH":
+        members = named_class(source, letter.lower(), bracketed=bracketed)
+        if dialect in ASCII_CLASSES:
+            members = fold(source, members)
+        return SCALARS - members if letter.isupper() else members
+    if letter in "pP":
+        return _property(source, letter)
+    if letter in _CONTROLS and letter not in _NO_CONTROL.get(dialect, ""):
+        return _CONTROLS[letter]
+    if letter == "b" and bracketed and dialect is not Dialect.RE2:
+        return "\b"
+    if letter in "<>" and dialect in FANCY and not bracketed:
+        raise source.refusal(f"the word edge `\\{letter}`")
+    if letter.isascii() and letter.isalnum():
+        raise source.refusal(f"{_CONSTRUCTS.get(letter, 'the escape')} `\\{letter}`")
+    return letter
+
+
+def _property(source: Source, letter: str) -> str | CharSet:
+    dialect, negated = source.dialect, letter == "P"
+    if found := source.match(r"\{(\^?)([^}]*)\}"):
+        negated, name = negated != bool(found[1]), found[2]
+    elif dialect is Dialect.ONIGURUMA and source.peek() != "{":
+        return letter
+    elif dialect not in (Dialect.JAVASCRIPT, Dialect.DOTNET) and (found := source.match("[A-Za-z]")):
+        name = found[0]
+    else:
+        raise source.error(f"`\\{letter}` needs a name in braces, such as `\\{letter}{{L}}`")
+    members = property_set(source, name)
+    if dialect is Dialect.JAVASCRIPT:
+        return fold(source, SCALARS - members if negated else members)
+    if dialect is Dialect.PYTHON and "i" in source.flags:
+        if name not in ("L", "N", "P", "S", "Z", "Nd"):
+            raise source.refusal(f"case-insensitive matching of the property `{name}`")
+    elif dialect is not Dialect.ONIGURUMA:
+        members = fold(source, members)
+    return SCALARS - members if negated else members
+
+
+def bracket(source: Source, *, nested: bool = False) -> CharSet:
+    """A class whose `[` has been read."""
+    start, dialect = source.at - 1, source.dialect
+    source.descend()
+    negated = source.take("^")
+    parts: list[tuple[int, int]] = []
+    members = _union(source, parts)
+    while symbol := _operator(source):
+        source.take(symbol)
+        count = len(parts)
+        members = _OPERATORS[symbol](members, _union(source, parts))
+        if count in (0, len(parts)):
+            raise source.refusal(f"the class operator `{symbol}` with an empty side")
+    source.take("]")
+    source.depth -= 1
+    # Oniguruma folds a class once it is complete; the others fold each member.
+    if dialect is Dialect.ONIGURUMA and not nested:
+        refuse_long_folds(source, members=None if negated else members)
+        members = fold(source, members)
+    members = SCALARS - members if negated else members & SCALARS
+    source.note(Kind.CLASS, start, Chars(members), *parts)
+    return members
+
+
+def _operator(source: Source) -> str | None:
+    symbol = source.peek(2)
+    known = symbol in _OPERATORS if source.dialect in FANCY else symbol == "&&" and source.dialect in ENGINES
+    return symbol if known else None
+
+
+def _union(source: Source, parts: list[tuple[int, int]]) -> CharSet:
+    dialect = source.dialect
+    ranges: list[tuple[int, int]] = []
+    sets: set[CharSet] = set()
+    # A `]` that comes first is a member, except in JavaScript.
+    while not _operator(source) and (source.peek() != "]" or not (parts or dialect is Dialect.JAVASCRIPT)):
+        start = source.at
+        first = last = _member(source)
+        ambiguous = start == source.at - 1 and first in ("]", "-") and dialect in FANCY
+        if not _operator(source) and source.match(r"-(?=[^\]])"):
+            last = _member(source)
+            if isinstance(first, CharSet) or isinstance(last, CharSet) or ambiguous:
+                if dialect not in (Dialect.PYTHON, Dialect.RE2) or isinstance(first, str):
+                    raise source.refusal("a range that starts or ends at a class, `]` or `-` (write `\\-`)")
+                source.at, last = source.pattern.source.index("-", start + 1), first
+            elif first > last:
+                raise source.error(f"the range from {first!a} to {last!a} runs backwards")
+        if isinstance(first, CharSet):
+            sets.add(first)
+        elif isinstance(last, str):
+            ranges.append((ord(first), ord(last)))
+        parts.append((start, source.at))
+    members = CharSet.of_ranges(ranges)
+    if dialect is not Dialect.ONIGURUMA:
+        members = fold(source, members)
+    return CharSet.of_ranges(span for each in (members, *sets) for span in each.ranges())
+
+
+def _member(source: Source) -> str | CharSet:
+    dialect = source.dialect
+    if dialect not in (Dialect.JAVASCRIPT, Dialect.DOTNET) and (found := source.match(r"\[:(\^?)(\w+):\]")):
+        members = posix_set(source, found[2])
+        if dialect is not Dialect.ONIGURUMA:
+            members = fold(source, members)
+        return SCALARS - members if found[1] else members
+    if dialect is Dialect.DOTNET and source.pattern.source.startswith(("-[", "[:"), source.at):
+        raise source.refusal("class subtraction, or a POSIX class")
+    character = source.next("the `]` of a class")
+    if character == "\\":
+        return escape(source, bracketed=True)
+    if character == "[" and dialect in ENGINES:
+        return bracket(source, nested=True)
+    if character == "[" and dialect is Dialect.DOTNET and source.pattern.source[source.at - 2] == "-":
+        raise source.refusal("class subtraction")
+    return character

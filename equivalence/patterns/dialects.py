@@ -1,0 +1,121 @@
+"""What each dialect means by an anchor, by `.`, and by `\\s`, `\\d`, `\\w` and `\\h`."""
+
+from equivalence.model.pattern import Dialect
+from equivalence.patterns.source import Source
+from equivalence.patterns.syntax import (
+    ANY,
+    TEXT_END,
+    TEXT_START,
+    Alternation,
+    Chars,
+    Concat,
+    Look,
+    Node,
+    Repeat,
+)
+from equivalence.unicode import tables
+from equivalence.unicode.charset import SCALARS, CharSet
+
+FANCY = frozenset({Dialect.TIKTOKEN, Dialect.TOKENIZERS})
+TOKENIZER_JSON = frozenset({Dialect.TOKENIZERS, Dialect.ONIGURUMA})
+ENGINES = FANCY | TOKENIZER_JSON
+ASCII_CLASSES = frozenset({Dialect.JAVASCRIPT, Dialect.RE2})
+POSSESSIVE = ENGINES | {Dialect.PYTHON}
+ATOMIC = POSSESSIVE | {Dialect.DOTNET}
+
+FLAGS = {
+    Dialect.TIKTOKEN: "imsx",
+    Dialect.TOKENIZERS: "imsx",
+    Dialect.ONIGURUMA: "imx",
+    Dialect.PYTHON: "imsx",
+    Dialect.JAVASCRIPT: "ims",
+    Dialect.RE2: "ims",
+    Dialect.DOTNET: "imsx",
+}
+
+
+def ascii_set(ranges: str) -> CharSet:
+    """Each two characters are a range: `"09af"` is `[0-9a-f]`."""
+    return CharSet.of_ranges(zip(map(ord, ranges[::2]), map(ord, ranges[1::2]), strict=True))
+
+
+ASCII_WORD = ascii_set("09AZ__az")
+HEX_DIGITS = ascii_set("09AFaf")
+_NEWLINE = CharSet.of("\n")
+_JAVASCRIPT_NEWLINES = CharSet.of("\n\r\u2028\u2029")
+_JOINERS = CharSet.of("\u200c\u200d")
+# Outside brackets Oniguruma takes Latin-1 from a table of its own, in which these are word characters.
+_LATIN_1_NUMBERS = CharSet.of("²³¹¼½¾")
+
+
+def named_class(source: Source, letter: str, *, bracketed: bool) -> CharSet:
+    """The set of `\\s`, `\\d`, `\\w` or `\\h`, before any case folding."""
+    dialect = source.dialect
+    match letter:
+        case "s" if dialect is Dialect.RE2:
+            return CharSet.of("\t\n\f\r ")
+        case "s" if dialect is Dialect.JAVASCRIPT:
+            return tables.WHITE_SPACE ^ CharSet.of("\x85\ufeff")
+        case "s":
+            return tables.WHITE_SPACE
+        case "d":
+            return ascii_set("09") if dialect in ASCII_CLASSES else tables.category("Nd", source.version)
+        case "w" if dialect in ASCII_CLASSES:
+            return ASCII_WORD
+        case "w" if dialect in TOKENIZER_JSON:
+            word = tables.word(source.version) - _JOINERS
+            return word if bracketed else word | _LATIN_1_NUMBERS
+        case "w" if dialect is not Dialect.DOTNET:
+            return tables.word(source.version)
+        case "h" if dialect in ENGINES:
+            return HEX_DIGITS
+        case "h" if dialect is Dialect.PYTHON:
+            return tables.category("Zs", source.version) | CharSet.of("\t")
+    raise source.refusal(f"the class `\\{letter}`")
+
+
+def _within_line(source: Source) -> Chars:
+    return Chars(SCALARS - (_JAVASCRIPT_NEWLINES if source.dialect is Dialect.JAVASCRIPT else _NEWLINE))
+
+
+def dot(source: Source) -> Chars:
+    flag = "m" if source.dialect is Dialect.ONIGURUMA else "s"
+    return ANY if flag in source.flags else _within_line(source)
+
+
+def anchor(source: Source, text: str) -> Node:
+    dialect = source.dialect
+    by_line = "m" in source.flags or dialect in TOKENIZER_JSON
+    line_start = Look(_within_line(source), behind=True, negated=True)
+    before_last_newline = Look(Concat((Repeat(Chars(_NEWLINE), 0, 1), TEXT_END)))
+    match text:
+        case "^" if by_line and dialect in TOKENIZER_JSON:
+            # No line starts after a newline that ends the text.
+            return Alternation((TEXT_START, Concat((line_start, Look(ANY)))))
+        case "^":
+            return line_start if by_line else TEXT_START
+        case "$" if by_line:
+            return Look(_within_line(source), negated=True)
+        case "$":
+            return before_last_newline if dialect in (Dialect.PYTHON, Dialect.DOTNET) else TEXT_END
+        case r"\b" | r"\B":
+            return _word_boundary(source, negated=text == r"\B")
+        case r"\A" | r"\z" if dialect is not Dialect.JAVASCRIPT:
+            return TEXT_START if text == r"\A" else TEXT_END
+        case r"\Z" if dialect is Dialect.PYTHON:
+            return TEXT_END
+        case r"\Z" if dialect is Dialect.TIKTOKEN:
+            return Look(Concat((Repeat(Chars(_NEWLINE), 0, None), TEXT_END)))
+        case r"\Z" if dialect not in ASCII_CLASSES:
+            return before_last_newline
+    raise source.refusal(f"the anchor `{text}`")
+
+
+def _word_boundary(source: Source, *, negated: bool) -> Node:
+    members = named_class(source, "w", bracketed=False)
+    if source.dialect is Dialect.JAVASCRIPT and "i" in source.flags:
+        members |= CharSet.of("\u017f\u212a")
+    word = Chars(members)
+    after_word = Concat((Look(word, behind=True), Look(word, negated=not negated)))
+    elsewhere = Concat((Look(word, behind=True, negated=True), Look(word, negated=negated)))
+    return Alternation((after_word, elsewhere))

@@ -1,0 +1,49 @@
+"""The groups of characters that a pattern cannot tell apart."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+from equivalence.patterns.syntax import Chars, Node, walk
+from equivalence.unicode.charset import CODE_POINTS, SCALARS, CharSet
+
+
+def charsets(node: Node) -> list[CharSet]:
+    """Each set that `node` tests, once."""
+    return list(dict.fromkeys(part.members for part in walk(node) if isinstance(part, Chars)))
+
+
+def partition(sets: Iterable[CharSet]) -> list[CharSet]:
+    """The coarsest groups of scalar values that none of `sets` tells apart, by lowest member."""
+    return list(_partition(frozenset(sets)))
+
+
+@lru_cache(maxsize=256)
+def _partition(sets: frozenset[CharSet]) -> tuple[CharSet, ...]:
+    toggles: defaultdict[int, int] = defaultdict(int)
+    for index, members in enumerate((SCALARS, *sets)):
+        for edge in members.edges:
+            toggles[edge] ^= 1 << index
+    edges = defaultdict(list)
+    inside = 0
+    for start, stop in pairwise(sorted(toggles)):
+        inside ^= toggles[start]
+        if inside & 1:
+            edges[inside] += [start, stop]
+    return tuple(CharSet(tuple(group)) for group in edges.values())
+
+
+def symbols_in(members: CharSet, groups: Sequence[CharSet]) -> list[int]:
+    """The indexes of the groups that make up `members`."""
+    return [symbol for symbol, group in enumerate(groups) if chr(group.edges[0]) in members]
+
+
+@lru_cache(maxsize=64)
+def symbol_table(groups: tuple[CharSet, ...]) -> str:
+    """For `str.translate`: each code point's group index, as a character. A surrogate counts as U+FFFD."""
+    runs = [(first, last, symbol) for symbol, group in enumerate(groups) for first, last in group.ranges()]
+    runs.append((0xD800, 0xDFFF, next(symbol for symbol, group in enumerate(groups) if "\ufffd" in group)))
+    table = "".join(chr(symbol) * (last + 1 - first) for first, last, symbol in sorted(runs))
+    assert len(table) == CODE_POINTS
+    return table

@@ -1,0 +1,73 @@
+"""Finds a pattern's matches, with this project's Unicode tables and the engines' rule for empty matches.
+
+The text is rewritten as one symbol per group of characters, and `regex` runs the pattern over the symbols.
+So no class, flag or anchor is left for `regex` to interpret.
+"""
+
+import time
+from functools import lru_cache
+
+import regex
+
+from equivalence.errors import PatternError
+from equivalence.model.pattern import Dialect, Pattern
+from equivalence.patterns.groups import charsets, partition, symbol_table, symbols_in
+from equivalence.patterns.parser import parse
+from equivalence.patterns.source import quoted
+from equivalence.patterns.syntax import can_be_empty
+from equivalence.patterns.writing import Writer
+from equivalence.unicode.charset import CharSet
+
+# The budget is processor time, so a busy machine does not use it up. A sane pattern needs under 1% of it.
+BUDGET_SECONDS = 2.0
+BUDGET_SECONDS_PER_CHARACTER = 5e-5
+
+
+class Matcher:
+    def __init__(self, pattern: Pattern, version: int) -> None:
+        self.pattern = pattern
+        node = parse(pattern, version)
+        self._groups = tuple(partition(charsets(node)))
+        self._table = symbol_table(self._groups)
+        self._can_be_empty = can_be_empty(node)
+        self._compiled = regex.compile(Writer(self._spell, Dialect.PYTHON).text(node), regex.V0)
+
+    def _spell(self, members: CharSet) -> str:
+        symbols = symbols_in(members, self._groups) or [len(self._groups)]
+        return "[" + "".join(f"\\U{symbol:08x}" for symbol in symbols) + "]"
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """The start and end of each match, in characters."""
+        symbols = text.translate(self._table)
+        budget = BUDGET_SECONDS + BUDGET_SECONDS_PER_CHARACTER * len(text)
+        try:
+            return self._backtrack(symbols, budget)
+        except (TimeoutError, MemoryError):
+            raise PatternError(
+                f"The pattern {quoted(self.pattern.source)} was still backtracking after {budget:.0f} s on a "
+                f"text of {len(text):,} characters. Make its repeats possessive or its alternatives distinct."
+            ) from None
+
+    def _backtrack(self, symbols: str, budget: float) -> list[tuple[int, int]]:
+        if not self._can_be_empty:
+            return [
+                found.span() for found in self._compiled.finditer(symbols, concurrent=False, timeout=budget)
+            ]
+        deadline = time.process_time() + budget
+        spans: list[tuple[int, int]] = []
+        at = 0
+        while at <= len(symbols):
+            left = max(deadline - time.process_time(), 0)
+            if not (found := self._compiled.search(symbols, at, concurrent=False, timeout=left)):
+                break
+            start, end = found.span()
+            # An empty match that touches the match before it is skipped.
+            if start < end or not spans or spans[-1][1] < end:
+                spans.append((start, end))
+            at = end + (start == end)
+        return spans
+
+
+@lru_cache(maxsize=128)
+def matcher(pattern: Pattern, version: int = 16) -> Matcher:
+    return Matcher(pattern, version)
