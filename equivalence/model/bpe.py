@@ -18,7 +18,7 @@ class Bpe:
     # concatenation is an entry, lowest id first.
     merges: tuple[tuple[bytes, bytes], ...] | None = field(default=None, repr=False)
     byte_level: bool = True
-    # A piece that is an entry is one token, whatever merging would give (`ignore_merges`; always in tiktoken).
+    # A piece that is an entry is one token, however it would merge (`ignore_merges`; always in tiktoken).
     whole_piece_lookup: bool = False
     unknown_token: bytes | None = None
     fuse_unknown: bool = False

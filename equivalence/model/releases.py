@@ -13,7 +13,7 @@ _Step = TypeVar("_Step")
 
 
 def as_tokenizers_0_23(model: Model) -> Model:
-    """The model with 0.23's Unicode tables, regex dialect and rules. It is the same file, so `origin` stays."""
+    """The model with 0.23's Unicode tables, regex dialect and rules. It keeps its `origin`."""
     model = merging_stand_ins(read_by_oniguruma(model))
     return replace(model, unicode=UNICODE_0_23, quirks=frozenset(Quirk))
 

@@ -4,7 +4,8 @@
 2. Normalize each segment between them on its own.
 3. Cut the `normalized` tokens, whose own text is normalized too, out of each segment.
 
-Both passes take the leftmost match, and the longest one there. With `ab`, `abc` and `bcx`, "abcx" is `abc`, "x".
+Both passes take the leftmost match, and the longest one there.
+With `ab`, `abc` and `bcx`, "abcx" is `abc`, "x".
 
     special         is ordinary text unless asked for, and then still hides the tokens that start inside it
     single_word     counts only with no word character on either side: `ab` in "ab-", but not in "ab_"

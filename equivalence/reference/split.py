@@ -2,7 +2,8 @@
 
 Each step cuts every piece of the step before it again, seeing that piece alone. Empty pieces vanish.
 Most steps only cut, and are a regex `Split` by another name: `as_splits` defines those. The few that also
-rewrite the text, or that no regex describes, are in `Splitter._cut`. A new pre-tokenizer is a case in one of the two.
+rewrite the text, or that no regex describes, are in `Splitter._cut`.
+A new pre-tokenizer is a case in one of the two.
 """
 
 from bisect import bisect_right

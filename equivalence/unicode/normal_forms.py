@@ -90,8 +90,8 @@ class _Rules:
 
     def _reorder(self, text: str) -> list[str]:
         ordered: list[str] = []
-        for are_marks, run in groupby(text, self.classes.__contains__):
-            ordered += sorted(run, key=self.classes.__getitem__) if are_marks else run
+        for _, run in groupby(text, self.classes.__contains__):
+            ordered += sorted(run, key=lambda character: self.classes.get(character, 0))
         return ordered
 
     def _compose(self, characters: list[str]) -> str:
