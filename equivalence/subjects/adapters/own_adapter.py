@@ -1,0 +1,64 @@
+"""The subjects `reference` and `fast`. Their load request carries the pickled model."""
+
+import base64
+import dataclasses
+import pickle
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import lru_cache, partial
+from importlib.metadata import version
+from typing import Any
+
+from equivalence.errors import EquivalenceError
+from equivalence.model import Model
+from equivalence.reference import Reference
+
+from .serve import Engine
+
+
+class Own(Engine):
+    version = version("tokenizer-equivalence")
+
+    def __init__(self, name: str, model: Model) -> None:
+        self.name = name
+        self.tokenizer = Reference(model)
+        if name == "fast":
+            from equivalence.fast import FastEncoder
+
+            self.tokenizer = FastEncoder(model)
+            self.features = ("special", "wrap", "surrogates", "batch")
+        else:
+            self.features = ("special", "wrap", "surrogates", "split", "decode")
+        if not model.split_only:
+            # Tables are built and code is compiled on first use, which must not count as a hang.
+            with suppress(EquivalenceError):
+                self.tokenizer.encode("Warm up 1 \u4e2d")
+
+    def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
+        return partial(self.tokenizer.encode, special=special, wrap=wrap)
+
+    def encode_batch(self, texts: list[str], special: bool, wrap: bool, threads: int) -> list[Any]:
+        share = max(1, len(texts) // (4 * threads))
+        shares = [texts[start : start + share] for start in range(0, len(texts), share)]
+        with ThreadPoolExecutor(threads) as pool:
+            encoded = pool.map(partial(self.tokenizer.encode_batch, special=special, wrap=wrap), shares)
+            return [ids for part in encoded for ids in part]
+
+    def split(self, text: str) -> Any:
+        return self.tokenizer.split(text)
+
+    def decode(self, ids: list[int]) -> Any:
+        return self.tokenizer.decode(ids)
+
+
+def load(request: dict[str, Any]) -> Engine:
+    model = dataclasses.replace(_unpickled(request["pipeline"]), bpe=_unpickled(request["bpe"]))
+    return Own(sys.argv[2], model)
+
+
+@lru_cache(maxsize=8)
+def _unpickled(text: str) -> Any:
+    """Cached, because merge tables are kept by the identity of a vocabulary."""
+    return pickle.loads(base64.b64decode(text))

@@ -1,0 +1,156 @@
+"""The subject's side of the protocol."""
+
+from __future__ import annotations
+
+import array
+import gc
+import hashlib
+import json
+import numbers
+import os
+import pickle
+import sys
+import time
+from pathlib import Path
+
+TYPE_CHECKING = False  # importing `typing` would add a tenth to the start-up time
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import IO, Any
+
+
+class Refusal(Exception):
+    """Answers a request with `unsupported`."""
+
+
+class Engine:
+    """A loaded tokenizer. A subclass implements `encoder`, and the other methods that its features name."""
+
+    name = ""
+    version = ""
+    features: tuple[str, ...] = ()
+    tokenizer: Any = None
+
+    def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
+        raise NotImplementedError
+
+    def encode_batch(self, texts: list[str], special: bool, wrap: bool, threads: int) -> list[Any]:
+        raise NotImplementedError
+
+    def split(self, text: str) -> list[str]:
+        raise NotImplementedError
+
+    def decode(self, ids: list[int]) -> str:
+        raise NotImplementedError
+
+
+def digest(ids: Iterable[int]) -> str:
+    """The hex SHA-256 of ids as little-endian uint32."""
+    if hasattr(ids, "astype"):
+        return hashlib.sha256(ids.astype("<u4").tobytes()).hexdigest()
+    packed = array.array("I", ids)
+    if sys.byteorder == "big":
+        packed.byteswap()
+    return hashlib.sha256(packed).hexdigest()
+
+
+def plain_ids(ids: Any) -> Any:
+    """Arrays, iterators and numpy integers become a new list of ints. Anything wrong stays, to be reported."""
+    if hasattr(ids, "tolist"):
+        return ids.tolist()
+    if isinstance(ids, (str, dict, set)) or not hasattr(ids, "__iter__"):
+        return ids
+    return [
+        int(item) if not isinstance(item, int) and isinstance(item, numbers.Integral) else item
+        for item in ids
+    ]
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"[:2000]
+
+
+def installed_version(module: Any) -> str:
+    """For packages without `__version__`, from the name of the metadata folder beside them."""
+    name = module.__name__
+    beside = Path(module.__file__).parent.parent.glob(f"{name}-*.dist-info")
+    return str(getattr(module, "__version__", "") or "".join(path.stem[len(name) + 1 :] for path in beside))
+
+
+def take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
+    """Keeps both streams for the protocol. What anyone prints, native code too, goes to standard error."""
+    requests, replies = os.fdopen(os.dup(0), "rb", 1 << 20), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return requests, replies
+
+
+def serve(load: Callable[[dict[str, Any]], Engine], requests: IO[bytes], replies: IO[bytes]) -> None:
+    # A reply is thousands of fresh lists, and each collection would walk the whole vocabulary.
+    gc.set_threshold(100_000)
+    engine = Engine()
+    for line in requests:
+        request = json.loads(line)
+        try:
+            if request["op"] == "load":
+                engine = load(request)
+                features = [*engine.features, "digest", "timing"]
+                reply: dict[str, Any] = {"name": engine.name, "version": engine.version, "features": features}
+            else:
+                reply = _answer(engine, request)
+        except Refusal as refusal:
+            reply = {"unsupported": str(refusal)}
+        replies.write(json.dumps(reply, separators=(",", ":"), default=_jsonable).encode() + b"\n")
+        replies.flush()
+
+
+def _answer(engine: Engine, request: dict[str, Any]) -> dict[str, Any]:
+    operation = request["op"]
+    if operation == "encode":
+        return _encode(engine, request)
+    if operation not in engine.features:
+        raise Refusal(f"no operation {operation}")
+    if operation == "split":
+        return {"results": _each(engine.split, request["texts"])}
+    if operation == "decode":
+        return {"results": _each(engine.decode, request["ids"])}
+    try:
+        engine.tokenizer = pickle.loads(pickle.dumps(engine.tokenizer))
+    except BaseException as error:
+        raise Refusal(describe(error)) from error
+    return {}
+
+
+def _encode(engine: Engine, request: dict[str, Any]) -> dict[str, Any]:
+    special, wrap = request.get("special", False), request.get("wrap", False)
+    began = time.perf_counter()
+    if request.get("threads"):
+        try:
+            results = engine.encode_batch(request["texts"], special, wrap, request["threads"])
+        except Refusal:
+            raise
+        except BaseException as error:
+            return {"error": describe(error)}
+    else:
+        results = _each(engine.encoder(special, wrap), request["texts"])
+    seconds = time.perf_counter() - began
+    if request.get("digest"):
+        results = _each(lambda ids: ids if isinstance(ids, dict) else digest(ids), results)
+    return {"results": results, "seconds": seconds}
+
+
+def _each(function: Callable[[Any], Any], inputs: list[Any]) -> list[Any]:
+    results = []
+    for item in inputs:
+        try:
+            results.append(function(item))
+        except Refusal as refusal:
+            results.append({"unsupported": str(refusal)})
+        except BaseException as error:  # a Rust panic is not an Exception
+            results.append({"error": describe(error)})
+    return results
+
+
+def _jsonable(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else repr(value)

@@ -1,0 +1,56 @@
+"""A plain function as a subject. It runs in the caller's process, so no timeout or memory cap applies."""
+
+import reprlib
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from equivalence.model import Model
+from equivalence.subjects import replies
+from equivalence.subjects.adapters.serve import describe, plain_ids
+from equivalence.subjects.results import Failure, FailureKind, Identity
+from equivalence.subjects.session import Session
+
+
+class CallableSession(Session):
+    def __init__(self, name: str, function: Callable[[str], object]) -> None:
+        super().__init__()
+        self._name = name
+        self._function = function
+
+    @property
+    def pid(self) -> None:
+        return None
+
+    def pickle(self) -> bool:
+        return False
+
+    def restart(self) -> None:
+        """A function has no process to replace."""
+
+    def close(self) -> None:
+        """A function holds nothing to release."""
+
+    def _load(self, model: Model) -> Identity:
+        return Identity(self._name, "", frozenset())
+
+    def _run(
+        self, request: dict[str, Any], inputs: Sequence[Any], shape: replies.Shape, timeout: float | None
+    ) -> list[Any]:
+        began = time.perf_counter()
+        results = [self._call(text) for text in inputs]
+        self.seconds = time.perf_counter() - began
+        return results
+
+    def _call(self, text: str) -> object:
+        try:
+            ids = plain_ids(self._function(text))
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # a Rust panic is not an Exception
+            return Failure(FailureKind.ERROR, describe(error))
+        if replies.IDS.fits(ids):
+            return ids
+        return Failure(
+            FailureKind.MALFORMED, f"gave {reprlib.repr(ids)} instead of {replies.IDS.description}"
+        )

@@ -1,0 +1,71 @@
+"""How large a request is, how long it may take, and when a subject has failed too often to go on."""
+
+from equivalence.subjects.results import Failure, FailureKind
+
+DEFAULT_TIMEOUT = 10.0
+LARGEST_BATCH_BYTES = 1 << 20
+LARGEST_BATCH_TEXTS = 4096
+TEXT_OVERHEAD_BYTES = 32
+
+_SMALLEST_BATCH_BYTES = 8 << 10
+_BATCH_SECONDS = 0.5
+_SLOWEST_BYTES_PER_SECOND = 100_000
+_MARGIN = 5
+_SHORT_TIMEOUT = 3.0
+_LOST_SECONDS = 30.0
+_HANGS_PER_CALL = 8
+_FAILURES_PER_CALL = 50
+
+
+class Pace:
+    """The speed seen so far, weighted towards recent requests."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._bytes = 0.0
+        self._seconds = 0.0
+
+    def record(self, size: int, seconds: float) -> None:
+        self._bytes = self._bytes * 0.8 + size
+        self._seconds = self._seconds * 0.8 + seconds
+
+    def note_hang(self) -> None:
+        """The full benefit of the doubt is for a subject that has not hung yet."""
+        self._timeout = min(self._timeout, _SHORT_TIMEOUT)
+
+    def batch_bytes(self) -> int:
+        fitting = self._bytes * _BATCH_SECONDS / self._seconds if self._seconds else 0
+        return int(min(LARGEST_BATCH_BYTES, max(_SMALLEST_BATCH_BYTES, fitting)))
+
+    def deadline(self, size: int, count: int) -> float:
+        """Only a single text's deadline is a verdict. A batch that is late is merely taken apart."""
+        # Small requests are all latency, so they say little about the cost of a byte.
+        expected = _MARGIN * self._seconds * size / max(self._bytes, _SMALLEST_BATCH_BYTES)
+        if count > 1 and self._bytes >= _SMALLEST_BATCH_BYTES:
+            return min(self._timeout, _SHORT_TIMEOUT) + expected
+        return self._timeout + max(expected, size / _SLOWEST_BYTES_PER_SECOND)
+
+
+class Losses:
+    """The time that crashes, hangs and restarts have cost. Useful work pays it back."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self.failures: list[tuple[str, Failure]] = []
+        self._call_start = 0
+
+    def start_call(self) -> None:
+        if not self.seconds:
+            self.failures.clear()
+        self._call_start = len(self.failures)
+
+    def pay_back(self, seconds: float) -> None:
+        self.seconds = max(0.0, self.seconds - seconds)
+
+    def too_great(self) -> bool:
+        recent = [failure.kind for _, failure in self.failures[self._call_start :]]
+        return (
+            (self.seconds >= _LOST_SECONDS and len(self.failures) > 1)
+            or recent.count(FailureKind.TIMEOUT) >= _HANGS_PER_CALL
+            or len(recent) >= _FAILURES_PER_CALL
+        )

@@ -1,0 +1,95 @@
+"""A subject in a process of its own."""
+
+import base64
+import dataclasses
+import pickle
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from equivalence.model import Bpe, Model
+from equivalence.subjects import replies
+from equivalence.subjects.probes import Prober, prober_for
+from equivalence.subjects.results import Failure, Identity, Unsupported
+from equivalence.subjects.session import Session
+from equivalence.subjects.supervisor import Supervisor
+
+OWN_ENGINES = ("reference", "fast")
+_FORMS = {"tiktoken": ("tiktoken",), "tokenizers": ("tokenizer_json",), None: ("tiktoken", "tokenizer_json")}
+
+
+class ProcessSession(Session):
+    def __init__(self, supervisor: Supervisor, engine: str | None) -> None:
+        super().__init__()
+        self._supervisor = supervisor
+        self._engine = engine
+        self._prober: Prober | None = None
+        # Probes get a process of their own, started on first use, so that the model stays loaded in this one.
+        self._probe_supervisor = supervisor.twin()
+        supervisor.start()
+
+    @property
+    def pid(self) -> int | None:
+        return self._supervisor.process.pid if self._supervisor.process else None
+
+    def split(self, texts: Sequence[str]) -> list[list[str] | Failure] | Unsupported:
+        if "split" in self.features or self._prober is None:
+            return super().split(texts)
+        return self._prober.split(texts)
+
+    def pickle(self) -> bool:
+        return "pickle" in self.features and self._supervisor.perform({"op": "pickle"})
+
+    def restart(self) -> None:
+        if self.identity:
+            self._supervisor.restart()
+        else:
+            self._supervisor.close()
+
+    def close(self) -> None:
+        try:
+            self._supervisor.close()
+        finally:
+            self._probe_supervisor.close()
+            self._drop_prober()
+
+    def _load(self, model: Model) -> Identity | Unsupported:
+        self._drop_prober()
+        request = load_request(model, self._engine)
+        self._prober = prober_for(self._engine, model, request, self._probe_supervisor)
+        return self._supervisor.load(request)
+
+    def _run(
+        self, request: dict[str, Any], inputs: Sequence[Any], shape: replies.Shape, timeout: float | None
+    ) -> list[Any]:
+        results = self._supervisor.run(request, inputs, shape, timeout)
+        self.seconds = self._supervisor.seconds
+        return results
+
+    def _drop_prober(self) -> None:
+        if self._prober:
+            self._prober.close()
+        self._prober = None
+
+
+def load_request(model: Model, engine: str | None) -> dict[str, Any]:
+    """Our own engines get the model itself: they must also run those that no file format expresses."""
+    from equivalence.formats.offer import offer
+
+    request = {"op": "load", "protocol": 1}
+    if engine in OWN_ENGINES:
+        pipeline = _pickled(dataclasses.replace(model, bpe=Bpe({})))
+        return {**request, "model": model.name, "pipeline": pipeline, "bpe": _pickled_bpe(model.bpe)}
+    return {**request, "tiktoken": None, "tokenizer_json": None, **offer(model, forms=_FORMS[engine])}
+
+
+@lru_cache(maxsize=2)
+def _pickled_bpe(bpe: Bpe) -> str:
+    plain = dataclasses.replace(
+        bpe, vocabulary=dict(bpe.vocabulary), foreign_entries=dict(bpe.foreign_entries)
+    )
+    return _pickled(plain)
+
+
+def _pickled(value: object) -> str:
+    return base64.b64encode(pickle.dumps(value)).decode()

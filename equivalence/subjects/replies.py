@@ -1,0 +1,113 @@
+"""Reads a subject's replies, trusting nothing in them."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import msgspec
+
+from equivalence.subjects.results import Failure, FailureKind, Identity, RequestFailed, Unsupported
+
+_SHOWN_BYTES = 200
+_Ids = list[Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)]]
+
+
+class _CleanIds(msgspec.Struct, forbid_unknown_fields=True):
+    results: list[_Ids]
+    seconds: float | None = None
+
+
+_CLEAN_IDS = msgspec.json.Decoder(_CleanIds)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What each result of an operation must be."""
+
+    description: str
+    fits: Callable[[Any], object]
+
+
+IDS = Shape(
+    "a list of ids, which are integers from 0 to 4294967295",
+    lambda value: type(value) is list and all(type(item) is int and 0 <= item < 1 << 32 for item in value),
+)
+DIGEST = Shape("64 hex digits", lambda value: type(value) is str and re.fullmatch("[0-9a-fA-F]{64}", value))
+PIECES = Shape(
+    "a list of texts", lambda value: type(value) is list and all(type(item) is str for item in value)
+)
+TEXT = Shape("a text", lambda value: type(value) is str)
+
+
+def shown(line: bytes | bytearray) -> str:
+    """The start of a line, quoted, with everything but printable ASCII escaped."""
+    rest = f"... ({len(line):,} bytes)" if len(line) > _SHOWN_BYTES else ""
+    return repr(bytes(line[:_SHOWN_BYTES]))[1:] + rest
+
+
+def read_object(line: bytes) -> dict[str, Any]:
+    """Raises `RequestFailed` for a refusal, and for anything that is not a JSON object."""
+    try:
+        reply = json.loads(line.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise _malformed("a line that is not UTF-8", line) from None
+    except (ValueError, RecursionError):
+        reply = None
+    if not isinstance(reply, dict):
+        raise _malformed("a line that is not a JSON object (logs belong on standard error)", line)
+    if reply.get("unsupported") is not None:
+        raise RequestFailed(FailureKind.REFUSED, str(reply["unsupported"]))
+    if reply.get("error") is not None:
+        raise RequestFailed(FailureKind.ERROR, str(reply["error"]))
+    return reply
+
+
+def read_identity(line: bytes) -> Identity | Unsupported:
+    try:
+        reply = read_object(line)
+    except RequestFailed as error:
+        if error.failure.kind is FailureKind.REFUSED:
+            return Unsupported(error.failure.message)
+        raise
+    features = reply.get("features") or []
+    if not isinstance(reply.get("name"), str):
+        raise _malformed('a reply with neither "name" nor "unsupported"', line)
+    if not PIECES.fits(features):
+        raise _malformed('"features" that are not a list of names', line)
+    return Identity(reply["name"], str(reply.get("version") or ""), frozenset(features))
+
+
+def read_results(line: bytes, count: int, shape: Shape) -> tuple[list[Any], float | None]:
+    """A result or a `Failure` for each of `count` inputs, and the seconds that the subject reports."""
+    if shape is IDS:
+        try:
+            clean = _CLEAN_IDS.decode(line)
+            if len(clean.results) == count:
+                return clean.results, clean.seconds
+        except ValueError:
+            pass  # the slower reading below says what is wrong, and with which text
+    reply = read_object(line)
+    results, seconds = reply.get("results"), reply.get("seconds")
+    if not isinstance(results, list):
+        raise _malformed('a reply with no "results" list', line)
+    if len(results) != count:
+        raise _malformed(f"a reply whose count of results is {len(results)}, not {count}", line)
+    checked = [result if shape.fits(result) else _failure(result, shape, line) for result in results]
+    return checked, seconds if type(seconds) in (int, float) else None
+
+
+def _failure(result: object, shape: Shape, line: bytes) -> Failure:
+    if isinstance(result, dict) and "error" in result:
+        return Failure(FailureKind.ERROR, str(result["error"]))
+    if isinstance(result, dict) and "unsupported" in result:
+        return Failure(FailureKind.REFUSED, str(result["unsupported"]))
+    value = shown(json.dumps(result).encode())
+    return Failure(
+        FailureKind.MALFORMED, f"gave {value} instead of {shape.description}\nThe line: {shown(line)}"
+    )
+
+
+def _malformed(what: str, line: bytes) -> RequestFailed:
+    return RequestFailed(FailureKind.MALFORMED, f"wrote {what}: {shown(line)}")

@@ -1,0 +1,152 @@
+"""What can be asked of a subject, whether it is a process or a function."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+from equivalence.errors import SubjectError
+from equivalence.model import Model
+from equivalence.subjects import replies
+from equivalence.subjects.adapters.serve import digest
+from equivalence.subjects.results import Failure, FailureKind, GaveUp, Identity, Unsupported
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Session(ABC):
+    """One instance of a subject, for one thread at a time.
+
+    Each call gives a result or a `Failure` for every input, in order. Asking for a feature that the subject
+    did not declare gives refusals. Ids are passed on as they came, whether or not the vocabulary has them.
+    """
+
+    def __init__(self) -> None:
+        self.identity: Identity | None = None
+        # Of the last call: the time inside the engine if the subject reports it, else the wall time.
+        self.seconds = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def features(self) -> frozenset[str]:
+        if self.identity is None:
+            raise SubjectError("The subject has no model: `load` one that it supports first.")
+        return self.identity.features
+
+    @property
+    @abstractmethod
+    def pid(self) -> int | None:
+        """The subject's process, if it has one."""
+
+    def load(self, model: Model) -> Identity | Unsupported:
+        self.identity = None
+        answer = self._load(model)
+        self.identity = answer if isinstance(answer, Identity) else None
+        return answer
+
+    def encode(
+        self,
+        texts: Sequence[str],
+        *,
+        special: bool = False,
+        wrap: bool = False,
+        threads: int | None = None,
+        timeout: float | None = None,
+    ) -> list[list[int] | Failure]:
+        """`timeout` is in wall seconds for each request, whatever its size."""
+        request: dict[str, Any] = {"op": "encode", "special": special}
+        if wrap:
+            request["wrap"] = True
+        if threads:
+            request["threads"] = threads
+        needs = {"special": special, "wrap": wrap, "batch": bool(threads)}
+        return self._lacking(needs, len(texts)) or self._run_texts(request, texts, replies.IDS, timeout)
+
+    def digests(self, texts: Sequence[str], *, special: bool = False) -> list[str | Failure]:
+        if "digest" not in self.features:
+            return [
+                ids if isinstance(ids, Failure) else digest(ids)
+                for ids in self.encode(texts, special=special)
+            ]
+        request = {"op": "encode", "special": special, "digest": True}
+        results = self._lacking({"special": special}, len(texts)) or self._run_texts(
+            request, texts, replies.DIGEST
+        )
+        return [result if isinstance(result, Failure) else result.lower() for result in results]
+
+    def split(self, texts: Sequence[str]) -> list[list[str] | Failure] | Unsupported:
+        if "split" not in self.features:
+            return Unsupported("the subject does not declare the feature `split`")
+        return self._run_texts({"op": "split"}, texts, replies.PIECES)
+
+    def decode(self, id_lists: Sequence[Sequence[int]]) -> list[str | Failure]:
+        plain = [list(map(int, ids)) for ids in id_lists]
+        return self._lacking({"decode": True}, len(plain)) or self._run(
+            {"op": "decode"}, plain, replies.TEXT, None
+        )
+
+    @abstractmethod
+    def pickle(self) -> bool:
+        """Has the subject replace its tokenizer with a pickled and restored copy. False if it cannot."""
+
+    @abstractmethod
+    def restart(self) -> None:
+        """Continues in a fresh process, with the same model."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _load(self, model: Model) -> Identity | Unsupported: ...
+
+    @abstractmethod
+    def _run(
+        self, request: dict[str, Any], inputs: Sequence[Any], shape: replies.Shape, timeout: float | None
+    ) -> list[Any]: ...
+
+    def _lacking(self, needs: dict[str, bool], count: int) -> list[Any]:
+        for feature, needed in needs.items():
+            if feature not in self.features and needed:
+                return [_refusal(feature)] * count
+        return []
+
+    def _run_texts(
+        self,
+        request: dict[str, Any],
+        texts: Sequence[str],
+        shape: replies.Shape,
+        timeout: float | None = None,
+    ) -> list[Any]:
+        held_back = [] if "surrogates" in self.features else _with_surrogates(texts)
+        if not held_back:
+            return self._run(request, list(texts), shape, timeout)
+        skipped = set(held_back)
+        try:
+            sent = [text for index, text in enumerate(texts) if index not in skipped]
+            return _with_refusals(self._run(request, sent, shape, timeout), held_back)
+        except GaveUp as error:
+            error.results = _with_refusals(error.results, held_back)
+            raise
+
+
+def _with_surrogates(texts: Sequence[str]) -> list[int]:
+    return [index for index, text in enumerate(texts) if not text.isascii() and _SURROGATE.search(text)]
+
+
+def _with_refusals(results: list[Any], indices: list[int]) -> list[Any]:
+    merged: list[Any] = []
+    for count, index in enumerate(indices):
+        merged += results[len(merged) - count : index - count]
+        if len(merged) < index:
+            return merged
+        merged.append(_refusal("surrogates"))
+    return merged + results[len(merged) - len(indices) :]
+
+
+def _refusal(feature: str) -> Failure:
+    return Failure(FailureKind.REFUSED, f"the subject does not declare the feature `{feature}`")

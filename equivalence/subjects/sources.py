@@ -1,0 +1,102 @@
+"""Every file that can go into the build of a local fork."""
+
+import hashlib
+import os
+import shutil
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from equivalence.errors import SubjectError
+from equivalence.files import cache_dir
+
+_NEVER_SOURCE = {".git", ".hg", ".jj", ".hypothesis", ".nox", ".tox", "__pycache__", "node_modules"}
+# Beside a manifest these hold what was built. Deeper down they may be packages like any other.
+_OUTPUTS = {"build", "dist", "target"}
+_MANIFESTS = {"pyproject.toml", "setup.py", "Cargo.toml"}
+_CACHE_MARKERS = {"CACHEDIR.TAG", "pyvenv.cfg"}
+
+
+@dataclass(frozen=True)
+class Sources:
+    project: Path
+    base: Path
+    files: tuple[Path, ...]
+
+    @classmethod
+    def of(cls, project: Path) -> "Sources":
+        """The project's own files, and those of the Rust crates that it reaches by path."""
+        if project.is_file():
+            return cls(project, project.parent, (project,))
+        roots, files = [project], set[Path]()
+        for root in roots:
+            found = set(_walk(root)) - files
+            files |= found
+            for manifest in (file for file in found if file.name == "Cargo.toml"):
+                roots += [other for other in _crates(manifest) if not any(map(other.is_relative_to, roots))]
+        return cls(project, Path(os.path.commonpath(roots)), tuple(sorted(files)))
+
+    def fingerprint(self) -> str:
+        """By content: a checkout or a copy can change a file and leave its time and size as they were."""
+        total = hashlib.sha256()
+        for file in self.files:
+            try:
+                with file.open("rb") as stream:
+                    content = hashlib.file_digest(stream, "sha256").digest()
+            except OSError as error:
+                raise SubjectError(f"Cannot read {file}: {error.strerror}.") from error
+            total.update(os.fsencode(file.relative_to(self.base)) + b"\0" + content)
+        return total.hexdigest()
+
+    def copy_to(self, folder: Path) -> Path:
+        """Returns the project's place in the copy. The files get new times, so cargo rebuilds from them."""
+        shutil.rmtree(folder, ignore_errors=True)
+        for file in self.files:
+            copy = folder / file.relative_to(self.base)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, copy)
+        return folder / self.project.relative_to(self.base)
+
+
+def _walk(root: Path) -> Iterator[Path]:
+    our_cache = cache_dir("builds").parent.resolve()
+    for name, folders, files in os.walk(root, followlinks=True):
+        folder = Path(name)
+        real = folder.resolve()
+        loops = folder != root and folder.parent.resolve().is_relative_to(real)
+        if loops or real == our_cache or (folder != root and _CACHE_MARKERS.intersection(files)):
+            folders.clear()
+            continue
+        skipped = _NEVER_SOURCE | _OUTPUTS if _MANIFESTS.intersection(files) else _NEVER_SOURCE
+        folders[:] = [child for child in folders if child not in skipped and not child.endswith(".egg-info")]
+        yield from (
+            folder / file for file in files if file not in _NEVER_SOURCE and (folder / file).is_file()
+        )
+
+
+def _crates(manifest: Path) -> Iterator[Path]:
+    """The folders that a Cargo manifest names, and the workspace that it may inherit from."""
+    for path in _paths(_read_manifest(manifest)):
+        folder = Path(os.path.normpath(manifest.parent / path))
+        if folder.exists():
+            yield folder if folder.is_dir() else folder.parent
+    for folder in manifest.parents:
+        if "workspace" in _read_manifest(folder / "Cargo.toml"):
+            yield folder
+            return
+
+
+def _read_manifest(path: Path) -> dict[str, object]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError):
+        return {}  # if it matters to the build, cargo will say what is wrong with it
+
+
+def _paths(table: dict[str, object]) -> Iterator[str]:
+    for key, value in table.items():
+        if key == "path" and isinstance(value, str):
+            yield value
+        elif isinstance(value, dict):
+            yield from _paths(value)

@@ -1,0 +1,198 @@
+"""Keeps a subject running: batches its inputs, restarts it, and narrows a failure to the input that caused it.
+
+A batch that fails is sent again an input at a time. Halving it would cost a timeout and a restart per level.
+"""
+
+import json
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from equivalence.errors import SubjectError
+from equivalence.subjects import lifetime, patience, replies
+from equivalence.subjects.patience import Losses, Pace
+from equivalence.subjects.process import Process
+from equivalence.subjects.results import Failure, FailureKind, GaveUp, Identity, RequestFailed, Unsupported
+from equivalence.subjects.usage import default_memory_cap
+
+Request = Mapping[str, Any]
+
+_EXIT_SECONDS = 0.2
+_OUT_OF_STEP = (FailureKind.CRASH, FailureKind.TIMEOUT, FailureKind.MALFORMED)
+
+
+class Supervisor:
+    def __init__(
+        self, name: str, command: str | Sequence[str], timeout: float, load_timeout: float, memory: int | None
+    ) -> None:
+        self._name = name
+        self._command = command
+        self._timeout = timeout
+        self._load_timeout = load_timeout
+        self._memory_cap = memory or default_memory_cap()
+        self._stops = lifetime.stops()
+        self._load_request: Request = {}
+        self._pace = Pace(timeout)
+        self._losses = Losses()
+        self.process: Process | None = None
+        self.seconds = 0.0
+
+    def twin(self) -> "Supervisor":
+        """A supervisor for another process of the same subject."""
+        return Supervisor(self._name, self._command, self._timeout, self._load_timeout, self._memory_cap)
+
+    def start(self) -> Process:
+        """The live process, or a new one that has loaded nothing."""
+        self._check_not_stopped()
+        if not (self.process and self.process.alive):
+            self.process = Process(self._command, self._memory_cap)
+        return self.process
+
+    def load(self, request: Request) -> Identity | Unsupported:
+        self._load_request = request
+        self._pace = Pace(self._timeout)
+        return self._load()
+
+    def restart(self) -> None:
+        self.close()
+        self._ready()
+
+    def close(self) -> None:
+        if self.process and self.process.alive:
+            try:
+                self.process.note_descendants()
+                self.process.finish(_EXIT_SECONDS)
+            finally:
+                self.process.kill()
+
+    def perform(self, request: Request) -> bool:
+        """Whether a request that has no results succeeded."""
+        try:
+            replies.read_object(self._ready().ask(_line(request), self._load_timeout))
+        except RequestFailed as error:
+            self._recover(error.failure)
+            return False
+        return True
+
+    def run(
+        self, request: Request, inputs: Sequence[Any], shape: replies.Shape, timeout: float | None = None
+    ) -> list[Any]:
+        """A result or a `Failure` for each input. A call with its own `timeout` has its own patience too."""
+        self.seconds = 0.0
+        losses = self._losses if timeout is None else Losses()
+        losses.start_call()
+        results: list[Any] = []
+        for batch, size in self._batches(inputs, whole="threads" in request):
+            answer = self._attempt(request, batch, size, shape, timeout, losses)
+            if not isinstance(answer, Failure):
+                results += answer
+                continue
+            first = len(results)
+            for item in batch:
+                alone = answer
+                if len(batch) > 1:
+                    retried = self._attempt(request, [item], _size(item), shape, timeout, losses)
+                    alone = retried if isinstance(retried, Failure) else retried[0]
+                results.append(alone)
+                self._count(item, alone, losses, results)
+            # Being slow or refusing in bulk is allowed. Dying in bulk must not go unreported.
+            excused = answer.kind in (FailureKind.TIMEOUT, FailureKind.REFUSED)
+            if not (excused or any(_is_like(result, answer) for result in results[first:])):
+                context = f"on a request of {len(batch)} inputs that starts with this one, but on none alone"
+                results[first] = Failure(answer.kind, f"{context}: {answer.message}")
+                self._count(batch[0], results[first], losses, results)
+        return results
+
+    def _batches(self, inputs: Sequence[Any], *, whole: bool) -> Iterator[tuple[Sequence[Any], int]]:
+        start = 0
+        while start < len(inputs):
+            limit = patience.LARGEST_BATCH_BYTES * 16 if whole else self._pace.batch_bytes()
+            end, size = start + 1, _size(inputs[start])
+            for item in inputs[end : start + patience.LARGEST_BATCH_TEXTS]:
+                if (larger := size + _size(item)) > limit:
+                    break
+                end, size = end + 1, larger
+            yield inputs[start:end], size
+            start = end
+
+    def _attempt(
+        self,
+        request: Request,
+        batch: Sequence[Any],
+        size: int,
+        shape: replies.Shape,
+        timeout: float | None,
+        losses: Losses,
+    ) -> list[Any] | Failure:
+        line = _line({**request, "ids" if request["op"] == "decode" else "texts": batch})
+        began = time.perf_counter()
+        process = self._ready()
+        sent = time.perf_counter()
+        losses.seconds += sent - began if sent - began > 0.001 else 0
+        try:
+            deadline = timeout or self._pace.deadline(size, len(batch))
+            reply = process.ask(line, deadline, wall_clock=timeout is not None)
+            elapsed = time.perf_counter() - sent
+            results, reported = replies.read_results(reply, len(batch), shape)
+        except RequestFailed as error:
+            losses.seconds += time.perf_counter() - sent
+            if error.failure.kind is FailureKind.TIMEOUT and len(batch) == 1 and timeout is None:
+                self._pace.note_hang()
+            self._recover(error.failure)
+            return error.failure
+        self._pace.record(size, elapsed)
+        losses.pay_back(elapsed)
+        self.seconds += elapsed if reported is None else reported
+        return results
+
+    def _count(self, item: object, result: object, losses: Losses, results: list[Any]) -> None:
+        if not (isinstance(result, Failure) and result.kind in _OUT_OF_STEP):
+            return
+        losses.failures.append((str(item), result))
+        if losses.too_great():
+            self._losses = Losses()
+            message = f"Gave up on {self._name} after {len(losses.failures)} failures. On the last, it"
+            raise GaveUp(f"{message} {result.message}", losses.failures, results)
+
+    def _recover(self, failure: Failure) -> None:
+        self._check_not_stopped()
+        if failure.kind in _OUT_OF_STEP and self.process:
+            self.process.kill()
+
+    def _ready(self) -> Process:
+        """The live process, or a new one that has loaded the model."""
+        if not (self.process and self.process.alive) and isinstance(answer := self._load(), Unsupported):
+            raise SubjectError(f"After a restart, {self._name} refused the model it had: {answer.reason}")
+        assert self.process
+        return self.process
+
+    def _load(self) -> Identity | Unsupported:
+        try:
+            return replies.read_identity(self.start().ask(_line(self._load_request), self._load_timeout))
+        except RequestFailed as error:
+            self._recover(error.failure)
+            verb = "failed: " if error.failure.kind is FailureKind.ERROR else ""
+            advice = "`equivalence adapter SUBJECT` tries an adapter and says what is wrong with it."
+            if error.failure.kind is FailureKind.TIMEOUT:
+                advice = f"Does it flush after each reply? If it is only slow, raise the timeout. {advice}"
+            model = self._load_request["model"]
+            raise SubjectError(f"Asked to load {model}, {self._name} {verb}{error}\n{advice}") from None
+
+    def _check_not_stopped(self) -> None:
+        if lifetime.stops() != self._stops:
+            raise SubjectError(f"{self._name} was stopped.")
+
+
+def _line(request: Request) -> bytes:
+    """Pure ASCII, so that no locale and no reader's idea of a line break can alter a text."""
+    return json.dumps(request).encode()
+
+
+def _size(item: str | Sequence[int]) -> int:
+    if not isinstance(item, str):
+        return patience.TEXT_OVERHEAD_BYTES + 4 * len(item)
+    return patience.TEXT_OVERHEAD_BYTES + len(item if item.isascii() else item.encode(errors="replace"))
+
+
+def _is_like(result: object, failure: Failure) -> bool:
+    return isinstance(result, Failure) and (result.kind in _OUT_OF_STEP or result.kind is failure.kind)
