@@ -139,6 +139,10 @@ class Cell(Struct, frozen=True, kw_only=True):
     reason: str | None = None
     phases: list[PhaseRun] = []
 
+    @property
+    def ran(self) -> bool:
+        return not self.ids == self.pieces == Verdict.NOT_RUN
+
 
 class ModelInfo(Struct, frozen=True, kw_only=True):
     name: str
@@ -154,6 +158,11 @@ class SubjectInfo(Struct, frozen=True, kw_only=True):
     name: str = ""
     version: str = ""
     features: list[str] = []
+
+    @property
+    def identity(self) -> str:
+        """`tiktoken 0.14.0`."""
+        return f"{self.name} {self.version}".strip() or self.spec
 
 
 class Stale(Struct, frozen=True, kw_only=True):
@@ -208,7 +217,12 @@ class Report(Struct, frozen=True, kw_only=True):
         """0: nothing beyond the known differences. 1: a difference. 2: something went unchecked."""
         if self.stale or any(not finding.known for finding in self.findings):
             return 1
-        return 2 if self.problems or not self.complete or not self.cases else 0
+        return 0 if self.whole else 2
+
+    @property
+    def whole(self) -> bool:
+        """The run checked what it was asked to check."""
+        return self.complete and self.cases > 0 and not self.problems
 
     @property
     def passed(self) -> bool:

@@ -10,7 +10,7 @@ from equivalence.gate.report import Diff, Finding, MergeStep
 from equivalence.render import summary
 from equivalence.render.align import Alignment, Item, align_pieces, align_tokens
 from equivalence.render.layout import LABEL_WIDTH, Layout, hang, pad, table
-from equivalence.render.text import counted, listed, message_lines, named_characters
+from equivalence.render.text import counted, id_list, listed, message_lines, named_characters
 
 Names = tuple[str, str]
 
@@ -40,7 +40,9 @@ def finding_lines(group: Sequence[Finding], names: Names, layout: Layout) -> lis
         lines += diff_lines(finding.diff, names, layout, finding)
     else:
         answers = zip(names, (finding.expected, finding.actual), strict=True)
-        lines += layout.field("Ids", table([[layout.text(name), Text(_ids(ids))] for name, ids in answers]))
+        lines += layout.field(
+            "Ids", table([[layout.text(name), Text(id_list(ids))] for name, ids in answers])
+        )
     lines.append(Text())
     lines += layout.paragraph("Affects", listed(finding.code_points, 12))
     examples = (
@@ -64,17 +66,24 @@ def input_lines(text: str, layout: Layout, flags: str = "") -> list[Text]:
     return layout.field("Input", [spelling, *(Text(name, style="dim") for name in named_characters(text))])
 
 
-def diff_lines(diff: Diff, names: Names, layout: Layout, finding: Finding | None = None) -> list[Text]:
-    """Within a finding, the trace is cut down to the merges that lead to the first difference."""
+def diff_lines(
+    diff: Diff, names: Names, layout: Layout, finding: Finding | None = None, *, alone: bool = False
+) -> list[Text]:
+    """Within a finding, the trace is cut down to the merges that lead to the first difference.
+
+    `alone` shows the expected side only.
+    """
     sides = (diff.expected, diff.actual)
     blocks = []
     if summary.shows_pieces(diff, finding):
-        rows = _aligned(align_pieces(diff), names, layout, with_ids=False)
-        if inferred := [name for name, side in zip(names, sides, strict=True) if side.pieces_inferred]:
+        rows = _aligned(align_pieces(diff), names, layout, with_ids=False, silent=(False, alone))
+        if inferred := [name for name, side in zip(names, sides, strict=True) if side.pieces_inferred][
+            : 2 - alone
+        ]:
             rows.append(layout.text(f"inferred from the tokens of {listed(inferred)}", "dim"))
         blocks.append(layout.field("Pieces", rows))
     if any(side.tokens for side in sides):
-        silent = [bool(side.failure) for side in sides]
+        silent = (bool(diff.expected.failure), alone or bool(diff.actual.failure))
         blocks.append(layout.field("Tokens", _aligned(align_tokens(diff), names, layout, silent=silent)))
     if any(side.decoded is not None for side in sides):
         decoded = [
@@ -91,12 +100,6 @@ def diff_lines(diff: Diff, names: Names, layout: Layout, finding: Finding | None
     if diff.trace and not (finding and align_tokens(diff).same):
         blocks.append(layout.field("Merges", _trace(diff, names, layout, short=finding is not None)))
     return [line for block in blocks for line in (Text(), *block)]
-
-
-def _ids(ids: list[int] | None) -> str:
-    if ids is None:
-        return "no ids"
-    return " ".join(map(str, ids[:20])) + (f" ... ({len(ids):,} ids)" if len(ids) > 20 else "") or "(none)"
 
 
 def _aligned(

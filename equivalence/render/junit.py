@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from equivalence.gate.report import Cell, Finding, Report, Verdict
+from equivalence.gate.report import Cell, Finding, Report
 from equivalence.render import summary
 from equivalence.render.terminal import finding_text
 from equivalence.render.text import message_lines, printable, visible
@@ -25,7 +25,7 @@ def junit_xml(report: Report) -> str:
 
     for cell in report.cells:
         own = [finding for finding in new if (finding.model, finding.subject) == (cell.model, cell.subject)]
-        if cell.ids == cell.pieces == Verdict.NOT_RUN:
+        if not cell.ran:
             suites[cell.subject].add_testcase(
                 _case(cell, "not run", _result(Skipped, cell.reason or "not run"))
             )
@@ -55,12 +55,11 @@ def junit_xml(report: Report) -> str:
 def _run_suite(report: Report) -> TestSuite:
     """What belongs to no one pair: stale entries, and whether the run can vouch for what it was asked."""
     stale = "\n".join([*map(summary.stale_sentence, report.stale), report.update_command or ""])
-    unchecked = report.problems or not report.complete or not report.cases
     problems = "\n".join([summary.verdict(report)[1], *report.problems])
     suite = TestSuite("run")
     for name, result in (
         ("known differences are current", _result(Failure, stale) if report.stale else None),
-        ("everything was checked", _result(Error, problems) if unchecked else None),
+        ("everything was checked", None if report.whole else _result(Error, problems)),
     ):
         case = TestCase(name, classname="run")
         case.result = [] if result is None else [result]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rich.cells import cell_len
 from rich.text import Text
 
-from equivalence.render.text import printable, visible
+from equivalence.render.text import is_right_to_left, printable, visible
 
 LABEL_WIDTH = 12
 
@@ -22,7 +22,9 @@ class Layout:
         return Text(printable(content, ascii_only=self.ascii_only), style=style)
 
     def input(self, text: str, limit: int = 200) -> str:
-        return visible(text, limit=limit, ascii_only=self.ascii_only)
+        """Right-to-left text is escaped, since a terminal may reorder it together with its neighbours."""
+        spelling = visible(text, limit=limit, ascii_only=self.ascii_only)
+        return visible(text, limit=limit, ascii_only=True) if is_right_to_left(spelling) else spelling
 
     def wrap(
         self, content: str, style: str = "", *, indent: int = 0, first: Text | None = None

@@ -24,26 +24,31 @@ _WORDS = {**summary.VERDICT_WORDS, Verdict.DIFFERENT: "**differ**", Verdict.NOT_
 
 def report_markdown(report: Report) -> str:
     word, sentences = summary.verdict(report)
-    names = summary.short_names(report)
-    new = summary.by_cause(report.findings, known=False)
-    subjects = listed([code(summary.identity(subject)) for subject in report.subjects], 8) or "Nothing"
+    subjects = listed([code(subject.identity) for subject in report.subjects], 8) or "Nothing"
     stale = bullets(map(summary.stale_sentence, report.stale))
     if stale and report.update_command:
         stale += ["", "To update the file:", "", fence(printable(report.update_command), "sh")]
     blocks = [
         f"## Tokenizer equivalence: {word.lower()}",
         prose(sentences[0].upper() + sentences[1:]),
-        f"{subjects} compared with {code(summary.identity(report.oracle))}, seed {report.seed}.",
+        f"{subjects} compared with {code(report.oracle.identity)}, seed {report.seed}.",
         titled("Problems", bullets(report.problems)),
         titled("Stale known differences", stale),
         _matrix(report),
-        *(_finding(group, (names[report.oracle.spec], names[group[0].subject])) for group in new),
+        *finding_blocks(report, report.findings),
         _known(report),
         _folded("Not run", _gaps(summary.not_run(report))),
         _folded("Left out", _gaps(summary.left_out(report))),
         _folded("Notes", _gaps(summary.notes(report))),
     ]
     return within_limit(blocks)
+
+
+def finding_blocks(report: Report, findings: Iterable[Finding]) -> list[str]:
+    """Those of the findings that are not known, in full."""
+    names = summary.short_names(report)
+    groups = summary.by_cause(findings, known=False)
+    return [_finding(group, (names[report.oracle.spec], names[group[0].subject])) for group in groups]
 
 
 def within_limit(blocks: Iterable[str]) -> str:
@@ -119,7 +124,7 @@ def _matrix(report: Report) -> str:
 
 
 def _cell(cell: Cell | None) -> str:
-    if cell is None or cell.ids == cell.pieces == Verdict.NOT_RUN:
+    if cell is None or not cell.ran:
         return "not run"
     return f"ids {_WORDS[cell.ids]}, pieces {_WORDS[cell.pieces]} ({cell.cases:,})"
 
@@ -127,7 +132,8 @@ def _cell(cell: Cell | None) -> str:
 def _finding(group: list[Finding], names: tuple[str, str]) -> str:
     finding = group[0]
     settings = summary.settings(finding)
-    facts = f"{code(finding.subject)} on {code(finding.model)}, {finding.stage} stage, {counted(finding.count, 'case')}."
+    facts = f"{code(finding.subject)} on {code(finding.model)}, {finding.stage} stage, "
+    facts += counted(finding.count, "case") + "."
     if link := safe_link(finding.link):
         facts += f" [Background]({link})"
     heading = f"New: {prose(summary.title(finding))}" + (f" ({code(settings)})" if settings else "")

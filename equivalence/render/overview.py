@@ -24,7 +24,7 @@ _LONGEST_MODEL_NAME = 40
 def overview_sections(report: Report, layout: Layout) -> list[list[Text]]:
     skipped = summary.not_run(report)
     numbers = {(cell.model, cell.subject): n for n, gap in enumerate(skipped, 1) for cell in gap.cells}
-    stale = _bullets([summary.stale_sentence(entry) for entry in report.stale], layout)
+    stale = bullets([summary.stale_sentence(entry) for entry in report.stale], layout)
     if stale and report.update_command:
         stale += [
             Text("  To update the file:"),
@@ -37,7 +37,7 @@ def overview_sections(report: Report, layout: Layout) -> list[list[Text]]:
         section("Not run", _gaps(skipped, layout, numbered=True)),
         section("Left out", _gaps(summary.left_out(report), layout)),
         section("Notes", _gaps(summary.notes(report), layout)),
-        section("Problems", _bullets(report.problems, layout), "bold red"),
+        section("Problems", bullets(report.problems, layout), "bold red"),
         section("Stale entries in the known-difference file", stale, "bold red"),
         # Never wrapped: the last line of the output is the whole verdict.
         [Text.assemble((word, STATUS_STYLES[report.exit_status]), ": ", layout.text(sentences))],
@@ -48,7 +48,7 @@ def section(heading: str, lines: list[Text], style: str = "bold") -> list[Text]:
     return [Text(heading, style=style), *lines] if lines else []
 
 
-def _bullets(messages: Sequence[str], layout: Layout) -> list[Text]:
+def bullets(messages: Sequence[str], layout: Layout) -> list[Text]:
     lines = []
     for message in messages:
         first, *rest = message_lines(message)
@@ -115,7 +115,7 @@ def _matrix(report: Report, numbers: dict[tuple[str, str], int], layout: Layout)
         tables[-1] = [
             Text.assemble(left, _GUTTER, right) for left, right in zip(tables[-1], column, strict=True)
         ]
-    legend = [f"Compared with {summary.identity(report.oracle)}; seed {report.seed}; {report.seconds:.1f} s."]
+    legend = [f"Compared with {report.oracle.identity}; seed {report.seed}; {report.seconds:.1f} s."]
     legend += [f"{names[spec]} is {spec}." for spec in subjects if names[spec] != spec]
     if any((cell.ids == Verdict.NOT_RUN) != (cell.pieces == Verdict.NOT_RUN) for cell in report.cells):
         legend.append("A dash means not compared.")

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from equivalence.faults.stage import Stage
-from equivalence.gate.report import Cell, Diff, Finding, Report, Stale, SubjectInfo, Verdict
+from equivalence.gate.report import Cell, Diff, Finding, PhaseRun, Report, Stale, Verdict
+from equivalence.gate.shards import join_phases
 from equivalence.render.text import counted, listed, visible
 
+LONGEST_NAME = 20
 VERDICT_WORDS = {
     Verdict.SAME: "same",
     Verdict.KNOWN: "known",
@@ -59,7 +61,7 @@ def verdict(report: Report) -> tuple[str, str]:
         sentences.append("The run is incomplete")
     if report.shard:
         sentences.append(f"This is only shard {report.shard}")
-    if pairs := sum(cell.ids == cell.pieces == Verdict.NOT_RUN for cell in report.cells):
+    if pairs := sum(not cell.ran for cell in report.cells):
         sentences.append(f"{counted(pairs, 'pair was', 'pairs were')} not run")
     if gaps := len(left_out(report)):
         sentences.append(f"{counted(gaps, 'check was', 'checks were')} left out")
@@ -100,19 +102,15 @@ def corpus_sentence(finding: Finding) -> str:
 
 
 def stale_sentence(entry: Stale) -> str:
-    return f"{entry.cause or 'the entry'} on {visible(entry.text, limit=60)} ({entry.model}, {entry.subject}) {entry.what}"
+    where = f"{visible(entry.text, limit=60)} ({entry.subject} on {entry.model})"
+    return f"{entry.cause or 'The entry'} on {where} {entry.what}"
 
 
 def shows_pieces(diff: Diff, finding: Finding | None) -> bool:
-    """Cuts can be invented for any tokens, so inferred ones would mislead where merging is the known cause."""
+    """Cuts can be found for any tokens, so inferred ones would mislead where the cause is in merging."""
     if finding and finding.cause and finding.stage == Stage.MERGE and diff.actual.pieces_inferred:
         return False
     return bool(diff.actual.pieces or (diff.expected.pieces and not diff.actual.pieces_inferred))
-
-
-def identity(subject: SubjectInfo) -> str:
-    """`tiktoken 0.14.0`."""
-    return f"{subject.name} {subject.version}".strip() or subject.spec
 
 
 def short_names(report: Report) -> dict[str, str]:
@@ -121,9 +119,9 @@ def short_names(report: Report) -> dict[str, str]:
     own = {subject.spec: subject.name for subject in (report.oracle, *report.subjects)}
     names: dict[str, str] = {}
     for number, spec in enumerate(dict.fromkeys(specs)):
-        name = spec if len(spec) <= 20 else own.get(spec, "")
+        name = spec if len(spec) <= LONGEST_NAME else own.get(spec, "")
         taken = name != spec and (name in specs or name in names.values())
-        names[spec] = name if 0 < len(name) <= 20 and not taken else f"subject {number}"
+        names[spec] = name if 0 < len(name) <= LONGEST_NAME and not taken else f"subject {number}"
     return names
 
 
@@ -135,9 +133,25 @@ def matrix(report: Report) -> tuple[list[str], dict[str, dict[str, Cell]]]:
     return list(dict.fromkeys(cell.subject for cell in report.cells)), rows
 
 
+def worst_first(rows: dict[str, dict[str, Cell]]) -> list[tuple[str, dict[str, Cell]]]:
+    """The rows of the matrix, with those that hold a new difference on top."""
+    return sorted(
+        rows.items(), key=lambda row: all(Verdict.DIFFERENT not in (c.ids, c.pieces) for c in row[1].values())
+    )
+
+
+def phase_totals(report: Report) -> dict[tuple[str, str], PhaseRun]:
+    """By subject and phase, over all models."""
+    runs = defaultdict(list)
+    for cell in sorted(report.cells, key=lambda cell: cell.subject):
+        for run in cell.phases:
+            runs[cell.subject, run.phase].append(run)
+    return {key: join_phases(group) for key, group in runs.items()}
+
+
 def not_run(report: Report) -> list[Gap]:
     """The pairs that were not run, by reason."""
-    skipped = (cell for cell in report.cells if cell.ids == cell.pieces == Verdict.NOT_RUN)
+    skipped = (cell for cell in report.cells if not cell.ran)
     return _fold(report, (((cell.reason or "No reason was recorded."), cell) for cell in skipped))
 
 

@@ -25,12 +25,15 @@ Progress = Callable[[str, int, int], None]
 def print_report(report: Report) -> None:
     """New findings in full, then the overview. The last line is the verdict."""
     layout = current_layout()
+    print_sections([*finding_sections(report, report.findings, layout), *overview_sections(report, layout)])
+
+
+def finding_sections(report: Report, findings: Iterable[Finding], layout: Layout) -> Iterator[list[Text]]:
+    """Those of the findings that are not known, in full."""
     names = summary.short_names(report)
-    sections = []
-    for group in summary.by_cause(report.findings, known=False):
-        sides = (names[report.oracle.spec], names[group[0].subject])
-        sections += [heading_lines(group, layout), finding_lines(group, sides, layout)]
-    print_sections([*sections, *overview_sections(report, layout)])
+    for group in summary.by_cause(findings, known=False):
+        yield heading_lines(group, layout)
+        yield finding_lines(group, (names[report.oracle.spec], names[group[0].subject]), layout)
 
 
 def print_diff(text: str, diff: Diff, expected_name: str, actual_name: str) -> None:
@@ -51,7 +54,10 @@ def print_error(message: str) -> None:
 def finding_text(finding: Finding, oracle: str = "reference", subject: str | None = None) -> str:
     """A finding as plain text, for the message of a failed test."""
     layout = Layout()
-    names = (oracle, subject or (finding.subject if len(finding.subject) <= 20 else "subject"))
+    names = (
+        oracle,
+        subject or (finding.subject if len(finding.subject) <= summary.LONGEST_NAME else "subject"),
+    )
     return plain([*heading_lines([finding], layout), Text(), *finding_lines([finding], names, layout)])
 
 

@@ -44,9 +44,8 @@ def printable(text: str, *, limit: int = 2000, ascii_only: bool = False) -> str:
     if len(text) > limit:
         text = f"{text[:limit]}... ({len(text):,} characters)"
     return "".join(
-        escape_character(character) if is_hidden(character) or (ascii_only and not character.isascii()) else character
-        for character in text
-    )  # fmt: skip
+        escape_character(c) if is_hidden(c) or (ascii_only and not c.isascii()) else c for c in text
+    )
 
 
 def message_lines(message: str, most: int = 12, longest: int = 1000) -> list[str]:
@@ -76,6 +75,12 @@ def _name(character: str) -> str:
 def safe_link(link: str | None) -> str | None:
     """The link if it may be made clickable."""
     return link if link and _LINK.fullmatch(link) else None
+
+
+def id_list(ids: list[int] | None) -> str:
+    if ids is None:
+        return "no ids"
+    return " ".join(map(str, ids[:20])) + (f" ... ({len(ids):,} ids)" if len(ids) > 20 else "") or "(none)"
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

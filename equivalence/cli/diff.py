@@ -1,0 +1,72 @@
+"""`equivalence diff`."""
+
+from pathlib import Path
+
+import click
+
+from equivalence import formats
+from equivalence.cli.options import model_options
+from equivalence.errors import EquivalenceError
+from equivalence.gate.one_text import compare_text
+from equivalence.gate.replay import from_file
+from equivalence.inputs.escapes import read_spelling
+from equivalence.render.comparison import print_comparison
+
+
+@click.command("diff")
+@click.argument("model")
+@click.argument("text", required=False)
+@click.option(
+    "--against", multiple=True, metavar="SUBJECT", help="Repeatable.  [default: tiktoken, tokenizers]"
+)
+@click.option(
+    "--oracle", default="reference", show_default=True, metavar="SUBJECT", help="What counts as right."
+)
+@click.option("--special", is_flag=True, help="Recognise special tokens in the text.")
+@click.option("--wrap", is_flag=True, help="Add the post-processor's prefix and suffix tokens.")
+@click.option("--escaped", is_flag=True, help=r"""Read TEXT as reports print it: '"x\n" + "a" * 500'.""")
+@click.option(
+    "--file", type=click.Path(dir_okay=False, path_type=Path), help="Take the text from a UTF-8 file."
+)
+@model_options
+def command(
+    model: str,
+    text: str | None,
+    against: tuple[str, ...],
+    oracle: str,
+    special: bool,
+    wrap: bool,
+    escaped: bool,
+    file: Path | None,
+    pattern: str | None,
+    dialect: str,
+    special_tokens: dict[str, int],
+) -> None:
+    """Show the span diff, token diff and merge trace for one text.
+
+    TEXT is taken verbatim; put -- before one that starts with a dash. Exit status: 0 the same, 1 different,
+    2 a subject that you named could not run.
+    """
+    if file is not None and text is None:
+        text = _read(file)
+    elif file is not None or text is None:
+        raise click.UsageError("Give either TEXT or --file.")
+    comparison = compare_text(
+        lambda: formats.load(model, pattern=pattern, dialect=dialect, special_tokens=special_tokens),
+        read_spelling(text) if escaped else text,
+        against,
+        oracle=oracle,
+        special=special,
+        wrap=wrap,
+    )
+    print_comparison(comparison)
+    raise SystemExit(comparison.exit_status)
+
+
+def _read(file: Path) -> str:
+    try:
+        return from_file(file.read_bytes())
+    except OSError as error:
+        raise EquivalenceError(f"Cannot read {file}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise EquivalenceError(f"{file} is not UTF-8 at byte {error.start}. Save it as UTF-8.") from error

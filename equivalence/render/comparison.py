@@ -1,0 +1,49 @@
+"""Prints what `equivalence diff` found."""
+
+from rich.text import Text
+
+from equivalence.gate.one_text import Comparison, Outcome
+from equivalence.render import summary
+from equivalence.render.finding import diff_lines, input_lines
+from equivalence.render.layout import Layout
+from equivalence.render.overview import STATUS_STYLES
+from equivalence.render.terminal import current_layout, print_sections
+from equivalence.render.text import listed, message_lines
+
+_BADGE_WIDTH = 9
+
+
+def print_comparison(comparison: Comparison) -> None:
+    """A diff for each subject that differs, or else the one tokenization; then a line for each subject."""
+    layout = current_layout()
+    oracle = _name(comparison.oracle, "oracle")
+    lines = input_lines(comparison.text, layout, summary.flags(comparison.special, comparison.wrap))
+    differing = [outcome for outcome in comparison.outcomes if outcome.differing]
+    for outcome in differing:
+        if outcome.diff:
+            heading = [Text(), layout.text(f"{oracle} against {outcome.subject}", "bold")] * (
+                len(differing) > 1
+            )
+            lines += heading + diff_lines(outcome.diff, (oracle, _name(outcome.subject, "subject")), layout)
+    if not differing:
+        lines += diff_lines(comparison.alone, (oracle, oracle), layout, alone=True)
+    print_sections([lines, [line for outcome in comparison.outcomes for line in _verdict(outcome, layout)]])
+
+
+def _name(spec: str, role: str) -> str:
+    return spec if len(spec) <= summary.LONGEST_NAME else role
+
+
+def _verdict(outcome: Outcome, layout: Layout) -> list[Text]:
+    name = outcome.subject if outcome.version in outcome.subject else f"{outcome.subject} ({outcome.version})"
+    if outcome.reason:
+        word, status, sentence = "NOT RUN", 2, " ".join(message_lines(outcome.reason))
+    elif outcome.differing:
+        same = [what for what in outcome.compared if what not in outcome.differing]
+        word, status = "DIFFERS", 1
+        sentence = f"different {listed(outcome.differing)}" + f"; same {listed(same)}" * bool(same)
+    else:
+        word, status, sentence = "SAME", 0, f"same {listed(outcome.compared)}"
+    return layout.wrap(
+        f"{name}: {sentence}", indent=_BADGE_WIDTH, first=Text(word, style=STATUS_STYLES[status])
+    )

@@ -1,0 +1,120 @@
+"""One self-contained HTML page. The template, style and script are in page/."""
+
+import re
+from dataclasses import dataclass
+from itertools import accumulate, pairwise, zip_longest
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from equivalence.gate.report import Report
+from equivalence.render import summary, text
+from equivalence.render.align import Alignment, Item, Stretch, align_pieces, align_tokens
+from equivalence.render.finding import merge_labels
+
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
+_GLYPH = re.compile(r"(\\(?:x..|u.{4}|U.{8}|[nrt]))|\\(.)|( )|([^\\ ]+)")
+
+
+@dataclass(frozen=True)
+class Box:
+    """A token or a piece, as the parts that lie in the columns it covers. No parts: a gap."""
+
+    parts: list[str]
+    id: int | None = None
+    differs: bool = False
+
+
+def html_page(report: Report) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "page"),
+        autoescape=True,
+        finalize=_printable,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"glyphs": _glyphs, "spelled": _spelled, "number": "{:,}".format}
+    environment.globals |= {
+        "summary": summary,
+        "text": text,
+        "align_pieces": align_pieces,
+        "align_tokens": align_tokens,
+        "boxes": _boxes,
+        "merge_labels": merge_labels,
+        "from_hex": bytes.fromhex,
+    }
+    return environment.get_template("report.html").render(report=report)
+
+
+def _printable(value: object) -> object:
+    """Applied to every value that the template writes, so none can be forgotten."""
+    return text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _glyphs(label: str) -> Markup:
+    """A quoted label without its quotes: the box around it does their work."""
+    quoted = _QUOTED.fullmatch(label)
+    return _marked(quoted[1], bare=True) if quoted else _spelled(label)
+
+
+def _spelled(spelling: str) -> Markup:
+    """A spelling from `visible`, with its escapes and spaces marked."""
+    parts = _QUOTED.split(spelling)
+    quoted, between = Markup('<q>"</q>{}<q>"</q>'), Markup("<q>{}</q>")
+    return Markup().join(
+        quoted.format(_marked(part, bare=False)) if index % 2 else between.format(part)
+        for index, part in enumerate(parts)
+        if part or index % 2
+    )
+
+
+def _marked(body: str, *, bare: bool) -> Markup:
+    """Each word is isolated, so that right-to-left text reorders nothing outside itself."""
+    marked = []
+    for glyph in _GLYPH.finditer(body):
+        escape, literal, space, word = glyph.groups()
+        if escape:
+            marked.append(Markup('<span class="escape">{}</span>').format(escape))
+        elif space:
+            marked.append(Markup('<span class="space"> </span>'))
+        else:
+            marked.append(Markup("<bdi>{}</bdi>").format(word or (literal if bare else glyph[0])))
+    return Markup().join(marked)
+
+
+def _boxes(alignment: Alignment) -> tuple[list[Box], list[Box]]:
+    """Each side's boxes, over the same columns."""
+    rows: tuple[list[Box], list[Box]] = ([], [])
+    for stretch in alignment.stretches:
+        for row, boxes in zip(rows, _over_the_text(stretch) or _side_by_side(stretch), strict=True):
+            row += boxes
+    return rows
+
+
+def _over_the_text(stretch: Stretch) -> list[list[Box]] | None:
+    """Where both sides spell the same bytes, a column runs from any cut of either side to the next."""
+    sides = (stretch.expected, stretch.actual)
+    content, other = (b"".join(item.content for item in side) for side in sides)
+    if content != other or any(not 0 < item.size == len(item.content) for side in sides for item in side):
+        return None
+    edges = [[0, *accumulate(item.size for item in side)] for side in sides]
+    cuts = sorted({*edges[0], *edges[1]})
+
+    def box(item: Item, start: int, stop: int) -> Box:
+        spans = pairwise(cut for cut in cuts if start <= cut <= stop)
+        return Box([text.visible_bytes(content[a:b]) for a, b in spans], item.id, not stretch.same)
+
+    return [
+        [box(item, *span) for item, span in zip(side, pairwise(own), strict=True)]
+        for side, own in zip(sides, edges, strict=True)
+    ]
+
+
+def _side_by_side(stretch: Stretch) -> list[list[Box]]:
+    def box(item: Item | None) -> Box:
+        return Box([item.label(isolated=True)], item.id, not stretch.same) if item else Box([])
+
+    pairs = list(zip_longest(stretch.expected, stretch.actual))
+    return [[box(pair[side]) for pair in pairs] for side in (0, 1)]

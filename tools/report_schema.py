@@ -1,0 +1,12 @@
+"""Writes docs/report.schema.json from the records of `equivalence.gate.report`."""
+
+import json
+from pathlib import Path
+
+from equivalence.files import write_atomically
+from equivalence.gate.store import schema
+
+PUBLISHED = Path(__file__).parent.parent / "docs" / "report.schema.json"
+
+if __name__ == "__main__":
+    write_atomically(PUBLISHED, (json.dumps(schema(), indent=2) + "\n").encode())
