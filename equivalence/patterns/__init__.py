@@ -1,6 +1,4 @@
-"""Regex dialects, read into one syntax tree, which is matched, written in another dialect or made an
-automaton.
-"""
+"""Regex dialects, read into one syntax tree that can be matched, translated or made an automaton."""
 
 from equivalence.patterns.automata import Automaton, automaton
 from equivalence.patterns.groups import charsets, partition

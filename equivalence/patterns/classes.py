@@ -5,6 +5,7 @@ import operator
 from equivalence.model.pattern import Dialect
 from equivalence.patterns.dialects import ASCII_CLASSES, ENGINES, FANCY, named_class
 from equivalence.patterns.folding import fold, refuse_long_folds
+from equivalence.patterns.groups import complement, union
 from equivalence.patterns.properties import posix_set, property_set
 from equivalence.patterns.source import Kind, Source
 from equivalence.patterns.syntax import Chars
@@ -57,7 +58,7 @@ def escape(source: Source, *, bracketed: bool) -> str | CharSet:
         members = named_class(source, letter.lower(), bracketed=bracketed)
         if dialect in ASCII_CLASSES:
             members = fold(source, members)
-        return SCALARS - members if letter.isupper() else members
+        return complement(members) if letter.isupper() else members
     if letter in "pP":
         return _property(source, letter)
     if letter in _CONTROLS and letter not in _NO_CONTROL.get(dialect, ""):
@@ -81,15 +82,15 @@ def _property(source: Source, letter: str) -> str | CharSet:
         name = found[0]
     else:
         raise source.error(f"`\\{letter}` needs a name in braces, such as `\\{letter}{{L}}`")
-    members = property_set(source, name)
+    members = union(frozenset({property_set(source, name)}))
     if dialect is Dialect.JAVASCRIPT:
-        return fold(source, SCALARS - members if negated else members)
+        return fold(source, complement(members) if negated else members)
     if dialect is Dialect.PYTHON and "i" in source.flags:
         if name not in ("L", "N", "P", "S", "Z", "Nd"):
             raise source.refusal(f"case-insensitive matching of the property `{name}`")
     elif dialect is not Dialect.ONIGURUMA:
         members = fold(source, members)
-    return SCALARS - members if negated else members
+    return complement(members) if negated else members
 
 
 def bracket(source: Source, *, nested: bool = False) -> CharSet:
@@ -111,7 +112,7 @@ def bracket(source: Source, *, nested: bool = False) -> CharSet:
     if dialect is Dialect.ONIGURUMA and not nested:
         refuse_long_folds(source, members=None if negated else members)
         members = fold(source, members)
-    members = SCALARS - members if negated else members & SCALARS
+    members = complement(members) if negated else members
     source.note(Kind.CLASS, start, Chars(members), *parts)
     return members
 
@@ -147,7 +148,7 @@ def _union(source: Source, parts: list[tuple[int, int]]) -> CharSet:
     members = CharSet.of_ranges(ranges)
     if dialect is not Dialect.ONIGURUMA:
         members = fold(source, members)
-    return CharSet.of_ranges(span for each in (members, *sets) for span in each.ranges())
+    return union(frozenset({members, *sets}))
 
 
 def _member(source: Source) -> str | CharSet:
@@ -156,7 +157,7 @@ def _member(source: Source) -> str | CharSet:
         members = posix_set(source, found[2])
         if dialect is not Dialect.ONIGURUMA:
             members = fold(source, members)
-        return SCALARS - members if found[1] else members
+        return complement(members) if found[1] else members
     if dialect is Dialect.DOTNET and source.pattern.source.startswith(("-[", "[:"), source.at):
         raise source.refusal("class subtraction, or a POSIX class")
     character = source.next("the `]` of a class")

@@ -14,6 +14,17 @@ def charsets(node: Node) -> list[CharSet]:
     return list(dict.fromkeys(part.members for part in walk(node) if isinstance(part, Chars)))
 
 
+@lru_cache(maxsize=1024)
+def union(sets: frozenset[CharSet]) -> CharSet:
+    """The scalar values in any of `sets`. Cached, since patterns and their mutants share their classes."""
+    return CharSet.of_ranges(span for members in sets for span in members.ranges()) & SCALARS
+
+
+@lru_cache(maxsize=1024)
+def complement(members: CharSet) -> CharSet:
+    return SCALARS - members
+
+
 def partition(sets: Iterable[CharSet]) -> list[CharSet]:
     """The coarsest groups of scalar values that none of `sets` tells apart, by lowest member."""
     return list(_partition(frozenset(sets)))

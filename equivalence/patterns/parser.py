@@ -1,5 +1,6 @@
 """From a pattern's text to its syntax tree, as the pattern's own engine reads it."""
 
+import re
 from functools import lru_cache
 
 from equivalence.model.pattern import Dialect, Pattern
@@ -24,7 +25,7 @@ from equivalence.patterns.syntax import (
     without_empty,
 )
 from equivalence.patterns.utf16 import over_scalars
-from equivalence.unicode.charset import SCALARS, CharSet
+from equivalence.unicode.charset import CharSet
 
 MAX_LENGTH = 100_000
 MAX_COUNT = 100_000
@@ -50,7 +51,7 @@ def _read(pattern: Pattern, version: int) -> tuple[Node, tuple[Site, ...]]:
     source = Source(pattern, version)
     if len(pattern.source) > MAX_LENGTH:
         raise source.error(f"it is longer than {MAX_LENGTH:,} characters")
-    if CharSet.of(pattern.source) - SCALARS:
+    if re.search("[\ud800-\udfff]", pattern.source):
         raise source.error("it holds a lone surrogate")
     if pattern.dialect is Dialect.LITERAL:
         return literal(pattern.source), ()
@@ -144,7 +145,7 @@ def _atom(source: Source) -> Node | str:
             escaped = escape(source, bracketed=False)
             if isinstance(escaped, str):
                 return escaped
-            return source.note(Kind.NAMED_CLASS, start, Chars(escaped & SCALARS))
+            return source.note(Kind.NAMED_CLASS, start, Chars(escaped))
         case "{" if source.dialect is Dialect.PYTHON and source.match("[0-9<=]*[deis]"):
             raise source.refusal("fuzzy matching")
     return character

@@ -1,7 +1,7 @@
 """The sets that `\\p{...}` and `[:name:]` stand for."""
 
 import re
-from contextlib import suppress
+from functools import cache
 
 from equivalence.errors import suggestion
 from equivalence.model.pattern import Dialect
@@ -9,21 +9,6 @@ from equivalence.patterns.dialects import ENGINES, FANCY, ascii_set
 from equivalence.patterns.source import Source, quoted
 from equivalence.unicode import tables
 from equivalence.unicode.charset import SCALARS, CharSet
-
-_CATEGORIES = dict(
-    entry.split("=")
-    for entry in """
-    L=Letter LC=Cased_Letter Lu=Uppercase_Letter Ll=Lowercase_Letter Lt=Titlecase_Letter Lm=Modifier_Letter
-    Lo=Other_Letter M=Mark Mn=Nonspacing_Mark Mc=Spacing_Mark Me=Enclosing_Mark N=Number Nd=Decimal_Number
-    Nl=Letter_Number No=Other_Number P=Punctuation Pc=Connector_Punctuation Pd=Dash_Punctuation
-    Ps=Open_Punctuation Pe=Close_Punctuation Pi=Initial_Punctuation Pf=Final_Punctuation
-    Po=Other_Punctuation S=Symbol Sm=Math_Symbol Sc=Currency_Symbol Sk=Modifier_Symbol So=Other_Symbol
-    Z=Separator Zs=Space_Separator Zl=Line_Separator Zp=Paragraph_Separator C=Other Cc=Control Cf=Format
-    Cs=Surrogate Co=Private_Use Cn=Unassigned
-    """.split()  # noqa: SIM905
-)
-_ALIASES = {"alpha": "Alphabetic", "upper": "Uppercase", "lower": "Lowercase", "space": "White_Space"}
-_ALIASES |= {name.replace("_", "").lower(): name for name in _ALIASES.values()}
 
 _ASCII_POSIX = {
     "alnum": "09AZaz",
@@ -43,8 +28,27 @@ _ASCII_POSIX = {
 }
 
 
+# These ignore case, spaces, hyphens and underscores in a property's name.
+_LOOSE_DIALECTS = ENGINES | {Dialect.PYTHON}
+
+
 def _loose(name: str) -> str:
     return re.sub("[ _-]", "", name).lower()
+
+
+@cache
+def _names(table: str, version: int, *, loose: bool) -> dict[str, str]:
+    """The name by which `tables` knows each spelling."""
+    aliases = tables.aliases(table)
+    if table == "categories":
+        shorts = (*tables.CATEGORIES, "LC", *"LMNPSZC")
+        names = {name: short for short in shorts for name in (short, aliases[short])}
+    else:
+        longs = tables.scripts(version) if table == "scripts" else tables.binary_properties(version)
+        names = {name: long for name, long in aliases.items() if long in longs} | {
+            long: long for long in longs
+        }
+    return {_loose(name): known for name, known in names.items()} if loose else names
 
 
 def property_set(source: Source, text: str) -> CharSet:
@@ -53,37 +57,34 @@ def property_set(source: Source, text: str) -> CharSet:
     key, _, name = text.rpartition("=")
     if key and dialect not in FANCY | {Dialect.PYTHON, Dialect.JAVASCRIPT}:
         raise source.refusal(f"the property {quoted(text)}")
-    key, spelling = _loose(key), _loose if dialect in ENGINES | {Dialect.PYTHON} else str
-    wanted = spelling(name)
-    categories_only = dialect in (Dialect.RE2, Dialect.DOTNET)
-    if key in ("", "gc", "generalcategory"):
-        for short, long in _CATEGORIES.items():
-            if wanted == spelling(short) or (wanted == spelling(long) and not categories_only):
-                members = tables.category(short, version)
-                # RE2 has no table of unassigned code points.
-                return members - tables.category("Cn", version) if dialect is Dialect.RE2 else members
-    bare_scripts = dialect not in (Dialect.JAVASCRIPT, Dialect.DOTNET)
-    if key in ("sc", "script") or (not key and bare_scripts):
-        for script, members in tables.scripts(version).items():
-            if wanted == spelling(script):
-                return members
-    if not key and not categories_only and (binary := _binary(name, version)) is not None:
-        return binary
-    hint = suggestion(name, [*_CATEGORIES.values(), *tables.scripts(version)])
-    raise source.error(f"the property {quoted(text)} is not a category, script or property known here.{hint}")
-
-
-def _binary(name: str, version: int) -> CharSet | None:
-    match _loose(name):
-        case "any":
-            return SCALARS
-        case "ascii":
-            return ascii_set(_ASCII_POSIX["ascii"])
-        case "assigned":
-            return SCALARS - tables.category("Cn", version)
-    with suppress(KeyError):
-        return tables.binary_property(_ALIASES.get(_loose(name), name), version)
-    return None
+    key, loose = _loose(key), dialect in _LOOSE_DIALECTS
+    category, script, binary = (
+        _names(table, version, loose=loose).get(_loose(name) if loose else name)
+        for table in ("categories", "scripts", "properties")
+    )
+    plain = dialect in (Dialect.RE2, Dialect.DOTNET)
+    if category and key in ("", "gc", "generalcategory") and (category == name or not plain):
+        members = tables.category(category, version)
+        # RE2 has no table of unassigned code points.
+        return members - tables.category("Cn", version) if dialect is Dialect.RE2 else members
+    if script and (key in ("sc", "script") or not (key or dialect in (Dialect.JAVASCRIPT, Dialect.DOTNET))):
+        return tables.script(script, version)
+    if script and key in ("scx", "scriptextensions"):
+        return tables.script_extensions(script, version)
+    if not key and not plain:
+        match _loose(name):
+            case "any":
+                return SCALARS
+            case "ascii":
+                return ascii_set(_ASCII_POSIX["ascii"])
+            case "assigned":
+                return SCALARS - tables.category("Cn", version)
+            case _ if binary:
+                return tables.binary_property(binary, version)
+    hint = suggestion(name, [*tables.aliases("categories").values(), *tables.scripts(version)])
+    raise source.error(
+        f"{quoted(text)} is not a category, script or property of this dialect known here.{hint}"
+    )
 
 
 def posix_set(source: Source, name: str) -> CharSet:

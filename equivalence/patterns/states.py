@@ -1,4 +1,4 @@
-"""What every construction of a finite automaton here needs: numbering states as they turn up, and minimising."""
+"""What each construction of an automaton needs: numbering states as they turn up, and minimising."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Generic, TypeVar
@@ -11,7 +11,7 @@ State = TypeVar("State", bound=Hashable)
 
 
 class Numbering(Generic[State]):
-    """Numbers states from 0. Iterating also yields those added meanwhile, which makes a breadth-first search."""
+    """Numbers states from 0. Iterating also yields those added meanwhile: a breadth-first search."""
 
     def __init__(self, first: State, limit: int) -> None:
         self.states = [first]

@@ -1,0 +1,22 @@
+"""Whether two models cut every text alike: text with boundary marks is a regular language."""
+
+from equivalence.proof.splits.compare import SplitVerdict, compare_splits
+from equivalence.proof.splits.questions import (
+    Disputes,
+    Extent,
+    PieceLanguage,
+    disputed,
+    dropped_text,
+    piece_language,
+)
+
+__all__ = [
+    "Disputes",
+    "Extent",
+    "PieceLanguage",
+    "SplitVerdict",
+    "compare_splits",
+    "disputed",
+    "dropped_text",
+    "piece_language",
+]

@@ -1,0 +1,123 @@
+"""The verdict on two splits. "Equal" is proved, and every counterexample is confirmed by the reference."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice, product
+
+from equivalence.errors import InexpressibleError, PatternError
+from equivalence.model import Model, Quirk
+from equivalence.model.alphabet import from_stand_ins
+from equivalence.model.pre_tokenizers import Metaspace, PrependScheme
+from equivalence.patterns import partition
+from equivalence.proof.splits.marked import (
+    FIRST_ONLY,
+    ONE_DROPS,
+    SECOND_ONLY,
+    example,
+    overlay,
+    simplest_first,
+)
+from equivalence.proof.splits.steps import Plan, language_of, only_cuts, plan_of, step_name
+from equivalence.reference.added import Segment
+from equivalence.reference.split import _SPELL_BYTES as SPELL_BYTES
+from equivalence.reference.split import Splitter, character_classes
+
+# How many texts are tried where nothing can be proved.
+SEARCH_TEXTS = 4_000
+_RUN_LENGTHS = (*range(2, 34), 64, 65, 128, 129, 256, 257, 1024, 1025)
+
+
+@dataclass(frozen=True)
+class SplitVerdict:
+    """`equal` is None for undecided. `text` is a counterexample where it is False."""
+
+    equal: bool | None
+    text: str | None
+    reason: str
+
+
+def compare_splits(a: Model, b: Model) -> SplitVerdict:
+    """Whether the pre-tokenizers give the same pieces for every segment. Normalizers are not applied."""
+    try:
+        suspects = _suspects(a, b)
+    except InexpressibleError as error:
+        suspects, obstacle = [], str(error)
+    else:
+        if not suspects:
+            return SplitVerdict(True, None, "the two splits mark the same boundaries in every text")
+        if rewriting := [step for step in plan_of(a) if not only_cuts(step)]:
+            obstacle = f"the steps around {step_name(rewriting[0])} differ, which it may hide"
+        elif _counterexample(a, b, suspects[:1]) is not None:
+            return SplitVerdict(False, suspects[0], "no shorter text is split differently")
+        else:
+            obstacle = f"they keep different parts of {suspects[0]!a} that happen to read the same"
+    candidates = sorted({*suspects[:SEARCH_TEXTS], *_search_texts(a, b)}, key=simplest_first)
+    if (text := _counterexample(a, b, candidates)) is not None:
+        return SplitVerdict(False, text, "a search of short texts found a difference")
+    return SplitVerdict(None, None, f"{obstacle}, and a search of short texts found no difference")
+
+
+def _suspects(a: Model, b: Model) -> list[str]:
+    """Texts that are marked differently, the shortest first. There is none only if the splits are equal.
+
+    Steps that do more than cut have to be the same on both sides. The stretches between them are compared.
+    """
+    (stretches, others), (b_stretches, b_others) = _stretches(plan_of(a)), _stretches(plan_of(b))
+    if others != b_others or (others and _settings(a) != _settings(b)):
+        unmatched = [step for step in others + b_others if (step in others) != (step in b_others)]
+        raise InexpressibleError(
+            f"{step_name((unmatched or others or b_others)[0])} is not the same step in both"
+        )
+    if plan_of(a) != plan_of(b) and max(plan_of(a).count(SPELL_BYTES), plan_of(b).count(SPELL_BYTES)) > 1:
+        raise InexpressibleError("ByteLevel is applied twice")
+    texts: list[str] = []
+    for index, (first, second) in enumerate(zip(stretches, b_stretches, strict=True)):
+        if index < len(others) and first.count(SPELL_BYTES) != second.count(SPELL_BYTES):
+            raise InexpressibleError(
+                f"{step_name(others[index])} sees bytes in one and characters in the other"
+            )
+        if (first, a.unicode.regex) != (second, b.unicode.regex):
+            both = overlay(language_of(first, a.unicode.regex), language_of(second, b.unicode.regex))
+            texts += both.texts_with(FIRST_ONLY + SECOND_ONLY + ONE_DROPS)
+    return texts
+
+
+def _stretches(plan: Plan) -> tuple[list[Plan], Plan]:
+    stretches: list[Plan] = [()]
+    for step in plan:
+        stretches += [(*stretches.pop(), step)] if only_cuts(step) else [()]
+    return stretches, tuple(step for step in plan if not only_cuts(step))
+
+
+def _settings(model: Model) -> tuple[int, bool]:
+    """What else the steps that are not regex splits depend on."""
+    first = any(
+        isinstance(step, Metaspace) and step.prepend is PrependScheme.FIRST for step in model.pre_tokenizers
+    )
+    return model.unicode.scripts, first and Quirk.FIRST_MEANS_OFFSET_ZERO in model.quirks
+
+
+def _search_texts(a: Model, b: Model) -> Iterator[str]:
+    characters = sorted(
+        map(example, partition(character_classes(a) + character_classes(b))), key=simplest_first
+    )
+    short = chain.from_iterable(product(characters, repeat=length) for length in range(1, 13))
+    yield from map("".join, islice(short, SEARCH_TEXTS))
+    yield from (character * length for character in characters[:40] for length in _RUN_LENGTHS)
+
+
+def _counterexample(a: Model, b: Model, texts: Iterable[str]) -> str | None:
+    first, second = Splitter(a), Splitter(b)
+    # A pattern that runs out of time on one text would do so on the longer ones too.
+    with suppress(PatternError):
+        for text in texts:
+            if _pieces(first, text) != _pieces(second, text):
+                return text
+    return None
+
+
+def _pieces(splitter: Splitter, text: str) -> list[bytes]:
+    pieces = splitter.texts(Segment(text, leading=True))
+    spelled = SPELL_BYTES in splitter._plan
+    return [(spelled and from_stand_ins(piece)) or piece.encode() for piece in pieces]
