@@ -14,3 +14,6 @@ class Stage(StrEnum):
     ERROR = "error"
     CRASH = "crash"
     TIMEOUT = "timeout"
+
+
+FAILURES = (Stage.ERROR, Stage.CRASH, Stage.TIMEOUT)

@@ -32,6 +32,15 @@ class CharSet:
     def ranges(self) -> list[tuple[int, int]]:
         return [(start, stop - 1) for start, stop in zip(self.edges[::2], self.edges[1::2], strict=True)]
 
+    def labels(self) -> list[str]:
+        """The ranges as people write them: `["U+0020", "U+0061-0063"]`."""
+        return [f"U+{first:04X}" + (f"-{last:04X}" if last > first else "") for first, last in self.ranges()]
+
+    @classmethod
+    def of_labels(cls, labels: Iterable[str]) -> Self:
+        bounds = (label.removeprefix("U+").split("-") for label in labels)
+        return cls.of_ranges((int(ends[0], 16), int(ends[-1], 16)) for ends in bounds)
+
     def __contains__(self, character: str) -> bool:
         return bisect_right(self.edges, ord(character)) % 2 == 1
 

@@ -1,0 +1,119 @@
+"""`equivalence check`."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from equivalence.cli.options import model_options
+
+
+def _shard(_ctx: click.Context, _param: click.Parameter, value: str | None) -> tuple[int, int] | None:
+    if value is None:
+        return None
+    index, _, count = value.partition("/")
+    if not (index.isdecimal() and count.isdecimal()):
+        raise click.BadParameter(f"{value!r} is not I/N, as in 2/4.")
+    return int(index), int(count)
+
+
+_POSITIVE = click.FloatRange(min=0, min_open=True)
+
+
+@click.command()
+@click.argument("models", nargs=-1, metavar="[MODEL]...")
+@click.option(
+    "--against", multiple=True, metavar="SUBJECT", help="What to check.  [default: tiktoken and tokenizers]"
+)
+@click.option("--oracle", metavar="SUBJECT", help="What to compare with.  [default: reference]")
+@click.option("--phase", "phases", multiple=True, metavar="NAME", help="Run only these phases.")
+@click.option("--known", type=click.Path(path_type=Path), metavar="FILE", help="Differences that you accept.")
+@click.option(
+    "--update-known", is_flag=True, help="Create or rewrite that file to accept what this run finds."
+)
+@click.option(
+    "--fixtures", multiple=True, type=click.Path(path_type=Path), help="Your own cases: a file or a folder."
+)
+@click.option(
+    "--keep",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Add each new finding to this fixture file.",
+)
+@click.option(
+    "--seed", type=int, default=0, show_default=True, help="Chooses the texts of the properties phase."
+)
+@click.option(
+    "--report",
+    "folder",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    default="reports/latest",
+    show_default=True,
+    help="Where the reports go.",
+)
+@click.option(
+    "--shard", metavar="I/N", callback=_shard, help="Run one part; `report --merge` joins the parts."
+)
+@click.option("--budget", type=_POSITIVE, metavar="SECONDS", help="Run what fits, and say what was left out.")
+@click.option("--workers", type=click.IntRange(min=1), metavar="N", help="How many lanes run at once.")
+@click.option(
+    "--timeout", type=_POSITIVE, metavar="SECONDS", help="How long a subject may take over a small request."
+)
+@click.option(
+    "--memory", type=click.IntRange(min=1), metavar="MIB", help="How much memory a subject may use."
+)
+@model_options
+def command(
+    models: tuple[str, ...],
+    against: tuple[str, ...],
+    phases: tuple[str, ...],
+    keep: Path | None,
+    folder: Path,
+    memory: int | None,
+    **options: Any,
+) -> None:
+    """Compare tokenizers with the reference, or with each other.
+
+    \b
+    MODEL    an embedded model, a tiktoken encoding, hf:ORG/NAME, a file or
+             folder, or regex:PATTERN.  [default: every embedded model]
+    SUBJECT  tiktoken, tokenizers, reference, fast, tiktoken==0.7.0,
+             tokenizers@PATH_OR_URL, py:MODULE:FUNCTION or cmd:COMMAND
+    Phases   fixtures, properties, characters, boundaries, vocabulary,
+             specials, sizes, state
+
+    Exits with 0 if there is no difference beyond the known ones, 1 if there is, and 2 if something that you
+    named went unchecked.
+    """
+    from equivalence.gate.keep import keep_as_fixtures
+    from equivalence.gate.run import Interrupted, check
+    from equivalence.render import clear_reports, write_all
+    from equivalence.render.terminal import print_report, progress
+
+    # A CI system cancels a job with SIGTERM.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # If this run dies, an earlier pass must not be taken for its result.
+    clear_reports(folder)
+    words = ["equivalence", *(word for word in sys.argv[1:] if word != "--update-known")]
+    try:
+        with progress() as show:
+            report = check(
+                models,
+                against,
+                phases=phases or None,
+                memory=memory and memory << 20,
+                progress=show,
+                command=words,
+                **options,
+            )
+    except Interrupted as interrupted:
+        report = interrupted.report
+    report = write_all(report, folder)
+    print_report(report)
+    if keep:
+        click.echo(f"Added {keep_as_fixtures(report, keep)} case(s) to {keep}.")
+    click.echo(f"Reports are in {folder}.", err=True)
+    sys.exit(report.exit_status)

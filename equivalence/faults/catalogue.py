@@ -1,0 +1,47 @@
+"""Every fault, by name."""
+
+from inspect import signature
+
+from equivalence.errors import EquivalenceError, suggestion
+from equivalence.faults import (
+    caches,
+    chunks,
+    classes,
+    decoding,
+    engines,
+    failures,
+    merges,
+    patterns,
+    specials,
+    text,
+)
+from equivalence.faults.fault import Applied, Fault, Parameters
+
+# Where several faults explain a subject equally well, the one that comes first here is named.
+_KINDS = (classes, patterns, text, specials, merges, chunks, decoding, failures, caches, engines)
+
+CATALOGUE = {
+    value.name: value for kind in _KINDS for value in vars(kind).values() if isinstance(value, Fault)
+}
+
+
+def applied(name: str, parameters: Parameters) -> Applied:
+    """A fault as a file names it. Its witness shows which parameters it takes, and their types."""
+    if name not in CATALOGUE:
+        advice = suggestion(name, CATALOGUE) or " `equivalence list faults` shows them."
+        raise EquivalenceError(f"No fault is named {name!r}.{advice}")
+    fault = CATALOGUE[name]
+    example = fault.witness.parameters
+    needed = {
+        key
+        for key in example
+        if signature(fault.change).parameters[key].default is signature(fault.change).empty
+    }
+    wrong = [
+        key
+        for key, value in parameters.items()
+        if key not in example or type(value) is not type(example[key])
+    ]
+    if wrong or needed - set(parameters):
+        raise EquivalenceError(f"The parameters of {name} look like {dict(example)}, not {dict(parameters)}.")
+    return Applied(fault, parameters)

@@ -1,0 +1,263 @@
+"""Faults that put characters in the wrong class."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import fields, replace
+
+from equivalence.faults.fault import Applied, Evidence, Fault, Hook, Parameters, Witness, fault
+from equivalence.faults.faulty import Faulty
+from equivalence.faults.stage import Stage
+from equivalence.inputs.case import Case
+from equivalence.model import Model, UnicodeVersions
+from equivalence.unicode import tables
+from equivalence.unicode.charset import SCALARS, CharSet
+
+Moves = Mapping[str, CharSet]
+
+# Characters that stand for a class and for nothing narrower.
+SYMBOL, SPACE, CASELESS, LOWER, UPPER, NUMBER = "\xa4", "\t", "\u05d0", "\xe9", "\xc9", "\u0663"
+
+_NOT_ASCII = SCALARS - CharSet((0, 0x80))
+_ASTRAL = SCALARS - CharSet((0, 0x10000))
+_MOST_SUSPECTS = 20_000
+
+
+def _category(model: Model, name: str) -> CharSet:
+    return tables.category(name, model.unicode.regex)
+
+
+def _of_classes(
+    witness: Witness, fix: str, link: str | None = None
+) -> Callable[[Callable[[Model], Moves]], Fault]:
+    """Such a fault is worth trying only on a text that holds one of the characters that it moves."""
+
+    def define(moves: Callable[[Model], Moves]) -> Fault:
+        def guess(evidence: Evidence) -> list[Parameters]:
+            moved = moves(evidence.model).values()
+            return [{}] if any(c in characters for c in set(evidence.text) for characters in moved) else []
+
+        return fault(Stage.SPLIT, Hook.CLASSES, fix=fix, witness=witness, link=link, guess=guess)(moves)
+
+    return define
+
+
+@_of_classes(
+    Witness("cl100k", "a'\u017fa"),
+    "Fold case by Unicode's simple folding: in a contraction, accept U+017F wherever `s` is accepted.",
+)
+def long_s_not_folded(_: Model) -> Moves:
+    """The long s, U+017F, is not taken for an `s` in the case-insensitive contractions."""
+    return {LOWER: CharSet.of("\u017f")}
+
+
+@_of_classes(
+    Witness("cl100k", "\ufeff's"), r"Write `\p{White_Space}` for `\s`, and `\P{White_Space}` for `\S`."
+)
+def javascript_whitespace(_: Model) -> Moves:
+    r"""`\s` is JavaScript's: it takes in U+FEFF and leaves out U+0085."""
+    return {SYMBOL: CharSet.of("\x85"), SPACE: CharSet.of("\ufeff")}
+
+
+_WHITE_SPACE_FIX = "Use the 25 characters of Unicode's White_Space property."
+
+
+@_of_classes(
+    Witness("cl100k", "\u3000's"), _WHITE_SPACE_FIX, "https://github.com/knuddelsgmbh/jtokkit/issues/33"
+)
+def ascii_whitespace(_: Model) -> Moves:
+    r"""`\s` holds ASCII only, as in Java and PCRE without their Unicode flags."""
+    return {SYMBOL: tables.WHITE_SPACE & _NOT_ASCII}
+
+
+@_of_classes(Witness("cl100k", "\x0b's"), _WHITE_SPACE_FIX)
+def re2_whitespace(_: Model) -> Moves:
+    r"""`\s` is RE2's and Go's: space, tab, LF, FF and CR, without even the vertical tab."""
+    return {SYMBOL: tables.WHITE_SPACE - CharSet.of(" \t\n\f\r")}
+
+
+@_of_classes(Witness("cl100k", "\x0c's"), _WHITE_SPACE_FIX)
+def four_whitespace_characters(_: Model) -> Moves:
+    """Of ASCII, only space, tab, LF and CR are whitespace: the vertical tab and the form feed are not."""
+    return {SYMBOL: CharSet.of("\x0b\x0c")}
+
+
+@_of_classes(Witness("cl100k", "\x1c's"), _WHITE_SPACE_FIX)
+def python_whitespace(_: Model) -> Moves:
+    """Whitespace is Python's `str.isspace`, which takes in the separators U+001C to U+001F."""
+    return {SPACE: CharSet.of("\x1c\x1d\x1e\x1f")}
+
+
+@_of_classes(Witness("cl100k", "\xa0's"), _WHITE_SPACE_FIX)
+def java_whitespace(_: Model) -> Moves:
+    """Whitespace is Java's `Character.isWhitespace`: U+001C to U+001F, but no no-break space and no U+0085."""
+    return {SPACE: CharSet.of("\x1c\x1d\x1e\x1f"), SYMBOL: CharSet.of("\x85\xa0\u2007\u202f")}
+
+
+@_of_classes(Witness("cl100k", "\u0663's"), "Use general category N: Nd, Nl and No in every script.")
+def ascii_digits(model: Model) -> Moves:
+    """Only 0 to 9 are numbers."""
+    return {SYMBOL: _category(model, "N") & _NOT_ASCII}
+
+
+@_of_classes(Witness("cl100k", "\xbd's"), r"Use `\p{N}`, not `\d` or an `isDigit` function.")
+def decimal_digits_only(model: Model) -> Moves:
+    """Only decimal digits are numbers: fractions, superscripts and Roman numerals are not."""
+    return {SYMBOL: _category(model, "N") - _category(model, "Nd")}
+
+
+@_of_classes(Witness("cl100k", "\xe9's"), "Use general category L.")
+def ascii_letters(model: Model) -> Moves:
+    """Only A to Z and a to z are letters."""
+    return {SYMBOL: _category(model, "L") & _NOT_ASCII}
+
+
+@_of_classes(Witness("cl100k", "\u20ac's"), "Decode UTF-8 and look the character's category up.")
+def non_ascii_is_letter(_: Model) -> Moves:
+    """Every character outside ASCII is a letter, as in a lexer that works on bytes."""
+    return {CASELESS: _NOT_ASCII}
+
+
+@_of_classes(Witness("cl100k", "\u093e's"), "Use general category L, not `is_alphabetic` or `isalpha`.")
+def alphabetic_is_letter(model: Model) -> Moves:
+    """Letters are tested by the Alphabetic property, which takes in vowel signs and circled letters."""
+    alphabetic = tables.binary_property("Alphabetic", model.unicode.regex)
+    return {CASELESS: alphabetic - _category(model, "L")}
+
+
+@_of_classes(Witness("cl100k", "\u0301's"), r"Keep `\p{M}` out of `\p{L}`, and do not split by grapheme.")
+def marks_are_letters(model: Model) -> Moves:
+    """Combining marks count as letters."""
+    return {CASELESS: _category(model, "M")}
+
+
+@_of_classes(Witness("o200k", "\u0301's"), r"Put `\p{M}` in both of the pattern's letter classes.")
+def marks_are_symbols(model: Model) -> Moves:
+    """Combining marks count as punctuation, though the pattern joins them to letters."""
+    return {SYMBOL: _category(model, "M")}
+
+
+@_of_classes(Witness("o200k", " \u01c5B'S\u01c5A"), r"Put `\p{Lt}` with `\p{Lu}`.")
+def titlecase_is_lowercase(model: Model) -> Moves:
+    """Title-case letters, such as U+01C5, count as lower case."""
+    return {LOWER: _category(model, "Lt")}
+
+
+@_of_classes(Witness("o200k", "\u4e2dA"), r"Put `\p{Lm}` and `\p{Lo}` in the upper-case class as well.")
+def caseless_is_lowercase(model: Model) -> Moves:
+    """Letters without case, such as Chinese, count as lower case only."""
+    return {LOWER: _category(model, "Lo") | _category(model, "Lm")}
+
+
+@_of_classes(Witness("o200k", "a\xc9a"), "Test case by general category, for every script.")
+def case_is_ascii_only(model: Model) -> Moves:
+    """Letters outside ASCII count as both upper and lower case."""
+    return {CASELESS: _category(model, "L") & _NOT_ASCII}
+
+
+@_of_classes(
+    Witness("cl100k", "\U00020bb7's"),
+    "Match by code point: join surrogate pairs, or switch on the regex engine's Unicode mode.",
+    "https://github.com/CyrilB1531/lodestar/commit/1b6f701e3b2ad955528a14b1e8788710e2a1d592",
+)
+def utf16_units(_: Model) -> Moves:
+    """The split sees UTF-16 halves, so letters and numbers above U+FFFF count as punctuation."""
+    return {SYMBOL: _ASTRAL}
+
+
+@_of_classes(Witness("cl100k", "a\u2019sa"), "Only U+0027 starts a contraction.")
+def curly_apostrophe(_: Model) -> Moves:
+    """The typographic apostrophe, U+2019, starts a contraction."""
+    return {"'": CharSet.of("\u2019")}
+
+
+@_of_classes(Witness("cl100k", "_'s"), r"Use `\p{L}`, not `\w`.")
+def underscore_is_letter(_: Model) -> Moves:
+    """The underscore counts as a letter."""
+    return {"x": CharSet.of("_")}
+
+
+def _other_versions(evidence: Evidence) -> Iterator[Parameters]:
+    model = evidence.model
+    steps = {type(step).__name__ for step in (*model.normalizers, *model.pre_tokenizers)}
+    for table in (field.name for field in fields(UnicodeVersions)):
+        current = getattr(model.unicode, table)
+        # An ASCII text means the same in every version, and a bare pattern consults one table.
+        if not evidence.text.isascii() and (table == "regex" or steps - {"Split", "ByteLevel"}):
+            for version in sorted(tables.VERSIONS, key=lambda version: abs(version - current))[1:]:
+                yield {"table": table, "version": version}
+
+
+@fault(
+    Stage.SPLIT,
+    Hook.MODEL,
+    fix="Pin the character tables to the Unicode version of the engine that you match.",
+    witness=Witness("cl100k", "\u088f's", {"table": "regex", "version": 17}),
+    link="https://github.com/marcelroed/gigatoken/issues/37",
+    guess=_other_versions,
+)
+def unicode_version(model: Model, table: str, version: int) -> Model:
+    """The {table} tables are those of Unicode {version}."""
+    return replace(model, unicode=replace(model.unicode, **{table: version}))
+
+
+def _label(character: str) -> str:
+    return f"U+{ord(character):04X}"
+
+
+def _classes_shown(evidence: Evidence, characters: str, also: list[Case]) -> dict[str, str]:
+    """Asks the subject about each character in every context, and finds the class that gives those answers."""
+    material = evidence.material
+    probes = {c: [*also, *(Case(glue + c + glue) for glue in material.glues())] for c in characters}
+    cases = [case for row in probes.values() for case in row]
+    answers = dict(zip(cases, evidence.ask(cases), strict=True))
+    alphabet, shown = material.alphabet(), {}
+    # The first guess is that nothing is wrong; a group's inert member stands for no literal of the pattern.
+    for like in (
+        "",
+        *dict.fromkeys(
+            alphabet.inert[alphabet.group_of(c)] for c in (*alphabet.main, *alphabet.representatives)
+        ),
+    ):
+        undecided = [character for character in characters if character not in shown]
+        moves = {_label(like): CharSet.of(undecided).labels()} if like and undecided else {}
+        oracle = Faulty(
+            material.model, [*evidence.faults, Applied(misclassified, {"taken_for": moves})], fast=False
+        )
+        shown |= {
+            c: like for c in undecided if all(oracle.answer(case) == answers[case] for case in probes[c])
+        }
+    return {character: like for character, like in shown.items() if like}
+
+
+def _fitted_classes(evidence: Evidence) -> Iterator[Parameters]:
+    glue = set("".join(evidence.material.glues()))
+    earlier = [
+        applied.parameters["taken_for"] for applied in evidence.faults if applied.fault is misclassified
+    ]
+    suspects = "".join(character for character in evidence.suspects if character not in glue)[:_MOST_SUSPECTS]
+    for character in list(dict.fromkeys(evidence.text))[:8]:
+        if blamed := _classes_shown(evidence, character, [evidence.case]):
+            moves = {
+                like: CharSet.of_labels(labels) for like, labels in (earlier[-1] if earlier else {}).items()
+            }
+            by_class: dict[str, list[str]] = {}
+            for member, like in (_classes_shown(evidence, suspects, []) | blamed).items():
+                by_class.setdefault(_label(like), []).append(member)
+            for like, members in by_class.items():
+                moves[like] = moves.get(like, CharSet()) | CharSet.of(members)
+            yield {"taken_for": {like: members.labels() for like, members in moves.items()}}
+
+
+@fault(
+    Stage.SPLIT,
+    Hook.CLASSES,
+    fix="Compare the implementation's character tables with the pattern's classes at these code points.",
+    witness=Witness("cl100k", "\ua7cd's", {"taken_for": {"U+00A4": ["U+A7CD"]}}),
+    link="https://github.com/tiktoken-go/tokenizer/issues/23",
+    guess=_fitted_classes,
+    generic=True,
+)
+def misclassified(_: Model, taken_for: dict[str, list[str]]) -> Moves:
+    """Some characters are split as if they were of another class."""
+    return {
+        next(iter(CharSet.of_labels([like]))): CharSet.of_labels(labels) for like, labels in taken_for.items()
+    }

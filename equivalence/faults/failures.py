@@ -1,0 +1,154 @@
+"""Faults that give no ids at all. `how` is the kind of failure: an error, a crash or a timeout."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from equivalence.faults.fault import Evidence, Guess, Hook, Parameters, Witness, fault
+from equivalence.faults.faulty import failure_stage
+from equivalence.faults.merges import longest_piece
+from equivalence.faults.stage import Stage
+from equivalence.inputs.case import Case, has_surrogates
+from equivalence.model import Model
+from equivalence.reference import Reference
+from equivalence.reference.normalize import SPACES
+from equivalence.subjects import Failure
+from equivalence.unicode.charset import CharSet
+
+_WHITESPACE_RUN = re.compile(f"[{''.join(SPACES)}]+")
+
+
+def _failing(parameters: Callable[[Evidence], Parameters | None] = lambda _: {}) -> Guess:
+    def guess(evidence: Evidence) -> Iterator[Parameters]:
+        if isinstance(evidence.actual, Failure) and (guessed := parameters(evidence)) is not None:
+            yield {**guessed, "how": failure_stage(evidence.actual).value}
+
+    return guess
+
+
+def _longest_run(text: str) -> int:
+    return max(map(len, _WHITESPACE_RUN.findall(text)), default=0)
+
+
+def _if_long(length: int) -> Parameters | None:
+    return {"length": length} if length > 100 else None
+
+
+def _survives(evidence: Evidence, text: str) -> bool:
+    return not isinstance(evidence.ask([Case(text)])[0], Failure)
+
+
+@fault(
+    Stage.ERROR,
+    Hook.FAILS,
+    fix=r"Match `\s+(?!\S)` without backtracking: find the end of the run, then give one character back.",
+    witness=Witness("r50k", " " * 200 + "x", {"length": 200, "how": "crash"}),
+    link="https://github.com/openai/tiktoken/issues/245",
+    guess=_failing(
+        lambda e: _if_long(_longest_run(e.text)) if _longest_run(e.text) >= len(e.text) - 2 else None
+    ),
+)
+def whitespace_run_overflow(case: Case, _: Model, length: int, how: str) -> str | None:
+    """A run of {length:,} whitespace characters overflows the regex engine's stack ({how})."""
+    return how if len(case.text) >= length and _longest_run(case.text) >= length else None
+
+
+@fault(
+    Stage.ERROR,
+    Hook.FAILS,
+    fix="Split without recursion, and merge with a heap: a piece can be as long as the text.",
+    witness=Witness("r50k", "q" * 200, {"length": 200, "how": "crash"}),
+    link="https://github.com/ggml-org/llama.cpp/pull/21257",
+    guess=_failing(
+        lambda e: _if_long(longest_piece(e)) if _survives(e, "a b " * (len(e.text) // 4 + 1)) else None
+    ),
+)
+def long_piece_fails(case: Case, model: Model, length: int, how: str) -> str | None:
+    """A piece of {length:,} bytes or more gives no ids ({how}): a stack or a buffer overflows, or time runs out."""
+    if len(case.text) * 4 < length:
+        return None
+    pieces = Reference(model).pieces(case.text, case.special)
+    return how if any(isinstance(piece, bytes) and len(piece) >= length for piece in pieces) else None
+
+
+@fault(
+    Stage.ERROR,
+    Hook.FAILS,
+    fix="Size buffers and offsets by the input.",
+    witness=Witness("r50k", "a b " * 50, {"length": 200, "how": "error"}),
+    guess=_failing(lambda evidence: _if_long(len(evidence.text))),
+)
+def long_text_fails(case: Case, _: Model, length: int, how: str) -> str | None:
+    """A text of {length:,} characters or more gives no ids ({how})."""
+    return how if len(case.text) >= length else None
+
+
+@fault(
+    Stage.ERROR,
+    Hook.FAILS,
+    fix="When `special` is false, encode it as ordinary text: `encode_ordinary`, or `disallowed_special=()`.",
+    witness=Witness("cl100k", "<|endoftext|>", {"how": "error"}),
+    guess=_failing(),
+)
+def special_text_refused(case: Case, model: Model, how: str) -> str | None:
+    """Text that spells a special token gives no ids ({how})."""
+    spelled = any(token.special and token.content in case.text for token in model.added_tokens)
+    return how if spelled and not case.special else None
+
+
+@fault(
+    Stage.ERROR,
+    Hook.FAILS,
+    fix="The empty text has no tokens.",
+    witness=Witness("cl100k", "", {"how": "error"}),
+    guess=_failing(lambda evidence: {} if not evidence.text and _survives(evidence, "a") else None),
+)
+def empty_text_fails(case: Case, _: Model, how: str) -> str | None:
+    """The empty text gives no answer ({how})."""
+    return None if case.text else how
+
+
+@fault(
+    Stage.ERROR,
+    Hook.FAILS,
+    fix="Replace a lone surrogate with U+FFFD, or do not declare the `surrogates` feature.",
+    witness=Witness("cl100k", "\ud800", {"how": "error"}),
+    guess=_failing(),
+)
+def surrogates_fail(case: Case, _: Model, how: str) -> str | None:
+    """Text with a lone surrogate gives no ids ({how})."""
+    return how if has_surrogates(case.text) else None
+
+
+def _fatal_characters(evidence: Evidence) -> Parameters | None:
+    if len(evidence.text) != 1 or not _survives(evidence, "a" if evidence.text != "a" else "b"):
+        return None
+    earlier = [
+        label for f in evidence.faults if f.fault is character_fails for label in f.parameters["code_points"]
+    ]
+    # Each crash or hang costs a restart, so only after errors are the other characters asked about.
+    cheap = isinstance(evidence.actual, Failure) and failure_stage(evidence.actual) is Stage.ERROR
+    others = (
+        sorted(set("".join(case.text for case in evidence.others if len(case.text) < 2000))) if cheap else []
+    )
+    outputs = evidence.ask(list(map(Case, others)))
+    fatal = [other for other, output in zip(others, outputs, strict=True) if isinstance(output, Failure)]
+    return {"code_points": (CharSet.of([evidence.text, *fatal]) | CharSet.of_labels(earlier)).labels()}
+
+
+@fault(
+    Stage.ERROR,
+    Hook.FAILS,
+    fix="Every scalar value is valid text, NUL, controls and noncharacters included.",
+    witness=Witness("cl100k", "a\0", {"code_points": ["U+0000"], "how": "crash"}),
+    guess=_failing(_fatal_characters),
+)
+def character_fails(case: Case, _: Model, code_points: list[str], how: str) -> str | None:
+    """Any text that holds one of some characters gives no ids ({how})."""
+    return how if _any_of(tuple(code_points)).search(case.text) else None
+
+
+@cache
+def _any_of(labels: tuple[str, ...]) -> re.Pattern[str]:
+    ranges = CharSet.of_labels(labels).ranges()
+    return re.compile("[" + "".join(rf"\U{first:08X}-\U{last:08X}" for first, last in ranges) + "]")

@@ -1,0 +1,227 @@
+"""Faults of special and added tokens."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault
+from equivalence.faults.stage import Stage
+from equivalence.model import AddedToken, Model
+from equivalence.reference import Segment, Stages
+from equivalence.reference.added import Cutter
+from equivalence.reference.normalize import SPACES
+
+_END = "<|endoftext|>"
+
+
+def _each_token(model: Model, change: Callable[[AddedToken], AddedToken]) -> Model:
+    return replace(model, added_tokens=tuple(map(change, model.added_tokens)))
+
+
+@fault(
+    Stage.SPECIAL,
+    Hook.MODEL,
+    fix="Recognise special tokens only when asked to. Otherwise any user can type a control token.",
+    witness=Witness("cl100k", f"x{_END}y"),
+    link="https://github.com/M4THYOU/TokenDagger/issues/3",
+)
+def special_always_recognised(model: Model) -> Model:
+    """The text of a special token gives its id even where it should be ordinary text."""
+    return _each_token(model, lambda token: replace(token, special=False))
+
+
+@fault(
+    Stage.SPECIAL,
+    Hook.MODEL,
+    fix="Cut the added tokens out before splitting.",
+    witness=Witness("cl100k", _END, special=True),
+)
+def added_tokens_ignored(model: Model) -> Model:
+    """Special and added tokens are never recognised."""
+    return replace(model, added_tokens=())
+
+
+def _in_text(evidence: Evidence) -> Iterator[Parameters]:
+    return (
+        {"token": token.content} for token in evidence.model.added_tokens if token.content in evidence.text
+    )
+
+
+@fault(
+    Stage.SPECIAL,
+    Hook.MODEL,
+    fix="Compare the implementation's table of special tokens with the model's.",
+    witness=Witness("cl100k", _END, {"token": _END}, special=True),
+    guess=_in_text,
+)
+def added_token_missing(model: Model, token: str) -> Model:
+    """The token {token!r} is not recognised."""
+    return replace(model, added_tokens=tuple(added for added in model.added_tokens if added.content != token))
+
+
+def _other_ids(evidence: Evidence) -> Iterator[Parameters]:
+    if isinstance(evidence.actual, list) and len(evidence.actual) == 1:
+        yield from (dict(guess, token_id=evidence.actual[0]) for guess in _in_text(evidence))
+
+
+@fault(
+    Stage.SPECIAL,
+    Hook.MODEL,
+    fix="Compare the implementation's table of special tokens with the model's.",
+    witness=Witness("cl100k", _END, {"token": _END, "token_id": 7}, special=True),
+    guess=_other_ids,
+)
+def added_token_wrong_id(model: Model, token: str, token_id: int) -> Model:
+    """The token {token!r} has the id {token_id}."""
+    return _each_token(model, lambda added: replace(added, id=token_id) if added.content == token else added)
+
+
+def _unlisted(evidence: Evidence) -> Iterator[Parameters]:
+    actual, text = evidence.actual, evidence.text
+    if isinstance(actual, list) and len(actual) == 1 and text[:1] + text[-1:] in ("<>", "[]"):
+        yield {"token": text, "token_id": actual[0]}
+
+
+@fault(
+    Stage.SPECIAL,
+    Hook.MODEL,
+    fix="Take the special tokens from the model, not from another encoding or a chat format.",
+    witness=Witness("cl100k", "<s>", {"token": "<s>", "token_id": 7}, special=True),
+    guess=_unlisted,
+)
+def extra_special_token(model: Model, token: str, token_id: int) -> Model:
+    """{token!r} is recognised as the special token {token_id}, which the model does not have."""
+    return replace(model, added_tokens=(*model.added_tokens, AddedToken(token, token_id)))
+
+
+@fault(
+    Stage.SPECIAL,
+    Hook.MODEL,
+    fix="Follow each added token's own flags.",
+    witness=Witness("cl100k", f"a {_END}", {"flag": "lstrip", "value": True}, special=True),
+    guess=lambda _: [
+        {"flag": flag, "value": value}
+        for flag in ("lstrip", "rstrip", "single_word", "normalized")
+        for value in (False, True)
+    ],
+)
+def added_token_flag(model: Model, flag: str, value: bool) -> Model:
+    """Every added token is treated as if its `{flag}` were {value}."""
+    return _each_token(model, lambda token: replace(token, **{flag: value}))  # type: ignore[arg-type]
+
+
+@fault(
+    Stage.SPECIAL,
+    Hook.STAGES,
+    fix="`rstrip` takes the whitespace after a token, if there is any. It is no condition for matching.",
+    witness=Witness("added-flags", "<|assistant|>Sure", special=True),
+    link="https://github.com/iree-org/iree/pull/23805",
+)
+def rstrip_as_condition(stages: Stages, model: Model) -> Stages:
+    """A token with `rstrip` is recognised only before whitespace or at the end of the text."""
+    without = Cutter(
+        replace(model, added_tokens=tuple(token for token in model.added_tokens if not token.rstrip))
+    )
+
+    def cut(text: str, special: bool) -> list[Segment | AddedToken]:
+        following = (
+            rest[:1] for token in model.added_tokens if token.rstrip for rest in text.split(token.content)[1:]
+        )
+        return (stages.cut if all(not after or after in SPACES for after in following) else without.cut)(
+            text, special
+        )
+
+    return replace(stages, cut=cut)
+
+
+@fault(
+    Stage.SPECIAL,
+    Hook.MODEL,
+    fix="Where several added tokens start at one place, take the longest.",
+    witness=Witness("added-flags", "<a>b", special=True),
+)
+def shortest_added_token_wins(model: Model) -> Model:
+    """Of two added tokens of which one starts the other, the shorter is taken."""
+    contents = {token.content for token in model.added_tokens}
+    hidden = {
+        content for content in contents if any(content[:size] in contents for size in range(1, len(content)))
+    }
+    return replace(
+        model, added_tokens=tuple(token for token in model.added_tokens if token.content not in hidden)
+    )
+
+
+@fault(
+    Stage.SPECIAL,
+    Hook.MODEL,
+    fix="Added tokens are cut out before merging, even those that are entries too.",
+    witness=Witness("added-flags", "small words"),
+    link="https://github.com/huggingface/tokenizers/issues/1358",
+)
+def added_entries_not_cut_out(model: Model) -> Model:
+    """An added token that is also an entry of the vocabulary is left to the merges."""
+    kept = (token for token in model.added_tokens if token.special or token.id not in model.bpe.tokens)
+    return replace(model, added_tokens=tuple(kept))
+
+
+@fault(
+    Stage.SPECIAL,
+    Hook.STAGES,
+    fix="Go on searching after each special token.",
+    witness=Witness("cl100k", _END * 2, special=True),
+)
+def only_first_special_recognised(stages: Stages, _: Model) -> Stages:
+    """After the first special token the rest of the text is ordinary."""
+
+    def cut(text: str, special: bool) -> list[Segment | AddedToken]:
+        first = next((part for part in stages.cut(text, special) if isinstance(part, AddedToken)), None)
+        end = text.find(first.content) + len(first.content) if first and first.content in text else len(text)
+        return stages.cut(text[:end], special) + stages.cut(text[end:], False)
+
+    return replace(stages, cut=cut)
+
+
+@fault(
+    Stage.SPECIAL,
+    Hook.STAGES,
+    fix="When special tokens are not recognised, their text is split along with what surrounds it.",
+    witness=Witness("cl100k", f"a {_END}"),
+)
+def special_text_cuts(stages: Stages, _: Model) -> Stages:
+    """The text of a special token is encoded as ordinary text, but apart from its neighbours."""
+
+    def cut(text: str, special: bool) -> list[Segment | AddedToken]:
+        return [
+            Segment(part.content, False)
+            if isinstance(part, AddedToken) and part.special and not special
+            else part
+            for part in stages.cut(text, True)
+        ]
+
+    return replace(stages, cut=cut)
+
+
+@fault(
+    Stage.SPECIAL,
+    Hook.MODEL,
+    fix="Add the post-processor's tokens when `wrap` is true.",
+    witness=Witness("llama2", "a", wrap=True),
+)
+def wrap_ignored(model: Model) -> Model:
+    """The prefix and suffix tokens are not added."""
+    return replace(model, prefix_ids=(), suffix_ids=())
+
+
+@fault(
+    Stage.SPECIAL,
+    Hook.IDS,
+    fix="Add a beginning-of-text token only when `wrap` is true.",
+    witness=Witness("cl100k", "a", {"token_id": 7}),
+    guess=lambda evidence: (
+        [{"token_id": evidence.actual[0]}]
+        if isinstance(evidence.actual, list) and evidence.actual and not evidence.text
+        else []
+    ),
+)
+def token_always_prepended(ids: list[int], _: Model, token_id: int) -> list[int]:
+    """Every text's ids start with {token_id}."""
+    return [token_id, *ids]

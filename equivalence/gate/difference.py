@@ -1,0 +1,35 @@
+"""A case on which a tokenizer departs from the reference, and a cause that accounts for some of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from equivalence.faults.fault import Applied
+from equivalence.faults.stage import Stage
+from equivalence.gate.known import Known
+from equivalence.inputs.case import Case, Output
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Difference:
+    case: Case
+    actual: Output
+    phase: str
+    # The character under test, in a sweep.
+    character: str = ""
+    # The request that it was part of, in case the answer depends on the texts before it.
+    request: Sequence[str] = ()
+    # How it was asked, if not in the ordinary way.
+    how: str = ""
+
+
+@dataclass(eq=False)
+class Cause:
+    """What becomes a finding. With no `fault`, it is the unexplained differences of one stage."""
+
+    stage: Stage
+    smallest: Difference
+    fault: Applied | None = None
+    known: Known | None = None
+    differences: list[Difference] = field(default_factory=list)
+    examples: list[Difference] = field(default_factory=list)
+    after: Sequence[str] = ()

@@ -1,0 +1,66 @@
+"""What a check is asked to do."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+
+from equivalence.errors import EquivalenceError, suggestion
+from equivalence.inputs.phases import PHASES
+
+File = str | PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keywords of `equivalence.check`. Each is the option of that name on the command line."""
+
+    oracle: str | Callable[[str], Sequence[int]] | None = None
+    phases: Sequence[str] | None = None
+    seed: int = 0
+    known: File | None = None
+    update_known: bool = False
+    fixtures: Sequence[File] = ()
+    # (I, N), counting from 1.
+    shard: tuple[int, int] | None = None
+    # Seconds for running cases. Whatever does not fit is left out, and the report says so.
+    budget: float | None = None
+    workers: int | None = None
+    timeout: float | None = None
+    memory: int | None = None
+    pattern: str | None = None
+    dialect: str = "tiktoken"
+    special_tokens: Mapping[str, int] = field(default_factory=dict)
+    # Called with a label, the steps done and the steps in all.
+    progress: Callable[[str, int, int], object] = lambda *_: None
+    # The words of the command line, from which the command that updates the known differences is made.
+    command: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for phase in self.phases or ():
+            if phase not in PHASES:
+                advice = suggestion(phase, PHASES) or f" The phases are: {', '.join(PHASES)}."
+                raise EquivalenceError(f"There is no phase {phase!r}.{advice}")
+        if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
+            raise EquivalenceError("A shard is I/N with I from 1 to N, as in 2/4.")
+        if self.update_known and not self.known:
+            raise EquivalenceError("--update-known needs the file to write: add --known known.toml.")
+        if self.update_known and (self.shard or self.budget):
+            raise EquivalenceError("--update-known needs a whole run: drop --shard and --budget.")
+
+    @property
+    def chosen_phases(self) -> list[str]:
+        return [phase for phase in PHASES if self.phases is None or phase in self.phases]
+
+    @property
+    def threads(self) -> int:
+        return self.workers or min((os.cpu_count() or 1) + 1, 8)
+
+    @property
+    def model_flags(self) -> list[str]:
+        """What a command needs, after the MODEL, to load it the same way."""
+        flags = [f"--pattern={self.pattern}"] if self.pattern else []
+        flags += [f"--dialect={self.dialect}"] if self.dialect != "tiktoken" else []
+        return flags + [
+            f"--special-token={text}={token_id}" for text, token_id in self.special_tokens.items()
+        ]

@@ -1,0 +1,164 @@
+"""`equivalence.check`: run the phases, judge the differences, and report."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from os import PathLike, fspath
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from equivalence.errors import SubjectError
+from equivalence.formats import embedded, load
+from equivalence.gate.judge import Judge, Ledger
+from equivalence.gate.known import read_known
+from equivalence.gate.lane import Lane, Run
+from equivalence.gate.matrix import FLAGSHIPS, share_heavy_phases, with_vocabulary
+from equivalence.gate.options import Options
+from equivalence.gate.pair import Pair
+from equivalence.gate.report import Report
+from equivalence.gate.summary import summarize
+from equivalence.inputs.fixtures import load_fixtures
+from equivalence.inputs.material import Material
+from equivalence.inputs.phases import PHASES
+from equivalence.model import Model
+from equivalence.subjects import resolve, stop_all
+
+ModelSpec = str | PathLike[str] | Model
+SubjectSpec = str | Callable[[str], Sequence[int]]
+
+DEFAULT_SUBJECTS = ("tiktoken", "tokenizers")
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a check. `report` holds what was checked until then, marked incomplete."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+
+
+def check(
+    model: ModelSpec | Sequence[ModelSpec] | None = None,
+    subject: SubjectSpec | Sequence[SubjectSpec] | None = None,
+    **options: Any,
+) -> Report:
+    """Compare subjects with the reference. See `Options` for the keywords, and `Report.passed` for the verdict.
+
+    With no model, every embedded one is checked; with no subject, tiktoken and tokenizers are.
+    """
+    models = [model] if isinstance(model, str | PathLike | Model) else list(model or ())
+    subjects = [subject] if isinstance(subject, str) or callable(subject) else list(subject or ())
+    return _Check(models, subjects, Options(**options)).run()
+
+
+class _Check:
+    def __init__(
+        self, models: Sequence[ModelSpec], subjects: Sequence[SubjectSpec], options: Options
+    ) -> None:
+        self._started = time.monotonic()
+        self._options = options
+        self._models_named, self._subjects_named = bool(models), bool(subjects)
+        limited = partial(resolve, timeout=options.timeout, memory=options.memory)
+        self._subjects = list(map(limited, dict.fromkeys(subjects or DEFAULT_SUBJECTS)))
+        self._oracle = None if options.oracle in (None, "reference") else limited(options.oracle)
+        known = Path(options.known) if options.known else None
+        entries = read_known(known) if known and (known.exists() or not options.update_known) else []
+        self._ledger = Ledger(entries, [subject.spec for subject in self._subjects])
+        self._model_args: dict[str, list[str]] = {}
+        self._rows = self._pairs(models)
+        self._steps_done, self._steps = count(1), 0
+        self._run = Run(options, self._oracle, Event(), set(), self._step)
+
+    def _pairs(self, specs: Sequence[ModelSpec]) -> list[list[Pair]]:
+        options = self._options
+        fixtures = load_fixtures(options.fixtures) if options.fixtures else []
+        rows = []
+        for spec in dict.fromkeys(specs) or embedded.names():
+            model = load(
+                spec,
+                pattern=options.pattern,
+                dialect=options.dialect,
+                special_tokens=options.special_tokens or None,
+            )
+            word = fspath(spec.origin.path or spec.name) if isinstance(spec, Model) else fspath(spec)
+            if model.name in self._model_args:
+                model = replace(model, name=f"{word} ({len(rows) + 1})" if word in self._model_args else word)
+            self._model_args[model.name] = [word, *options.model_flags]
+            thorough = bool(specs) or model.name in FLAGSHIPS
+            material = Material(
+                with_vocabulary(model), seed=options.seed, thorough=thorough, fixtures=fixtures
+            )
+            rows.append([Pair(material, subject, options.chosen_phases) for subject in self._subjects])
+        return rows
+
+    def _step(self, label: str) -> None:
+        self._options.progress(label, next(self._steps_done), self._steps)
+
+    def _lanes(self, row: Sequence[Pair]) -> Iterable[Lane]:
+        """A small model is done sooner in one lane than more processes would start."""
+        thorough = row[0].material.thorough and all(subject.concurrent for subject in self._subjects)
+        for lane in (1, 0, 2) if thorough else (None,):
+            yield Lane(self._run, row, [name for name, phase in PHASES.items() if lane in (None, phase.lane)])
+
+    def _judge(self, pair: Pair) -> None:
+        try:
+            Judge(self._run, pair, self._ledger, self._model_args[pair.model_name]).judge()
+        except SubjectError as error:
+            pair.problems[str(error)] = None
+        self._step(f"{pair.model_name}: diagnosing")
+
+    def _work(self, pool: ThreadPoolExecutor, threads: int) -> None:
+        def everywhere(tasks: Iterable[Callable[[], object]]) -> None:
+            done, _ = wait([pool.submit(task) for task in tasks], return_when=FIRST_EXCEPTION)
+            for future in done:
+                future.result()
+
+        if not self._models_named:
+            everywhere(
+                partial(share_heavy_phases, column, self._oracle) for column in zip(*self._rows, strict=True)
+            )
+        rows = sorted(self._rows, key=lambda row: not row[0].material.thorough)
+        lanes = [lane for row in rows for lane in self._lanes(row) if lane.phases]
+        self._steps = sum(len(lane.phases) for lane in lanes) + sum(
+            not pair.refusal for row in rows for pair in row
+        )
+        budget = self._options.budget
+        seconds = budget * min(threads / max(len(lanes), 1), 1) if budget else None
+        everywhere(partial(lane.run, seconds) for lane in lanes)
+        everywhere(
+            partial(self._judge, pair) for row in rows for pair in row if pair.identity and not pair.refusal
+        )
+
+    def run(self) -> Report:
+        sides = filter(None, (*self._subjects, self._oracle))
+        threads = self._options.threads if all(side.concurrent for side in sides) else 1
+        pool = ThreadPoolExecutor(threads, thread_name_prefix="equivalence")
+        try:
+            self._work(pool, threads)
+        except BaseException as error:
+            self._run.stop.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+            stop_all()
+            if isinstance(error, KeyboardInterrupt):
+                raise Interrupted(self._report(complete=False)) from None
+            raise
+        pool.shutdown()
+        if self._options.update_known and self._options.known:
+            from equivalence.gate.known_update import update_known
+
+            update_known(Path(self._options.known), self._ledger.stale, self._ledger.accepted)
+        return self._report(complete=True)
+
+    def _report(self, *, complete: bool) -> Report:
+        return summarize(
+            [pair for row in self._rows for pair in row],
+            self._options,
+            self._oracle,
+            models_named=self._models_named,
+            subjects_named=self._subjects_named,
+            complete=complete,
+            seconds=time.monotonic() - self._started,
+        )

@@ -1,0 +1,101 @@
+"""The groups of characters that a model tells apart, and the characters that stand for them in tests."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from equivalence.patterns import partition
+from equivalence.unicode import tables
+from equivalence.unicode.charset import CODE_POINTS, CharSet
+
+# What an implementation is apt to take for a space, an apostrophe, a digit or a letter of a contraction.
+LOOK_ALIKES = (
+    "".join(tables.WHITE_SPACE)
+    + "\x00\x1c\x1f\x7f\xad\u180e\u200b\u200c\u200d\u2060\ufeff\ufffd\u2581"
+    + "`\xb4\u2019\u2018\u02bc\uff07\uff0f"
+    + "\xb2\xbd\u0663\u2167\uff11\U0001d7d9"
+    + "\u017f\u212a\u0130\u0131\xdf\u01c5\u02b0\xaa\u0301\u093e\u24b6\ufe0f"
+)
+
+_UTF8_LENGTHS = [
+    CharSet(edges) for edges in ((0, 0x80), (0x80, 0x800), (0x800, 0x10000), (0x10000, CODE_POINTS))
+]
+
+
+def code_points(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
+
+
+def members(characters: CharSet) -> str:
+    """Every member, in order, as one string."""
+    ranges = [np.arange(first, last + 1, dtype="<u4") for first, last in characters.ranges()]
+    return b"".join(part.tobytes() for part in ranges).decode("utf-32-le", "surrogatepass")
+
+
+@cache
+def common_classes(version: int) -> tuple[CharSet, ...]:
+    """Lines that some tokenizer draws, and so that a faulty one may draw where its model does not."""
+    categories = (tables.category(name, version) for name in ("L", "Lu", "Ll", "M", "N"))
+    return (*categories, tables.WHITE_SPACE, *map(CharSet.of, (" ", "\n", "\r", "'")))
+
+
+@cache
+def newcomers() -> str:
+    """From each Unicode version a few characters that it added: they date an implementation's tables."""
+    found = []
+    for version in tables.VERSIONS[1:]:
+        unassigned = tables.category("Cn", version - 1)
+        for name in ("Lu", "Ll", "Lo", "M", "N", "P", "S"):
+            added = (tables.category(name, version) & unassigned).ranges()
+            found += [chr(first) for first, _ in added[:1] + added[-1:]]
+    return "".join(dict.fromkeys(found))
+
+
+class Alphabet:
+    """Groups of characters, each represented by the member that the vocabulary uses most."""
+
+    def __init__(self, classes: Iterable[CharSet], entries: Sequence[str], version: int) -> None:
+        self.groups = partition([*classes, *common_classes(version)])
+        self._version = version
+        self._uses = np.bincount(code_points("".join(entries)), minlength=CODE_POINTS)
+        self.group_of_code_point = np.zeros(CODE_POINTS, dtype=np.int32)
+        for index, group in enumerate(self.groups):
+            for first, last in group.ranges():
+                self.group_of_code_point[first : last + 1] = index
+        self.representatives = [self.commonest(group) for group in self.groups]
+
+    def group_of(self, character: str) -> int:
+        return int(self.group_of_code_point[ord(character)])
+
+    def commonest(self, characters: CharSet) -> str:
+        """The member with the most uses; of members that have none, the first."""
+        ranges = characters.ranges()
+        best = (first + int(self._uses[first : last + 1].argmax()) for first, last in ranges)
+        return chr(max(best, key=self._uses.__getitem__))
+
+    @cached_property
+    def inert(self) -> list[str]:
+        """For each group the member least likely to merge with a neighbour: it makes a piece longer, no more."""
+        inert = []
+        for group in self.groups:
+            sample = code_points(members(CharSet(group.edges[:40]))[:2000])
+            inert.append(chr(sample[self._uses[sample].argmin()]))
+        return inert
+
+    @cached_property
+    def main(self) -> list[str]:
+        """The representatives, less those of single letters that a pattern spells out, as in `'ll`."""
+        pairs = zip(self.groups, self.representatives, strict=True)
+        letters = tables.category("L", self._version)
+        return [member for group, member in pairs if len(group) > 3 or member not in letters]
+
+    @cached_property
+    def refined(self) -> list[str]:
+        """A character for each general category and UTF-8 length in each group, and the look-alikes."""
+        cells = partition(
+            [*self.groups, *(tables.category(name, self._version) for name in tables.CATEGORIES)]
+        )
+        parts = (cell & length for cell in cells for length in _UTF8_LENGTHS)
+        return list(dict.fromkeys([*LOOK_ALIKES, *(self.commonest(part) for part in parts if part.edges)]))

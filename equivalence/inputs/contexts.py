@@ -1,0 +1,62 @@
+"""Contexts in which a character's class shows in the ids, whatever the character's own bytes merge into.
+
+In `"X's"` the apostrophe joins an X that is punctuation and stays with the `s` otherwise, and `'s` is a token.
+So the ids around X give X's class away, even if the vocabulary knows nothing of X.
+"""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from equivalence.model import Model
+from equivalence.reference import Reference
+
+
+class Contexts:
+    """Chooses glue: text that stands between each two characters of a sweep."""
+
+    def __init__(self, model: Model, representatives: Sequence[str], candidates: Iterable[str]) -> None:
+        self._reference = Reference(replace(model, normalizers=(), added_tokens=()))
+        self._outcomes: dict[str, dict[str, Hashable]] = {}
+        for glue in sorted(dict.fromkeys(candidates), key=lambda glue: len(glue.encode())):
+            outcomes = {member: self._ids_around(member, glue) for member in representatives}
+            if len(set(outcomes.values())) > 1:
+                self._outcomes[glue] = outcomes
+
+    def _ids_around(self, row: str, glue: str) -> Hashable:
+        """The ids of the glue in a row's text, with None for each of the row's characters that is kept."""
+        text = glue + glue.join(row) + glue
+        period = len(glue) + 1
+        ids: list[Sequence[int | None]] = []
+        for span in self._reference.spans(text):
+            start = span.char_start
+            for position in range(start + (len(glue) - start) % period, span.char_end, period):
+                ids += [self._reference.stages.merge(text[start:position].encode()), [None]]
+                start = position + 1
+            ids.append(self._reference.stages.merge(text[start : span.char_end].encode()))
+        return tuple(chain.from_iterable(ids))
+
+    def _shows(self, glue: str, right: str, wrong: str) -> bool:
+        """Whether a row shows both one misread character and a run of them."""
+        expected = self._ids_around(right * 3, glue)
+        return all(self._ids_around(row, glue) != expected for row in (right + wrong + right, wrong * 3))
+
+    def cover(
+        self, right: str, wrongs: Iterable[str], given: Sequence[str] = ()
+    ) -> tuple[list[str], set[str]]:
+        """Little glue, beyond that given, to tell `right`'s class from the others; and those that none can."""
+        hidden = {wrong for wrong in wrongs if not any(self._shows(glue, right, wrong) for glue in given)}
+        hidden.discard(right)
+        hopes = {
+            glue: {wrong for wrong in hidden if outcomes[wrong] != outcomes[right]}
+            for glue, outcomes in self._outcomes.items()
+        }
+        chosen = []
+        while hopes := {glue: shown & hidden for glue, shown in hopes.items() if shown & hidden}:
+            glue = max(hopes, key=lambda glue: len(hopes[glue]) / (len(glue.encode()) + 4))
+            confirmed = {wrong for wrong in hopes[glue] if self._shows(glue, right, wrong)}
+            if confirmed == hopes[glue]:
+                chosen.append(glue)
+                hidden -= confirmed
+            hopes[glue] = confirmed
+        return chosen, hidden

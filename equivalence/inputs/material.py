@@ -1,0 +1,90 @@
+"""What the phases derive from one model. Each part is worked out once, when a phase first needs it."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from threading import RLock
+from typing import TypeVar, cast
+
+from equivalence.inputs.classes import Alphabet
+from equivalence.inputs.contexts import Contexts
+from equivalence.inputs.entries import entry_texts
+from equivalence.inputs.fixtures import Fixture
+from equivalence.inputs.seams import Seams
+from equivalence.inputs.walks import Walker, walkers
+from equivalence.model import Model
+from equivalence.reference import Reference
+from equivalence.reference.split import character_classes
+
+ASCII = "".join(map(chr, range(0x80)))
+
+Part = TypeVar("Part")
+
+
+def _once(build: Callable[["Material"], Part]) -> Callable[["Material"], Part]:
+    """Phases run side by side: one builds the part while the others wait."""
+
+    @wraps(build)
+    def part(material: "Material") -> Part:
+        with material.lock:
+            if build not in material.parts:
+                material.parts[build] = build(material)
+            return cast(Part, material.parts[build])
+
+    return part
+
+
+class Material:
+    """`thorough` is off for most models of the embedded matrix, which share their stages with another."""
+
+    def __init__(
+        self, model: Model, *, seed: int = 0, thorough: bool = True, fixtures: Sequence[Fixture] = ()
+    ) -> None:
+        self.model = model
+        self.reference = Reference(model)
+        self.seed = seed
+        self.thorough = thorough
+        self.user_fixtures = fixtures
+        self.lock = RLock()
+        self.parts: dict[object, object] = {}
+
+    @_once
+    def entries(self) -> dict[int, str]:
+        return entry_texts(self.reference)
+
+    @_once
+    def alphabet(self) -> Alphabet:
+        return Alphabet(
+            character_classes(self.model), list(self.entries().values()), self.model.unicode.regex
+        )
+
+    @_once
+    def seams(self) -> Seams:
+        exact = [*ASCII, *self.alphabet().refined]
+        return Seams(self.alphabet(), self.entries().values(), exact, depth=2 if self.thorough else 1)
+
+    @_once
+    def walkers(self) -> tuple[list[Walker], list[str]]:
+        return walkers(self.model, self.alphabet())
+
+    @_once
+    def contexts(self) -> Contexts:
+        alphabet = self.alphabet()
+        lower = alphabet.representatives[alphabet.group_of("a")]
+        paths = [path for walker in self.walkers()[0] for path in walker.paths.values()]
+        tokens = self.seams().across_groups(alphabet.main)
+        candidates = [
+            *alphabet.main,
+            *paths,
+            *(filled for path in paths for filled in self.seams().fillings(lower + path)),
+            *(member * count for member in alphabet.main for count in (2, 3)),
+            *(glue for token in tokens for glue in (token, f"\n{token}", f"{token}{lower}\n")),
+        ]
+        return Contexts(self.model, alphabet.representatives, filter(None, candidates))
+
+    @_once
+    def glues(self) -> list[str]:
+        """Contexts that between them tell any two of the main classes apart, where any can."""
+        glues: list[str] = []
+        for member in self.alphabet().main:
+            glues += self.contexts().cover(member, self.alphabet().main, glues)[0]
+        return glues or [" "]

@@ -1,0 +1,41 @@
+"""The phases of a check. A phase is a file with a `plan` function, and a line in `PHASES`."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+from equivalence.inputs.material import Material
+from equivalence.inputs.phases import (
+    boundaries,
+    characters,
+    fixtures,
+    properties,
+    sizes,
+    specials,
+    state,
+    vocabulary,
+)
+from equivalence.inputs.plan import Plan
+from equivalence.model import Model
+
+
+@dataclass(frozen=True)
+class Phase:
+    plan: Callable[[Material], Plan]
+    # Phases of one lane share a subject's process, in this order. Lanes run side by side.
+    lane: int = 0
+    # For a heavy phase, the stages of a model that it tests. The embedded matrix runs it once for each.
+    stages: Callable[[Model], set[Hashable]] | None = None
+    # Whether the seed chooses its texts.
+    seeded: bool = False
+
+
+PHASES = {
+    "fixtures": Phase(fixtures.plan),
+    "properties": Phase(properties.plan, seeded=True),
+    "characters": Phase(characters.plan, lane=1, stages=characters.stages),
+    "boundaries": Phase(boundaries.plan, stages=boundaries.stages),
+    "vocabulary": Phase(vocabulary.plan, lane=2),
+    "specials": Phase(specials.plan),
+    "sizes": Phase(sizes.plan, lane=2, stages=sizes.stages),
+    "state": Phase(state.plan, stages=state.stages),
+}

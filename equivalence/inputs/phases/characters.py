@@ -1,0 +1,89 @@
+"""`characters`: every scalar value, in contexts where a wrong class would change the ids."""
+
+from collections.abc import Hashable, Iterator
+from functools import cache
+
+from equivalence.inputs.classes import members
+from equivalence.inputs.material import Material
+from equivalence.inputs.plan import Item, Plan, Sweep, batches
+from equivalence.model import Model, pre_tokenizers
+from equivalence.model.normalizers import NormalForm
+from equivalence.reference.split import character_classes
+from equivalence.unicode import tables
+from equivalence.unicode.charset import SCALARS, CharSet
+from equivalence.unicode.normal_forms import normalize
+
+_ROW = 128
+_ROWS_IN_A_SWEEP = 512
+_BASIC_PLANE = CharSet((0, 0x10000))
+
+
+@cache
+def _varied() -> CharSet:
+    """All but the inside of long ranges on which every Unicode version agrees, such as ideographs."""
+    edges = sorted(
+        {
+            edge
+            for version in tables.VERSIONS
+            for name in tables.CATEGORIES
+            for edge in tables.category(name, version).edges
+        }
+    )
+    insides = [
+        (start + 16, stop - 17) for start, stop in zip(edges, edges[1:], strict=False) if stop - start > 600
+    ]
+    strays = ((point, point) for point in range(0, edges[-1], 509))
+    return (~CharSet.of_ranges(insides) | CharSet.of_ranges(strays)) & SCALARS
+
+
+def _sweeps(characters: CharSet, glue: str) -> Iterator[Sweep]:
+    everyone = members(characters)
+    rows = [everyone[start : start + _ROW] for start in range(0, len(everyone), _ROW)]
+    for start in range(0, len(rows), _ROWS_IN_A_SWEEP):
+        yield Sweep(rows[start : start + _ROWS_IN_A_SWEEP], glue)
+
+
+def _through_normalizers() -> Iterator[Item]:
+    """What a normalizer does to a character beside another: composing, reordering, final forms."""
+    newest = tables.VERSIONS[-1]
+    decomposed = normalize(NormalForm.NFD, "\0".join(members(_varied() - CharSet.of("\0"))), newest)
+    yield from batches(part for part in decomposed.split("\0") if len(part) > 1)
+    for glue in ("\u0334 a", " a\u0345"):
+        yield from _sweeps(tables.category("M", newest), glue)
+    yield from _sweeps(tables.category("Lu", newest), " A")
+
+
+def plan(material: Material) -> Plan:
+    alphabet = material.alphabet()
+    swept = SCALARS if material.thorough else _varied()
+    items: list[Item] = []
+    confusions = hidden_confusions = 0
+    for group, member in zip(alphabet.groups, alphabet.representatives, strict=True):
+        glues, _ = material.contexts().cover(member, alphabet.main)
+        # Being taken for one letter of a contraction is a fault of case folding or of a narrow integer.
+        extra, hidden = material.contexts().cover(member, alphabet.representatives, glues)
+        confusions += len(alphabet.groups) - 1
+        hidden_confusions += len(hidden)
+        for glue in glues or [" "]:
+            items += _sweeps(group & swept, glue)
+        for glue in extra:
+            items += _sweeps(group & _varied(), glue)
+    # A character's own bytes may merge with a space or with its neighbour, and it may start or end a text.
+    items += _sweeps(swept & (_varied() | _BASIC_PLANE), " ")
+    items += batches(members(_varied() & CharSet((0, 0x110000 if material.thorough else 0x800))))
+    if material.model.normalizers:
+        items += _through_normalizers()
+    coverage = {
+        "scalar values": len(swept),
+        "wrong classes": confusions,
+        "wrong classes that show in any character's context": confusions - hidden_confusions,
+    }
+    thinned = "The insides of long uniform ranges were sampled; name the model to sweep every scalar value."
+    return Plan(items, coverage, [] if material.thorough else [thinned])
+
+
+def stages(model: Model) -> set[Hashable]:
+    """Each normalizer, and each step that consults a table of characters."""
+    steps = (step for step in model.pre_tokenizers if not isinstance(step, pre_tokenizers.ByteLevel))
+    tested: set[Hashable] = {type(step) for step in steps} | set(character_classes(model))
+    return tested | {getattr(step, "form", type(step)) for step in model.normalizers}

@@ -1,0 +1,70 @@
+"""`fixtures`: the curated cases, the user's own, and the sample texts line by line."""
+
+from collections import defaultdict
+from functools import cache, partial
+
+from equivalence.inputs.fixtures import Fixture, load_fixtures
+from equivalence.inputs.material import Material
+from equivalence.inputs.plan import Item, Ladder, Plan, batches
+from equivalence.inputs.samples import sample_texts
+
+# A longer text is approached step by step, so that it cannot stall a quadratic subject.
+_LONG = 1024
+
+
+@cache
+def _shipped() -> list[Fixture]:
+    return load_fixtures()
+
+
+@cache
+def _sample_lines() -> list[str]:
+    """The samples in cuts of a few hundred characters that keep their line ends and indentation."""
+    return [
+        text[start : start + 400] for text in sample_texts().values() for start in range(0, len(text), 400)
+    ]
+
+
+def _contradiction(material: Material, fixture: Fixture) -> str | None:
+    name, reference = material.model.name, material.reference
+    if name in fixture.ids:
+        ids = reference.encode(fixture.text, fixture.special, fixture.wrap)
+        if ids != list(fixture.ids[name]):
+            return f"expects the ids {list(fixture.ids[name])} of {name}, and the reference gives {ids}"
+    if name in fixture.pieces:
+        pieces = reference.split(fixture.text, fixture.special)
+        if pieces != list(fixture.pieces[name]):
+            return f"expects the pieces {list(fixture.pieces[name])!a} of {name}, and the reference gives {pieces!a}"
+    return None
+
+
+def _prefix(text: str, size: int) -> list[str]:
+    return [text[:size]]
+
+
+def plan(material: Material) -> Plan:
+    model = material.model
+    # A shipped fixture speaks of embedded models, and a user's file may have the same name as one.
+    shipped = [f for f in _shipped() if not f.only or (model.origin.embedded and model.name in f.only)]
+    own = [f for f in material.user_fixtures if not f.only or model.name in f.only]
+    problems = [
+        f"Fixture {fixture.name!r} in {fixture.source} {contradiction}."
+        for fixture in (shipped if model.origin.embedded else []) + own
+        if (contradiction := _contradiction(material, fixture))
+    ]
+    items: list[Item] = []
+    by_mode = defaultdict(list)
+    for fixture in own + shipped:
+        size = len(fixture.text)
+        if size <= _LONG or fixture.wrap:
+            by_mode[fixture.special, fixture.wrap].append(fixture.text)
+        else:
+            steps = sorted({*(size >> shift for shift in range(0, 20, 2) if size >> shift > _LONG // 4)})
+            items.append(
+                Ladder(f"fixture {fixture.name}", partial(_prefix, fixture.text), steps, fixture.special)
+            )
+    for (special, wrap), texts in sorted(by_mode.items(), reverse=True):
+        items[:0] = batches(texts, special=special, wrap=wrap, observe=True)
+    lines = _sample_lines()
+    items += batches(lines if material.thorough else lines[::8])
+    return Plan(items, {"fixtures": len(shipped), "own fixtures": len(own)}, problems=problems)

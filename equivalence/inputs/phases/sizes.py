@@ -1,0 +1,151 @@
+"""`sizes`: long runs and long pieces, and sensitive text on the edges of blocks and chunks."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
+from random import Random
+
+from equivalence.inputs.material import Material
+from equivalence.inputs.plan import Item, Ladder, Plan, batches
+from equivalence.model import Model
+
+MILLION = 1_000_000
+# Sizes at which code is apt to change its algorithm or its integer type.
+_THRESHOLDS = (
+    200,
+    256,
+    300,
+    500,
+    512,
+    1000,
+    1024,
+    2000,
+    2048,
+    4096,
+    5000,
+    8192,
+    10_000,
+    16_384,
+    32_768,
+    65_536,
+)
+_LARGE = (131_077, 300_007, MILLION)
+_PAST_A_MEBIBYTE = 2**20 + 4099
+
+# Text whose tokens change if it is cut anywhere, or if one of its characters is misread.
+_SENSITIVE = (
+    *(
+        "don't",
+        " I'll",
+        "'ſ",
+        "   a",
+        " \n a",
+        "\r\n\r\n",
+        "\n\n\n",
+        ".\n\n",
+        "1234567",
+        "aaaaa",
+        "camelCase",
+    ),
+    *(
+        " the",
+        "...",
+        "\xe9\xe9",
+        "e\u0301",
+        "\xa0\xa0a",
+        "\u3000\u3000a",
+        "\u4e2d\u6587",
+        "\u0663" * 4,
+        "\U0001f600",
+    ),
+)
+# Repeated, each of these makes one kind of "safe" place to cut unsafe, wherever a chunk ends.
+_NO_SAFE_CUT = (
+    " information",
+    "it." + "\n" * 8,
+    "a" + " " * 12,
+    "x \n \n  \n",
+    "\u4e2d\u6587\U0001f600 123456789",
+)
+
+
+def _repeated(unit: str, size: int) -> str:
+    return (unit * (size // len(unit) + 1))[:size]
+
+
+def _around(unit: str, tail: str, size: int) -> list[str]:
+    """`unit` repeated to about `size`. At a threshold: one less, one more, and the same counted in bytes."""
+    if size not in _THRESHOLDS:
+        return [_repeated(unit, size) + tail]
+    in_bytes = size * len(unit) // len(unit.encode())
+    lengths = dict.fromkeys(
+        [size - 1, size, size + 1, in_bytes, in_bytes + 1] if size <= 5000 else [size, size + 1]
+    )
+    return [_repeated(unit, length) + tail for length in lengths]
+
+
+def _unbroken(material: Material, member: str) -> str:
+    """Entries of one group back to back, some of them repeated, so that the merges vary and ties occur."""
+    alphabet, random = material.alphabet(), Random(0)
+    inside = str.maketrans(dict.fromkeys(" ", ""))
+    stripped = (entry.translate(inside) for entry in list(material.entries().values())[:20_000])
+    group = alphabet.groups[alphabet.group_of(member)]
+    ascii_lower = member.isascii() and member.islower()
+    parts = [
+        entry
+        for entry in stripped
+        if entry
+        and (entry.isascii() and entry.isalpha() and entry.islower() if ascii_lower else entry[0] in group)
+        if ascii_lower or all(character in group for character in entry)
+    ] or [member]
+    return "".join(random.choice(parts) * random.choice((1, 1, 1, 3, 5)) for _ in range(400))
+
+
+def _slid(fillers: Sequence[str], offsets: Sequence[int]) -> Iterator[str]:
+    for filler in fillers:
+        for offset in offsets:
+            for text in _SENSITIVE:
+                yield _repeated(filler, offset) + text + _repeated(filler, 40)
+
+
+def _shifted(unit: str, size: int) -> list[str]:
+    return [_repeated(unit, size + shift)[shift:] for shift in range(1 if size > 70_000 else 3)]
+
+
+def plan(material: Material) -> Plan:
+    alphabet = material.alphabet()
+    runs = list(dict.fromkeys([*"a \n1.", *alphabet.main, "\U0001f600"]))
+    modest = [size for size in _THRESHOLDS if material.thorough or size <= 4096]
+    full = [*modest, *_LARGE] if material.thorough else modest
+    items: list[Item] = [
+        *batches(member * size + tail for member in runs for size in range(2, 135) for tail in ("", "x")),
+        *batches(_slid(("q", "of it ") if material.thorough else ("of it ",), range(132))),
+    ]
+
+    def ladder(label: str, texts_at: Callable[[int], Sequence[str]], sizes: Sequence[int]) -> None:
+        items.append(Ladder(label, texts_at, sizes))
+
+    for member in runs:
+        sizes = full if member in "a \n1." else modest
+        ladder(f"a run of {member!a}", partial(_around, member, "x" if member.isspace() else ""), sizes)
+    ladder("spaces to the end", partial(_around, " ", ""), full)
+    for member in "a.\u4e2d":
+        unit = _unbroken(material, member)
+        ladder(
+            f"an unbroken piece like {member!a}",
+            partial(_around, unit, ""),
+            full if member == "a" else full[:-2],
+        )
+    edges = (
+        [4099 * 4**step for step in range(4)] + [_PAST_A_MEBIBYTE] if material.thorough else [4099, 16_411]
+    )
+    for unit in _NO_SAFE_CUT:
+        ladder(f"repeats of {unit!a}", partial(_shifted, unit), [1031, *edges])
+    shortened = "Texts stopped at 16,411 characters; name the model to go to a million."
+    return Plan(items, left_out=[] if material.thorough else [shortened])
+
+
+def stages(model: Model) -> set[Hashable]:
+    bpe = model.bpe
+    merging = (bpe.merges is None, bpe.byte_level, bpe.byte_fallback)
+    steps = {type(step) for step in (*model.normalizers, *model.pre_tokenizers)}
+    return {merging, *steps}

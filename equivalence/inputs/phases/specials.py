@@ -1,0 +1,73 @@
+"""`specials`: added tokens alone, adjacent, repeated, truncated, nested and beside whitespace."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+
+from equivalence.inputs.material import Material
+from equivalence.inputs.plan import Plan, batches
+
+# An implementation may know these even though its model does not.
+_FAMILIAR = ("<|endoftext|>", "<|im_start|>", "<|fim_prefix|>", "<|endofprompt|>", "<s>", "</s>", "<unk>")
+_NEIGHBOURS = (
+    "",
+    "a",
+    "the",
+    "1",
+    "_",
+    ".",
+    "'s",
+    "\xe9",
+    " ",
+    "  ",
+    "a  ",
+    "  a",
+    "\n",
+    "\n\n",
+    " \n ",
+    "\t",
+    "\xa0",
+)
+_IN_DEPTH = 6
+
+
+def _briefly(content: str) -> Iterator[str]:
+    yield from (content, content * 2, f"a{content}b", f"a {content} b", content[:-1], content[1:])
+
+
+def _in_depth(content: str, others: Sequence[str]) -> Iterator[str]:
+    for before, after in product(_NEIGHBOURS, repeat=2):
+        yield before + content + after
+    for other, between in product(others, ("", " ", "  ", "\n", "a")):
+        yield content + between + other
+    for cut in range(1, min(len(content), 40)):
+        head, tail = content[:cut], content[cut:]
+        yield from (head, head + content, content + tail, head + content + tail, f"{head} {tail}")
+    yield from (content.upper(), content.lower(), content * 3, content * 40)
+
+
+def plan(material: Material) -> Plan:
+    added = material.model.added_tokens
+    contents = list(dict.fromkeys(token.content for token in added))
+    # One token for each combination of flags, and a few more; every token gets the brief treatment.
+    by_flags = {replace(token, content="", id=0): token.content for token in added}
+    chosen = list(dict.fromkeys([*by_flags.values(), *contents[: _IN_DEPTH if material.thorough else 1]]))
+    overlaps = [
+        first + second[size:]
+        for first, second in product(contents[:100], repeat=2)
+        for size in range(2, min(len(first), len(second)))
+        if first.endswith(second[:size])
+    ]
+    texts = [
+        "",
+        *(text for content in (*contents, *_FAMILIAR) for text in _briefly(content)),
+        *(text for content in chosen for text in _in_depth(content, chosen)),
+        *overlaps[:2000],
+    ]
+    items = [
+        *batches(texts),
+        *batches(texts, special=True),
+        *batches([*texts[:50], *_NEIGHBOURS], wrap=True),
+        *batches([*texts[:50], *_NEIGHBOURS], special=True, wrap=True),
+    ]
+    return Plan(items, {"added tokens": len(contents)})

@@ -1,0 +1,59 @@
+"""`state`: the same texts again, in other orders and on several threads; pieces that a cache may confuse."""
+
+from collections.abc import Hashable, Iterator
+from random import Random
+
+from equivalence.inputs.material import Material
+from equivalence.inputs.plan import Plan, Rerun
+from equivalence.model import Model
+
+# Words that collide under 32-bit FNV-1a, CRC-32 and djb2, and under Java's string hash.
+_COLLISIONS = (
+    "costarring",
+    "liquid",
+    "plumless",
+    "buckeroo",
+    "hetairas",
+    "mentioner",
+    "xAa",
+    "xBB",
+    "AaAa",
+    "BBBB",
+)
+_KEY_LENGTHS = (3, 4, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257)
+
+
+def _near_twins(word: str) -> Iterator[str]:
+    """Pieces that a key confuses if it drops a part, the length, the order, the case or the high bits."""
+    yield word
+    for position in {0, 1, len(word) // 3, len(word) // 2, len(word) - 2, len(word) - 1}:
+        for other in ("z" if word[position] != "z" else "q", chr(ord(word[position]) + 0x100)):
+            yield word[:position] + other + word[position + 1 :]
+    yield from (
+        word[::-1],
+        word[1:] + word[0],
+        word[:-1],
+        word + word[-1],
+        word.upper(),
+        word.title(),
+        f" {word}",
+    )
+
+
+def plan(material: Material) -> Plan:
+    random = Random(0)
+    entries = list(material.entries().values()) or ["a"]
+    texts = ["", *_COLLISIONS]
+    for length in _KEY_LENGTHS:
+        for _ in range(3):
+            texts += _near_twins("".join(random.choices("etaoinshrdlu", k=length)))
+    # A key padded with zero bytes cannot tell these apart.
+    texts += (text for count in range(18) for text in ("!?" + "\0" * count, "\0" * count + "!?"))
+    texts += (token.content for token in material.model.added_tokens[:20])
+    texts += ("".join(random.choices(entries, k=random.randint(1, 12))) for _ in range(500))
+    return Plan([Rerun(list(dict.fromkeys(texts)), seed=0)])
+
+
+def stages(model: Model) -> set[Hashable]:
+    bpe = model.bpe
+    return {(bpe.merges is None, bpe.byte_level, bpe.whole_piece_lookup, bool(model.normalizers))}

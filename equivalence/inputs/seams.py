@@ -1,0 +1,71 @@
+"""Real tokens that span a boundary between two kinds of character.
+
+A wrong cut changes the ids only where the vocabulary has a token across it. So a test of a boundary is filled
+with such a token: in o200k_base `"A'ſ"` shows nothing, and `" I'ſ"` shows whether the long s is an s.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from equivalence.inputs.classes import Alphabet, code_points
+from equivalence.unicode.charset import CODE_POINTS
+
+_LONGEST_TOKEN = 12
+
+# One side of a seam: a character itself, or any member of the group with that number.
+Side = str | int
+
+
+class Seams:
+    """For two neighbours, the shortest tokens that hold them; among those, the ones merged earliest."""
+
+    def __init__(self, alphabet: Alphabet, entries: Iterable[str], exact: Iterable[str], depth: int) -> None:
+        self._alphabet = alphabet
+        self.tokens: dict[tuple[Side, Side], list[str]] = {}
+        tokens = sorted((entry for entry in entries if 1 < len(entry) <= _LONGEST_TOKEN), key=len)
+        points = code_points("".join(tokens)).astype(np.int64)
+        owners = np.repeat(np.arange(len(tokens)), [len(token) for token in tokens])
+        inside = owners[:-1] == owners[1:]
+        wanted = np.zeros(CODE_POINTS, dtype=bool)
+        wanted[code_points("".join(exact))] = True
+        groups = alphabet.group_of_code_point[points].astype(np.int64) + CODE_POINTS
+        for left, right, chosen in (
+            (groups, groups, inside),
+            (points, groups, inside & wanted[points[:-1]]),
+            (groups, points, inside & wanted[points[1:]]),
+        ):
+            keys = (left[:-1] << 32 | right[1:])[chosen]
+            order = np.argsort(keys, kind="stable")
+            keys, holders = keys[order], owners[:-1][chosen][order]
+            early = np.ones(len(keys), dtype=bool)
+            early[depth:] = keys[depth:] != keys[:-depth]
+            for key, holder in zip(keys[early].tolist(), holders[early].tolist(), strict=True):
+                self.tokens.setdefault((_side(key >> 32), _side(key & 0xFFFFFFFF)), []).append(tokens[holder])
+
+    def fillings(self, walk: str, pinned: int | None = None) -> Iterator[str]:
+        """`walk` with a token across each of its boundaries in turn. The character at `pinned` stays itself."""
+        groups = [self._alphabet.group_of(character) for character in walk]
+        for right in range(1, len(walk)):
+            left = right - 1
+            before, after = walk[:left], walk[right + 1 :]
+            if pinned in (left, right):
+                key: tuple[Side, Side] = (
+                    (walk[left], groups[right]) if pinned == left else (groups[left], walk[right])
+                )
+                for token in self.tokens.get(key, ()):
+                    yield before + token + after
+                # No token may hold that very character; one of its group, beside it, is cut in its place.
+                before, after = (walk[:right], after) if pinned == left else (before, walk[right:])
+            for token in self.tokens.get((groups[left], groups[right]), ()):
+                yield before + token + after
+
+    def across_groups(self, characters: Iterable[str]) -> list[str]:
+        """The best token for each pair of these characters' groups that has one."""
+        groups = [self._alphabet.group_of(character) for character in characters]
+        found = (self.tokens.get((left, right)) for left in groups for right in groups)
+        return list(dict.fromkeys(tokens[0] for tokens in found if tokens))
+
+
+def _side(number: int) -> Side:
+    return chr(number) if number < CODE_POINTS else number - CODE_POINTS
