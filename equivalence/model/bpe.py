@@ -26,6 +26,7 @@ class Bpe:
     continuing_prefix: bytes = b""
     end_of_word_suffix: bytes = b""
     # Entries of a byte-level tokenizer.json that are spelled outside the byte alphabet, such as `" a"`.
+    # Only whole-piece lookup reaches them.
     foreign_entries: Mapping[str, int] = field(default_factory=dict, repr=False)
     # tokenizers 0.23 merges the stand-ins of the bytes: no piece reaches a foreign entry, and `byte_fallback`
     # spells out a stand-in. 1.0 merges the bytes themselves, and has no byte fallback for them.

@@ -47,19 +47,19 @@ class Cutter:
 
     def parts(self, text: str, special: bool) -> Iterator[Part]:
         """The tokens and the normalized text between them. No part is empty."""
-        for part, token in self._raw.parts(text, special):
+        for part, token in self.raw.parts(text, special):
             if token:
                 yield part, token
             else:
-                yield from self._normalized.parts(normalize(self._model, part), special)
+                yield from self.normalized.parts(normalize(self._model, part), special)
 
     @cached_property
-    def _raw(self) -> "_Pass":
+    def raw(self) -> "Pass":
         tokens = reversed(self._model.added_tokens)
-        return _Pass({t.content: t for t in tokens if t.content and not t.normalized}, self._model)
+        return Pass({t.content: t for t in tokens if t.content and not t.normalized}, self._model)
 
     @cached_property
-    def _normalized(self) -> "_Pass":
+    def normalized(self) -> "Pass":
         """Of the tokens that normalize alike, the first is taken."""
         model = self._model
         tokens = {
@@ -67,7 +67,7 @@ class Cutter:
         }
         if Quirk.EMPTY_ADDED_TOKEN_CUTS not in model.quirks:
             tokens.pop("", None)
-        return _Pass(tokens, model)
+        return Pass(tokens, model)
 
     @cached_property
     def _needs_origins(self) -> bool:
@@ -77,7 +77,9 @@ class Cutter:
         )
 
 
-class _Pass:
+class Pass:
+    """One search for added tokens."""
+
     def __init__(self, tokens: Mapping[str, AddedToken], model: Model) -> None:
         self._tokens = tokens
         self._all_special = all(token.special for token in tokens.values())
@@ -90,17 +92,19 @@ class _Pass:
 
     def parts(self, text: str, special: bool) -> Iterator[Part]:
         position = 0
-        if self._tokens and (special or not self._all_special):
-            for start, end, token in self._matches(text, special):
-                if position < start:
-                    yield text[position:start], None
-                if start < end:
-                    yield text[start:end], token
-                position = end
+        for start, end, token in self.matches(text, special):
+            if position < start:
+                yield text[position:start], None
+            if start < end:
+                yield text[start:end], token
+            position = end
         if position < len(text):
             yield text[position:], None
 
-    def _matches(self, text: str, special: bool) -> Iterator[tuple[int, int, AddedToken]]:
+    def matches(self, text: str, special: bool) -> Iterator[tuple[int, int, AddedToken]]:
+        """The start and end of each token, with the whitespace that it takes."""
+        if not self._tokens or (self._all_special and not special):
+            return
         position = taken = 0
         while position <= len(text) and (match := self._longest.search(text, position)):
             start, end = match.span()

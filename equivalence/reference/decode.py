@@ -35,12 +35,13 @@ class Decoder:
         model = self._model
         if model.bpe.byte_level and Quirk.DECLARED_DECODERS not in model.quirks:
             return b"".join(filter(None, map(self._bytes, ids))).decode(errors="replace")
+        return (" " if model.decoders is None else "").join(self.through(model.decoders or (), ids))
+
+    def through(self, steps: Iterable[decoders.Decoder], ids: Iterable[int]) -> list[str]:
         tokens = [token for token in map(self._spelling, ids) if token is not None]
-        if model.decoders is None:
-            return " ".join(tokens)
-        for step in model.decoders:
-            tokens = _apply(step, tokens, model)
-        return "".join(tokens)
+        for step in steps:
+            tokens = _apply(step, tokens, self._model)
+        return tokens
 
     def token_bytes(self, token_id: int) -> bytes | None:
         """The text that an id stands for: an entry without its affixes, or the byte that `<0xHH>` names."""

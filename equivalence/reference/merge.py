@@ -80,7 +80,7 @@ class Merger:
 
     def whole(self, piece: bytes) -> int | None:
         """Rule 1: the id that whole-piece lookup gives, if any."""
-        return self._entries.get(piece) if self._bpe.whole_piece_lookup else None
+        return self.entries.get(piece) if self._bpe.whole_piece_lookup else None
 
     def symbols(self, piece: bytes) -> list[int]:
         """Rules 2 and 3. Under ranks a byte that is no entry may still join, and goes by the id `~byte`."""
@@ -92,7 +92,7 @@ class Merger:
         """The rank of two neighbours and the id that they become, if they may join."""
         bpe = self._bpe
         if bpe.merges is not None:
-            return self._listed.get((left, right))
+            return self.listed.get((left, right))
         tokens = self._tokens
         rank = bpe.vocabulary.get(tokens[left] + tokens[right].removeprefix(bpe.continuing_prefix))
         return None if rank is None else (rank, rank)
@@ -102,7 +102,7 @@ class Merger:
 
     def _placed_symbols(self, piece: bytes) -> Iterator[tuple[int, int]]:
         """Each symbol's id, and its offset in the piece."""
-        bpe, entries = self._bpe, self._entries
+        bpe, entries = self._bpe, self._bpe.vocabulary
         unknown_id = None if bpe.unknown_token is None else entries.get(bpe.unknown_token)
         characters = piece if bpe.byte_level else piece.decode(errors="surrogateescape")
         # An unknown waits for the next entry or unknown, so byte tokens overtake it (tokenizers 0.23).
@@ -144,13 +144,13 @@ class Merger:
         """The id of each byte, in the usual case that nothing else decides a symbol."""
         bpe = self._bpe
         plain = bpe.byte_level and not bpe.continuing_prefix and not bpe.end_of_word_suffix
-        if plain and all(byte in self._entries for byte in _BYTES):
-            return [self._entries[byte] for byte in _BYTES]
+        if plain and all(byte in bpe.vocabulary for byte in _BYTES):
+            return [bpe.vocabulary[byte] for byte in _BYTES]
         return None
 
     @cached_property
-    def _entries(self) -> Mapping[bytes, int]:
-        """The vocabulary, and the foreign entries whose bytes it has no other spelling of."""
+    def entries(self) -> Mapping[bytes, int]:
+        """What whole-piece lookup sees: the vocabulary, and foreign entries that spell other bytes."""
         bpe = self._bpe
         if bpe.merges_stand_ins or not bpe.foreign_entries:
             return bpe.vocabulary
@@ -159,11 +159,11 @@ class Merger:
 
     @cached_property
     def _tokens(self) -> dict[int, bytes]:
-        tokens = {token_id: token for token, token_id in self._entries.items()}
+        tokens = {token_id: token for token, token_id in self.entries.items()}
         return tokens | {~byte: token for byte, token in enumerate(_BYTES)}
 
     @cached_property
-    def _listed(self) -> dict[tuple[int, int], Joined]:
+    def listed(self) -> dict[tuple[int, int], Joined]:
         """A merge that names a missing entry can never fire."""
         entry = self._bpe.vocabulary.get
         skip = len(self._bpe.continuing_prefix)

@@ -1,7 +1,8 @@
 """Normalizers: the steps that rewrite text before it is split. Each works on one segment at a time."""
 
 import re
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import assert_never
 
 from equivalence import patterns
@@ -19,6 +20,8 @@ _NMT = {
     **dict.fromkeys(range(0x200B, 0x2010), " "),
 }
 
+# The version of the categories that BertNormalizer tests, in both releases of tokenizers.
+_BERT_VERSION = 8
 # BERT's list, as tokenizers has it: Extension E starts at U+2B820, but this starts it at U+2B920.
 _CHINESE = re.compile(
     "[\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
@@ -77,21 +80,19 @@ def replace(text: str, pattern: Pattern, content: str, model: Model) -> str:
 
 def _bert(step: normalizers.Bert, text: str, unicode: UnicodeVersions) -> str:
     if step.clean_text:
-        text = edit(text, ((*match.span(), "") for match in _controls(unicode.punctuation).finditer(text)))
+        text = edit(text, ((*match.span(), "") for match in _controls().finditer(text)))
         text = translate(text, dict.fromkeys(map(ord, SPACES), " "))
     if step.pad_chinese:
         text = edit(text, ((*match.span(), f" {match[0]} ") for match in _CHINESE.finditer(text)))
     if step.strip_accents:
         text = edit(text, normal_forms.changes(normalizers.NormalForm.NFD, str(text), unicode.normal_forms))
-        text = translate(text, _removal("Mn", unicode.punctuation))
+        text = translate(text, _removal("Mn", _BERT_VERSION))
     return translate(text, _lowercase(unicode.lowercase)) if step.lowercase else text
 
 
 @cache
-def _controls(version: int) -> re.Pattern[str]:
-    controls = (
-        tables.category("Cc", version) | tables.category("Cf", version) | tables.category("Co", version)
-    )
+def _controls() -> re.Pattern[str]:
+    controls = reduce(or_, (tables.category(name, _BERT_VERSION) for name in ("Cc", "Cf", "Co")))
     return re.compile(member_source((controls | CharSet.of("\ufffd")) - CharSet.of("\t\n\r")))
 
 

@@ -173,8 +173,8 @@ def character_classes(model: Model) -> list[CharSet]:
 
 
 # ByteLevel is three steps in one: an optional space, an optional Split, and the change to stand-ins.
-_PREFIX_SPACE = steps.ByteLevel(add_prefix_space=True)
-_SPELL_BYTES = steps.ByteLevel()
+PREFIX_SPACE = steps.ByteLevel(add_prefix_space=True)
+SPELL_BYTES = steps.ByteLevel()
 
 
 class Splitter:
@@ -182,36 +182,36 @@ class Splitter:
         self._model = model
 
     def split(self, segment: Segment) -> list[bytes]:
-        plan = self._plan
-        if self._model.bpe.byte_level and plan[-1:] == [_SPELL_BYTES]:
+        plan = self.plan
+        if self._model.bpe.byte_level and plan[-1:] == [SPELL_BYTES]:
             # Spelling the bytes as stand-ins only to read them back would change nothing.
             return list(map(str.encode, self._run(plan[:-1], segment)))
         return list(map(self.bytes_of, self.texts(segment)))
 
     def texts(self, segment: Segment) -> list[str]:
         """The pieces as the last step leaves them: after ByteLevel, in stand-ins."""
-        return self._run(self._plan, segment)
+        return self._run(self.plan, segment)
 
     def bytes_of(self, text: str) -> bytes:
         return (from_stand_ins(text) or from_mixed_spelling(text)) if self._reads_stand_ins else text.encode()
 
     @cached_property
     def _reads_stand_ins(self) -> bool:
-        return self._model.bpe.byte_level and _SPELL_BYTES in self._plan
+        return self._model.bpe.byte_level and SPELL_BYTES in self.plan
 
     @cached_property
-    def _plan(self) -> list[PreTokenizer]:
+    def plan(self) -> list[PreTokenizer]:
         """The model's steps, each broken into the simplest ones."""
         model = self._model
         plan: list[PreTokenizer] = []
         for step in model.pre_tokenizers:
             splits = as_splits(step, model.unicode)
-            spelled = _SPELL_BYTES in plan
+            spelled = SPELL_BYTES in plan
             match step:
                 case steps.ByteLevel(add_prefix_space):
-                    plan += (*[_PREFIX_SPACE] * add_prefix_space, *(splits or ()), _SPELL_BYTES)
+                    plan += (*[PREFIX_SPACE] * add_prefix_space, *(splits or ()), SPELL_BYTES)
                 case steps.SplitBytes():
-                    plan += (step,) if spelled else (_SPELL_BYTES, step)
+                    plan += (step,) if spelled else (SPELL_BYTES, step)
                 case steps.Digits(individual) if spelled and Quirk.STAND_INS_ARE_DIGITS not in model.quirks:
                     plan.append(_digits(CharSet.of("0123456789"), individual))
                 case _:
