@@ -1,6 +1,6 @@
 """Pieces from engines that do not show them: load a vocabulary whose ids give the boundaries away.
 
-The pattern, and the rest of the pipeline, reach the engine verbatim, so it picks the same lexer as for the model.
+The rest of the pipeline reaches the engine verbatim, so it picks the same lexer as for the model.
 """
 
 import base64

@@ -56,7 +56,7 @@ class Process:
         if stray := self.unasked_output():
             self.fail(FailureKind.MALFORMED, f"wrote more than one line for a request: {shown(stray)}")
         self.send(request)
-        return self._receive(seconds, wall_clock, _LINE_FLOOR_BYTES + _LINE_GROWTH * len(request))
+        return self.receive(seconds, wall_clock, _LINE_FLOOR_BYTES + _LINE_GROWTH * len(request))
 
     def send(self, request: bytes) -> None:
         self._requests.put(request + b"\n")
@@ -95,7 +95,7 @@ class Process:
             while True:
                 self._chunks.get_nowait()
 
-    def _receive(self, seconds: float, wall_clock: bool, line_limit: int) -> bytes:
+    def receive(self, seconds: float, wall_clock: bool = False, line_limit: int = _LINE_FLOOR_BYTES) -> bytes:
         spent, sampled_at, searched = 0.0, time.monotonic(), 0
         while (end := self._unread.find(b"\n", searched)) < 0:
             searched = len(self._unread)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from equivalence.formats.offer import FORMS, offer, why_not
 from equivalence.model import Bpe, Model
 from equivalence.subjects import replies
 from equivalence.subjects.probes import Prober, prober_for
@@ -15,7 +16,7 @@ from equivalence.subjects.session import Session
 from equivalence.subjects.supervisor import Supervisor
 
 OWN_ENGINES = ("reference", "fast")
-_FORMS = {"tiktoken": ("tiktoken",), "tokenizers": ("tokenizer_json",), None: ("tiktoken", "tokenizer_json")}
+_FORM = {"tiktoken": "tiktoken", "tokenizers": "tokenizer_json"}
 
 
 class ProcessSession(Session):
@@ -56,6 +57,8 @@ class ProcessSession(Session):
     def _load(self, model: Model) -> Identity | Unsupported:
         self._drop_prober()
         request = load_request(model, self._engine)
+        if self._engine in _FORM and not request[_FORM[self._engine]]:
+            return Unsupported(str(why_not(model, _FORM[self._engine])))
         self._prober = prober_for(self._engine, model, request, self._probe_supervisor)
         return self._supervisor.load(request)
 
@@ -63,7 +66,7 @@ class ProcessSession(Session):
         self, request: dict[str, Any], inputs: Sequence[Any], shape: replies.Shape, timeout: float | None
     ) -> list[Any]:
         results = self._supervisor.run(request, inputs, shape, timeout)
-        self.seconds = self._supervisor.seconds
+        self.seconds, self.timed = self._supervisor.seconds, self._supervisor.timed
         return results
 
     def _drop_prober(self) -> None:
@@ -74,13 +77,11 @@ class ProcessSession(Session):
 
 def load_request(model: Model, engine: str | None) -> dict[str, Any]:
     """Our own engines get the model itself: they must also run those that no file format expresses."""
-    from equivalence.formats.offer import offer
-
     request = {"op": "load", "protocol": 1}
     if engine in OWN_ENGINES:
         pipeline = _pickled(dataclasses.replace(model, bpe=Bpe({})))
         return {**request, "model": model.name, "pipeline": pipeline, "bpe": _pickled_bpe(model.bpe)}
-    return {**request, "tiktoken": None, "tokenizer_json": None, **offer(model, forms=_FORMS[engine])}
+    return {**request, **offer(model, forms=[_FORM[engine]] if engine else FORMS)}
 
 
 @lru_cache(maxsize=2)

@@ -25,6 +25,7 @@ class Session(ABC):
         self.identity: Identity | None = None
         # Of the last call: the time inside the engine if the subject reports it, else the wall time.
         self.seconds = 0.0
+        self.timed = False  # whether `seconds` is the subject's own figure
 
     def __enter__(self) -> Self:
         return self

@@ -49,13 +49,17 @@ class Subject:
             return [str(self.requirement.interpreter()), "-I", _LAUNCHER, self.engine]
         return [sys.executable, _LAUNCHER, "own" if self.engine in OWN_ENGINES else self.engine, self.engine]
 
+    @property
+    def load_timeout(self) -> float:
+        """The seconds allowed for starting and loading a model."""
+        return max(4 * (self.timeout or DEFAULT_TIMEOUT), _COMPILE_SECONDS if self.engine else 5.0)
+
     def open(self) -> Session:
         if self.function is not None:
             return CallableSession(self.spec, self.function)
         timeout = self.timeout or DEFAULT_TIMEOUT
-        load_timeout = max(4 * timeout, _COMPILE_SECONDS if self.engine else 5.0)
         return ProcessSession(
-            Supervisor(self.spec, self.command, timeout, load_timeout, self.memory), self.engine
+            Supervisor(self.spec, self.command, timeout, self.load_timeout, self.memory), self.engine
         )
 
 

@@ -1,4 +1,4 @@
-"""Keeps a subject running: batches its inputs, restarts it, and narrows a failure to the input that caused it.
+"""Keeps a subject running: batches its inputs, restarts it, and narrows a failure to one input.
 
 A batch that fails is sent again an input at a time. Halving it would cost a timeout and a restart per level.
 """
@@ -36,6 +36,7 @@ class Supervisor:
         self._losses = Losses()
         self.process: Process | None = None
         self.seconds = 0.0
+        self.timed = False
 
     def twin(self) -> "Supervisor":
         """A supervisor for another process of the same subject."""
@@ -142,6 +143,7 @@ class Supervisor:
             return error.failure
         self._pace.record(size, elapsed)
         losses.pay_back(elapsed)
+        self.timed = reported is not None
         self.seconds += elapsed if reported is None else reported
         return results
 

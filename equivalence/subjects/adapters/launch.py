@@ -1,4 +1,4 @@
-"""`python launch.py NAME [ARGUMENT...]` runs NAME_adapter.py, without putting this folder on the import path."""
+"""`python launch.py NAME [ARGUMENT...]` runs NAME_adapter.py, keeping this folder off the import path."""
 
 import importlib
 import sys

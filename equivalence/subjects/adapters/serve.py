@@ -55,7 +55,7 @@ def digest(ids: Iterable[int]) -> str:
 
 
 def plain_ids(ids: Any) -> Any:
-    """Arrays, iterators and numpy integers become a new list of ints. Anything wrong stays, to be reported."""
+    """Arrays, iterators and numpy integers become a new list of ints. What is wrong stays, to be reported."""
     if hasattr(ids, "tolist"):
         return ids.tolist()
     if isinstance(ids, (str, dict, set)) or not hasattr(ids, "__iter__"):

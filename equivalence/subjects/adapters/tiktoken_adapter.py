@@ -43,8 +43,6 @@ class Tiktoken(Engine):
 
 
 def load(request: dict[str, Any]) -> Engine:
-    if not request["tiktoken"]:
-        raise Refusal("a rank file and a pattern cannot express this model exactly")
     try:
         return Tiktoken(request["model"], request["tiktoken"])
     except BaseException as error:

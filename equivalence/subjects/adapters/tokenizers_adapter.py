@@ -1,4 +1,4 @@
-"""Hugging Face tokenizers: 1.0, which compiles a tokenizer and takes options per call, and the 0.x releases."""
+"""Hugging Face tokenizers: 1.0, which compiles a tokenizer and takes options per call, and 0.x."""
 
 from __future__ import annotations
 
@@ -84,8 +84,6 @@ class Classic(_Tokenizers):
 
 
 def load(request: dict[str, Any]) -> Engine:
-    if not request["tokenizer_json"]:
-        raise Refusal("a tokenizer.json cannot express this model exactly")
     definition = Path(request["tokenizer_json"]).read_text(encoding="utf-8-sig")
     try:
         return Compiled(definition) if hasattr(tokenizers.Tokenizer, "compile") else Classic(definition)

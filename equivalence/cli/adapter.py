@@ -1,0 +1,45 @@
+"""`equivalence adapter`."""
+
+from typing import Any
+
+import click
+
+from equivalence.cli.options import model_options
+
+
+@click.command()
+@click.argument("subject")
+@click.argument("model", required=False)
+@click.option("--timeout", type=float, metavar="SECONDS", help="Allowed for a short text.  [default: 10]")
+@model_options
+def command(subject: str, model: str | None, timeout: float | None, **loading: Any) -> None:
+    """Try an adapter and say what is wrong with it.
+
+    Tries buffering, encoding, stray output, each declared feature and the end of input, on MODEL or else on
+    the first embedded model that SUBJECT accepts. Exits with status 1 if there is a problem.
+
+    \b
+    equivalence adapter 'cmd:node adapter.mjs' cl100k_base
+    """
+    from rich.text import Text
+
+    from equivalence.formats import embedded, load
+    from equivalence.render.terminal import print_sections
+    from equivalence.render.text import counted, message_lines, printable
+    from equivalence.subjects import resolve
+    from equivalence.subjects.trial import try_adapter
+
+    resolved = resolve(subject, timeout=timeout)
+    # Rank files first: they are offered in both forms.
+    names = sorted(embedded.names(), key=lambda name: not name.endswith("cl100k"))
+    problems = 0
+    for outcome in try_adapter(resolved, [load(model, **loading)] if model else map(load, names)):
+        problems += outcome.problem is not None
+        mark = ("FAIL  ", "bold red") if outcome.problem else ("ok    ", "green")
+        heading = Text.assemble(mark, printable(outcome.name + (outcome.note and f": {outcome.note}")))
+        details = message_lines(outcome.problem) if outcome.problem else []
+        print_sections([[heading, *(Text(f"      {line}") for line in details)]])
+    if problems:
+        click.echo(f"\n{counted(problems, 'problem')}.")
+        raise SystemExit(1)
+    click.echo("\nThe adapter works. `equivalence check MODEL --against SUBJECT` tests the tokenizer.")

@@ -1,0 +1,76 @@
+"""Published ports as subjects. `python -m tools.ports.install` sets them up, and `ports()` lists them."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from equivalence.errors import SubjectError
+from equivalence.files import cache_dir
+
+_HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    registry: str
+    package: str
+    version: str
+    models: tuple[str, ...]
+
+    @property
+    def subject(self) -> str:
+        """The SUBJECT string. It runs from the repository's root, and names no path if it can help it."""
+        if (self.registry, self.package) == ("pypi", "tiktoken"):
+            return f"tiktoken=={self.version}"
+        on_path = Path(shutil.which("python") or "").parent == Path(sys.executable).parent
+        return f"cmd:{'python' if on_path else shlex.quote(sys.executable)} -m tools.ports.run {self.name}"
+
+    def install(self) -> list[str]:
+        """Creates the port's environment, unless it is cached. Returns the command that starts its adapter."""
+        arguments = [self.package, self.version, *self.models]
+        if self.registry == "npm":
+            folder = npm_folder(self.package, self.version)
+            return ["node", str(_HERE / "adapter.mjs"), str(folder), *arguments]
+        from equivalence.subjects.environments import environment
+
+        return [
+            str(environment([f"{self.package}=={self.version}"])),
+            "-I",
+            str(_HERE / "adapter.py"),
+            *arguments,
+        ]
+
+
+def ports() -> dict[str, Port]:
+    table = tomllib.loads((_HERE / "ports.toml").read_text(encoding="utf-8"))
+    return {
+        name: Port(name, row["registry"], row.get("package", name), row["version"], tuple(row["models"]))
+        for name, row in table.items()
+    }
+
+
+def npm_folder(package: str, version: str) -> Path:
+    """A cached folder whose node_modules holds the package."""
+    folder = cache_dir("npm") / f"{package}@{version}"
+    ready = folder / "ready"
+    if ready.exists():
+        return folder
+    from filelock import FileLock
+
+    if not (npm := shutil.which("npm")):
+        raise SubjectError(f"{package} needs Node.js, and npm is not on the PATH.")
+    with FileLock(f"{folder}.lock"):
+        if not ready.exists():
+            options = ["--prefix", str(folder), "--ignore-scripts", "--no-audit", "--no-fund"]
+            done = subprocess.run([npm, "install", *options, folder.name], capture_output=True, check=False)
+            if done.returncode:
+                raise SubjectError(f"Cannot install {folder.name}:\n{done.stderr.decode(errors='replace')}")
+            # Node resolves a package from the folder of the file that imports it.
+            (folder / "import.mjs").write_text("export default (name) => import(name);\n", encoding="utf-8")
+            ready.touch()
+    return folder

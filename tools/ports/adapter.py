@@ -1,0 +1,83 @@
+"""`python adapter.py PACKAGE VERSION MODEL...`: a port from PyPI, in its own environment.
+
+A port that bundles no vocabulary gets the one in the load request, so none downloads anything.
+"""
+
+import base64
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+Encode = Callable[[str], Any]
+
+
+def load(package: str, request: dict[str, Any], folder: Path) -> Encode:
+    name, offer = request["model"], request["tiktoken"]
+    # The published file under its published name: some ports go by the name, and some check the hash.
+    rows = [line.split() for line in Path(offer["path"]).read_bytes().splitlines() if line.strip()]
+    rows.sort(key=lambda row: int(row[1]))
+    path = folder / "openai" / name / f"{name}.tiktoken"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(b"".join(b"%b %b\n" % (token, rank) for token, rank in rows))
+    os.environ["WORDCHIPPER_CACHE_DIR"] = str(folder)
+
+    def riptoken(port: Any) -> Any:
+        ranks = {base64.b64decode(token): int(rank) for token, rank in rows}
+        return port.CoreBPE(ranks, offer["special_tokens"], offer["pattern"]).encode_ordinary
+
+    def fastokens(port: Any) -> Encode:
+        tokenizer = port.Tokenizer.from_tiktoken(str(path), encoding=name)
+        return lambda text: tokenizer.encode_ordinary(text).ids
+
+    def tokie(port: Any) -> Encode:
+        tokenizer = port.Tokenizer.from_json(request["tokenizer_json"])
+        return lambda text: tokenizer.encode(text, add_special_tokens=False).ids
+
+    def kitoken(port: Any) -> Encode:
+        tokenizer = port.Kitoken.from_tiktoken_file(str(path))
+        return lambda text: tokenizer.encode(text, False)
+
+    table: dict[str, tuple[str, Callable[[Any], Encode]]] = {
+        "riptoken": ("riptoken", riptoken),
+        "splintr-rs": ("splintr", lambda port: port.Tokenizer.from_pretrained(name).encode_ordinary),
+        "fastokens": ("fastokens", fastokens),
+        "gigatoken": (
+            "gigatoken",
+            lambda port: port.Tokenizer.from_tiktoken(path).as_tiktoken().encode_ordinary,
+        ),
+        "tokie": ("tokie", tokie),
+        "kitoken": ("kitoken", kitoken),
+        "rs-bpe": ("rs_bpe.bpe", lambda port: getattr(port.openai, name)().encode),
+        "wordchipper": ("wordchipper.compat.tiktoken", lambda port: port.get_encoding(name).encode_ordinary),
+    }
+    module, build = table[package]
+    return build(import_module(module))
+
+
+def attempt(encode: Encode, text: str) -> object:
+    try:
+        return list(map(int, encode(text)))
+    except BaseException as error:  # a Rust panic is not an Exception
+        return {"error": f"{type(error).__name__}: {error}"}
+
+
+def main(package: str, version: str, *models: str) -> None:
+    for line in sys.stdin:
+        request = json.loads(line)
+        reply: dict[str, object] = {"unsupported": f"this port is checked on {' and '.join(models)}"}
+        if request["op"] == "load" and request["model"] in models:
+            with tempfile.TemporaryDirectory() as folder:
+                encode = load(package, request, Path(folder))
+            reply = {"name": package, "version": version, "features": []}
+        elif request["op"] == "encode":
+            reply = {"results": [attempt(encode, text) for text in request["texts"]]}
+        print(json.dumps(reply), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
