@@ -1,0 +1,47 @@
+"""`equivalence decode`."""
+
+import json
+import re
+import sys
+from typing import Any
+
+import click
+
+from equivalence.cli.encode import load_noting
+from equivalence.cli.options import model_options
+from equivalence.errors import EquivalenceError
+from equivalence.formats.source import quoted
+from equivalence.reference import Reference
+
+
+@click.command("decode")
+@click.argument("model")
+@click.argument("ids", nargs=-1)
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON string.")
+@model_options
+def command(model: str, ids: tuple[str, ...], as_json: bool, **supplement: Any) -> None:
+    """Print the reference's text for IDS, or for the ids on standard input.
+
+    Ids are separated by spaces, newlines or commas; a JSON list will do. Special tokens are kept. The text is
+    written as UTF-8, and a newline is added only on a terminal.
+    """
+    reference = Reference(load_noting(model, supplement))
+    listed = " ".join(ids) if ids else click.get_binary_stream("stdin").read().decode("utf-8-sig", "replace")
+    numbers = [
+        _id(word) for word in re.findall(r"[^\s,]+", listed.strip().removeprefix("[").removesuffix("]"))
+    ]
+    for number in dict.fromkeys(numbers):
+        if reference.token_bytes(number) is None:
+            raise EquivalenceError(
+                f"{model} has no token with the id {number}. Are these another model's ids?"
+            )
+    text = reference.decode(numbers)
+    click.echo((json.dumps(text) if as_json else text).encode(), nl=as_json or sys.stdout.isatty())
+
+
+def _id(word: str) -> int:
+    if not re.fullmatch("[0-9]{1,20}", word):
+        raise EquivalenceError(
+            f"{quoted(word)} is not an id. Give whole numbers, as `equivalence encode` prints."
+        )
+    return int(word)

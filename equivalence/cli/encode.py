@@ -1,0 +1,104 @@
+"""`equivalence encode`."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+from rich.cells import cell_len
+
+from equivalence.cli.options import model_options
+from equivalence.errors import EquivalenceError
+from equivalence.formats import load
+from equivalence.model import AddedToken, Model
+from equivalence.reference import Reference
+from equivalence.render.text import printable, visible
+
+
+@click.command("encode")
+@click.argument("model")
+@click.argument("text", required=False)
+@click.option("--special", is_flag=True, help="Recognise special tokens; otherwise they are ordinary text.")
+@click.option("--wrap", is_flag=True, help="Add the post-processor's prefix and suffix tokens.")
+@click.option("--pieces", is_flag=True, help="Show each piece, with its span and its ids.")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
+@model_options
+def command(
+    model: str, text: str | None, special: bool, wrap: bool, pieces: bool, as_json: bool, **supplement: Any
+) -> None:
+    """Print the reference's ids for TEXT, or for standard input.
+
+    The text is taken exactly as it is, with any byte order mark, carriage returns and final newline.
+    Put -- before a TEXT that starts with a hyphen.
+    """
+    reference = Reference(load_noting(model, supplement))
+    text = _utf_8(text)
+    if pieces or reference.model.split_only:
+        rows = _piece_rows(reference, text, special=special, wrap=wrap)
+        click.echo(json.dumps(rows) if as_json else _table(rows).encode())
+    else:
+        ids = reference.encode(text, special=special, wrap=wrap)
+        click.echo(json.dumps(ids) if as_json else " ".join(map(str, ids)))
+
+
+def load_noting(spec: str, supplement: Mapping[str, Any]) -> Model:
+    """Loads a model, and puts its notes on standard error."""
+    model = load(spec, **supplement)
+    for note in model.origin.notes:
+        click.echo(f"Note: {printable(note)}", err=True)
+    return model
+
+
+def _utf_8(argument: str | None) -> str:
+    try:
+        if argument is None:
+            return click.get_binary_stream("stdin").read().decode()
+        return argument.encode(errors="surrogateescape").decode()
+    except UnicodeError as error:
+        raise EquivalenceError(f"The text is not UTF-8 ({error}). Convert it first.") from None
+
+
+def _piece_rows(reference: Reference, text: str, *, special: bool, wrap: bool) -> list[dict[str, Any]]:
+    """The tokens that `wrap` adds stand in rows of their own, with no text and no width."""
+    model = reference.model
+    rows = [
+        _row(
+            span.piece.content
+            if isinstance(span.piece, AddedToken)
+            else span.piece.decode(errors="surrogateescape"),
+            (span.byte_start, span.byte_end),
+            (span.char_start, span.char_end),
+            [span.piece.id] if isinstance(span.piece, AddedToken) else reference.stages.merge(span.piece),
+        )
+        for span in reference.spans(text, special)
+    ]
+    if wrap and model.prefix_ids:
+        rows.insert(0, _row("", (0, 0), (0, 0), model.prefix_ids))
+    if wrap and model.suffix_ids:
+        rows.append(_row("", (len(text.encode()),) * 2, (len(text),) * 2, model.suffix_ids))
+    return rows
+
+
+def _row(
+    piece: str, byte_span: tuple[int, int], char_span: tuple[int, int], ids: Sequence[int]
+) -> dict[str, Any]:
+    return {"piece": piece, "bytes": byte_span, "characters": char_span, "ids": list(ids)}
+
+
+def _table(rows: list[dict[str, Any]]) -> str:
+    cells = [("bytes", "characters", "piece", "ids")] + [
+        (
+            "{}..{}".format(*row["bytes"]),
+            "{}..{}".format(*row["characters"]),
+            visible(row["piece"]),
+            " ".join(map(str, row["ids"])),
+        )
+        for row in rows
+    ]
+    widths = [min(max(map(cell_len, column)), 40) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
+        ).rstrip()
+        for line in cells
+    )

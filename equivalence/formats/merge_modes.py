@@ -1,0 +1,99 @@
+"""Ranks as a merge list, and a merge list as ranks, each only where every piece keeps its ids.
+
+A token is only ever formed by the merge that forms it when its own bytes are merged. So a vocabulary reduces
+to those merges, in order, and two with the same reduction merge every piece alike. What is left to compare
+is whole-piece lookup, which matters for the entries that no merge forms, and bytes that have no entry.
+"""
+
+from dataclasses import replace
+
+from equivalence.errors import InexpressibleError
+from equivalence.formats.source import quoted
+from equivalence.formats.splits import can_be_piece
+from equivalence.model import Bpe, Model
+from equivalence.model.alphabet import from_mixed_spelling
+from equivalence.reference.forming import UTF8_BYTES, forming_merges
+
+
+def as_merge_list(model: Model) -> Bpe:
+    """Whole-piece lookup stays on only if some entry needs it."""
+    bpe = model.bpe
+    if bpe.merges is not None:
+        return bpe
+    require_plain_bytes(bpe)
+    merges = tuple(forming_merges(bpe))
+    longer_than_a_byte = sum(len(token) > 1 for token in bpe.vocabulary)
+    needs_lookup = bpe.whole_piece_lookup and len(merges) < longer_than_a_byte
+    return replace(bpe, merges=merges, whole_piece_lookup=needs_lookup)
+
+
+def without_lookup(model: Model) -> Bpe:
+    """A merge list for a format that has no whole-piece lookup."""
+    bpe = as_merge_list(model)
+    if bpe.whole_piece_lookup:
+        formed = {left + right for left, right in forming_merges(model.bpe)}
+        for token in (*bpe.vocabulary, *map(from_mixed_spelling, bpe.foreign_entries)):
+            if len(token) > 1 and token not in formed and can_be_piece(model, token):
+                raise InexpressibleError(f"only whole-piece lookup finds the entry {quoted(token)}")
+    return replace(bpe, whole_piece_lookup=False)
+
+
+def as_ranks(model: Model) -> dict[bytes, int]:
+    """In the order of the ids. An entry that only holds a special token's id is left out."""
+    bpe = model.bpe
+    if bpe.merges is None and bpe.whole_piece_lookup and _is_plain(bpe) and bpe.unknown_token is None:
+        return dict(bpe.vocabulary.items())
+    require_plain_bytes(bpe)
+    merges = forming_merges(bpe)
+    left_out = _left_out(model, {left + right for left, right in merges})
+    ranks = {token: rank for rank, token in sorted(bpe.tokens.items()) if token not in left_out}
+    if len(bpe.tokens) < len(bpe.vocabulary):
+        token = next(token for token, token_id in bpe.vocabulary.items() if bpe.tokens[token_id] != token)
+        raise InexpressibleError(f"{quoted(token)} shares its id with another entry")
+    by_rank = forming_merges(Bpe(ranks))
+    if by_rank != merges:
+        left, right = (
+            next(a or b for a, b in zip([*by_rank, None], [*merges, None], strict=False) if a != b) or ()
+        )
+        raise InexpressibleError(
+            "merging by rank joins any neighbours that make an entry, lowest id first, and that parts from "
+            f"the merge list at {quoted(left)} + {quoted(right)}"
+        )
+    return ranks
+
+
+def require_plain_bytes(bpe: Bpe) -> None:
+    """Every piece must start as its bytes, and each of them be an entry."""
+    if not bpe.byte_level:
+        raise InexpressibleError("the model merges characters, not bytes")
+    if not _is_plain(bpe):
+        raise InexpressibleError("the model marks its tokens with a prefix or a suffix")
+    if missing := [byte for byte in UTF8_BYTES if bytes([byte]) not in bpe.vocabulary]:
+        raise InexpressibleError(
+            f"{len(missing)} bytes have no entry, starting with 0x{missing[0]:02X}; tiktoken panics on "
+            "such a byte, and tokenizers drops or replaces it"
+        )
+
+
+def _is_plain(bpe: Bpe) -> bool:
+    return bpe.byte_level and not bpe.continuing_prefix and not bpe.end_of_word_suffix
+
+
+def _left_out(model: Model, formed: set[bytes]) -> set[bytes]:
+    """The entries to drop, since tiktoken would find them by lookup and the model does not."""
+    bpe = model.bpe
+    special_ids = {token.id for token in model.added_tokens}
+    for text, token_id in bpe.foreign_entries.items():
+        if token_id not in special_ids or (
+            bpe.whole_piece_lookup and can_be_piece(model, from_mixed_spelling(text))
+        ):
+            raise InexpressibleError(f"the entry {quoted(text)} is spelled outside the byte alphabet")
+    if bpe.whole_piece_lookup:
+        return set()
+    unformed = [token for token in bpe.vocabulary if len(token) > 1 and token not in formed]
+    for token in unformed:
+        if bpe.vocabulary[token] not in special_ids and can_be_piece(model, token):
+            raise InexpressibleError(
+                f"no merge forms the entry {quoted(token)}, and tiktoken would find it by whole-piece lookup"
+            )
+    return {token for token in unformed if bpe.vocabulary[token] in special_ids}

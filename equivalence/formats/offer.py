@@ -1,0 +1,154 @@
+"""A model as the protocol's `load` request offers it: as a rank file and as a tokenizer.json.
+
+A subject gets the user's own file where there is one. The other form is converted once and cached on disk,
+and is None unless it is exactly the same tokenizer.
+"""
+
+import hashlib
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import fields, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import msgspec
+
+from equivalence.errors import InexpressibleError
+from equivalence.files import cache_dir, write_atomically
+from equivalence.formats import encodings, tiktoken_text, tokenizer_json
+from equivalence.formats.merge_modes import as_ranks
+from equivalence.formats.source import Source
+from equivalence.formats.supplements import supplement_of
+from equivalence.formats.tokenizer_json.reader import SWITCHED_OFF
+from equivalence.model import Bpe, Model, Origin
+
+FORMS = ("tiktoken", "tokenizer_json")
+CACHE_BYTES = 1 << 30
+# A file used more recently may be about to be opened by a subject of another run.
+_IN_USE_SECONDS = 6 * 3600
+_DIGESTS: WeakKeyDictionary[Bpe, str] = WeakKeyDictionary()
+
+
+def offer(model: Model, forms: Collection[str] = FORMS) -> dict[str, Any]:
+    """The `model`, `tiktoken` and `tokenizer_json` fields. One that is not in `forms` is None, at no cost."""
+    request: dict[str, Any] = {"model": _name(model), **dict.fromkeys(FORMS)}
+    for form in forms:
+        with suppress(InexpressibleError):
+            request[form] = _form(model, form)
+    return request
+
+
+def why_not(model: Model, form: str) -> str | None:
+    """Why `offer` gives None for this form, as a clause; None if it does not."""
+    try:
+        _form(model, form)
+    except InexpressibleError as error:
+        return str(error)
+    return None
+
+
+def fingerprint(model: Model) -> str:
+    """The SHA-256 of a model's definition. Its name, and the file that it came from, play no part."""
+    bpe = model.bpe
+    if bpe not in _DIGESTS:
+        values = {field.name: getattr(bpe, field.name) for field in fields(bpe)}
+        encoded = msgspec.msgpack.encode(values, enc_hook=lambda mapping: dict(mapping.items()))
+        _DIGESTS[bpe] = hashlib.sha256(encoded).hexdigest()
+    # A set's order, and so its repr, varies between runs.
+    rest = replace(model, name="", quirks=frozenset(), origin=Origin())
+    return hashlib.sha256(f"{_DIGESTS[bpe]} {rest!a} {sorted(model.quirks)}".encode()).hexdigest()
+
+
+def _name(model: Model) -> str:
+    """A subject with built-in vocabularies goes by the name, so no other model may pass for an encoding."""
+    if model.origin.encoding:
+        return model.origin.encoding
+    return f"variant of {model.name}" if model.name in encodings.names() else model.name
+
+
+def _form(model: Model, form: str) -> object:
+    if model.split_only:
+        raise InexpressibleError("the model is a split alone, with no vocabulary")
+    return {"tiktoken": _rank_file, "tokenizer_json": _tokenizer_json}[form](model)
+
+
+def _rank_file(model: Model) -> dict[str, Any]:
+    supplement = supplement_of(model)
+    own = _own_file(model, "tiktoken")
+    if own and tiktoken_text.is_plain(own.content):
+        path = own.path
+    else:
+        path = _cached(fingerprint(model), ".tiktoken", lambda: tiktoken_text.serialize(as_ranks(model)))
+    pattern = supplement.pattern and supplement.pattern.source
+    return {"path": str(path), "pattern": pattern, "special_tokens": dict(supplement.special_tokens)}
+
+
+def _tokenizer_json(model: Model) -> str:
+    own = _own_file(model, "tokenizer.json")
+    if own is None:
+        return str(_cached(fingerprint(model), ".json", lambda: tokenizer_json.write_exactly(model)))
+    parts = msgspec.json.decode(own.body, type=dict[str, msgspec.Raw])
+    switched_off = {key: None for key in SWITCHED_OFF if bytes(parts.get(key, b"null")) != b"null"}
+    if own.body == own.content and not switched_off:
+        return str(own.path)
+    # No engine reads past a byte order mark. Everything else keeps the user's spelling.
+    return str(_cached(str(model.origin.sha256), ".json", lambda: msgspec.json.encode(parts | switched_off)))
+
+
+def _own_file(model: Model, format_name: str) -> Source | None:
+    """None too if the file has changed since it was loaded, or was a pipe."""
+    origin = model.origin
+    if origin.format != format_name or origin.path is None or not origin.path.is_file():
+        return None
+    with suppress(OSError):
+        content = origin.path.read_bytes()
+        if hashlib.sha256(content).hexdigest() == origin.sha256:
+            return Source(model.name, content, origin.path)
+    return None
+
+
+def _cached(key: str, suffix: str, convert: Callable[[], bytes]) -> Path:
+    """A refusal is cached too. The lock only saves work: files appear whole or not at all."""
+    from filelock import FileLock
+
+    folder = cache_dir("models").absolute()
+    name = hashlib.sha256(f"{_code_digest()} {key} {suffix}".encode()).hexdigest()[:40]
+    path, refusal = folder / f"{name}{suffix}", folder / f"{name}.refused"
+    with FileLock(cache_dir("locks") / f"models-{name[:2]}"):
+        if path.exists():
+            path.touch()
+            return path
+        if refusal.exists():
+            raise InexpressibleError(refusal.read_text(encoding="utf-8"))
+        _make_room(folder)
+        try:
+            write_atomically(path, convert())
+        except InexpressibleError as error:
+            write_atomically(refusal, str(error).encode())
+            raise
+    return path
+
+
+@cache
+def _code_digest() -> str:
+    """A conversion made by other code than this is not reused."""
+    package = Path(__file__).parents[1]
+    layers = ("formats", "reference", "patterns", "unicode", "model")
+    sources = sorted(path for layer in layers for path in (package / layer).rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+@cache
+def _make_room(folder: Path) -> None:
+    """Once in a process, removes the files that were used longest ago while the cache is over its size."""
+    with suppress(OSError):  # Another run is removing or renaming files too.
+        files = sorted(((path.stat(), path) for path in folder.iterdir()), key=lambda file: file[0].st_mtime)
+        excess = sum(status.st_size for status, _ in files) - CACHE_BYTES
+        for status, path in files:
+            if excess <= 0 or status.st_mtime > time.time() - _IN_USE_SECONDS:
+                break
+            path.unlink()
+            excess -= status.st_size

@@ -1,0 +1,29 @@
+"""Which release of tokenizers would refuse a model's tokenizer.json."""
+
+from dataclasses import dataclass
+
+from equivalence.formats.source import Source
+from equivalence.formats.tokenizer_json.node import Node
+from equivalence.formats.tokenizer_json.refusals import refused_by_0_23, refused_by_1_0
+from equivalence.model import Model
+
+
+@dataclass(frozen=True)
+class Refusal:
+    release: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.release} refuses {self.reason}."
+
+
+def refusals(model: Model) -> list[Refusal]:
+    """Empty unless the model was read from a tokenizer.json: much turns on spelling that a model drops."""
+    if model.origin.format != "tokenizer.json" or model.origin.path is None:
+        return []
+    source = Source.open(model.origin.path, model.name)
+    document = Node.of(source, "", source.json())
+    return [
+        *(Refusal("tokenizers 0.23", reason) for reason in refused_by_0_23(document)),
+        *(Refusal("tokenizers 1.0", reason) for reason in refused_by_1_0(document)),
+    ]

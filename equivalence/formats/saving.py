@@ -1,0 +1,29 @@
+"""A model, written in the format that a path names."""
+
+import os
+from pathlib import Path
+
+from equivalence.errors import InexpressibleError
+from equivalence.files import write_atomically
+from equivalence.formats.registry import format_to_write
+from equivalence.formats.supplements import options_for
+from equivalence.model import Model
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> list[str]:
+    """Returns the options to pass on loading, for what the format has no place for.
+
+    Raises InexpressibleError, and writes nothing, unless the file with those options is the same tokenizer.
+    """
+    path = Path(path)
+    target = format_to_write(path)
+    try:
+        if model.split_only:
+            raise InexpressibleError("it is a split alone, with no vocabulary")
+        files, supplement = target.write(model, path)
+    except InexpressibleError as error:
+        cause = str(error).removesuffix(".")
+        raise InexpressibleError(f"Cannot write {model.name} as {path.name}: {cause}.") from None
+    for file, content in files.items():
+        write_atomically(file, content)
+    return options_for(supplement)

@@ -1,0 +1,67 @@
+"""Most formats hold a vocabulary alone. The rest of a model must fit in `--pattern` and `--special-token`."""
+
+import shlex
+from itertools import pairwise
+
+from equivalence.errors import InexpressibleError
+from equivalence.formats.named_patterns import name_of
+from equivalence.formats.source import Supplement, quoted
+from equivalence.formats.splits import single_pattern
+from equivalence.model import Model, UnicodeVersions
+
+
+def supplement_of(model: Model) -> Supplement:
+    special_tokens = special_tokens_of(model)
+    return Supplement(single_pattern(model), special_tokens)
+
+
+def special_tokens_of(model: Model) -> dict[str, int]:
+    """Raises if the model has anything besides a byte vocabulary, a split and plain special tokens."""
+    if not model.bpe.byte_level:
+        raise InexpressibleError("the model merges characters, not bytes")
+    if model.normalizers:
+        raise InexpressibleError("the model normalizes its text")
+    if model.prefix_ids or model.suffix_ids:
+        raise InexpressibleError("the model has a post-processor that puts tokens around the text")
+    if model.quirks or model.unicode.regex != UnicodeVersions().regex:
+        raise InexpressibleError("the model has the rules or the Unicode tables of another release")
+    for token in model.added_tokens:
+        if not token.special:
+            raise InexpressibleError(
+                f"the added token {quoted(token.content)} is not special, so it always matches"
+            )
+        if token.lstrip or token.rstrip or token.single_word:
+            raise InexpressibleError(
+                f"the special token {quoted(token.content)} has lstrip, rstrip or single_word"
+            )
+    if model.bpe.merges is not None:
+        _refuse_overlaps(model)
+    return {token.content: token.id for token in model.added_tokens}
+
+
+def options_for(supplement: Supplement) -> list[str]:
+    """Each as it is typed in a POSIX shell."""
+    pattern = supplement.pattern
+    options = [] if pattern is None else [_option("--pattern", name_of(pattern) or pattern.source)]
+    return options + [
+        _option("--special-token", f"{text}={i}") for text, i in supplement.special_tokens.items()
+    ]
+
+
+def _option(name: str, value: str) -> str:
+    return f"{name} {shlex.quote(value)}"
+
+
+def _refuse_overlaps(model: Model) -> None:
+    """tokenizers takes the longest token, and raw ones before normalized ones. tiktoken has neither rule."""
+    for shorter, longer in pairwise(sorted(token.content for token in model.added_tokens)):
+        if longer.startswith(shorter):
+            raise InexpressibleError(
+                f"the special token {quoted(shorter)} starts {quoted(longer)}, and tiktoken may take either"
+            )
+    first_of_raw = {token.content[0] for token in model.added_tokens if not token.normalized}
+    for token in model.added_tokens:
+        if token.normalized and not first_of_raw.isdisjoint(token.content[1:]):
+            raise InexpressibleError(
+                f"another special token can start inside {quoted(token.content)}, and wins"
+            )

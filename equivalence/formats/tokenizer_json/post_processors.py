@@ -1,0 +1,82 @@
+"""A post-processor, reduced to the ids that it puts before and after one text. Pairs play no part."""
+
+from typing import Any
+
+from equivalence.formats.source import quoted
+from equivalence.formats.stand_ins import TokenId
+from equivalence.formats.tokenizer_json.node import Node
+from equivalence.formats.tokenizer_json.steps import BYTE_LEVEL_FLAGS
+from equivalence.model import Model
+
+Ids = tuple[int, ...]
+
+
+def read_wrapping(document: Node) -> tuple[Ids, Ids]:
+    prefix: Ids = ()
+    suffix: Ids = ()
+    for node in document.steps("post_processor", "processors"):
+        before, after = _read_step(node)
+        prefix, suffix = before + prefix, suffix + after
+    return prefix, suffix
+
+
+def write_wrapping(model: Model) -> dict[str, Any] | None:
+    if not (model.prefix_ids or model.suffix_ids):
+        return None
+    contents = {token.id: token.content for token in model.added_tokens}
+    names = {i: contents.get(i, f"<id {i}>") for i in model.prefix_ids + model.suffix_ids}
+
+    def around(sequence: str) -> list[dict[str, Any]]:
+        before, after = (
+            [{"SpecialToken": {"id": names[i], "type_id": 0}} for i in ids]
+            for ids in (model.prefix_ids, model.suffix_ids)
+        )
+        return [*before, {"Sequence": {"id": sequence, "type_id": 0}}, *after]
+
+    return {
+        "type": "TemplateProcessing",
+        "single": around("A"),
+        "pair": around("A") + around("B"),
+        "special_tokens": {name: {"id": name, "ids": [i], "tokens": [name]} for i, name in names.items()},
+    }
+
+
+def _read_step(node: Node) -> tuple[Ids, Ids]:
+    match node.type:
+        case "ByteLevel":
+            node.only("type", *BYTE_LEVEL_FLAGS)
+            return (), ()
+        case "BertProcessing" | "RobertaProcessing":
+            node.only("type", "cls", "sep", "trim_offsets", "add_prefix_space")
+            return node.get("cls", tuple[str, TokenId])[1:], node.get("sep", tuple[str, TokenId])[1:]
+        case "TemplateProcessing":
+            node.only("type", "single", "pair", "special_tokens")
+            items = [_template_item(node, item) for item in node.children("single")]
+            if (count := items.count(None)) != 1:
+                raise node.error(f"the template holds the text ($A) {count} times; only once is implemented")
+            at = items.index(None)
+            before, after = (tuple(i for ids in part for i in ids or ()) for part in (items[:at], items[at:]))
+            return before, after
+    raise node.error(f"the type {quoted(node.type)} is not implemented")
+
+
+def _template_item(template: Node, item: Node) -> Ids | None:
+    """The ids of one item, or None for the text. Format 1.0 names its tokens; 2.0 lists their ids."""
+    item.only("Sequence", "SpecialToken", "seq", "ids", "type_id")
+    ids: Ids
+    if "ids" in item.fields:
+        ids = item.get("ids", tuple[TokenId, ...])
+    elif "SpecialToken" in item.fields:
+        name = item.child("SpecialToken").get("id", str)
+        defined = template.child("special_tokens")
+        if name not in defined.fields:
+            raise item.error(f"the token {quoted(name)} is not among the template's special_tokens")
+        ids = defined.child(name).get("ids", tuple[TokenId, ...])
+    else:
+        sequence = item.get("seq", str) if "seq" in item.fields else item.child("Sequence").get("id", str)
+        if sequence != "A":
+            raise item.error(f"a template for one text cannot hold the sequence {quoted(sequence)}")
+        return None
+    if len(ids) > 1024:
+        raise item.error(f"{len(ids):,} ids are over the limit of 1,024")
+    return ids

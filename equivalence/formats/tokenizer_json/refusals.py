@@ -1,0 +1,148 @@
+"""Which release of tokenizers refuses a well-formed file, and why. Measured on 0.23.3 and 1.0.1."""
+
+import re
+from collections.abc import Iterator
+
+from equivalence.errors import PatternError
+from equivalence.formats.source import quoted
+from equivalence.formats.tokenizer_json.node import Node
+from equivalence.formats.tokenizer_json.steps import STAGES, read_pattern
+from equivalence.model import Dialect, Pattern
+
+_DIGIT_PATTERNS = ({"Regex": "[0-9]"}, {"Regex": "[0-9][0-9][0-9]"})
+_DIGIT_LIKE = "\u00b2\u00b3\u00b9\u00bc\u00bd\u00be"
+_REQUIRED_BY_0_23 = {
+    "ByteLevel": ("add_prefix_space", "trim_offsets"),
+    "Split": ("behavior", "invert"),
+    "Digits": ("individual_digits",),
+}
+
+
+def refused_by_1_0(document: Node) -> list[str]:
+    """Each reason completes "tokenizers 1.0 refuses ..."."""
+    reasons = [*_pipeline(document), *_post_processor(document), *_model(document.child("model"))]
+    for place, pattern in patterns_in(document):
+        if (error := _error_in(pattern)) and not _error_in(_as_oniguruma(pattern)):
+            reasons.append(f"the pattern at {place} ({error})")
+    return reasons
+
+
+def refused_by_0_23(document: Node) -> list[str]:
+    """Each reason completes "tokenizers 0.23 refuses ..."."""
+    if document.get("version", str, "1.0") != "1.0":
+        return ["format 2.0"]
+    reasons = ["the field 'role_to_token'"] if "role_to_token" in document.fields else []
+    if len(set(map(type, document.child("model").get("merges", list)))) > 1:
+        reasons.append("merges that mix strings and pairs")
+    for key, members in (
+        ("pre_tokenizer", "pretokenizers"),
+        ("post_processor", "processors"),
+        ("decoder", "decoders"),
+    ):
+        for step in document.steps(key, members):
+            missing = [name for name in _REQUIRED_BY_0_23.get(step.type, ()) if name not in step.fields]
+            reasons += [f"{step.type} without {name!r}, at {step.place}" for name in missing]
+    for step in _steps_with_patterns(document):
+        node = step.child("pattern")
+        if isinstance(node.fields.get("Regex"), dict):
+            reasons.append(f"a Regex that names its syntax, at {node.place}")
+        elif error := _error_in(_as_oniguruma(read_pattern(node))):
+            reasons.append(f"the pattern at {node.place} ({error})")
+    return reasons
+
+
+def check_patterns(document: Node) -> None:
+    """Raises for a pattern that has no meaning under either release."""
+    for place, pattern in patterns_in(document):
+        if (error := _error_in(pattern)) and _error_in(_as_oniguruma(pattern)):
+            raise PatternError(str(document.source.error(error, place)))
+
+
+def patterns_in(document: Node) -> Iterator[tuple[str, Pattern]]:
+    return (
+        (step.at("pattern"), read_pattern(step.child("pattern"))) for step in _steps_with_patterns(document)
+    )
+
+
+def _steps_with_patterns(document: Node) -> list[Node]:
+    steps = [step for stage in STAGES for step in document.steps(stage.key, stage.members)]
+    return [step for step in steps if "pattern" in step.fields]
+
+
+def _as_oniguruma(pattern: Pattern) -> Pattern:
+    return Pattern(pattern.source, Dialect.ONIGURUMA) if pattern.dialect is Dialect.TOKENIZERS else pattern
+
+
+def _error_in(pattern: Pattern) -> str | None:
+    from equivalence.patterns import parse
+
+    try:
+        parse(pattern)
+    except PatternError as error:
+        return str(error).removesuffix(".")
+    return None
+
+
+def _pipeline(document: Node) -> Iterator[str]:
+    for step in document.steps("normalizer", "normalizers"):
+        if step.type == "BertNormalizer" and "strip_accents" not in step.fields:
+            yield "BertNormalizer without 'strip_accents'"
+    steps = document.steps("pre_tokenizer", "pretokenizers")
+    for step in steps:
+        if step.type in ("ByteLevel", "Metaspace") and step.place.count("[") > 1:
+            yield f"{step.type} in a nested Sequence"
+        if step.type == "Split" and step.fields["pattern"] == {"String": ""}:
+            yield "a Split on an empty String"
+        if step.type == "FixedLength" and "length" not in step.fields:
+            yield "FixedLength without 'length'"
+    if not steps:
+        return
+    top = document.child("pre_tokenizer")
+    steps = top.children("pretokenizers") if top.type == "Sequence" else [top]
+    for index, step in enumerate(steps):
+        if step.type == "ByteLevel":
+            if len(steps) > 1 and step.get("add_prefix_space", bool, False):
+                yield "ByteLevel with 'add_prefix_space' beside another pre-tokenizer"
+            yield from _after_byte_level(steps[index + 1 :], document.child("model"))
+        elif step.type == "Metaspace" and index:
+            if index > 1 or steps[0].type != "WhitespaceSplit":
+                yield f"Metaspace after {steps[index - 1].type}"
+            elif step.get("prepend_scheme", str, "always") != "always" or not step.get("split", bool, True):
+                yield "Metaspace after WhitespaceSplit, unless it always prepends and splits"
+
+
+def _after_byte_level(steps: list[Node], model: Node) -> Iterator[str]:
+    for step in steps:
+        if step.type == "Digits":
+            other = "." if step.get("individual_digits", bool, False) else f"[^0-9{_DIGIT_LIKE}]"
+            joined = re.compile(f"[{_DIGIT_LIKE}]{other}|{other}[{_DIGIT_LIKE}]", re.DOTALL)
+            if entry := next(filter(joined.search, model.fields["vocab"]), None):
+                yield f"Digits after ByteLevel, which would cut the entry {quoted(entry)}"
+        elif step.type != "Split" or step.fields["pattern"] not in _DIGIT_PATTERNS:
+            yield f"{step.type} after ByteLevel"
+
+
+def _post_processor(document: Node) -> Iterator[str]:
+    steps = document.steps("post_processor", "processors")
+    if not steps and document.fields.get("post_processor") is not None:
+        yield "an empty Sequence of post-processors"
+    if sum(step.type != "ByteLevel" for step in steps) > 1:
+        yield "two post-processors that add tokens"
+
+
+def _model(model: Node) -> Iterator[str]:
+    vocabulary = model.fields["vocab"]
+    unknown = model.get("unk_token", str, None)
+    if unknown is not None and unknown not in vocabulary:
+        yield f"the unk_token {quoted(unknown)}, which is not an entry"
+    if prefix := model.get("continuing_subword_prefix", str, ""):
+        merges = (merge for merge in model.fields["merges"] if merge[:8] != "#version")
+        rights = (merge.partition(" ")[2] if isinstance(merge, str) else merge[1] for merge in merges)
+        if (right := next((right for right in rights if not right.startswith(prefix)), None)) is not None:
+            yield f"a merge whose right side {quoted(right)} lacks the continuing prefix"
+    if model.get("byte_fallback", bool, False):
+        missing = [byte for byte in range(256) if f"<0x{byte:02X}>" not in vocabulary]
+        plain = not prefix and not model.get("end_of_word_suffix", str, "")
+        needed = [byte for byte in missing if not (plain and byte < 0x80 and chr(byte) in vocabulary)]
+        if needed and len(missing) < 256:
+            yield f"byte_fallback with some byte tokens but not <0x{needed[0]:02X}>"

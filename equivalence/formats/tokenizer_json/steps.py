@@ -1,0 +1,203 @@
+"""How each step of a pipeline is spelled in JSON. One row here both reads and writes a step."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from equivalence.errors import InexpressibleError, suggestion
+from equivalence.formats.source import quoted
+from equivalence.formats.tokenizer_json.node import REQUIRED, Node
+from equivalence.model import Dialect, Pattern, decoders, normalizers, pre_tokenizers
+from equivalence.model.normalizers import NormalForm
+from equivalence.model.pre_tokenizers import Behavior, PrependScheme
+
+Character = Annotated[str, Meta(min_length=1, max_length=1)]
+Count = Annotated[int, Meta(ge=0, lt=1 << 32)]
+_SYNTAXES = {"oniguruma": Dialect.TOKENIZERS, "fancy_regex": Dialect.TIKTOKEN}
+
+
+@dataclass(frozen=True)
+class Field:
+    key: str
+    kind: Any
+    default: Any = REQUIRED
+    attribute: str | None = None  # Where it differs from the key.
+
+
+@dataclass(frozen=True)
+class Step:
+    type: str
+    record: Callable[..., Any]
+    fields: tuple[Field, ...] = ()
+    # Attributes that the type itself settles.
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    # Fields that change neither ids nor text, with the value to write; None writes nothing.
+    inert: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Stage:
+    key: str
+    members: str
+    steps: tuple[Step, ...]
+
+    def read(self, document: Node) -> tuple[Any, ...]:
+        return tuple(map(self._read_step, document.steps(self.key, self.members)))
+
+    def write(self, records: tuple[Any, ...], spell: Callable[[Pattern], str]) -> dict[str, Any]:
+        steps = [self._write_step(record, spell) for record in records]
+        return steps[0] if len(steps) == 1 else {"type": "Sequence", self.members: steps}
+
+    def _read_step(self, node: Node) -> Any:
+        types = {step.type.lower(): step.type for step in self.steps}
+        step = next((step for step in self.steps if step.type == node.type), None)
+        if step is None:
+            hint = suggestion(node.type[:99], types.values())
+            raise node.error(f"the type {quoted(node.type)} is not implemented.{hint}")
+        node.only("type", *(item.key for item in step.fields), *step.inert)
+        values = {item.attribute or item.key: _read_field(node, item) for item in step.fields}
+        if step.record is normalizers.Bert and values["strip_accents"] is None:
+            values["strip_accents"] = values["lowercase"]
+        never = values.get("prepend") is PrependScheme.NEVER
+        if step.type == "Metaspace" and not node.get("add_prefix_space", bool, True) and not never:
+            raise node.error("'add_prefix_space' is false, so 'prepend_scheme' must be 'never'")
+        return step.record(**step.fixed, **values)
+
+    def _write_step(self, record: Any, spell: Callable[[Pattern], str]) -> dict[str, Any]:
+        for step in self.steps:
+            if type(record) is step.record and all(getattr(record, k) == v for k, v in step.fixed.items()):
+                break
+        else:
+            raise InexpressibleError(f"it has no step like {record}")
+        written: dict[str, Any] = {"type": step.type}
+        for item in step.fields:
+            value = getattr(record, item.attribute or item.key)
+            if isinstance(value, Pattern):
+                value = (
+                    {"String": value.source} if value.dialect is Dialect.LITERAL else {"Regex": spell(value)}
+                )
+            written[item.key] = value
+        return written | {key: value for key, value in step.inert.items() if value is not None}
+
+
+def read_pattern(node: Node) -> Pattern:
+    node.only("String", "Regex")
+    if len(node.fields) != 1:
+        raise node.error("expected exactly one of 'String' and 'Regex'")
+    if "String" in node.fields:
+        return Pattern(node.get("String", str), Dialect.LITERAL)
+    if not isinstance(node.fields["Regex"], dict):
+        return Pattern(node.get("Regex", str), Dialect.TOKENIZERS)
+    regex = node.child("Regex")
+    regex.only("pattern", "syntax")
+    if (syntax := regex.get("syntax", str)) not in _SYNTAXES:
+        raise regex.error(f"the syntax {quoted(syntax)} is not implemented")
+    return Pattern(regex.get("pattern", str), _SYNTAXES[syntax])
+
+
+def _read_field(node: Node, item: Field) -> Any:
+    return (
+        read_pattern(node.child(item.key))
+        if item.kind is Pattern
+        else node.get(item.key, item.kind, item.default)
+    )
+
+
+_PATTERN = Field("pattern", Pattern)
+_REPLACE = (_PATTERN, Field("content", str))
+_BEHAVIOR = Field("behavior", Behavior, Behavior.ISOLATED)
+_METASPACE = (
+    Field("replacement", Character, attribute="marker"),
+    Field("prepend_scheme", PrependScheme, PrependScheme.ALWAYS, "prepend"),
+)
+_OLD_METASPACE = {"add_prefix_space": None, "str_rep": None}
+BYTE_LEVEL_FLAGS = {"add_prefix_space": True, "trim_offsets": True, "use_regex": True}
+
+NORMALIZERS = Stage(
+    "normalizer",
+    "normalizers",
+    (
+        *(Step(form.value, normalizers.Normalize, fixed={"form": form}) for form in NormalForm),
+        Step("Lowercase", normalizers.Lowercase),
+        Step(
+            "Strip",
+            normalizers.Strip,
+            (Field("strip_left", bool, attribute="left"), Field("strip_right", bool, attribute="right")),
+        ),
+        Step("StripAccents", normalizers.StripAccents),
+        Step("Prepend", normalizers.Prepend, (Field("prepend", str, attribute="text"),)),
+        Step("Replace", normalizers.Replace, _REPLACE),
+        Step("ByteLevel", normalizers.ByteAlphabet),
+        Step("Nmt", normalizers.Nmt),
+        Step(
+            "BertNormalizer",
+            normalizers.Bert,
+            (
+                Field("clean_text", bool),
+                Field("handle_chinese_chars", bool, attribute="pad_chinese"),
+                Field("strip_accents", bool, None),
+                Field("lowercase", bool),
+            ),
+        ),
+    ),
+)
+
+PRE_TOKENIZERS = Stage(
+    "pre_tokenizer",
+    "pretokenizers",
+    (
+        Step("Split", pre_tokenizers.Split, (_PATTERN, _BEHAVIOR, Field("invert", bool, False))),
+        Step(
+            "ByteLevel",
+            pre_tokenizers.ByteLevel,
+            (Field("add_prefix_space", bool, False), Field("use_regex", bool, True)),
+            inert={"trim_offsets": True},
+        ),
+        Step(
+            "Metaspace",
+            pre_tokenizers.Metaspace,
+            (*_METASPACE, Field("split", bool, True)),
+            inert=_OLD_METASPACE,
+        ),
+        Step("Digits", pre_tokenizers.Digits, (Field("individual_digits", bool, False, "individual"),)),
+        Step("Punctuation", pre_tokenizers.Punctuation, (_BEHAVIOR,)),
+        Step("Whitespace", pre_tokenizers.Whitespace),
+        Step("WhitespaceSplit", pre_tokenizers.WhitespaceSplit),
+        Step("BertPreTokenizer", pre_tokenizers.Bert),
+        Step("CharDelimiterSplit", pre_tokenizers.CharDelimiter, (Field("delimiter", Character),)),
+        Step("FixedLength", pre_tokenizers.FixedLength, (Field("length", Count, 5),)),
+        Step("UnicodeScripts", pre_tokenizers.UnicodeScripts),
+    ),
+)
+
+DECODERS = Stage(
+    "decoder",
+    "decoders",
+    (
+        Step("ByteLevel", decoders.ByteLevel, inert=BYTE_LEVEL_FLAGS),
+        Step("ByteFallback", decoders.ByteFallback),
+        Step("Metaspace", decoders.Metaspace, _METASPACE, inert={**_OLD_METASPACE, "split": True}),
+        Step("BPEDecoder", decoders.Suffix, (Field("suffix", str),)),
+        Step("WordPiece", decoders.WordPiece, (Field("prefix", str), Field("cleanup", bool))),
+        Step("Replace", decoders.Replace, _REPLACE),
+        Step("Fuse", decoders.Fuse),
+        Step(
+            "Strip",
+            decoders.Strip,
+            (Field("content", Character), Field("start", Count), Field("stop", Count)),
+        ),
+        Step(
+            "CTC",
+            decoders.Ctc,
+            (
+                Field("pad_token", str),
+                Field("word_delimiter_token", str, attribute="word_delimiter"),
+                Field("cleanup", bool),
+            ),
+        ),
+    ),
+)
+
+STAGES = (NORMALIZERS, PRE_TOKENIZERS, DECODERS)
