@@ -1,0 +1,13 @@
+"""The reference's twin, built for speed. Text goes through it as flat arrays:
+
+    segments    added tokens and normalizers, by the reference's rules
+    splitter    the pre-tokenizers as a chain of `lexer`s, each generated from a pattern's automaton
+    merger      pieces to ids: caches, `seams` that cut long pieces short, and then `merging`
+
+`vocabulary` builds the merger's tables, of which `pairs` and `strings` are the two kinds. `jit` compiles the
+kernels and `store` keeps tables on disk.
+"""
+
+from equivalence.fast.encoder import FastEncoder
+
+__all__ = ["FastEncoder"]

@@ -1,0 +1,192 @@
+"""One Split, run from its pattern's automaton: a table of moves over a map from code points to groups.
+
+A match is found by running the automaton until it dies, and going back to where it last accepted. Two things
+are added to that.
+
+**Streaming.** Nearly always the automaton dies on the very character before which it accepts, so the next
+match starts there. A second table has that restart folded in, and a loop over it writes out boundaries
+without a branch that depends on the text. Where it would have to go back, it hands over to the plain search.
+
+**No rescanning.** Going back makes `a*b|a` quadratic on a run of `a`. But a search starts where the last
+match ended, so if an earlier one was in the same state at the same place ahead, it found no match from there
+on, and neither will this one (Reps, 1998). Remembering that at every 64th byte is enough for linear time.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from equivalence.errors import InexpressibleError
+from equivalence.fast.jit import Array, helper, kernel
+from equivalence.fast.memory import character_at, raw
+from equivalence.fast.pieces import Pieces
+from equivalence.fast.store import stored
+from equivalence.model import Pattern
+from equivalence.model.alphabet import STAND_INS
+from equivalence.model.pre_tokenizers import Behavior, Split
+from equivalence.patterns import automaton
+from equivalence.unicode.charset import CODE_POINTS
+
+_DEAD = -1
+_BLOCK = 64
+
+
+class Lexer(NamedTuple):
+    # The group of each code point, or of each byte when `single_below` is 256.
+    groups: Array
+    # A byte below this is a whole character.
+    single_below: int
+    end_of_text: int
+    states: int
+    # A state is the index of its row. `moves[state + group]` is the next state, or dead.
+    moves: Array
+    accepts: Array
+    # The same with restarts: `cuts` is 1 where a match ends, and the move is dead where streaming must stop.
+    stream_moves: Array
+    cuts: Array
+    streams: bool
+    # Gaps are of kind 0 and matches of kind 1. Bit `kind` says that such a span is kept.
+    kept: int
+    # Bit `2 * earlier kind + later kind` says that such neighbours form one piece.
+    joined: int
+
+
+def lexer_of(split: Split, version: int, *, on_bytes: bool = False) -> Lexer:
+    """With `on_bytes` the pattern sees each byte as its stand-in. Raises InexpressibleError."""
+    groups, moves, accepts = _tables(split.pattern, version)
+    if accepts[0].any():
+        raise InexpressibleError(f"{split.pattern.source!r} can match the empty string.")
+    states, width = moves.shape
+    cuts = (moves == _DEAD) & accepts
+    stream_moves = np.where(cuts, moves[0], moves)
+    delimiter, other = (0, 1) if split.invert else (1, 0)
+    kept = 1 << other if split.behavior is Behavior.REMOVED else 0b11
+    joined = {
+        Behavior.MERGED_WITH_PREVIOUS: 1 << 2 * other + delimiter,
+        Behavior.MERGED_WITH_NEXT: 1 << 2 * delimiter + other,
+        Behavior.CONTIGUOUS: 0b1001,
+    }.get(split.behavior, 0)
+    return Lexer(
+        groups=groups[[*map(ord, STAND_INS)]] if on_bytes else groups,
+        single_below=256 if on_bytes else 0x80,
+        end_of_text=width - 1,
+        states=states,
+        moves=np.maximum(moves * width, _DEAD).ravel(),
+        accepts=accepts.astype(np.uint8).ravel(),
+        stream_moves=np.maximum(stream_moves * width, _DEAD).ravel(),
+        cuts=(cuts & (stream_moves != _DEAD)).astype(np.uint8).ravel(),
+        streams=bool(kept & 0b10 and not joined),
+        kept=kept,
+        joined=joined,
+    )
+
+
+@lru_cache(maxsize=32)
+def _tables(pattern: Pattern, version: int) -> tuple[Array, Array, Array]:
+    def build() -> list[Array]:
+        machine = automaton(pattern, version)
+        runs = sorted(
+            (first, group) for group, chars in enumerate(machine.groups) for first, _ in chars.ranges()
+        )
+        return [np.array(runs), np.array(machine.next, np.int32), np.array(machine.accepts, np.bool_)]
+
+    runs, moves, accepts = stored(ascii((pattern, version)).encode(), build)
+    return np.repeat(runs[:, 1].astype(np.uint16), np.diff(runs[:, 0], append=CODE_POINTS)), moves, accepts
+
+
+def cut(lexer: Lexer, pieces: Pieces) -> Pieces:
+    """Cuts each piece again."""
+    size = len(pieces.data)
+    result = Pieces(pieces.data, np.empty(2 * size, np.int32), np.empty_like(pieces.firsts))
+    visited = np.zeros((size // _BLOCK + 1) * lexer.states // 8 + 1, np.uint8)
+    count = _cut_all(lexer, pieces, len(pieces.firsts) - 1, visited, result)
+    return Pieces(pieces.data, result.spans[:count], result.firsts)
+
+
+@kernel
+def _cut_all(lexer: Lexer, pieces: Pieces, texts: int, visited: Array, result: Pieces) -> int:
+    table, old, new, count = raw(lexer), raw(pieces), raw(result), 0
+    for text in range(texts):
+        new.firsts[text] = count >> 1
+        for piece in range(old.firsts[text], old.firsts[text + 1]):
+            start, stop = old.spans[2 * piece], old.spans[2 * piece + 1]
+            count = _cut_one(table, old.data, start, stop, raw(visited), new.spans, count)
+    new.firsts[texts] = count >> 1
+    return count
+
+
+@helper
+def _cut_one(lexer: Lexer, data: Array, at: int, stop: int, visited: Array, spans: Array, count: int) -> int:
+    """Appends the pieces of `data[at:stop]` to `spans[:count]`, and returns the new count."""
+    gap = streamed = at
+    # Of a kind that joins nothing.
+    earlier = 2
+    while at < stop:
+        # The plain search must get past where streaming gave up, or streaming would rescan.
+        if lexer.streams and at == gap and at >= streamed:
+            streamed, count = _stream(lexer, data, at, stop, spans, count)
+            at = gap = spans[count]
+        end = _match_end(lexer, data, at, stop, visited)
+        if end == at:
+            at += _group_at(lexer, data, at)[1]
+            continue
+        if gap < at:
+            count, earlier = _append(lexer, spans, count, gap, at, earlier, 0), 0
+        count, earlier = _append(lexer, spans, count, at, end, earlier, 1), 1
+        at = gap = end
+    return _append(lexer, spans, count, gap, stop, earlier, 0) if gap < stop else count
+
+
+@helper
+def _append(lexer: Lexer, spans: Array, count: int, start: int, stop: int, earlier: int, kind: int) -> int:
+    if lexer.joined >> 2 * earlier + kind & 1:
+        spans[count - 1] = stop
+    elif lexer.kept >> kind & 1:
+        spans[count], spans[count + 1] = start, stop
+        return count + 2
+    return count
+
+
+@helper
+def _stream(lexer: Lexer, data: Array, at: int, stop: int, spans: Array, count: int) -> tuple[int, int]:
+    """Returns how far it got, and the new count. `spans[count]` is where the unfinished match starts."""
+    spans[count], state = at, 0
+    while at < stop and state != _DEAD:
+        group, width = _group_at(lexer, data, at)
+        # Written for every character, and kept only by moving on.
+        spans[count + 1] = spans[count + 2] = at
+        count += 2 * lexer.cuts[state + group]
+        state = lexer.stream_moves[state + group]
+        at += width
+    return at, count
+
+
+@helper
+def _match_end(lexer: Lexer, data: Array, at: int, stop: int, visited: Array) -> int:
+    """Where the match that starts at `at` ends: at `at` itself if there is none."""
+    end, state = at, 0
+    pause = (at + 2 * _BLOCK) & -_BLOCK
+    while at < stop:
+        if at >= pause:
+            bit = pause // _BLOCK * lexer.states + state // (lexer.end_of_text + 1)
+            if visited[bit >> 3] >> (bit & 7) & 1:
+                return end
+            visited[bit >> 3] |= 1 << (bit & 7)
+            pause += _BLOCK
+        group, width = _group_at(lexer, data, at)
+        if lexer.accepts[state + group]:
+            end = at
+        state = lexer.moves[state + group]
+        if state == _DEAD:
+            return end
+        at += width
+    return stop if lexer.accepts[state + lexer.end_of_text] else end
+
+
+@helper
+def _group_at(lexer: Lexer, data: Array, at: int) -> tuple[int, int]:
+    if data[at] < lexer.single_below:
+        return lexer.groups[data[at]], 1
+    code_point, width = character_at(data, at)
+    return lexer.groups[code_point], width

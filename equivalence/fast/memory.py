@@ -1,0 +1,91 @@
+"""Plain memory access for kernels.
+
+With `NUMBA_BOUNDSCHECK=1`, `raw` hands back the arrays themselves, so that every index is checked.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from equivalence.fast.jit import Array, helper
+
+# Every buffer of text ends in this many spare bytes, so that two words can be read from anywhere in it.
+PADDING = bytes(16)
+
+Arrays = TypeVar("Arrays")
+_numba: Any = numba
+
+
+def _as_pointers(kind: Any) -> Any:
+    if isinstance(kind, _numba.types.Array) and not _numba.config.BOUNDSCHECK:
+        return _numba.types.CPointer(kind.dtype)
+    if isinstance(kind, _numba.types.BaseNamedTuple):
+        return _numba.types.BaseTuple.from_types([*map(_as_pointers, kind)], kind.instance_class)
+    return kind
+
+
+@intrinsic
+def _raw(_typing: Any, arrays: Any) -> Any:
+    def lower(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if _as_pointers(kind) == kind:
+            return value
+        if isinstance(kind, _numba.types.Array):
+            return context.make_array(kind)(context, builder, value).data
+        fields = [
+            lower(context, builder, *field) for field in zip(kind, _unpack(builder, value), strict=True)
+        ]
+        return context.make_tuple(builder, _as_pointers(kind), fields)
+
+    return _as_pointers(arrays)(arrays), lambda context, builder, _, values: lower(
+        context, builder, arrays, values[0]
+    )
+
+
+@intrinsic
+def _word_at(_typing: Any, data: Any, at: Any) -> Any:
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        start = values[0]
+        if isinstance(data, _numba.types.Array):
+            start = context.make_array(data)(context, builder, start).data
+        address = builder.bitcast(builder.gep(start, [values[1]]), ir.IntType(64).as_pointer())
+        return builder.load(address, align=1)
+
+    return _numba.int64(data, _numba.int64), lower
+
+
+_unpack = _numba.core.cgutils.unpack_tuple
+
+# An array, or a named tuple of them, as bare pointers: numba tests every array index for being negative.
+raw: Callable[[Arrays], Arrays] = _raw
+# The eight bytes from `data[at]` on, as one little-endian word.
+word_at: Callable[[Array, int], int] = _word_at
+
+
+@helper
+def character_at(data: Array, at: int) -> tuple[int, int]:
+    """The code point of the UTF-8 character at `data[at]`, and its length in bytes."""
+    first = np.int64(data[at])
+    if first < 0x80:
+        return first, 1
+    second = data[at + 1] & 0x3F
+    if first < 0xE0:
+        return (first & 0x1F) << 6 | second, 2
+    third = data[at + 2] & 0x3F
+    if first < 0xF0:
+        return (first & 0xF) << 12 | second << 6 | third, 3
+    return (first & 7) << 18 | second << 12 | third << 6 | data[at + 3] & 0x3F, 4
+
+
+@helper
+def scatter(key: int, factor: int, bits: int) -> int:
+    """A hash of `bits` bits: the top of a product that wraps around."""
+    return np.int64(np.uint64(key) * np.uint64(factor) >> np.uint64(64 - bits))
+
+
+# Odd, with evenly mixed bits.
+FACTOR = 0x5851F42D4C957F2D
+OTHER_FACTOR = 0x2545F4914F6CDD1D

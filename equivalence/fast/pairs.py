@@ -1,0 +1,72 @@
+"""A table from two numbers to a third, each of 21 bits, that is read without a branch.
+
+Half of all lookups in merging find nothing, and no predictor can tell which half. So this is a cuckoo table:
+an entry is one word, `left, right, value`, in one of two slots. XOR with the wanted `left, right` leaves just
+the value if the entry is the wanted one and something larger if not, so the answer is the least of three
+numbers.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from equivalence.fast.jit import Array, helper, kernel
+from equivalence.fast.memory import FACTOR, OTHER_FACTOR, scatter
+
+_WIDTH = 21
+# The value of a pair that is not in the table. Every number in the table is less.
+ABSENT = 2**_WIDTH - 1
+_EMPTY = 2 ** (3 * _WIDTH) - 1
+_MAX_EVICTIONS = 500
+
+
+class Pairs(NamedTuple):
+    slots: Array
+    bits: int
+
+
+def empty_pairs(capacity: int) -> Pairs:
+    """A cuckoo table with two slots for each entry must stay less than half full."""
+    bits = (capacity * 5 // 2 + 8).bit_length()
+    return Pairs(np.full(1 << bits, _EMPTY, np.int64), bits)
+
+
+def pairs_in(slots: Array) -> Pairs:
+    return Pairs(slots, len(slots).bit_length() - 1)
+
+
+def with_pairs(pairs: Pairs, left: Array, right: Array, values: Array) -> Pairs:
+    """Adds pairs that are distinct and new. The old table is spoiled."""
+    entries = (left.astype(np.int64) << _WIDTH | right) << _WIDTH | values
+    while left_over := len(entries) - _insert(pairs, entries):
+        entries = np.concatenate([entries[-left_over:], pairs.slots[pairs.slots != _EMPTY]])
+        pairs = empty_pairs(len(pairs.slots) // 2)
+    return pairs
+
+
+@helper
+def value_of(pairs: Pairs, left: int, right: int) -> int:
+    key = (left << _WIDTH | right) << _WIDTH
+    one, other = _slots_of(key, pairs.bits)
+    return min(pairs.slots[one] ^ key, pairs.slots[other] ^ key, ABSENT)
+
+
+@helper
+def _slots_of(key: int, bits: int) -> tuple[int, int]:
+    return scatter(key >> _WIDTH, FACTOR, bits), scatter(key ^ key >> 31, OTHER_FACTOR, bits)
+
+
+@kernel
+def _insert(pairs: Pairs, entries: Array) -> int:
+    """Returns how many entries it got through. Those from there on, one of them evicted, have no slot."""
+    for index in range(len(entries)):
+        slot = -1
+        for _ in range(_MAX_EVICTIONS):
+            one, other = _slots_of(entries[index] & ~ABSENT, pairs.bits)
+            slot = other if slot == one else one
+            entries[index], pairs.slots[slot] = pairs.slots[slot], entries[index]
+            if entries[index] == _EMPTY:
+                break
+        else:
+            return index
+    return len(entries)

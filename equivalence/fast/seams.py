@@ -1,0 +1,76 @@
+"""Places inside a piece that no merge can cross.
+
+A clause of Chinese is one long piece that never occurs again, and so is a whole text for a model that does
+not split. But the first merge to cross a place joins a token that ends there to one that starts there. If no
+merge has such a seam, the two sides never meet, and each can be merged, and cached, on its own.
+
+A seam is up to three bytes of each side. Seams are kept as bits, by hash, so the answer errs only towards
+"may cross", which costs time and never changes an id. Only places before a space or a character of three or
+four bytes are asked about: elsewhere nearly every place has a seam.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from equivalence.fast.jit import Array, helper
+from equivalence.fast.memory import FACTOR, scatter, word_at
+
+_SIDE = 3
+_BITS = 20
+_IS_ASKED_ABOUT = np.array([byte >= 0xE0 or byte == 0x20 for byte in range(256)])
+# The lowest bit that is set, in each set of shapes.
+_FIRST_SHAPE = np.array([(shapes & -shapes).bit_length() - 1 for shapes in range(1 << _SIDE**2)], np.int8)
+
+
+class Seams(NamedTuple):
+    # For the two bytes around a place, bit `3 * (left bytes - 1) + right bytes - 1` marks each shape of seam.
+    shapes: Array
+    marks: Array
+
+
+def seams_of(tokens: Mapping[int, bytes], lefts: Array, rights: Array) -> Seams:
+    """The seams of the merges that join these ids."""
+    asked = {token_id for token_id, token in tokens.items() if token and _IS_ASKED_ABOUT[token[0]]}
+    merges = zip(lefts.tolist(), rights.tolist(), strict=True)
+    sides = {(tokens[left][-_SIDE:], tokens[right][:_SIDE]) for left, right in merges if right in asked}
+    rows = [
+        (
+            left[-1] | right[0] << 8,
+            _SIDE * (len(left) - 1) + len(right) - 1,
+            int.from_bytes(left + right, "little"),
+        )
+        for left, right in sides
+        if left
+    ]
+    around, shape, window = np.array(rows, np.int64).reshape(-1, 3).T
+    seams = Seams(np.zeros(1 << 16, np.uint16), np.zeros(1 << _BITS - 3, np.uint8))
+    np.bitwise_or.at(seams.shapes, around, (1 << shape).astype(np.uint16))
+    bits = scatter.py_func(window << 4 | shape, FACTOR, _BITS)  # type: ignore[attr-defined]
+    np.bitwise_or.at(seams.marks, bits >> 3, (1 << (bits & 7)).astype(np.uint8))
+    return seams
+
+
+@helper
+def part_end(seams: Seams, data: Array, start: int, stop: int) -> int:
+    """The first place after `start` that no merge can cross, or `stop`."""
+    for at in range(start + 1, stop):
+        if _IS_ASKED_ABOUT[data[at]] and not _may_cross(seams, data, start, at):
+            return at
+    return stop
+
+
+@helper
+def _may_cross(seams: Seams, data: Array, start: int, at: int) -> bool:
+    shapes = np.uint16(seams.shapes[word_at(data, at - 1) & 0xFFFF])
+    while shapes:
+        shape = _FIRST_SHAPE[shapes]
+        left, right = shape // _SIDE + 1, shape % _SIDE + 1
+        if at - left >= start:
+            window = word_at(data, at - left) & (1 << 8 * (left + right)) - 1
+            bit = scatter(window << 4 | shape, FACTOR, _BITS)
+            if seams.marks[bit >> 3] >> (bit & 7) & 1:
+                return True
+        shapes = np.uint16(shapes & shapes - 1)
+    return False

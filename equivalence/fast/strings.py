@@ -1,0 +1,128 @@
+"""Hash tables whose keys are stretches of a buffer.
+
+A slot is four words: the key's first 16 bytes, its place in the buffer, and a value. So nearly every piece is
+compared in full within the slot's own cache line. The rest of a longer key is compared in the buffer: a hash
+only ever chooses a slot.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from equivalence.fast.jit import Array, helper, kernel
+from equivalence.fast.memory import FACTOR, OTHER_FACTOR, raw, scatter, word_at
+from equivalence.fast.pieces import Pieces
+
+SLOT = 4
+_HEAD, _TAIL, PLACE, VALUE = range(SLOT)
+_LOW = 2**32 - 1
+# `_MASKS[n]` keeps the first n bytes of a word.
+_MASKS = np.array([256**count - 1 for count in range(9)], np.uint64).view(np.int64)
+
+
+class Key(NamedTuple):
+    head: int
+    tail: int
+    start: int
+    length: int
+    hash: int
+
+
+class Strings(NamedTuple):
+    slots: Array
+    bits: int
+    data: Array
+
+
+def empty_slots(bits: int) -> Array:
+    """They start at a cache line, so that none lies across two."""
+    words = np.zeros((SLOT << bits) + 8, np.int64)
+    skip = -words.__array_interface__["data"][0] % 64 // 8
+    return words[skip : skip + (SLOT << bits)]
+
+
+def strings_in(slots: Array, data: Array) -> Strings:
+    """The table that had these slots and this buffer."""
+    bits = (len(slots) // SLOT).bit_length() - 1
+    table = Strings(empty_slots(bits), bits, np.frombuffer(data.tobytes(), np.uint8))
+    table.slots[:] = slots
+    return table
+
+
+def tally(pieces: Pieces, values: Array | None = None) -> Strings:
+    """A table of the distinct pieces, each with the sum of its `values`, or else with its count."""
+    count = len(pieces.spans) // 2
+    bits = (count * 3 // 2 + 2).bit_length() if values is not None else min(count.bit_length() + 1, 17)
+    table = Strings(empty_slots(bits), bits, pieces.data)
+    while not _tally(table, pieces.spans, np.empty(0, np.int64) if values is None else values):
+        table = Strings(empty_slots(table.bits + 2), table.bits + 2, pieces.data)
+    return table
+
+
+def contents(table: Strings) -> tuple[Array, Array]:
+    """The spans of the keys, and their values."""
+    slots = table.slots.reshape(-1, SLOT)
+    slots = slots[slots[:, PLACE] != 0]
+    starts = slots[:, PLACE] >> 32
+    return np.column_stack([starts, starts + (slots[:, PLACE] & _LOW)]).ravel(), slots[:, VALUE]
+
+
+@helper
+def key_of(data: Array, start: int, stop: int) -> Key:
+    length = stop - start
+    head = word_at(data, start) & _MASKS[np.uint64(min(length, 8))]
+    tail = word_at(data, start + 8) & _MASKS[np.uint64(min(max(length - 8, 0), 8))]
+    mixed = head ^ scatter(tail ^ length, OTHER_FACTOR, 64)
+    for at in range(start + 16, stop, 8):
+        mixed = scatter(mixed ^ mixed >> 29, OTHER_FACTOR, 64) ^ word_at(data, min(at, stop - 8))
+    return Key(head, tail, start, length, mixed)
+
+
+@helper
+def home(table: Strings, key: Key) -> int:
+    return SLOT * scatter(key.hash, FACTOR, table.bits)
+
+
+@helper
+def holds(table: Strings, slot: int, data: Array, key: Key) -> bool:
+    slots = table.slots
+    place = slots[slot + PLACE]
+    if slots[slot + _HEAD] ^ key.head | slots[slot + _TAIL] ^ key.tail | place & _LOW ^ key.length:
+        return False
+    for offset in range(16, key.length, 8):
+        at = min(offset, key.length - 8)
+        if word_at(table.data, (place >> 32) + at) != word_at(data, key.start + at):
+            return False
+    return True
+
+
+@helper
+def put(table: Strings, slot: int, key: Key, value: int) -> None:
+    slots = table.slots
+    slots[slot + _HEAD], slots[slot + _TAIL] = key.head, key.tail
+    slots[slot + PLACE], slots[slot + VALUE] = key.start << 32 | key.length, value
+
+
+@helper
+def find(table: Strings, data: Array, key: Key) -> int:
+    """The slot that holds the key, or else the empty one where it belongs, whose place is 0."""
+    slot = home(table, key)
+    while table.slots[slot + PLACE] and not holds(table, slot, data, key):
+        slot = (slot + SLOT) & (SLOT << table.bits) - 1
+    return slot
+
+
+@kernel
+def _tally(strings: Strings, spans: Array, values: Array) -> bool:
+    """False if the table is too small."""
+    table, room = raw(strings), (3 << strings.bits) // 4
+    for piece in range(len(spans) // 2):
+        key = key_of(table.data, spans[2 * piece], spans[2 * piece + 1])
+        slot = find(table, table.data, key)
+        if not table.slots[slot + PLACE]:
+            if not room:
+                return False
+            put(table, slot, key, 0)
+            room -= 1
+        table.slots[slot + VALUE] += values[piece] if len(values) else 1
+    return True

@@ -1,0 +1,202 @@
+"""The merger's tables, built once for each vocabulary."""
+
+import marshal
+import threading
+from collections.abc import Mapping
+from itertools import repeat
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from equivalence.errors import InexpressibleError
+from equivalence.fast.jit import Array
+from equivalence.fast.merger import Merger, merge_pieces
+from equivalence.fast.merging import PREFIXED, SUFFIXED, Rules
+from equivalence.fast.pairs import ABSENT, empty_pairs, pairs_in, with_pairs
+from equivalence.fast.pieces import Pieces, pack
+from equivalence.fast.seams import Seams, seams_of
+from equivalence.fast.store import stored
+from equivalence.fast.strings import strings_in, tally
+from equivalence.model import Bpe
+from equivalence.reference.merge import merger_of
+
+# A smaller vocabulary is compiled about as fast as its tables would be read.
+_STORED_FROM = 10_000
+
+_MERGERS: WeakKeyDictionary[Bpe, Merger] = WeakKeyDictionary()
+_LOCK = threading.Lock()
+
+
+def compiled_merger(bpe: Bpe) -> Merger:
+    """Shared by every variant of a model. Raises InexpressibleError, saying why there is none."""
+    with _LOCK:
+        if bpe not in _MERGERS:
+            _MERGERS[bpe] = _compile(bpe, merger_of(bpe).entries)
+        return _MERGERS[bpe]
+
+
+def _compile(bpe: Bpe, entries: Mapping[bytes, int]) -> Merger:
+    entries = dict(entries)
+    ids = np.fromiter(entries.values(), np.int64, len(entries))
+    if max(ids.max(initial=0), len(bpe.merges or ())) >= ABSENT or ids.min(initial=0) < 0:
+        raise InexpressibleError(f"ids and ranks must be below {ABSENT:,}")
+    rules = _rules_of_symbols(bpe, entries)
+    distinct = bool(np.bincount(ids).max(initial=0) <= 1)
+    if bpe.merges is None and not (rules.plain and distinct and not bpe.foreign_entries):
+        raise InexpressibleError("ranks must be distinct, cover every byte and have no affix")
+    if bpe.byte_level and bpe.byte_fallback and not rules.plain:
+        raise InexpressibleError("bytes that fall back to other bytes")
+
+    def build() -> list[Array]:
+        return _tables(bpe, entries, rules, distinct)
+
+    if len(entries) < _STORED_FROM:
+        arrays = build()
+    else:
+        mode = (
+            bpe.byte_level,
+            bpe.whole_piece_lookup,
+            bpe.unknown_token,
+            bpe.fuse_unknown,
+            bpe.byte_fallback,
+        )
+        affixes = (bpe.continuing_prefix, bpe.end_of_word_suffix)
+        # Version 2 is the last whose output depends on values alone.
+        arrays = stored(
+            marshal.dumps((entries, bpe.merges, dict(bpe.foreign_entries), mode, affixes), 2), build
+        )
+    ranks, made, byte_ranks, slots, data, shapes, marks = arrays
+    rules = rules._replace(ranks=pairs_in(ranks), made=made, byte_ranks=byte_ranks)
+    return Merger(rules, strings_in(slots, data), len(shapes) > 0, Seams(shapes, marks))
+
+
+def _rules_of_symbols(bpe: Bpe, entries: dict[bytes, int]) -> Rules:
+    """The rules by which a piece starts, with no merge yet."""
+    prefix, suffix = bpe.continuing_prefix, bpe.end_of_word_suffix
+    byte_ids = _ids(entries, [bytes([byte]) for byte in range(256)])
+    plain = bpe.byte_level and not prefix and not suffix and ABSENT not in byte_ids
+    symbols = [] if plain else _symbols(bpe, entries)
+    return Rules(
+        ranks=empty_pairs(0),
+        made=np.zeros(0, np.int32),
+        plain=plain,
+        byte_ids=byte_ids,
+        byte_ranks=np.full(1 << 16, ABSENT, np.int32),
+        symbols=with_pairs(empty_pairs(len(symbols)), *np.array(symbols, np.int64).reshape(-1, 3).T),
+        byte_level=bpe.byte_level,
+        prefix=np.frombuffer(prefix, np.uint8),
+        prefix_length=len(prefix),
+        suffix=np.frombuffer(suffix, np.uint8),
+        suffix_length=len(suffix),
+        fallback_ids=_ids(entries if bpe.byte_fallback else {}, [b"<0x%02X>" % byte for byte in range(256)]),
+        unknown=ABSENT if bpe.unknown_token is None else entries.get(bpe.unknown_token, ABSENT),
+        fuse_unknown=bpe.fuse_unknown,
+    )
+
+
+def _ids(entries: Mapping[bytes, int], tokens: list[bytes]) -> Array:
+    return np.fromiter(map(entries.get, tokens, repeat(ABSENT)), np.int32, len(tokens))
+
+
+def _symbols(bpe: Bpe, entries: dict[bytes, int]) -> list[tuple[int, int, int]]:
+    """Each entry that is one byte or character between affixes: that unit, which affixes, and the id."""
+    found = []
+    longest = len(bpe.continuing_prefix + bpe.end_of_word_suffix) + (1 if bpe.byte_level else 4)
+    short = [(entry, token_id) for entry, token_id in entries.items() if len(entry) <= longest]
+    for affixes in range(4):
+        prefix = bpe.continuing_prefix if affixes & PREFIXED else b""
+        suffix = bpe.end_of_word_suffix if affixes & SUFFIXED else b""
+        for entry, token_id in short:
+            if entry.startswith(prefix) and entry.endswith(suffix, len(prefix)):
+                middle = entry[len(prefix) : len(entry) - len(suffix)]
+                unit = middle.decode("latin-1") if bpe.byte_level else _as_text(middle)
+                if len(unit) == 1:
+                    found.append((ord(unit), affixes, token_id))
+    return found
+
+
+def _as_text(token: bytes) -> str:
+    """Empty if the token is not UTF-8, so that no character-level piece can be it."""
+    try:
+        return token.decode()
+    except UnicodeDecodeError:
+        return ""
+
+
+def _tables(bpe: Bpe, entries: dict[bytes, int], rules: Rules, distinct: bool) -> list[Array]:
+    tokens = list(filter(None if bpe.byte_level else _as_text, entries))
+    pieces, ids = pack(tokens), _ids(entries, tokens).astype(np.int64)
+    rules, left, right = _ranked(rules, pieces, ids) if bpe.merges is None else _listed(rules, bpe)
+    if not bpe.whole_piece_lookup:
+        # Not a rule here but a shortcut: the entries that merge into one token, and the id that they get.
+        merged, offsets = _merge_plainly(rules, pieces)
+        single = np.diff(offsets) == 1
+        pieces, ids = _only(pieces, single), merged[offsets[:-1][single]].astype(np.int64)
+    seams = _NO_SEAMS
+    if distinct and _tokens_spell_their_text(rules, left, right):
+        seams = seams_of(dict(zip(entries.values(), entries, strict=True)), left, right)
+    return [rules.ranks.slots, rules.made, rules.byte_ranks, tally(pieces, ids).slots, pieces.data, *seams]
+
+
+def _listed(rules: Rules, bpe: Bpe) -> tuple[Rules, Array, Array]:
+    """A merge that names a missing entry never fires, and one that is listed twice has its last rank."""
+    merges, skip = bpe.merges or (), len(bpe.continuing_prefix)
+    left, right = (_ids(bpe.vocabulary, [pair[side] for pair in merges]) for side in (0, 1))
+    made = _ids(bpe.vocabulary, [first + second[skip:] for first, second in merges])
+    ranks = np.flatnonzero(np.maximum.reduce([left, right, made]) != ABSENT)[::-1]
+    ranks = ranks[np.unique(left[ranks].astype(np.int64) << 32 | right[ranks], return_index=True)[1]]
+    left, right = left[ranks], right[ranks]
+    rules = _with_merges(rules._replace(ranks=empty_pairs(len(ranks)), made=made), left, right, ranks)
+    return rules, left, right
+
+
+def _ranked(rules: Rules, tokens: Pieces, ids: Array) -> tuple[Rules, Array, Array]:
+    """Under ranks any two parts of a token may join, but only one such pair ever does.
+
+    Until a token is formed no merge crosses its ends, so its bytes merge just as they would alone. Therefore
+    merge each token's own bytes by the rules of the shorter ones: if two parts are left, they are its pair.
+    """
+    rules = rules._replace(ranks=empty_pairs(len(ids)), made=np.arange(ids.max() + 1, dtype=np.int32))
+    lengths = tokens.spans[1::2] - tokens.spans[::2]
+    lefts, rights = [], []
+    for length in np.unique(lengths):
+        merged, offsets = _merge_plainly(rules, _only(tokens, lengths == length))
+        two = np.diff(offsets) == 2
+        lefts.append(merged[offsets[:-1][two]].astype(np.int32))
+        rights.append(merged[offsets[:-1][two] + 1].astype(np.int32))
+        rules = _with_merges(rules, lefts[-1], rights[-1], ids[lengths == length][two])
+    return rules, np.concatenate(lefts), np.concatenate(rights)
+
+
+def _with_merges(rules: Rules, left: Array, right: Array, ranks: Array) -> Rules:
+    if rules.plain:
+        # Two bytes may share an id, so a merge may stand for several pairs of bytes.
+        table = rules.byte_ranks.reshape(256, 256)
+        of_bytes = np.isin(left, rules.byte_ids) & np.isin(right, rules.byte_ids)
+        distinct, places = np.unique(rules.byte_ids, return_inverse=True)
+        by_id = np.full((256, 256), ABSENT, np.int32)
+        by_id[distinct.searchsorted(left[of_bytes]), distinct.searchsorted(right[of_bytes])] = ranks[of_bytes]
+        if of_bytes.any():
+            np.minimum(table, by_id[np.ix_(places, places)], out=table)
+    return rules._replace(ranks=with_pairs(rules.ranks, left, right, ranks))
+
+
+def _tokens_spell_their_text(rules: Rules, left: Array, right: Array) -> bool:
+    """Seams are read from tokens, so no token that merges may stand for other text, and none may be dropped."""
+    if rules.plain:
+        return True
+    if rules.prefix_length or rules.suffix_length or ABSENT in rules.fallback_ids:
+        return False
+    return not np.isin(rules.fallback_ids, np.concatenate([left, right])).any()
+
+
+def _only(pieces: Pieces, chosen: Array) -> Pieces:
+    spans = pieces.spans.reshape(-1, 2)[chosen].ravel()
+    return Pieces(pieces.data, spans, np.arange(len(spans) // 2 + 1))
+
+
+def _merge_plainly(rules: Rules, pieces: Pieces) -> tuple[Array, Array]:
+    return merge_pieces(Merger(rules, tally(pack([])), False, _NO_SEAMS), pieces)
+
+
+_NO_SEAMS = Seams(np.zeros(0, np.uint16), np.zeros(0, np.uint8))

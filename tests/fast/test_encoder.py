@@ -1,0 +1,110 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from equivalence.fast import FastEncoder, encoder
+from equivalence.model import Bpe, Model, Pattern
+from equivalence.model.pattern import O200K
+from equivalence.model.pre_tokenizers import ByteLevel, matches_of
+from equivalence.reference import Reference
+from tests.fast.random_models import (
+    BYTES,
+    CHARACTERS,
+    LETTERS,
+    random_bpe,
+    random_model,
+    random_pattern,
+    random_text,
+)
+
+COMPILED = "split: compiled; merge: compiled"
+
+
+def ranked(*tokens, pattern=O200K):
+    vocabulary = {token: rank for rank, token in enumerate([*BYTES, *tokens])}
+    return Model("ranked", Bpe(vocabulary, whole_piece_lookup=True), matches_of(pattern))
+
+
+def assert_agrees(model, texts, **options):
+    fast, reference = FastEncoder(model), Reference(model)
+    for text, ids in zip(texts, fast.encode_batch(texts, **options), strict=True):
+        assert ids.tolist() == reference.encode(text, **options), (text, model, options)
+    return fast.plan
+
+
+def test_random_pipelines_give_the_ids_of_the_reference(seed=0, models=200):
+    rng = random.Random(seed)
+    patterns = [random_pattern(rng) for _ in range(12)]
+    plans = []
+    for _ in range(models):
+        characters = CHARACTERS + rng.choice(["", "", "\ud83d\ude00"])
+        texts = [random_text(rng, characters) for _ in range(10)]
+        options = {"special": rng.random() < 0.5, "wrap": rng.random() < 0.5}
+        plans.append(assert_agrees(random_model(rng, patterns), texts, **options))
+    assert sum(COMPILED in plan for plan in plans) > models // 2
+    assert any("split: reference" in plan for plan in plans)
+    assert any("merge: reference" in plan for plan in plans)
+
+
+def test_random_vocabularies_merge_unsplit_text_as_the_reference_does(seed=0, models=200):
+    rng = random.Random(seed)
+    for _ in range(models):
+        bpe = random_bpe(rng)
+        words = [token.decode(errors="ignore") for token in list(bpe.vocabulary)[-30:]] + [
+            *LETTERS,
+            "A",
+            "\u044f",
+        ]
+        texts = ["".join(rng.choices(words, k=rng.choice([1, 2, 5, 40]))) for _ in range(20)]
+        assert_agrees(Model("unsplit", bpe, (ByteLevel(),) * bpe.byte_level), texts)
+
+
+def test_pieces_that_differ_only_far_from_their_start_are_told_apart():
+    model = ranked(b"a" * 40, b"a" * 16, b"aa")
+    texts = ["a" * at + "b" + "a" * (length - at) for length in (15, 16, 23, 39) for at in range(length + 1)]
+    assert assert_agrees(model, [*texts, "a" * 40, "a" * 16, "\0", "\0\0", *texts]) == COMPILED
+
+
+def test_an_entry_that_only_lookup_reaches_is_not_given_for_a_part_of_a_piece():
+    assert_agrees(ranked("\u4e2d".encode()), ["\u4e2d", "\u4e2d\u4e2d", "\u4e2d"])
+
+
+@pytest.mark.parametrize("source", ["a*b|a", "(?:aa)*b|a", "a+b", r"\p{L}+"])
+def test_a_run_of_a_million_letters_is_not_rescanned(source):
+    """Any of these takes most of an hour in quadratic time."""
+    model = ranked(b"aa", b"aaaa", pattern=Pattern(source))
+    assert_agrees(model, ["a" * 301 + tail for tail in ("", "b", "ab", "c" + "a" * 200 + "b")])
+    expected = {"a+b": [], r"\p{L}+": [257] * 250_000}.get(source, [97] * 1_000_000)
+    assert np.array_equal(FastEncoder(model).encode("a" * 1_000_000), expected)
+
+
+def test_a_batch_is_the_same_however_it_is_grouped(monkeypatch):
+    monkeypatch.setattr(encoder, "GROUP_CHARACTERS", 5)
+    fast = FastEncoder(replace(ranked(b"ab"), prefix_ids=(9,)))
+    ids, offsets = fast.encode_flat(iter(["ab", "", "abababab", "a"]), wrap=True)
+    assert ids.dtype == np.uint32
+    assert ids.tolist() == [9, 256, 9, 9, 256, 256, 256, 256, 9, 97]
+    assert offsets.tolist() == [0, 2, 3, 8, 10]
+    assert fast.encode_batch([]) == []
+
+
+def test_one_text_is_not_taken_for_a_batch_of_characters():
+    with pytest.raises(TypeError, match="Put it in a list"):
+        FastEncoder(ranked()).encode_batch("abc")
+
+
+def test_the_plan_says_why_a_stage_is_not_compiled():
+    plan = FastEncoder(ranked(pattern=Pattern("(?<=a)b|."))).plan
+    assert "split: reference" in plan and "looks behind" in plan and "merge: compiled" in plan
+
+
+def test_threads_share_an_encoder():
+    rng = random.Random(0)
+    fast = FastEncoder(ranked(b"ab", b"aa", b" a"))
+    texts = ["".join(rng.choices("ab ", k=20_000)) for _ in range(16)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(fast.encode, texts))
+    assert all(np.array_equal(ids, fast.encode(text)) for text, ids in zip(texts, results, strict=True))
