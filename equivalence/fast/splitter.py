@@ -26,7 +26,7 @@ class FastSplitter:
 
     def __init__(self, model: Model, *, needs_origins: bool) -> None:
         self._reference = Splitter(model)
-        steps = list(self._reference._plan)
+        steps = list(self._reference.plan)
         # A first step that rewrites text does so to whole segments, which str's own methods do quickly.
         self._rewrite = steps.pop(0) if steps and _rewrites(steps[0]) else None
         if isinstance(self._rewrite, Metaspace) and self._rewrite.split:
