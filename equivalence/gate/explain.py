@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
+from msgspec.structs import replace
+
 from equivalence.gate.report import Diff, MergeStep, Side, Token
 from equivalence.model import AddedToken
 from equivalence.reference import Reference
@@ -43,6 +45,7 @@ def explain(
     special: bool = False,
     pieces: Sequence[str] | None = None,
     expected_pieces: Sequence[str] | None = None,
+    decoded: tuple[str | Failure | None, str | Failure | None] = (None, None),
 ) -> Diff:
     """`pieces` and `expected_pieces` are what was observed. Without them, pieces are inferred from tokens."""
     own = reference.pieces(text, special)
@@ -69,30 +72,41 @@ def explain(
     pivot = next((index for index, step in enumerate(trace) if step.diverges), len(trace))
     first_merge = max(0, min(pivot + CONTEXT, len(trace)) - WINDOW)
 
-    def side(
-        answer: Sequence[int] | Failure, tokens: slice, cut: list[bytes], shown: slice, inferred: bool
-    ) -> Side:
-        ids = [] if isinstance(answer, Failure) else answer
-        return Side(
-            tokens=[_token(reference, token_id) for token_id in ids[tokens]],
-            token_count=len(ids),
-            pieces=[piece[:_PIECE_BYTES].hex() for piece in cut[shown]],
-            piece_sizes=[len(piece) for piece in cut[shown]],
-            piece_count=len(cut),
-            pieces_inferred=inferred,
-            failure=f"{answer.kind.value}: {answer.message}" if isinstance(answer, Failure) else None,
-        )
-
+    expected_side = _side(reference, expected, left_tokens, left_pieces, left_range, decoded[0])
+    actual_side = _side(reference, actual, right_tokens, right_pieces, right_range, decoded[1])
+    bpe = reference.model.bpe
     return Diff(
-        expected=side(expected, left_tokens, left_pieces, left_range, left_inferred),
-        actual=side(actual, right_tokens, right_pieces, right_range, pieces is None),
+        expected=replace(expected_side, pieces_inferred=left_inferred),
+        actual=replace(actual_side, pieces_inferred=pieces is None),
         tokens_before=left_tokens.start,
         tokens_after=len(left_ids) - left_tokens.stop,
         pieces_before=left_range.start,
         traced=traced.hex(),
+        looked_up=len(traced) > 1 and bpe.whole_piece_lookup and traced in bpe.vocabulary,
         trace=trace[first_merge : first_merge + WINDOW],
         merges_before=first_merge,
         merges_after=max(0, len(trace) - first_merge - WINDOW),
+    )
+
+
+def _side(
+    reference: Reference,
+    answer: Sequence[int] | Failure,
+    shown_tokens: slice,
+    pieces: list[bytes],
+    shown_pieces: slice,
+    decoded: str | Failure | None,
+) -> Side:
+    ids = [] if isinstance(answer, Failure) else answer
+    failure = next((result for result in (answer, decoded) if isinstance(result, Failure)), None)
+    return Side(
+        tokens=[_token(reference, token_id) for token_id in ids[shown_tokens]],
+        token_count=len(ids),
+        pieces=[piece[:_PIECE_BYTES].hex() for piece in pieces[shown_pieces]],
+        piece_sizes=[len(piece) for piece in pieces[shown_pieces]],
+        piece_count=len(pieces),
+        decoded=decoded if isinstance(decoded, str) else None,
+        failure=f"{failure.kind.value}: {failure.message}" if failure else None,
     )
 
 

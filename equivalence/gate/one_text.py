@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
 from equivalence import subjects
 from equivalence.errors import SubjectError
 from equivalence.gate.explain import explain
@@ -54,20 +52,9 @@ class _Answer:
     """None is what the tokenizer cannot show."""
 
     version: str
-    ids: list[int] | Failure | None
-    pieces: list[str] | Failure | None
-    decoded: str | Failure | None
-
-    @property
-    def parts(self) -> dict[str, object]:
-        return {"ids": self.ids, "pieces": self.pieces, "decoded text": self.decoded}
-
-    @property
-    def tokens(self) -> list[int] | Failure:
-        """For a model without ids: none, or the failure of its split."""
-        if self.ids is not None:
-            return self.ids
-        return self.pieces if isinstance(self.pieces, Failure) else []
+    ids: list[int] | Failure
+    pieces: list[str] | None = None
+    decoded: str | Failure | None = None
 
 
 def compare_text(
@@ -84,72 +71,80 @@ def compare_text(
     resolved = [subjects.resolve(spec) for spec in specs + [oracle] * (oracle != "reference")]
     with ThreadPoolExecutor(len(resolved) + 1) as pool:
         try:
-            model = pool.submit(load_model)
+            loading = pool.submit(load_model)
+            model = pool.submit(lambda: _runnable(loading.result()))
             asked = [pool.submit(_ask, subject, model, text, special, wrap) for subject in resolved]
             reference = Reference(model.result())
-            expected = (
-                _ask_reference(reference, text, special, wrap)
-                if oracle == "reference"
-                else asked.pop().result()
-            )
+            ids = reference.encode(text, special, wrap)
+            own = _Answer("", ids, reference.split(text, special), reference.decode(ids))
             answers = [future.result() for future in asked]
         except BaseException:
             subjects.stop_all()
             raise
+    expected = own if oracle == "reference" else answers.pop()
     if isinstance(expected, Unsupported):
         raise SubjectError(f"The oracle {oracle} could not run: {expected.reason}")
-    if isinstance(expected.tokens, Failure):
-        raise SubjectError(f"The oracle {oracle} failed on this text: {expected.tokens.message}")
+    if isinstance(expected.ids, Failure):
+        raise SubjectError(f"The oracle {oracle} failed on this text: {expected.ids.message}")
 
-    def outcome(spec: str, answer: _Answer | Unsupported) -> Outcome:
-        if isinstance(answer, Unsupported):
-            return Outcome(spec, reason=answer.reason)
-        ours, theirs = expected.parts, answer.parts
-        if answer.ids != expected.ids:
-            theirs["decoded text"] = None
-        compared = [what for what in ours if ours[what] is not None and theirs[what] is not None]
-        differing = [what for what in compared if ours[what] != theirs[what]]
-        diff = _diff(reference, text, special, expected, answer, differing) if differing else None
-        return Outcome(spec, answer.version, compared, differing, diff)
+    def diff(actual: _Answer, differing: list[str]) -> Diff:
+        # The vocabulary of a `regex:` model is only a means to see its cuts.
+        cuts_suffice = loading.result().split_only and ("pieces" in differing or not differing)
+        return explain(
+            reference,
+            text,
+            [] if cuts_suffice else expected.ids,
+            [] if cuts_suffice else actual.ids,
+            special=special,
+            pieces=actual.pieces,
+            expected_pieces=expected.pieces,
+            decoded=(expected.decoded, actual.decoded) if "decoded text" in differing else (None, None),
+        )
+
+    def outcome(spec: str, actual: _Answer | Unsupported) -> Outcome:
+        if isinstance(actual, Unsupported):
+            return Outcome(spec, reason=actual.reason)
+        pairs: dict[str, tuple[object, object]] = {
+            "ids": (expected.ids, actual.ids),
+            "pieces": (expected.pieces, actual.pieces),
+        }
+        if expected.ids == actual.ids and not loading.result().split_only:
+            pairs["decoded text"] = (expected.decoded, actual.decoded)
+        compared = [what for what, pair in pairs.items() if None not in pair]
+        differing = [what for what in compared if pairs[what][0] != pairs[what][1]]
+        return Outcome(
+            spec, actual.version, compared, differing, diff(actual, differing) if differing else None
+        )
 
     outcomes = [outcome(spec, answer) for spec, answer in zip(specs, answers, strict=True)]
-    alone = _diff(reference, text, special, expected, expected, [])
-    return Comparison(text, special, wrap, oracle, alone, outcomes, named=bool(against))
+    return Comparison(text, special, wrap, oracle, diff(expected, []), outcomes, named=bool(against))
 
 
-def _ask_reference(reference: Reference, text: str, special: bool, wrap: bool) -> _Answer:
-    pieces = reference.split(text, special)
-    if reference.model.split_only:
-        return _Answer("", None, pieces, None)
-    ids = reference.encode(text, special, wrap)
-    return _Answer("", ids, pieces, reference.decode(ids))
+def _runnable(model: Model) -> Model:
+    if not model.split_only:
+        return model
+    from equivalence.gate.matrix import with_vocabulary
+
+    return with_vocabulary(model)
 
 
 def _ask(
-    subject: Subject, loading: Future[Model], text: str, special: bool, wrap: bool
+    subject: Subject, model: Future[Model], text: str, special: bool, wrap: bool
 ) -> _Answer | Unsupported:
     surrogates = any("\ud800" <= character <= "\udfff" for character in set(text))
     needs = {"special": special, "wrap": wrap, "surrogates": surrogates}
     try:
         with subject.open() as session:
-            model = loading.result()
-            identity = session.load(model)
+            identity = session.load(model.result())
             if isinstance(identity, Unsupported):
                 return identity
             if lacking := [
                 name for name, needed in needs.items() if needed and name not in identity.features
             ]:
                 return Unsupported(f"It lacks the feature {lacking[0]!r}, which this text needs.")
-            if model.split_only:
-                split = session.split([text])
-                return (
-                    split
-                    if isinstance(split, Unsupported)
-                    else _Answer(identity.version, None, split[0], None)
-                )
             [ids] = session.encode([text], special=special, wrap=wrap)
             if isinstance(ids, Failure):
-                return _Answer(identity.version, ids, None, None)
+                return _Answer(identity.version, ids)
             decoded = session.decode([ids])[0] if "decode" in identity.features else None
             # The protocol shows the pieces of ordinary text only.
             observed = None if special else session.split([text])
@@ -157,21 +152,3 @@ def _ask(
             return _Answer(identity.version, ids, pieces, decoded)
     except SubjectError as error:
         return Unsupported(str(error))
-
-
-def _diff(
-    reference: Reference, text: str, special: bool, expected: _Answer, actual: _Answer, differing: list[str]
-) -> Diff:
-    ours, theirs = (side.pieces if isinstance(side.pieces, list) else None for side in (expected, actual))
-    diff = explain(
-        reference, text, expected.tokens, actual.tokens, special=special, pieces=theirs, expected_pieces=ours
-    )
-    if "decoded text" not in differing:
-        return diff
-    left, right = (
-        replace(side, failure=f"decoding: {decoded.message}")
-        if isinstance(decoded, Failure)
-        else replace(side, decoded=decoded)
-        for side, decoded in ((diff.expected, expected.decoded), (diff.actual, actual.decoded))
-    )
-    return replace(diff, expected=left, actual=right)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 from equivalence.gate.report import Cell, Finding, Report, Verdict
 from equivalence.gate.shards import code_points
+from equivalence.inputs.phases import PHASES
 
-# These ask the same texts under every seed.
-_SEEDLESS_PHASES = {"fixtures", "corpus"}
 # The number of generated cases moves a little with the seed and with the model.
 _TOLERATED_SHARE = 0.9
 
@@ -68,7 +67,7 @@ def compare(old: Report, new: Report) -> Regression:
     )
 
     def key(finding: Finding, subject: str) -> tuple[object, ...]:
-        return finding.model, subject, finding.stage, finding.cause
+        return finding.model, subject, finding.stage, finding.cause, finding.in_oracle
 
     unmatched, arrived = list(old.findings), list(new.findings)
     # The same input first, then the same standing, and only then the same cause alone.
@@ -175,10 +174,12 @@ def _checked_again(finding: Finding, losses: list[Loss], old: Report, new: Repor
     lost = {loss.phase for loss in losses}
     if None in lost or not new.whole or old.shard != new.shard or old.oracle.spec != new.oracle.spec:
         return False
-    if old.settings != new.settings and {"fixtures", "corpus"} >= set(finding.phases):
-        return False  # the files that held its input may not have been read
+    # Other files than those that held its input may have been read.
+    lost |= {name for name in ("fixtures", "corpus") if old.settings.get(name) != new.settings.get(name)}
     phases = set(finding.phases) - lost if finding.phases else set() if lost else {"any"}
-    return bool(phases if old.seed == new.seed else phases & _SEEDLESS_PHASES)
+    return bool(
+        phases if old.seed == new.seed else phases - {name for name, phase in PHASES.items() if phase.seeded}
+    )
 
 
 def _moves(old: Report, new: Report, successors: dict[str, str]) -> Iterator[str]:

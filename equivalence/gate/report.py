@@ -32,6 +32,11 @@ class Side(Struct, frozen=True, kw_only=True):
     decoded: str | None = None
     failure: str | None = None
 
+    @property
+    def silent(self) -> bool:
+        """It failed to encode, as opposed to giving no tokens or failing to decode them."""
+        return bool(self.failure) and not self.tokens
+
 
 class MergeStep(Struct, frozen=True, kw_only=True):
     """One merge of the reference. `diverges` marks the first that the subject's tokens rule out."""
@@ -54,6 +59,8 @@ class Diff(Struct, frozen=True, kw_only=True):
     pieces_before: int = 0
     # The bytes whose merges `trace` lists, in hex: a piece, or of a long one the part around the difference.
     traced: str = ""
+    # Those bytes are an entry, which the model takes whole without merging.
+    looked_up: bool = False
     merges_before: int = 0
     merges_after: int = 0
 
@@ -88,6 +95,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     known: bool = False
     # Why a known difference is accepted.
     reason: str | None = None
+    # With --oracle: it is the oracle that departs from the reference, and not the subject.
+    in_oracle: bool = False
+    # For the state stage: what a fresh process must encode before `text`.
+    after: list[str] = []
     text: str
     special: bool = False
     wrap: bool = False

@@ -113,7 +113,15 @@ def _require_same_run(first: Report, other: Report) -> None:
 
 def _cause(finding: Finding) -> Hashable:
     """An accepted difference never takes in a new one, whatever their cause."""
-    return finding.model, finding.subject, finding.stage, finding.cause, finding.known, finding.reason
+    return (
+        finding.model,
+        finding.subject,
+        finding.stage,
+        finding.cause,
+        finding.in_oracle,
+        finding.known,
+        finding.reason,
+    )
 
 
 def _join_cells(cells: list[Cell]) -> Cell:

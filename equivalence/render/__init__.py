@@ -3,8 +3,18 @@
 from os import PathLike
 from pathlib import Path
 
+from equivalence.errors import EquivalenceError
 from equivalence.files import write_atomically
 from equivalence.gate.report import Report
+
+
+def clear_reports(folder: str | PathLike[str]) -> None:
+    """Removes an earlier run's reports, and nothing else."""
+    try:
+        for name in ("report.json", "junit.xml", "report.md", "report.html"):
+            (Path(folder) / name).unlink(missing_ok=True)
+    except OSError as error:
+        raise EquivalenceError(f"Cannot write reports to {folder}: {error.strerror}.") from error
 
 
 def write_all(report: Report, folder: str | PathLike[str]) -> Report:

@@ -35,6 +35,9 @@ def finding_lines(group: Sequence[Finding], names: Names, layout: Layout) -> lis
     lines = []
     for number, line in enumerate(message_lines(finding.explanation) if finding.explanation else []):
         lines += layout.paragraph("" if number else "Cause", line)
+    lines += layout.paragraph("Fault in", summary.blame(finding, names[0]))
+    lines += layout.field("After", [Text(layout.input(text, 80)) for text in finding.after[:5]])
+    lines += layout.paragraph("", f"and {len(finding.after) - 5:,} more" if finding.after[5:] else "")
     lines += input_lines(finding.text, layout, summary.flags(finding.special, finding.wrap))
     if finding.diff:
         lines += diff_lines(finding.diff, names, layout, finding)
@@ -83,7 +86,7 @@ def diff_lines(
             rows.append(layout.text(f"inferred from the tokens of {listed(inferred)}", "dim"))
         blocks.append(layout.field("Pieces", rows))
     if any(side.tokens for side in sides):
-        silent = (bool(diff.expected.failure), alone or bool(diff.actual.failure))
+        silent = (diff.expected.silent, alone or diff.actual.silent)
         blocks.append(layout.field("Tokens", _aligned(align_tokens(diff), names, layout, silent=silent)))
     if any(side.decoded is not None for side in sides):
         decoded = [
@@ -97,7 +100,7 @@ def diff_lines(
             first, *rest = message_lines(side.failure)
             quoted = [layout.text(f"| {line}", "dim") for line in rest]
             blocks.append(layout.paragraph("Failure", f"{name}: {first}") + layout.field("", quoted))
-    if diff.trace and not (finding and align_tokens(diff).same):
+    if (diff.trace or diff.looked_up) and not (finding and align_tokens(diff).same):
         blocks.append(layout.field("Merges", _trace(diff, names, layout, short=finding is not None)))
     return [line for block in blocks for line in (Text(), *block)]
 
@@ -175,6 +178,8 @@ def _trace(diff: Diff, names: Names, layout: Layout, *, short: bool) -> list[Tex
     start = max(0, stop - _SHORT_TRACE) if short else 0
     piece = bytes.fromhex(diff.traced)
     label = Item(piece, len(piece)).label(ascii_only=layout.ascii_only)
+    if diff.looked_up:
+        return [Text(f"none: the reference finds {label} whole in the vocabulary", style="dim")]
     lines = [Text(f"of the reference, in {label}", style="dim")]
     rows = []
     for number, step in enumerate(diff.trace[start:stop], diff.merges_before + start + 1):

@@ -75,7 +75,7 @@ def by_cause(findings: Iterable[Finding], *, known: bool) -> list[list[Finding]]
         if finding.known == known:
             detail = finding.reason if known else json.dumps(finding.parameters, sort_keys=True)
             what = finding.cause or (finding.reason if known else None) or ("", finding.text)
-            groups[finding.subject, finding.stage, what, detail].append(finding)
+            groups[finding.subject, finding.stage, finding.in_oracle, what, detail].append(finding)
     return [sorted(group, key=lambda finding: len(finding.text)) for group in groups.values()]
 
 
@@ -87,6 +87,12 @@ def settings(finding: Finding) -> str:
     """`cap=4`: the parameters of the cause."""
     shown = {name: json.dumps(value) for name, value in finding.parameters.items()}
     return ", ".join(f"{name}={value}" for name, value in shown.items() if len(value) <= 80)
+
+
+def blame(finding: Finding, oracle: str) -> str:
+    return (
+        f"{oracle}, the oracle: it is the side that departs from the reference." if finding.in_oracle else ""
+    )
 
 
 def flags(special: bool, wrap: bool) -> str:

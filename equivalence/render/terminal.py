@@ -24,8 +24,16 @@ Progress = Callable[[str, int, int], None]
 
 def print_report(report: Report) -> None:
     """New findings in full, then the overview. The last line is the verdict."""
-    layout = current_layout()
-    print_sections([*finding_sections(report, report.findings, layout), *overview_sections(report, layout)])
+    print_sections(_report_sections(report, current_layout()))
+
+
+def report_text(report: Report) -> str:
+    """The same as plain text."""
+    return "\n\n".join(map(plain, filter(None, _report_sections(report, Layout()))))
+
+
+def _report_sections(report: Report, layout: Layout) -> list[list[Text]]:
+    return [*finding_sections(report, report.findings, layout), *overview_sections(report, layout)]
 
 
 def finding_sections(report: Report, findings: Iterable[Finding], layout: Layout) -> Iterator[list[Text]]:

@@ -1,0 +1,85 @@
+"""The gate as pytest tests, one for each model, subject and phase.
+
+    from equivalence.pytest_plugin import parity_tests
+
+    test_parity = parity_tests("cl100k_base", my_tokenizer.encode)
+
+pytest imports this module in every project where the package is installed, so it imports nothing until used.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from equivalence.gate.run import ModelSpec, SubjectSpec
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("equivalence").addoption(
+        "--equivalence-seed", type=int, metavar="N", help="the seed of the tokenizer parity tests"
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "equivalence: a tokenizer parity test")
+
+
+def parity_tests(
+    models: ModelSpec | Sequence[ModelSpec],
+    subjects: SubjectSpec | Sequence[SubjectSpec],
+    *,
+    phases: Sequence[str] | None = None,
+    **options: Any,
+) -> Callable[..., None]:
+    """A parametrized test, to assign to a name that starts with `test`. Keywords are those of `check`."""
+    from equivalence.errors import EquivalenceError
+    from equivalence.gate.options import Options
+    from equivalence.model import Model
+
+    model_list = [models] if isinstance(models, str | PathLike | Model) else list(models)
+    subject_list = [subjects] if isinstance(subjects, str) or callable(subjects) else list(subjects)
+    chosen = Options(phases=phases, **options).chosen_phases
+    if not (model_list and subject_list and chosen):
+        raise EquivalenceError("parity_tests needs at least one model, one subject and one phase.")
+    if options.get("update_known"):
+        raise EquivalenceError("A test runs one phase only. Use `equivalence check --update-known` instead.")
+
+    # The ids hold no address, so that every xdist worker collects the same tests.
+    def subject_name(subject: SubjectSpec) -> str:
+        return subject if isinstance(subject, str) else getattr(subject, "__name__", "subject")
+
+    @pytest.mark.equivalence
+    @pytest.mark.parametrize("phase", chosen)
+    @pytest.mark.parametrize("subject", subject_list, ids=subject_name)
+    @pytest.mark.parametrize("model", model_list, ids=lambda model: str(getattr(model, "name", model)))
+    def test(pytestconfig: pytest.Config, model: ModelSpec, subject: SubjectSpec, phase: str) -> None:
+        seed = pytestconfig.getoption("equivalence_seed", None)
+        _run(model, subject, phase, options if seed is None else options | {"seed": seed})
+
+    return test
+
+
+def _run(model: ModelSpec, subject: SubjectSpec, phase: str, options: dict[str, Any]) -> None:
+    from equivalence.errors import EquivalenceError
+    from equivalence.gate.run import check
+    from equivalence.render import summary
+    from equivalence.render.terminal import report_text
+
+    try:
+        report = check(model, subject, phases=[phase], **options)
+    except EquivalenceError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
+    if report.passed:
+        print(report_text(report))  # what was known or left out, for `pytest -rP`
+        return
+    willing = report.complete and not report.problems and all(cell.ran for cell in report.cells)
+    if report.exit_status == 2 and willing:
+        reasons = " ".join(gap.reason for gap in summary.left_out(report))
+        pytest.skip(reasons or f"The {phase} phase has no cases for this model.")
+    # pytest's short summary shows the first line.
+    pytest.fail(f"{summary.verdict(report)[1]}\n\n{report_text(report)}", pytrace=False)
