@@ -20,8 +20,7 @@ from equivalence.proof.splits.marked import (
 )
 from equivalence.proof.splits.steps import Plan, language_of, only_cuts, plan_of, step_name
 from equivalence.reference.added import Segment
-from equivalence.reference.split import _SPELL_BYTES as SPELL_BYTES
-from equivalence.reference.split import Splitter, character_classes
+from equivalence.reference.split import SPELL_BYTES, Splitter, character_classes
 
 # How many texts are tried where nothing can be proved.
 SEARCH_TEXTS = 4_000
@@ -119,5 +118,5 @@ def _counterexample(a: Model, b: Model, texts: Iterable[str]) -> str | None:
 
 def _pieces(splitter: Splitter, text: str) -> list[bytes]:
     pieces = splitter.texts(Segment(text, leading=True))
-    spelled = SPELL_BYTES in splitter._plan
+    spelled = SPELL_BYTES in splitter.plan
     return [(spelled and from_stand_ins(piece)) or piece.encode() for piece in pieces]

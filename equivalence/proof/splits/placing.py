@@ -48,7 +48,7 @@ class Placer:
         self._surroundings = cache(self._surroundings_of)
 
     def texts(self, content: bytes) -> Iterator[str]:
-        """Texts that hold `content` as the question asks, the shortest first. None at all if there is none."""
+        """Texts that hold `content` as the question asks, the shortest first; none if no text does."""
         if not content or (edges := cut_edges(content)) is None:
             return
         head, middle, tail = edges

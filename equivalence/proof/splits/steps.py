@@ -35,8 +35,7 @@ from equivalence.proof.splits.marked import (
 )
 from equivalence.proof.splits.utf8 import groups_by_bytes
 from equivalence.reference.split import _JOINING as JOINING
-from equivalence.reference.split import _SPELL_BYTES as SPELL_BYTES
-from equivalence.reference.split import Splitter
+from equivalence.reference.split import SPELL_BYTES, Splitter
 from equivalence.unicode.charset import CharSet
 
 # A blow-up ends once one step has followed this many moves.
@@ -47,7 +46,7 @@ Plan = tuple[PreTokenizer, ...]
 
 def plan_of(model: Model) -> Plan:
     """The model's steps in their simplest form, as Splits wherever one does the same."""
-    return tuple(_as_split(step) for step in Splitter(model)._plan if step != FixedLength(0))
+    return tuple(_as_split(step) for step in Splitter(model).plan if step != FixedLength(0))
 
 
 def _as_split(step: PreTokenizer) -> PreTokenizer:

@@ -1,4 +1,4 @@
-"""Characters by their bytes: for steps that follow ByteLevel, and for tokens that hold part of a character."""
+"""Characters by their bytes: for steps that follow ByteLevel, and tokens that hold part of a character."""
 
 import re
 from collections.abc import Iterator, Sequence
