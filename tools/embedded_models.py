@@ -1,0 +1,263 @@
+"""Build fixtures/models/ from the recipes in embedded_models.toml. The same recipes give the same bytes."""
+
+import json
+import tomllib
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from equivalence import formats
+from equivalence.files import SHIPPED, write_atomically
+from equivalence.formats import tokenizer_json
+from equivalence.inputs.samples import sample_texts
+from equivalence.inputs.toml_text import toml_source
+from equivalence.model import Bpe, Model, Pattern, decoders
+from equivalence.model.alphabet import to_stand_ins
+from equivalence.model.pattern import NAMED_PATTERNS
+from equivalence.model.pre_tokenizers import ByteLevel, SplitBytes, matches_of
+from equivalence.reference import Reference
+from equivalence.train import train
+
+Json = dict[str, Any]
+
+# A seam counts as this many occurrences, which is enough for each to become a token.
+SEAM_WEIGHT = 40
+# A trained character-level model has an entry for this many characters; the rest fall back to bytes.
+ALPHABET = 200
+
+# Fields that tokenizers 0.23 requires and that recipes may leave out.
+_STEP_DEFAULTS: dict[str, Json] = {
+    "ByteLevel": {"add_prefix_space": False, "trim_offsets": True, "use_regex": False},
+    "Split": {"behavior": "Isolated", "invert": False},
+}
+_ADDED_FLAGS = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
+
+
+class Wrapping(msgspec.Struct, forbid_unknown_fields=True):
+    """A post-processor, with the added tokens that it puts around a text."""
+
+    type: str
+    before: list[str] = []
+    after: list[str] = []
+
+
+class Recipe(msgspec.Struct, forbid_unknown_fields=True):
+    """With a `pattern` this is a rank file, with `split_bytes` a .bpe file, and otherwise a tokenizer.json."""
+
+    about: str
+    pattern: str | None = None  # the name of one, or its source
+    ranks_of: str | None = None  # an earlier model, whose rank file this one shares
+    id_gap: int = 0  # unused ids between the ranks and the special tokens
+    split_bytes: str | None = None
+    size: int | None = None  # train this many entries; if absent, the next three keys give them
+    characters: str = ""  # the entries that a character-level model starts from, besides those of `pairs`
+    merges: list[tuple[str, str]] = []
+    pairs: str = ""  # after `merges`, a merge for every ordered pair of these characters
+    first_entries: list[str] = []  # entries with the lowest ids, spelled as in the file
+    entries: list[str] = []  # entries with the highest ids, which no merge makes
+    missing_bytes: list[int] = []  # bytes with no entry
+    unmerged_bytes: list[int] = []  # bytes that training joins to nothing
+    bpe: Json = {}  # the fields of tokenizer.json's `model`
+    merges_as_strings: bool = False
+    normalizers: list[Json] = []
+    pre_tokenizers: list[Json] = []
+    decoders: list[Json] = []
+    special_tokens: list[str] = []
+    added_tokens: list[Json] = []
+    post_processor: Wrapping | None = None
+
+
+class Seams(msgspec.Struct, forbid_unknown_fields=True):
+    pairs: str
+    texts: list[str]
+
+    def all(self) -> list[str]:
+        return [left + right for left, right in product(self.pairs, repeat=2)] + self.texts
+
+
+class Table(msgspec.Struct, forbid_unknown_fields=True):
+    seams: Seams
+    models: dict[str, Recipe]
+
+
+def read_table() -> Table:
+    return msgspec.convert(tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")), Table)
+
+
+def build(name: str, table: Table, folder: Path) -> list[Path]:
+    """Write one model, and return its files."""
+    recipe = table.models[name]
+    if recipe.pattern:
+        return _build_ranks(name, NAMED_PATTERNS.get(recipe.pattern, Pattern(recipe.pattern)), table, folder)
+    if recipe.split_bytes:
+        steps = (SplitBytes(recipe.split_bytes.encode()),)
+        template = Model(name, Bpe({}, ()), steps, decoders=(decoders.ByteLevel(),))
+        path = folder / f"{name}.bpe"
+        formats.save(replace(template, bpe=_bpe(recipe, template, table.seams)), path)
+        return [path]
+    bpe = _bpe(recipe, _template(name, recipe), table.seams)
+    path = folder / f"{name}.json"
+    write_atomically(path, _json_lines(_document(recipe, bpe)).encode() + b"\n")
+    return [path]
+
+
+def _build_ranks(name: str, pattern: Pattern, table: Table, folder: Path) -> list[Path]:
+    recipe = table.models[name]
+    ranks = folder / f"{recipe.ranks_of or name}.tiktoken"
+    if not recipe.ranks_of:
+        template = Model(name, Bpe({}, None, whole_piece_lookup=True), matches_of(pattern))
+        bpe = replace(_bpe(recipe, template, table.seams), merges=None)
+        formats.save(replace(template, bpe=bpe, decoders=(decoders.ByteLevel(),)), ranks)
+    first_id = len(ranks.read_bytes().splitlines()) + recipe.id_gap
+    lines = [f'ranks = "{ranks.name}"', f"pattern = '''{pattern.source}'''", "", "[special_tokens]"]
+    lines += [
+        f"{toml_source(text)} = {number}" for number, text in enumerate(recipe.special_tokens, first_id)
+    ]
+    path = folder / f"{name}.toml"
+    write_atomically(path, "\n".join(lines).encode() + b"\n")
+    return [path, ranks]
+
+
+def _template(name: str, recipe: Recipe) -> Model:
+    """The recipe's normalizers, pre-tokenizers and merge mode, with no vocabulary yet."""
+    bare = Recipe("", normalizers=recipe.normalizers, pre_tokenizers=recipe.pre_tokenizers)
+    model = tokenizer_json.read(json.dumps(_document(bare, Bpe({b"a": 0}, ()))).encode(), name)
+    unknown = recipe.bpe.get("unk_token")
+    bpe = Bpe(
+        {},
+        (),
+        byte_level=model.bpe.byte_level,
+        unknown_token=unknown and unknown.encode(),
+        byte_fallback=recipe.bpe.get("byte_fallback", False),
+        continuing_prefix=recipe.bpe.get("continuing_subword_prefix", "").encode(),
+        end_of_word_suffix=recipe.bpe.get("end_of_word_suffix", "").encode(),
+    )
+    return replace(model, bpe=bpe)
+
+
+def _bpe(recipe: Recipe, template: Model, seams: Seams) -> Bpe:
+    if recipe.size:
+        bpe = _trained(template, recipe.size, seams, {*recipe.unmerged_bytes, *recipe.missing_bytes})
+    else:
+        bpe = _listed(recipe, template.bpe)
+    missing = {bytes([byte]) for byte in recipe.missing_bytes}
+    entries = [entry for entry in bpe.vocabulary if entry not in missing]
+    entries += [entry.encode() for entry in recipe.entries]
+    return replace(bpe, vocabulary={entry: number for number, entry in enumerate(dict.fromkeys(entries))})
+
+
+def _trained(template: Model, size: int, seams: Seams, unmerged: set[int]) -> Bpe:
+    """Learns from the pieces of the sample texts, cut by the model's own pipeline, and from the uncut seams."""
+    reference = Reference(template)
+    pieces = [piece for text in sample_texts().values() for piece in reference.split(text)]
+    space = " " if template.bpe.byte_level else "\u2581"
+    pieces += [seam.replace(" ", space) for seam in seams.all()] * SEAM_WEIGHT
+    pieces = [piece for piece in pieces if unmerged.isdisjoint(piece.encode())]
+    uncut = Model(template.name, template.bpe, (ByteLevel(),) if template.bpe.byte_level else ())
+    return train(pieces, uncut, size, alphabet=ALPHABET).bpe
+
+
+def _listed(recipe: Recipe, bpe: Bpe) -> Bpe:
+    merges = [(left.encode(), right.encode()) for left, right in recipe.merges]
+    merges += [(left.encode(), right.encode()) for left, right in product(recipe.pairs, repeat=2)]
+    if bpe.byte_level:
+        entries = [bytes([byte]) for byte in range(256)]
+    else:
+        affixes = list(product((b"", bpe.continuing_prefix), (b"", bpe.end_of_word_suffix)))
+        characters = [character.encode() for character in recipe.characters + recipe.pairs]
+        entries = [prefix + character + suffix for prefix, suffix in affixes for character in characters]
+    entries += [left + right.removeprefix(bpe.continuing_prefix) for left, right in merges]
+    entries += [b"<0x%02X>" % byte for byte in range(256) if bpe.byte_fallback]
+    return replace(bpe, vocabulary=dict.fromkeys(entries, 0), merges=tuple(merges))
+
+
+def _document(recipe: Recipe, bpe: Bpe) -> Json:
+    """Spelled out here, not by `formats`, so that each file keeps the shape of its family's published one."""
+    spell = to_stand_ins if bpe.byte_level else bytes.decode
+    entries = dict.fromkeys([*recipe.first_entries, *map(spell, bpe.vocabulary)])
+    vocabulary = {entry: number for number, entry in enumerate(entries)}
+    merges = [[spell(left), spell(right)] for left, right in bpe.merges or ()]
+    ids = dict(vocabulary)
+    added = [{"content": content, "special": True} for content in recipe.special_tokens] + recipe.added_tokens
+    added = [
+        {
+            "id": ids.setdefault(token["content"], len(ids)),
+            "content": token["content"],
+            **_ADDED_FLAGS,
+            **token,
+        }
+        for token in added
+    ]
+    return {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": added,
+        "normalizer": _sequence(recipe.normalizers, "normalizers"),
+        "pre_tokenizer": _sequence(_with_defaults(recipe.pre_tokenizers), "pretokenizers"),
+        "post_processor": recipe.post_processor and _post_processor(recipe.post_processor, ids),
+        "decoder": _sequence(_with_defaults(recipe.decoders), "decoders"),
+        "model": {
+            "type": "BPE",
+            **recipe.bpe,
+            "vocab": vocabulary,
+            "merges": [" ".join(pair) for pair in merges] if recipe.merges_as_strings else merges,
+        },
+    }
+
+
+def _with_defaults(steps: list[Json]) -> list[Json]:
+    return [{"type": step["type"], **_STEP_DEFAULTS.get(step["type"], {}), **step} for step in steps]
+
+
+def _sequence(steps: list[Json], key: str) -> Json | None:
+    return {"type": "Sequence", key: steps} if len(steps) > 1 else next(iter(steps), None)
+
+
+def _post_processor(wrapping: Wrapping, ids: dict[str, int]) -> Json:
+    if wrapping.type == "ByteLevel":
+        return {"type": "ByteLevel", **_STEP_DEFAULTS["ByteLevel"]}
+    if wrapping.type != "TemplateProcessing":
+        (first,), (last,) = wrapping.before, wrapping.after
+        offsets = {"trim_offsets": True, "add_prefix_space": False} if "Roberta" in wrapping.type else {}
+        return {"type": wrapping.type, "sep": [last, ids[last]], "cls": [first, ids[first]], **offsets}
+
+    def around(sequence: str) -> list[Json]:
+        items = [("SpecialToken", token) for token in (*wrapping.before, *wrapping.after)]
+        items.insert(len(wrapping.before), ("Sequence", sequence))
+        return [{kind: {"id": item, "type_id": 0}} for kind, item in items]
+
+    return {
+        "type": wrapping.type,
+        "single": around("A"),
+        "pair": around("A") + around("B"),
+        "special_tokens": {
+            token: {"id": token, "ids": [ids[token]], "tokens": [token]}
+            for token in (*wrapping.before, *wrapping.after)
+        },
+    }
+
+
+def _json_lines(document: Json) -> str:
+    """A line for each top-level field: the pipeline can be read, and the vocabulary takes one line."""
+    lines = [f' "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in document.items()]
+    return "{\n" + ",\n".join(lines) + "\n}"
+
+
+@click.command(help=__doc__)
+def main() -> None:
+    table, folder = read_table(), SHIPPED / "fixtures" / "models"
+    built = {path for name in table.models for path in build(name, table, folder)}
+    for stale in set(folder.iterdir()) - built:
+        stale.unlink()
+    click.echo(
+        f"{len(table.models)} models, {sum(path.stat().st_size for path in built):,} bytes in {folder}"
+    )
+
+
+if __name__ == "__main__":
+    main()
