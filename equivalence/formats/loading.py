@@ -12,6 +12,7 @@ from equivalence.formats.registry import format_named, format_to_read
 from equivalence.formats.source import MAX_ID, Defect, Source, Supplement
 from equivalence.model import Bpe, Dialect, Model, Origin, Pattern
 from equivalence.model.pre_tokenizers import matches_of
+from equivalence.reference.forming import collector_paused
 
 Spec = str | os.PathLike[str] | Model
 
@@ -81,12 +82,15 @@ def _load(spec: Spec, given: Supplement, dialect: str, defects: list[Defect] | N
 
 
 def _named(name: str, defects: list[Defect] | None) -> Model | None:
-    if name in encodings.ENCODINGS:
-        return encodings.load(name)
     if name in embedded.names():
         path, given = embedded.locate(name)
         model = _read(path, name, given, defects)
-        return replace(model, origin=replace(model.origin, embedded=True))
+        model = replace(model, origin=replace(model.origin, embedded=True))
+        if namesake := encodings.ENCODINGS.get(name):
+            return _noting(model, [f"This is the small embedded {name}; OpenAI's is {namesake.file.name}."])
+        return model
+    if name in encodings.ENCODINGS:
+        return encodings.load(name)
     # Asking tiktoken costs its import, which a path need not pay.
     return encodings.load(name) if Path(name).stem == name and name in encodings.names() else None
 
@@ -98,7 +102,8 @@ def _read(path: Path, name: str, given: Supplement, defects: list[Defect] | None
         None if found.takes_pattern else given.pattern,
         {} if found.takes_special_tokens else given.special_tokens,
     )
-    return _noting(replace(found.read(source, given), name=name), _unused(unused))
+    with collector_paused():
+        return _noting(replace(found.read(source, given), name=name), _unused(unused))
 
 
 def _unused(given: Supplement) -> list[str]:

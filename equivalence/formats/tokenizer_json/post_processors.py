@@ -51,6 +51,9 @@ def _read_step(node: Node) -> tuple[Ids, Ids]:
             return node.get("cls", tuple[str, TokenId])[1:], node.get("sep", tuple[str, TokenId])[1:]
         case "TemplateProcessing":
             node.only("type", "single", "pair", "special_tokens")
+            node.children("pair")
+            if any("Sequence" in item.fields for item in node.children("single")):
+                node.child("special_tokens")
             items = [_template_item(node, item) for item in node.children("single")]
             if (count := items.count(None)) != 1:
                 raise node.error(f"the template holds the text ($A) {count} times; only once is implemented")

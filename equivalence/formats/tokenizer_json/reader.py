@@ -65,7 +65,7 @@ def _check_kind(document: Node) -> bool:
     if version not in ("1.0", "2.0"):
         raise document.error(f"format {quoted(version)} is not implemented; '1.0' and '2.0' are")
     format_two = version == "2.0"
-    document.only(*_TOP_LEVEL, *SWITCHED_OFF, "role_to_token", *["piece_normalizer"] * format_two)
+    document.only(*_TOP_LEVEL, *SWITCHED_OFF, *["piece_normalizer", "role_to_token"] * format_two)
     model.only(*_MODEL, *_AFFIXES, *["byte_level"] * format_two)
     return format_two
 

@@ -9,7 +9,7 @@ from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.steps import STAGES, read_pattern
 from equivalence.model import Dialect, Pattern
 
-_DIGIT_PATTERNS = ({"Regex": "[0-9]"}, {"Regex": "[0-9][0-9][0-9]"})
+_DIGIT_RUN = re.compile(r"(\[0-9\])+")
 _DIGIT_LIKE = "\u00b2\u00b3\u00b9\u00bc\u00bd\u00be"
 _REQUIRED_BY_0_23 = {
     "ByteLevel": ("add_prefix_space", "trim_offsets"),
@@ -20,7 +20,7 @@ _REQUIRED_BY_0_23 = {
 
 def refused_by_1_0(document: Node) -> list[str]:
     """Each reason completes "tokenizers 1.0 refuses ..."."""
-    reasons = [*_pipeline(document), *_post_processor(document), *_model(document.child("model"))]
+    reasons = [*_pipeline(document), *_post_processor(document), *_model(document)]
     for place, pattern in patterns_in(document):
         if (error := _error_in(pattern)) and not _error_in(_as_oniguruma(pattern)):
             reasons.append(f"the pattern at {place} ({error})")
@@ -31,7 +31,7 @@ def refused_by_0_23(document: Node) -> list[str]:
     """Each reason completes "tokenizers 0.23 refuses ..."."""
     if document.get("version", str, "1.0") != "1.0":
         return ["format 2.0"]
-    reasons = ["the field 'role_to_token'"] if "role_to_token" in document.fields else []
+    reasons = []
     if len(set(map(type, document.child("model").get("merges", list)))) > 1:
         reasons.append("merges that mix strings and pairs")
     for key, members in (
@@ -102,6 +102,7 @@ def _pipeline(document: Node) -> Iterator[str]:
     for index, step in enumerate(steps):
         if step.type == "ByteLevel":
             if len(steps) > 1 and step.get("add_prefix_space", bool, False):
+                # After a lone Metaspace 1.0.1 does load it, but drops the Metaspace: that is not the file.
                 yield "ByteLevel with 'add_prefix_space' beside another pre-tokenizer"
             yield from _after_byte_level(steps[index + 1 :], document.child("model"))
         elif step.type == "Metaspace" and index:
@@ -114,23 +115,45 @@ def _pipeline(document: Node) -> Iterator[str]:
 def _after_byte_level(steps: list[Node], model: Node) -> Iterator[str]:
     for step in steps:
         if step.type == "Digits":
-            other = "." if step.get("individual_digits", bool, False) else f"[^0-9{_DIGIT_LIKE}]"
+            other = "." if step.get("individual_digits", bool, False) else f"[^{_DIGIT_LIKE}]"
             joined = re.compile(f"[{_DIGIT_LIKE}]{other}|{other}[{_DIGIT_LIKE}]", re.DOTALL)
             if entry := next(filter(joined.search, model.fields["vocab"]), None):
                 yield f"Digits after ByteLevel, which would cut the entry {quoted(entry)}"
-        elif step.type != "Split" or step.fields["pattern"] not in _DIGIT_PATTERNS:
+        elif step.type != "Split" or not _DIGIT_RUN.fullmatch(str(step.fields["pattern"].get("Regex"))):
             yield f"{step.type} after ByteLevel"
 
 
 def _post_processor(document: Node) -> Iterator[str]:
     steps = document.steps("post_processor", "processors")
-    if not steps and document.fields.get("post_processor") is not None:
+    if document.fields.get("post_processor") is not None and _holds_nothing(document.child("post_processor")):
         yield "an empty Sequence of post-processors"
-    if sum(step.type != "ByteLevel" for step in steps) > 1:
+    if sum(map(_adds_tokens, steps)) > 1:
         yield "two post-processors that add tokens"
+    for step in steps:
+        if step.type == "TemplateProcessing" and sorted(_sequences(step, "pair")) != ["A", "B"]:
+            yield "a template for pairs that does not hold $A and $B once each"
 
 
-def _model(model: Node) -> Iterator[str]:
+def _holds_nothing(step: Node) -> bool:
+    if step.type != "Sequence":
+        return False
+    members = step.children("processors")
+    return not members or any(map(_holds_nothing, members))
+
+
+def _adds_tokens(step: Node) -> bool:
+    if step.type != "TemplateProcessing":
+        return step.type != "ByteLevel"
+    return any(len(_sequences(step, key)) < len(step.children(key)) for key in ("single", "pair"))
+
+
+def _sequences(template: Node, key: str) -> list[str]:
+    items = [item for item in template.children(key) if item.fields.keys() & {"seq", "Sequence"}]
+    return [item.get("seq", str, None) or item.child("Sequence").get("id", str) for item in items]
+
+
+def _model(document: Node) -> Iterator[str]:
+    model = document.child("model")
     vocabulary = model.fields["vocab"]
     unknown = model.get("unk_token", str, None)
     if unknown is not None and unknown not in vocabulary:
@@ -140,7 +163,9 @@ def _model(model: Node) -> Iterator[str]:
         rights = (merge.partition(" ")[2] if isinstance(merge, str) else merge[1] for merge in merges)
         if (right := next((right for right in rights if not right.startswith(prefix)), None)) is not None:
             yield f"a merge whose right side {quoted(right)} lacks the continuing prefix"
-    if model.get("byte_fallback", bool, False):
+    steps = document.steps("pre_tokenizer", "pretokenizers")
+    byte_level = model.get("byte_level", bool, False) or any(step.type == "ByteLevel" for step in steps)
+    if model.get("byte_fallback", bool, False) and not byte_level:
         missing = [byte for byte in range(256) if f"<0x{byte:02X}>" not in vocabulary]
         plain = not prefix and not model.get("end_of_word_suffix", str, "")
         needed = [byte for byte in missing if not (plain and byte < 0x80 and chr(byte) in vocabulary)]

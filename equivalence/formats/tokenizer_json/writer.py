@@ -18,8 +18,10 @@ from equivalence.model import AddedToken, Dialect, Model, Pattern, Quirk, Unicod
 from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.model.pre_tokenizers import ByteLevel
 from equivalence.model.releases import UNICODE_0_23
+from equivalence.reference.forming import collector_paused
 
 
+@collector_paused()
 def document_of(model: Model) -> dict[str, Any]:
     steps = without_split_bytes(model.pre_tokenizers)
     if model.bpe.byte_level and not any(isinstance(step, ByteLevel) for step in steps):
