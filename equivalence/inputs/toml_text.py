@@ -23,8 +23,10 @@ _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t
 _SURROGATES = re.compile("([\ud800-\udfff]+)")
 # A unit of up to 16 characters, 32 times or more.
 _RUN = re.compile(r"(.{1,16}?)\1{31,}+", re.DOTALL)
-# Printable by category, yet drawn as nothing: fillers, joiners and variation selectors.
-_BLANK = re.compile("[\u034f\u115f\u1160\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+# Printable by category, yet drawn as nothing or on top of a quote: loose accents, fillers and selectors.
+_BLANK = re.compile(
+    "[\u0300-\u036f\u115f\u1160\u180b-\u180f\u20d0-\u20ff\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
 
 
 def from_toml(value: object) -> str:
@@ -90,14 +92,16 @@ def _write_parts(text: str) -> Iterator[str]:
 
 
 def _quoted(text: str) -> str:
-    return '"' + text.translate({ord(character): _escaped(character) for character in set(text)}) + '"'
+    # An editor that normalizes on saving would alter any other text.
+    stable = unicodedata.is_normalized("NFC", text)
+    spellings = {ord(character): _spelled(character, stable) for character in set(text)}
+    return f'"{text.translate(spellings)}"'
 
 
-def _escaped(character: str) -> str:
-    """Besides the invisible, this escapes what an editor that normalizes text would alter."""
+def _spelled(character: str, stable: bool) -> str:
     if character in _SHORT_ESCAPES:
         return _SHORT_ESCAPES[character]
-    stable = not unicodedata.combining(character) and unicodedata.is_normalized("NFC", character)
-    if stable and character.isprintable() and not _BLANK.match(character):
+    visible = character.isprintable() and not _BLANK.match(character)
+    if visible and (stable or character.isascii()):
         return character
     return f"\\u{ord(character):04X}" if character <= "\uffff" else f"\\U{ord(character):08X}"
