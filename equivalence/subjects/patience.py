@@ -6,8 +6,10 @@ DEFAULT_TIMEOUT = 10.0
 LARGEST_BATCH_BYTES = 1 << 20
 LARGEST_BATCH_TEXTS = 4096
 TEXT_OVERHEAD_BYTES = 32
+CALIBRATION_TEXT = " ".join(f"word{number}" for number in range(2000))
 
 _SMALLEST_BATCH_BYTES = 8 << 10
+_LONG_TEXT_BYTES = 50_000
 _BATCH_SECONDS = 0.5
 _SLOWEST_BYTES_PER_SECOND = 100_000
 _MARGIN = 5
@@ -18,16 +20,31 @@ _FAILURES_PER_CALL = 50
 
 
 class Pace:
-    """The speed seen so far, weighted towards recent requests."""
+    """The speed seen so far, and the batch size and deadlines that follow from it."""
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
+        # Sums that favour recent requests.
         self._bytes = 0.0
         self._seconds = 0.0
+        self._calibrated = False
+        self._seconds_per_byte = 1 / _SLOWEST_BYTES_PER_SECOND
 
     def record(self, size: int, seconds: float) -> None:
         self._bytes = self._bytes * 0.8 + size
         self._seconds = self._seconds * 0.8 + seconds
+
+    def needs_calibration(self, size: int) -> bool:
+        """Whether to time `CALIBRATION_TEXT` before a request of this size."""
+        return size > _LONG_TEXT_BYTES and not self._calibrated
+
+    def calibrate(self, seconds: float | None) -> None:
+        """None is a hang. Long texts are not the measure: a quadratic subject would earn itself hours."""
+        self._calibrated = True
+        if seconds is None:
+            self._seconds_per_byte = 0.0
+        else:
+            self._seconds_per_byte = max(self._seconds_per_byte, _MARGIN * seconds / len(CALIBRATION_TEXT))
 
     def note_hang(self) -> None:
         """The full benefit of the doubt is for a subject that has not hung yet."""
@@ -39,11 +56,9 @@ class Pace:
 
     def deadline(self, size: int, count: int) -> float:
         """Only a single text's deadline is a verdict. A batch that is late is merely taken apart."""
-        # Small requests are all latency, so they say little about the cost of a byte.
-        expected = _MARGIN * self._seconds * size / max(self._bytes, _SMALLEST_BATCH_BYTES)
-        if count > 1 and self._bytes >= _SMALLEST_BATCH_BYTES:
-            return min(self._timeout, _SHORT_TIMEOUT) + expected
-        return self._timeout + max(expected, size / _SLOWEST_BYTES_PER_SECOND)
+        if count > 1 and self._bytes >= _SMALLEST_BATCH_BYTES / 2:
+            return min(self._timeout, _SHORT_TIMEOUT) + _MARGIN * self._seconds * size / self._bytes
+        return self._timeout + size * self._seconds_per_byte
 
 
 class Losses:

@@ -13,9 +13,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from equivalence.errors import PatternError
-from equivalence.model import Model, normalizers, pre_tokenizers
+from equivalence.model import Model
 from equivalence.model.alphabet import from_stand_ins, to_stand_ins
+from equivalence.reference import Reference
 from equivalence.subjects import replies
 from equivalence.subjects.results import Failure, FailureKind, Unsupported
 from equivalence.subjects.supervisor import Supervisor
@@ -104,8 +107,6 @@ class RankProber(Prober):
         return found | dict.fromkeys(texts, Failure(FailureKind.REFUSED, "the probe did not settle"))
 
     def _guess(self, texts: list[str]) -> list[bytes]:
-        from equivalence.reference import Reference
-
         reference, guess = Reference(self._model), []
         for text in texts:
             try:
@@ -136,13 +137,20 @@ class SuffixProber(Prober):
         return found
 
     @cached_property
+    def _definition(self) -> dict[str, Any]:
+        """The offered file without its vocabulary, which is most of it and is never parsed."""
+        content = Path(self._request["tokenizer_json"]).read_bytes()
+        parts = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
+        return {key: json.loads(bytes(part)) for key, part in parts.items() if key != "model"}
+
+    @cached_property
     def _byte_level(self) -> bool:
-        return any(isinstance(step, pre_tokenizers.ByteLevel) for step in self._model.pre_tokenizers)
+        return _has_byte_level(self._definition.get("pre_tokenizer"))
 
     @cached_property
     def _normalized_to_bytes(self) -> bool:
-        steps = self._model.normalizers
-        return self._model.bpe.byte_level and normalizers.ByteAlphabet() in steps and not self._byte_level
+        normalized = _has_byte_level(self._definition.get("normalizer"))
+        return normalized and self._model.bpe.byte_level and not self._byte_level
 
     @cached_property
     def _spellings(self) -> list[bytes] | Unsupported:
@@ -154,7 +162,7 @@ class SuffixProber(Prober):
         else:
             entries, spellings = [f"<0x{byte:02X}>" for byte in range(256)], list(_BYTES)
         vocabulary = {entry: token_id for token_id, entry in enumerate(entries)}
-        definition = json.loads(Path(self._request["tokenizer_json"]).read_text(encoding="utf-8-sig"))
+        definition = self._definition
         added: dict[str, int] = {}
         for token in definition.get("added_tokens") or ():
             if token["content"] in vocabulary:
@@ -184,6 +192,13 @@ def prober_for(
     if engine == "tiktoken":
         return RankProber(model, request, supervisor)
     return SuffixProber(model, request, supervisor) if engine == "tokenizers" else None
+
+
+def _has_byte_level(step: dict[str, Any] | None) -> bool:
+    if step is None:
+        return False
+    members = step.get("pretokenizers") or step.get("normalizers") or ()
+    return step.get("type") == "ByteLevel" or any(map(_has_byte_level, members))
 
 
 def _as_text(piece: bytes) -> str:

@@ -125,6 +125,8 @@ class Supervisor:
         timeout: float | None,
         losses: Losses,
     ) -> list[Any] | Failure:
+        if timeout is None and len(batch) == 1 and self._pace.needs_calibration(size):
+            self._calibrate(losses)
         line = _line({**request, "ids" if request["op"] == "decode" else "texts": batch})
         began = time.perf_counter()
         process = self._ready()
@@ -146,6 +148,16 @@ class Supervisor:
         self.timed = reported is not None
         self.seconds += elapsed if reported is None else reported
         return results
+
+    def _calibrate(self, losses: Losses) -> None:
+        """A long text gets time by the speed on ordinary text, and none from a subject that hangs on that."""
+        seconds, text = self.seconds, patience.CALIBRATION_TEXT
+        answer = self._attempt(
+            {"op": "encode", "special": False}, [text], len(text), replies.IDS, None, losses
+        )
+        hung = isinstance(answer, Failure) and answer.kind is FailureKind.TIMEOUT
+        self._pace.calibrate(None if hung else self.seconds - seconds)
+        self.seconds = seconds
 
     def _count(self, item: object, result: object, losses: Losses, results: list[Any]) -> None:
         if not (isinstance(result, Failure) and result.kind in _OUT_OF_STEP):

@@ -57,7 +57,9 @@ def try_adapter(subject: Subject, models: Iterable[Model]) -> Iterator[Outcome]:
         refusals.append(f"{model.name}: {answer.reason}")
     else:
         advice = "Name a model that it has, as in: equivalence adapter SUBJECT cl100k_base"
-        raise SubjectError(f"{subject.spec} refused every model offered ({refusals[0]}). {advice}")
+        raise SubjectError(
+            f"{subject.spec} refused every model offered ({'; '.join(refusals[:1])}). {advice}"
+        )
     yield Outcome("load", note=f"{model.name}, by {answer.name} {answer.version}".strip())
     yield Outcome("end of input", ending)
     yield (flushing := Outcome("flushing", _flushing(subject, request, 3 * seconds + _EXIT_SECONDS)))

@@ -7,7 +7,7 @@ import pytest
 from equivalence.formats import embedded, load
 from equivalence.model import Pattern
 from equivalence.model.pattern import CL100K
-from equivalence.model.pre_tokenizers import ByteLevel, SplitBytes, matches_of
+from equivalence.model.pre_tokenizers import SplitBytes, matches_of
 from equivalence.reference import Reference
 from equivalence.subjects import FailureKind, Identity, Unsupported, digest, probes, resolve
 from tests.fakes import BYTES
@@ -73,6 +73,6 @@ def test_a_panic_fails_only_its_own_text(loaded):
 
 
 def test_only_our_own_engines_run_a_model_that_no_file_expresses(loaded):
-    model = replace(BYTES, pre_tokenizers=(SplitBytes(b"\xb8"), ByteLevel()))
+    model = replace(BYTES, pre_tokenizers=(SplitBytes(b"\xb8"),))
     assert loaded("reference", model).split(["\u4e2d"]) == [["\udce4", "\udcb8\udcad"]]
     assert isinstance(loaded("tiktoken").load(model), Unsupported)

@@ -76,10 +76,12 @@ def test_a_deadline_grows_with_the_text_unless_one_is_given(loaded):
     assert session.encode(["a" * 150_000], timeout=0.2)[0].kind is FailureKind.TIMEOUT
 
 
-def test_a_deadline_grows_with_the_slowness_seen_so_far():
+def test_a_deadline_grows_with_the_slowness_seen_on_ordinary_text():
     pace = patience.Pace(10)
     before = pace.deadline(1_000_000, 1)
-    pace.record(100_000, 10)
+    pace.record(10_000, 9)  # one slow text, as from a quadratic subject, buys nothing
+    assert pace.deadline(1_000_000, 1) == before
+    pace.calibrate(len(patience.CALIBRATION_TEXT) / 10_000)
     assert before < 100 < pace.deadline(1_000_000, 1)
 
 
@@ -92,6 +94,11 @@ def test_a_subject_that_hangs_on_everything_is_given_up(loaded, monkeypatch):
         ("a", "timeout"),
         ("b", "timeout"),
     ]
+
+
+def test_a_long_text_buys_no_time_for_a_subject_that_hangs_on_everything(loaded):
+    (failure,) = loaded(fake("hang"), timeout=0.1).encode(["a" * 5_000_000])
+    assert failure.message == "gave no reply in 0.1 s"
 
 
 def test_giving_up_keeps_the_results_so_far_and_the_session(loaded, monkeypatch):

@@ -35,7 +35,11 @@ def load(package: str, request: dict[str, Any], folder: Path) -> Encode:
         return lambda text: tokenizer.encode_ordinary(text).ids
 
     def tokie(port: Any) -> Encode:
-        tokenizer = port.Tokenizer.from_json(request["tokenizer_json"])
+        # tokie picks a splitter by the shape of the file, so it gets r50k_base spelled as GPT-2's file is.
+        definition = json.loads(Path(request["tokenizer_json"]).read_bytes())
+        step = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
+        (folder / "tokenizer.json").write_text(json.dumps({**definition, "pre_tokenizer": step}))
+        tokenizer = port.Tokenizer.from_json(str(folder / "tokenizer.json"))
         return lambda text: tokenizer.encode(text, add_special_tokens=False).ids
 
     def kitoken(port: Any) -> Encode:

@@ -6,7 +6,6 @@ import pickle
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import lru_cache, partial
 from importlib.metadata import version
 from typing import Any
@@ -18,33 +17,19 @@ from equivalence.reference import Reference
 from .serve import Engine
 
 
-class Own(Engine):
+class _Own(Engine):
     version = version("tokenizer-equivalence")
-
-    def __init__(self, name: str, model: Model) -> None:
-        self.name = name
-        self.tokenizer = Reference(model)
-        if name == "fast":
-            from equivalence.fast import FastEncoder
-
-            self.tokenizer = FastEncoder(model)
-            self.features = ("special", "wrap", "surrogates", "batch")
-        else:
-            self.features = ("special", "wrap", "surrogates", "split", "decode")
-        if not model.split_only:
-            # Tables are built and code is compiled on first use, which must not count as a hang.
-            with suppress(EquivalenceError):
-                self.tokenizer.encode("Warm up 1 \u4e2d")
 
     def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
         return partial(self.tokenizer.encode, special=special, wrap=wrap)
 
-    def encode_batch(self, texts: list[str], special: bool, wrap: bool, threads: int) -> list[Any]:
-        share = max(1, len(texts) // (4 * threads))
-        shares = [texts[start : start + share] for start in range(0, len(texts), share)]
-        with ThreadPoolExecutor(threads) as pool:
-            encoded = pool.map(partial(self.tokenizer.encode_batch, special=special, wrap=wrap), shares)
-            return [ids for part in encoded for ids in part]
+
+class Plain(_Own):
+    name = "reference"
+    features = ("special", "wrap", "surrogates", "split", "decode")
+
+    def __init__(self, model: Model) -> None:
+        self.tokenizer = Reference(model)
 
     def split(self, text: str) -> Any:
         return self.tokenizer.split(text)
@@ -53,9 +38,35 @@ class Own(Engine):
         return self.tokenizer.decode(ids)
 
 
+class Fast(_Own):
+    name = "fast"
+    features = ("special", "wrap", "surrogates", "batch")
+
+    def __init__(self, model: Model) -> None:
+        from equivalence.fast import FastEncoder
+
+        self.tokenizer = FastEncoder(model)
+
+    def encode_each(self, texts: list[str], special: bool, wrap: bool) -> Any:
+        try:
+            return self.tokenizer.encode_batch(texts, special, wrap)
+        except EquivalenceError:
+            return super().encode_each(texts, special, wrap)
+
+    def encode_batch(self, texts: list[str], special: bool, wrap: bool, threads: int) -> list[Any]:
+        share = max(1, len(texts) // (4 * threads))
+        shares = [texts[start : start + share] for start in range(0, len(texts), share)]
+        with ThreadPoolExecutor(threads) as pool:
+            encoded = pool.map(partial(self.tokenizer.encode_batch, special=special, wrap=wrap), shares)
+            return [ids for part in encoded for ids in part]
+
+
 def load(request: dict[str, Any]) -> Engine:
     model = dataclasses.replace(_unpickled(request["pipeline"]), bpe=_unpickled(request["bpe"]))
-    return Own(sys.argv[2], model)
+    engine = Fast(model) if sys.argv[2] == "fast" else Plain(model)
+    # Tables are built and code is compiled on first use, which must not be taken for a hang.
+    engine.encode_each(["Warm up 1 \u4e2d", "a" * 1000], False, False)
+    return engine
 
 
 @lru_cache(maxsize=8)

@@ -34,6 +34,9 @@ class Engine:
     def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
         raise NotImplementedError
 
+    def encode_each(self, texts: list[str], special: bool, wrap: bool) -> list[Any]:
+        return _each(self.encoder(special, wrap), texts)
+
     def encode_batch(self, texts: list[str], special: bool, wrap: bool, threads: int) -> list[Any]:
         raise NotImplementedError
 
@@ -133,7 +136,7 @@ def _encode(engine: Engine, request: dict[str, Any]) -> dict[str, Any]:
         except BaseException as error:
             return {"error": describe(error)}
     else:
-        results = _each(engine.encoder(special, wrap), request["texts"])
+        results = engine.encode_each(request["texts"], special, wrap)
     seconds = time.perf_counter() - began
     if request.get("digest"):
         results = _each(lambda ids: ids if isinstance(ids, dict) else digest(ids), results)
