@@ -44,6 +44,12 @@ def with_pairs(pairs: Pairs, left: Array, right: Array, values: Array) -> Pairs:
     return pairs
 
 
+def entries_of(pairs: Pairs) -> tuple[Array, Array, Array]:
+    """The lefts, the rights and the values, in no order."""
+    entries = pairs.slots[pairs.slots != _EMPTY]
+    return entries >> 2 * _WIDTH, entries >> _WIDTH & ABSENT, entries & ABSENT
+
+
 @helper
 def value_of(pairs: Pairs, left: int, right: int) -> int:
     key = (left << _WIDTH | right) << _WIDTH

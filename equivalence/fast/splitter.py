@@ -10,7 +10,6 @@ from equivalence.model import Dialect, Model, Pattern
 from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.pre_tokenizers import (
     Behavior,
-    ByteLevel,
     Metaspace,
     PrependScheme,
     PreTokenizer,
@@ -18,7 +17,7 @@ from equivalence.model.pre_tokenizers import (
     SplitBytes,
 )
 from equivalence.reference import Segment
-from equivalence.reference.split import Splitter
+from equivalence.reference.split import PREFIX_SPACE, SPELL_BYTES, Splitter
 
 
 class FastSplitter:
@@ -68,7 +67,7 @@ def _starting_with(prefix: str, text: str) -> str:
 
 
 def _rewrites(step: PreTokenizer) -> bool:
-    return isinstance(step, Metaspace) or (isinstance(step, ByteLevel) and step.add_prefix_space)
+    return isinstance(step, Metaspace) or step == PREFIX_SPACE
 
 
 def _split_before(characters: str) -> Split:
@@ -79,7 +78,7 @@ def _split_before(characters: str) -> Split:
 def _lexers(steps: list[PreTokenizer], model: Model) -> list[Lexer]:
     lexers, on_bytes = [], False
     for step in steps:
-        if step == ByteLevel() and model.bpe.byte_level and not on_bytes:
+        if step == SPELL_BYTES and model.bpe.byte_level and not on_bytes:
             on_bytes = True
         elif isinstance(step, Split):
             lexers.append(lexer_of(step, model.unicode.regex, on_bytes=on_bytes))

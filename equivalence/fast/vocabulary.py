@@ -31,12 +31,12 @@ def compiled_merger(bpe: Bpe) -> Merger:
     """Shared by every variant of a model. Raises InexpressibleError, saying why there is none."""
     with _LOCK:
         if bpe not in _MERGERS:
-            _MERGERS[bpe] = _compile(bpe, merger_of(bpe).entries)
+            _MERGERS[bpe] = _compile(bpe)
         return _MERGERS[bpe]
 
 
-def _compile(bpe: Bpe, entries: Mapping[bytes, int]) -> Merger:
-    entries = dict(entries)
+def _compile(bpe: Bpe) -> Merger:
+    entries = dict(bpe.vocabulary)
     ids = np.fromiter(entries.values(), np.int64, len(entries))
     if max(ids.max(initial=0), len(bpe.merges or ())) >= ABSENT or ids.min(initial=0) < 0:
         raise InexpressibleError(f"ids and ranks must be below {ABSENT:,}")
@@ -60,11 +60,10 @@ def _compile(bpe: Bpe, entries: Mapping[bytes, int]) -> Merger:
             bpe.fuse_unknown,
             bpe.byte_fallback,
         )
+        foreign = (dict(bpe.foreign_entries), bpe.merges_stand_ins)
         affixes = (bpe.continuing_prefix, bpe.end_of_word_suffix)
         # Version 2 is the last whose output depends on values alone.
-        arrays = stored(
-            marshal.dumps((entries, bpe.merges, dict(bpe.foreign_entries), mode, affixes), 2), build
-        )
+        arrays = stored(marshal.dumps((entries, bpe.merges, foreign, mode, affixes), 2), build)
     ranks, made, byte_ranks, slots, data, shapes, marks = arrays
     rules = rules._replace(ranks=pairs_in(ranks), made=made, byte_ranks=byte_ranks)
     return Merger(rules, strings_in(slots, data), len(shapes) > 0, Seams(shapes, marks))
@@ -124,8 +123,9 @@ def _as_text(token: bytes) -> str:
 
 
 def _tables(bpe: Bpe, entries: dict[bytes, int], rules: Rules, distinct: bool) -> list[Array]:
-    tokens = list(filter(None if bpe.byte_level else _as_text, entries))
-    pieces, ids = pack(tokens), _ids(entries, tokens).astype(np.int64)
+    whole = merger_of(bpe).entries
+    tokens = list(filter(None if bpe.byte_level else _as_text, whole))
+    pieces, ids = pack(tokens), np.array([*map(whole.get, tokens)], np.int64)
     rules, left, right = _ranked(rules, pieces, ids) if bpe.merges is None else _listed(rules, bpe)
     if not bpe.whole_piece_lookup:
         # Not a rule here but a shortcut: the entries that merge into one token, and the id that they get.

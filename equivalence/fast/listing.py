@@ -1,0 +1,18 @@
+"""The merges that the compiled merger knows, read back from its table."""
+
+from equivalence.errors import InexpressibleError
+from equivalence.fast.pairs import entries_of
+from equivalence.fast.vocabulary import compiled_merger
+from equivalence.model import Bpe
+from equivalence.reference.forming import forming_merges
+
+
+def merge_ids(bpe: Bpe) -> list[tuple[int, int]]:
+    """The two ids of each merge, earliest first. For a large vocabulary this is far quicker than the reference."""
+    try:
+        left, right, ranks = entries_of(compiled_merger(bpe).rules.ranks)
+    except InexpressibleError:
+        ids, merges = bpe.vocabulary, forming_merges(bpe) if bpe.merges is None else bpe.merges
+        return [(ids[left], ids[right]) for left, right in merges if left in ids and right in ids]
+    order = ranks.argsort(kind="stable")
+    return list(zip(left[order].tolist(), right[order].tolist(), strict=True))

@@ -1,0 +1,78 @@
+import random
+from dataclasses import replace
+
+import pytest
+
+from equivalence.inputs.cuts import Cuts
+from equivalence.model import AddedToken, Bpe, Model, normalizers
+from equivalence.model.pattern import NAMED_PATTERNS, O200K, R50K
+from equivalence.model.pre_tokenizers import ByteLevel, Digits, Metaspace, matches_of
+from equivalence.reference import Reference
+from tests.fast.random_models import CHARACTERS, random_model, random_pattern, random_text
+
+O200K_SPLIT = Model("o200k", Bpe({}), matches_of(O200K))
+
+
+def marked(model, text):
+    cuts = Cuts(model)
+    return "".join("|" * (cuts.first(text, at) == at) + character for at, character in enumerate(text))
+
+
+def test_no_cut_changes_the_pieces_of_a_random_model(seed=0, models=250):
+    rng = random.Random(seed)
+    patterns = [random_pattern(rng) for _ in range(12)]
+    tried = 0
+    for _ in range(models):
+        model = random_model(rng, patterns)
+        cuts, pieces = Cuts(model), Reference(model).pieces
+        for _ in range(6):
+            text, special, at = random_text(rng, CHARACTERS + "\u0338\ud83d")[:30], rng.random() < 0.5, 0
+            while at := cuts.first(text, at + 1):
+                tried += 1
+                assert pieces(text[:at], special) + pieces(text[at:], special) == pieces(text, special), (
+                    text,
+                    at,
+                    model,
+                )
+    assert tried > models
+
+
+@pytest.mark.parametrize("pattern", NAMED_PATTERNS.values(), ids=NAMED_PATTERNS)
+def test_prose_in_any_script_has_cuts_under_the_named_patterns(pattern):
+    model = replace(O200K_SPLIT, pre_tokenizers=matches_of(pattern))
+    assert marked(model, "ab \u044f\u044f \u4e2d\u6587\uff0c") == "ab| \u044f\u044f| \u4e2d\u6587|\uff0c"
+
+
+def test_a_line_end_is_no_cut_where_the_pattern_looks_past_it():
+    assert marked(O200K_SPLIT, "a\n\nb") == "a|\n\n|b"
+    assert marked(replace(O200K_SPLIT, pre_tokenizers=matches_of(R50K)), "a\n\nb") == "a|\n\nb"
+
+
+def test_a_later_step_may_end_the_piece():
+    assert marked(replace(O200K_SPLIT, pre_tokenizers=(Digits(), ByteLevel(use_regex=True))), "a b") == "a| b"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"added_tokens": (AddedToken("a b", 1),)},
+        {"added_tokens": (AddedToken("a", 1, rstrip=True),)},
+        {"normalizers": (normalizers.Prepend("\u2581"),)},
+        {"pre_tokenizers": (ByteLevel(),)},
+        {"pre_tokenizers": (Metaspace(split=False),)},
+    ],
+)
+def test_text_stays_whole_where_a_stage_reaches_across(change):
+    assert marked(replace(O200K_SPLIT, **change), "a b") == "a b"
+
+
+def test_chunks_do_not_depend_on_how_the_text_arrives():
+    model = replace(O200K_SPLIT, normalizers=(normalizers.Normalize(normalizers.NormalForm.NFC),))
+    text = "some cafe\u0301 words and more\n" * 20
+
+    def chunks(step):
+        blocks = [text[at : at + step] for at in range(0, len(text), step)]
+        return "".join(stretch + "|" * ends for stretch, ends in Cuts(model).chunks(blocks, 7))
+
+    assert chunks(len(text)).startswith("some cafe\u0301| words and| more\nsome| ")
+    assert chunks(1) == chunks(5) == chunks(len(text))
