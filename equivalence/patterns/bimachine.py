@@ -9,6 +9,7 @@ its second branch only after outcome 0, since leaving an atomic group discards t
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from equivalence.patterns.program import Op, Program
 from equivalence.patterns.states import Numbering
@@ -53,6 +54,24 @@ class Bimachine:
         self.moves: list[list[list[tuple[int, ...]]]] = [[] for _ in self.after]
         self.moves_at_end = [self._evaluate(holds, ())[1] for holds in self._holds]
         self._read_backwards()
+
+    def spans(self, symbols: Sequence[int]) -> list[tuple[int, int]]:
+        """Every match, in two passes over the text."""
+        futures = list(accumulate(reversed(symbols), lambda future, symbol: self.before[future][symbol],
+        initial=0)) futures.reverse()
+        spans = []
+        past = thread = start = 0
+        for at in range(len(symbols) + 1):
+            moves = self.moves[past][futures[at + 1]][symbols[at]] if at < len(symbols) else
+            self.moves_at_end[past] if thread and moves[thread] > 0:
+                thread = moves[thread]
+            else:
+                if thread or moves[0] == ENDED:
+                    spans.append((start if thread else at, at))
+                thread, start = max(moves[0], 0), at
+            if at < len(symbols):
+                past = self.after[past][symbols[at]]
+        return spans
 
     def _limit(self, work_per_symbol: int) -> int:
         return min(MAX_STATES, MAX_WORK // (len(self.symbols) * work_per_symbol))

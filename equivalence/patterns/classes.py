@@ -1,6 +1,7 @@
 """Escapes and bracketed classes: everything that stands for one character."""
 
 import operator
+import re
 
 from equivalence.model.pattern import Dialect
 from equivalence.patterns.dialects import ASCII_CLASSES, ENGINES, FANCY, named_class
@@ -60,7 +61,7 @@ def escape(source: Source, *, bracketed: bool) -> str | CharSet:
             members = fold(source, members)
         return complement(members) if letter.isupper() else members
     if letter in "pP":
-        return _property(source, letter)
+        return _property(source, letter, bracketed=bracketed)
     if letter in _CONTROLS and letter not in _NO_CONTROL.get(dialect, ""):
         return _CONTROLS[letter]
     if letter == "b" and bracketed and dialect is not Dialect.RE2:
@@ -72,8 +73,8 @@ def escape(source: Source, *, bracketed: bool) -> str | CharSet:
     return letter
 
 
-def _property(source: Source, letter: str) -> str | CharSet:
-    dialect, negated = source.dialect, letter == "P"
+def _property(source: Source, letter: str, *, bracketed: bool) -> str | CharSet:
+    dialect, negated, start = source.dialect, letter == "P", source.at - 2
     if found := source.match(r"\{(\^?)([^}]*)\}"):
         negated, name = negated != bool(found[1]), found[2]
     elif dialect is Dialect.ONIGURUMA and source.peek() != "{":
@@ -88,6 +89,9 @@ def _property(source: Source, letter: str) -> str | CharSet:
     if dialect is Dialect.PYTHON and "i" in source.flags:
         if name not in ("L", "N", "P", "S", "Z", "Nd"):
             raise source.refusal(f"case-insensitive matching of the property `{name}`")
+        # `regex` folds a property only as one of several members: then U+0345 is a letter, as its iota is.
+        alone = re.search(r"(?<![\[\\])\[\^?\Z", source.pattern.source[max(start - 3, 0) : start]) and
+        source.peek() == "]" members = fold(source, members) if bracketed and not alone else members
     elif dialect is not Dialect.ONIGURUMA:
         members = fold(source, members)
     return complement(members) if negated else members
@@ -108,6 +112,9 @@ def bracket(source: Source, *, nested: bool = False) -> CharSet:
             raise source.refusal(f"the class operator `{symbol}` with an empty side")
     source.take("]")
     source.depth -= 1
+    # tokenizers 1.0 translates such a class as if it ended at its first `]`.
+    if dialect is Dialect.TOKENIZERS and re.match(r"(?s)\[\^?\].*(\\[wWbB]|[$^{])", source.since(start)):
+        raise source.refusal("a `]` that comes first in such a class (write `\\]`)")
     # Oniguruma folds a class once it is complete; the others fold each member.
     if dialect is Dialect.ONIGURUMA and not nested:
         refuse_long_folds(source, members=None if negated else members)
@@ -133,6 +140,8 @@ def _union(source: Source, parts: list[tuple[int, int]]) -> CharSet:
         first = last = _member(source)
         ambiguous = start == source.at - 1 and first in ("]", "-") and dialect in FANCY
         if not _operator(source) and source.match(r"-(?=[^\]])"):
+            if _operator(source) == "&&":
+                raise source.refusal("a `-` before `&&` (write `\\-`)")
             last = _member(source)
             if isinstance(first, CharSet) or isinstance(last, CharSet) or ambiguous:
                 if dialect not in (Dialect.PYTHON, Dialect.RE2) or isinstance(first, str):

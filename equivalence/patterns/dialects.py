@@ -1,6 +1,9 @@
 """What each dialect means by an anchor, by `.`, and by `\\s`, `\\d`, `\\w` and `\\h`."""
 
+from functools import cache
+
 from equivalence.model.pattern import Dialect
+from equivalence.patterns.groups import complement
 from equivalence.patterns.source import Source
 from equivalence.patterns.syntax import (
     ANY,
@@ -14,7 +17,7 @@ from equivalence.patterns.syntax import (
     Repeat,
 )
 from equivalence.unicode import tables
-from equivalence.unicode.charset import SCALARS, CharSet
+from equivalence.unicode.charset import CharSet
 
 FANCY = frozenset({Dialect.TIKTOKEN, Dialect.TOKENIZERS})
 TOKENIZER_JSON = frozenset({Dialect.TOKENIZERS, Dialect.ONIGURUMA})
@@ -63,8 +66,7 @@ def named_class(source: Source, letter: str, *, bracketed: bool) -> CharSet:
         case "w" if dialect in ASCII_CLASSES:
             return ASCII_WORD
         case "w" if dialect in TOKENIZER_JSON:
-            word = tables.word(source.version) - _JOINERS
-            return word if bracketed else word | _LATIN_1_NUMBERS
+            return _oniguruma_word(source.version, bracketed=bracketed)
         case "w" if dialect is not Dialect.DOTNET:
             return tables.word(source.version)
         case "h" if dialect in ENGINES:
@@ -74,8 +76,14 @@ def named_class(source: Source, letter: str, *, bracketed: bool) -> CharSet:
     raise source.refusal(f"the class `\\{letter}`")
 
 
+@cache
+def _oniguruma_word(version: int, *, bracketed: bool) -> CharSet:
+    word = tables.word(version) - _JOINERS
+    return word if bracketed else word | _LATIN_1_NUMBERS
+
+
 def _within_line(source: Source) -> Chars:
-    return Chars(SCALARS - (_JAVASCRIPT_NEWLINES if source.dialect is Dialect.JAVASCRIPT else _NEWLINE))
+    return Chars(complement(_JAVASCRIPT_NEWLINES if source.dialect is Dialect.JAVASCRIPT else _NEWLINE))
 
 
 def dot(source: Source) -> Chars:
@@ -104,7 +112,7 @@ def anchor(source: Source, text: str) -> Node:
             return TEXT_START if text == r"\A" else TEXT_END
         case r"\Z" if dialect is Dialect.PYTHON:
             return TEXT_END
-        case r"\Z" if dialect is Dialect.TIKTOKEN:
+        case r"\Z" if dialect in FANCY:
             return Look(Concat((Repeat(Chars(_NEWLINE), 0, None), TEXT_END)))
         case r"\Z" if dialect not in ASCII_CLASSES:
             return before_last_newline

@@ -5,12 +5,14 @@ So no class, flag or anchor is left for `regex` to interpret.
 """
 
 import time
-from functools import lru_cache
+from contextlib import suppress
+from functools import cache, cached_property, lru_cache
 
 import regex
 
-from equivalence.errors import PatternError
+from equivalence.errors import InexpressibleError, PatternError
 from equivalence.model.pattern import Dialect, Pattern
+from equivalence.patterns.bimachine import Bimachine
 from equivalence.patterns.groups import charsets, partition, symbol_table, symbols_in
 from equivalence.patterns.parser import parse
 from equivalence.patterns.source import quoted
@@ -18,46 +20,66 @@ from equivalence.patterns.syntax import can_be_empty
 from equivalence.patterns.writing import Writer
 from equivalence.unicode.charset import CharSet
 
-# The budget is processor time, so a busy machine does not use it up. A sane pattern needs under 1% of it.
 BUDGET_SECONDS = 2.0
 BUDGET_SECONDS_PER_CHARACTER = 5e-5
+# A sane pattern can be quadratic, as DeepSeek's `\s+$` is on a run of spaces. So a long text on which
+# backtracking is slow goes to the bimachine, which gives the same matches in linear time.
+LONG_TEXT = 2_000
+PATIENCE_SECONDS_PER_CHARACTER = 2e-6
 
 
 class Matcher:
     def __init__(self, pattern: Pattern, version: int) -> None:
         self.pattern = pattern
-        node = parse(pattern, version)
+        self._node = node = parse(pattern, version)
         self._groups = tuple(partition(charsets(node)))
         self._table = symbol_table(self._groups)
         self._can_be_empty = can_be_empty(node)
-        self._compiled = regex.compile(Writer(self._spell, Dialect.PYTHON).text(node), regex.V0)
+        self._compiled = regex.compile(Writer(cache(self._spell), Dialect.PYTHON).text(node), regex.V0)
 
     def _spell(self, members: CharSet) -> str:
-        symbols = symbols_in(members, self._groups) or [len(self._groups)]
-        return "[" + "".join(f"\\U{symbol:08x}" for symbol in symbols) + "]"
+        symbols = CharSet.of(map(chr, symbols_in(members, self._groups) or [len(self._groups)]))
+        return "[" + "".join(f"\\U{first:08x}-\\U{last:08x}" for first, last in symbols.ranges()) + "]"
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         """The start and end of each match, in characters."""
         symbols = text.translate(self._table)
-        budget = BUDGET_SECONDS + BUDGET_SECONDS_PER_CHARACTER * len(text)
-        try:
-            return self._backtrack(symbols, budget)
-        except (TimeoutError, MemoryError):
-            raise PatternError(
-                f"The pattern {quoted(self.pattern.source)} was still backtracking after {budget:.0f} s on a "
-                f"text of {len(text):,} characters. Make its repeats possessive or its alternatives distinct."
-            ) from None
+        if len(text) >= LONG_TEXT:
+            with suppress(TimeoutError, MemoryError):
+                return self._backtrack(symbols, len(text) * PATIENCE_SECONDS_PER_CHARACTER)
+            if self._linear:
+                return self._linear.spans(list(map(ord, symbols)))
+        timeout = budget = BUDGET_SECONDS + BUDGET_SECONDS_PER_CHARACTER * len(text)
+        # The clock behind `timeout` also runs while this thread waits, so a busy machine earns another try.
+        started = time.thread_time()
+        while True:
+            try:
+                return self._backtrack(symbols, timeout)
+            except (TimeoutError, MemoryError) as error:
+                if isinstance(error, MemoryError) or time.thread_time() - started > budget / 2:
+                    break
+            timeout *= 2
+        raise PatternError(
+            f"The pattern {quoted(self.pattern.source)} was still backtracking after {budget:.0f} s on a "
+            f"text of {len(text):,} characters. Make its repeats possessive or its alternatives distinct."
+        )
+
+    @cached_property
+    def _linear(self) -> Bimachine | None:
+        with suppress(InexpressibleError):
+            return Bimachine(self._node, self._groups)
+        return None
 
     def _backtrack(self, symbols: str, budget: float) -> list[tuple[int, int]]:
         if not self._can_be_empty:
             return [
                 found.span() for found in self._compiled.finditer(symbols, concurrent=False, timeout=budget)
             ]
-        deadline = time.process_time() + budget
+        deadline = time.monotonic() + budget
         spans: list[tuple[int, int]] = []
         at = 0
         while at <= len(symbols):
-            left = max(deadline - time.process_time(), 0)
+            left = max(deadline - time.monotonic(), 0)
             if not (found := self._compiled.search(symbols, at, concurrent=False, timeout=left)):
                 break
             start, end = found.span()

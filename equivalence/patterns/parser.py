@@ -25,6 +25,7 @@ from equivalence.patterns.syntax import (
     without_empty,
 )
 from equivalence.patterns.utf16 import over_scalars
+from equivalence.unicode import tables
 from equivalence.unicode.charset import CharSet
 
 MAX_LENGTH = 100_000
@@ -33,6 +34,7 @@ MAX_NODES = 200_000
 
 _SHORT_QUANTIFIERS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 _GROUP_NAME = r"<[A-Za-z_][A-Za-z0-9_]*>"
+_UNUSUAL_SPACES = tables.WHITE_SPACE | CharSet.of("\x1c\x1d\x1e\x1f")
 _REFUSED_GROUPS = {"(": "a conditional", "~": "an absence operator", "|": "a branch reset"}
 
 
@@ -54,6 +56,8 @@ def _read(pattern: Pattern, version: int) -> tuple[Node, tuple[Site, ...]]:
     if re.search("[\ud800-\udfff]", pattern.source):
         raise source.error("it holds a lone surrogate")
     if pattern.dialect is Dialect.LITERAL:
+        for character in set(pattern.source):
+            source.note(Kind.LITERAL, 0, literal(character))
         return literal(pattern.source), ()
     node = _alternation(source)
     if source.peek():
@@ -85,6 +89,8 @@ def _alternation(source: Source) -> Node:
 def _skip_comments(source: Source) -> None:
     if "x" in source.flags:
         source.match(r"(?:[ \t\n\r]|#[^\n]*)*")
+        if source.peek() and source.peek() in _UNUSUAL_SPACES:
+            raise source.refusal("whitespace other than space, tab and newline under the flag `x`")
 
 
 def _sequence(source: Source) -> Node:
@@ -204,7 +210,7 @@ def _repeats(source: Source, item: Node, start: int) -> Node:
         return item
     if isinstance(item, Look) or source.sites[-1].kind is Kind.ANCHOR:
         raise source.refusal("a repeated anchor or look-around")
-    text = source.pattern.source[quantifier_start : source.at]
+    text = source.since(quantifier_start)
     counted = text.startswith("{")
     if dialect is Dialect.ONIGURUMA and counted and "," not in text and source.take("?"):
         node = _repeat(source, _repeat(source, item, *bounds), 0, 1)

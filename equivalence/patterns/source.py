@@ -9,9 +9,10 @@ from enum import Enum, auto
 
 from equivalence.errors import PatternError
 from equivalence.model.pattern import Dialect, Pattern
-from equivalence.patterns.syntax import EMPTY, Node
+from equivalence.patterns.syntax import EMPTY, Chars, Node
 
 MAX_DEPTH = 40
+MAX_SETS = 1_000
 
 
 class Kind(Enum):
@@ -48,6 +49,7 @@ class Source:
     depth: int = 0
     flags: frozenset[str] = frozenset()
     sites: list[Site] = field(default_factory=list)
+    _sets: set[Chars] = field(default_factory=set)
 
     @property
     def dialect(self) -> Dialect:
@@ -55,6 +57,9 @@ class Source:
 
     def peek(self, count: int = 1) -> str:
         return self.pattern.source[self.at : self.at + count]
+
+    def since(self, start: int) -> str:
+        return self.pattern.source[start : self.at]
 
     def take(self, text: str) -> bool:
         found = self.pattern.source.startswith(text, self.at)
@@ -80,6 +85,10 @@ class Source:
 
     def note(self, kind: Kind, start: int, node: Node = EMPTY, *parts: tuple[int, int]) -> Node:
         self.sites.append(Site(kind, start, self.at, node, self.flags, parts))
+        if isinstance(node, Chars):
+            self._sets.add(node)
+            if len(self._sets) > MAX_SETS:
+                raise self.error(f"it has more than {MAX_SETS:,} different characters and classes")
         return node
 
     def error(self, problem: str) -> PatternError:

@@ -38,8 +38,8 @@ def over_scalars(source: Source, node: Node) -> Node:
     text = source.pattern.source
     if CharSet.of(text) & _ASTRAL or any(name in text for name in ("{C}", "{Cs}", "{Cn}")):
         raise source.refusal("a character above U+FFFF, or one of the categories C, Cs and Cn,")
-    # A search that fails at the first half of a character goes on at the second.
-    if not _is_narrow(node, rest=False) and not _takes_astral(node):
+    # A search that fails, or matches nothing, at the first half of a character goes on at the second.
+    if can_be_empty(node) or not (_is_narrow(node, rest=False) or _takes_astral(node)):
         raise source.refusal("a match that can start inside a character above U+FFFF")
     return _convert(source, node, _Rest(sure=True, narrow=False))
 

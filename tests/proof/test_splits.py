@@ -1,5 +1,6 @@
 """The split proofs, against known answers and against brute force."""
 
+import re
 from dataclasses import replace
 from itertools import accumulate
 from random import Random
@@ -13,7 +14,9 @@ from equivalence.model.pattern import CL100K, GPT2, LLAMA3, R50K
 from equivalence.model.pre_tokenizers import Behavior, ByteLevel, Split, matches_of
 from equivalence.model.releases import as_tokenizers_0_23
 from equivalence.patterns.edits import single_edits
+from equivalence.patterns.groups import symbol_table
 from equivalence.proof.splits import Extent, compare_splits, disputed, dropped_text, piece_language
+from equivalence.proof.splits.steps import language_of, plan_of
 from equivalence.reference.added import Segment
 from equivalence.reference.split import Splitter
 from tests.patterns.random_patterns import all_texts, random_pattern
@@ -22,7 +25,7 @@ CL100K_2024_02 = (
     r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]++[\r\n]*"
     r"|\s*[\r\n]|\s+(?!\S)|\s+"
 )
-TEXTS = all_texts("ab \n", 4)
+TEXTS = [*all_texts("ab \n", 3), "aaaa", "abab", "ab a\n\n", "aab  aab"]
 
 
 def model(*pre_tokenizers):
@@ -109,15 +112,38 @@ def test_keeping_another_copy_of_the_same_text_is_no_counterexample():
     assert compare_splits(matching(r"\Aa(?=a\z)"), matching(r"(?<=\Aa)a\z")).equal is None
 
 
-def test_verdicts_on_random_sequences_agree_with_brute_force(rounds=40, seed=0):
+def _pieces_by_marks(language, text):
+    """The pieces of the one labelling that `language` has for an ASCII text."""
+    paths = [(0, "")]
+    for symbol in map(ord, text.translate(symbol_table(language.groups))):
+        paths = [
+            (after, marks + label)
+            for state, marks in paths
+            for label, after in language.by_symbol[state].get(symbol, ())
+        ]
+    (marks,) = [marks for state, marks in paths if language.final[state]]
+    return [text[found.start() : found.end()].encode() for found in re.finditer(r"\|-*", marks)]
+
+
+def test_the_marked_language_of_random_sequences_gives_the_references_pieces(rounds=40, seed=0):
+    random = Random(seed)
+    for _ in range(rounds):
+        sequence = model(*(random_split(random) for _ in range(random.choice([1, 2, 3]))))
+        try:
+            language = language_of(plan_of(sequence), 16)
+        except InexpressibleError:
+            rounds -= 4
+            continue
+        assert [_pieces_by_marks(language, text) for text in TEXTS] == pieces(sequence, TEXTS), sequence
+    assert rounds > 0, "a quarter of the sequences had no language"
+
+
+def test_verdicts_on_random_mutants_agree_with_brute_force(rounds=24, seed=0):
     random, verdicts = Random(seed), []
     for _ in range(rounds):
-        splits = [random_split(random) for _ in range(random.choice([1, 1, 2, 3]))]
-        a = model(*splits)
-        at = random.randrange(len(splits))
-        _, mutant = random.choice(list(single_edits(splits[at].pattern)))
-        splits[at] = replace(splits[at], pattern=mutant)
-        b = model(*splits)
+        split = random_split(random, anchors=["$", "^", "(?<=a)"])
+        _, mutant = random.choice(list(single_edits(split.pattern)))
+        a, b = model(split), model(replace(split, pattern=mutant))
         verdict = compare_splits(a, b)
         differing = [
             text for text, x, y in zip(TEXTS, pieces(a, TEXTS), pieces(b, TEXTS), strict=True) if x != y

@@ -16,6 +16,7 @@ from equivalence.proof.splits.marked import (
     SECOND_ONLY,
     example,
     overlay,
+    same_language,
     simplest_first,
 )
 from equivalence.proof.splits.steps import Plan, language_of, only_cuts, plan_of, step_name
@@ -41,7 +42,7 @@ def compare_splits(a: Model, b: Model) -> SplitVerdict:
     try:
         suspects = _suspects(a, b)
     except InexpressibleError as error:
-        suspects, obstacle = [], str(error)
+        suspects, obstacle = [], f"there is no proof, as {error}"
     else:
         if not suspects:
             return SplitVerdict(True, None, "the two splits mark the same boundaries in every text")
@@ -77,8 +78,9 @@ def _suspects(a: Model, b: Model) -> list[str]:
                 f"{step_name(others[index])} sees bytes in one and characters in the other"
             )
         if (first, a.unicode.regex) != (second, b.unicode.regex):
-            both = overlay(language_of(first, a.unicode.regex), language_of(second, b.unicode.regex))
-            texts += both.texts_with(FIRST_ONLY + SECOND_ONLY + ONE_DROPS)
+            languages = language_of(first, a.unicode.regex), language_of(second, b.unicode.regex)
+            if not same_language(*languages):
+                texts += overlay(*languages).texts_with(FIRST_ONLY + SECOND_ONLY + ONE_DROPS)
     return texts
 
 

@@ -147,12 +147,36 @@ def symbols_within(groups: Sequence[CharSet], coarser: tuple[CharSet, ...]) -> l
     return [ord(table[group.edges[0]]) for group in groups]
 
 
-def overlay(first: Marked, second: Marked) -> Marked:
-    """Both labellings of each text at once."""
+def _shared_groups(first: Marked, second: Marked) -> tuple[tuple[CharSet, ...], list[tuple[int, int]]]:
+    """The groups that neither tells apart, and the symbol that each has in the two."""
     groups = tuple(partition(first.groups + second.groups))
-    pairs = list(
+    return groups, list(
         zip(symbols_within(groups, first.groups), symbols_within(groups, second.groups), strict=True)
     )
+
+
+def same_language(first: Marked, second: Marked) -> bool:
+    """Cheaper than looking for a disagreement in the overlay, which may have the product of their states."""
+    _, pairs = _shared_groups(first, second)
+    states = Numbering((0, 0), MAX_STATES)
+    for state, other in states:
+        if first.final[state] != second.final[other]:
+            return False
+        for own, other_own in pairs:
+            moves, other_moves = (
+                dict(first.by_symbol[state].get(own, ())),
+                dict(second.by_symbol[other].get(other_own, ())),
+            )
+            if moves.keys() != other_moves.keys():
+                return False
+            for label, after in moves.items():
+                states.number((after, other_moves[label]))
+    return True
+
+
+def overlay(first: Marked, second: Marked) -> Marked:
+    """Both labellings of each text at once."""
+    groups, pairs = _shared_groups(first, second)
     states = Numbering((0, 0), MAX_STATES)
     moves = [
         [

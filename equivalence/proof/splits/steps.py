@@ -34,12 +34,12 @@ from equivalence.proof.splits.marked import (
     trimmed,
 )
 from equivalence.proof.splits.utf8 import groups_by_bytes
-from equivalence.reference.split import _JOINING as JOINING
+from equivalence.reference.split import JOINING as JOINING
 from equivalence.reference.split import SPELL_BYTES, Splitter
 from equivalence.unicode.charset import CharSet
 
 # A blow-up ends once one step has followed this many moves.
-MAX_WORK = 1_500_000
+MAX_WORK = 1_000_000
 
 Plan = tuple[PreTokenizer, ...]
 
