@@ -51,8 +51,9 @@ afterwards or replace the pattern with a lexer; `equivalence check` tests the co
 not change the ids under a given vocabulary; `equivalence prove` decides that.
 
 - Each pattern has its own engine's meaning of `\\s`, `$`, case folding and the string unit
-([dialects](patterns.md)). - Both sides have Unicode 16 classes, whatever their runtime has. Normalizers are
-  left out. A tokenizer.json is read as tokenizers 0.23 (Oniguruma) reads it.
+  ([dialects](patterns.md)).
+- Both sides have Unicode 16 classes, whatever their runtime has. Normalizers are left out.
+- A tokenizer.json is read as tokenizers 0.23 (Oniguruma) reads it.
 - llama.cpp runs `std::regex` over text in which it has replaced characters by their categories. That is no
   dialect here, so its patterns are read as both tiktoken and Oniguruma would, and marked "nominal": the
   verdict is on the spelling, and is undecided where the two readings give different verdicts.

@@ -9,7 +9,6 @@ its second branch only after outcome 0, since leaving an atomic group discards t
 """
 
 from collections.abc import Sequence
-from itertools import accumulate
 
 from equivalence.patterns.program import Op, Program
 from equivalence.patterns.states import Numbering
@@ -57,20 +56,22 @@ class Bimachine:
 
     def spans(self, symbols: Sequence[int]) -> list[tuple[int, int]]:
         """Every match, in two passes over the text."""
-        futures = list(accumulate(reversed(symbols), lambda future, symbol: self.before[future][symbol],
-        initial=0)) futures.reverse()
+        futures = [0] * (len(symbols) + 1)
+        for at in reversed(range(len(symbols))):
+            futures[at] = self.before[futures[at + 1]][symbols[at]]
         spans = []
         past = thread = start = 0
         for at in range(len(symbols) + 1):
-            moves = self.moves[past][futures[at + 1]][symbols[at]] if at < len(symbols) else
-            self.moves_at_end[past] if thread and moves[thread] > 0:
+            if at < len(symbols):
+                moves, past = self.moves[past][futures[at + 1]][symbols[at]], self.after[past][symbols[at]]
+            else:
+                moves = self.moves_at_end[past]
+            if thread and moves[thread] > 0:
                 thread = moves[thread]
             else:
                 if thread or moves[0] == ENDED:
                     spans.append((start if thread else at, at))
                 thread, start = max(moves[0], 0), at
-            if at < len(symbols):
-                past = self.after[past][symbols[at]]
         return spans
 
     def _limit(self, work_per_symbol: int) -> int:

@@ -90,8 +90,9 @@ def _property(source: Source, letter: str, *, bracketed: bool) -> str | CharSet:
         if name not in ("L", "N", "P", "S", "Z", "Nd"):
             raise source.refusal(f"case-insensitive matching of the property `{name}`")
         # `regex` folds a property only as one of several members: then U+0345 is a letter, as its iota is.
-        alone = re.search(r"(?<![\[\\])\[\^?\Z", source.pattern.source[max(start - 3, 0) : start]) and
-        source.peek() == "]" members = fold(source, members) if bracketed and not alone else members
+        first = re.search(r"(?<![\[\\])\[\^?\Z", source.pattern.source[max(start - 3, 0) : start])
+        if bracketed and not (first and source.peek() == "]"):
+            members = fold(source, members)
     elif dialect is not Dialect.ONIGURUMA:
         members = fold(source, members)
     return complement(members) if negated else members
