@@ -14,7 +14,7 @@ from equivalence import formats
 from equivalence.files import SHIPPED, write_atomically
 from equivalence.formats import tokenizer_json
 from equivalence.inputs.samples import sample_texts
-from equivalence.inputs.toml_text import toml_source
+from equivalence.inputs.toml_text import quoted
 from equivalence.model import Bpe, Model, Pattern, decoders
 from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.pattern import NAMED_PATTERNS
@@ -114,9 +114,7 @@ def _build_ranks(name: str, pattern: Pattern, table: Table, folder: Path) -> lis
         formats.save(replace(template, bpe=bpe, decoders=(decoders.ByteLevel(),)), ranks)
     first_id = len(ranks.read_bytes().splitlines()) + recipe.id_gap
     lines = [f'ranks = "{ranks.name}"', f"pattern = '''{pattern.source}'''", "", "[special_tokens]"]
-    lines += [
-        f"{toml_source(text)} = {number}" for number, text in enumerate(recipe.special_tokens, first_id)
-    ]
+    lines += [f"{quoted(text)} = {number}" for number, text in enumerate(recipe.special_tokens, first_id)]
     path = folder / f"{name}.toml"
     write_atomically(path, "\n".join(lines).encode() + b"\n")
     return [path, ranks]
@@ -182,15 +180,10 @@ def _document(recipe: Recipe, bpe: Bpe) -> Json:
     vocabulary = {entry: number for number, entry in enumerate(entries)}
     merges = [[spell(left), spell(right)] for left, right in bpe.merges or ()]
     ids = dict(vocabulary)
-    added = [{"content": content, "special": True} for content in recipe.special_tokens] + recipe.added_tokens
+    specials: list[Json] = [{"content": content, "special": True} for content in recipe.special_tokens]
     added = [
-        {
-            "id": ids.setdefault(token["content"], len(ids)),
-            "content": token["content"],
-            **_ADDED_FLAGS,
-            **token,
-        }
-        for token in added
+        {"id": ids.setdefault(token["content"], len(ids)), **_ADDED_FLAGS, **token}
+        for token in specials + recipe.added_tokens
     ]
     return {
         "version": "1.0",

@@ -1,6 +1,5 @@
 """Curated cases, read from and added to TOML files. docs/fixtures.md describes the format."""
 
-import json
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ import msgspec
 
 from equivalence.errors import EquivalenceError, suggestion
 from equivalence.files import SHIPPED, write_atomically
-from equivalence.inputs.toml_text import MAX_TEXT_CHARACTERS, from_toml, toml_source
+from equivalence.inputs.toml_text import MAX_TEXT_CHARACTERS, from_toml, quoted, toml_source
 
 MAX_FILE_BYTES = 32 * 2**20
 MAX_FILE_CHARACTERS = 5 * MAX_TEXT_CHARACTERS
@@ -92,8 +91,7 @@ def case_source(fixture: Fixture, name: str) -> str:
 
 def _string(words: str) -> str:
     """A label as a plain TOML string. A surrogate, as in an undecodable file name, is spelled out."""
-    words = words.encode(errors="backslashreplace").decode()
-    return json.dumps(words, ensure_ascii=not words.isprintable() and max(words) <= "\uffff")
+    return quoted(words.encode(errors="backslashreplace").decode())
 
 
 def _key(model: str) -> str:

@@ -58,9 +58,9 @@ def _read_part(part: object) -> tuple[str, int]:
     match part:
         case str():
             return str(part), 1
-        case {"repeat": str(unit), "times": times} if len(part) == 2 and _is_count(times):
+        case {"repeat": str(unit), "times": times, **others} if not others and _is_count(times):
             return str(unit), int(times)
-        case {"code_points": list(points)} if len(part) == 1:
+        case {"code_points": list(points), **others} if not others:
             if not all(_is_count(point) and point < CODE_POINTS for point in points):
                 raise EquivalenceError("`code_points` holds whole numbers from 0 to 0x10FFFF.")
             return "".join(map(chr, points)), 1
@@ -84,14 +84,15 @@ def _write_parts(text: str) -> Iterator[str]:
         written = 0
         for run in _RUN.finditer(stretch):
             if written < run.start():
-                yield _quoted(stretch[written : run.start()])
-            yield f"{{ repeat = {_quoted(run[1])}, times = {len(run[0]) // len(run[1])} }}"
+                yield quoted(stretch[written : run.start()])
+            yield f"{{ repeat = {quoted(run[1])}, times = {len(run[0]) // len(run[1])} }}"
             written = run.end()
         if written < len(stretch):
-            yield _quoted(stretch[written:])
+            yield quoted(stretch[written:])
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
+    """A TOML string, for a text with no surrogates."""
     # An editor that normalizes on saving would alter any other text.
     stable = unicodedata.is_normalized("NFC", text)
     spellings = {ord(character): _spelled(character, stable) for character in set(text)}
