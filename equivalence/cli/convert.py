@@ -9,6 +9,7 @@ from equivalence.cli.encode import load_noting
 from equivalence.cli.options import model_options
 from equivalence.formats import save
 from equivalence.formats.registry import format_to_write
+from equivalence.model import Model
 
 
 @click.command("convert")
@@ -22,7 +23,12 @@ def command(model: str, out: Path, **supplement: Any) -> None:
     Nothing is written unless the result gives the same ids for every text.
     """
     format_to_write(out)  # Before a download is paid for.
-    options = save(load_noting(model, supplement), out)
+    save_noting(load_noting(model, supplement), out)
+
+
+def save_noting(model: Model, out: Path) -> None:
+    """Writes a model, and says how to load it."""
+    options = save(model, out)
     click.echo(f"Wrote {click.format_filename(out)}.")
     if options:
         click.echo("The format has no place for the rest of the model. Load it with:")

@@ -26,7 +26,7 @@ def command(model: str, ids: tuple[str, ...], as_json: bool, **supplement: Any) 
     written as UTF-8, and a newline is added only on a terminal.
     """
     reference = Reference(load_noting(model, supplement))
-    listed = " ".join(ids) if ids else click.get_binary_stream("stdin").read().decode("utf-8-sig", "replace")
+    listed = " ".join(ids) if ids else sys.stdin.buffer.read().decode("utf-8-sig", "replace")
     numbers = [
         _id(word) for word in re.findall(r"[^\s,]+", listed.strip().removeprefix("[").removesuffix("]"))
     ]

@@ -1,6 +1,7 @@
 """`equivalence encode`."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -52,7 +53,7 @@ def load_noting(spec: str, supplement: Mapping[str, Any]) -> Model:
 def _utf_8(argument: str | None) -> str:
     try:
         if argument is None:
-            return click.get_binary_stream("stdin").read().decode()
+            return sys.stdin.buffer.read().decode()
         return argument.encode(errors="surrogateescape").decode()
     except UnicodeError as error:
         raise EquivalenceError(f"The text is not UTF-8 ({error}). Convert it first.") from None

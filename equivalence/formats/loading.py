@@ -135,7 +135,7 @@ def _not_found(name: str) -> ModelError:
     known = [*encodings.names(), *embedded.names()]
     beside = [str(path.parent / other.name) for other in path.parent.glob("*") if format_named(other)]
     extended = [other for other in known if name and other.startswith(f"{name.lower()}_")]
-    hint = suggestion(name, extended) or suggestion(name, known + beside)
+    hint = suggestion(name, extended[:1]) or suggestion(name, known + beside)
     if not hint and name.count("/") == 1 and not path.parent.exists():
         hint = f" For the Hugging Face Hub, write hf:{name}."
     return ModelError(

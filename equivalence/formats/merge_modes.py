@@ -6,6 +6,7 @@ is whole-piece lookup, which matters for the entries that no merge forms, and by
 """
 
 from dataclasses import replace
+from itertools import zip_longest
 
 from equivalence.errors import InexpressibleError
 from equivalence.formats.source import quoted
@@ -44,17 +45,15 @@ def as_ranks(model: Model) -> dict[bytes, int]:
     if bpe.merges is None and bpe.whole_piece_lookup and _is_plain(bpe) and bpe.unknown_token is None:
         return dict(bpe.vocabulary.items())
     require_plain_bytes(bpe)
-    merges = forming_merges(bpe)
-    left_out = _left_out(model, {left + right for left, right in merges})
-    ranks = {token: rank for rank, token in sorted(bpe.tokens.items()) if token not in left_out}
     if len(bpe.tokens) < len(bpe.vocabulary):
         token = next(token for token, token_id in bpe.vocabulary.items() if bpe.tokens[token_id] != token)
         raise InexpressibleError(f"{quoted(token)} shares its id with another entry")
+    merges = forming_merges(bpe)
+    left_out = _left_out(model, {left + right for left, right in merges})
+    ranks = {token: rank for rank, token in sorted(bpe.tokens.items()) if token not in left_out}
     by_rank = forming_merges(Bpe(ranks))
     if by_rank != merges:
-        left, right = (
-            next(a or b for a, b in zip([*by_rank, None], [*merges, None], strict=False) if a != b) or ()
-        )
+        left, right = next(one or other for one, other in zip_longest(by_rank, merges) if one != other)
         raise InexpressibleError(
             "merging by rank joins any neighbours that make an entry, lowest id first, and that parts from "
             f"the merge list at {quoted(left)} + {quoted(right)}"

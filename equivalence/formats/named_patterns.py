@@ -8,7 +8,7 @@ from equivalence.formats.encodings import ENCODINGS
 from equivalence.model import Dialect, Pattern
 from equivalence.model.pattern import NAMED_PATTERNS
 
-_NAMES = NAMED_PATTERNS | {name: encoding.pattern for name, encoding in ENCODINGS.items()}
+_NAMES = {name: encoding.pattern for name, encoding in ENCODINGS.items()} | NAMED_PATTERNS
 
 
 def resolve_pattern(text: str, dialect: str = Dialect.TIKTOKEN, *, plain_words: bool = False) -> Pattern:

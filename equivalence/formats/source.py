@@ -3,7 +3,9 @@
 import codecs
 import hashlib
 import re
+import reprlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -103,19 +105,20 @@ class Source:
             return msgspec.json.decode(body)
         except RecursionError:
             raise self.error("its JSON is nested too deeply") from None
-        except UnicodeDecodeError as error:
-            raise self.error(f"the string {quoted(error.object)} is not UTF-8") from None
+        except UnicodeDecodeError:
+            raise self.error("it is not UTF-8") from None
         except msgspec.DecodeError as error:
             found = re.search(r"\(byte (\d+)\)", str(error))
-            line = body.count(b"\n", 0, int(found[1]) if found else len(body)) + 1
-            raise self.error(f"{error}. Download or write it again", f"line {line}") from None
+            end = int(found[1]) if found else len(body) if "truncated" in str(error) else None
+            place = "" if end is None else "line " + str(body.count(b"\n", 0, end) + 1)
+            raise self.error(f"{error}. Download or write it again", place) from None
 
 
 def quoted(value: object) -> str:
     """A value from a file, short enough for a message: `b"ab"` is `'ab'`."""
+    if isinstance(value, bytes):
+        with suppress(UnicodeDecodeError):
+            value = value.decode()
     if isinstance(value, str | bytes):
-        text = value[:60].decode(errors="backslashreplace") if isinstance(value, bytes) else value[:60]
-        return repr(text) + "..." * (len(value) > 60)
-    import reprlib
-
+        return repr(value[:60]).removeprefix("b") + "..." * (len(value) > 60)
     return reprlib.repr(value)

@@ -7,7 +7,7 @@ uint8 key lengths and the keys. A key's first bucket is its 32-bit FNV-1a, maske
 import struct
 from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from equivalence.errors import InexpressibleError
 from equivalence.formats.source import Source, quoted
@@ -81,8 +81,17 @@ class Table(Mapping[bytes, int]):
         return self._count
 
     def __getitem__(self, key: bytes) -> int:
+        rank: int | None = self.get(key)
+        if rank is None:
+            raise KeyError(key)
+        return rank
+
+    def __contains__(self, key: object) -> bool:
+        return isinstance(key, bytes) and self.get(key) is not None
+
+    def get(self, key: bytes, default: Any = None) -> Any:
         if self._lookups > self._count // 16:
-            return self._dict[key]
+            return self._dict.get(key, default)
         self._lookups += 1
         self._require_sound()
         for bucket in _probes(key, self._size - 1):
@@ -91,7 +100,7 @@ class Table(Mapping[bytes, int]):
                 break
             if self._key(index) == key:
                 return self._int32(self._ranks_at, index)
-        raise KeyError(key)
+        return default
 
     def __iter__(self) -> Iterator[bytes]:
         return iter(self._dict)

@@ -1,18 +1,19 @@
 """From a tokenizer.json to a model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from equivalence.formats.source import Source, quoted
 from equivalence.formats.stand_ins import TokenId, checked_vocabulary, read_bpe
 from equivalence.formats.tokenizer_json.added_tokens import FLAGS, assigned_ids
 from equivalence.formats.tokenizer_json.format_two import whole_steps
+from equivalence.formats.tokenizer_json.merges import merges_in
 from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.post_processors import read_wrapping
 from equivalence.formats.tokenizer_json.refusals import check_patterns, refused_by_0_23, refused_by_1_0
 from equivalence.formats.tokenizer_json.steps import DECODERS, NORMALIZERS, PRE_TOKENIZERS
 from equivalence.model import AddedToken, Bpe, Model
-from equivalence.model.alphabet import from_stand_ins
+from equivalence.model.alphabet import from_mixed_spelling, from_stand_ins
 from equivalence.model.pre_tokenizers import ByteLevel, Metaspace, PreTokenizer
 from equivalence.model.releases import as_tokenizers_0_23
 
@@ -86,39 +87,26 @@ def _is_byte_level(steps: tuple[PreTokenizer, ...]) -> bool:
 
 
 def _bpe(node: Node, vocabulary: dict[str, int], *, byte_level: bool) -> Bpe:
-    def token(key: str) -> bytes:
+    def affix(key: str) -> bytes:
         text = node.get(key, str, "")
         content: bytes | None = from_stand_ins(text) if byte_level else text.encode()
         if content is None:
             raise node.error(f"{key} {quoted(text)} is outside the byte alphabet, which is not implemented")
         return content
 
+    unknown = node.get("unk_token", str, None)
+    spelled = from_mixed_spelling if byte_level else str.encode
     prefix = node.get("continuing_subword_prefix", str, "")
     place_of = "model.merges[{}]".format
     return replace(
-        read_bpe(node.source, vocabulary, _merges(node), place_of, byte_level=byte_level, prefix=prefix),
+        read_bpe(node.source, vocabulary, merges_in(node), place_of, byte_level=byte_level, prefix=prefix),
         whole_piece_lookup=node.get("ignore_merges", bool, False),
-        unknown_token=None if node.fields.get("unk_token") is None else token("unk_token"),
+        unknown_token=None if unknown is None else spelled(unknown),
         fuse_unknown=node.get("fuse_unk", bool, False),
         byte_fallback=node.get("byte_fallback", bool, False),
-        continuing_prefix=token("continuing_subword_prefix"),
-        end_of_word_suffix=token("end_of_word_suffix"),
+        continuing_prefix=affix("continuing_subword_prefix"),
+        end_of_word_suffix=affix("end_of_word_suffix"),
     )
-
-
-def _merges(node: Node) -> Iterator[tuple[int, str, str]]:
-    merges = node.get("merges", list)
-    node.source.check_count(len(merges), "merges", "model.merges")
-    for index, merge in enumerate(merges):
-        sides = merge
-        if type(merge) is str:
-            if merge.startswith("#version"):
-                continue
-            sides = merge.split(" ", 2)
-        if type(sides) is not list or len(sides) != 2 or not (type(sides[0]) is type(sides[1]) is str):
-            cause = f"expected two tokens, in a list or with one space between, and found {quoted(merge)}"
-            raise node.source.error(cause, f"model.merges[{index}]")
-        yield index, sides[0], sides[1]
 
 
 def _added_tokens(document: Node, vocabulary: Mapping[str, int]) -> tuple[tuple[AddedToken, ...], list[str]]:

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
 
 from equivalence.errors import PatternError
 from equivalence.formats.source import quoted
+from equivalence.formats.tokenizer_json.merges import merges_in
 from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.steps import STAGES, read_pattern
 from equivalence.model import Dialect, Pattern
+from equivalence.model.alphabet import STAND_INS
 
 _DIGIT_RUN = re.compile(r"(\[0-9\])+")
 _DIGIT_LIKE = "\u00b2\u00b3\u00b9\u00bc\u00bd\u00be"
@@ -21,6 +25,11 @@ _REQUIRED_BY_0_23 = {
 def refused_by_1_0(document: Node) -> list[str]:
     """Each reason completes "tokenizers 1.0 refuses ..."."""
     reasons = [*_pipeline(document), *_post_processor(document), *_model(document)]
+    if document.get("version", str, "1.0") == "2.0":
+        bare = [
+            s for s in _steps_with_patterns(document) if isinstance(s.fields["pattern"].get("Regex"), str)
+        ]
+        reasons += [f"a Regex without its syntax, at {step.place}" for step in bare]
     for place, pattern in patterns_in(document):
         if (error := _error_in(pattern)) and not _error_in(_as_oniguruma(pattern)):
             reasons.append(f"the pattern at {place} ({error})")
@@ -101,8 +110,8 @@ def _pipeline(document: Node) -> Iterator[str]:
     steps = top.children("pretokenizers") if top.type == "Sequence" else [top]
     for index, step in enumerate(steps):
         if step.type == "ByteLevel":
-            if len(steps) > 1 and step.get("add_prefix_space", bool, False):
-                # After a lone Metaspace 1.0.1 does load it, but drops the Metaspace: that is not the file.
+            others = [(other.type, other.fields.get("split")) for other in steps if other is not step]
+            if step.get("add_prefix_space", bool, False) and others not in ([], [("Metaspace", False)]):
                 yield "ByteLevel with 'add_prefix_space' beside another pre-tokenizer"
             yield from _after_byte_level(steps[index + 1 :], document.child("model"))
         elif step.type == "Metaspace" and index:
@@ -155,19 +164,20 @@ def _sequences(template: Node, key: str) -> list[str]:
 def _model(document: Node) -> Iterator[str]:
     model = document.child("model")
     vocabulary = model.fields["vocab"]
-    unknown = model.get("unk_token", str, None)
-    if unknown is not None and unknown not in vocabulary:
-        yield f"the unk_token {quoted(unknown)}, which is not an entry"
-    if prefix := model.get("continuing_subword_prefix", str, ""):
-        merges = (merge for merge in model.fields["merges"] if merge[:8] != "#version")
-        rights = (merge.partition(" ")[2] if isinstance(merge, str) else merge[1] for merge in merges)
-        if (right := next((right for right in rights if not right.startswith(prefix)), None)) is not None:
-            yield f"a merge whose right side {quoted(right)} lacks the continuing prefix"
+    prefix, suffix = (model.get(key, str, "") for key in ("continuing_subword_prefix", "end_of_word_suffix"))
     steps = document.steps("pre_tokenizer", "pretokenizers")
     byte_level = model.get("byte_level", bool, False) or any(step.type == "ByteLevel" for step in steps)
+    unknown = model.get("unk_token", str, None)
+    if unknown is not None and unknown not in vocabulary:
+        symbols = map("".join, product(("", prefix), STAND_INS, ("", suffix)))
+        if not (byte_level and all(symbol in vocabulary for symbol in symbols)):
+            yield f"the unk_token {quoted(unknown)}, which is not an entry"
+    if prefix:
+        unchecked = replace(model, source=replace(model.source, defects=[]))
+        for right in [right for _, _, right in merges_in(unchecked) if not right.startswith(prefix)][:1]:
+            yield f"a merge whose right side {quoted(right)} lacks the continuing prefix"
     if model.get("byte_fallback", bool, False) and not byte_level:
         missing = [byte for byte in range(256) if f"<0x{byte:02X}>" not in vocabulary]
-        plain = not prefix and not model.get("end_of_word_suffix", str, "")
-        needed = [byte for byte in missing if not (plain and byte < 0x80 and chr(byte) in vocabulary)]
+        needed = [byte for byte in missing if prefix or suffix or byte >= 0x80 or chr(byte) not in vocabulary]
         if needed and len(missing) < 256:
             yield f"byte_fallback with some byte tokens but not <0x{needed[0]:02X}>"

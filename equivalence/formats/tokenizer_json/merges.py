@@ -1,0 +1,22 @@
+"""The merges of a tokenizer.json, each a list of two tokens or one string with a space between them."""
+
+from collections.abc import Iterator
+
+from equivalence.formats.source import quoted
+from equivalence.formats.tokenizer_json.node import Node
+
+
+def merges_in(node: Node) -> Iterator[tuple[int, str, str]]:
+    merges = node.get("merges", list)
+    node.source.check_count(len(merges), "merges", "model.merges")
+    for index, merge in enumerate(merges):
+        sides = merge
+        if type(merge) is str:
+            if merge.startswith("#version"):
+                continue
+            sides = merge.split(" ", 2)
+        if type(sides) is not list or len(sides) != 2 or not (type(sides[0]) is type(sides[1]) is str):
+            cause = f"expected two tokens, in a list or with one space between, and found {quoted(merge)}"
+            node.source.defect("damaged-merge", f"model.merges[{index}]", cause)
+        else:
+            yield index, sides[0], sides[1]
