@@ -1,0 +1,232 @@
+"""Every token that merging can form, and the one merge that forms it.
+
+Merges on the two sides of a cut do not affect each other until one crosses it. So a run of symbols that
+becomes one token inside any piece does so by the same merges as when it stands alone: it has one tree. A
+merge that is the root of no tree never fires, and leaving it out changes nothing.
+
+A tree is named by its *spelling*, the symbols that it starts from, and not by its id: `a</w>` may be a final
+"a" or five characters. A spelling has a character for each byte of text, and marks for the rest.
+"""
+
+import gc
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import product
+
+from equivalence.errors import InexpressibleError
+from equivalence.model import Bpe
+from equivalence.reference.merge import merger_of
+
+CONTINUES, ENDS, UNKNOWN = "\u0100\u0101\u0102"
+# The token <0xHH> is spelled as the character this far above HH.
+FALLBACK = 0x200
+UTF8_BYTES = bytes([*range(0xC0), *range(0xC2, 0xF5)])
+
+_MOST_TREES_OF_AN_ID = 16
+_UNCLAIMED = 1 << 62
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Tree:
+    """A symbol, or two trees joined. `latest` is the highest rank in it, which says when it is complete.
+
+    In "abc" the merges `a b` and `b c` both want "b". `claims` holds a merge's claims to its left and its
+    right part, and the lower claim wins.
+    """
+
+    spelling: str
+    id: int
+    parts: tuple["Tree", ...] = ()
+    rank: int = -1
+    latest: int = -1
+    claims: tuple[int, int] = (_UNCLAIMED, _UNCLAIMED)
+    # The claims of the merges that have this tree as their left part, by the spelling of their right part.
+    joins: dict[str, tuple[int, int]] | None = None
+
+
+def content_of(spelling: str) -> bytes | None:
+    """The text that a spelling stands for. None if it has an unknown symbol or a fallback token."""
+    try:
+        return spelling.replace(CONTINUES, "").replace(ENDS, "").encode("latin-1")
+    except UnicodeEncodeError:
+        return None
+
+
+def _claims(left: Tree, right: Tree, rank: int) -> tuple[int, int]:
+    """A claim is the merge's rank, unless it must wait for its other part. The left merge wins a tie."""
+    if left.latest > right.latest:
+        return 2 * rank + 1, 2 * max(rank, left.latest)
+    return 2 * max(rank, right.latest) + 1, 2 * rank
+
+
+def first_crossing(left: Tree, right: Tree) -> tuple[Tree, Tree] | None:
+    """The first merge across the cut when two trees' symbols stand side by side, or None if they stay apart.
+
+    It goes back in time through the pairs that meet at the cut. A pair joins if it has a better claim to
+    both its parts than the merges that would have taken them.
+    """
+    crossing = None
+    on_left = on_right = _UNCLAIMED
+    while True:
+        claims = left.joins and left.joins.get(right.spelling)
+        if claims and claims[0] < on_left and claims[1] < on_right:
+            crossing = left, right
+        if left.latest > right.latest:
+            on_left, left = left.claims[1], left.parts[1]
+        elif right.parts:
+            on_right, right = right.claims[0], right.parts[0]
+        else:
+            return crossing
+
+
+class Forest:
+    """`trees` holds every tree by its spelling. InexpressibleError if an id has more than a few."""
+
+    def __init__(self, bpe: Bpe) -> None:
+        self.bpe = bpe
+        self.merger = merger_of(bpe)
+        self.trees = {spelling: Tree(spelling, token_id) for spelling, token_id in self._symbols()}
+        # Shortest first, so that every merge that could cross between two parts is known by then.
+        if bpe.merges is None:
+            self._grow_by_rank()
+        else:
+            self._grow_by_list()
+
+    @cached_property
+    def has_affixes(self) -> bool:
+        return bool(self.bpe.continuing_prefix or self.bpe.end_of_word_suffix)
+
+    @cached_property
+    def uncovered(self) -> bytes:
+        """The bytes of UTF-8 that, somewhere in a piece, neither an entry nor byte fallback stands for."""
+        bpe, entries = self.bpe, self.bpe.vocabulary
+        missing = bytes(byte for byte in UTF8_BYTES if not self._is_symbol(byte))
+        if bpe.byte_level or not bpe.byte_fallback:
+            return missing
+        if any(b"<0x%02X>" % byte not in entries for byte in bpe.continuing_prefix + bpe.end_of_word_suffix):
+            return missing
+        return bytes(byte for byte in missing if b"<0x%02X>" % byte not in entries)
+
+    @property
+    def drops_symbols(self) -> bool:
+        """Whether two symbols can be neighbours although their text is not."""
+        keeps_a_place = self.bpe.merges is None and self.bpe.byte_level
+        return bool(self.uncovered) and UNKNOWN not in self.trees and not keeps_a_place
+
+    def joins_whole(self, piece: bytes) -> int | None:
+        """The id of the one token that a piece merges into without the lookup, if it merges into one."""
+        tree = None if self.has_affixes else self.trees.get(piece.decode("latin-1"))
+        ids = [tree.id] if tree and tree.id >= 0 else self.merger.merge(piece, lookup=False)
+        return ids[0] if len(ids) == 1 else None
+
+    def may_follow(self, left: str, right: str) -> bool:
+        """Whether the affixes allow one spelling after another."""
+        starts = self.bpe.continuing_prefix and right[0] < CONTINUES
+        return not starts and left[-1] != ENDS
+
+    def _is_symbol(self, byte: int) -> bool:
+        prefix, suffix = self.bpe.continuing_prefix, self.bpe.end_of_word_suffix
+        forms = (before + bytes([byte]) + after for before in (b"", prefix) for after in (b"", suffix))
+        return (self.bpe.byte_level or byte < 0x80) and all(form in self.bpe.vocabulary for form in forms)
+
+    def _symbols(self) -> Iterator[tuple[str, int]]:
+        bpe, entries = self.bpe, self.bpe.vocabulary
+        befores = {b"": "", bpe.continuing_prefix: CONTINUES * bool(bpe.continuing_prefix)}
+        afters = {b"": "", bpe.end_of_word_suffix: ENDS * bool(bpe.end_of_word_suffix)}
+        longest = len(bpe.continuing_prefix + bpe.end_of_word_suffix) + (1 if bpe.byte_level else 4)
+        short = [token for token in entries if len(token) <= longest]
+        for token, before, after in product(short, befores, afters):
+            unit = token[len(before) : len(token) - len(after)]
+            units = unit if bpe.byte_level else unit.decode(errors="surrogateescape")
+            if len(units) == 1 and before + unit + after == token:
+                yield befores[before] + unit.decode("latin-1") + afters[after], entries[token]
+        if bpe.byte_fallback and (bpe.merges_stand_ins or not bpe.byte_level):
+            for byte in UTF8_BYTES:
+                needed = self.has_affixes or bpe.byte_level or not self._is_symbol(byte)
+                if needed and (token_id := bpe.vocabulary.get(b"<0x%02X>" % byte)) is not None:
+                    yield chr(FALLBACK + byte), token_id
+        if bpe.unknown_token in entries:
+            if self.uncovered:
+                yield UNKNOWN, entries[bpe.unknown_token]
+        elif bpe.merges is None and bpe.byte_level:
+            yield from ((chr(byte), ~byte) for byte in range(256) if bytes([byte]) not in entries)
+
+    def _join(self, left: Tree, right: Tree, rank: int, token_id: int) -> Tree:
+        claims = _claims(left, right, rank)
+        if left.joins is None:
+            left.joins = {}
+        left.joins[right.spelling] = claims
+        spelling, latest = left.spelling + right.spelling, max(rank, left.latest, right.latest)
+        tree = self.trees[spelling] = Tree(spelling, token_id, (left, right), rank, latest, claims)
+        return tree
+
+    def _grow_by_rank(self) -> None:
+        vocabulary, tree_of = self.bpe.vocabulary, self.trees.get
+        marked = self.has_affixes or max("".join(self.trees), default="") >= CONTINUES
+        if marked or len(set(vocabulary.values())) < len(vocabulary):
+            raise InexpressibleError("Ranks with affixes, unknown symbols or shared ids have no merge list.")
+        for token in sorted(vocabulary, key=len):
+            spelling = token.decode("latin-1")
+            for cut in range(len(token) - 1, 0, -1):
+                right = tree_of(spelling[cut:])
+                if right and (left := tree_of(spelling[:cut])) and not first_crossing(left, right):
+                    self._join(left, right, vocabulary[token], vocabulary[token])
+                    break
+
+    def _grow_by_list(self) -> None:
+        listed = self.merger.listed
+        pairs_of: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        for pair in listed:
+            pairs_of[pair[0]].append(pair)
+            pairs_of[pair[1]].append(pair)
+        of_id: dict[int, tuple[Tree, ...]] = {}
+        waiting: dict[int, list[tuple[Tree, Tree]]] = defaultdict(list)
+
+        def offer(tree: Tree) -> None:
+            of_id[tree.id] = (*of_id.get(tree.id, ()), tree)
+            if len(of_id[tree.id]) > _MOST_TREES_OF_AN_ID:
+                raise InexpressibleError(f"Too many different runs of symbols merge into the id {tree.id}.")
+            for left_id, right_id in pairs_of.get(tree.id, ()):
+                if left_id == tree.id:
+                    for right in of_id.get(right_id, ()):
+                        waiting[len(tree.spelling) + len(right.spelling)].append((tree, right))
+                if right_id == tree.id:
+                    for left in of_id.get(left_id, ()):
+                        waiting[len(left.spelling) + len(tree.spelling)].append((left, tree))
+
+        for symbol in list(self.trees.values()):
+            offer(symbol)
+        while waiting:
+            for left, right in waiting.pop(min(waiting)):
+                possible = not self.has_affixes or self.may_follow(left.spelling, right.spelling)
+                if possible and not first_crossing(left, right):
+                    offer(self._join(left, right, *listed[left.id, right.id]))
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Trees hold no cycles, and looking for some among a vocabulary's worth doubles the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@lru_cache(maxsize=2)
+def forest_of(bpe: Bpe) -> Forest:
+    with collector_paused():
+        return Forest(bpe)
+
+
+def forming_merges(bpe: Bpe) -> list[tuple[bytes, bytes]]:
+    """The merges that can fire, earliest first. As a merge list they do just what `bpe`'s own rule does."""
+    forest = forest_of(bpe)
+    token = forest.merger.token
+    joined = sorted((tree for tree in forest.trees.values() if tree.parts), key=lambda tree: tree.rank)
+    return list(dict.fromkeys((token(tree.parts[0].id), token(tree.parts[1].id)) for tree in joined))
