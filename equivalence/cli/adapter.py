@@ -30,8 +30,8 @@ def command(subject: str, model: str | None, timeout: float | None, **loading: A
     from equivalence.subjects.trial import try_adapter
 
     resolved = resolve(subject, timeout=timeout)
-    # Rank files first: they are offered in both forms.
-    names = sorted(embedded.names(), key=lambda name: not name.endswith("cl100k"))
+    # cl100k first: it is offered in both forms, and most ports have its pattern.
+    names = sorted(embedded.names(), key=lambda name: name != "cl100k")
     problems = 0
     for outcome in try_adapter(resolved, [load(model, **loading)] if model else map(load, names)):
         problems += outcome.problem is not None

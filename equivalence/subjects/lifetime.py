@@ -9,17 +9,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import psutil
+
 from equivalence.subjects import warden
 
 
 class _Registry:
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.live: set[subprocess.Popen[bytes]] = set()
+        # Each process, with the descendants that it has been seen to have.
+        self.live: dict[subprocess.Popen[bytes], set[psutil.Process]] = {}
         self.warden: subprocess.Popen[bytes] | None = None
         self.stops = 0
 
-    def tell_warden(self, pid: int) -> None:
+    def tell_warden(self, *pids: int) -> None:
         if self.warden is None:
             self.warden = subprocess.Popen(
                 [sys.executable, "-P", warden.__file__],
@@ -31,7 +34,7 @@ class _Registry:
             )
         assert self.warden.stdin
         with suppress(BrokenPipeError):
-            self.warden.stdin.write(b"%d\n" % pid)
+            self.warden.stdin.write(" ".join(map(str, pids)).encode() + b"\n")
 
     def dismiss_warden(self) -> None:
         if self.warden and self.warden.stdin:
@@ -45,9 +48,19 @@ def spawn(command: str | Sequence[str], **options: Any) -> subprocess.Popen[byte
     """A string goes through the shell. Every process that is spawned must be given to `end`."""
     with _registry.lock:
         process = subprocess.Popen(command, shell=isinstance(command, str), start_new_session=True, **options)
-        _registry.live.add(process)
-        _registry.tell_warden(process.pid)
+        _registry.live[process] = set()
+        _registry.tell_warden(process.pid, process.pid)
     return process
+
+
+def census(process: subprocess.Popen[bytes]) -> set[psutil.Process]:
+    """The process and its descendants. They are remembered, since an orphan cannot be traced to it later."""
+    with _registry.lock:
+        seen = _registry.live.get(process, set())
+        if process.returncode is None and (new := warden.tree_of(process.pid) - seen):
+            seen |= new
+            _registry.tell_warden(process.pid, *(member.pid for member in new))
+        return set(seen)
 
 
 def end(process: subprocess.Popen[bytes]) -> None:
@@ -55,9 +68,9 @@ def end(process: subprocess.Popen[bytes]) -> None:
     with _registry.lock:
         if process not in _registry.live:
             return
-        warden.kill_tree(process.pid)
-        _registry.live.remove(process)
-        _registry.tell_warden(-process.pid)
+        warden.kill(process.pid, census(process))
+        del _registry.live[process]
+        _registry.tell_warden(process.pid)
     process.wait()
 
 

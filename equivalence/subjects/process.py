@@ -34,7 +34,7 @@ class Process:
             raise SubjectError(f"Cannot start {command}: {error.strerror}.") from error
         _widen(self._child.stdin, self._child.stdout)
         self._memory_cap = memory_cap
-        self._usage = Usage(self._child.pid)
+        self._usage = Usage(self._child)
         self._requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._chunks: queue.Queue[bytes] = queue.Queue(maxsize=16)
         self._unread = bytearray()
@@ -53,13 +53,16 @@ class Process:
 
     def ask(self, request: bytes, seconds: float, *, wall_clock: bool = False) -> bytes:
         """The reply's line. Raises `RequestFailed`, with the process killed, if there is none."""
-        if stray := self.unasked_output():
-            self.fail(FailureKind.MALFORMED, f"wrote more than one line for a request: {shown(stray)}")
+        self.check_quiet()
         self.send(request)
         return self.receive(seconds, wall_clock, _LINE_FLOOR_BYTES + _LINE_GROWTH * len(request))
 
     def send(self, request: bytes) -> None:
         self._requests.put(request + b"\n")
+
+    def check_quiet(self) -> None:
+        if stray := self.unasked_output():
+            self.fail(FailureKind.MALFORMED, f"wrote more than one line for a request: {shown(stray)}")
 
     def unasked_output(self) -> bytes:
         """What has arrived beyond the replies that were taken."""
@@ -69,7 +72,7 @@ class Process:
 
     def note_descendants(self) -> None:
         """Once the process has exited, those that left its group can no longer be traced to it."""
-        self._usage.take_census()
+        lifetime.census(self._child)
 
     def finish(self, seconds: float) -> int | None:
         """Ends the input. Returns the exit status, or None if the process is still there after `seconds`."""
@@ -89,14 +92,13 @@ class Process:
     def kill(self) -> None:
         self.alive = False
         lifetime.end(self._child)
-        self._usage.kill_strays()
         self._requests.put(b"")
         with suppress(queue.Empty):  # releases a reader that a flood has blocked
             while True:
                 self._chunks.get_nowait()
 
     def receive(self, seconds: float, wall_clock: bool = False, line_limit: int = _LINE_FLOOR_BYTES) -> bytes:
-        spent, sampled_at, searched = 0.0, time.monotonic(), 0
+        spent, counted_at, searched = 0.0, time.monotonic(), 0
         while (end := self._unread.find(b"\n", searched)) < 0:
             searched = len(self._unread)
             if searched > line_limit:
@@ -107,18 +109,16 @@ class Process:
                 if not chunk:
                     self._fail_as_ended()
                 self._unread += chunk
-                if b"\n" in chunk:
-                    continue
             except queue.Empty:
                 if exited:
                     self._fail_as_ended()
-            if (wall := time.monotonic() - sampled_at) >= _TICK_SECONDS:
-                sampled_at += wall
-                charged = self._usage.sample(wall)
-                spent += wall if wall_clock else charged
+            # By the last sample of any request, so that a leak over many quick ones is seen too.
+            if (now := time.monotonic()) - self._usage.sampled_at >= _TICK_SECONDS:
+                share = self._usage.sample()
+                spent, counted_at = spent + (now - counted_at) * (1 if wall_clock else share), now
                 if self._usage.memory > self._memory_cap:
                     self.fail(FailureKind.CRASH, f"passed the memory cap of {self._memory_cap >> 20} MiB")
-                if spent > seconds:
+                if spent > seconds and self._chunks.empty() and self._unread.find(b"\n", searched) < 0:
                     self.fail(FailureKind.TIMEOUT, f"gave no reply in {seconds:.3g} s{self._unfinished()}")
         line = bytes(self._unread[:end])
         del self._unread[: end + 1]

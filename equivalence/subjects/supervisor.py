@@ -128,15 +128,17 @@ class Supervisor:
         if timeout is None and len(batch) == 1 and self._pace.needs_calibration(size):
             self._calibrate(losses)
         line = _line({**request, "ids" if request["op"] == "decode" else "texts": batch})
-        began = time.perf_counter()
+        began, before = time.perf_counter(), self.process
         process = self._ready()
         sent = time.perf_counter()
-        losses.seconds += sent - began if sent - began > 0.001 else 0
+        if process is not before:
+            losses.seconds += sent - began
         try:
             deadline = timeout or self._pace.deadline(size, len(batch))
             reply = process.ask(line, deadline, wall_clock=timeout is not None)
             elapsed = time.perf_counter() - sent
             results, reported = replies.read_results(reply, len(batch), shape)
+            process.check_quiet()
         except RequestFailed as error:
             losses.seconds += time.perf_counter() - sent
             if error.failure.kind is FailureKind.TIMEOUT and len(batch) == 1 and timeout is None:
@@ -182,7 +184,8 @@ class Supervisor:
 
     def _load(self) -> Identity | Unsupported:
         try:
-            return replies.read_identity(self.start().ask(_line(self._load_request), self._load_timeout))
+            process = self.start()
+            answer = replies.read_identity(process.ask(_line(self._load_request), self._load_timeout))
         except RequestFailed as error:
             self._recover(error.failure)
             verb = "failed: " if error.failure.kind is FailureKind.ERROR else ""
@@ -191,6 +194,8 @@ class Supervisor:
                 advice = f"Does it flush after each reply? If it is only slow, raise the timeout. {advice}"
             model = self._load_request["model"]
             raise SubjectError(f"Asked to load {model}, {self._name} {verb}{error}\n{advice}") from None
+        process.note_descendants()
+        return answer
 
     def _check_not_stopped(self) -> None:
         if lifetime.stops() != self._stops:

@@ -14,6 +14,7 @@ import time
 
 SETTINGS = json.loads(sys.argv[1])
 BEHAVIOUR, ON, VALUE = SETTINGS["behaviour"], SETTINGS["on"], SETTINGS.get("value")
+LEAKED = []
 
 
 def result_for(text, encode):
@@ -40,6 +41,8 @@ def result_for(text, encode):
             hoard = b"x" * (200 << 20)
             time.sleep(600)
             return len(hoard)
+        case "leak":
+            LEAKED.append(b"x" * (1 << 20))
         case "stray":
             print("debug: got here", flush=True)
         case "endless":
@@ -112,10 +115,12 @@ def main():
             reply = {"unsupported": "no such operation"}
         if BEHAVIOUR == "buffer":
             held.append(json.dumps(reply))
+        elif BEHAVIOUR == "repeat" and any(ON in text for text in request.get("texts", ())):
+            os.write(1, f"{json.dumps(reply)}\n".encode() * 2)
         else:
             print(json.dumps(reply), flush=True)
     print(*held, sep="\n", end="\n" if held else "", flush=True)
-    if BEHAVIOUR in ("linger", "family"):
+    if BEHAVIOUR == "linger":
         time.sleep(600)
 
 

@@ -36,18 +36,6 @@ def run(*arguments):
         (fake("lie"), "encode", "name the right MODEL"),
         (fake("cesu"), "encoding", "surrogate pair"),
         (fake("crash", "\x00"), "escapes", "NUL"),
-        (fake(features=["specail"]), "feature specail", "Did you mean 'special'"),
-        *[
-            (fake(features=[feature]), f"feature {feature}", advice)
-            for feature, advice in [
-                ("digest", "little-endian"),
-                ("timing", "seconds"),
-                ("split", "leave it out"),
-                ("decode", "leave it out"),
-                ("pickle", "leave it out"),
-                ("surrogates", "U+FFFD"),
-            ]
-        ],
     ],
     ids=lambda value: "" if value.startswith("cmd:") else value,
 )
@@ -58,6 +46,15 @@ def test_the_author_is_told_what_is_wrong(subject, trial_name, advice, monkeypat
     status, output = run(subject, *BYTE_MODEL)
     assert status == 1
     assert advice in output.partition(f"FAIL  {trial_name}\n")[2]
+
+
+def test_each_feature_that_is_declared_and_missing_is_named(monkeypatch):
+    monkeypatch.setattr(trial, "_TEXT_TRIALS", ())
+    missing = ["special", "surrogates", "digest", "timing", "split", "decode", "pickle", "bach"]
+    status, output = run(fake(features=missing), *BYTE_MODEL, "--special-token", "<|end|>=256")
+    assert status == 1
+    assert [feature for feature in missing if f"FAIL  feature {feature}\n" in output] == missing
+    assert "Did you mean 'batch'?" in output
 
 
 def test_a_subject_that_refuses_the_model_is_shown_a_command():

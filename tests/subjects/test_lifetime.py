@@ -37,7 +37,7 @@ def assert_all_end(pids):
     assert not any(map(running, pids))
 
 
-def test_closing_ends_a_subject_that_lingers_and_its_descendants(loaded, tmp_path):
+def test_closing_ends_the_descendants_that_a_subject_leaves_behind(loaded, tmp_path):
     session = loaded(fake("family", value=str(tmp_path / "pids")))
     pids = json.loads((tmp_path / "pids").read_text())
     assert all(map(running, pids))

@@ -19,6 +19,7 @@ TEXTS = ["a", "b", "x!y", "c"]
         ("error", FailureKind.ERROR, "cannot encode this"),
         ("refuse", FailureKind.REFUSED, "not this text"),
         ("stray", FailureKind.MALFORMED, "debug: got here"),
+        ("repeat", FailureKind.MALFORMED, "more than one line"),
         ("miscount", FailureKind.MALFORMED, '{"results": []}'),
         ("endless", FailureKind.MALFORMED, "does not end: 'xxxx"),
     ],
@@ -58,6 +59,12 @@ def test_a_crash_that_needs_a_whole_batch_is_still_reported(loaded):
     assert first.kind is FailureKind.CRASH
     assert "on none alone" in first.message
     assert others == [[98], [99]]
+
+
+def test_a_leak_over_many_quick_requests_meets_the_memory_cap(loaded):
+    session = loaded(fake("leak"), memory=40 << 20)
+    results = (session.encode(["a"])[0] for _ in range(1000))
+    assert "memory cap" in next(result for result in results if isinstance(result, Failure)).message
 
 
 def test_heavy_standard_error_and_a_huge_request_do_not_block(loaded):
