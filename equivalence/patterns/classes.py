@@ -48,10 +48,9 @@ def escape(source: Source, *, bracketed: bool) -> str | CharSet:
             return chr(code)
     if dialect is Dialect.ONIGURUMA and (found := source.match(r"x[0-9a-fA-F]{2}(\\x[89abAB][0-9a-fA-F])*")):
         try:
-            (character,) = bytes.fromhex(found[0][1:].replace("\\x", "")).decode()
+            return bytes.fromhex(found[0][1:].replace("\\x", "")).decode()
         except ValueError:
             raise source.error(f"the bytes `\\{found[0]}` are not one UTF-8 character") from None
-        return character
     if dialect not in FANCY and source.match("0(?![0-9])"):
         return "\0"
     letter = source.next("an escaped character")
@@ -87,15 +86,24 @@ def _property(source: Source, letter: str, *, bracketed: bool) -> str | CharSet:
     if dialect is Dialect.JAVASCRIPT:
         return fold(source, complement(members) if negated else members)
     if dialect is Dialect.PYTHON and "i" in source.flags:
-        if name not in ("L", "N", "P", "S", "Z", "Nd"):
-            raise source.refusal(f"case-insensitive matching of the property `{name}`")
-        # `regex` folds a property only as one of several members: then U+0345 is a letter, as its iota is.
-        first = re.search(r"(?<![\[\\])\[\^?\Z", source.pattern.source[max(start - 3, 0) : start])
-        if bracketed and not (first and source.peek() == "]"):
-            members = fold(source, members)
+        members = _python_folded(source, name, members, start, bracketed=bracketed)
     elif dialect is not Dialect.ONIGURUMA:
         members = fold(source, members)
     return complement(members) if negated else members
+
+
+def _python_folded(source: Source, name: str, members: CharSet, start: int, *, bracketed: bool) -> CharSet:
+    """`regex` folds a property only as one of several members of a class: then U+0345 is a letter, as its
+    iota is. It may also make a class out of alternatives, though not out of repeated ones."""
+    if name in ("N", "Nd", "P", "Z"):
+        return members
+    if name == "L":
+        first = re.search(r"(?<![\[\\])\[\^?\Z", source.pattern.source[max(start - 3, 0) : start])
+        if bracketed and not (first and source.peek() == "]"):
+            return fold(source, members)
+        if source.peek(1 + bracketed).endswith(("+", "*")):
+            return members
+    raise source.refusal(f"case-insensitive matching of the property `{name}`")
 
 
 def bracket(source: Source, *, nested: bool = False) -> CharSet:
@@ -109,7 +117,7 @@ def bracket(source: Source, *, nested: bool = False) -> CharSet:
         source.take(symbol)
         count = len(parts)
         members = _OPERATORS[symbol](members, _union(source, parts))
-        if count in (0, len(parts)):
+        if not count or (count == len(parts) and dialect not in FANCY):
             raise source.refusal(f"the class operator `{symbol}` with an empty side")
     source.take("]")
     source.depth -= 1

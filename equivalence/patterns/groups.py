@@ -36,7 +36,7 @@ def _partition(sets: frozenset[CharSet]) -> tuple[CharSet, ...]:
     for index, members in enumerate((SCALARS, *sets)):
         for edge in members.edges:
             toggles[edge] ^= 1 << index
-    edges = defaultdict(list)
+    edges: defaultdict[int, list[int]] = defaultdict(list)
     inside = 0
     for start, stop in pairwise(sorted(toggles)):
         inside ^= toggles[start]

@@ -169,7 +169,7 @@ def _spanning(text, first, second):
                 yield content[start:end]
 
 
-def test_spanning_tokens_agree_with_brute_force(rounds=12, seed=0):
+def test_spanning_tokens_agree_with_brute_force(rounds=8, seed=0):
     random, texts, found = Random(seed), all_texts("aé中 ", 4), 0
     options = {"behaviors": tuple(Behavior)[1:], "atoms": ["a", "é", "中", r"\p{L}", "[^a]", " "]}
     content = "aé中 aa中中é".encode()

@@ -34,8 +34,7 @@ from equivalence.proof.splits.marked import (
     trimmed,
 )
 from equivalence.proof.splits.utf8 import groups_by_bytes
-from equivalence.reference.split import JOINING as JOINING
-from equivalence.reference.split import SPELL_BYTES, Splitter
+from equivalence.reference.split import JOINING, SPELL_BYTES, Splitter
 from equivalence.unicode.charset import CharSet
 
 # A blow-up ends once one step has followed this many moves.

@@ -69,7 +69,7 @@ def cut_edges(content: bytes) -> tuple[bytes, str, bytes] | None:
 
 def parts_holding(fragment: bytes, table: str, *, to_the_end: bool) -> tuple[Part, ...]:
     """Where in a character `fragment` can lie: one example for each group, encoded length and offset."""
-    parts = {}
+    parts: dict[tuple[str, int, int], Part] = {}
     for length, start, stop in _LENGTHS:
         last = length - len(fragment)
         for first in range(last + 1):
