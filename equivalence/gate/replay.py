@@ -34,8 +34,13 @@ def replay_command(
     elif spelling == f'"{text}"' and not text.startswith("-"):
         options.insert(0, text)
     else:
-        options = ["--escaped", spelling, *options]
-    return shlex.join(["equivalence", "diff", *model_args, *options])
+        options = ["--escaped", spelling.replace("'", r"\x27"), *options]
+    return " ".join(map(_quote, ["equivalence", "diff", *model_args, *options]))
+
+
+def _quote(word: str) -> str:
+    """Double quotes where they are as safe as single ones and easier to read: `"I'll"`."""
+    return f'"{word}"' if "'" in word and set(word).isdisjoint('"$`\\!') else shlex.quote(word)
 
 
 def input_file(text: str) -> str:

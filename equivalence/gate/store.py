@@ -67,7 +67,7 @@ def _by_line(value: object) -> str:
 
 def _save_input(finding: Finding, folder: Path) -> Finding:
     name = input_file(finding.text)
-    if not finding.replay.rstrip("'").endswith(Path(name).name):
+    if not finding.replay.rstrip("'\"").endswith(Path(name).name):
         return finding
     write_atomically(folder / name, to_file(finding.text))
     command = finding.replay.rpartition(" --file ")[0]

@@ -9,12 +9,14 @@ from equivalence.gate.report import Report
 
 
 def clear_reports(folder: str | PathLike[str]) -> None:
-    """Removes an earlier run's reports, and nothing else."""
+    """Removes an earlier run's reports and saved inputs, and nothing else. Fails if it cannot write there."""
+    reports = [Path(folder) / name for name in ("report.json", "junit.xml", "report.md", "report.html")]
+    write_atomically(reports[0], b"")
     try:
-        for name in ("report.json", "junit.xml", "report.md", "report.html"):
-            (Path(folder) / name).unlink(missing_ok=True)
+        for file in (*reports, *Path(folder).glob(f"inputs/{'[0-9a-f]' * 16}.txt")):
+            file.unlink(missing_ok=True)
     except OSError as error:
-        raise EquivalenceError(f"Cannot write reports to {folder}: {error.strerror}.") from error
+        raise EquivalenceError(f"Cannot replace the reports in {folder}: {error.strerror}.") from error
 
 
 def write_all(report: Report, folder: str | PathLike[str]) -> Report:

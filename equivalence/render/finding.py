@@ -100,7 +100,7 @@ def diff_lines(
             first, *rest = message_lines(side.failure)
             quoted = [layout.text(f"| {line}", "dim") for line in rest]
             blocks.append(layout.paragraph("Failure", f"{name}: {first}") + layout.field("", quoted))
-    if (diff.trace or diff.looked_up) and not (finding and align_tokens(diff).same):
+    if summary.shows_merges(diff, finding):
         blocks.append(layout.field("Merges", _trace(diff, names, layout, short=finding is not None)))
     return [line for block in blocks for line in (Text(), *block)]
 
@@ -151,6 +151,8 @@ def _aligned(
             carets.append(("^" if differs else " ") * (sum(texts[0].cell_len + 2 for texts, _ in run) - 2))
         if any(differs for _, differs in block):
             lines += hang([Text("  ".join(carets), style="red")], indent)
+    if alignment.same and not any(silent):
+        lines += hang([Text("(the same)", style="dim")], indent)
     return lines
 
 

@@ -27,6 +27,10 @@ class Box:
 
 
 def html_page(report: Report) -> str:
+    return templates().get_template("report.html").render(report=report)
+
+
+def templates() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "page"),
         autoescape=True,
@@ -35,7 +39,7 @@ def html_page(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"glyphs": _glyphs, "spelled": _spelled, "number": "{:,}".format}
+    environment.filters |= {"prose": _prose, "glyphs": _glyphs, "spelled": _spelled, "number": "{:,}".format}
     environment.globals |= {
         "summary": summary,
         "text": text,
@@ -45,12 +49,20 @@ def html_page(report: Report) -> str:
         "merge_labels": merge_labels,
         "from_hex": bytes.fromhex,
     }
-    return environment.get_template("report.html").render(report=report)
+    return environment
 
 
 def _printable(value: object) -> object:
     """Applied to every value that the template writes, so none can be forgotten."""
     return text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _prose(sentences: str) -> Markup:
+    """With what stands between backticks as code."""
+    parts = re.split("`([^`]+)`", " ".join(text.message_lines(sentences)))
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in enumerate(parts)
+    )
 
 
 def _glyphs(label: str) -> Markup:
@@ -80,7 +92,7 @@ def _marked(body: str, *, bare: bool) -> Markup:
         elif space:
             marked.append(Markup('<span class="space"> </span>'))
         else:
-            marked.append(Markup("<bdi>{}</bdi>").format(word or (literal if bare else glyph[0])))
+            marked.append(Markup('<bdi dir="ltr">{}</bdi>').format(word or (literal if bare else glyph[0])))
     return Markup().join(marked)
 
 

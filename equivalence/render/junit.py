@@ -1,5 +1,6 @@
 """JUnit XML: a suite per subject, a case per model and phase. It fails exactly when the report does."""
 
+import io
 from xml.etree import ElementTree
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
@@ -46,8 +47,10 @@ def junit_xml(report: Report) -> str:
     for suite in (*suites.values(), _run_suite(report)):
         if len(suite):
             document.add_testsuite(suite)
-    document.update_statistics()
-    root = ElementTree.fromstring(document.tostring())
+    document.update_statistics()  # type: ignore[no-untyped-call]
+    content = io.BytesIO()
+    document.write(content)
+    root = ElementTree.fromstring(content.getvalue())
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
 

@@ -38,13 +38,13 @@ def regression_markdown(regression: Regression) -> str:
 
 def _verdict(regression: Regression) -> tuple[str, str]:
     groups = {
-        "new": regression.appeared,
-        "changed": regression.changed,
-        "fixed": regression.fixed,
-        "not checked again": regression.unchecked,
-        "unchanged": regression.unchanged,
+        "new": len(regression.appeared),
+        "changed": len(regression.changed),
+        "fixed": len(regression.fixed),
+        "not checked again": len(regression.unchecked),
+        "unchanged": len(regression.unchanged),
     }
-    counts = ", ".join(f"{len(findings):,} {name}" for name, findings in groups.items() if findings)
+    counts = ", ".join(f"{number:,} {name}" for name, number in groups.items() if number)
     sentences = [f"findings: {counts}" if counts else "no findings in either run"]
     if regression.coverage_lost:
         sentences.append(f"Coverage was lost in {counted(len(regression.coverage_lost), 'place')}")

@@ -113,15 +113,29 @@ def stale_sentence(entry: Stale) -> str:
 
 
 def shows_pieces(diff: Diff, finding: Finding | None) -> bool:
-    """Cuts can be found for any tokens, so inferred ones would mislead where the cause is in merging."""
-    if finding and finding.cause and finding.stage == Stage.MERGE and diff.actual.pieces_inferred:
-        return False
+    """Inferred cuts tell nothing if they are the same, and mislead if the cause is known to be in merging."""
+    if finding and diff.actual.pieces_inferred:
+        alike = (diff.expected.pieces, diff.expected.piece_sizes) == (
+            diff.actual.pieces,
+            diff.actual.piece_sizes,
+        )
+        if alike or (finding.cause and finding.stage == Stage.MERGE):
+            return False
     return bool(diff.actual.pieces or (diff.expected.pieces and not diff.actual.pieces_inferred))
+
+
+def shows_merges(diff: Diff, finding: Finding | None) -> bool:
+    """In a finding, that a piece is looked up whole is worth saying only where merging is in question."""
+    if finding is None:
+        return bool(diff.trace or diff.looked_up)
+    wanted = diff.trace or (diff.looked_up and finding.stage == Stage.MERGE)
+    return bool(wanted) and diff.expected.tokens != diff.actual.tokens
 
 
 def short_names(report: Report) -> dict[str, str]:
     """A name for each subject that fits a column: its spec if that is short, else what it calls itself."""
-    specs = [report.oracle.spec, *(item.subject for item in (*report.cells, *report.findings))]
+    specs = [report.oracle.spec, *(cell.subject for cell in report.cells)]
+    specs += [finding.subject for finding in report.findings]
     own = {subject.spec: subject.name for subject in (report.oracle, *report.subjects)}
     names: dict[str, str] = {}
     for number, spec in enumerate(dict.fromkeys(specs)):
