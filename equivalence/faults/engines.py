@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from typing import Any, TypeVar
 
 from equivalence import patterns
 from equivalence.faults.fault import Fault, Hook, Witness, each, fault
 from equivalence.faults.stage import Stage
 from equivalence.inputs.case import Case, Op
-from equivalence.model import Bpe, Model, Quirk, decoders, releases
-from equivalence.model.pre_tokenizers import FixedLength, Split
-from equivalence.reference import Reference
+from equivalence.model import AddedToken, Bpe, Model, Quirk, decoders, releases
+from equivalence.model.alphabet import from_mixed_spelling
+from equivalence.model.pre_tokenizers import ByteLevel, FixedLength, Metaspace, Split
+from equivalence.reference import Reference, Stages
 from equivalence.reference.added import Cutter
 from equivalence.reference.decode import Decoder
 from equivalence.reference.normalize import normalize
@@ -24,6 +26,7 @@ _CHARACTERS = "fixtures/engines/witnesses/characters.json"
 _BYTES = "fixtures/engines/witnesses/bytes.json"
 _EMPTY = "fixtures/engines/witnesses/empty.json"
 _PANICS = "fixtures/engines/witnesses/panics.json"
+_INSERTION = "fixtures/engines/witnesses/insertion.json"
 _NO_UNKNOWN = "fixtures/engines/witnesses/no-unknown.json"
 _SPECIALS = "fixtures/engines/witnesses/specials.json"
 
@@ -43,7 +46,7 @@ def _with(model: Model, quirk: Quirk) -> Model:
 @_rule_of_0_23(Stage.SPLIT, Witness(_CHARACTERS, "a\xe9"))
 def oniguruma_dialect(model: Model) -> Model:
     """Patterns are read as Oniguruma reads them, as in tokenizers 0.23: POSIX classes are not only ASCII,
-    `(?i:ss)` matches U+00DF, and `\\pL` is two letters."""
+    `a{2}?` is optional, and `\\pL` is two letters."""
     return releases.read_by_oniguruma(model)
 
 
@@ -73,6 +76,12 @@ def empty_string_matches(model: Model) -> Model:
     return _with(model, Quirk.EMPTY_STRING_MATCHES)
 
 
+@_rule_of_0_23(Stage.NORMALIZE, Witness(_INSERTION, " "))
+def emptied_text_is_skipped(model: Model) -> Model:
+    """`Replace` passes over text that an earlier normalizer has emptied, as in tokenizers 0.23."""
+    return _with(model, Quirk.EMPTIED_TEXT_IS_SKIPPED)
+
+
 @_rule_of_0_23(Stage.SPLIT, Witness(_CHARACTERS, " a"))
 def first_means_offset_zero(model: Model) -> Model:
     """Metaspace's `first` adds no marker once a normalizer has removed the text's first character, as in
@@ -92,6 +101,20 @@ def declared_decoders(model: Model) -> Model:
     """A byte-level model is decoded by the decoders that it declares, from stand-ins, as in tokenizers 0.23.
     That garbles an added token such as `é!`."""
     return _with(model, Quirk.DECLARED_DECODERS)
+
+
+@fault(
+    Stage.SPLIT,
+    Hook.MODEL,
+    fix="Run Metaspace, and then add the space.",
+    witness=Witness(_INSERTION, "a a"),
+)
+def prefix_space_drops_metaspace(model: Model) -> Model:
+    """Metaspace is skipped when ByteLevel's `add_prefix_space` follows it, as in tokenizers 1.0."""
+    match model.pre_tokenizers:
+        case (Metaspace(split=False), ByteLevel(add_prefix_space=True)):
+            return replace(model, pre_tokenizers=model.pre_tokenizers[1:])
+    return model
 
 
 def _winners(contests: Sequence[Sequence[_Choice]], outcome: int) -> Iterator[_Choice]:
@@ -134,6 +157,26 @@ def shorter_special_wins(model: Model, outcome: int) -> Model:
     return replace(model, added_tokens=tuple(t for t in model.added_tokens if t.content not in hidden))
 
 
+@fault(
+    Stage.MERGE,
+    Hook.STAGES,
+    fix="Remove the entry that is written outside the byte alphabet.",
+    witness=Witness(_BYTES, " a", {"outcome": 1}),
+    guess=each("outcome", range(8)),
+)
+def foreign_spelling_wins(stages: Stages, model: Model, outcome: int) -> Stages:
+    """A piece of one token, or of one byte, gets the id of an entry that spells the same bytes outside the byte
+    alphabet, as in tokenizers 1.0."""
+    bpe = model.bpe
+    foreign = {from_mixed_spelling(entry): token_id for entry, token_id in bpe.foreign_entries.items()}
+    twins = [piece for piece in foreign if piece in bpe.vocabulary and len(stages.merge(piece)) == 1]
+    lone_bytes = [piece for piece in foreign if len(piece) == 1 and piece not in bpe.vocabulary]
+    taken = {*_winners([(b"", piece) for piece in twins], outcome), *lone_bytes} - {b""}
+    if not taken:
+        return stages
+    return replace(stages, merge=lambda piece: [foreign[piece]] if piece in taken else stages.merge(piece))
+
+
 def _panic(fix: str, witness: Witness) -> Callable[[Callable[..., Any]], Fault]:
     return fault(Stage.ERROR, Hook.FAILS, fix=fix, witness=witness)
 
@@ -142,39 +185,38 @@ def _error_if(condition: object) -> Stage | None:
     return Stage.ERROR if condition else None
 
 
-@lru_cache(maxsize=4)
-def _as_0_23(model: Model) -> tuple[Model, Cutter]:
-    old = releases.as_tokenizers_0_23(model)
-    return old, Cutter(old)
-
-
-def _added_matches(case: Case, model: Model) -> Iterator[tuple[str, int, int]]:
-    """Each stretch that tokenizers 0.23 cuts out as an added token, and the text that it is cut from."""
-    (old, cutter), text = _as_0_23(model), scalars(case.text)
-    yield from ((text, start, end) for start, end, _ in cutter.raw.matches(text, case.special))
-    for part, token in cutter.raw.parts(text, case.special):
-        if not token and (normal := normalize(old, part)):
-            yield from (
-                (normal, start, end) for start, end, _ in cutter.normalized.matches(normal, case.special)
-            )
+_as_0_23 = lru_cache(maxsize=4)(releases.as_tokenizers_0_23)
+_cutter = lru_cache(maxsize=4)(Cutter)
 
 
 @_panic("Resume the search after the whitespace that `rstrip` took.", Witness(_CHARACTERS, "<s>\n a"))
 def stripped_tokens_overlap_panics(case: Case, model: Model) -> Stage | None:
-    """It fails on an `lstrip` token inside the whitespace that an `rstrip` token took, as tokenizers 0.23 does."""
-    return _error_if(
-        case.op is not Op.DECODE and any(end < start for _, start, end in _added_matches(case, model))
-    )
+    """It fails on an `lstrip` token inside the whitespace that an `rstrip` token took, as tokenizers 0.23
+    does."""
+    if case.op is Op.DECODE or not any(token.lstrip for token in model.added_tokens):
+        return None
+    old, text = _as_0_23(model), scalars(case.text)
+    cutter = _cutter(old)
+    segments = (normalize(old, part) for part, token in cutter.raw.parts(text, case.special) if not token)
+    matches = [
+        cutter.raw.matches(text, case.special),
+        *(cutter.normalized.matches(s, case.special) for s in segments),
+    ]
+    return _error_if(any(end < start for start, end, _ in chain(*matches)))
 
 
 @_panic("Ignore an added token that normalizes to nothing.", Witness(_EMPTY, "\xe9"))
 def empty_added_token_panics(case: Case, model: Model) -> Stage | None:
     """An added token normalizes to nothing, and cutting at every byte fails on text that is not ASCII, as in
     tokenizers 0.23."""
-    matches = () if case.op is Op.DECODE else _added_matches(case, model)
-    return _error_if(
-        any(start == end and not text[start : start + 1].isascii() for text, start, end in matches)
-    )
+    old = _as_0_23(model)
+    empty = next((t for t in old.added_tokens if t.normalized and not normalize(old, t.content)), None)
+    if case.op is Op.DECODE or not empty or (empty.special and not case.special):
+        return None
+    # The search passes over the match of any other token, whether or not its flags then reject it.
+    tokens = (AddedToken(t.content, t.id, False, True) if t.normalized else t for t in old.added_tokens)
+    parts = _cutter(replace(old, added_tokens=tuple(tokens))).parts(scalars(case.text), case.special)
+    return _error_if(any(not token and not part.isascii() for part, token in parts))
 
 
 @_panic("Leave the text uncut.", Witness(_PANICS, "a"))
@@ -208,10 +250,10 @@ def missing_unknown_token_fails(case: Case, model: Model) -> Stage | None:
     return _error_if(unknown is not None and _needs([unknown], case, model))
 
 
-@_panic("Give all 256 bytes a rank.", Witness(_RANKS, "ac"))
+@_panic("Give all 256 bytes a rank.", Witness(_BYTES, "ac"))
 def unranked_byte_panics(case: Case, model: Model) -> Stage | None:
     """It fails when merging leaves a byte that has no rank, as tiktoken does."""
-    return _error_if(model.bpe.merges is None and _needs((bytes([byte]) for byte in range(256)), case, model))
+    return _error_if(model.bpe.byte_level and _needs((bytes([byte]) for byte in range(256)), case, model))
 
 
 @_panic("Skip empty matches, or write a pattern that has none.", Witness(_SPECIALS, "-"))
@@ -221,7 +263,7 @@ def empty_match_panics(case: Case, model: Model) -> Stage | None:
     if not isinstance(split, Split) or case.op is Op.DECODE:
         return None
     text = scalars(case.text)
-    cuts = [at for start, end, _ in Cutter(model).raw.matches(text, case.special) for at in (start, end)]
+    cuts = [at for start, end, _ in _cutter(model).raw.matches(text, case.special) for at in (start, end)]
     edges = [0, *cuts, len(text)]
     spans = patterns.matcher(split.pattern, model.unicode.regex).spans
     segments = (text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))

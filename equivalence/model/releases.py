@@ -7,7 +7,9 @@ from equivalence.model import decoders, normalizers, pre_tokenizers
 from equivalence.model.pattern import Dialect, Pattern
 from equivalence.model.tokenizer import Model, Quirk, UnicodeVersions
 
-UNICODE_0_23 = UnicodeVersions(digits=17, punctuation=8, normal_forms=9, lowercase=17)
+UNICODE_0_23 = UnicodeVersions(
+    digits=17, punctuation=8, normal_forms=9, lowercase=17, single_word_letters=16, single_word_marks=16
+)
 
 _Step = TypeVar("_Step")
 

@@ -35,6 +35,11 @@ class UnicodeVersions:
     normal_forms: int = 17
     lowercase: int = 18
     accents: int = 9
+    # `Punctuation` with a behaviour that joins pieces has a table of its own.
+    joining_punctuation: int = 8
+    # What stops a `single_word` token: letters, and marks, digits and connectors.
+    single_word_letters: int = 18
+    single_word_marks: int = 8
 
 
 class Quirk(StrEnum):
@@ -47,6 +52,8 @@ class Quirk(StrEnum):
     EMPTY_ADDED_TOKEN_CUTS = "empty-added-token-cuts"
     # `Replace` of the empty string matches at every position.
     EMPTY_STRING_MATCHES = "empty-string-matches"
+    # `Replace` passes over text that an earlier step has emptied, even if its pattern matches there.
+    EMPTIED_TEXT_IS_SKIPPED = "emptied-text-is-skipped"
     # Metaspace's `first` means offset 0 of the original text, which a normalizer may have removed.
     FIRST_MEANS_OFFSET_ZERO = "first-means-offset-zero"
     # `Digits` after ByteLevel takes the stand-ins of the bytes B2, B3, B9, BC, BD and BE for digits.

@@ -84,7 +84,7 @@ class Pass:
         self._tokens = tokens
         self._all_special = all(token.special for token in tokens.values())
         self._resume_at_match_end = Quirk.RESUME_AT_MATCH_END in model.quirks
-        self._word_version = model.unicode.words
+        self._unicode = model.unicode
 
     @cached_property
     def _longest(self) -> re.Pattern[str]:
@@ -106,11 +106,14 @@ class Pass:
         if not self._tokens or (self._all_special and not special):
             return
         position = taken = 0
+        previous_end = None
         while position <= len(text) and (match := self._longest.search(text, position)):
             start, end = match.span()
             token = self._tokens[match[0]]
             position = max(end, start + 1)
-            if token.special and not special:
+            # As with any regex, an empty match that touches the match before it does not count.
+            touching, previous_end = start == end == previous_end, end
+            if touching or (token.special and not special):
                 continue
             if token.single_word and self._touches_a_word(text, start, end):
                 if not self._resume_at_match_end:
@@ -128,5 +131,5 @@ class Pass:
             yield start, end, token
 
     def _touches_a_word(self, text: str, start: int, end: int) -> bool:
-        word = tables.word(self._word_version)
+        word = tables.word(self._unicode.single_word_marks, self._unicode.single_word_letters)
         return (start > 0 and text[start - 1] in word) or (end < len(text) and text[end] in word)

@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import assert_never
 
-from equivalence.model import Model, Quirk, decoders
+from equivalence.model import AddedToken, Model, Quirk, decoders
 from equivalence.model.alphabet import from_mixed_spelling, from_stand_ins, to_stand_ins
 from equivalence.model.pre_tokenizers import PrependScheme
 from equivalence.reference.normalize import normalize, replace
@@ -46,7 +46,7 @@ class Decoder:
     def token_bytes(self, token_id: int) -> bytes | None:
         """The text that an id stands for: an entry without its affixes, or the byte that `<0xHH>` names."""
         if token_id in self._added:
-            return self._added[token_id][0].encode()
+            return self._added[token_id].content.encode()
         bpe, token = self._model.bpe, self._bytes(token_id)
         if token is None:
             return None
@@ -55,29 +55,27 @@ class Decoder:
         return token.removeprefix(bpe.continuing_prefix).removesuffix(bpe.end_of_word_suffix) or token
 
     def _bytes(self, token_id: int) -> bytes | None:
-        if token_id in self._added:
-            return self._added[token_id][1].encode()
+        """Here an entry comes before an added token of the same id."""
+        token = self._model.bpe.tokens.get(token_id)
+        if token is not None:
+            return token
         if token_id in self._foreign:
             return from_mixed_spelling(self._foreign[token_id])
-        return self._model.bpe.tokens.get(token_id)
+        spelling = self._spelling(token_id)
+        return None if spelling is None else spelling.encode()
 
     def _spelling(self, token_id: int) -> str | None:
-        """The token as a tokenizer.json writes it."""
-        if token_id in self._added:
-            return self._added[token_id][1]
+        """The token as a tokenizer.json writes it, or the normalized text of a `normalized` added token."""
+        if added := self._added.get(token_id):
+            return normalize(self._model, added.content) if added.normalized else added.content
         token = self._model.bpe.tokens.get(token_id)
         if token is None:
             return self._foreign.get(token_id)
         return to_stand_ins(token) if self._model.bpe.byte_level else token.decode(errors="replace")
 
     @cached_property
-    def _added(self) -> dict[int, tuple[str, str]]:
-        """Each added token's content, and what it decodes to: its normalized text, if it is `normalized`."""
-        model = self._model
-        return {
-            token.id: (token.content, normalize(model, token.content) if token.normalized else token.content)
-            for token in model.added_tokens
-        }
+    def _added(self) -> dict[int, AddedToken]:
+        return {token.id: token for token in self._model.added_tokens}
 
     @cached_property
     def _foreign(self) -> dict[int, str]:

@@ -19,15 +19,18 @@ class Located(str):
     """`origins[i]` is the bytes of the original text from which character `i` came."""
 
     origins: list[ByteSpan]
+    # Where the text ends, or where it ended before a step emptied it.
+    byte_end: int
 
-    def __new__(cls, text: str, origins: list[ByteSpan]) -> Self:
+    def __new__(cls, text: str, origins: list[ByteSpan], byte_end: int = 0) -> Self:
         located = super().__new__(cls, text)
         located.origins = origins
+        located.byte_end = origins[-1][1] if origins else byte_end
         return located
 
     def __getitem__(self, key: SupportsIndex | slice) -> str:
         text = super().__getitem__(key)
-        return Located(text, self.origins[key]) if isinstance(key, slice) else text
+        return Located(text, self.origins[key], self.byte_end) if isinstance(key, slice) else text
 
 
 def locate(text: str) -> Located:
@@ -45,14 +48,16 @@ def edit(text: str, edits: Iterable[Edit]) -> str:
         parts += (plain[position:start], replacement)
         position = end
     edited = "".join(parts) + plain[position:]
-    return Located(edited, _moved(text.origins, edits)) if isinstance(text, Located) else edited
+    if not isinstance(text, Located):
+        return edited
+    return Located(edited, _moved(text.origins, edits, text.byte_end), text.byte_end)
 
 
-def _moved(origins: list[ByteSpan], edits: list[Edit]) -> list[ByteSpan]:
+def _moved(origins: list[ByteSpan], edits: list[Edit], byte_end: int) -> list[ByteSpan]:
     moved: list[ByteSpan] = []
     position = 0
     for start, end, replacement in edits:
-        first = origins[start][0] if start < len(origins) else origins[-1][1]
+        first = origins[start][0] if start < len(origins) else byte_end
         moved += origins[position:start]
         moved += [(first, origins[end - 1][1] if start < end else first)] * len(replacement)
         position = end

@@ -7,7 +7,8 @@ from typing import assert_never
 
 from equivalence import patterns
 from equivalence.model import Dialect, Model, Pattern, Quirk, UnicodeVersions, normalizers
-from equivalence.reference.located import Edit, edit, prepend, spell_bytes, translate
+from equivalence.model.alphabet import to_stand_ins
+from equivalence.reference.located import Edit, edit, prepend, translate
 from equivalence.unicode import normal_forms, tables
 from equivalence.unicode.charset import CharSet
 from equivalence.unicode.search import member_source
@@ -30,9 +31,8 @@ _CHINESE = re.compile(
 
 
 def normalize(model: Model, text: str) -> str:
-    for step in model.normalizers:
-        if text:
-            text = _apply(step, text, model)
+    for step in model.normalizers if text else ():
+        text = _apply(step, text, model)
     return text
 
 
@@ -51,11 +51,13 @@ def _apply(step: normalizers.Normalizer, text: str, model: Model) -> str:
             # Marks go, but nothing is decomposed first: "é" stays.
             return translate(text, _removal("M", unicode.accents))
         case normalizers.Prepend(prefix):
-            return prepend(text, prefix)
+            return prepend(text, prefix) if text else text
         case normalizers.Replace(pattern, content):
             return replace(text, pattern, content, model)
         case normalizers.ByteAlphabet():
-            return spell_bytes(text)
+            return translate(
+                text, {ord(character): to_stand_ins(character.encode()) for character in set(text)}
+            )
         case normalizers.Nmt():
             return translate(text, _NMT)
         case normalizers.Bert():
@@ -67,14 +69,17 @@ def _apply(step: normalizers.Normalizer, text: str, model: Model) -> str:
 def replace(text: str, pattern: Pattern, content: str, model: Model) -> str:
     """Each match gives way to `content`, which is literal. Empty matches count: `x*` makes "ab" "-a-b-"."""
     empty_string = pattern.dialect is Dialect.LITERAL and not pattern.source
-    if not text or (empty_string and Quirk.EMPTY_STRING_MATCHES not in model.quirks):
+    if empty_string and Quirk.EMPTY_STRING_MATCHES not in model.quirks:
+        return text
+    if not text and Quirk.EMPTIED_TEXT_IS_SKIPPED in model.quirks:
         return text
     edits: list[Edit] = []
     for start, end in patterns.matcher(pattern, model.unicode.regex).spans(text):
-        # As in tokenizers, the content comes from the last character of the match.
-        if end - start > 1:
-            edits.append((start, end - 1, ""))
-        edits.append((max(start, end - 1), end, content))
+        # As in tokenizers, the content comes from the character before the match's end.
+        if start < end:
+            edits += ((start, end - 1, ""), (end - 1, end, content))
+        else:
+            edits.append((end - 1, end, text[end - 1] + content) if end else (0, 0, content))
     return edit(text, edits)
 
 

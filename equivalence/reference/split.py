@@ -36,7 +36,8 @@ def as_splits(step: PreTokenizer, unicode: UnicodeVersions) -> tuple[Split, ...]
         case steps.Digits(individual):
             return (_digits(tables.category("N", unicode.digits), individual),)
         case steps.Punctuation(behavior):
-            punctuation = tables.category("P", unicode.punctuation) | _ASCII_SYMBOLS
+            version = unicode.joining_punctuation if behavior in JOINING else unicode.punctuation
+            punctuation = tables.category("P", version) | _ASCII_SYMBOLS
             return (Split(Pattern(_one_of(punctuation)), behavior),)
         case steps.Whitespace():
             word = tables.word(unicode.words)
@@ -87,14 +88,14 @@ def split_text(step: Split, version: int, text: str) -> list[str]:
     if step.behavior in (Behavior.REMOVED, Behavior.ISOLATED):
         keep = step.behavior is Behavior.ISOLATED
         return [text[start:end] for start, end, delimiter in spans if start < end and (keep or not delimiter)]
-    joining = _JOINING[step.behavior]
+    joining = JOINING[step.behavior]
     return _pieces(
         text, [0, *(after[0] for before, after in pairwise(spans) if (before[2], after[2]) not in joining)]
     )
 
 
 # Which neighbours join, by whether each of the two is a delimiter.
-_JOINING = {
+JOINING = {
     Behavior.MERGED_WITH_PREVIOUS: {(False, True)},
     Behavior.MERGED_WITH_NEXT: {(True, False)},
     Behavior.CONTIGUOUS: {(False, False), (True, True)},

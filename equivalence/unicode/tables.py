@@ -79,9 +79,11 @@ def aliases(table: str) -> Mapping[str, str]:
 
 
 @cache
-def word(version: int) -> CharSet:
-    """`\\w` as Unicode Technical Standard 18 and tiktoken define it."""
-    letters = binary_property("Alphabetic", version) | binary_property("Join_Control", version)
+def word(version: int, letters_version: int | None = None) -> CharSet:
+    """`\\w` as Unicode Technical Standard 18 and tiktoken define it. Its letters may be of another version."""
+    letters = binary_property("Alphabetic", letters_version or version) | binary_property(
+        "Join_Control", version
+    )
     return letters | category("M", version) | category("Nd", version) | category("Pc", version)
 
 

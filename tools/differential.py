@@ -1,0 +1,156 @@
+"""Random models and texts against both releases of tokenizers, with only the shipped known differences allowed.
+
+    python -m tools.differential [--cases 200000] [--seed 0]
+
+A case is one text under one model on one release: its ids, and those ids decoded. Any other difference is printed
+with the seed of its model, whose file is kept, and the exit status is 1.
+"""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+from random import Random
+
+import click
+
+from equivalence import formats, subjects
+from equivalence.errors import InexpressibleError, ModelError
+from equivalence.faults.fault import Applied
+from equivalence.faults.faulty import Faulty, same
+from equivalence.formats import tokenizer_json
+from equivalence.gate.known import Known, shipped_known
+from equivalence.inputs.case import Case, Op, Output
+from equivalence.inputs.pipelines import random_pipeline, random_text
+from equivalence.model import Model
+from equivalence.model.normalizers import Replace
+from equivalence.model.releases import as_tokenizers_0_23
+from equivalence.patterns import matcher
+from equivalence.reference import Reference
+from equivalence.reference.added import Cutter
+from equivalence.reference.normalize import normalize
+
+RELEASES = ("tokenizers", "tokenizers==0.23.3")
+_TEXTS_PER_MODEL = 40
+
+
+@dataclass
+class Tally:
+    counts: Counter[str] = field(default_factory=Counter)
+    unexplained: list[str] = field(default_factory=list)
+
+
+def oracles(model: Model, known: Sequence[Known]) -> Iterator[Faulty]:
+    """The reference with an engine's known faults: first as it is, then each way in which a load may vary."""
+    steady: list[Applied] = [entry.faults[0] for entry in known if entry.faults and not entry.varies]
+    yield Faulty(model, steady, fast=False)
+    for entry in known:
+        for variant in entry.faults if entry.varies else ():
+            yield Faulty(model, [*steady, variant], fast=False)
+
+
+def _inserts_at_start(model: Model, case: Case) -> bool:
+    """tokenizers 0.23 loses track of text that `Replace` puts before the first character, and later steps then
+    repeat it or panic. No fault reproduces that exactly, so it is not a known difference."""
+    old = as_tokenizers_0_23(model)
+    for index, step in enumerate(old.normalizers):
+        if isinstance(step, Replace) and step.content:
+            earlier = replace(old, normalizers=old.normalizers[:index])
+            segments = [part for part, token in Cutter(old).raw.parts(case.text, case.special) if not token]
+            texts = filter(None, (normalize(earlier, segment) for segment in segments))
+            if any((0, 0) in matcher(step.pattern).spans(text) for text in texts):
+                return True
+    return False
+
+
+def _answers(session: subjects.Session, model: Model, kind: Case, texts: list[str]) -> dict[Case, Output]:
+    encodings = session.encode(texts, special=kind.special, wrap=kind.wrap)
+    decodings = session.decode([Reference(model).encode(text, kind.special) for text in texts])
+    decode = Case("", kind.special, op=Op.DECODE)
+    return dict(
+        zip([*map(kind.saying, texts), *map(decode.saying, texts)], [*encodings, *decodings], strict=True)
+    )
+
+
+def _compare(
+    model: Model, answers: dict[Case, Output], known: Sequence[Known], tally: Tally
+) -> Iterator[str]:
+    reference = Faulty(model, fast=False)
+    pending = [case for case, actual in answers.items() if not same(reference.answer(case), actual)]
+    tally.counts["differences"] += len(pending)
+    for oracle in oracles(model, known) if pending else ():
+        pending = [case for case in pending if not same(oracle.answer(case), answers[case])]
+    for case in sorted(pending, key=Case.size)[:1]:
+        expected = next(oracles(model, known)).answer(case)
+        yield f"{case!a}: expected {expected!a}, got {answers[case]!a}"
+
+
+def run(cases: int, first_seed: int, folder: Path, known: Sequence[Known]) -> Tally:
+    tally = Tally()
+    with ExitStack() as stack:
+        sessions = {spec: stack.enter_context(subjects.resolve(spec).open()) for spec in RELEASES}
+        for seed in count(first_seed):
+            if tally.counts["cases"] >= cases:
+                break
+            path = folder / f"{seed}.json"
+            found = [
+                f"{path}, {problem}" for problem in _try_model(Random(seed), path, sessions, known, tally)
+            ]
+            tally.unexplained += found
+            if not found:
+                path.unlink(missing_ok=True)
+    return tally
+
+
+def _try_model(
+    random: Random, path: Path, sessions: dict[str, subjects.Session], known: Sequence[Known], tally: Tally
+) -> Iterator[str]:
+    try:
+        path.write_bytes(tokenizer_json.write(random_pipeline(random)))
+        model = formats.load(path)
+    except (InexpressibleError, ModelError):
+        tally.counts["models that we refuse"] += 1
+        return
+    tally.counts["models"] += 1
+    texts = list(dict.fromkeys(random_text(model, random) for _ in range(_TEXTS_PER_MODEL)))
+    kind = Case("", special=random.random() < 0.7, wrap=random.random() < 0.5)
+    for spec, session in sessions.items():
+        identity = session.load(model)
+        refused = isinstance(identity, subjects.Unsupported)
+        # What a file means depends on whether 1.0 loads it, so that must have been foreseen.
+        if spec == RELEASES[0] and refused != bool(model.quirks):
+            yield f"{spec}: it was expected to {'load' if refused else 'refuse'} this, and gave {identity}"
+        if isinstance(identity, subjects.Unsupported):
+            tally.counts[f"models that {spec} refuses"] += 1
+            continue
+        own = [
+            entry for entry in known if entry.is_about(model.name, subjects.resolve(spec), identity, RELEASES)
+        ]
+        sound = [
+            text for text in texts if spec == RELEASES[0] or not _inserts_at_start(model, kind.saying(text))
+        ]
+        tally.counts["cases"] += len(sound)
+        tally.counts["cases left out, because Replace inserts at the start"] += len(texts) - len(sound)
+        answers = _answers(session, model, kind, sound)
+        yield from (f"{spec}: {problem}" for problem in _compare(model, answers, own, tally))
+
+
+@click.command(help=__doc__)
+@click.option("--cases", default=200_000, show_default=True)
+@click.option("--seed", default=0, show_default=True, help="The seed of the first model.")
+def main(cases: int, seed: int) -> None:
+    folder = Path(tempfile.mkdtemp(prefix="differential-"))
+    tally = run(cases, seed, folder, shipped_known())
+    for line in (*tally.unexplained, *(f"{number:,} {what}" for what, number in tally.counts.items())):
+        print(line)
+    print(f"{len(tally.unexplained)} unexplained")
+    if tally.unexplained:
+        raise SystemExit(1)
+    folder.rmdir()
+
+
+if __name__ == "__main__":
+    main()
