@@ -161,8 +161,10 @@ def page(claims: list[Claim]) -> str:
 def main(pipelines: Path, out: Path) -> None:
     try:
         claims = claims_in(json.loads(pipelines.read_text(encoding="utf-8-sig")))
-    except (ValueError, KeyError, TypeError) as error:
-        raise click.UsageError(f"{pipelines} is not a list of pipelines: {error!r}") from None
+    except KeyError as error:
+        raise click.UsageError(f"{pipelines} lacks the field or the entry {error}.") from None
+    except (ValueError, TypeError, AttributeError) as error:
+        raise click.UsageError(f"{pipelines} is not a list of pipelines: {error}") from None
     write_atomically(out, page(claims).encode())
     click.echo(f"Wrote {len(claims)} verdicts to {out}")
 

@@ -51,7 +51,9 @@ def escape(source: Source, *, bracketed: bool) -> str | CharSet:
             return bytes.fromhex(found[0][1:].replace("\\x", "")).decode()
         except ValueError:
             raise source.error(f"the bytes `\\{found[0]}` are not one UTF-8 character") from None
-    if dialect not in FANCY and source.match("0(?![0-9])"):
+    if source.match("0(?![0-9])"):
+        if dialect in FANCY:
+            raise source.error("fancy-regex has no `\\0`. Write `\\x00`")
         return "\0"
     letter = source.next("an escaped character")
     if letter in "sdwhSDWH":

@@ -15,6 +15,10 @@ MAX_DEPTH = 40
 MAX_SETS = 1_000
 
 
+class RefusedConstructError(PatternError):
+    """The pattern's engine may well load it: it is only here that the construct has no exact meaning."""
+
+
 class Kind(Enum):
     LITERAL = auto()
     NAMED_CLASS = auto()  # `\s`, `\p{L}`, `.`
@@ -98,4 +102,5 @@ class Source:
         )
 
     def refusal(self, construct: str) -> PatternError:
-        return self.error(f"{construct} has no exact meaning here. Write the pattern without it")
+        error = self.error(f"{construct} has no exact meaning here. Write the pattern without it")
+        return RefusedConstructError(*error.args)

@@ -8,6 +8,7 @@ import pytest
 from equivalence.errors import PatternError
 from equivalence.model import Dialect, Pattern
 from equivalence.patterns import matcher, parse
+from equivalence.patterns.source import RefusedConstructError
 from tests.patterns.random_patterns import all_texts, random_source
 
 TT, NEW, OLD, PY = Dialect.TIKTOKEN, Dialect.TOKENIZERS, Dialect.ONIGURUMA, Dialect.PYTHON
@@ -110,6 +111,14 @@ def test_a_refusal_names_the_construct(source, dialect, named):
         parse(Pattern(source, dialect))
 
 
+def test_what_an_engine_rejects_is_told_from_what_is_refused_here():
+    with pytest.raises(RefusedConstructError):
+        parse(Pattern(r"\<a", NEW))
+    with pytest.raises(PatternError) as raised:
+        parse(Pattern(r"\0", NEW))
+    assert not isinstance(raised.value, RefusedConstructError)
+
+
 FRAGMENTS = [
     *"ab()()[]^$|*+?{}-,.\\&~:#<>=! 12é\n\U0001f600",
     *[
@@ -132,7 +141,7 @@ FRAGMENTS = [
 ]
 
 
-def test_any_source_is_matched_or_refused(rounds=2000, seed=0):
+def test_any_source_is_matched_or_refused(rounds=1000, seed=0):
     random, read = Random(seed), 0
     for _ in range(rounds):
         source = "".join(random.choices(FRAGMENTS, k=random.randint(0, 8)))

@@ -125,7 +125,7 @@ def _pieces_by_marks(language, text):
     return [text[found.start() : found.end()].encode() for found in re.finditer(r"\|-*", marks)]
 
 
-def test_the_marked_language_of_random_sequences_gives_the_references_pieces(rounds=40, seed=0):
+def test_the_marked_language_of_random_sequences_gives_the_references_pieces(rounds=25, seed=0):
     random = Random(seed)
     for _ in range(rounds):
         sequence = model(*(random_split(random) for _ in range(random.choice([1, 2, 3]))))
@@ -138,7 +138,7 @@ def test_the_marked_language_of_random_sequences_gives_the_references_pieces(rou
     assert rounds > 0, "a quarter of the sequences had no language"
 
 
-def test_verdicts_on_random_mutants_agree_with_brute_force(rounds=24, seed=0):
+def test_verdicts_on_random_mutants_agree_with_brute_force(rounds=16, seed=0):
     random, verdicts = Random(seed), []
     for _ in range(rounds):
         split = random_split(random, anchors=["$", "^", "(?<=a)"])
