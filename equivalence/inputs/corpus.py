@@ -52,9 +52,9 @@ def corpus_files(specs: Iterable[str | PathLike[str]], field: str | None = None)
     files: dict[Path, Path] = {}
     for spec in map(str, specs):
         pattern = glob.escape(spec) if Path(spec).exists() else str(Path(spec).expanduser())
-        found = [
-            file for match in sorted(glob.glob(pattern, recursive=True)) for file in _within(Path(match))
-        ]
+        # Path.glob takes no absolute pattern, and its wildcards match hidden files.
+        matches = glob.glob(pattern, recursive=True)  # noqa: PTH207
+        found = [file for match in sorted(matches) for file in _within(Path(match))]
         if not found:
             raise EquivalenceError(f"No file matches the corpus {spec!r}. Give a file, a folder or a glob.")
         for file in found:

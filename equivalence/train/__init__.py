@@ -15,13 +15,15 @@ from dataclasses import replace
 import numpy as np
 
 from equivalence.errors import EquivalenceError
+from equivalence.fast.encoder import FastEncoder, groups_of
 from equivalence.fast.jit import Array
+from equivalence.fast.pieces import unpack
+from equivalence.fast.strings import contents, tally
 from equivalence.model import Bpe, Model, Origin
-from equivalence.reference import Reference
 from equivalence.train.greedy import NONE, Greedy
 
-# Nodes and places are counted in 32 bits.
-MAX_DISTINCT_BYTES = 2**31 // 3
+# Training takes about 100 bytes of memory for each of these.
+MAX_DISTINCT_BYTES = 1 << 27
 
 # A starting symbol is `4 * its byte or code point`, plus these.
 _PREFIXED, _SUFFIXED = 1, 2
@@ -51,19 +53,23 @@ def train(texts: Iterable[str], template: Model, size: int, *, alphabet: int | N
 
 
 def _count_pieces(texts: Iterable[str], template: Model) -> Counter[bytes]:
-    reference = Reference(template)
-    return Counter(
-        piece for text in texts for piece in reference.pieces(text, special=True) if isinstance(piece, bytes)
-    )
+    encoder = FastEncoder(template)
+    counts: Counter[bytes] = Counter()
+    for group in groups_of(texts):
+        table = tally(encoder.pieces(group, special=True)[1])
+        spans, totals = contents(table)
+        counts.update(dict(zip(unpack(table.data, spans), totals.tolist(), strict=True)))
+        del counts[b""]
+        if sum(map(len, counts)) > MAX_DISTINCT_BYTES:
+            raise EquivalenceError(
+                f"The distinct pieces of the text exceed {MAX_DISTINCT_BYTES:,} bytes. Train on less text."
+            )
+    return counts
 
 
 def _symbols(pieces: Counter[bytes], bpe: Bpe) -> tuple[Array, Array, Array]:
     """The symbols of all pieces end to end; whether each has a neighbour after it; its piece's count."""
     content = b"".join(pieces)
-    if len(content) > MAX_DISTINCT_BYTES:
-        raise EquivalenceError(
-            f"The distinct pieces of the text take more than {MAX_DISTINCT_BYTES:,} bytes. Train on less text."
-        )
     lengths = np.array([len(piece if bpe.byte_level else piece.decode()) for piece in pieces], np.int64)
     if bpe.byte_level:
         symbols = np.frombuffer(content, np.uint8).astype(np.int32) * 4

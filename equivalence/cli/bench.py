@@ -1,0 +1,86 @@
+"""`equivalence bench`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from equivalence.cli.options import model_options
+
+DEFAULT_SUBJECTS = ("tiktoken", "tokenizers", "fast")
+
+
+@click.command("bench")
+@click.argument("model")
+@click.option("--corpus", multiple=True, required=True, metavar="PATH", help="A file, a folder or a glob.")
+@click.option("--field", metavar="NAME", help="The text's field in JSON Lines and Parquet.  [default: text]")
+@click.option(
+    "--against",
+    multiple=True,
+    metavar="SUBJECT",
+    help="What to time; the first is the baseline.  [default: tiktoken, tokenizers and fast]",
+)
+@click.option(
+    "--rounds", type=click.IntRange(min=1), default=5, show_default=True, metavar="N", help="Runs of each."
+)
+@click.option(
+    "--threads",
+    multiple=True,
+    type=click.IntRange(0, 1024),
+    metavar="N",
+    help="Also time the batch call on N threads; 0 times none.  [default: every core]",
+)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="How long a subject may take over a small request.",
+)
+@click.option(
+    "--report",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    default="reports/latest",
+    show_default=True,
+    help="Where bench.json and bench.html go.",
+)
+@model_options
+def command(
+    model: str,
+    corpus: tuple[str, ...],
+    field: str | None,
+    against: tuple[str, ...],
+    rounds: int,
+    threads: tuple[int, ...],
+    timeout: float | None,
+    folder: Path,
+    **supplement: Any,
+) -> None:
+    """Time tokenizers on a corpus, after verifying their ids for it.
+
+    Exits with 1 if a subject gives wrong ids, and with 2 if one that you named, or every one, could not be
+    timed.
+    """
+    from equivalence.cli.encode import load_noting
+    from equivalence.gate.bench import bench
+    from equivalence.inputs.corpus import corpus_files
+    from equivalence.render.bench import HTML_NAME, JSON_NAME, print_benchmark, write_benchmark
+    from equivalence.render.terminal import progress
+    from equivalence.subjects import resolve
+
+    subjects = [resolve(spec, timeout=timeout) for spec in dict.fromkeys(against or DEFAULT_SUBJECTS)]
+    files = corpus_files(corpus, field)
+    counts = sorted(set(threads or [os.cpu_count() or 1]) - {0})
+    loaded = load_noting(model, supplement)
+    with progress() as show:
+        benchmark = bench(loaded, subjects, files, field=field, rounds=rounds, threads=counts, progress=show)
+    print_benchmark(benchmark)
+    write_benchmark(benchmark, folder)
+    click.echo(f"Wrote {folder / JSON_NAME} and {folder / HTML_NAME}.", err=True)
+    if any(timing.wrong_ids for timing in benchmark.subjects):
+        sys.exit(1)
+    untimed = [timing.reason is not None for timing in benchmark.subjects]
+    sys.exit(2 if all(untimed) or (against and any(untimed)) else 0)

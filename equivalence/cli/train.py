@@ -1,0 +1,109 @@
+"""`equivalence train`."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from equivalence.cli.convert import save_noting
+from equivalence.errors import EquivalenceError
+from equivalence.formats import load, save
+from equivalence.formats.named_patterns import resolve_pattern
+from equivalence.model import AddedToken, Bpe, Dialect, Model, decoders
+from equivalence.model.pre_tokenizers import SplitBytes, matches_of
+
+
+@click.command("train")
+@click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("corpus", nargs=-1, required=True)
+@click.option(
+    "--size", required=True, type=click.IntRange(min=1), metavar="N", help="Entries, besides special tokens."
+)
+@click.option("--pattern", metavar="NAME_OR_REGEX", help="Split by this pattern, and merge bytes.")
+@click.option(
+    "--split-bytes", metavar="BYTES", help="Start a piece before each of these bytes, as bpe.cpp does."
+)
+@click.option("--like", metavar="MODEL", help="Take the pipeline and the merge mode of this model.")
+@click.option(
+    "--dialect",
+    type=click.Choice([dialect.value for dialect in Dialect], case_sensitive=False),
+    default=Dialect.TIKTOKEN.value,
+    help="Whose reading of --pattern holds.  [default: tiktoken]",
+)
+@click.option(
+    "--special", multiple=True, metavar="TEXT", help="A special token. Their ids follow the entries."
+)
+@click.option(
+    "--alphabet", type=click.IntRange(min=0), metavar="N", help="If characters merge, keep the N commonest."
+)
+@click.option("--field", metavar="NAME", help="The text's field in JSON Lines and Parquet.  [default: text]")
+def command(
+    out: Path,
+    corpus: tuple[str, ...],
+    size: int,
+    pattern: str | None,
+    split_bytes: str | None,
+    like: str | None,
+    dialect: str,
+    special: tuple[str, ...],
+    alphabet: int | None,
+    field: str | None,
+) -> None:
+    """Learn a vocabulary from CORPUS (files, folders and globs) and write it as OUT: a .tiktoken, .ttkb, .json
+    (tokenizer.json) or .bpe file, or vocab.json with merges.txt.
+
+    Training joins the commonest pair of neighbours, and repeats. Ties go to the lowest ids, so the same text
+    always gives the same file.
+    """
+    if [pattern, split_bytes, like].count(None) != 2:
+        raise click.UsageError("Give exactly one of --pattern (such as o200k), --split-bytes and --like.")
+    if "" in special:
+        raise click.UsageError("A special token cannot be empty.")
+    from equivalence.inputs.corpus import corpus_files, read_documents
+    from equivalence.render.terminal import progress
+    from equivalence.train import train
+
+    template = load(like) if like is not None else _byte_level(pattern, split_bytes, dialect)
+    if alphabet is not None and template.bpe.byte_level:
+        raise click.UsageError("--alphabet is for a model that merges characters. This one merges bytes.")
+    template = _with_special(replace(template, name="the trained model"), special)
+    files = corpus_files(corpus, field)
+    # A format that cannot hold the pipeline is refused before the training is paid for.
+    with tempfile.TemporaryDirectory() as folder:
+        save(train([], template, 1 << 16), Path(folder, out.name))
+
+    def texts() -> Iterator[str]:
+        characters = 0
+        for done, file in enumerate(files):
+            show(str(file), done, len(files))
+            for document in read_documents(file, template, field=field):
+                characters += len(document.text)
+                yield document.text
+        if not characters:
+            raise EquivalenceError(f"There is no text to learn from in {', '.join(corpus)}.")
+
+    with progress() as show:
+        model = train(texts(), template, size, alphabet=alphabet)
+    if len(model.bpe.vocabulary) < size:
+        click.echo(f"Note: the text ran out of pairs at {len(model.bpe.vocabulary):,} entries.", err=True)
+    save_noting(model, out)
+
+
+def _byte_level(pattern: str | None, split_bytes: str | None, dialect: str) -> Model:
+    steps = (
+        (SplitBytes(os.fsencode(split_bytes or "")),)
+        if pattern is None
+        else matches_of(resolve_pattern(pattern, dialect))
+    )
+    return Model("", Bpe({}), steps, decoders=(decoders.ByteLevel(),))
+
+
+def _with_special(model: Model, contents: tuple[str, ...]) -> Model:
+    known = {token.content for token in model.added_tokens}
+    new = [content for content in dict.fromkeys(contents) if content not in known]
+    first = max((token.id + 1 for token in model.added_tokens), default=0)
+    added = (AddedToken(content, token_id) for token_id, content in enumerate(new, first))
+    return replace(model, added_tokens=(*model.added_tokens, *added))

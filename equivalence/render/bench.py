@@ -1,0 +1,134 @@
+"""A benchmark as tables, as JSON, and as a page with a chart."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import msgspec
+from rich.text import Text
+
+from equivalence.files import write_atomically
+from equivalence.gate.bench import MIB, Benchmark, Speed, Timing
+from equivalence.render.html import templates
+from equivalence.render.layout import Layout, table
+from equivalence.render.terminal import current_layout, print_sections
+
+JSON_NAME, HTML_NAME = "bench.json", "bench.html"
+_MOST_FILES = 20
+_LONGEST_LABEL = 32
+
+
+@dataclass(frozen=True)
+class Row:
+    """A speed for each subject that was timed, or None where it does not apply."""
+
+    label: str
+    mebibytes: float
+    speeds: list[Speed | None]
+
+
+class _View:
+    def __init__(self, benchmark: Benchmark) -> None:
+        self.timed = timed = [timing for timing in benchmark.subjects if timing.reason is None]
+        self.names = [_short(timing.spec) for timing in timed]
+        self.untimed = [timing for timing in benchmark.subjects if timing.reason is not None]
+        self.files = [
+            _row(file.path, file.bytes, [[run[index] for run in timing.seconds] for timing in timed])
+            for index, file in enumerate(benchmark.files)
+        ]
+        size = sum(file.bytes for file in benchmark.files)
+        self.total = _row("all files", size, [[*map(sum, timing.seconds)] for timing in timed])
+        self.threads = [
+            _row(
+                f"batch, {count} thread{'s' * (count > 1)}", size, [t.batch_seconds.get(count) for t in timed]
+            )
+            for count in sorted({count for timing in timed for count in timing.batch_seconds})
+        ]
+        largest = sorted(range(len(self.files)), key=lambda index: -self.files[index].mebibytes)[:_MOST_FILES]
+        self.shown = [self.files[index] for index in sorted(largest)] if len(self.files) > 1 else []
+        totals = [speed.median for speed in self.total.speeds if speed]
+        self.facts = {
+            "relative speed": [f"{total / totals[0]:.2f}x" for total in totals],
+            "load time": [f"{median(timing.load_seconds):.2f} s" for timing in timed],
+            "peak memory": [f"{timing.peak_bytes / MIB:,.0f} MiB" for timing in timed],
+            "version": [_short(timing.version) for timing in timed],
+        }
+        self.notes = _notes(timed, len(self.files)) if timed else []
+
+
+def _row(label: str, size: int, seconds: Sequence[Sequence[float] | None]) -> Row:
+    return Row(label, size / MIB, [Speed.of(size, rounds) if rounds else None for rounds in seconds])
+
+
+def _short(label: str) -> str:
+    """The end of a path or a command is the part that tells it from others."""
+    return label if len(label) <= _LONGEST_LABEL else "..." + label[3 - _LONGEST_LABEL :]
+
+
+def _figure(speed: Speed | None) -> str:
+    if speed is None:
+        return "-"
+    digits = 1 if speed.median >= 1 else 3
+    return f"{speed.median:,.{digits}f} ({(speed.high - speed.low) / speed.median:.0%})"
+
+
+def _notes(timed: list[Timing], files: int) -> list[str]:
+    notes = [
+        f"Speeds are MiB/s: the median of {len(timed[0].seconds)} round(s), with the range as a share of it. "
+        '"All files" is their total size over their total time. Each run is a fresh process with verified ids.',
+        "Load time runs from starting the process to its first answer. Peak memory is sampled, and includes the "
+        "subject's runtime and its copy of each request.",
+    ]
+    notes += [
+        f"{_short(timing.spec)} lacks the feature `timing`, so its times include the protocol."
+        for timing in timed
+        if not timing.timed_inside
+    ]
+    if files > _MOST_FILES:
+        notes.append(f"The {_MOST_FILES} largest of {files:,} files are shown. {JSON_NAME} has them all.")
+    return notes
+
+
+def print_benchmark(benchmark: Benchmark) -> None:
+    view, layout = _View(benchmark), current_layout()
+    sections = [[layout.text(f"{benchmark.model} on {benchmark.machine}", "bold")]]
+    if view.timed:
+        sections += [_table(view, layout), [line for note in view.notes for line in layout.wrap(note, "dim")]]
+    sections += [
+        layout.wrap(f"{timing.spec} was not timed. {timing.reason}", "red") for timing in view.untimed
+    ]
+    print_sections(sections)
+
+
+def _table(view: _View, layout: Layout) -> list[Text]:
+    def line(cells: list[str], style: str = "") -> list[Text]:
+        return [layout.text(cell, style) for cell in cells]
+
+    rows = [line(["", "MiB", *view.names], "bold")]
+    for row in (*view.shown, view.total, *view.threads):
+        cells = [_short(row.label), f"{row.mebibytes:,.2f}", *map(_figure, row.speeds)]
+        rows.append(line(cells, "bold" if row is view.total else ""))
+    rows += [line([label, "", *values]) for label, values in view.facts.items()]
+    return table(rows, right=range(1, len(rows[0])))
+
+
+def write_benchmark(benchmark: Benchmark, folder: Path) -> None:
+    """The JSON holds every measured time, and under `speeds` what the tables make of them."""
+    view = _View(benchmark)
+    speeds = {
+        timing.spec: {
+            "all_files": view.total.speeds[index],
+            "files": {row.label: row.speeds[index] for row in view.files},
+            "threads": {
+                count: Speed.of(sum(file.bytes for file in benchmark.files), seconds)
+                for count, seconds in timing.batch_seconds.items()
+            },
+        }
+        for index, timing in enumerate(view.timed)
+    }
+    record = {**msgspec.to_builtins(benchmark), "speeds": msgspec.to_builtins(speeds)}
+    write_atomically(folder / JSON_NAME, json.dumps(record, indent=1).encode() + b"\n")
+    page = templates().get_template("bench.html").render(benchmark=benchmark, view=view, figure=_figure)
+    write_atomically(folder / HTML_NAME, page.encode())
