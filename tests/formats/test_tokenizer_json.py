@@ -183,14 +183,12 @@ def test_a_file_that_1_0_loads_has_its_rules(tmp_path, changes, releases):
     assert [refusal.release for refusal in refusals(load(path))] == releases
 
 
-def test_an_unknown_token_outside_the_byte_alphabet_is_read_and_written():
-    fields = document(model={"vocab": {"a": 0, "<\uff5c?>": 1}, "merges": [], "unk_token": "<\uff5c?>"})
-    model = read(fields)
-    assert (
-        Reference(model).encode("ab")
-        == tokenizers_from(tokenizer_json.write(model).decode()).encode("ab").ids
-        == [0, 1]
-    )
+def test_an_unknown_token_outside_the_byte_alphabet_is_refused_only_if_it_can_be_needed():
+    unknown = "<\uff5c?>"
+    whole = read(document(entries=["ab", "abc", unknown], model={"unk_token": unknown}))
+    assert Reference(whole).encode("abc") == [257]
+    with pytest.raises(ModelError, match="outside the byte alphabet"):
+        read(document(model={"vocab": {"a": 0, unknown: 1}, "merges": [], "unk_token": unknown}))
 
 
 def test_prefix_and_suffix_ids_are_written_as_a_template():

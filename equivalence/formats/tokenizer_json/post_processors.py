@@ -4,7 +4,7 @@ from typing import Any
 
 from equivalence.formats.source import quoted
 from equivalence.formats.stand_ins import TokenId
-from equivalence.formats.tokenizer_json.node import Node
+from equivalence.formats.tokenizer_json.node import MAX_STEPS, Node
 from equivalence.formats.tokenizer_json.steps import BYTE_LEVEL_FLAGS
 from equivalence.model import Model
 
@@ -80,6 +80,6 @@ def _template_item(template: Node, item: Node) -> Ids | None:
         if sequence != "A":
             raise item.error(f"a template for one text cannot hold the sequence {quoted(sequence)}")
         return None
-    if len(ids) > 1024:
-        raise item.error(f"{len(ids):,} ids are over the limit of 1,024")
-    return ids
+    if len(ids) > MAX_STEPS:
+        raise item.error(f"{len(ids):,} ids are over the limit of {MAX_STEPS:,}")
+    return tuple(ids)

@@ -13,7 +13,7 @@ from equivalence.formats.tokenizer_json.post_processors import read_wrapping
 from equivalence.formats.tokenizer_json.refusals import check_patterns, refused_by_0_23, refused_by_1_0
 from equivalence.formats.tokenizer_json.steps import DECODERS, NORMALIZERS, PRE_TOKENIZERS
 from equivalence.model import AddedToken, Bpe, Model
-from equivalence.model.alphabet import from_mixed_spelling, from_stand_ins
+from equivalence.model.alphabet import STAND_INS, from_stand_ins
 from equivalence.model.pre_tokenizers import ByteLevel, Metaspace, PreTokenizer
 from equivalence.model.releases import as_tokenizers_0_23
 
@@ -65,7 +65,7 @@ def _check_kind(document: Node) -> bool:
     version = document.get("version", str, "1.0")
     if version not in ("1.0", "2.0"):
         raise document.error(f"format {quoted(version)} is not implemented; '1.0' and '2.0' are")
-    format_two = version == "2.0"
+    format_two: bool = version == "2.0"
     document.only(*_TOP_LEVEL, *SWITCHED_OFF, *["piece_normalizer", "role_to_token"] * format_two)
     model.only(*_MODEL, *_AFFIXES, *["byte_level"] * format_two)
     return format_two
@@ -87,25 +87,27 @@ def _is_byte_level(steps: tuple[PreTokenizer, ...]) -> bool:
 
 
 def _bpe(node: Node, vocabulary: dict[str, int], *, byte_level: bool) -> Bpe:
-    def affix(key: str) -> bytes:
+    def token(key: str) -> bytes:
         text = node.get(key, str, "")
         content: bytes | None = from_stand_ins(text) if byte_level else text.encode()
         if content is None:
             raise node.error(f"{key} {quoted(text)} is outside the byte alphabet, which is not implemented")
         return content
 
+    prefix, suffix = (node.get(key, str, "") for key in _AFFIXES)
     unknown = node.get("unk_token", str, None)
-    spelled = from_mixed_spelling if byte_level else str.encode
-    prefix = node.get("continuing_subword_prefix", str, "")
+    never_unknown = byte_level and not prefix and not suffix and all(map(vocabulary.__contains__, STAND_INS))
+    if never_unknown and unknown and from_stand_ins(unknown) is None:
+        unknown = None
     place_of = "model.merges[{}]".format
     return replace(
         read_bpe(node.source, vocabulary, merges_in(node), place_of, byte_level=byte_level, prefix=prefix),
         whole_piece_lookup=node.get("ignore_merges", bool, False),
-        unknown_token=None if unknown is None else spelled(unknown),
+        unknown_token=None if unknown is None else token("unk_token"),
         fuse_unknown=node.get("fuse_unk", bool, False),
         byte_fallback=node.get("byte_fallback", bool, False),
-        continuing_prefix=affix("continuing_subword_prefix"),
-        end_of_word_suffix=affix("end_of_word_suffix"),
+        continuing_prefix=token("continuing_subword_prefix"),
+        end_of_word_suffix=token("end_of_word_suffix"),
     )
 
 

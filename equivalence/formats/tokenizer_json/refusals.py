@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
 
 from equivalence.errors import PatternError
 from equivalence.formats.source import quoted
@@ -12,6 +11,7 @@ from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.steps import STAGES, read_pattern
 from equivalence.model import Dialect, Pattern
 from equivalence.model.alphabet import STAND_INS
+from equivalence.reference.forming import UTF8_BYTES
 
 _DIGIT_RUN = re.compile(r"(\[0-9\])+")
 _DIGIT_LIKE = "\u00b2\u00b3\u00b9\u00bc\u00bd\u00be"
@@ -169,8 +169,8 @@ def _model(document: Node) -> Iterator[str]:
     byte_level = model.get("byte_level", bool, False) or any(step.type == "ByteLevel" for step in steps)
     unknown = model.get("unk_token", str, None)
     if unknown is not None and unknown not in vocabulary:
-        symbols = map("".join, product(("", prefix), STAND_INS, ("", suffix)))
-        if not (byte_level and all(symbol in vocabulary for symbol in symbols)):
+        covered = byte_level and all(STAND_INS[byte] in vocabulary for byte in UTF8_BYTES)
+        if prefix or suffix or not covered:
             yield f"the unk_token {quoted(unknown)}, which is not an entry"
     if prefix:
         unchecked = replace(model, source=replace(model.source, defects=[]))

@@ -30,8 +30,6 @@ def document_of(model: Model) -> dict[str, Any]:
     bpe, spell = model.bpe, speller(model.bpe)
     vocabulary, merges = spell_bpe(bpe)
     added_tokens = _keeping_their_ids(model, vocabulary)
-    foreign = {from_mixed_spelling(text): text for text in bpe.foreign_entries}
-    unknown = bpe.unknown_token
     respell = partial(_regex, version=model.unicode.regex)
     return {
         "version": "1.0",
@@ -47,7 +45,7 @@ def document_of(model: Model) -> dict[str, Any]:
         "model": {
             "type": "BPE",
             "dropout": None,
-            "unk_token": None if unknown is None else foreign.get(unknown, spell(unknown)),
+            "unk_token": None if bpe.unknown_token is None else spell(bpe.unknown_token),
             "continuing_subword_prefix": spell(bpe.continuing_prefix) or None,
             "end_of_word_suffix": spell(bpe.end_of_word_suffix) or None,
             "fuse_unk": bpe.fuse_unknown,
