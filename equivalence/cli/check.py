@@ -1,5 +1,6 @@
 """`equivalence check`."""
 
+import os
 import signal
 import sys
 from pathlib import Path
@@ -112,8 +113,12 @@ def command(
     except Interrupted as interrupted:
         report = interrupted.report
     report = write_all(report, folder)
-    print_report(report)
     if keep:
-        click.echo(f"Added {keep_as_fixtures(report, keep)} case(s) to {keep}.")
+        click.echo(f"Added {keep_as_fixtures(report, keep)} case(s) to {keep}.", err=True)
     click.echo(f"Reports are in {folder}.", err=True)
+    print_report(report)
+    if not report.complete:
+        # The subjects are gone, and the threads that were talking to them are not worth waiting for.
+        sys.stdout.flush()
+        os._exit(report.exit_status)
     sys.exit(report.exit_status)

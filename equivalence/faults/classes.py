@@ -209,7 +209,8 @@ def _classes_shown(evidence: Evidence, characters: str, also: list[Case]) -> dic
     probes = {c: [*also, *(Case(glue + c + glue) for glue in material.glues())] for c in characters}
     cases = [case for row in probes.values() for case in row]
     answers = dict(zip(cases, evidence.ask(cases), strict=True))
-    alphabet, shown = material.alphabet(), {}
+    alphabet = material.alphabet()
+    shown: dict[str, str] = {}
     # The first guess is that nothing is wrong; a group's inert member stands for no literal of the pattern.
     for like in (
         "",

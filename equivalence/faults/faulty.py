@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from equivalence.fast import FastEncoder
 
 # Below this many characters the fast path does not repay building its tables.
-_BULK = 60_000
+_BULK = 2000
 
 
 def failure_stage(failure: Failure) -> Stage:
@@ -44,13 +44,19 @@ class Faulty:
         # Last, because it spells a pattern's classes out, and other faults edit the pattern as it was written.
         for applied in self._hooked(Hook.CLASSES):
             model = reclassified(model, applied(model))
-        self.model = model if model == self.sound.model else replace(model, origin=Origin())
-        stages = stages_of(self.model)
+        self.model = self.sound.model if model == self.sound.model else replace(model, origin=Origin())
+        stages = plain_stages = stages_of(self.model)
         for applied in self._hooked(Hook.STAGES):
             stages = applied(stages, self.model)
         self.reference = Reference(self.model, stages)
         self._plain = not self._hooked(Hook.IDS) and not self._hooked(Hook.FAILS)
-        self._compiled = fast and not self._hooked(Hook.STAGES)
+        self._fast = fast
+        self._compiled = fast and stages is plain_stages
+        # Most faults mean nothing to most models.
+        self.inert = self.model is self.sound.model and stages is plain_stages and self._plain
+
+    def without_faults(self) -> "Faulty":
+        return Faulty(self.sound.model, fast=self._fast) if self.faults else self
 
     def _hooked(self, hook: Hook) -> list[Applied]:
         return [applied for applied in self.faults if applied.fault.hook is hook]

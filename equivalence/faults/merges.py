@@ -280,7 +280,8 @@ def grapheme_symbols(stages: Stages, model: Model) -> Stages:
     marks, vocabulary = tables.category("M", model.unicode.regex), model.bpe.vocabulary
 
     def merge(piece: bytes) -> list[int]:
-        text, ids, start = piece.decode(errors="replace"), [], 0
+        text, start = piece.decode(errors="replace"), 0
+        ids: list[int] = []
         for at, character in enumerate(text):
             if character in marks or (at + 1 < len(text) and text[at + 1] in marks):
                 ids += stages.merge(text[start:at].encode()) if start < at else ()

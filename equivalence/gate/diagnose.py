@@ -152,7 +152,7 @@ class Diagnosis:
                     earlier.smallest = min(cases[:2], key=lambda difference: difference.case.size())
                     break
         else:
-            oracle = self._with([*self._oracle.faults, cause.fault])
+            oracle = self._with([*self._oracle.faults, fault])
             self.causes.append(cause)
         self._oracle = oracle
         cause.differences += self._take_reproduced(oracle)
@@ -192,7 +192,8 @@ class Diagnosis:
         """A subject that varies between loads cannot be asked again, so these go first and are not shrunk."""
         for entry in self._known:
             for fault in entry.faults if entry.varies and self._pending else ():
-                self._credit(entry, self._take_reproduced(self._with([fault])), fault)
+                if not (oracle := self._with([fault])).inert:
+                    self._credit(entry, self._take_reproduced(oracle), fault)
 
     def _credit(self, entry: Known, differences: Sequence[Difference], fault: Applied | None = None) -> None:
         if not differences:

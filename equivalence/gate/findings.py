@@ -4,8 +4,6 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from msgspec import structs
-
 from equivalence.faults.faulty import Faulty
 from equivalence.faults.stage import Stage
 from equivalence.gate.difference import Cause, Difference
@@ -81,7 +79,13 @@ def _diff(
     if shows_pieces and not case.special and not isinstance(smallest.actual, Failure):
         pieces = list(map(_as_pieces, sides.outputs(Case(case.text, op=Op.SPLIT))))
     reference = pair.material.reference
-    diff = explain(
+    decoded: tuple[str | Failure | None, str | Failure | None] = (None, None)
+    if case.op is Op.DECODE:
+        right, wrong = (
+            text if isinstance(text, str | Failure) else None for text in sides.outputs(case, smallest.actual)
+        )
+        decoded = (right, wrong)
+    return explain(
         reference,
         case.text,
         expected,
@@ -89,14 +93,7 @@ def _diff(
         special=case.special,
         expected_pieces=pieces[0],
         pieces=pieces[1],
-    )
-    if case.op is not Op.DECODE:
-        return diff
-    right, wrong = (text if isinstance(text, str) else None for text in sides.outputs(case, smallest.actual))
-    return structs.replace(
-        diff,
-        expected=structs.replace(diff.expected, decoded=right),
-        actual=structs.replace(diff.actual, decoded=wrong),
+        decoded=decoded,
     )
 
 
@@ -116,8 +113,8 @@ def finding_of(cause: Cause, pair: Pair, sides: Sides, model_args: Sequence[str]
     case = smallest.case
     expected, actual = sides.ids(smallest)
     found = [difference for difference in cause.differences if difference.phase != "known"]
-    if cause.stage is Stage.STATE or case.op is Op.DECODE:
-        # `diff` puts one text to a fresh process and compares ids and pieces, which would show nothing.
+    if cause.stage is Stage.STATE:
+        # `diff` puts one text to a fresh process, which would show nothing.
         oracle = ["--oracle", sides.oracle_spec] if sides.oracle_spec else []
         replay = shlex.join(
             ["equivalence", "check", *model_args, "--against", spec, *oracle, "--phase", smallest.phase]

@@ -1,7 +1,6 @@
 """Turning one pair's differences into findings, after replaying the user's known differences."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from equivalence.errors import SubjectError
@@ -11,11 +10,11 @@ from equivalence.gate.difference import Cause, Difference
 from equivalence.gate.findings import Sides, finding_of
 from equivalence.gate.known import Known, shipped_known
 from equivalence.gate.known_update import Accepted
-from equivalence.gate.lane import Run
+from equivalence.gate.lane import Run, Sessions
 from equivalence.gate.pair import Pair
 from equivalence.gate.report import Stale
 from equivalence.gate.suspect import Suspect
-from equivalence.subjects import Failure, Identity, Session, Subject
+from equivalence.subjects import Failure, Identity, Session, Subject, Unsupported
 
 
 @dataclass
@@ -59,11 +58,10 @@ class Judge:
             e for e in entries if e.is_about(self._pair.model_name, subject, identity, self._ledger.specs)
         ]
 
-    def _session(self, stack: ExitStack, subject: Subject) -> Session:
-        session = stack.enter_context(subject.open())
-        if not isinstance(loaded := session.load(self._pair.material.model), Identity):
+    def _session(self, sessions: Sessions, subject: Subject) -> Session:
+        if isinstance(loaded := sessions.load(subject, self._pair.material.model), Unsupported):
             raise SubjectError(f"{subject.spec} refuses a model that it had loaded: {loaded.reason}")
-        return session
+        return sessions.of(subject)
 
     def judge(self) -> None:
         pair = self._pair
@@ -71,9 +69,9 @@ class Judge:
         own = self._entries(self._ledger.entries, pair.subject, pair.identity)
         tallies = [pair.tallies[phase] for phase in pair.phases if phase in pair.tallies]
         if own or any(tally.differences or tally.oracle_differences for tally in tallies):
-            with ExitStack() as stack:
-                session = self._session(stack, pair.subject)
-                rival = self._session(stack, self._run.oracle) if self._run.oracle else None
+            with Sessions() as sessions:
+                session = self._session(sessions, pair.subject)
+                rival = self._session(sessions, self._run.oracle) if self._run.oracle else None
                 reference = pair.material.reference
                 self._side(
                     Suspect(session, reference, rival),

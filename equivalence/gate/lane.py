@@ -1,13 +1,13 @@
-"""Running some phases of one model past every subject.
+"""Running some phases of some models past every subject.
 
-A lane has one fresh process for each subject, and its phases go through it in a fixed order. So what a subject has
-seen before a case never depends on how many lanes run at once, and neither does the verdict.
+A lane has one fresh process for each subject, and its work goes through that process in a fixed order. So what a
+subject has seen before a case never depends on how many lanes run at once, and neither does the verdict.
 """
 
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 from zlib import crc32
 
@@ -18,9 +18,9 @@ from equivalence.gate.options import Options
 from equivalence.gate.pair import Pair
 from equivalence.gate.trial import Oracle, Tally, Trial
 from equivalence.inputs.case import Case
-from equivalence.inputs.material import Material
 from equivalence.inputs.phases import PHASES
 from equivalence.inputs.plan import Item, Plan
+from equivalence.model import Model
 from equivalence.subjects import GaveUp, Identity, Session, Subject, Unsupported
 
 
@@ -31,9 +31,52 @@ class Run:
     options: Options
     oracle: Subject | None
     stop: Event
-    # Subjects that kept crashing or hanging, and are not started again.
+    # Subjects that would not start, or kept crashing or hanging. They get no further model.
     abandoned: set[str]
     phase_done: Callable[[str], object]
+
+
+class Sessions(ExitStack):
+    """One process for each subject, started when it is first needed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._open: dict[int, Session] = {}
+
+    def of(self, subject: Subject) -> Session:
+        if id(subject) not in self._open:
+            self._open[id(subject)] = self.enter_context(subject.open())
+        return self._open[id(subject)]
+
+    def load(self, subject: Subject, model: Model) -> Identity | Unsupported:
+        loaded = self.of(subject).load(model)
+        # The two engines show their pieces through probe vocabularies.
+        if isinstance(loaded, Identity) and subject.engine in ("tiktoken", "tokenizers"):
+            return replace(loaded, features=loaded.features | {"split"})
+        return loaded
+
+    def admit(self, run: Run, pairs: Sequence[Pair]) -> list[Pair]:
+        """Loads the pairs' one model. Returns those that can run, and writes down why the others cannot."""
+        model, admitted = pairs[0].material.model, []
+        oracle = self.load(run.oracle, model) if run.oracle else None
+        for pair in pairs:
+            if isinstance(oracle, Unsupported):
+                pair.refuse(f"The oracle does not run this model: {oracle.reason}")
+            elif pair.subject.spec in run.abandoned:
+                pair.refuse("It had kept failing by then.")
+            else:
+                try:
+                    loaded = self.load(pair.subject, model)
+                except SubjectError as error:
+                    run.abandoned.add(pair.subject.spec)
+                    pair.problems[str(error)] = None
+                    loaded = Unsupported("It did not load the model.")
+                if isinstance(loaded, Identity):
+                    pair.identity, pair.oracle_identity = loaded, oracle
+                    admitted.append(pair)
+                else:
+                    pair.refuse(loaded.reason)
+        return admitted
 
 
 def _share_of(deadline: float | None, shares: int) -> float | None:
@@ -43,96 +86,87 @@ def _share_of(deadline: float | None, shares: int) -> float | None:
 
 
 class Lane:
-    def __init__(self, run: Run, pairs: Sequence[Pair], phases: Sequence[str]) -> None:
+    """A row is one model's pairs."""
+
+    def __init__(self, run: Run, rows: Sequence[Sequence[Pair]], phases: Sequence[str]) -> None:
         self._run = run
-        self._pairs = [pair for pair in pairs if not pair.refusal and set(pair.phases) & set(phases)]
-        self.phases = [phase for phase in phases if any(phase in pair.phases for pair in self._pairs)]
-        self._sessions: dict[Pair, Session] = {}
+        wanted = (
+            [pair for pair in row if not pair.refusal and set(pair.phases) & set(phases)] for row in rows
+        )
+        self._rows = [row for row in wanted if row]
+        self._phases = [
+            [phase for phase in phases if any(phase in p.phases for p in row)] for row in self._rows
+        ]
+        self.steps = sum(map(len, self._phases))
 
     def run(self, seconds: float | None) -> None:
         deadline = None if seconds is None else time.monotonic() + seconds
-        material = self._pairs[0].material
-        with ExitStack() as stack:
-            oracle = self._open(stack, material)
-            for position, phase in enumerate(self.phases):
-                if (
-                    oracle
-                    and not self._run.stop.is_set()
-                    and any(phase in pair.phases for pair in self._sessions)
-                ):
-                    plan = PHASES[phase].plan(material)
-                    self._phase(phase, plan, oracle, _share_of(deadline, len(self.phases) - position))
-                self._run.phase_done(f"{material.model.name}: {phase}")
+        steps_left = self.steps
+        with Sessions() as sessions:
+            for row, phases in zip(self._rows, self._phases, strict=True):
+                if self._run.stop.is_set():
+                    return
+                running, material = sessions.admit(self._run, row), row[0].material
+                # The fast path is an oracle for everyone but itself.
+                reference = Faulty(material.model, fast=all(pair.subject.engine != "fast" for pair in row))
+                oracle = Oracle(reference, None, None)
+                if self._run.oracle and running and running[0].oracle_identity:
+                    oracle = Oracle(
+                        reference, sessions.of(self._run.oracle), running[0].oracle_identity.features
+                    )
+                for phase in phases:
+                    pairs = [pair for pair in running if phase in pair.phases]
+                    if pairs and not self._run.stop.is_set():
+                        plan = PHASES[phase].plan(material)
+                        trials = {pair: self._trial(pair, phase, plan, sessions, oracle) for pair in pairs}
+                        lost = self._phase(phase, plan, trials, oracle, _share_of(deadline, steps_left))
+                        running = [pair for pair in running if pair not in lost]
+                    steps_left -= 1
+                    self._run.phase_done(f"{material.model.name}: {phase}")
 
-    def _open(self, stack: ExitStack, material: Material) -> Oracle | None:
-        # The fast path is an oracle for everyone but itself.
-        reference = Faulty(material.model, fast=all(pair.subject.engine != "fast" for pair in self._pairs))
-        oracle = Oracle(reference, None, None)
-        if self._run.oracle:
-            session = stack.enter_context(self._run.oracle.open())
-            loaded = session.load(material.model)
-            for pair in self._pairs:
-                if isinstance(loaded, Identity):
-                    pair.oracle_identity = loaded
-                else:
-                    pair.refusal = f"The oracle does not run this model: {loaded.reason}"
-            if isinstance(loaded, Unsupported):
-                return None
-            oracle = Oracle(reference, session, loaded.features)
-        for pair in self._pairs:
-            if pair.subject.spec in self._run.abandoned:
-                pair.refusal = pair.refusal or (
-                    None if pair.identity else "It kept failing on another model."
-                )
-                continue
-            try:
-                session = stack.enter_context(pair.subject.open())
-                loaded = session.load(material.model)
-            except SubjectError as error:
-                pair.problems[str(error)] = None
-                pair.refusal = None if pair.identity else "It did not start."
-                continue
-            if isinstance(loaded, Identity):
-                pair.identity, self._sessions[pair] = loaded, session
-            else:
-                pair.refusal = loaded.reason
-        return oracle
+    def _trial(self, pair: Pair, phase: str, plan: Plan, sessions: Sessions, oracle: Oracle) -> Trial:
+        assert pair.identity
+        tally = pair.tallies[phase] = Tally(phase, left_out=dict.fromkeys(plan.left_out))
+        # Shards add their figures up, so one of them speaks for the plan.
+        tally.coverage.update(plan.coverage if (self._run.options.shard or (1, 1))[0] == 1 else {})
+        pair.problems |= dict.fromkeys(plan.problems)
+        return Trial(sessions.of(pair.subject), pair.identity.features, oracle, tally)
 
-    def _mine(self, phase: str, items: Sequence[Item]) -> Sequence[Item]:
+    def _mine(self, label: str, items: Sequence[Item]) -> Sequence[Item]:
         """This shard's items. Each phase of each model starts at another shard, so that small ones spread out."""
         index, count = self._run.options.shard or (1, 1)
-        offset = crc32(f"{self._pairs[0].model_name} {phase}".encode())
-        return items[(index + offset) % count :: count]
+        return items[(index + crc32(label.encode(errors="replace"))) % count :: count]
 
-    def _phase(self, phase: str, plan: Plan, oracle: Oracle, deadline: float | None) -> None:
-        trials = {}
-        for pair, session in self._sessions.items():
-            if phase in pair.phases and pair.identity:
-                tally = pair.tallies[phase] = Tally(phase, left_out=dict.fromkeys(plan.left_out))
-                # Shards add their figures up, so one of them speaks for the plan.
-                tally.coverage.update(plan.coverage if (self._run.options.shard or (1, 1))[0] == 1 else {})
-                pair.problems |= dict.fromkeys(plan.problems)
-                trials[pair] = Trial(session, pair.identity.features, oracle, tally)
-        items = self._mine(phase, plan.items)
+    def _phase(
+        self, phase: str, plan: Plan, trials: dict[Pair, Trial], oracle: Oracle, deadline: float | None
+    ) -> set[Pair]:
+        """Returns the pairs whose subject cannot go on."""
+        lost: set[Pair] = set()
+        items = self._mine(f"{oracle.reference.model.name} {phase}", plan.items)
         for position, item in enumerate(items):
             item_deadline = _share_of(deadline, len(items) - position)
             for turn, (pair, trial) in enumerate(trials.items()):
-                if pair in self._sessions and not self._run.stop.is_set():
+                if self._run.stop.is_set():
+                    return set(trials)
+                if pair not in lost:
                     try:
                         trial.run(item, _share_of(item_deadline, len(trials) - turn))
                     except SubjectError as error:
-                        self._give_up(pair, phase, error)
+                        lost.add(pair)
+                        self._give_up(pair, phase, item, error)
             oracle.forget()
         for pair in trials:
-            pair.tallies[phase].finished = pair in self._sessions and not self._run.stop.is_set()
+            pair.tallies[phase].finished = pair not in lost
+        return lost
 
-    def _give_up(self, pair: Pair, phase: str, error: SubjectError) -> None:
-        del self._sessions[pair]
+    def _give_up(self, pair: Pair, phase: str, item: Item, error: SubjectError) -> None:
         if self._run.stop.is_set():
             return
+        self._run.abandoned.add(pair.subject.spec)
         pair.problems[str(error)] = None
         if isinstance(error, GaveUp):
-            self._run.abandoned.add(pair.subject.spec)
+            kind = Case("", getattr(item, "special", False), getattr(item, "wrap", False))
+            failures = ((text, failure) for text, failure in error.failures if isinstance(text, str))
             pair.tallies[phase].differences += (
-                Difference(Case(text), failure, phase) for text, failure in error.failures
+                Difference(kind.saying(text), failure, phase) for text, failure in failures
             )

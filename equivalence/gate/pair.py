@@ -28,3 +28,8 @@ class Pair:
     @property
     def model_name(self) -> str:
         return self.material.model.name
+
+    def refuse(self, reason: str) -> None:
+        """Once one lane has run the pair, another's refusal leaves it unfinished, which is a problem."""
+        if self.identity is None:
+            self.refusal = reason

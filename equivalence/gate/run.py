@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import count, product
 from os import PathLike, fspath
 from pathlib import Path
 from threading import Event
@@ -17,6 +17,7 @@ from equivalence.gate.judge import Judge, Ledger
 from equivalence.gate.known import read_known
 from equivalence.gate.lane import Lane, Run
 from equivalence.gate.matrix import FLAGSHIPS, share_heavy_phases, with_vocabulary
+from equivalence.gate.one_text import DEFAULT_SUBJECTS
 from equivalence.gate.options import Options
 from equivalence.gate.pair import Pair
 from equivalence.gate.report import Report
@@ -30,7 +31,8 @@ from equivalence.subjects import resolve, stop_all
 ModelSpec = str | PathLike[str] | Model
 SubjectSpec = str | Callable[[str], Sequence[int]]
 
-DEFAULT_SUBJECTS = ("tiktoken", "tokenizers")
+
+_SHARED_LANES = 8
 
 
 class Interrupted(KeyboardInterrupt):
@@ -75,8 +77,8 @@ class _Check:
     def _pairs(self, specs: Sequence[ModelSpec]) -> list[list[Pair]]:
         options = self._options
         fixtures = load_fixtures(options.fixtures) if options.fixtures else []
-        rows = []
-        for spec in dict.fromkeys(specs) or embedded.names():
+        rows: list[list[Pair]] = []
+        for spec in dict.fromkeys(specs) or dict.fromkeys([*FLAGSHIPS, *embedded.names()]):
             model = load(
                 spec,
                 pattern=options.pattern,
@@ -91,17 +93,21 @@ class _Check:
             material = Material(
                 with_vocabulary(model), seed=options.seed, thorough=thorough, fixtures=fixtures
             )
+            material.exhaustive = bool(specs)
             rows.append([Pair(material, subject, options.chosen_phases) for subject in self._subjects])
         return rows
 
     def _step(self, label: str) -> None:
         self._options.progress(label, next(self._steps_done), self._steps)
 
-    def _lanes(self, row: Sequence[Pair]) -> Iterable[Lane]:
-        """A small model is done sooner in one lane than more processes would start."""
-        thorough = row[0].material.thorough and all(subject.concurrent for subject in self._subjects)
-        for lane in (1, 0, 2) if thorough else (None,):
-            yield Lane(self._run, row, [name for name, phase in PHASES.items() if lane in (None, phase.lane)])
+    def _lanes(self) -> Iterable[Lane]:
+        """A large model has several lanes. Small ones share a lane, since starting a process costs as much."""
+        large = [row for row in self._rows if row[0].material.exhaustive]
+        small = [row for row in self._rows if not row[0].material.exhaustive]
+        for row, lane in product(large, (2, 1, 0)):
+            yield Lane(self._run, [row], [name for name, phase in PHASES.items() if phase.lane == lane])
+        for lane in range(_SHARED_LANES):
+            yield Lane(self._run, small[lane::_SHARED_LANES], list(PHASES))
 
     def _judge(self, pair: Pair) -> None:
         try:
@@ -118,11 +124,11 @@ class _Check:
 
         if not self._models_named:
             everywhere(
-                partial(share_heavy_phases, column, self._oracle) for column in zip(*self._rows, strict=True)
+                partial(share_heavy_phases, self._run, column) for column in zip(*self._rows, strict=True)
             )
-        rows = sorted(self._rows, key=lambda row: not row[0].material.thorough)
-        lanes = [lane for row in rows for lane in self._lanes(row) if lane.phases]
-        self._steps = sum(len(lane.phases) for lane in lanes) + sum(
+        rows = self._rows
+        lanes = [lane for lane in self._lanes() if lane.steps]
+        self._steps = sum(lane.steps for lane in lanes) + sum(
             not pair.refusal for row in rows for pair in row
         )
         budget = self._options.budget

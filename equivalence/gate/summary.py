@@ -122,6 +122,11 @@ def summarize(
         if not pair.refusal
         and not (pair.judged and all(pair.tallies.get(phase, Tally(phase)).finished for phase in pair.phases))
     ]
+    waiting = sum(
+        len(tally.differences) for pair in pairs if not pair.judged for tally in pair.tallies.values()
+    )
+    if waiting:
+        problems.append(f"{waiting:,} differences were found and not diagnosed.")
     if complete and unfinished and not problems:
         problems.append(f"{unfinished[0].subject.spec} did not finish {unfinished[0].model_name}.")
     outdated = stale or any(not finding.known for finding in findings)

@@ -64,6 +64,7 @@ class Suspect:
     ) -> Difference:
         """A smallest difference of the same sort: wrong output, or the same kind of failure."""
         outputs = {difference.case.text: difference.actual}
+        sound = oracle.without_faults()
         failure = difference.actual if isinstance(difference.actual, Failure) else None
         provocations = _PROVOCATIONS.get(failure_stage(failure)) if failure else None
 
@@ -75,7 +76,13 @@ class Suspect:
             for case, right, actual in zip(cases, expected, actuals, strict=True):
                 alike = same(actual, failure) if failure else not isinstance(actual, Failure)
                 new = not (same(actual, right) or unobserved(case, actual) or excused(case, right, actual))
-                if alike and new and self.disputed(case, actual):
+                # A fault may be wider than the truth: where the subject has the right ids, nothing differs.
+                if (
+                    alike
+                    and new
+                    and (failure or actual != sound.answers([case])[0])
+                    and self.disputed(case, actual)
+                ):
                     outputs[case.text] = actual
                     return case.text
             return None

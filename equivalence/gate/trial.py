@@ -17,7 +17,8 @@ from equivalence.subjects import Failure, Session
 # A ladder stops where its next step is predicted to take longer than this. Time that grows faster than the text
 # gets less, because every further ladder would pay it again.
 _LINEAR_STEP_SECONDS = 20.0
-_SUPERLINEAR_STEP_SECONDS = 1.5
+_SUPERLINEAR_STEP_SECONDS = 2.0
+_NOISE_SECONDS = 0.002
 # Rows of sweeps that are taken apart character by character. Further rows count as one case each.
 _UNPACKED_ROWS = 600
 _THREADS = 4
@@ -188,6 +189,9 @@ class Trial:
                 question = Case("", kind.special, op=op)
                 actual = ask(self._session, self._oracle.reference.sound, list(map(question.saying, texts)))
                 seen = [index for index, output in enumerate(actual) if not unobserved(question, output)]
+                for output in actual:
+                    if isinstance(output, Failure) and unobserved(question, output):
+                        self._tally.notes[f"Some pieces were not compared: {output.message}"] = None
                 shown, outputs = [texts[index] for index in seen], [actual[index] for index in seen]
                 self._record(question, shown, outputs, self._mismatches(question, shown, outputs))
                 self._tally.coverage[figure] += len(shown)
@@ -276,15 +280,15 @@ def _too_slow(timings: Sequence[tuple[int, float]], size: int, texts: int) -> st
     if not timings:
         return None
     last_size, last_seconds = timings[-1]
-    # Growth is judged over a wide span, and only from times long enough to be more than noise.
-    earlier = [timing for timing in timings if timing[0] * 3 <= last_size] or timings[:-1]
-    exponent = 1.0
-    if earlier and last_seconds > 0.05:
-        earlier_size, earlier_seconds = earlier[-1]
-        exponent = max(
-            math.log(last_seconds / max(earlier_seconds, 1e-4)) / math.log(last_size / earlier_size), 1.0
-        )
-    limit = _SUPERLINEAR_STEP_SECONDS if exponent > 1.7 else _LINEAR_STEP_SECONDS
+    # A busy machine makes one step look slow. True growth shows against every earlier step that is more than noise.
+    exponents = [
+        math.log(last_seconds / max(seconds, _NOISE_SECONDS)) / math.log(last_size / earlier_size)
+        for earlier_size, seconds in timings[:-1]
+        if last_seconds > 25 * _NOISE_SECONDS and (seconds > _NOISE_SECONDS or earlier_size * 4 >= last_size)
+        if earlier_size * 2 <= last_size
+    ]
+    exponent = max(min(exponents, default=1.0), 1.0)
+    limit = _SUPERLINEAR_STEP_SECONDS if exponent > 1.6 else _LINEAR_STEP_SECONDS
     if last_seconds * (size / last_size) ** min(exponent, 3) * texts <= limit:
         return None
     return f"it took {last_seconds:.1f} s, and time grows as length to the power {exponent:.1f}"

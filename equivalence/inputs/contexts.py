@@ -6,7 +6,7 @@ So the ids around X give X's class away, even if the vocabulary knows nothing of
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import accumulate, chain, pairwise, permutations
 
 from equivalence.model import Model
 from equivalence.reference import Reference
@@ -23,17 +23,23 @@ class Contexts:
             if len(set(outcomes.values())) > 1:
                 self._outcomes[glue] = outcomes
 
+    def _spans(self, text: str) -> Iterable[tuple[int, int]]:
+        """Following each character through the steps is slow, and needless where the pieces tile the text."""
+        pieces = self._reference.split(text)
+        if "".join(pieces) == text:
+            return pairwise(accumulate(map(len, pieces), initial=0))
+        return [(span.char_start, span.char_end) for span in self._reference.spans(text)]
+
     def _ids_around(self, row: str, glue: str) -> Hashable:
         """The ids of the glue in a row's text, with None for each of the row's characters that is kept."""
         text = glue + glue.join(row) + glue
         period = len(glue) + 1
         ids: list[Sequence[int | None]] = []
-        for span in self._reference.spans(text):
-            start = span.char_start
-            for position in range(start + (len(glue) - start) % period, span.char_end, period):
+        for start, end in self._spans(text):
+            for position in range(start + (len(glue) - start) % period, end, period):
                 ids += [self._reference.stages.merge(text[start:position].encode()), [None]]
                 start = position + 1
-            ids.append(self._reference.stages.merge(text[start : span.char_end].encode()))
+            ids.append(self._reference.stages.merge(text[start:end].encode()))
         return tuple(chain.from_iterable(ids))
 
     def _shows(self, glue: str, right: str, wrong: str) -> bool:
@@ -47,6 +53,7 @@ class Contexts:
         """Little glue, beyond that given, to tell `right`'s class from the others; and those that none can."""
         hidden = {wrong for wrong in wrongs if not any(self._shows(glue, right, wrong) for glue in given)}
         hidden.discard(right)
+        wanted = set(hidden)
         hopes = {
             glue: {wrong for wrong in hidden if outcomes[wrong] != outcomes[right]}
             for glue, outcomes in self._outcomes.items()
@@ -59,4 +66,12 @@ class Contexts:
                 chosen.append(glue)
                 hidden -= confirmed
             hopes[glue] = confirmed
-        return chosen, hidden
+        return self._joined(chosen, right, wanted - hidden), hidden
+
+    def _joined(self, glues: list[str], right: str, wrongs: set[str]) -> list[str]:
+        """A character has two sides, so two contexts can often be had in one pass."""
+        for first, second in permutations(glues, 2):
+            fewer = [first + second, *(glue for glue in glues if glue not in (first, second))]
+            if all(any(self._shows(glue, right, wrong) for glue in fewer) for wrong in wrongs):
+                return self._joined(fewer, right, wrongs)
+        return glues

@@ -34,7 +34,10 @@ def _once(build: Callable[["Material"], Part]) -> Callable[["Material"], Part]:
 
 
 class Material:
-    """`thorough` is off for most models of the embedded matrix, which share their stages with another."""
+    """The embedded matrix asks less of models that share their stages with another.
+
+    `thorough` gives every phase its full depth. `exhaustive` sweeps every character and goes to a million.
+    """
 
     def __init__(
         self, model: Model, *, seed: int = 0, thorough: bool = True, fixtures: Sequence[Fixture] = ()
@@ -42,7 +45,7 @@ class Material:
         self.model = model
         self.reference = Reference(model)
         self.seed = seed
-        self.thorough = thorough
+        self.thorough = self.exhaustive = thorough
         self.user_fixtures = fixtures
         self.lock = RLock()
         self.parts: dict[object, object] = {}
@@ -71,7 +74,7 @@ class Material:
         alphabet = self.alphabet()
         lower = alphabet.representatives[alphabet.group_of("a")]
         paths = [path for walker in self.walkers()[0] for path in walker.paths.values()]
-        tokens = self.seams().across_groups(alphabet.main)
+        tokens = self.seams().across_groups(alphabet.main)[: 200 if self.thorough else 30]
         candidates = [
             *alphabet.main,
             *paths,

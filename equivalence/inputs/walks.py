@@ -1,6 +1,6 @@
 """Texts that drive a pattern's automaton into each state, and that then tell the states apart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import product
 
 from equivalence.errors import InexpressibleError
@@ -49,13 +49,14 @@ class Walker:
                 break
         return end, taken
 
-    def transitions(self, text: str) -> Iterator[tuple[int, int]]:
-        """Every `(state, symbol)` that splitting `text` goes through."""
-        symbols = [self.symbol(character) for character in text]
-        while symbols:
-            end, taken = self._run(0, symbols)
-            yield from taken
-            del symbols[: max(end, 1)]
+    def takes(self, text: str, state: int, symbol: int) -> set[int]:
+        """The positions in `text` at which splitting it takes that transition."""
+        symbols, start, positions = [self.symbol(character) for character in text], 0, set()
+        while start < len(symbols):
+            end, taken = self._run(0, symbols[start:])
+            positions |= {start + offset for offset, step in enumerate(taken) if step == (state, symbol)}
+            start += max(end, 1)
+        return positions
 
     def suffixes(self) -> list[str]:
         """A few texts such that any two states, and a dead match, end the match differently on one of them."""

@@ -1,5 +1,6 @@
 """`boundaries`: every transition of the split, with real tokens across each boundary that it decides."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from itertools import product
 
@@ -9,24 +10,34 @@ from equivalence.inputs.walks import Walker
 from equivalence.model import Model
 
 
-def _transitions(material: Material, walker: Walker, coverage: dict[str, int]) -> Iterator[str]:
+def _transitions(material: Material, walker: Walker) -> Iterator[str]:
     """Each state's path, then each group, then each suffix that could tell where that led."""
-    seams = material.seams()
     suffixes = list(dict.fromkeys([*walker.suffixes(), *material.alphabet().main]))
+    for path, letter, suffix in product(walker.paths.values(), walker.letters, suffixes):
+        yield path + letter + suffix
+        yield from material.seams().fillings(path + letter + suffix)
+
+
+def _inside_tokens(material: Material, walker: Walker, coverage: dict[str, int]) -> Iterator[str]:
+    """Each transition taken inside a token, for each way into its state.
+
+    A transition can show in the ids directly if some token holds a character that leads to its state and then
+    the character that it reads. Any other shows at most by moving a cut elsewhere in the text.
+    """
+    group_of, machine = material.alphabet().group_of, walker.machine
     visible, exercised = set(), set()
-    for (state, path), letter in product(walker.paths.items(), walker.letters):
-        transition = (state, walker.symbol(letter))
-        for suffix in suffixes:
-            walk = path + letter + suffix
-            yield walk
-            for filled in seams.fillings(walk):
-                yield filled
+    for (source, path), before, letter in product(walker.paths.items(), walker.letters, walker.letters):
+        # Where `before` ends a match, `letter` starts the next one.
+        states = {machine.next[source][walker.symbol(before)], 0} - {-1}
+        for token in material.seams().tokens.get((group_of(before), group_of(letter)), ()):
+            yield from (path + token + suffix for suffix in ("", *material.alphabet().main[:8]))
+            for transition in {(state, walker.symbol(letter)) for state in states} - exercised:
                 visible.add(transition)
-                if transition not in exercised and transition in walker.transitions(filled):
+                if any(position > len(path) for position in walker.takes(path + token, *transition)):
                     exercised.add(transition)
-    coverage["transitions"] += len(walker.paths) * len(walker.machine.groups)
-    coverage["transitions that can show in the ids"] += len(visible)
-    coverage["transitions exercised"] += len(exercised)
+    coverage["transitions"] += len(walker.paths) * len(machine.groups)
+    coverage["transitions that a token can span"] += len(visible)
+    coverage["transitions taken inside a token"] += len(exercised)
 
 
 def _look_alikes(material: Material, walker: Walker) -> Iterator[str]:
@@ -57,11 +68,10 @@ def _short_texts(material: Material) -> Iterator[str]:
 
 def plan(material: Material) -> Plan:
     walkers, reasons = material.walkers()
-    coverage = dict.fromkeys(
-        ("transitions", "transitions that can show in the ids", "transitions exercised"), 0
-    )
+    coverage: dict[str, int] = Counter()
     short = list(_short_texts(material))
-    walks = [text for walker in walkers for text in _transitions(material, walker, coverage)]
+    walks = [text for walker in walkers for text in _transitions(material, walker)]
+    walks += [text for walker in walkers for text in _inside_tokens(material, walker, coverage)]
     refined = [text for walker in walkers for text in _look_alikes(material, walker)]
     observed = dict.fromkeys((short + walks)[:: 7 if material.thorough else 23])
     rest = (text for text in short + walks + refined if text not in observed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from functools import cache
+from itertools import pairwise
 
 from equivalence.inputs.classes import members
 from equivalence.inputs.material import Material
@@ -29,9 +30,7 @@ def _varied() -> CharSet:
             for edge in tables.category(name, version).edges
         }
     )
-    insides = [
-        (start + 16, stop - 17) for start, stop in zip(edges, edges[1:], strict=False) if stop - start > 600
-    ]
+    insides = [(start + 16, stop - 17) for start, stop in pairwise(edges) if stop - start > 600]
     strays = ((point, point) for point in range(0, edges[-1], 509))
     return (~CharSet.of_ranges(insides) | CharSet.of_ranges(strays)) & SCALARS
 
@@ -55,22 +54,24 @@ def _through_normalizers() -> Iterator[Item]:
 
 def plan(material: Material) -> Plan:
     alphabet = material.alphabet()
-    swept = SCALARS if material.thorough else _varied()
+    swept = SCALARS if material.exhaustive else _varied()
     items: list[Item] = []
     confusions = hidden_confusions = 0
     for group, member in zip(alphabet.groups, alphabet.representatives, strict=True):
         glues, _ = material.contexts().cover(member, alphabet.main)
         # Being taken for one letter of a contraction is a fault of case folding or of a narrow integer.
-        extra, hidden = material.contexts().cover(member, alphabet.representatives, glues)
-        confusions += len(alphabet.groups) - 1
+        wrongs = alphabet.representatives if material.thorough else alphabet.main
+        extra, hidden = material.contexts().cover(member, wrongs, glues)
+        confusions += len(set(wrongs) - {member})
         hidden_confusions += len(hidden)
         for glue in glues or [" "]:
             items += _sweeps(group & swept, glue)
         for glue in extra:
             items += _sweeps(group & _varied(), glue)
     # A character's own bytes may merge with a space or with its neighbour, and it may start or end a text.
-    items += _sweeps(swept & (_varied() | _BASIC_PLANE), " ")
-    items += batches(members(_varied() & CharSet((0, 0x110000 if material.thorough else 0x800))))
+    if material.thorough:
+        items += _sweeps(swept & (_varied() | _BASIC_PLANE), " ")
+    items += batches(members(_varied() & CharSet((0, 0x110000 if material.exhaustive else 0x800))))
     if material.model.normalizers:
         items += _through_normalizers()
     coverage = {
@@ -79,11 +80,11 @@ def plan(material: Material) -> Plan:
         "wrong classes that show in any character's context": confusions - hidden_confusions,
     }
     thinned = "The insides of long uniform ranges were sampled; name the model to sweep every scalar value."
-    return Plan(items, coverage, [] if material.thorough else [thinned])
+    return Plan(items, coverage, [] if material.exhaustive else [thinned])
 
 
 def stages(model: Model) -> set[Hashable]:
     """Each normalizer, and each step that consults a table of characters."""
     steps = (step for step in model.pre_tokenizers if not isinstance(step, pre_tokenizers.ByteLevel))
-    tested: set[Hashable] = {type(step) for step in steps} | set(character_classes(model))
-    return tested | {getattr(step, "form", type(step)) for step in model.normalizers}
+    tested: set[Hashable] = {*(type(step).__name__ for step in steps), *character_classes(model)}
+    return tested | {getattr(step, "form", type(step).__qualname__) for step in model.normalizers}

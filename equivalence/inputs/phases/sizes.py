@@ -28,7 +28,8 @@ _THRESHOLDS = (
     32_768,
     65_536,
 )
-_LARGE = (131_077, 300_007, MILLION)
+_LARGE = (262_151, MILLION)
+_COMMON_RUNS = "a \n1."
 _PAST_A_MEBIBYTE = 2**20 + 4099
 
 # Text whose tokens change if it is cut anywhere, or if one of its characters is misread.
@@ -59,13 +60,7 @@ _SENSITIVE = (
     ),
 )
 # Repeated, each of these makes one kind of "safe" place to cut unsafe, wherever a chunk ends.
-_NO_SAFE_CUT = (
-    " information",
-    "it." + "\n" * 8,
-    "a" + " " * 12,
-    "x \n \n  \n",
-    "\u4e2d\u6587\U0001f600 123456789",
-)
+_NO_SAFE_CUT = (" information", "it." + "\n" * 8, "a" + " " * 12, "\u4e2d\u6587 \n \n1234567")
 
 
 def _repeated(unit: str, size: int) -> str:
@@ -108,44 +103,44 @@ def _slid(fillers: Sequence[str], offsets: Sequence[int]) -> Iterator[str]:
 
 
 def _shifted(unit: str, size: int) -> list[str]:
-    return [_repeated(unit, size + shift)[shift:] for shift in range(1 if size > 70_000 else 3)]
+    return [_repeated(unit, size + shift)[shift:] for shift in range(1 if size > 20_000 else 3)]
 
 
 def plan(material: Material) -> Plan:
-    alphabet = material.alphabet()
-    runs = list(dict.fromkeys([*"a \n1.", *alphabet.main, "\U0001f600"]))
-    modest = [size for size in _THRESHOLDS if material.thorough or size <= 4096]
-    full = [*modest, *_LARGE] if material.thorough else modest
+    thorough, exhaustive = material.thorough, material.exhaustive
+    runs = list(dict.fromkeys([*_COMMON_RUNS, *(material.alphabet().main if thorough else ()), "\U0001f600"]))
+    short = [size for size in _THRESHOLDS if size <= 4096 and (thorough or size in (256, 512, 1024))]
+    medium = [*short, 16_411, 65_543] if exhaustive else short
+    long = [*_THRESHOLDS, *_LARGE] if exhaustive else short
+    lengths = range(2, 135) if thorough else (15, 16, 17, 31, 32, 33, 63, 64, 65, 99, 100, 101, 127, 128, 129)
     items: list[Item] = [
-        *batches(member * size + tail for member in runs for size in range(2, 135) for tail in ("", "x")),
-        *batches(_slid(("q", "of it ") if material.thorough else ("of it ",), range(132))),
+        *batches(member * size + tail for member in runs for size in lengths for tail in ("", "x")),
+        *batches(_slid(("q", "of it "), range(132)) if thorough else _slid(("of it ",), range(56, 66))),
     ]
 
     def ladder(label: str, texts_at: Callable[[int], Sequence[str]], sizes: Sequence[int]) -> None:
         items.append(Ladder(label, texts_at, sizes))
 
     for member in runs:
-        sizes = full if member in "a \n1." else modest
-        ladder(f"a run of {member!a}", partial(_around, member, "x" if member.isspace() else ""), sizes)
-    ladder("spaces to the end", partial(_around, " ", ""), full)
-    for member in "a.\u4e2d":
-        unit = _unbroken(material, member)
-        ladder(
-            f"an unbroken piece like {member!a}",
-            partial(_around, unit, ""),
-            full if member == "a" else full[:-2],
+        sizes = (
+            long
+            if member in "a "
+            else [*medium, *long[-2:]]
+            if member in _COMMON_RUNS and exhaustive
+            else medium
         )
-    edges = (
-        [4099 * 4**step for step in range(4)] + [_PAST_A_MEBIBYTE] if material.thorough else [4099, 16_411]
-    )
+        ladder(f"a run of {member!a}", partial(_around, member, "x" if member.isspace() else ""), sizes)
+    for member, sizes in (("a", long), (".", medium), ("\u4e2d", medium)):
+        ladder(f"an unbroken piece like {member!a}", partial(_around, _unbroken(material, member), ""), sizes)
+    edges = [1031, 4099, 16_411, 65_543, 262_151, _PAST_A_MEBIBYTE] if exhaustive else [1031, 4099]
     for unit in _NO_SAFE_CUT:
-        ladder(f"repeats of {unit!a}", partial(_shifted, unit), [1031, *edges])
-    shortened = "Texts stopped at 16,411 characters; name the model to go to a million."
-    return Plan(items, left_out=[] if material.thorough else [shortened])
+        ladder(f"repeats of {unit!a}", partial(_shifted, unit), edges)
+    shortened = "Texts stopped at about 4,000 characters; name the model to go to a million."
+    return Plan(items, left_out=[] if exhaustive else [shortened])
 
 
 def stages(model: Model) -> set[Hashable]:
     bpe = model.bpe
     merging = (bpe.merges is None, bpe.byte_level, bpe.byte_fallback)
-    steps = {type(step) for step in (*model.normalizers, *model.pre_tokenizers)}
+    steps = {type(step).__name__ for step in (*model.normalizers, *model.pre_tokenizers)}
     return {merging, *steps}

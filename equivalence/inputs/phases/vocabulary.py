@@ -73,6 +73,8 @@ def _pairs(entries: Sequence[str]) -> Iterator[str]:
 
 
 def plan(material: Material) -> Plan:
+    from equivalence.fast.listing import merge_ids
+
     entries = list(material.entries().values())
     merges = merge_ids(material.model.bpe)
     contests = [*_spelled(material, _rivals(merges)), *_spelled(material, _ties(merges))]
