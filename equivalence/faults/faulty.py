@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from hashlib import sha256
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ from equivalence.faults.stage import Stage
 from equivalence.inputs.case import Case, Op, Output, in_batches
 from equivalence.model import Model, Origin
 from equivalence.reference import Reference, stages_of
-from equivalence.subjects import Failure, FailureKind
+from equivalence.subjects import Failure, FailureKind, digest
 
 if TYPE_CHECKING:
     from equivalence.fast import FastEncoder
@@ -98,6 +99,13 @@ class Faulty:
             pairs = zip(texts, rows, strict=True)
             return [self.failure(Case(text, special, wrap)) or self._finished(row) for text, row in pairs]
         return [self.answer(Case(text, special, wrap)) for text in texts]
+
+    def digests(self, texts: Sequence[str], special: bool = False) -> list[str]:
+        """As the protocol's `digest` feature gives them. No fault may be applied."""
+        if not self._compiled:
+            return [digest(self.reference.encode(text, special)) for text in texts]
+        rows = self._encoder.encode_batch(texts, special)
+        return [sha256(row.astype("<u4", copy=False).data).hexdigest() for row in rows]
 
     def answers(self, cases: Sequence[Case]) -> list[Output]:
         def of_kind(kind: Case, texts: list[str]) -> Sequence[Output]:

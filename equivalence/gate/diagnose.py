@@ -138,14 +138,11 @@ class Diagnosis:
 
     def _apply(self, cause: Cause) -> None:
         """Adds a fault to the oracle. A wider guess at a fault already found takes its place."""
-        assert cause.fault
+        fault = cause.fault
+        assert fault
         for earlier in self.causes:
-            if (
-                earlier.fault
-                and earlier.fault.fault is cause.fault.fault
-                and not (earlier.known or cause.known)
-            ):
-                oracle = self._with([cause.fault if f is earlier.fault else f for f in self._oracle.faults])
+            if earlier.fault and earlier.fault.fault is fault.fault and not (earlier.known or cause.known):
+                oracle = self._with([fault if f is earlier.fault else f for f in self._oracle.faults])
                 cases = [earlier.smallest, cause.smallest, *earlier.differences]
                 if all(map(same, oracle.answers([d.case for d in cases]), (d.actual for d in cases))):
                     earlier.fault, cause = cause.fault, earlier

@@ -15,8 +15,9 @@ from equivalence.errors import SubjectError
 from equivalence.faults.faulty import Faulty
 from equivalence.gate.difference import Difference
 from equivalence.gate.options import Options
+from equivalence.gate.oracle import Oracle
 from equivalence.gate.pair import Pair
-from equivalence.gate.trial import Oracle, Tally, Trial
+from equivalence.gate.trial import Tally, Trial
 from equivalence.inputs.case import Case
 from equivalence.inputs.phases import PHASES
 from equivalence.inputs.plan import Item, Plan

@@ -1,24 +1,19 @@
 """One subject's process, compared with the oracle on whatever a phase hands it."""
 
-import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
-from equivalence.faults.faulty import Faulty
 from equivalence.gate.ask import ask, unobserved
 from equivalence.gate.difference import Difference
+from equivalence.gate.growth import too_slow
+from equivalence.gate.oracle import Oracle
 from equivalence.inputs.case import Case, Op, Output, has_surrogates
 from equivalence.inputs.plan import Batch, Item, Ladder, Rerun, Sweep
-from equivalence.subjects import Failure, Session
+from equivalence.subjects import Failure, FailureKind, Session
 
-# A ladder stops where its next step is predicted to take longer than this. Time that grows faster than the text
-# gets less, because every further ladder would pay it again.
-_LINEAR_STEP_SECONDS = 20.0
-_SUPERLINEAR_STEP_SECONDS = 2.0
-_NOISE_SECONDS = 0.002
 # Rows of sweeps that are taken apart character by character. Further rows count as one case each.
 _UNPACKED_ROWS = 600
 _THREADS = 4
@@ -46,30 +41,6 @@ class Tally:
     over_budget: int = 0
     unpacked_rows: int = 0
     finished: bool = False
-
-
-class Oracle:
-    """The reference, or the subject that `--oracle` names. It remembers one item, for the next subject."""
-
-    def __init__(self, reference: Faulty, session: Session | None, features: frozenset[str] | None) -> None:
-        self.reference = reference
-        self.session = session
-        self.features = features
-        self._memory: dict[tuple[Case, tuple[str, ...]], Sequence[Output]] = {}
-
-    def forget(self) -> None:
-        self._memory.clear()
-
-    def outputs(self, kind: Case, texts: Sequence[str]) -> Sequence[Output]:
-        key = (kind, tuple(texts))
-        if key not in self._memory:
-            if self.session:
-                self._memory[key] = ask(self.session, self.reference.sound, list(map(kind.saying, texts)))
-            elif kind.op is Op.ENCODE:
-                self._memory[key] = self.reference.encode(texts, kind.special, kind.wrap)
-            else:
-                self._memory[key] = self.reference.answers(list(map(kind.saying, texts)))
-        return self._memory[key]
 
 
 class Trial:
@@ -169,6 +140,39 @@ class Trial:
         self._tally.cases += len(texts)
         return actual
 
+    def _compare_long(self, kind: Case, texts: Sequence[str]) -> tuple[dict[str, Output], float]:
+        """The outputs that are wrong, and the subject's time. Ids are fetched only where a digest differs."""
+        digests: dict[str, str | Failure] = {}
+        seconds = None
+        if "digest" in self._features and not self._oracle.session:
+            rows = zip(
+                texts,
+                self._session.digests(texts, special=kind.special),
+                self._oracle.digests(kind, texts),
+                strict=True,
+            )
+            digests, seconds = (
+                {text: given for text, given, right in rows if given != right},
+                self._session.seconds,
+            )
+            texts = list(digests)
+        failures = {text: given for text, given in digests.items() if isinstance(given, Failure)}
+        asked = iter(self._encode(kind, [text for text in texts if text not in failures]))
+        actual = [failures.get(text) or next(asked) for text in texts]
+        seconds = self._session.seconds if seconds is None else seconds
+        # A failure is wrong whatever the ids should be, and they may be a million.
+        settled = not self._oracle.session and len(failures) == len(texts)
+        wrong = list(range(len(texts))) if settled else self._mismatches(kind, texts, actual)
+        for text in digests.keys() - {texts[index] for index in wrong}:
+            changed = Failure(
+                FailureKind.MALFORMED, "a wrong digest, though the ids were right when asked for"
+            )
+            self._tally.differences.append(
+                Difference(kind.saying(text), changed, self._tally.phase, how="as a digest")
+            )
+        self._record(kind, texts, actual, wrong)
+        return {texts[index]: actual[index] for index in wrong}, seconds
+
     def _batch(self, batch: Batch) -> None:
         kind, texts = Case("", batch.special, batch.wrap), batch.texts
         if not self._can(kind):
@@ -199,20 +203,17 @@ class Trial:
     def _sweep(self, sweep: Sweep) -> None:
         kind = Case("")
         for rows in self._slices(sweep.rows, lambda rows: sum(map(len, rows))):
-            texts = list(map(sweep.text, rows))
-            actual = self._encode(kind, texts)
-            wrong = self._mismatches(kind, texts, actual)
+            texts = {sweep.text(row): row for row in rows}
+            # A row stays a difference when it is taken apart: it may be more wrong than its characters are alone.
+            wrong, _ = self._compare_long(kind, list(texts))
             self._tally.cases += sum(map(len, rows))
-            unpacked = wrong[: max(_UNPACKED_ROWS - self._tally.unpacked_rows, 0)]
-            unpacked = [index for index in unpacked if not isinstance(actual[index], Failure)]
+            unpacked = [texts[text] for text, output in wrong.items() if not isinstance(output, Failure)]
+            del unpacked[max(_UNPACKED_ROWS - self._tally.unpacked_rows, 0) :]
             self._tally.unpacked_rows += len(unpacked)
-            characters = "".join(rows[index] for index in unpacked)
-            singles = list(map(sweep.text, characters))
-            outputs = self._encode(kind, singles)
-            guilty = self._mismatches(kind, singles, outputs)
-            self._record(kind, singles, outputs, guilty, characters)
-            # The row stays a difference too: what is wrong with it may be more than its characters show alone.
-            self._record(kind, texts, actual, wrong)
+            if characters := "".join(unpacked):
+                singles = list(map(sweep.text, characters))
+                outputs = self._encode(kind, singles)
+                self._record(kind, singles, outputs, self._mismatches(kind, singles, outputs), characters)
 
     def _ladder(self, ladder: Ladder) -> None:
         kind = Case("", ladder.special)
@@ -226,16 +227,15 @@ class Trial:
             if self._out_of_time():
                 self._tally.over_budget += len(ladder.sizes) - position
                 return
-            if growth := _too_slow(timings, size, len(texts)):
+            if growth := too_slow(timings, size, len(texts)):
                 self._tally.left_out[
                     f"Stopped {ladder.label} at {timings[-1][0]:,} characters: {growth}."
                 ] = None
                 return
-            actual = self._encode(kind, texts)
-            timings.append((size, self._session.seconds / len(texts)))
-            self._record(kind, texts, actual, self._mismatches(kind, texts, actual))
+            wrong, seconds = self._compare_long(kind, texts)
+            timings.append((size, seconds / len(texts)))
             self._tally.cases += len(texts)
-            if any(isinstance(output, Failure) for output in actual) and size != ladder.sizes[-1]:
+            if any(isinstance(output, Failure) for output in wrong.values()) and size != ladder.sizes[-1]:
                 self._tally.left_out[
                     f"Stopped {ladder.label} at {size:,} characters, where the subject failed."
                 ] = None
@@ -273,22 +273,3 @@ class Trial:
             self._tally.notes["The subject has no `batch` feature, so threads were not tried."] = None
         if "pickle" in self._own_features and self._session.pickle():
             again(texts, "after the tokenizer was pickled and restored")
-
-
-def _too_slow(timings: Sequence[tuple[int, float]], size: int, texts: int) -> str | None:
-    """The growth so far, in words, if it predicts that this step is too slow."""
-    if not timings:
-        return None
-    last_size, last_seconds = timings[-1]
-    # A busy machine makes one step look slow. True growth shows against every earlier step that is more than noise.
-    exponents = [
-        math.log(last_seconds / max(seconds, _NOISE_SECONDS)) / math.log(last_size / earlier_size)
-        for earlier_size, seconds in timings[:-1]
-        if last_seconds > 25 * _NOISE_SECONDS and (seconds > _NOISE_SECONDS or earlier_size * 4 >= last_size)
-        if earlier_size * 2 <= last_size
-    ]
-    exponent = max(min(exponents, default=1.0), 1.0)
-    limit = _SUPERLINEAR_STEP_SECONDS if exponent > 1.6 else _LINEAR_STEP_SECONDS
-    if last_seconds * (size / last_size) ** min(exponent, 3) * texts <= limit:
-        return None
-    return f"it took {last_seconds:.1f} s, and time grows as length to the power {exponent:.1f}"

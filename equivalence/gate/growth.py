@@ -1,0 +1,29 @@
+"""Telling a subject that is slow from one that hangs, before it is too late."""
+
+import math
+from collections.abc import Sequence
+
+# A ladder stops where its next step is predicted to take longer than this. Time that grows faster than the text
+# gets less, because every further ladder would pay it again.
+_LINEAR_STEP_SECONDS = 20.0
+_SUPERLINEAR_STEP_SECONDS = 2.0
+_NOISE_SECONDS = 0.002
+
+
+def too_slow(timings: Sequence[tuple[int, float]], size: int, texts: int) -> str | None:
+    """The growth so far, in words, if it predicts that this step is too slow."""
+    if not timings:
+        return None
+    last_size, last_seconds = timings[-1]
+    # A busy machine makes one step look slow. True growth shows against every earlier step that is more than noise.
+    exponents = [
+        math.log(last_seconds / max(seconds, _NOISE_SECONDS)) / math.log(last_size / earlier_size)
+        for earlier_size, seconds in timings[:-1]
+        if last_seconds > 25 * _NOISE_SECONDS and (seconds > _NOISE_SECONDS or earlier_size * 4 >= last_size)
+        if earlier_size * 2 <= last_size
+    ]
+    exponent = max(min(exponents, default=1.0), 1.0)
+    limit = _SUPERLINEAR_STEP_SECONDS if exponent > 1.6 else _LINEAR_STEP_SECONDS
+    if last_seconds * (size / last_size) ** min(exponent, 3) * texts <= limit:
+        return None
+    return f"it took {last_seconds:.1f} s, and time grows as length to the power {exponent:.1f}"

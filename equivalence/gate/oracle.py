@@ -1,0 +1,40 @@
+"""What a subject is compared with."""
+
+from collections.abc import Sequence
+
+from equivalence.faults.faulty import Faulty
+from equivalence.gate.ask import ask
+from equivalence.inputs.case import Case, Op, Output
+from equivalence.subjects import Session
+
+
+class Oracle:
+    """The reference, or the subject that `--oracle` names. It remembers one item, for the next subject."""
+
+    def __init__(self, reference: Faulty, session: Session | None, features: frozenset[str] | None) -> None:
+        self.reference = reference
+        self.session = session
+        self.features = features
+        self._memory: dict[tuple[Case, tuple[str, ...]], Sequence[Output]] = {}
+        self._digests: dict[tuple[Case, tuple[str, ...]], list[str]] = {}
+
+    def forget(self) -> None:
+        self._memory.clear()
+        self._digests.clear()
+
+    def digests(self, kind: Case, texts: Sequence[str]) -> list[str]:
+        key = (kind, tuple(texts))
+        if key not in self._digests:
+            self._digests[key] = self.reference.digests(texts, kind.special)
+        return self._digests[key]
+
+    def outputs(self, kind: Case, texts: Sequence[str]) -> Sequence[Output]:
+        key = (kind, tuple(texts))
+        if key not in self._memory:
+            if self.session:
+                self._memory[key] = ask(self.session, self.reference.sound, list(map(kind.saying, texts)))
+            elif kind.op is Op.ENCODE:
+                self._memory[key] = self.reference.encode(texts, kind.special, kind.wrap)
+            else:
+                self._memory[key] = self.reference.answers(list(map(kind.saying, texts)))
+        return self._memory[key]
