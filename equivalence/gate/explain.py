@@ -45,7 +45,7 @@ def explain(
     special: bool = False,
     pieces: Sequence[str] | None = None,
     expected_pieces: Sequence[str] | None = None,
-    decoded: tuple[str | Failure | None, str | Failure | None] = (None, None),
+    decoded: tuple[str | Failure | None, str | Failure | None] | None = None,
 ) -> Diff:
     """`pieces` and `expected_pieces` are what was observed. Without them, pieces are inferred from tokens."""
     own = reference.pieces(text, special)
@@ -72,6 +72,7 @@ def explain(
     pivot = next((index for index, step in enumerate(trace) if step.diverges), len(trace))
     first_merge = max(0, min(pivot + CONTEXT, len(trace)) - WINDOW)
 
+    decoded = decoded or (None, None)
     expected_side = _side(reference, expected, left_tokens, left_pieces, left_range, decoded[0])
     actual_side = _side(reference, actual, right_tokens, right_pieces, right_range, decoded[1])
     bpe = reference.model.bpe

@@ -98,7 +98,7 @@ def compare_text(
             special=special,
             pieces=actual.pieces,
             expected_pieces=expected.pieces,
-            decoded=(expected.decoded, actual.decoded) if "decoded text" in differing else (None, None),
+            decoded=(expected.decoded, actual.decoded) if "decoded text" in differing else None,
         )
 
     def outcome(spec: str, actual: _Answer | Unsupported) -> Outcome:

@@ -1,13 +1,18 @@
+import random
 from dataclasses import replace
 
 import msgspec
+import pytest
 
+from equivalence.formats import embedded, load
 from equivalence.gate.explain import explain
 from equivalence.model import Bpe, Model
 from equivalence.model.pre_tokenizers import WhitespaceSplit
 from equivalence.reference import Reference
+from equivalence.render.align import align_tokens
+from equivalence.render.terminal import finding_text
 from equivalence.subjects import Failure, FailureKind
-from tests.render.reports import huge_finding, ids, reference
+from tests.render.reports import finding, huge_finding, ids, reference
 
 
 def diff_of(text, actual, **keywords):
@@ -91,3 +96,24 @@ def test_the_diff_of_a_million_characters_is_small_and_holds_the_difference():
     diff = huge_finding().diff
     assert len(msgspec.json.encode(diff)) < 2500
     assert diff.expected.piece_sizes == [1_000_001] and len(diverging(diff)) == 1
+
+
+@pytest.mark.parametrize("name", [name for name in embedded.names() if name.startswith("tiny-")])
+def test_whatever_a_subject_answers_the_diff_shows_where_it_differs(name):
+    tokenizer, draw = Reference(load(name)), random.Random(name)
+    for _ in range(25):
+        text = "".join(
+            draw.choices(["a", "b", "ab", "c", " ", "é", "1", "<s>", "\ud800"], k=draw.choice([0, 2, 6, 90]))
+        )
+        special, wrap = draw.random() < 0.5, draw.random() < 0.5
+        expected = tokenizer.encode(text, special, wrap)
+        actual, at = list(expected), draw.randint(0, len(expected))
+        actual[at : at + draw.randint(0, 2)] = draw.choices(
+            [*expected, 0, 1, -1, 2**40], k=draw.randint(0, 2)
+        )
+        diff = explain(tokenizer, text, expected, actual, special=special)
+        assert align_tokens(diff).same == (expected == actual)
+        assert [token.id for token in diff.actual.tokens] == actual[diff.tokens_before :][
+            : len(diff.actual.tokens)
+        ]
+        assert ("^" in finding_text(finding(diff=diff)).partition("Tokens")[2]) == (expected != actual)

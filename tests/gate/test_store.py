@@ -7,6 +7,7 @@ import pytest
 
 from equivalence.errors import EquivalenceError
 from equivalence.gate.replay import from_file
+from equivalence.gate.run import check
 from equivalence.gate.store import read_report, schema, write_report
 from equivalence.render import clear_reports, write_all
 from tests.render.reports import finding, hostile_report, report
@@ -84,3 +85,13 @@ def test_clearing_removes_only_what_a_run_wrote(tmp_path):
     assert [file.name for file in tmp_path.rglob("*") if file.is_file()] == ["mine.txt"]
     with pytest.raises(EquivalenceError, match="Cannot write"):
         clear_reports(tmp_path / "inputs/mine.txt")
+
+
+def test_a_real_runs_report_meets_the_schema_and_reads_back(tmp_path):
+    written = write_all(
+        check("tiny-ranks", lambda text: list(text.encode()), phases=["vocabulary"]), tmp_path
+    )
+    jsonschema.validate(
+        json.loads((tmp_path / "report.json").read_bytes()), json.loads(PUBLISHED.read_bytes())
+    )
+    assert written.findings and read_report(tmp_path) == written
