@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 import pytest
+from tiktoken_ext import openai_public
 
 from equivalence import formats
 from equivalence.formats import tokenizer_json
@@ -14,10 +15,6 @@ from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.releases import as_tokenizers_0_23
 from equivalence.reference import Reference
 
-# What p50k_edit adds to p50k_base.
-EDITING = tuple(
-    AddedToken(f"<|fim_{part}|>", 50281 + n) for n, part in enumerate(("prefix", "middle", "suffix"))
-)
 LODESTAR_WITH_MODELS = [
     "added_token_coverage",
     "added_token_flags",
@@ -70,14 +67,20 @@ def departures(model, case):
 
 
 @pytest.mark.parametrize("name", ["jtokkit", "sharptoken"])
-def test_rows_recorded_from_tiktoken(data, name):
+def test_rows_recorded_from_tiktoken(data, name, monkeypatch):
+    # Given a loader that returns the rank file's name, tiktoken describes an encoding and downloads nothing.
+    monkeypatch.setattr(openai_public, "load_tiktoken_bpe", lambda url, **_: url.rpartition("/")[2])
+
+    @cache
+    def reference(encoding):
+        definition = openai_public.ENCODING_CONSTRUCTORS[encoding]()
+        model = reference_of(data / "openai" / definition["mergeable_ranks"]).model
+        specials = tuple(AddedToken(*pair) for pair in definition["special_tokens"].items())
+        return Reference(replace(model, added_tokens=specials))
+
     for row in rows_of(data / "vectors" / f"{name}.jsonl"):
-        reference = reference_of(data / "openai" / f"{row['encoding'].replace('edit', 'base')}.tiktoken")
-        if row["encoding"] == "p50k_edit":
-            reference = Reference(
-                replace(reference.model, added_tokens=reference.model.added_tokens + EDITING)
-            )
-        assert reference.encode(row["text"], special="allowed_special" in row) == row["ids"], row["text"]
+        ids = reference(row["encoding"]).encode(row["text"], special="allowed_special" in row)
+        assert ids == row["ids"], row["text"]
 
 
 @pytest.mark.parametrize("name", ["falcon", "gpt2", "phi3", "qwen2"])
