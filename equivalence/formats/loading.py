@@ -68,7 +68,7 @@ def _load(spec: Spec, given: Supplement, dialect: str, defects: list[Defect] | N
         if name.startswith("hf:"):
             return _read(hub.download(name.removeprefix("hf:")), name, given, defects)
         if model := _named(name, defects):
-            shadowed = [f"This is the named model, not ./{name}."] if os.path.exists(name) else []  # noqa: PTH110
+            shadowed = [f"This is the named model, not ./{name}."] if Path(name).exists() else []
             return _noting(model, shadowed + _unused(given))
     path = Path(name)
     try:

@@ -7,6 +7,7 @@ from equivalence.errors import ModelError, PatternError, suggestion
 from equivalence.formats.encodings import ENCODINGS
 from equivalence.model import Dialect, Pattern
 from equivalence.model.pattern import NAMED_PATTERNS
+from equivalence.patterns import parse
 
 _NAMES = {name: encoding.pattern for name, encoding in ENCODINGS.items()} | NAMED_PATTERNS
 
@@ -25,8 +26,6 @@ def resolve_pattern(text: str, dialect: str = Dialect.TIKTOKEN, *, plain_words: 
             f"No pattern is named {text!r}.{suggestion(text, _NAMES)} The names are "
             f"{', '.join(NAMED_PATTERNS)}. If it is a regex, write it as '(?:{text})'."
         )
-    from equivalence.patterns import parse
-
     pattern = Pattern(text, Dialect(dialect))
     parse(pattern)
     return pattern

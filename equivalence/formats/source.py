@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from equivalence.errors import ModelError
 from equivalence.model import Origin, Pattern
 
@@ -96,8 +98,6 @@ class Source:
         return body.splitlines()
 
     def json(self) -> Any:
-        import msgspec
-
         body = self.body
         if body.count(b",") + body.count(b"[") + body.count(b"{") > MAX_JSON_VALUES:
             raise self.error(f"it holds more than the limit of {MAX_JSON_VALUES:,} JSON values")

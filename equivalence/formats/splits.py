@@ -6,15 +6,14 @@ from equivalence.errors import InexpressibleError
 from equivalence.model import Dialect, Model, Pattern
 from equivalence.model.pattern import GPT2
 from equivalence.model.pre_tokenizers import Behavior, ByteLevel, PreTokenizer, Split, SplitBytes, matches_of
+from equivalence.patterns import automaton, parse, translate
+from equivalence.patterns.syntax import can_be_empty
 
 _EVERYTHING = Pattern(r"[\s\S]+")
 
 
 def single_pattern(model: Model) -> Pattern:
     """In tiktoken's dialect, and verbatim wherever that means the same."""
-    from equivalence.patterns import automaton, parse, translate
-    from equivalence.patterns.syntax import can_be_empty
-
     version = model.unicode.regex
     match without_split_bytes(model.pre_tokenizers):
         case (ByteLevel(add_prefix_space=False, use_regex=use_regex),):
@@ -37,8 +36,6 @@ def single_pattern(model: Model) -> Pattern:
 
 def can_be_piece(model: Model, token: bytes) -> bool:
     """False only where it is certain that the split never gives these bytes as a piece."""
-    from equivalence.patterns import automaton
-
     if not token:
         return False
     try:

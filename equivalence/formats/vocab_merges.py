@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
 from equivalence.errors import InexpressibleError
 from equivalence.formats.encodings import added_tokens, encodings_with
 from equivalence.formats.merge_modes import without_lookup
@@ -47,8 +49,6 @@ def read(source: Source, given: Supplement) -> Model:
 
 
 def serialize(model: Model) -> tuple[bytes, bytes]:
-    import msgspec
-
     bpe = without_lookup(model)
     if bpe.continuing_prefix or bpe.end_of_word_suffix:
         raise InexpressibleError("the model marks its tokens with a prefix or a suffix")

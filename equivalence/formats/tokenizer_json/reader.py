@@ -135,10 +135,10 @@ def _added_tokens(document: Node, vocabulary: Mapping[str, int]) -> tuple[tuple[
 
 def _why_only_0_23(document: Node) -> str:
     """Empty if tokenizers 1.0 loads the file. It is an error if neither does, or a pattern has no meaning."""
-    check_patterns(document)
     reasons = "; ".join(refused_by_1_0(document))
     if reasons and (others := "; ".join(refused_by_0_23(document))):
         raise document.error(
             f"no release of tokenizers loads it: 1.0 refuses {reasons}; 0.23 refuses {others}"
         )
+    check_patterns(document, only_0_23=bool(reasons))
     return reasons

@@ -11,6 +11,8 @@ from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.steps import STAGES, read_pattern
 from equivalence.model import Dialect, Pattern
 from equivalence.model.alphabet import STAND_INS
+from equivalence.patterns import parse
+from equivalence.patterns.source import RefusedConstructError
 from equivalence.reference.forming import UTF8_BYTES
 
 _DIGIT_RUN = re.compile(r"(\[0-9\])+")
@@ -31,7 +33,7 @@ def refused_by_1_0(document: Node) -> list[str]:
         ]
         reasons += [f"a Regex without its syntax, at {step.place}" for step in bare]
     for place, pattern in patterns_in(document):
-        if (error := _error_in(pattern)) and not _error_in(_as_oniguruma(pattern)):
+        if (error := _engine_error_in(pattern)) and not _error_in(_as_oniguruma(pattern)):
             reasons.append(f"the pattern at {place} ({error})")
     return reasons
 
@@ -55,16 +57,16 @@ def refused_by_0_23(document: Node) -> list[str]:
         node = step.child("pattern")
         if isinstance(node.fields.get("Regex"), dict):
             reasons.append(f"a Regex that names its syntax, at {node.place}")
-        elif error := _error_in(_as_oniguruma(read_pattern(node))):
+        elif error := _engine_error_in(_as_oniguruma(read_pattern(node))):
             reasons.append(f"the pattern at {node.place} ({error})")
     return reasons
 
 
-def check_patterns(document: Node) -> None:
-    """Raises for a pattern that has no meaning under either release."""
+def check_patterns(document: Node, *, only_0_23: bool) -> None:
+    """Raises for a pattern that has no meaning here, in the dialect of the release that loads it."""
     for place, pattern in patterns_in(document):
-        if (error := _error_in(pattern)) and _error_in(_as_oniguruma(pattern)):
-            raise PatternError(str(document.source.error(error, place)))
+        if error := _error_in(_as_oniguruma(pattern) if only_0_23 else pattern):
+            raise PatternError(str(document.source.error(str(error), place)))
 
 
 def patterns_in(document: Node) -> Iterator[tuple[str, Pattern]]:
@@ -82,14 +84,18 @@ def _as_oniguruma(pattern: Pattern) -> Pattern:
     return Pattern(pattern.source, Dialect.ONIGURUMA) if pattern.dialect is Dialect.TOKENIZERS else pattern
 
 
-def _error_in(pattern: Pattern) -> str | None:
-    from equivalence.patterns import parse
-
+def _error_in(pattern: Pattern) -> PatternError | None:
     try:
         parse(pattern)
     except PatternError as error:
-        return str(error).removesuffix(".")
+        return error
     return None
+
+
+def _engine_error_in(pattern: Pattern) -> str | None:
+    """A construct that only this project refuses says nothing about the engine."""
+    error = _error_in(pattern)
+    return None if error is None or isinstance(error, RefusedConstructError) else str(error).removesuffix(".")
 
 
 def _pipeline(document: Node) -> Iterator[str]:

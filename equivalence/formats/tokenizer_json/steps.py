@@ -51,10 +51,9 @@ class Stage:
         return steps[0] if len(steps) == 1 else {"type": "Sequence", self.members: steps}
 
     def _read_step(self, node: Node) -> Any:
-        types = {step.type.lower(): step.type for step in self.steps}
         step = next((step for step in self.steps if step.type == node.type), None)
         if step is None:
-            hint = suggestion(node.type[:99], types.values())
+            hint = suggestion(node.type[:99], (step.type for step in self.steps))
             raise node.error(f"the type {quoted(node.type)} is not implemented.{hint}")
         node.only("type", *(item.key for item in step.fields), *step.inert)
         values = {item.attribute or item.key: _read_field(node, item) for item in step.fields}

@@ -18,6 +18,7 @@ from equivalence.model import AddedToken, Dialect, Model, Pattern, Quirk, Unicod
 from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.model.pre_tokenizers import ByteLevel
 from equivalence.model.releases import UNICODE_0_23
+from equivalence.patterns import translate
 from equivalence.reference.forming import collector_paused
 
 
@@ -69,8 +70,6 @@ def check_meaning(model: Model, document: dict[str, Any]) -> None:
 
 
 def _regex(pattern: Pattern, version: int) -> str:
-    from equivalence.patterns import translate
-
     if pattern.dialect in (Dialect.TOKENIZERS, Dialect.ONIGURUMA):
         return pattern.source
     return translate(pattern, Dialect.TOKENIZERS, version).source
