@@ -129,6 +129,8 @@ def _flags_from_here(source: Source, start: int, letters: str) -> Node:
 def _set_flags(source: Source, letters: str) -> None:
     on, _, off = letters.partition("-")
     for letter in on + off:
+        if letter == "s" and source.dialect is Dialect.ONIGURUMA:
+            raise source.error("Oniguruma has no flag `s`. Write `[\\s\\S]` for any character")
         if letter not in FLAGS[source.dialect]:
             raise source.refusal(f"the flag `{letter}`")
     source.flags = (source.flags | set(on)) - set(off)
@@ -167,6 +169,8 @@ def _group(source: Source, start: int) -> Node:
         _set_flags(source, flags[1])
     elif not (look or atomic) and source.take("?"):
         prefix = "P?" if dialect in FANCY | {Dialect.PYTHON, Dialect.RE2} else ""
+        if dialect is Dialect.ONIGURUMA and source.peek(2) == "P<":
+            raise source.error("Oniguruma does not have the group `(?P<`. Write `(?<`")
         if not source.match(prefix + _GROUP_NAME):
             raise source.refusal(_REFUSED_GROUPS.get(source.peek(), f"the group `(?{source.peek(2)}`"))
     body_start, inner_flags = source.at, source.flags

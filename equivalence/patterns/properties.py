@@ -55,6 +55,10 @@ def property_set(source: Source, text: str) -> CharSet:
     """The set of `\\p{text}`: a general category, a script or a binary property."""
     dialect, version = source.dialect, source.version
     key, _, name = text.rpartition("=")
+    if key and dialect is Dialect.ONIGURUMA:
+        raise source.error(
+            f"Oniguruma does not have the property {quoted(text)}. Leave out the part before `=`"
+        )
     if key and dialect not in FANCY | {Dialect.PYTHON, Dialect.JAVASCRIPT}:
         raise source.refusal(f"the property {quoted(text)}")
     key, loose = _loose(key), dialect in _LOOSE_DIALECTS

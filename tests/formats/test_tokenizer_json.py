@@ -175,7 +175,7 @@ def test_a_file_that_only_0_23_loads_has_its_rules(tmp_path, changes, reason):
         ({"model": {"unk_token": "??"}}, []),
         ({"model": {"merges": ["a b", ["ab", "c"]]}}, ["tokenizers 0.23"]),
         ({"pre_tokenizer": {"type": "Digits"}}, ["tokenizers 0.23"]),
-        ({"pre_tokenizer": split("(?s:.)")}, ["tokenizers 0.23"]),
+        *(({"pre_tokenizer": split(p)}, ["tokenizers 0.23"]) for p in ("(?s:.)", "(?P<n>a)", r"\p{sc=Han}")),
     ],
 )
 def test_a_file_that_1_0_loads_has_its_rules(tmp_path, changes, releases):
