@@ -1,6 +1,7 @@
 """`python launch.py NAME [ARGUMENT...]` runs NAME_adapter.py, keeping this folder off the import path."""
 
 import importlib
+import os
 import sys
 import types
 from pathlib import Path
@@ -11,6 +12,8 @@ def _main() -> None:
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
     package = sys.modules["_adapters"] = types.ModuleType("_adapters")
     package.__path__ = [str(folder)]
+    # A panic is an answer here, and thousands of backtraces would take long enough to pass for a hang.
+    os.environ["RUST_BACKTRACE"] = "0"
     # Before the engine is imported: it may print as it loads.
     serve = importlib.import_module("_adapters.serve")
     requests, replies = serve.take_standard_streams()
