@@ -37,7 +37,7 @@ def read_report(path: str | PathLike[str]) -> Report:
         fields = json.loads(file.read_bytes())
         if not isinstance(fields, dict) or not {"format", "findings"} <= fields.keys():
             raise ValueError('it lacks "format" or "findings"')
-        if fields["format"] != FORMAT:
+        if isinstance(fields["format"], int) and fields["format"] != FORMAT:
             raise EquivalenceError(
                 f"{file} has format {fields['format']!r}, and this release reads format {FORMAT}. "
                 "Upgrade tokenizer-equivalence."
