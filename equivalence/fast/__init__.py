@@ -2,10 +2,10 @@
 
     segments    added tokens and normalizers, by the reference's rules
     splitter    the pre-tokenizers as a chain of `lexer`s, each generated from a pattern's automaton
-    merger      pieces to ids: caches, `seams` that cut long pieces short, and then `merging`
+    merger      pieces to ids: lookup, `seams` that cut long pieces short, and then `symbols` and `merging`
 
 `vocabulary` builds the merger's tables, of which `pairs` and `strings` are the two kinds. `jit` compiles the
-kernels and `store` keeps tables on disk.
+kernels, `memory` holds their few primitives, and `store` keeps tables on disk.
 """
 
 from equivalence.fast.encoder import FastEncoder

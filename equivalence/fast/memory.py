@@ -15,6 +15,7 @@ from equivalence.fast.jit import Array, helper
 
 # Every buffer of text ends in this many spare bytes, so that two words can be read from anywhere in it.
 PADDING = bytes(16)
+VECTOR = 64
 
 Arrays = TypeVar("Arrays")
 _numba: Any = numba
@@ -45,16 +46,46 @@ def _raw(_typing: Any, arrays: Any) -> Any:
     )
 
 
+def _address(context: Any, builder: Any, signature: Any, values: Any, target: Any) -> Any:
+    """Of the element that the first two arguments name, as a pointer to `target`."""
+    kind, start = signature.args[0], values[0]
+    if isinstance(kind, _numba.types.Array):
+        start = context.make_array(kind)(context, builder, start).data
+    return builder.bitcast(builder.gep(start, [values[1]]), target.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(_numba.core.cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
 @intrinsic
 def _word_at(_typing: Any, data: Any, at: Any) -> Any:
-    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        start = values[0]
-        if isinstance(data, _numba.types.Array):
-            start = context.make_array(data)(context, builder, start).data
-        address = builder.bitcast(builder.gep(start, [values[1]]), ir.IntType(64).as_pointer())
-        return builder.load(address, align=1)
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, ir.IntType(64)), align=1)
 
     return _numba.int64(data, _numba.int64), lower
+
+
+@intrinsic
+def _least_at(_typing: Any, numbers: Any, at: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, ir.VectorType(ir.IntType(32), VECTOR))
+        name = f"llvm.vector.reduce.smin.v{VECTOR}i32"
+        return _call(builder, name, ir.IntType(32), builder.load(address, align=4))
+
+    return _numba.int32(numbers, _numba.int64), lower
+
+
+@intrinsic
+def _prefetch(_typing: Any, words: Any, at: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, ir.IntType(8))
+        # To read, into every level of cache, as data.
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(ir.IntType(32), (0, 3, 1)))
+        return context.get_dummy_value()
+
+    return _numba.void(words, _numba.int64), lower
 
 
 _unpack = _numba.core.cgutils.unpack_tuple
@@ -63,6 +94,10 @@ _unpack = _numba.core.cgutils.unpack_tuple
 raw: Callable[[Arrays], Arrays] = _raw
 # The eight bytes from `data[at]` on, as one little-endian word.
 word_at: Callable[[Array, int], int] = _word_at
+# The least of the VECTOR int32s from `numbers[at]` on.
+least_at: Callable[[Array, int], int] = _least_at
+# Starts to bring `words[at]` into the cache, and does not wait for it.
+prefetch: Callable[[Array, int], None] = _prefetch
 
 
 @helper

@@ -1,26 +1,29 @@
-"""From pieces to ids, merging as little as possible. For each piece, in order:
+"""From pieces to ids, merging as little as possible, in four passes.
 
-1. If the same piece came earlier in this call, copy its ids from there.
-2. If it is known to be one token, take that.
-3. Otherwise cut it where no merge can cross, and for each part copy its earlier ids or merge it.
+1. Look each piece up. Most are one token. Cut the others into parts, where no merge can cross.
+2. Find the parts that repeat an earlier one.
+3. Merge the rest.
+4. Gather the ids in order.
 
-The caches live for one call, so threads share only tables that never change, and no call warms the next.
+The tables are larger than the cache, so each pass asks for its memory some way ahead of where it is. Nothing
+is remembered from one call to the next: threads share only tables that never change.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from equivalence.fast.jit import Array, helper, kernel
-from equivalence.fast.memory import raw
-from equivalence.fast.merging import Rules, Scratch, merge, scratch_for
+from equivalence.fast.jit import Array, kernel
+from equivalence.fast.memory import prefetch, raw
+from equivalence.fast.merging import Merged, Rules, merge_each
 from equivalence.fast.pieces import Pieces
 from equivalence.fast.seams import Seams, part_end
 from equivalence.fast.strings import PLACE, VALUE, Strings, empty_slots, find, holds, home, key_of, put
 
-# Two caches of 2 MiB each.
+_AHEAD = 16
+# 2 MiB.
 _MAX_CACHE_BITS = 16
-_USUAL_PIECE_BYTES = 1024
+_PART = -1
 
 
 class Merger(NamedTuple):
@@ -31,85 +34,91 @@ class Merger(NamedTuple):
     seams: Seams
 
 
-class _Work(NamedTuple):
-    # A slot's value is `where its ids start << 32 | how many`, and a newcomer replaces what is there. Pieces
-    # and parts are kept apart because only a whole piece may be looked up.
-    pieces: Strings
-    parts: Strings
-    scratch: Scratch
-    longest: int
-    ids: Array
+class _Items(NamedTuple):
+    # Each is an id, or stands for the next part.
+    items: Array
+    # Where the items of each text start.
     offsets: Array
+    parts: Array
 
 
 def merge_pieces(merger: Merger, pieces: Pieces) -> tuple[Array, Array]:
     """The ids of all texts end to end, and where each text's ids start."""
-    symbols_per_byte = 1 + merger.rules.prefix_length + merger.rules.suffix_length
-    texts, size = len(pieces.firsts) - 1, len(pieces.data)
-    bits = min(max(size.bit_length() - 5, 1), _MAX_CACHE_BITS)
-    ids, offsets = np.empty(size * symbols_per_byte, np.uint32), np.empty(texts + 1, np.int64)
-    longest = min(size, _USUAL_PIECE_BYTES)
-    while True:
-        whole, parts = (Strings(empty_slots(bits), bits, pieces.data) for _ in range(2))
-        work = _Work(whole, parts, scratch_for(longest * symbols_per_byte), longest, ids, offsets)
-        if _merge_all(merger, pieces, texts, work):
-            break
-        longest = int((pieces.spans[1::2] - pieces.spans[::2]).max())
-    ids.resize(offsets[-1], refcheck=False)
-    return ids, offsets
+    data, size = pieces.data, len(pieces.data)
+    found = _Items(np.empty(size, np.int32), np.empty_like(pieces.firsts), np.empty(2 * size, np.int32))
+    parts = _look_up(merger.tokens, merger.has_seams, merger.seams, pieces, found)
+    if not parts:
+        return found.items[: found.offsets[-1]].astype(np.uint32), found.offsets
+    bits = min(parts.bit_length(), _MAX_CACHE_BITS)
+    numbers = np.empty(parts, np.int32)
+    distinct = _number(Strings(empty_slots(bits), bits, data), found.parts, numbers)
+    merged = merge_each(merger.rules, data, found.parts[: 2 * distinct])
+    ids = np.empty(size * merger.rules.alphabet.symbols_per_byte, np.uint32)
+    _gather(found, numbers, merged, ids)
+    ids.resize(found.offsets[-1], refcheck=False)
+    return ids, found.offsets
 
 
 @kernel
-def _merge_all(tables: Merger, given: Pieces, texts: int, memory: _Work) -> bool:
-    """False if a piece is too long for the scratch space."""
-    merger, pieces, work, count = raw(tables), raw(given), raw(memory), 0
+def _look_up(table: Strings, has_seams: bool, filters: Seams, given: Pieces, result: _Items) -> int:
+    """Returns how many parts there are."""
+    tokens, seams, (data, spans, firsts), found = raw(table), raw(filters), raw(given), raw(result)
+    texts, last = len(given.firsts) - 1, len(given.spans) // 2 - 1
+    items = parts = 0
     for text in range(texts):
-        work.offsets[text] = count
-        for piece in range(pieces.firsts[text], pieces.firsts[text + 1]):
-            start, stop = pieces.spans[2 * piece], pieces.spans[2 * piece + 1]
-            key = key_of(pieces.data, start, stop)
-            slot = home(work.pieces, key)
-            if holds(work.pieces, slot, pieces.data, key):
-                count = _repeat(work.ids, count, work.pieces.slots[slot + VALUE])
+        found.offsets[text] = items
+        for piece in range(firsts[text], firsts[text + 1]):
+            ahead = min(piece + _AHEAD, last)
+            prefetch(tokens.slots, home(tokens, key_of(data, spans[2 * ahead], spans[2 * ahead + 1])))
+            start, stop = np.int64(spans[2 * piece]), spans[2 * piece + 1]
+            slot = find(tokens, data, key_of(data, start, stop))
+            if tokens.slots[slot + PLACE]:
+                found.items[items], items = tokens.slots[slot + VALUE], items + 1
                 continue
-            first = count
-            known = find(merger.tokens, pieces.data, key)
-            if merger.tokens.slots[known + PLACE]:
-                work.ids[count] = merger.tokens.slots[known + VALUE]
-                count += 1
+            while start < stop:
+                end = part_end(seams, data, start, stop) if has_seams else stop
+                found.items[items], found.parts[2 * parts], found.parts[2 * parts + 1] = _PART, start, end
+                start, items, parts = end, items + 1, parts + 1
+    found.offsets[texts] = items
+    return parts
+
+
+@kernel
+def _number(table: Strings, parts: Array, numbers: Array) -> int:
+    """Moves the distinct parts to the front, gives each part its number there, and returns how many they are.
+
+    A newcomer replaces what is in its slot, so the cache is bounded, and a part may be merged more than once.
+    """
+    cache, spans, distinct = raw(table), raw(parts), 0
+    for part in range(len(numbers)):
+        ahead = min(part + _AHEAD, len(numbers) - 1)
+        prefetch(cache.slots, home(cache, key_of(cache.data, spans[2 * ahead], spans[2 * ahead + 1])))
+        start, stop = spans[2 * part], spans[2 * part + 1]
+        key = key_of(cache.data, start, stop)
+        slot = home(cache, key)
+        if not holds(cache, slot, cache.data, key):
+            put(cache, slot, key, distinct)
+            spans[2 * distinct], spans[2 * distinct + 1], distinct = start, stop, distinct + 1
+        numbers[part] = cache.slots[slot + VALUE]
+    return distinct
+
+
+@kernel
+def _gather(given: _Items, numbered: Array, results: Merged, out: Array) -> None:
+    """Turns the offsets of items into those of ids."""
+    (items, offsets, _), numbers, merged, ids = raw(given), raw(numbered), raw(results), raw(out)
+    item = part = count = 0
+    for text in range(1, len(given.offsets)):
+        while item < offsets[text]:
+            if items[item] != _PART:
+                ids[count], count = items[item], count + 1
             else:
-                count = _merge_parts(merger, pieces.data, start, stop, work, count)
-                if count < 0:
-                    return False
-            put(work.pieces, slot, key, first << 32 | count - first)
-    work.offsets[texts] = count
-    return True
-
-
-@helper
-def _merge_parts(merger: Merger, data: Array, start: int, stop: int, work: _Work, count: int) -> int:
-    while start < stop:
-        end = part_end(merger.seams, data, start, stop) if merger.has_seams else stop
-        key = key_of(data, start, end)
-        slot = home(work.parts, key)
-        if holds(work.parts, slot, data, key):
-            count = _repeat(work.ids, count, work.parts.slots[slot + VALUE])
-        elif end - start > work.longest:
-            return -1
-        else:
-            first, count = count, merge(merger.rules, data, start, end, work.scratch, work.ids, count)
-            put(work.parts, slot, key, first << 32 | count - first)
-        start = end
-    return count
-
-
-@helper
-def _repeat(ids: Array, count: int, earlier: int) -> int:
-    first, length = earlier >> 32, earlier & 0xFFFFFFFF
-    # Four are copied whatever the length, which spares a branch that no predictor gets right.
-    ids[count], ids[count + 1], ids[count + 2], ids[count + 3] = (
-        ids[first], ids[first + 1], ids[first + 2], ids[first + 3]
-    )  # fmt: skip
-    for index in range(4, length):
-        ids[count + index] = ids[first + index]
-    return count + length
+                start, length = merged.starts[numbers[part]], merged.counts[numbers[part]]
+                # Four are copied whatever the length, which spares a branch that no predictor gets right.
+                for index in range(4):
+                    ids[count + index] = merged.ids[start + index]
+                for index in range(4, length):
+                    ids[count + index] = merged.ids[start + index]
+                part, count = part + 1, count + length
+            item += 1
+        offsets[text] = count

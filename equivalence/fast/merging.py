@@ -1,140 +1,176 @@
-"""Merging one piece: from its bytes to symbols, and from those to tokens.
+"""The merge loop, for many stretches of text at once.
 
-The symbols lie at places 1 to n, linked to their neighbours, with a sentinel at each end. Each place has a
-key, `rank << 32 | place`, for the pair that starts there, so the least key is the next merge, leftmost on
-ties. A short piece scans its keys. A long one keeps them as the leaves of a tournament tree, where a change
-costs log n.
+A stretch's symbols lie side by side between two sentinels, linked to their neighbours. Each place has a key
+for the pair that starts there: the pair's rank, and then the place. So the least key is the next merge,
+leftmost on ties.
+
+**Lanes.** A merge cannot be chosen before the two pairs made by the last one are looked up, and a large pair
+table is not in the cache, so one stretch alone spends its time waiting for memory. Sixteen short ones
+therefore take turns: each makes one merge, asks for the memory that it will need next, and yields. A lane has
+a fixed number of keys, so finding the least is a few vector instructions.
+
+**Trees.** A stretch that is too long for a lane keeps its keys as the leaves of a tournament tree, where a
+change costs log n.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from equivalence.fast.jit import Array, helper
-from equivalence.fast.memory import character_at
-from equivalence.fast.pairs import ABSENT, Pairs, value_of
+from equivalence.fast.jit import Array, helper, kernel
+from equivalence.fast.memory import VECTOR, least_at, raw
+from equivalence.fast.pairs import ABSENT, Pairs, prefetch_pair, value_of
+from equivalence.fast.symbols import Alphabet, spell
 
-PREFIXED, SUFFIXED = 1, 2
-_SCANNED = 32
-_NO_MERGE = ABSENT << 32
+_LANES, _LANE_PLACES = 16, VECTOR
+# A lane's key is 31 bits, and a tree's is 64. The places of a long stretch follow those of the lanes.
+_PLACE_BITS = 10
+_LONG = _LANES * _LANE_PLACES
+_NO_MERGE = ABSENT << _PLACE_BITS
+_IDLE = -1
 
 
 class Rules(NamedTuple):
+    alphabet: Alphabet
     # The rank of each pair of ids, and the id that each rank makes.
     ranks: Pairs
     made: Array
-    # When each byte is a symbol and has no affix: the id of each, and the rank of each two.
-    plain: bool
-    byte_ids: Array
+    # Under a plain alphabet, the rank of each two bytes.
     byte_ranks: Array
-    # Otherwise, the id of each byte or code point with each combination of PREFIXED and SUFFIXED.
-    symbols: Pairs
-    byte_level: bool
-    prefix: Array
-    prefix_length: int
-    suffix: Array
-    suffix_length: int
-    # These are ABSENT where the model has none.
-    fallback_ids: Array
-    unknown: int
-    fuse_unknown: bool
 
 
-class Scratch(NamedTuple):
+class Merged(NamedTuple):
+    """Stretch `i` has `counts[i]` ids, from `ids[starts[i]]` on."""
+
+    ids: Array
+    starts: Array
+    counts: Array
+
+
+class _Work(NamedTuple):
     ids: Array
     before: Array
     after: Array
     keys: Array
+    tree: Array
+    # For each lane: the stretch in it, and the place whose two pairs are yet to be looked up.
+    stretch: Array
+    changed: Array
 
 
-def scratch_for(symbols: int) -> Scratch:
-    ids, before, after = np.empty((3, symbols + 2), np.int32)
-    return Scratch(ids, before, after, np.empty(2 * symbols + 2, np.int64))
+def merge_each(rules: Rules, data: Array, spans: Array) -> Merged:
+    """`ids` ends in four spare places."""
+    sizes = (spans[1::2] - spans[::2]).astype(np.int64) * rules.alphabet.symbols_per_byte
+    longest = int(sizes.max(initial=0))
+    ids, before, after = np.empty((3, _LONG + longest + 2), np.int32)
+    keys, lanes = np.full(_LONG, _NO_MERGE, np.int32), np.full((2, _LANES), _IDLE, np.int32)
+    work = _Work(ids, before, after, keys, np.empty(2 * longest + 2, np.int64), *lanes)
+    merged = Merged(np.empty(sizes.sum() + 4, np.int32), *np.empty((2, len(sizes)), np.int32))
+    _merge_each(rules, data, spans, work, merged)
+    return merged
+
+
+@kernel
+def _merge_each(tables: Rules, text: Array, spans: Array, memory: _Work, result: Merged) -> None:
+    rules, data, work, merged = raw(tables), raw(text), raw(memory), raw(result)
+    waiting = busy = lane = written = 0
+    while busy or 2 * waiting < len(spans):
+        base, finished = lane * _LANE_PLACES, _IDLE
+        if work.stretch[lane] != _IDLE:
+            if not _take_turn(rules, work, lane):
+                finished, work.stretch[lane], busy = work.stretch[lane], _IDLE, busy - 1
+        elif 2 * waiting < len(spans):
+            start, stop = spans[2 * waiting], spans[2 * waiting + 1]
+            if (stop - start) * rules.alphabet.symbols_per_byte + 2 > _LANE_PLACES:
+                base = _LONG
+            size = _lay_out(rules, data, start, stop, work, base)
+            if base == _LONG or size < 2:
+                _merge_long(rules, work, size)
+                finished = waiting
+            else:
+                work.stretch[lane], work.changed[lane], busy = waiting, base + 1, busy + 1
+            waiting += 1
+        if finished != _IDLE:
+            merged.starts[finished], at = written, base + 1
+            while work.ids[at] != ABSENT:
+                merged.ids[written], written, at = work.ids[at], written + 1, work.after[at]
+            merged.counts[finished] = written - merged.starts[finished]
+        lane = (lane + 1) & (_LANES - 1)
 
 
 @helper
-def merge(rules: Rules, data: Array, start: int, stop: int, scratch: Scratch, out: Array, count: int) -> int:
-    """Appends the ids of `data[start:stop]` to `out[:count]`, and returns the new count."""
-    ids, before, after, keys = scratch
-    size = stop - start if rules.plain else _spell(rules, data, start, stop, ids)
-    # Without a tree the keys lie at 1 to n, and with one at n + 1 to 2n.
-    base = size if size > _SCANNED else 0
-    ids[0] = ids[size + 1] = ABSENT
-    for at in range(1, size + 1):
-        if rules.plain:
-            ids[at] = rules.byte_ids[data[start + at - 1]]
-            rank = rules.byte_ranks[data[start + at - 1] << 8 | data[start + at]]
+def _lay_out(rules: Rules, data: Array, start: int, stop: int, work: _Work, base: int) -> int:
+    """Puts the symbols after the sentinel at `base`, with their links and keys. Returns how many there are."""
+    ids, plain = work.ids, rules.alphabet.plain
+    size = stop - start if plain else spell(rules.alphabet, data, start, stop, ids, base) - base
+    ids[base] = ids[base + size + 1] = ABSENT
+    for index in range(size):
+        at = base + 1 + index
+        if plain:
+            ids[at] = rules.alphabet.byte_ids[data[start + index]]
+            rank = rules.byte_ranks[data[start + index] << 8 | data[start + index + 1]]
         else:
             rank = value_of(rules.ranks, ids[at], ids[at + 1])
-        before[at], after[at], keys[base + at] = at - 1, at + 1, rank << 32 | at
-    keys[base] = keys[base + size] = _NO_MERGE
-    for node in range(base - 1, 0, -1):
-        keys[node] = min(keys[2 * node], keys[2 * node + 1])
-    while True:
-        least = keys[1] if size else _NO_MERGE
-        for at in range(2, size - base):
-            least = min(least, keys[at])
-        if least >= _NO_MERGE:
-            break
-        at, made = least & 0xFFFFFFFF, rules.made[least >> 32]
-        left, gone = before[at], after[at]
-        right = after[gone]
-        ids[at], after[at], before[right] = made, right, at
-        _set_key(keys, base, gone, ABSENT)
-        _set_key(keys, base, left, value_of(rules.ranks, ids[left], made))
-        _set_key(keys, base, at, value_of(rules.ranks, made, ids[right]))
-    at = 1
-    while at <= size:
-        out[count], count, at = ids[at], count + 1, after[at]
-    return count
-
-
-@helper
-def _set_key(keys: Array, base: int, at: int, rank: int) -> None:
-    node, key = base + at, rank << 32 | at
-    keys[node] = key
-    # The last place starts no pair, so it is no leaf.
-    while base and at < base and node > 1:
-        key, node = min(key, keys[node ^ 1]), node >> 1
-        keys[node] = key
-
-
-@helper
-def _spell(rules: Rules, data: Array, start: int, stop: int, ids: Array) -> int:
-    """Writes the starting symbols from `ids[1]` on, and returns how many there are.
-
-    As in tokenizers, an unknown token is held back until the next symbol that is an entry, or the next
-    unknown.
-    """
-    size, at, held = 0, start, False
-    while at < stop:
-        unit, width = (np.int64(data[at]), 1) if rules.byte_level else character_at(data, at)
-        affixes = PREFIXED * (at > start) + SUFFIXED * (at + width == stop)
-        symbol = value_of(rules.symbols, unit, affixes)
-        if symbol != ABSENT:
-            ids[size + 1] = rules.unknown
-            size += held + 1
-            ids[size], held = symbol, False
+        rank = rank if index < size - 1 else ABSENT
+        work.before[at], work.after[at] = at - 1, at + 1
+        if base == _LONG:
+            work.tree[size + 1 + index] = rank << 32 | at
         else:
-            end = _fall_back(rules, rules.prefix, 0, rules.prefix_length * (at > start), ids, size)
-            end = _fall_back(rules, data, at, at + width, ids, end)
-            end = _fall_back(rules, rules.suffix, 0, rules.suffix_length * (at + width == stop), ids, end)
-            if end >= 0:
-                size = end
-            elif rules.unknown != ABSENT:
-                ids[size + 1] = rules.unknown
-                size, held = size + (held and not rules.fuse_unknown), True
-        at += width
-    ids[size + 1] = rules.unknown
-    return size + held
+            work.keys[at] = rank << _PLACE_BITS | at
+    return size
 
 
 @helper
-def _fall_back(rules: Rules, data: Array, start: int, stop: int, ids: Array, size: int) -> int:
-    """Appends a token for each byte. The size is -1 from the first byte on that has none."""
-    for at in range(start, stop):
-        if size < 0 or rules.fallback_ids[data[at]] == ABSENT:
-            return -1
-        size += 1
-        ids[size] = rules.fallback_ids[data[at]]
-    return size
+def _join(rules: Rules, work: _Work, at: int, rank: int) -> tuple[int, int, int]:
+    """Returns the places before `at`, of the symbol that has gone, and after `at`."""
+    gone = work.after[at]
+    right = work.after[gone]
+    work.ids[at], work.after[at], work.before[right] = rules.made[rank], right, at
+    return work.before[at], gone, right
+
+
+@helper
+def _take_turn(rules: Rules, work: _Work, lane: int) -> bool:
+    """False if no merge is left, and then neither is any key that could trouble the lane's next stretch."""
+    ids, keys, at = work.ids, work.keys, work.changed[lane]
+    # Before the two new keys are stored: a vector load cannot read a store that is still under way.
+    least = least_at(keys, lane * _LANE_PLACES)
+    left = work.before[at]
+    keys[left] = left_key = value_of(rules.ranks, ids[left], ids[at]) << _PLACE_BITS | left
+    keys[at] = key = value_of(rules.ranks, ids[at], ids[work.after[at]]) << _PLACE_BITS | at
+    least = min(left_key, key, least)
+    if least >= _NO_MERGE:
+        return False
+    work.changed[lane] = at = least & (_LONG - 1)
+    left, gone, right = _join(rules, work, at, least >> _PLACE_BITS)
+    keys[left] = keys[at] = keys[gone] = _NO_MERGE
+    prefetch_pair(rules.ranks, ids[left], ids[at])
+    prefetch_pair(rules.ranks, ids[at], ids[right])
+    return True
+
+
+@helper
+def _merge_long(rules: Rules, work: _Work, size: int) -> None:
+    """Node 1 is the root. The leaves are the sentinel and every symbol but the last, which starts no pair."""
+    ids, tree = work.ids, work.tree
+    if size < 2:
+        return
+    tree[size] = ABSENT << 32
+    for node in range(size - 1, 0, -1):
+        tree[node] = min(tree[2 * node], tree[2 * node + 1])
+    while tree[1] >> 32 != ABSENT:
+        at = tree[1] & 0xFFFFFFFF
+        left, gone, right = _join(rules, work, at, tree[1] >> 32)
+        _set_leaf(tree, size, gone, ABSENT)
+        _set_leaf(tree, size, left, value_of(rules.ranks, ids[left], ids[at]))
+        _set_leaf(tree, size, at, value_of(rules.ranks, ids[at], ids[right]))
+
+
+@helper
+def _set_leaf(tree: Array, size: int, at: int, rank: int) -> None:
+    node, key = size + at - _LONG, rank << 32 | at
+    if node < 2 * size:
+        tree[node] = key
+        while node > 1:
+            key, node = min(key, tree[node ^ 1]), node >> 1
+            tree[node] = key

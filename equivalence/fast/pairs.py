@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.fast.jit import Array, helper, kernel
-from equivalence.fast.memory import FACTOR, OTHER_FACTOR, scatter
+from equivalence.fast.memory import FACTOR, OTHER_FACTOR, prefetch, scatter
 
 _WIDTH = 21
 # The value of a pair that is not in the table. Every number in the table is less.
@@ -55,6 +55,13 @@ def value_of(pairs: Pairs, left: int, right: int) -> int:
     key = (left << _WIDTH | right) << _WIDTH
     one, other = _slots_of(key, pairs.bits)
     return min(pairs.slots[one] ^ key, pairs.slots[other] ^ key, ABSENT)
+
+
+@helper
+def prefetch_pair(pairs: Pairs, left: int, right: int) -> None:
+    one, other = _slots_of((left << _WIDTH | right) << _WIDTH, pairs.bits)
+    prefetch(pairs.slots, one)
+    prefetch(pairs.slots, other)
 
 
 @helper

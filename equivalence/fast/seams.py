@@ -20,8 +20,11 @@ from equivalence.fast.memory import FACTOR, scatter, word_at
 _SIDE = 3
 _BITS = 20
 _IS_ASKED_ABOUT = np.array([byte >= 0xE0 or byte == 0x20 for byte in range(256)])
-# The lowest bit that is set, in each set of shapes.
-_FIRST_SHAPE = np.array([(shapes & -shapes).bit_length() - 1 for shapes in range(1 << _SIDE**2)], np.int8)
+# Of each shape, how many bytes lie on the left, and a mask for those of both sides.
+_LEFT = np.repeat(np.arange(1, _SIDE + 1), _SIDE)
+_WINDOW = 256 ** (_LEFT + np.tile(np.arange(1, _SIDE + 1), _SIDE)) - 1
+# Of each set of shapes, the one to try first: the widest, which is the likeliest to be there.
+_FIRST_SHAPE = np.array([max(shapes.bit_length() - 1, 0) for shapes in range(1 << _SIDE**2)], np.uint8)
 
 
 class Seams(NamedTuple):
@@ -66,11 +69,9 @@ def _may_cross(seams: Seams, data: Array, start: int, at: int) -> bool:
     shapes = np.uint16(seams.shapes[word_at(data, at - 1) & 0xFFFF])
     while shapes:
         shape = _FIRST_SHAPE[shapes]
-        left, right = shape // _SIDE + 1, shape % _SIDE + 1
-        if at - left >= start:
-            window = word_at(data, at - left) & (1 << 8 * (left + right)) - 1
-            bit = scatter(window << 4 | shape, FACTOR, _BITS)
+        if at - _LEFT[shape] >= start:
+            bit = scatter((word_at(data, at - _LEFT[shape]) & _WINDOW[shape]) << 4 | shape, FACTOR, _BITS)
             if seams.marks[bit >> 3] >> (bit & 7) & 1:
                 return True
-        shapes = np.uint16(shapes & shapes - 1)
+        shapes = np.uint16(shapes ^ 1 << shape)
     return False

@@ -16,8 +16,10 @@ from equivalence.fast.pieces import Pieces
 SLOT = 4
 _HEAD, _TAIL, PLACE, VALUE = range(SLOT)
 _LOW = 2**32 - 1
-# `_MASKS[n]` keeps the first n bytes of a word.
-_MASKS = np.array([256**count - 1 for count in range(9)], np.uint64).view(np.int64)
+# For a key of each length up to 16, the part of each of its two words that belongs to it.
+_HEAD_MASKS, _TAIL_MASKS = np.array([divmod(256**n - 1, 2**64)[::-1] for n in range(17)], np.uint64).T.astype(
+    np.int64, order="C"
+)
 
 
 class Key(NamedTuple):
@@ -70,11 +72,11 @@ def contents(table: Strings) -> tuple[Array, Array]:
 @helper
 def key_of(data: Array, start: int, stop: int) -> Key:
     length = stop - start
-    head = word_at(data, start) & _MASKS[np.uint64(min(length, 8))]
-    tail = word_at(data, start + 8) & _MASKS[np.uint64(min(max(length - 8, 0), 8))]
-    mixed = head ^ scatter(tail ^ length, OTHER_FACTOR, 64)
-    for at in range(start + 16, stop, 8):
-        mixed = scatter(mixed ^ mixed >> 29, OTHER_FACTOR, 64) ^ word_at(data, min(at, stop - 8))
+    short = np.uint64(min(length, 16))
+    head, tail = word_at(data, start) & _HEAD_MASKS[short], word_at(data, start + 8) & _TAIL_MASKS[short]
+    mixed, at = head ^ scatter(tail ^ length, OTHER_FACTOR, 64), start + 16
+    while at < stop:
+        mixed, at = scatter(mixed ^ mixed >> 29, OTHER_FACTOR, 64) ^ word_at(data, min(at, stop - 8)), at + 8
     return Key(head, tail, start, length, mixed)
 
 
@@ -89,8 +91,9 @@ def holds(table: Strings, slot: int, data: Array, key: Key) -> bool:
     place = slots[slot + PLACE]
     if slots[slot + _HEAD] ^ key.head | slots[slot + _TAIL] ^ key.tail | place & _LOW ^ key.length:
         return False
-    for offset in range(16, key.length, 8):
-        at = min(offset, key.length - 8)
+    offset = 16
+    while offset < key.length:
+        at, offset = min(offset, key.length - 8), offset + 8
         if word_at(table.data, (place >> 32) + at) != word_at(data, key.start + at):
             return False
     return True

@@ -2,21 +2,20 @@
 
 import marshal
 import threading
-from collections.abc import Mapping
-from itertools import repeat
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from equivalence.errors import InexpressibleError
 from equivalence.fast.jit import Array
-from equivalence.fast.merger import Merger, merge_pieces
-from equivalence.fast.merging import PREFIXED, SUFFIXED, Rules
+from equivalence.fast.merger import Merger
+from equivalence.fast.merging import Rules, merge_each
 from equivalence.fast.pairs import ABSENT, empty_pairs, pairs_in, with_pairs
 from equivalence.fast.pieces import Pieces, pack
 from equivalence.fast.seams import Seams, seams_of
 from equivalence.fast.store import stored
 from equivalence.fast.strings import strings_in, tally
+from equivalence.fast.symbols import alphabet_of, as_text, ids_of
 from equivalence.model import Bpe
 from equivalence.reference.merge import merger_of
 
@@ -40,15 +39,16 @@ def _compile(bpe: Bpe) -> Merger:
     ids = np.fromiter(entries.values(), np.int64, len(entries))
     if max(ids.max(initial=0), len(bpe.merges or ())) >= ABSENT or ids.min(initial=0) < 0:
         raise InexpressibleError(f"ids and ranks must be below {ABSENT:,}")
-    rules = _rules_of_symbols(bpe, entries)
+    alphabet = alphabet_of(bpe, entries)
     distinct = bool(np.bincount(ids).max(initial=0) <= 1)
-    if bpe.merges is None and not (rules.plain and distinct and not bpe.foreign_entries):
+    if bpe.merges is None and not (alphabet.plain and distinct and not bpe.foreign_entries):
         raise InexpressibleError("ranks must be distinct, cover every byte and have no affix")
-    if bpe.byte_level and bpe.byte_fallback and not rules.plain:
+    if bpe.byte_level and bpe.byte_fallback and not alphabet.plain:
         raise InexpressibleError("bytes that fall back to other bytes")
 
     def build() -> list[Array]:
-        return _tables(bpe, entries, rules, distinct)
+        no_merges = Rules(alphabet, empty_pairs(0), np.zeros(0, np.int32), np.full(1 << 16, ABSENT, np.int32))
+        return _tables(bpe, entries, no_merges, distinct)
 
     if len(entries) < _STORED_FROM:
         arrays = build()
@@ -65,74 +65,21 @@ def _compile(bpe: Bpe) -> Merger:
         # Version 2 is the last whose output depends on values alone.
         arrays = stored(marshal.dumps((entries, bpe.merges, foreign, mode, affixes), 2), build)
     ranks, made, byte_ranks, slots, data, shapes, marks = arrays
-    rules = rules._replace(ranks=pairs_in(ranks), made=made, byte_ranks=byte_ranks)
+    rules = Rules(alphabet, pairs_in(ranks), made, byte_ranks)
     return Merger(rules, strings_in(slots, data), len(shapes) > 0, Seams(shapes, marks))
-
-
-def _rules_of_symbols(bpe: Bpe, entries: dict[bytes, int]) -> Rules:
-    """The rules by which a piece starts, with no merge yet."""
-    prefix, suffix = bpe.continuing_prefix, bpe.end_of_word_suffix
-    byte_ids = _ids(entries, [bytes([byte]) for byte in range(256)])
-    plain = bpe.byte_level and not prefix and not suffix and ABSENT not in byte_ids
-    symbols = [] if plain else _symbols(bpe, entries)
-    return Rules(
-        ranks=empty_pairs(0),
-        made=np.zeros(0, np.int32),
-        plain=plain,
-        byte_ids=byte_ids,
-        byte_ranks=np.full(1 << 16, ABSENT, np.int32),
-        symbols=with_pairs(empty_pairs(len(symbols)), *np.array(symbols, np.int64).reshape(-1, 3).T),
-        byte_level=bpe.byte_level,
-        prefix=np.frombuffer(prefix, np.uint8),
-        prefix_length=len(prefix),
-        suffix=np.frombuffer(suffix, np.uint8),
-        suffix_length=len(suffix),
-        fallback_ids=_ids(entries if bpe.byte_fallback else {}, [b"<0x%02X>" % byte for byte in range(256)]),
-        unknown=ABSENT if bpe.unknown_token is None else entries.get(bpe.unknown_token, ABSENT),
-        fuse_unknown=bpe.fuse_unknown,
-    )
-
-
-def _ids(entries: Mapping[bytes, int], tokens: list[bytes]) -> Array:
-    return np.fromiter(map(entries.get, tokens, repeat(ABSENT)), np.int32, len(tokens))
-
-
-def _symbols(bpe: Bpe, entries: dict[bytes, int]) -> list[tuple[int, int, int]]:
-    """Each entry that is one byte or character between affixes: that unit, which affixes, and the id."""
-    found = []
-    longest = len(bpe.continuing_prefix + bpe.end_of_word_suffix) + (1 if bpe.byte_level else 4)
-    short = [(entry, token_id) for entry, token_id in entries.items() if len(entry) <= longest]
-    for affixes in range(4):
-        prefix = bpe.continuing_prefix if affixes & PREFIXED else b""
-        suffix = bpe.end_of_word_suffix if affixes & SUFFIXED else b""
-        for entry, token_id in short:
-            if entry.startswith(prefix) and entry.endswith(suffix, len(prefix)):
-                middle = entry[len(prefix) : len(entry) - len(suffix)]
-                unit = middle.decode("latin-1") if bpe.byte_level else _as_text(middle)
-                if len(unit) == 1:
-                    found.append((ord(unit), affixes, token_id))
-    return found
-
-
-def _as_text(token: bytes) -> str:
-    """Empty if the token is not UTF-8, so that no character-level piece can be it."""
-    try:
-        return token.decode()
-    except UnicodeDecodeError:
-        return ""
 
 
 def _tables(bpe: Bpe, entries: dict[bytes, int], rules: Rules, distinct: bool) -> list[Array]:
     whole = merger_of(bpe).entries
-    tokens = list(filter(None if bpe.byte_level else _as_text, whole))
+    tokens = list(filter(None if bpe.byte_level else as_text, whole))
     pieces, ids = pack(tokens), np.array([*map(whole.get, tokens)], np.int64)
     rules, left, right = _ranked(rules, pieces, ids) if bpe.merges is None else _listed(rules, bpe)
     if not bpe.whole_piece_lookup:
         # Not a rule here but a shortcut: the entries that merge into one token, and the id that they get.
-        merged, offsets = _merge_plainly(rules, pieces)
-        single = np.diff(offsets) == 1
-        pieces, ids = _only(pieces, single), merged[offsets[:-1][single]].astype(np.int64)
-    seams = _NO_SEAMS
+        merged = merge_each(rules, pieces.data, pieces.spans)
+        single = merged.counts == 1
+        pieces, ids = _only(pieces, single), merged.ids[merged.starts[single]].astype(np.int64)
+    seams = Seams(np.zeros(0, np.uint16), np.zeros(0, np.uint8))
     if distinct and _tokens_spell_their_text(rules, left, right):
         seams = seams_of(dict(zip(entries.values(), entries, strict=True)), left, right)
     return [rules.ranks.slots, rules.made, rules.byte_ranks, tally(pieces, ids).slots, pieces.data, *seams]
@@ -141,8 +88,8 @@ def _tables(bpe: Bpe, entries: dict[bytes, int], rules: Rules, distinct: bool) -
 def _listed(rules: Rules, bpe: Bpe) -> tuple[Rules, Array, Array]:
     """A merge that names a missing entry never fires, and one that is listed twice has its last rank."""
     merges, skip = bpe.merges or (), len(bpe.continuing_prefix)
-    left, right = (_ids(bpe.vocabulary, [pair[side] for pair in merges]) for side in (0, 1))
-    made = _ids(bpe.vocabulary, [first + second[skip:] for first, second in merges])
+    left, right = (ids_of(bpe.vocabulary, [pair[side] for pair in merges]) for side in (0, 1))
+    made = ids_of(bpe.vocabulary, [first + second[skip:] for first, second in merges])
     ranks = np.flatnonzero(np.maximum.reduce([left, right, made]) != ABSENT)[::-1]
     ranks = ranks[np.unique(left[ranks].astype(np.int64) << 32 | right[ranks], return_index=True)[1]]
     left, right = left[ranks], right[ranks]
@@ -160,20 +107,21 @@ def _ranked(rules: Rules, tokens: Pieces, ids: Array) -> tuple[Rules, Array, Arr
     lengths = tokens.spans[1::2] - tokens.spans[::2]
     lefts, rights = [], []
     for length in np.unique(lengths):
-        merged, offsets = _merge_plainly(rules, _only(tokens, lengths == length))
-        two = np.diff(offsets) == 2
-        lefts.append(merged[offsets[:-1][two]].astype(np.int32))
-        rights.append(merged[offsets[:-1][two] + 1].astype(np.int32))
-        rules = _with_merges(rules, lefts[-1], rights[-1], ids[lengths == length][two])
+        chosen = lengths == length
+        merged = merge_each(rules, tokens.data, _only(tokens, chosen).spans)
+        two = merged.counts == 2
+        lefts.append(merged.ids[merged.starts[two]])
+        rights.append(merged.ids[merged.starts[two] + 1])
+        rules = _with_merges(rules, lefts[-1], rights[-1], ids[chosen][two])
     return rules, np.concatenate(lefts), np.concatenate(rights)
 
 
 def _with_merges(rules: Rules, left: Array, right: Array, ranks: Array) -> Rules:
-    if rules.plain:
+    if rules.alphabet.plain:
         # Two bytes may share an id, so a merge may stand for several pairs of bytes.
         table = rules.byte_ranks.reshape(256, 256)
-        of_bytes = np.isin(left, rules.byte_ids) & np.isin(right, rules.byte_ids)
-        distinct, places = np.unique(rules.byte_ids, return_inverse=True)
+        of_bytes = np.isin(left, rules.alphabet.byte_ids) & np.isin(right, rules.alphabet.byte_ids)
+        distinct, places = np.unique(rules.alphabet.byte_ids, return_inverse=True)
         by_id = np.full((256, 256), ABSENT, np.int32)
         by_id[distinct.searchsorted(left[of_bytes]), distinct.searchsorted(right[of_bytes])] = ranks[of_bytes]
         if of_bytes.any():
@@ -183,20 +131,13 @@ def _with_merges(rules: Rules, left: Array, right: Array, ranks: Array) -> Rules
 
 def _tokens_spell_their_text(rules: Rules, left: Array, right: Array) -> bool:
     """Seams are read from tokens, so no token that merges may stand for other text, and none may be dropped."""
-    if rules.plain:
+    if rules.alphabet.plain:
         return True
-    if rules.prefix_length or rules.suffix_length or ABSENT in rules.fallback_ids:
+    if rules.alphabet.prefix_length or rules.alphabet.suffix_length or ABSENT in rules.alphabet.fallback_ids:
         return False
-    return not np.isin(rules.fallback_ids, np.concatenate([left, right])).any()
+    return not np.isin(rules.alphabet.fallback_ids, np.concatenate([left, right])).any()
 
 
 def _only(pieces: Pieces, chosen: Array) -> Pieces:
     spans = pieces.spans.reshape(-1, 2)[chosen].ravel()
     return Pieces(pieces.data, spans, np.arange(len(spans) // 2 + 1))
-
-
-def _merge_plainly(rules: Rules, pieces: Pieces) -> tuple[Array, Array]:
-    return merge_pieces(Merger(rules, tally(pack([])), False, _NO_SEAMS), pieces)
-
-
-_NO_SEAMS = Seams(np.zeros(0, np.uint16), np.zeros(0, np.uint8))

@@ -1,0 +1,90 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from equivalence.fast import FastEncoder, store, vocabulary
+from equivalence.fast.pairs import ABSENT, empty_pairs, with_pairs
+from equivalence.fast.pieces import pack, unpack
+from equivalence.fast.strings import contents, tally
+from equivalence.model import Bpe, Model
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "cache_dir", lambda _: tmp_path)
+    return tmp_path
+
+
+def test_a_stored_table_is_built_once_and_again_if_it_is_damaged(folder):
+    builds = []
+
+    def build():
+        builds.append(1)
+        return [np.arange(1000)]
+
+    assert store.stored(b"a", build)[0][-1] == store.stored(b"a", build)[0][-1] == 999
+    assert len(builds) == 1
+    (path,) = folder.iterdir()
+    sound = path.read_bytes()
+    for damaged in (b"", sound[:500], sound[:4000] + b"\xff" + sound[4001:]):
+        path.write_bytes(damaged)
+        assert np.array_equal(store.stored(b"a", build)[0], np.arange(1000))
+    assert len(builds) == 4
+
+
+def test_the_store_is_bounded(folder, monkeypatch):
+    monkeypatch.setattr(store, "MAX_STORED_BYTES", 20_000)
+    for definition in range(5):
+        store.stored(bytes([definition]), lambda: [np.arange(1000)])
+    assert len(list(folder.iterdir())) == 2
+
+
+def test_vocabularies_that_differ_in_anything_do_not_share_stored_tables(folder, monkeypatch):
+    monkeypatch.setattr(vocabulary, "_STORED_FROM", 0)
+    bpe = Bpe({b"a": 0, b"b": 1, b"ab": 2}, ((b"a", b"b"),), byte_level=False)
+    variants = [
+        ({}, [2]),
+        ({"merges": ()}, [0, 1]),
+        ({"merges": (), "whole_piece_lookup": True}, [2]),
+        ({"vocabulary": {b"a": 0, b"b": 1, b"ab": 3}}, [3]),
+    ]
+    for change, ids in variants * 2:
+        assert FastEncoder(Model("m", replace(bpe, **change))).encode("ab").tolist() == ids
+    assert len(list(folder.iterdir())) == len(variants)
+
+
+def test_a_pair_table_that_is_too_small_grows_and_loses_nothing():
+    numbers = np.arange(5000)
+    slots = with_pairs(empty_pairs(0), numbers // 70, numbers % 70, numbers).slots
+    assert sorted(slots[slots & ABSENT != ABSENT] & ABSENT) == numbers.tolist()
+
+
+def test_a_tally_that_outgrows_its_table_counts_every_piece():
+    pieces = [b"%d" % number for number in range(120_000)]
+    table = tally(pack([*pieces, b"7", b"7"]))
+    spans, counts = contents(table)
+    assert dict(zip(unpack(table.data, spans), counts.tolist(), strict=True)) == dict.fromkeys(pieces, 1) | {
+        b"7": 3
+    }
+
+
+_COMPILE = """
+import numpy as np
+from numba.core import event
+from equivalence.fast.pairs import empty_pairs, with_pairs
+with event.install_recorder("numba:compile") as compiled:
+    with_pairs(empty_pairs(1), *np.ones((3, 1), np.int64))
+print(bool(compiled.buffer))
+"""
+
+
+def test_of_processes_that_start_together_one_compiles_and_the_other_reads(tmp_path):
+    environment = {**os.environ, "EQUIVALENCE_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", _COMPILE]
+    processes = [subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) for _ in range(2)]
+    assert sorted(process.communicate()[0].strip() for process in processes) == [b"False", b"True"]
+    assert list(tmp_path.glob("kernels/**/*.nbc"))

@@ -1,0 +1,226 @@
+"""Measure the encoder, the trainer and .ttkb loading beside their alternatives, and print Markdown tables.
+
+Times are the CPU time of the process that does the work, summed over its threads, so that a busy machine
+distorts them less. Rounds alternate between the rivals, and each figure is the median. DATA is the folder of
+outside data, with corpora/, openai/ and tokenizers/.
+"""
+
+import json
+import os
+import random
+import subprocess
+import sysconfig
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import click
+import numpy as np
+import tiktoken
+import tokenizers
+
+from equivalence.fast import FastEncoder
+from equivalence.formats import load, save, tokenizer_json
+from equivalence.inputs.cuts import Cuts
+from equivalence.model import Bpe, Model
+from equivalence.model.pattern import NAMED_PATTERNS
+from equivalence.model.pre_tokenizers import ByteLevel
+from equivalence.subjects.environments import Requirement
+from equivalence.train import train
+
+MIB = 1 << 20
+PARTS = ("encode", "train", "load")
+TEMPLATE = Model("trained", Bpe({}), (ByteLevel(use_regex=True),))
+TRAINED_ENTRIES = 32_768
+
+# Runs in tokenizers 0.23.3's own environment. Prints its CPU time, its wall time and the size of the
+# vocabulary.
+_THEIR_TRAINER = """
+import json, sys, time
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+texts, size = json.load(sys.stdin)
+tokenizer = Tokenizer(models.BPE())
+tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+trainer = trainers.BpeTrainer(
+    vocab_size=size, initial_alphabet=pre_tokenizers.ByteLevel.alphabet(), show_progress=False
+)
+cpu, wall = time.process_time(), time.perf_counter()
+tokenizer.train_from_iterator(texts, trainer)
+print(time.process_time() - cpu, time.perf_counter() - wall, tokenizer.get_vocab_size())
+"""
+
+
+def corpora(data: Path) -> dict[str, str]:
+    def read(path: Path) -> str:
+        return path.read_bytes().decode()
+
+    rng = random.Random(0)
+    numbers = (f"{rng.uniform(0, 10 ** rng.randint(1, 9)):.{rng.randint(0, 6)}f}" for _ in range(200_000))
+    return {
+        "English": read(data / "corpora/en_moby_dick.txt"),
+        "code": "".join(map(read, sorted(Path(sysconfig.get_path("stdlib")).glob("*.py")))),
+        "numbers": "".join(number + rng.choice([" ", ", ", "\n"]) for number in numbers),
+        "Chinese": read(data / "corpora/zh_hongloumeng.txt"),
+        "multilingual": read(data / "corpora/udhr_all.txt"),
+    }
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    began = time.process_time()
+    result = work()
+    return time.process_time() - began, result
+
+
+def turns(names: Iterable[str], rounds: int) -> list[str]:
+    order = list(names)
+    return [order[(turn + index) % len(order)] for turn in range(rounds) for index in range(len(order))]
+
+
+def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
+    lines = [rows[0], ["---", *["---:"] * (len(rows[0]) - 1)], *rows[1:]]
+    click.echo(f"\n{title}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines))
+
+
+def encoders(data: Path, name: str) -> dict[str, Callable[[], Callable[[str], Any]]]:
+    """Each makes a tokenizer whose caches are empty, and gives its quickest call.
+
+    That of tokenizers leaves the ids inside an object; turning them into a list is not timed.
+    """
+    model = load(data / f"openai/{name}_base.tiktoken", pattern=name)
+    ranks, pattern = dict(model.bpe.vocabulary), NAMED_PATTERNS[name].source
+    theirs = tiktoken.Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
+    # tokenizers has a hand-written lexer for GPT-2's own spelling of r50k's pattern, and must get that one.
+    definition = (
+        (data / "tokenizers/gpt2.json").read_bytes() if name == "r50k" else tokenizer_json.write(model)
+    )
+
+    def hugging_face() -> Callable[[str], Any]:
+        tokenizers.set_max_threads(1)
+        compiled = tokenizers.Tokenizer.from_str(definition.decode()).compile()
+        return partial(compiled.encode, add_special_tokens=False, encode_special_tokens=True)
+
+    return {
+        # tiktoken and FastEncoder keep nothing from one call to the next.
+        "tiktoken": lambda: partial(theirs.encode_to_numpy, disallowed_special=()),
+        "tokenizers": hugging_face,
+        "fast": lambda: FastEncoder(model).encode,
+    }
+
+
+def measure_encoding(data: Path, name: str, texts: Mapping[str, str], rounds: int) -> None:
+    makers = encoders(data, name)
+    times: dict[str, dict[str, list[float]]] = {label: {rival: [] for rival in makers} for label in texts}
+    expected: dict[str, Any] = {}
+    for rival in turns(makers, rounds):
+        encode = makers[rival]()
+        encode("Warming up qzxjv")
+        for label, text in texts.items():
+            # A new str each time: Python keeps the UTF-8 form of one that an extension has read.
+            seconds, result = timed(partial(encode, text.encode().decode()))
+            ids = np.array(getattr(result, "ids", result))
+            if not np.array_equal(expected.setdefault(label, ids), ids):
+                raise click.ClickException(f"{rival} and tiktoken give different ids for {label}.")
+            times[label][rival].append(seconds)
+    sizes = {label: len(text.encode()) / MIB for label, text in texts.items()}
+    medians = {label: [median(taken) for taken in by_rival.values()] for label, by_rival in times.items()}
+    sizes["all, by size"], medians["all, by size"] = (
+        sum(sizes.values()),
+        np.sum([*medians.values()], axis=0).tolist(),
+    )
+    rows = [["Text", "MiB", *makers, "fast / tiktoken", "fast / tokenizers"]]
+    for label, (*others, ours) in medians.items():
+        speeds = [f"{sizes[label] / seconds:.1f}" for seconds in (*others, ours)]
+        rows.append([label, f"{sizes[label]:.1f}", *speeds, *(f"{other / ours:.1f}x" for other in others)])
+    versions = f"tiktoken {tiktoken.__version__}, tokenizers {tokenizers.__version__}"
+    print_table(f"Encoding with {name}_base, MiB/s on one core ({versions})", rows)
+
+
+def measure_training(texts: Mapping[str, str], rounds: int) -> None:
+    python = str(Requirement("tokenizers", version="0.23.3").interpreter())
+    train(["Warming up"], TEMPLATE, 300)
+    rows = [["Text", "MiB", "Entries", "tokenizers 0.23.3", "the same, wall time", "train", "CPU ratio"]]
+    for label, text in {**texts, "all": "".join(texts.values())}.items():
+        # Short documents, so that tokenizers can spread them over its threads.
+        documents = [stretch for stretch, _ in Cuts(TEMPLATE).chunks([text], 1 << 14)]
+        ours, theirs = [], []
+        for _ in range(rounds):
+            seconds, model = timed(partial(train, documents, TEMPLATE, TRAINED_ENTRIES))
+            ours.append(seconds)
+            request = json.dumps([documents, TRAINED_ENTRIES])
+            theirs.append(
+                subprocess.check_output(
+                    [python, "-I", "-c", _THEIR_TRAINER], input=request, text=True
+                ).split()
+            )
+        cpu, wall, entries = np.median(np.array(theirs, float), axis=0)
+        if abs(entries - len(model.bpe.vocabulary)) > entries / 100:
+            raise click.ClickException(
+                f"On {label} the trainers did not learn as many entries as each other."
+            )
+        seconds_row = [f"{seconds:.2f}" for seconds in (cpu, wall, median(ours))]
+        size = f"{len(text.encode()) / MIB:.1f}"
+        rows.append(
+            [label, size, f"{len(model.bpe.vocabulary):,}", *seconds_row, f"{cpu / median(ours):.1f}x"]
+        )
+    print_table(
+        f"Training with GPT-2's pattern, seconds (tokenizers on {os.cpu_count()} cores, train on one)", rows
+    )
+
+
+def measure_large_training(texts: Mapping[str, str]) -> None:
+    """The corpora are topped up with installed Python source."""
+    documents = list(texts.values())
+    size = sum(len(text.encode()) for text in documents)
+    folders = [Path(sysconfig.get_path(name)) for name in ("purelib", "stdlib")]
+    for path in (path for folder in folders for path in sorted(folder.glob("*/**/*.py"))):
+        if size < 64 * MIB:
+            documents.append(path.read_text(encoding="utf-8", errors="replace"))
+            size += len(documents[-1].encode())
+    seconds, model = timed(partial(train, documents, TEMPLATE, 131_072))
+    row = [f"{size / MIB:.0f}", f"{len(model.bpe.vocabulary):,}", f"{seconds:.1f}"]
+    print_table("Training once, on those texts and more code", [["MiB", "Entries", "Seconds"], row])
+
+
+def measure_loading(data: Path, rounds: int) -> None:
+    rows = [
+        ["Vocabulary", ".tiktoken", ".ttkb", "Ratio", "With every entry read: .tiktoken", ".ttkb", "Ratio"]
+    ]
+    for name in ("r50k", "cl100k", "o200k"):
+        with tempfile.TemporaryDirectory() as folder:
+            paths = {"text": data / f"openai/{name}_base.tiktoken", "binary": Path(folder, "model.ttkb")}
+            save(load(paths["text"], pattern=name), paths["binary"])
+            times: dict[str, list[tuple[float, float]]] = {form: [] for form in paths}
+            for form in turns(paths, rounds):
+                loading, model = timed(partial(load, paths[form], pattern=name))
+                reading, _ = timed(partial(lambda bpe: list(bpe.vocabulary.values()), model.bpe))
+                times[form].append((loading, loading + reading))
+        text, binary = (np.median(taken, axis=0) * 1000 for taken in times.values())
+        pairs = zip(text, binary, strict=True)
+        rows.append(
+            [f"{name}_base", *(cell for a, b in pairs for cell in (f"{a:.1f}", f"{b:.1f}", f"{a / b:.1f}x"))]
+        )
+    print_table("Loading, milliseconds", rows)
+
+
+@click.command(help=__doc__)
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--only", multiple=True, type=click.Choice(PARTS), help="Measure only these.")
+@click.option("--rounds", type=click.IntRange(min=1), default=5, show_default=True)
+def main(data: Path, only: tuple[str, ...], rounds: int) -> None:
+    parts, texts = only or PARTS, corpora(data)
+    if "encode" in parts:
+        for name in ("o200k", "r50k"):
+            measure_encoding(data, name, texts, rounds)
+    if "train" in parts:
+        measure_training({label: texts[label] for label in ("English", "code", "Chinese")}, min(rounds, 3))
+        measure_large_training(texts)
+    if "load" in parts:
+        measure_loading(data, rounds)
+
+
+if __name__ == "__main__":
+    main()
