@@ -141,7 +141,7 @@ def titlecase_is_lowercase(model: Model) -> Moves:
     return {LOWER: _category(model, "Lt")}
 
 
-@_of_classes(Witness("o200k", "\u4e2dA"), r"Put `\p{Lm}` and `\p{Lo}` in the upper-case class as well.")
+@_of_classes(Witness("o200k", "\u4e2dAa"), r"Put `\p{Lm}` and `\p{Lo}` in the upper-case class as well.")
 def caseless_is_lowercase(model: Model) -> Moves:
     """Letters without case, such as Chinese, count as lower case only."""
     return {LOWER: _category(model, "Lo") | _category(model, "Lm")}
@@ -181,7 +181,11 @@ def _other_versions(evidence: Evidence) -> Iterator[Parameters]:
     for table in (field.name for field in fields(UnicodeVersions)):
         current = getattr(model.unicode, table)
         # An ASCII text means the same in every version, and a bare pattern consults one table.
-        if not evidence.text.isascii() and (table == "regex" or steps - {"Split", "ByteLevel"}):
+        if (
+            not evidence.text.isascii()
+            and len(evidence.text) < 200
+            and (table == "regex" or steps - {"Split", "ByteLevel"})
+        ):
             for version in sorted(tables.VERSIONS, key=lambda version: abs(version - current))[1:]:
                 yield {"table": table, "version": version}
 
@@ -230,6 +234,8 @@ def _classes_shown(evidence: Evidence, characters: str, also: list[Case]) -> dic
 
 
 def _fitted_classes(evidence: Evidence) -> Iterator[Parameters]:
+    if not evidence.could_be_split or len(evidence.text) > 200:
+        return
     glue = set("".join(evidence.material.glues()))
     earlier = [
         applied.parameters["taken_for"] for applied in evidence.faults if applied.fault is misclassified

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from inspect import getdoc
 from typing import Any
 
@@ -47,6 +48,18 @@ class Evidence:
     @property
     def text(self) -> str:
         return self.case.text
+
+    @cached_property
+    def could_be_split(self) -> bool:
+        """Whether the subject's output spells the expected text, or a part of it, as another split's would."""
+        if self.case.op is Op.SPLIT:
+            return True
+        if not (isinstance(self.expected, list) and isinstance(self.actual, list)):
+            return False
+        spell = self.material.reference.token_bytes
+        right, wrong = ([spell(i) for i in ids if isinstance(i, int)] for ids in (self.expected, self.actual))
+        rest = iter(b"".join(filter(None, right)))
+        return all(wrong) and all(byte in rest for byte in b"".join(filter(None, wrong)))
 
 
 Guess = Callable[[Evidence], Iterable[Parameters]]

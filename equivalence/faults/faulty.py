@@ -1,17 +1,19 @@
 """The reference with any number of faults applied, none included."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from equivalence.errors import InexpressibleError
 from equivalence.faults.fault import Applied, Hook
 from equivalence.faults.reclassify import reclassified
 from equivalence.faults.stage import Stage
 from equivalence.inputs.case import Case, Op, Output, in_batches
-from equivalence.model import Model, Origin
+from equivalence.model import Bpe, Model, Origin
 from equivalence.reference import Reference, stages_of
 from equivalence.subjects import Failure, FailureKind, digest
 
@@ -34,6 +36,19 @@ def same(one: Output, other: Output) -> bool:
     return one == other
 
 
+def _merge(bpe: Bpe, plain: Callable[[bytes], Sequence[int]], piece: bytes) -> Sequence[int]:
+    """A fault of some other stage need not make a long piece slow."""
+    if len(piece) > _BULK:
+        from equivalence.fast import merger, pieces, vocabulary
+
+        with suppress(InexpressibleError):
+            ids: list[int] = merger.merge_pieces(vocabulary.compiled_merger(bpe), pieces.pack([piece]))[
+                0
+            ].tolist()
+            return ids
+    return plain(piece)
+
+
 class Faulty:
     """With `fast`, bulk work goes through the fast path wherever the faults only change the model."""
 
@@ -47,6 +62,8 @@ class Faulty:
             model = reclassified(model, applied(model))
         self.model = self.sound.model if model == self.sound.model else replace(model, origin=Origin())
         stages = plain_stages = stages_of(self.model)
+        if fast and self._hooked(Hook.STAGES):
+            stages = plain_stages = replace(stages, merge=partial(_merge, self.model.bpe, stages.merge))
         for applied in self._hooked(Hook.STAGES):
             stages = applied(stages, self.model)
         self.reference = Reference(self.model, stages)
@@ -75,7 +92,7 @@ class Faulty:
         return None
 
     def answer(self, case: Case) -> Output:
-        """Always by the plain reference."""
+        """By the reference's stages."""
         if failure := self.failure(case):
             return failure
         if case.op is Op.SPLIT:

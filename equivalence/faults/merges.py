@@ -96,7 +96,7 @@ def ties_break_rightmost(stages: Stages, model: Model, from_bytes: int) -> Stage
     Stage.MERGE,
     Hook.STAGES,
     fix="Merge the pair of lowest rank. The longest match is another algorithm, with other tokens.",
-    witness=Witness("cl100k", "thereabouts inasmuch", {"from_bytes": 0}),
+    witness=Witness("cl100k", "getUserName", {"from_bytes": 0}),
     guess=_thresholds,
 )
 def longest_match(stages: Stages, model: Model, from_bytes: int) -> Stages:
@@ -119,7 +119,7 @@ def longest_match(stages: Stages, model: Model, from_bytes: int) -> Stages:
     Stage.MERGE,
     Hook.STAGES,
     fix="Merge the pair of lowest rank, wherever it is.",
-    witness=Witness("cl100k", "thereabouts inasmuch"),
+    witness=Witness("cl100k", "getUserName"),
 )
 def leftmost_pair_first(stages: Stages, model: Model) -> Stages:
     """The first pair that can merge is merged, whatever its rank."""
@@ -130,7 +130,7 @@ def leftmost_pair_first(stages: Stages, model: Model) -> Stages:
     Stage.MERGE,
     Hook.STAGES,
     fix="Store ranks in 32 bits.",
-    witness=Witness("cl100k", "thereabouts inasmuch", {"bits": 8}),
+    witness=Witness("cl100k", "aaaaaaa", {"bits": 8}),
     guess=each("bits", (16, 15, 17)),
 )
 def rank_overflow(stages: Stages, model: Model, bits: int) -> Stages:
@@ -154,7 +154,7 @@ def id_overflow(ids: list[int], _: Model, bits: int) -> list[int]:
     Stage.MERGE,
     Hook.STAGES,
     fix="Mark a missing pair with a value of its own: rank 0 is a rank.",
-    witness=Witness("gpt2", "a t  in the"),
+    witness=Witness("tiny-merges", "aa"),
 )
 def rank_zero_is_false(stages: Stages, model: Model) -> Stages:
     """The first merge of the list never fires."""
@@ -200,7 +200,7 @@ def partial_utf8_entries_missed(stages: Stages, model: Model) -> Stages:
     Stage.MERGE,
     Hook.MODEL,
     fix="Look the whole piece up before merging it (`ignore_merges`): some entries are reached no other way.",
-    witness=Witness("unreachable-lookup", "abc"),
+    witness=Witness("tiny-ranks", "xyz"),
     link="https://github.com/ggml-org/llama.cpp/pull/7193",
 )
 def whole_piece_lookup_missing(model: Model) -> Model:
@@ -212,7 +212,7 @@ def whole_piece_lookup_missing(model: Model) -> Model:
     Stage.MERGE,
     Hook.MODEL,
     fix="Look a whole piece up only if the model sets `ignore_merges`.",
-    witness=Witness("unreachable", "abc"),
+    witness=Witness("tiny-merges", "token"),
 )
 def whole_piece_lookup_added(model: Model) -> Model:
     """A piece that is an entry is returned whole, though the merges do not reach it."""
@@ -223,7 +223,7 @@ def whole_piece_lookup_added(model: Model) -> Model:
     Stage.MERGE,
     Hook.MODEL,
     fix="Join the listed pairs only, in the list's order.",
-    witness=Witness("merge-order", "abcx"),
+    witness=Witness("tiny-merges", "abcx"),
 )
 def merge_list_read_as_ranks(model: Model) -> Model:
     """Any neighbours whose concatenation is an entry are joined, in the order of the ids."""
@@ -234,7 +234,7 @@ def merge_list_read_as_ranks(model: Model) -> Model:
     Stage.MERGE,
     Hook.MODEL,
     fix="A merge that is listed twice takes its last place.",
-    witness=Witness("merge-order", "xyz"),
+    witness=Witness("tiny-merges", "xyz"),
     link="https://github.com/CyrilB1531/lodestar/commit/708982f94178d4876c40f60a7d74f564876ad06c",
 )
 def duplicate_merge_keeps_first(model: Model) -> Model:
@@ -316,7 +316,10 @@ def byte_fallback_ignored(model: Model) -> Model:
 
 
 @fault(
-    Stage.MERGE, Hook.MODEL, fix="Follow the model's `fuse_unk`.", witness=Witness("unknown", "\u2603\u2603")
+    Stage.MERGE,
+    Hook.MODEL,
+    fix="Follow the model's `fuse_unk`.",
+    witness=Witness("tiny-unknown", "\u2603\u2603"),
 )
 def fuse_unknown_flipped(model: Model) -> Model:
     """Neighbouring unknown tokens are fused where they should not be, or the other way round."""
@@ -354,7 +357,7 @@ def _absent(evidence: Evidence) -> Iterator[Parameters]:
     Stage.MERGE,
     Hook.STAGES,
     fix="Check how the vocabulary and the merges are parsed and stored, at these entries.",
-    witness=Witness("cl100k", " the", {"ids": list(range(256, 300)), "found_whole": False}),
+    witness=Witness("tiny-merges", "aa", {"ids": [256], "found_whole": False}),
     link="https://github.com/huggingface/swift-transformers/issues/51",
     guess=_absent,
     generic=True,

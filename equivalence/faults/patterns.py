@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import pairwise
 
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, each, fault
@@ -149,7 +150,7 @@ def trailing_whitespace_cut(model: Model) -> Model:
     Stage.SPLIT,
     Hook.MODEL,
     fix=r"Use `\z`, or switch multi-line mode off.",
-    witness=Witness("r50k", "a  \nb"),
+    witness=Witness("r50k", "\n\n #"),
 )
 def dollar_ends_a_line(model: Model) -> Model:
     """`$` is the end of a line, and the run of whitespace before it is not possessive."""
@@ -185,7 +186,7 @@ def punctuation_leaves_newlines(model: Model) -> Model:
     return _rewritten(model, r"\[\\r\\n/?\]\*\+?", "")
 
 
-@fault(Stage.SPLIT, Hook.MODEL, fix=r"o200k's tail is `[\r\n/]*`.", witness=Witness("o200k", ";\n//"))
+@fault(Stage.SPLIT, Hook.MODEL, fix=r"o200k's tail is `[\r\n/]*`.", witness=Witness("o200k", ".\n/"))
 def slash_after_newline_dropped(model: Model) -> Model:
     """Punctuation and its line breaks do not take the slashes that follow."""
     return _rewritten(model, r"\[\\r\\n/\]", r"[\r\n]")
@@ -195,7 +196,7 @@ def slash_after_newline_dropped(model: Model) -> Model:
     Stage.SPLIT,
     Hook.MODEL,
     fix="Any one character but a line break, a letter or a number may lead a word.",
-    witness=Witness("cl100k", "a.get"),
+    witness=Witness("cl100k", "we'l"),
 )
 def only_a_space_leads_a_word(model: Model) -> Model:
     """A word takes the space before it, but not a tab or a punctuation mark."""
@@ -206,7 +207,7 @@ def only_a_space_leads_a_word(model: Model) -> Model:
     Stage.SPLIT,
     Hook.MODEL,
     fix="Run the pattern on characters, with set operations switched on, or expand the intersection.",
-    witness=Witness("kimi-k2", "plain\u6587\u5b57 words"),
+    witness=Witness("kimi-k2", "a\u4e2db"),
     link="https://github.com/crusoecloud/fastokens/pull/18",
 )
 def class_intersection_ignored(model: Model) -> Model:
@@ -284,11 +285,17 @@ def contraction_missed_after_whitespace(stages: Stages, _: Model) -> Stages:
     return replace(stages, split=split)
 
 
+@lru_cache(maxsize=8)
+def _edits_of(pattern: Pattern, version: int) -> list[Parameters]:
+    edits = single_edits(pattern, version) if len(pattern.source) < 1000 else ()
+    return [{"edit": edit, "right": pattern.source, "wrong": mutant.source} for edit, mutant in edits]
+
+
 def _single_edits(evidence: Evidence) -> Iterator[Parameters]:
-    for pattern in dict.fromkeys(split.pattern for split in splits_of(evidence.model)):
-        if len(pattern.source) < 1000:
-            for edit, mutant in single_edits(pattern, evidence.model.unicode.regex):
-                yield {"edit": edit, "right": pattern.source, "wrong": mutant.source}
+    """There are hundreds, so none is tried unless some split could give the subject's output."""
+    if evidence.could_be_split and len(evidence.text) < 200:
+        for pattern in dict.fromkeys(split.pattern for split in splits_of(evidence.model)):
+            yield from _edits_of(pattern, evidence.model.unicode.regex)
 
 
 @fault(

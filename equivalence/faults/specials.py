@@ -113,7 +113,7 @@ def added_token_flag(model: Model, flag: str, value: bool) -> Model:
     Stage.SPECIAL,
     Hook.STAGES,
     fix="`rstrip` takes the whitespace after a token, if there is any. It is no condition for matching.",
-    witness=Witness("added-flags", "<|assistant|>Sure", special=True),
+    witness=Witness("tiny-added", "<right>a", special=True),
     link="https://github.com/iree-org/iree/pull/23805",
 )
 def rstrip_as_condition(stages: Stages, model: Model) -> Stages:
@@ -137,7 +137,7 @@ def rstrip_as_condition(stages: Stages, model: Model) -> Stages:
     Stage.SPECIAL,
     Hook.MODEL,
     fix="Where several added tokens start at one place, take the longest.",
-    witness=Witness("added-flags", "<a>b", special=True),
+    witness=Witness("tiny-added", "pqr"),
 )
 def shortest_added_token_wins(model: Model) -> Model:
     """Of two added tokens of which one starts the other, the shorter is taken."""
@@ -154,7 +154,7 @@ def shortest_added_token_wins(model: Model) -> Model:
     Stage.SPECIAL,
     Hook.MODEL,
     fix="Added tokens are cut out before merging, even those that are entries too.",
-    witness=Witness("added-flags", "small words"),
+    witness=Witness("fixtures/witnesses/added-entry.json", "ab"),
     link="https://github.com/huggingface/tokenizers/issues/1358",
 )
 def added_entries_not_cut_out(model: Model) -> Model:

@@ -144,7 +144,7 @@ def prefix_space_flipped(model: Model) -> Model:
     Stage.NORMALIZE,
     Hook.MODEL,
     fix="ByteLevel's prefix space goes on every piece that an earlier step has cut.",
-    witness=Witness("prefix-space-after-split", "x;y;z"),
+    witness=Witness("fixtures/witnesses/prefix-space-after-split.json", "x;y"),
     link="https://github.com/CyrilB1531/lodestar/commit/26481a9a2adde477eb51c907729d39c1290a8c78",
 )
 def prefix_space_once(model: Model) -> Model:

@@ -32,6 +32,10 @@ _FAULTS = 24
 MAX_LISTED = 2000
 
 
+def _stage_of_fault(fault: Applied, difference: Difference) -> Stage:
+    return failure_stage(difference.actual) if isinstance(difference.actual, Failure) else fault.fault.stage
+
+
 class Diagnosis:
     """Of one subject under one model."""
 
@@ -132,7 +136,7 @@ class Diagnosis:
         if self._accept_named(smallest):
             return
         if fault := self._namer.name(smallest, self._oracle, self._pending):
-            self._apply(Cause(fault.fault.stage, smallest, fault))
+            self._apply(Cause(_stage_of_fault(fault, smallest), smallest, fault))
         else:
             self._mysteries[root] = smallest
 
@@ -181,7 +185,9 @@ class Diagnosis:
                     )
                     if smallest is not difference and not same(oracle.answer(smallest.case), smallest.actual):
                         smallest = difference
-                    self._apply(Cause(entry.faults[0].fault.stage, smallest, entry.faults[0], entry))
+                    self._apply(
+                        Cause(_stage_of_fault(entry.faults[0], smallest), smallest, entry.faults[0], entry)
+                    )
                     return True
         return False
 

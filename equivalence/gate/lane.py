@@ -131,7 +131,13 @@ class Lane:
         # Shards add their figures up, so one of them speaks for the plan.
         tally.coverage.update(plan.coverage if (self._run.options.shard or (1, 1))[0] == 1 else {})
         pair.problems |= dict.fromkeys(plan.problems)
-        return Trial(sessions.of(pair.subject), pair.identity.features, oracle, tally)
+        return Trial(
+            sessions.of(pair.subject),
+            pair.identity.features,
+            oracle,
+            tally,
+            excusable=bool(self._run.options.known),
+        )
 
     def _mine(self, label: str, items: Sequence[Item]) -> Sequence[Item]:
         """This shard's items. Each phase of each model starts at another shard, so that small ones spread out."""

@@ -58,7 +58,7 @@ def _is_another_split(
         return True
     around = (text[end - 1 : end + 1] for end in set(_ends(their_tokens)) - set(_ends(tokens)))
     return len(text) < 100 and any(
-        not (pair.isalpha() and pair.islower()) and pair[1:] < b"\x80" for pair in around
+        not (pair.isalpha() and (pair.islower() or pair.isupper())) and pair[1:] < b"\x80" for pair in around
     )
 
 

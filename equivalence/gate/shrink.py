@@ -65,7 +65,8 @@ class _Search:
             return text.strip("a") != "" and self.attempt(
                 [candidate for candidate in plain if _plainer(candidate, text)]
             )
-        candidates = [
+        candidates = [plain * len(text) for plain in _SIMPLEST]
+        candidates += [
             text.replace(character, plain) for character in dict.fromkeys(text) for plain in _SIMPLEST
         ]
         return self.attempt([candidate for candidate in candidates if _plainer(candidate, text)])

@@ -17,6 +17,8 @@ from equivalence.subjects import Failure, FailureKind, Session
 # Rows of sweeps that are taken apart character by character. Further rows count as one case each.
 _UNPACKED_ROWS = 600
 _THREADS = 4
+# Explaining a difference in a million characters takes long, and says nothing that one of this size has not.
+_SETTLED_SIZE = 1000
 
 _LACKS = {
     "special": "Special tokens were not checked as special: the subject lacks the `special` feature.",
@@ -44,7 +46,11 @@ class Tally:
 
 
 class Trial:
-    def __init__(self, session: Session, features: frozenset[str], oracle: Oracle, tally: Tally) -> None:
+    def __init__(
+        self, session: Session, features: frozenset[str], oracle: Oracle, tally: Tally, *, excusable: bool
+    ) -> None:
+        """Unless differences are `excusable` by a file of known ones, the first one settles the verdict."""
+        self._excusable = excusable
         self._session = session
         self._features = features & oracle.features if oracle.features is not None else features
         self._own_features = features
@@ -173,6 +179,14 @@ class Trial:
         self._record(kind, texts, actual, wrong)
         return {texts[index]: actual[index] for index in wrong}, seconds
 
+    def _failures(self, kind: Case, texts: Sequence[str]) -> tuple[dict[str, Output], float]:
+        actual = self._session.digests(texts, special=kind.special)
+        failed = [index for index, output in enumerate(actual) if isinstance(output, Failure)]
+        self._tally.differences += (
+            Difference(kind.saying(texts[i]), actual[i], self._tally.phase) for i in failed
+        )
+        return {texts[index]: actual[index] for index in failed}, self._session.seconds
+
     def _batch(self, batch: Batch) -> None:
         kind, texts = Case("", batch.special, batch.wrap), batch.texts
         if not self._can(kind):
@@ -220,6 +234,7 @@ class Trial:
         if not self._can(kind):
             return
         timings: list[tuple[int, float]] = []
+        differed = False
         for position, size in enumerate(ladder.sizes):
             texts = ladder.texts_at(size)
             if any(map(has_surrogates, texts)) and not self._has("surrogates"):
@@ -232,7 +247,16 @@ class Trial:
                     f"Stopped {ladder.label} at {timings[-1][0]:,} characters: {growth}."
                 ] = None
                 return
-            wrong, seconds = self._compare_long(kind, texts)
+            wrong, seconds = self._failures(kind, texts) if differed else self._compare_long(kind, texts)
+            if (
+                wrong
+                and size >= _SETTLED_SIZE
+                and not (differed or self._excusable or size == ladder.sizes[-1])
+            ):
+                differed = True
+                self._tally.left_out[
+                    "Where long texts differed, still longer ones were only tried for crashes."
+                ] = None
             timings.append((size, seconds / len(texts)))
             self._tally.cases += len(texts)
             if any(isinstance(output, Failure) for output in wrong.values()) and size != ladder.sizes[-1]:

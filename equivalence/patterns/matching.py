@@ -90,6 +90,7 @@ class Matcher:
         return spans
 
 
-@lru_cache(maxsize=128)
+# A diagnosis tries every single edit of a pattern, more than once.
+@lru_cache(maxsize=1024)
 def matcher(pattern: Pattern, version: int = 16) -> Matcher:
     return Matcher(pattern, version)

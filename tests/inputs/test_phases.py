@@ -1,0 +1,91 @@
+"""The generators reach what they claim to, and each finds a fault of its own kind with the others off."""
+
+from functools import cache
+
+import pytest
+
+from equivalence import load
+from equivalence.faults.catalogue import applied
+from equivalence.faults.faulty import Faulty
+from equivalence.inputs.case import Case
+from equivalence.inputs.entries import completions
+from equivalence.inputs.material import Material
+from equivalence.inputs.phases import PHASES
+from equivalence.inputs.plan import Batch, Ladder, Sweep
+
+
+@cache
+def plan(phase, model="cl100k"):
+    return PHASES[phase].plan(Material(load(model)))
+
+
+def cases(phase, model):
+    for item in plan(phase, model).items:
+        match item:
+            case Sweep():
+                yield from (Case(item.text(row)) for row in item.rows)
+            case Ladder():
+                yield from (Case(text) for size in item.sizes if size < 5000 for text in item.texts_at(size))
+            case Batch():
+                yield from (Case(text, item.special, item.wrap) for text in item.texts)
+            case _:
+                yield from map(Case, item.texts)
+
+
+def test_the_sweep_holds_every_scalar_value():
+    swept = {
+        c for item in plan("characters").items if isinstance(item, Sweep) for row in item.rows for c in row
+    }
+    assert len(swept) == plan("characters").coverage["scalar values"] == 1_112_064
+
+
+@pytest.mark.parametrize("character", ["\u4e01", "\U000e1234", "\u0665", "\u2004"], ids=ascii)
+@pytest.mark.parametrize("like", ["\xe9", "\xa4", "\u0663", "\t"], ids=ascii)
+def test_one_character_in_a_wrong_class_changes_its_row(character, like):
+    model = load("cl100k")
+    moves = {f"U+{ord(like):04X}": [f"U+{ord(character):04X}"]}
+    faulty = Faulty(model, [applied("misclassified", {"taken_for": moves})])
+    sweeps = [item for item in plan("characters").items if isinstance(item, Sweep)]
+    rows = [Case(sweep.text(row)) for sweep in sweeps for row in sweep.rows if character in row]
+    assert any(faulty.answer(row) != Faulty(model).answer(row) for row in rows) != faulty.inert
+
+
+@pytest.mark.parametrize(
+    ("phase", "model", "fault", "parameters"),
+    [
+        ("boundaries", "o200k", "long-s-not-folded", {}),
+        ("boundaries", "o200k", "caseless-is-lowercase", {}),
+        ("boundaries", "r50k", "contraction-missed-after-whitespace", {}),
+        (
+            "vocabulary",
+            "cl100k",
+            "entries-missing",
+            {"ids": [load("cl100k").bpe.vocabulary[b" the"]], "found_whole": True},
+        ),
+        ("vocabulary", "cl100k", "partial-utf8-entries-missed", {}),
+        ("specials", "cl100k", "only-first-special-recognised", {}),
+        ("specials", "llama2", "wrap-ignored", {}),
+        ("sizes", "cl100k", "ties-break-rightmost", {"from_bytes": 500}),
+        ("sizes", "cl100k", "character-across-blocks", {"size": 64}),
+        ("sizes", "cl100k", "cut-at-block-edge", {"size": 4096}),
+        ("state", "cl100k", "cache-key-prefix", {"size": 64}),
+        ("state", "cl100k", "cache-key-zero-padded", {}),
+    ],
+)
+def test_a_phase_finds_a_fault_of_its_kind(phase, model, fault, parameters):
+    sound, faulty = Faulty(load(model)), Faulty(load(model), [applied(fault, parameters)])
+    assert any(faulty.answer(case) != sound.answer(case) for case in cases(phase, model))
+
+
+def test_transitions_are_counted():
+    total, spannable, taken = plan("boundaries", "o200k").coverage.values()
+    assert total > spannable >= taken > 0.9 * spannable
+
+
+@pytest.mark.parametrize("fragment", [b"\xe4\xb8", b"\x80", b"\xad\xe6\x96", b" \xf0\x9f", b"\x9f\x98\x80"])
+def test_a_part_of_a_character_is_completed(fragment):
+    assert fragment in next(completions(fragment)).encode()
+
+
+def test_a_byte_that_no_text_holds_has_no_completion():
+    assert list(completions(b"\xff")) == []
