@@ -13,8 +13,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import product
+from operator import attrgetter
 
 from equivalence.errors import InexpressibleError
 from equivalence.model import Bpe
@@ -85,15 +86,24 @@ def first_crossing(left: Tree, right: Tree) -> tuple[Tree, Tree] | None:
 class Forest:
     """`trees` holds every tree by its spelling. InexpressibleError if an id has more than a few."""
 
-    def __init__(self, bpe: Bpe) -> None:
+    def __init__(self, bpe: Bpe, twin: "Forest | None" = None) -> None:
+        """If `bpe` lists just the merges that fire in `twin`, as a conversion does, they share their trees."""
         self.bpe = bpe
         self.merger = merger_of(bpe)
-        self.trees = {spelling: Tree(spelling, token_id) for spelling, token_id in self._symbols()}
+        self.symbols = dict(self._symbols())
+        self.trees = {spelling: Tree(spelling, token_id) for spelling, token_id in self.symbols.items()}
         # Shortest first, so that every merge that could cross between two parts is known by then.
         if bpe.merges is None:
             self._grow_by_rank()
+        elif twin and self._lists_merges_of(twin):
+            self.trees = twin.trees
         else:
             self._grow_by_list()
+
+    @cached_property
+    def joined(self) -> list[Tree]:
+        """The trees that a merge forms, earliest first."""
+        return sorted((tree for tree in self.trees.values() if tree.parts), key=attrgetter("rank"))
 
     @cached_property
     def has_affixes(self) -> bool:
@@ -143,16 +153,30 @@ class Forest:
             units = unit if bpe.byte_level else unit.decode(errors="surrogateescape")
             if len(units) == 1 and before + unit + after == token:
                 yield befores[before] + unit.decode("latin-1") + afters[after], entries[token]
-        if bpe.byte_fallback and (bpe.merges_stand_ins or not bpe.byte_level):
+        if bpe.byte_fallback and (not bpe.byte_level or (bpe.merges_stand_ins and self.uncovered)):
             for byte in UTF8_BYTES:
                 needed = self.has_affixes or bpe.byte_level or not self._is_symbol(byte)
                 if needed and (token_id := bpe.vocabulary.get(b"<0x%02X>" % byte)) is not None:
                     yield chr(FALLBACK + byte), token_id
-        if bpe.unknown_token in entries:
+        if bpe.unknown_token is not None and bpe.unknown_token in entries:
             if self.uncovered:
                 yield UNKNOWN, entries[bpe.unknown_token]
         elif bpe.merges is None and bpe.byte_level:
             yield from ((chr(byte), ~byte) for byte in range(256) if bytes([byte]) not in entries)
+
+    def _lists_merges_of(self, twin: "Forest") -> bool:
+        listed = self.merger.listed
+        if (
+            self.symbols != twin.symbols
+            or self.has_affixes
+            or twin.has_affixes
+            or len(listed) != len(twin.joined)
+        ):
+            return False
+        return all(
+            listed.get((tree.parts[0].id, tree.parts[1].id)) == (rank, tree.id)
+            for rank, tree in enumerate(twin.joined)
+        )
 
     def _join(self, left: Tree, right: Tree, rank: int, token_id: int) -> Tree:
         claims = _claims(left, right, rank)
@@ -165,7 +189,7 @@ class Forest:
 
     def _grow_by_rank(self) -> None:
         vocabulary, tree_of = self.bpe.vocabulary, self.trees.get
-        marked = self.has_affixes or max("".join(self.trees), default="") >= CONTINUES
+        marked = self.has_affixes or max("".join(self.symbols), default="") >= CONTINUES
         if marked or len(set(vocabulary.values())) < len(vocabulary):
             raise InexpressibleError("Ranks with affixes, unknown symbols or shared ids have no merge list.")
         for token in sorted(vocabulary, key=len):
@@ -218,15 +242,10 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@lru_cache(maxsize=2)
-def forest_of(bpe: Bpe) -> Forest:
-    with collector_paused():
-        return Forest(bpe)
-
-
 def forming_merges(bpe: Bpe) -> list[tuple[bytes, bytes]]:
     """The merges that can fire, earliest first. As a merge list they do just what `bpe`'s own rule does."""
-    forest = forest_of(bpe)
-    token = forest.merger.token
-    joined = sorted((tree for tree in forest.trees.values() if tree.parts), key=lambda tree: tree.rank)
-    return list(dict.fromkeys((token(tree.parts[0].id), token(tree.parts[1].id)) for tree in joined))
+    with collector_paused():
+        joined, token = Forest(bpe).joined, merger_of(bpe).token
+        merges = dict.fromkeys((token(tree.parts[0].id), token(tree.parts[1].id)) for tree in joined)
+        del joined
+    return list(merges)

@@ -4,12 +4,14 @@ from dataclasses import replace
 from itertools import product
 
 from equivalence.inputs.pipelines import random_pipeline, random_text
-from equivalence.model import AddedToken, Bpe, Model, Pattern
+from equivalence.model import AddedToken, Bpe, Dialect, Model, Pattern
+from equivalence.model.normalizers import Prepend, Replace
 from equivalence.model.pre_tokenizers import Behavior, ByteLevel, Split
 from equivalence.model.releases import as_tokenizers_0_23
 from equivalence.reference import Reference
 
 BYTES = [bytes([byte]) for byte in range(256)]
+MARK_SPACES = Replace(Pattern(" ", Dialect.LITERAL), "\u2581")
 PATTERNS = [
     r"[\s\S]+",
     r"[ab]+|c+",
@@ -39,16 +41,28 @@ def model(bpe, pattern=r"[\s\S]+", behavior=Behavior.ISOLATED, **stages):
     return Model("small", bpe, (split, ByteLevel()), **stages)
 
 
+def without(bpe, entry):
+    return replace(bpe, vocabulary={token: i for token, i in bpe.vocabulary.items() if token != entry})
+
+
+def with_fallback(*merges, **settings):
+    pairs = tuple(tuple(part.encode() for part in merge.split()) for merge in merges)
+    tokens = [b"<unk>", *(b"<0x%02X>" % byte for byte in range(256)), *(t.encode() for t in "\u2581abc")]
+    vocabulary = {token: i for i, token in enumerate([*tokens, b"ab", b"bc", b"abc"])}
+    bpe = Bpe(vocabulary, pairs, byte_level=False, unknown_token=b"<unk>", byte_fallback=True, **settings)
+    return Model("fallback", bpe, normalizers=(Prepend("\u2581"), MARK_SPACES))
+
+
 def texts(alphabet, longest):
     return ["".join(text) for size in range(longest + 1) for text in product(alphabet, repeat=size)]
 
 
-def random_bpe(random, alphabet="abc"):
+def random_bpe(random, alphabet="abc", most=12, longest=4):
     """Often with several merges for one entry, and with merges that come before their parts'."""
     tokens = list(alphabet)
-    for _ in range(random.randint(1, 12)):
+    for _ in range(random.randint(1, most)):
         token = random.choice(tokens) + random.choice(tokens)
-        tokens += [token] * (len(token) <= 4 and token not in tokens)
+        tokens += [token] * (len(token) <= longest and token not in tokens)
     longer = tokens[len(alphabet) :]
     if random.random() < 0.4:
         random.shuffle(longer)
@@ -148,13 +162,13 @@ _EDITS = [
 ]
 
 
-def refutation(proof, a, b, samples):
-    """Each verdict other than "differ" that a sample shows to be a difference, with that sample."""
+def refutation(proof, a, b, samples, claimed):
+    """A sample on which the models differ, in a respect in which the verdict is `claimed`."""
     first, second = Reference(a), Reference(b)
     claims = [(proof.ordinary_ids, Reference.encode, False), (proof.ids, Reference.encode, True)]
     claims += [(proof.pieces, Reference.split, special) for special in (False, True)]
     for verdict, run, special in claims:
-        if verdict != "differ" and (a.added_tokens or b.added_tokens or not special):
+        if verdict == claimed and (a.added_tokens or b.added_tokens or not special):
             for text in samples:
                 if run(first, text, special) != run(second, text, special):
                     return verdict, run.__name__, special, text

@@ -5,7 +5,7 @@ import pytest
 
 from equivalence.errors import InexpressibleError
 from equivalence.model import Bpe
-from equivalence.reference.forming import first_crossing, forest_of, forming_merges
+from equivalence.reference.forming import Forest, first_crossing, forming_merges
 from equivalence.reference.merge import merger_of
 from tests.proof.small_models import listed, random_bpe, ranked, texts
 
@@ -20,13 +20,13 @@ def test_ranks_give_each_entry_the_parts_that_merging_leaves():
 
 def test_an_id_that_endless_runs_merge_into_is_refused():
     with pytest.raises(InexpressibleError, match="id 0"):
-        forest_of(Bpe({b"a": 0, b"aa": 0}, ((b"a", b"a"),)))
+        Forest(Bpe({b"a": 0, b"aa": 0}, ((b"a", b"a"),)))
 
 
 def test_trees_and_crossings_are_those_of_the_reference():
     for seed in range(60):
         bpe = random_bpe(Random(seed))
-        trees, merger = forest_of(bpe).trees, merger_of(bpe)
+        trees, merger = Forest(bpe).trees, merger_of(bpe)
         reduced = merger_of(Bpe(bpe.vocabulary, tuple(forming_merges(bpe))))
         for text in texts("abc", 5)[1:]:
             ids = merger.merge(text.encode(), lookup=False)

@@ -1,0 +1,26 @@
+"""`equivalence lint`."""
+
+import click
+
+from equivalence.cli.options import model_options
+from equivalence.proof.lint import lint
+from equivalence.render.lint import lint_json, print_lint
+
+
+@click.command("lint")
+@click.argument("model")
+@click.option("--json", "as_json", is_flag=True, help="Print every defect, as JSON.")
+@model_options
+def command(
+    model: str, as_json: bool, pattern: str | None, dialect: str, special_tokens: dict[str, int]
+) -> None:
+    """Find defects in a model.
+
+    Exit status: 0 no defect, or warnings alone; 1 an error; 2 could not run.
+    """
+    result = lint(model, pattern=pattern, dialect=dialect, special_tokens=special_tokens)
+    if as_json:
+        click.echo(lint_json(result))
+    else:
+        print_lint(result)
+    raise SystemExit(result.exit_status)

@@ -1,0 +1,33 @@
+"""`equivalence prove`."""
+
+import click
+
+from equivalence import formats
+from equivalence.cli.options import model_options
+from equivalence.proof import prove
+from equivalence.render.proof import print_proof, proof_json
+
+
+@click.command("prove")
+@click.argument("first", metavar="MODEL")
+@click.argument("second", metavar="MODEL")
+@click.option("--json", "as_json", is_flag=True, help="Print the verdicts as JSON.")
+@model_options
+def command(
+    first: str, second: str, as_json: bool, pattern: str | None, dialect: str, special_tokens: dict[str, int]
+) -> None:
+    """Decide whether two models give the same pieces, and the same ids, for every text.
+
+    Exit status: 0 equal, 1 different, 2 could not run, 3 undecided. It follows the ids, or the pieces if a
+    MODEL is regex:PATTERN.
+    """
+    a, b = (
+        formats.load(spec, pattern=pattern, dialect=dialect, special_tokens=special_tokens)
+        for spec in (first, second)
+    )
+    proof = prove(a, b)
+    if as_json:
+        click.echo(proof_json(proof))
+    else:
+        print_proof(proof, a, b)
+    raise SystemExit(proof.exit_status)

@@ -1,0 +1,131 @@
+"""What changed between two models, whether or not it matters, and what a verdict on them rests on."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import fields
+from enum import Enum
+from itertools import chain, pairwise
+from typing import Any
+
+from equivalence.formats.source import quoted
+from equivalence.model import AddedToken, Bpe, Model, Pattern, UnicodeVersions
+
+_EXAMPLES = 3
+_SETTINGS = {
+    "byte_level": "Byte-level",
+    "whole_piece_lookup": "Whole-piece lookup",
+    "unknown_token": "Unknown token",
+    "fuse_unknown": "Fusing of unknowns",
+    "byte_fallback": "Byte fallback",
+    "continuing_prefix": "Continuing prefix",
+    "end_of_word_suffix": "End-of-word suffix",
+}
+_STEPS = {"normalizers": "Normalizers", "pre_tokenizers": "Pre-tokenizers"}
+_AROUND = {"prefix_ids": "Prefix ids", "suffix_ids": "Suffix ids", "decoders": "Decoders (not compared)"}
+
+
+def changes(a: Model, b: Model) -> list[str]:
+    """A line for each thing that differs, from the first model to the second."""
+    lines = [*_changed_fields(a, b, _STEPS)]
+    versions = {field.name: f"Unicode version of {field.name}" for field in fields(UnicodeVersions)}
+    lines += _changed_fields(a.unicode, b.unicode, versions)
+    if a.quirks != b.quirks:
+        lines.append("Only one model follows the rules of tokenizers 0.23")
+    if not (a.split_only or b.split_only):
+        lines += (*_entries(a.bpe, b.bpe), *_merges(a.bpe, b.bpe), *_changed_fields(a.bpe, b.bpe, _SETTINGS))
+        lines += (*_added(a.added_tokens, b.added_tokens), *_changed_fields(a, b, _AROUND))
+    return lines
+
+
+def assumptions(a: Model, b: Model) -> list[str]:
+    lines = ["Each model means what the reference makes of it. `equivalence check` holds an engine to that."]
+    if a.split_only or b.split_only:
+        lines.append(
+            "A pattern alone has no ids or special tokens, and drops the text that it does not match."
+        )
+    else:
+        lines.append("Only encoding is compared, not decoding, offsets or pairs of texts.")
+    versions = " and ".join(dict.fromkeys(str(model.unicode.regex) for model in (a, b)))
+    lines.append(f"The classes in patterns are those of Unicode {versions}.")
+    return lines + list(
+        dict.fromkeys(f"{model.name}: {note}" for model in (a, b) for note in model.origin.notes)
+    )
+
+
+def _changed_fields(a: object, b: object, labels: dict[str, str]) -> Iterator[str]:
+    for name, label in labels.items():
+        if (before := getattr(a, name)) != (after := getattr(b, name)):
+            yield f"{label}: {_described(before)} -> {_described(after)}"
+
+
+def _described(value: Any) -> str:
+    match value:
+        case bool():
+            return "on" if value else "off"
+        case None | () | b"":
+            return "none"
+        case Enum():
+            return str(value.value)
+        case Pattern(source, dialect):
+            return f"/{source}/ as {dialect}"
+        case tuple():
+            return ", ".join(map(_described, value))
+        case str() | bytes() | int():
+            return quoted(value)
+    settings = [
+        f"{field.name}={_described(getattr(value, field.name))}".removeprefix("pattern=")
+        for field in fields(value)
+        if getattr(value, field.name) != field.default
+    ]
+    return type(value).__name__ + f"({', '.join(settings)})" * bool(settings)
+
+
+def _some(label: str, items: Sequence[Any], show: Callable[[Any], str] = quoted) -> Iterator[str]:
+    if items:
+        shown = ", ".join(map(show, items[:_EXAMPLES]))
+        more = f" and {len(items) - _EXAMPLES:,} more" * (len(items) > _EXAMPLES)
+        yield f"{label}: {shown}{more}"
+
+
+def _membership(
+    what: str, before: dict[Any, Any], after: dict[Any, Any], show: Callable[[Any], str] = quoted
+) -> Iterator[str]:
+    yield from _some(f"{what} removed", [item for item in before if item not in after], show)
+    yield from _some(f"{what} added", [item for item in after if item not in before], show)
+
+
+def _entries(a: Bpe, b: Bpe) -> Iterator[str]:
+    before, after = (dict(chain(bpe.vocabulary.items(), bpe.foreign_entries.items())) for bpe in (a, b))
+    yield from _membership("Entries", before, after)
+    moved = [entry for entry, token_id in before.items() if after.get(entry, token_id) != token_id]
+    yield from _some("Ids changed", moved, lambda entry: f"{quoted(entry)} {before[entry]} -> {after[entry]}")
+
+
+def _merges(a: Bpe, b: Bpe) -> Iterator[str]:
+    if a.merges is None or b.merges is None:
+        modes = ["by rank" if bpe.merges is None else f"by a list of {len(bpe.merges):,}" for bpe in (a, b)]
+        yield from [f"Merging: {modes[0]} -> {modes[1]}"] * (modes[0] != modes[1])
+        return
+    before, after = ({pair: rank for rank, pair in enumerate(merges)} for merges in (a.merges, b.merges))
+    yield from _membership("Merges", before, after, merge_name)
+    shared = sorted((pair for pair in before if pair in after), key=before.__getitem__)
+    swapped = [(early, late) for early, late in pairwise(shared) if after[early] > after[late]]
+    yield from _some("Merges reordered", swapped, lambda two: " now after ".join(map(merge_name, two)))
+    repeats = len(a.merges) - len(before), len(b.merges) - len(after)
+    if repeats[0] != repeats[1]:
+        yield f"Repeated merges: {repeats[0]:,} -> {repeats[1]:,}"
+
+
+def merge_name(pair: Iterable[bytes]) -> str:
+    return " + ".join(map(quoted, pair))
+
+
+def _added(a: Iterable[AddedToken], b: Iterable[AddedToken]) -> Iterator[str]:
+    before, after = ({token.content: token for token in tokens} for tokens in (a, b))
+    yield from _membership("Added tokens", before, after)
+    labels = {field.name: field.name for field in fields(AddedToken)}
+    edited = [
+        f"{quoted(content)} ({', '.join(_changed_fields(token, after[content], labels))})"
+        for content, token in before.items()
+        if after.get(content, token) != token
+    ]
+    yield from _some("Added tokens changed", edited, str)

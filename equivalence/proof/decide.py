@@ -1,0 +1,228 @@
+"""The verdicts: equal where no stage has a doubt, different where the reference shows it, else undecided."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from itertools import chain, islice
+from os import PathLike
+from typing import Any
+
+from equivalence.formats import load
+from equivalence.formats.source import quoted
+from equivalence.model import AddedToken, Model
+from equivalence.proof import search
+from equivalence.proof.added import added_doubts
+from equivalence.proof.changes import assumptions, changes
+from equivalence.proof.doubt import Doubt
+from equivalence.proof.merges import Vocabularies
+from equivalence.proof.normalizers import normalizer_doubts
+from equivalence.proof.pieces import Pieces, merges_stand_ins_as_text
+from equivalence.proof.splits import compare_splits
+from equivalence.reference import Reference
+from equivalence.reference.forming import collector_paused
+from equivalence.reference.normalize import normalize
+
+_REASONS_SHOWN = 3
+
+
+class Verdict(StrEnum):
+    EQUAL = "equal"
+    DIFFER = "differ"
+    UNDECIDED = "undecided"
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """A text, how to encode it, and what the reference makes of it under each of the two models."""
+
+    text: str
+    special: bool
+    wrap: bool
+    pieces: tuple[list[str], list[str]]
+    ids: tuple[list[int], list[int]] | None
+
+
+@dataclass(frozen=True)
+class Proof:
+    """`ids` holds for every setting of `special` and `wrap`, and `ordinary_ids` with both off.
+
+    Both are None if a model is a split alone. `counterexample` is to `ids` if they differ, else to `pieces`.
+    """
+
+    models: tuple[str, str]
+    pieces: Verdict
+    ids: Verdict | None
+    ordinary_ids: Verdict | None
+    pieces_reason: str
+    ids_reason: str | None
+    counterexample: Counterexample | None
+    pieces_counterexample: Counterexample | None
+    changes: list[str]
+    assumptions: list[str]
+
+    @property
+    def text(self) -> str | None:
+        return self.counterexample.text if self.counterexample else None
+
+    @property
+    def exit_status(self) -> int:
+        return {Verdict.EQUAL: 0, Verdict.DIFFER: 1, Verdict.UNDECIDED: 3}[self.ids or self.pieces]
+
+
+def prove(a: str | PathLike[str] | Model, b: str | PathLike[str] | Model, **options: Any) -> Proof:
+    """Whether two models give the same pieces, and the same ids, for every text. `options` are `load`'s."""
+    with collector_paused():
+        return _Prover(load(a, **options), load(b, **options)).proof()
+
+
+@dataclass(frozen=True)
+class _Answer:
+    verdict: Verdict
+    reason: str
+    example: Counterexample | None = None
+    doubts: Sequence[Doubt] = ()
+
+
+class _Prover:
+    def __init__(self, a: Model, b: Model) -> None:
+        self._models = a, b
+        self._references = Reference(a), Reference(b)
+        self._has_ids = not (a.split_only or b.split_only)
+
+    def proof(self) -> Proof:
+        a, b = self._models
+        pieces = self._pieces()
+        ordinary = self._ordinary_ids() if self._has_ids else None
+        ids = ordinary and self._all_ids(ordinary)
+        return Proof(
+            models=(a.name, b.name),
+            pieces=pieces.verdict,
+            ids=ids.verdict if ids else None,
+            ordinary_ids=ordinary.verdict if ordinary else None,
+            pieces_reason=pieces.reason,
+            ids_reason=ids.reason if ids else None,
+            counterexample=(ids.example if ids else None) or pieces.example,
+            pieces_counterexample=pieces.example,
+            changes=changes(a, b),
+            assumptions=assumptions(a, b),
+        )
+
+    def _pieces(self) -> _Answer:
+        doubts = [*self._splits, *self._normalizers]
+        added = added_doubts(*self._models, special=False, with_ids=False)
+        answer = self._settle(chain(doubts, added), "every text is cut in the same places", ids=False)
+        # A split alone has no special tokens to compare.
+        if answer.verdict is Verdict.DIFFER or not self._has_ids:
+            return answer
+        return self._with_special(answer, ids=False)
+
+    def _ordinary_ids(self) -> _Answer:
+        a, b = self._models
+        # Unrelated vocabularies differ on one character, which spares their analysis.
+        if (text := search.first_differing(search.CHARACTERS, self._test(ids=True))) is not None:
+            return self._differing(text)
+        vocabularies = Vocabularies(a, b, Pieces(a, b) if self._splits else Pieces(a))
+        doubts = chain(
+            self._normalizers,
+            added_doubts(a, b, special=False, with_ids=True),
+            islice(vocabularies.merge_doubts(), search.MOST_DOUBTS // 2),
+        )
+        if not self._splits:
+            return self._settle(doubts, "the pieces are merged alike", ids=True)
+        proved = "the merges agree, and no token spans a boundary that only one split has"
+        return self._settle(
+            chain(doubts, vocabularies.boundary_doubts()), proved, ids=True, hints=self._splits
+        )
+
+    def _all_ids(self, ordinary: _Answer) -> _Answer:
+        a, b = self._models
+        answer = ordinary if ordinary.example else self._with_special(ordinary, ids=True)
+        if answer.example or (a.prefix_ids, a.suffix_ids) == (b.prefix_ids, b.suffix_ids):
+            return answer
+        doubt = Doubt("the prefix or suffix ids differ", ["", "a"])
+        return self._settle([doubt], "", ids=True, wrap=True)
+
+    def _with_special(self, ordinary: _Answer, *, ids: bool) -> _Answer:
+        """Recognising special tokens only changes the segments, and `ordinary` is about any segment."""
+        doubts = list(islice(added_doubts(*self._models, special=True, with_ids=ids), search.MOST_DOUBTS))
+        if any(token.special for model in self._models for token in model.added_tokens):
+            doubts += ordinary.doubts
+        answer = self._settle(doubts, ordinary.reason, ids=ids, special=True)
+        return answer if answer.example or ordinary.verdict is Verdict.EQUAL else ordinary
+
+    def _settle(
+        self,
+        doubts: Iterable[Doubt],
+        proved: str,
+        *,
+        ids: bool,
+        special: bool = False,
+        wrap: bool = False,
+        hints: Iterable[Doubt] = (),
+    ) -> _Answer:
+        """`hints` are no doubts, but their texts are worth trying."""
+        taken = list(islice(doubts, search.MOST_DOUBTS))
+        if not taken:
+            return _Answer(Verdict.EQUAL, proved)
+        differs = self._test(ids=ids, special=special, wrap=wrap)
+        text = search.counterexample(*self._models, [*hints, *taken], differs)
+        if text is not None:
+            return self._differing(text, special, wrap)
+        reasons = list(dict.fromkeys(doubt.reason for doubt in taken))[:_REASONS_SHOWN]
+        return _Answer(
+            Verdict.UNDECIDED, "; ".join([*reasons, "a search found no text that shows it"]), doubts=taken
+        )
+
+    def _test(self, *, ids: bool, special: bool = False, wrap: bool = False) -> search.Differs:
+        first, second = self._references
+        if ids:
+            return lambda text: first.encode(text, special, wrap) != second.encode(text, special, wrap)
+        return lambda text: first.split(text, special) != second.split(text, special)
+
+    def _differing(self, text: str, special: bool = False, wrap: bool = False) -> _Answer:
+        first, second = self._references
+        pieces = first.split(text, special), second.split(text, special)
+        ids = (
+            (first.encode(text, special, wrap), second.encode(text, special, wrap)) if self._has_ids else None
+        )
+        cause = "the post-processors add different ids" if wrap else _cause(first, second, text, special)
+        return _Answer(Verdict.DIFFER, cause, Counterexample(text, special, wrap, pieces, ids))
+
+    @cached_property
+    def _normalizers(self) -> list[Doubt]:
+        return list(normalizer_doubts(*self._models))
+
+    @cached_property
+    def _splits(self) -> list[Doubt]:
+        return list(_split_doubts(*self._models))
+
+
+def _split_doubts(a: Model, b: Model) -> Iterator[Doubt]:
+    verdict = compare_splits(a, b)
+    if verdict.text is not None:
+        yield Doubt("the splits differ", [verdict.text])
+    elif not verdict.equal:
+        yield Doubt(verdict.reason)
+    if merges_stand_ins_as_text(a) != merges_stand_ins_as_text(b):
+        yield Doubt("only one model takes the stand-ins of bytes for text")
+
+
+def _cause(first: Reference, second: Reference, text: str, special: bool) -> str:
+    """The first stage at which the two models part on `text`."""
+    cuts = [reference.stages.cut(text, special) for reference in (first, second)]
+    added = [[(part.content, part.id) for part in cut if isinstance(part, AddedToken)] for cut in cuts]
+    if added[0] != added[1]:
+        return f"the added token {quoted(min({*added[0]} ^ {*added[1]} or {*added[0]})[0])} differs"
+    segments = [[part for part in cut if not isinstance(part, AddedToken)] for cut in cuts]
+    if segments[0] != segments[1]:
+        unchanged = normalize(first.model, text) == normalize(second.model, text)
+        return "added tokens take different whitespace" if unchanged else "the normalizers differ"
+    if first.split(text, special) != second.split(text, special):
+        return "the text is cut in different places"
+    tokens = [
+        list(map(reference.token_bytes, reference.encode(text, special))) for reference in (first, second)
+    ]
+    return (
+        "the same token has another id" if tokens[0] == tokens[1] else "the same piece is merged differently"
+    )

@@ -1,0 +1,66 @@
+"""Rules about added tokens."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from equivalence.formats.source import quoted
+from equivalence.model import AddedToken
+from equivalence.model.alphabet import from_mixed_spelling
+from equivalence.proof.lint.rules import Defect, Inspected, Level, rule
+from equivalence.reference.normalize import normalize
+
+
+@rule("special-collision")
+def _collision(inspected: Inspected) -> Iterator[Defect]:
+    """An added token has the id or the text of another token, so the two cannot be told apart."""
+    bpe = inspected.bpe
+    entries = {**{token_id: entry.encode() for entry, token_id in bpe.foreign_entries.items()}, **bpe.tokens}
+    by_id: dict[int, AddedToken] = {}
+    by_text: dict[tuple[bool, str], AddedToken] = {}
+    for token in inspected.model.added_tokens:
+        name, entry = quoted(token.content), entries.get(token.id)
+        text = normalize(inspected.model, token.content) if token.normalized else token.content
+        if entry not in (None, token.content.encode(), from_mixed_spelling(token.content)):
+            message = f"{name} has the id of the entry {quoted(entry)}, {token.id}"
+            yield _defect(inspected, Level.ERROR, message, token, token.id)
+        if (first := by_id.setdefault(token.id, token)).content != token.content:
+            message = f"{name} and {quoted(first.content)} are both id {token.id}"
+            yield _defect(inspected, Level.WARNING, message, token, token.id)
+        if (first := by_text.setdefault((token.normalized, text), token)).id != token.id:
+            message = f"{name} matches the same text as {quoted(first.content)}, and is never produced"
+            yield _defect(inspected, Level.ERROR, message, token, first.id)
+
+
+@rule("special-prefix")
+def _prefix(inspected: Inspected) -> Iterator[Defect]:
+    """One special token starts another. tokenizers takes the longer, and tiktoken either."""
+    by_content = {token.content: token for token in inspected.model.added_tokens}
+    lengths = sorted(set(map(len, by_content)))
+    for content, token in by_content.items():
+        for length in lengths[: lengths.index(len(content))]:
+            if (shorter := by_content.get(content[:length])) and (shorter.special or token.special):
+                level = Level.ERROR if inspected.bpe.merges is None else Level.WARNING
+                yield _defect(
+                    inspected, level, f"{quoted(shorter.content)} starts {quoted(content)}", token, token.id
+                )
+
+
+@rule("special-from-text")
+def _from_text(inspected: Inspected) -> Iterator[Defect]:
+    """Ordinary text gives this special token's id, even where special tokens are not recognised."""
+    for token in inspected.model.added_tokens:
+        in_vocabulary = token.special and token.id in inspected.bpe.tokens
+        own = in_vocabulary and inspected.bpe.tokens[token.id] == token.content.encode()
+        if own and _gives(inspected, token.id, token.content, special=False):
+            message = f"{quoted(token.content)} is an ordinary entry too"
+            yield Defect(Level.WARNING, message, token.content.encode(), token.id, token.content)
+
+
+def _defect(inspected: Inspected, level: Level, message: str, token: AddedToken, given_id: int) -> Defect:
+    """With the token's text as the example, if that gives `given_id`."""
+    example = inspected.example([token.content], partial(_gives, inspected, given_id, special=True))
+    return Defect(level, message, token.content.encode(), token.id, example, special=example is not None)
+
+
+def _gives(inspected: Inspected, token_id: int, text: str, *, special: bool) -> bool:
+    return token_id in inspected.reference.encode(text, special)

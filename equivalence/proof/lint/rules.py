@@ -1,0 +1,139 @@
+"""What a defect and a rule are, and the run of all rules over a model."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from os import PathLike
+from typing import Any, NamedTuple
+
+from equivalence.errors import InexpressibleError, PatternError
+from equivalence.formats import inspect
+from equivalence.formats.releases import refusals
+from equivalence.model import Model
+from equivalence.proof.pieces import Pieces
+from equivalence.reference import Reference
+from equivalence.reference.forming import Forest, collector_paused
+
+
+class Level(StrEnum):
+    """An error loses text, confuses ids or stops the file from loading. A warning may well be meant."""
+
+    ERROR = "error"
+    WARNING = "warning"
+
+
+@dataclass(frozen=True, slots=True)
+class Defect:
+    """`example` is a text that was run and shows the defect, and `example_ids` is what it gave."""
+
+    level: Level
+    message: str
+    entry: bytes | None = None
+    id: int | None = None
+    example: str | None = None
+    example_ids: list[int] | None = None
+    # The example needs special tokens to be recognised.
+    special: bool = False
+    kind: str = ""
+
+
+@dataclass(frozen=True)
+class Lint:
+    """`meanings` says what each kind among `defects` means and what to do about it."""
+
+    model: str
+    defects: list[Defect]
+    meanings: dict[str, str]
+
+    def count(self, level: Level) -> int:
+        return sum(defect.level is level for defect in self.defects)
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.count(Level.ERROR) else 0
+
+
+class Inspected:
+    """A model, and what several rules need to know of it."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.bpe = model.bpe
+        self.reference = Reference(model)
+        self.pieces = Pieces(model)
+
+    @cached_property
+    def forest(self) -> Forest:
+        return Forest(self.bpe)
+
+    @cached_property
+    def merge_results(self) -> set[bytes]:
+        return set(map(self.result_of, self.bpe.merges or ()))
+
+    def result_of(self, merge: Sequence[bytes]) -> bytes:
+        return merge[0] + merge[1].removeprefix(self.bpe.continuing_prefix)
+
+    def example(self, texts: Iterable[str], shows: Callable[[str], object]) -> str | None:
+        return next(filter(shows, texts), None)
+
+
+Check = Callable[[Inspected], Iterable[Defect]]
+
+
+class Rule(NamedTuple):
+    kind: str
+    meaning: str
+    check: Check
+
+
+RULES: list[Rule] = []
+_UNCHECKED = "A rule could not be decided for this model, so it may have such defects too."
+_DAMAGE = "The file is damaged here, and no other command loads it. Download or write it again."
+
+
+def rule(kind: str) -> Callable[[Check], Check]:
+    """The function's docstring is what users are told about its defects."""
+
+    def register(check: Check) -> Check:
+        RULES.append(Rule(kind, " ".join((check.__doc__ or "").split()), check))
+        return check
+
+    return register
+
+
+def lint(spec: str | PathLike[str] | Model, **options: Any) -> Lint:
+    """Every defect of a model, the errors first. `options` are `load`'s."""
+    with collector_paused():
+        model, damage = inspect(spec, **options)
+        defects = [Defect(Level.ERROR, found.message, found.entry, kind=found.kind) for found in damage]
+        defects += _defects(Inspected(model))
+    meanings = {kind: meaning for kind, meaning, _ in RULES} | {"unchecked": _UNCHECKED}
+    defects.sort(key=lambda defect: defect.level is Level.WARNING)
+    return Lint(model.name, defects, {defect.kind: meanings.get(defect.kind, _DAMAGE) for defect in defects})
+
+
+def _defects(inspected: Inspected) -> Iterator[Defect]:
+    for kind, _, check in RULES:
+        try:
+            for defect in check(inspected):
+                ids = None
+                if defect.example is not None and not inspected.model.split_only:
+                    ids = inspected.reference.encode(defect.example, defect.special)
+                yield replace(defect, kind=kind, example_ids=ids)
+        except (InexpressibleError, PatternError) as error:
+            yield Defect(Level.WARNING, f"{kind}: {str(error).rstrip('.')}", kind="unchecked")
+
+
+@rule("release")
+def _release(inspected: Inspected) -> Iterator[Defect]:
+    """A release of tokenizers refuses this file. Change that setting, or pin the other release."""
+    found = refusals(inspected.model)
+    level = Level.ERROR if len({refusal.release for refusal in found}) > 1 else Level.WARNING
+    return (Defect(level, str(refusal).rstrip(".")) for refusal in found)
+
+
+@rule("note")
+def _note(inspected: Inspected) -> Iterator[Defect]:
+    """The model as it is loaded is not quite what the file or the options say."""
+    return (Defect(Level.WARNING, note.rstrip(".")) for note in inspected.model.origin.notes)

@@ -1,0 +1,192 @@
+"""Whether two vocabularies give the same ids for every piece that can occur."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+from functools import cached_property
+from itertools import chain, pairwise
+
+from equivalence.errors import InexpressibleError
+from equivalence.formats.source import quoted
+from equivalence.model import Bpe, Model
+from equivalence.proof.doubt import Doubt
+from equivalence.proof.pairs import differing_pairs
+from equivalence.proof.pieces import Pieces, spanning_texts
+from equivalence.proof.splits import Extent
+from equivalence.reference.forming import FALLBACK, UNKNOWN, Forest, content_of
+
+
+class Vocabularies:
+    """The vocabularies of two models, as far as `pieces` can tell them apart."""
+
+    def __init__(self, a: Model, b: Model, pieces: Pieces) -> None:
+        self._models = a, b
+        self._pieces = pieces
+
+    def merge_doubts(self) -> Iterator[Doubt]:
+        """With none, the two agree on each piece."""
+        try:
+            if not self._identical:
+                yield from _Merges(*self._forests, self._pieces).doubts()
+        except InexpressibleError as error:
+            yield Doubt.of(error)
+
+    def boundary_doubts(self) -> Iterator[Doubt]:
+        """With none, a boundary that only one of the splits has changes neither model's ids.
+
+        A cut that no token spans changes nothing, unless something else depends on where a piece ends.
+        """
+        try:
+            first, second = self._forests
+            contents = map(content_of, sorted(first.trees | second.trees, key=len))
+            for token, text in spanning_texts(*self._models, filter(None, contents)):
+                yield Doubt(f"the token {quoted(token)} may span a boundary that only one split has", [text])
+            for forest in dict.fromkeys(self._forests):
+                yield from _piece_end_doubts(forest, self._pieces)
+        except InexpressibleError as error:
+            yield Doubt.of(error)
+
+    @cached_property
+    def _identical(self) -> bool:
+        a, b = self._models
+        return all(getattr(a.bpe, field.name) == getattr(b.bpe, field.name) for field in fields(Bpe))
+
+    @cached_property
+    def _forests(self) -> tuple[Forest, Forest]:
+        """In either order: a conversion is grown second, since it may share the trees of its source."""
+        source, other = sorted((model.bpe for model in self._models), key=lambda bpe: bpe.merges is not None)
+        first = Forest(source)
+        return first, first if self._identical else Forest(other, first)
+
+
+def _piece_end_doubts(forest: Forest, pieces: Pieces) -> Iterator[Doubt]:
+    if forest.has_affixes:
+        yield Doubt("the splits differ, and a prefix or suffix marks where pieces start and end")
+    unknown_stands_alone = UNKNOWN in forest.trees and not (
+        forest.bpe.fuse_unknown or forest.bpe.byte_fallback
+    )
+    if forest.uncovered and not unknown_stands_alone:
+        yield Doubt("the splits differ, and some text is unknown or dropped", [stranger(forest)])
+    if any(tree.parts and content_of(name) is None for name, tree in forest.trees.items()):
+        yield Doubt("the splits differ, and fallback or unknown tokens take part in merges")
+    for entry, token_id in forest.merger.entries.items() if forest.bpe.whole_piece_lookup else ():
+        if forest.joins_whole(entry) != token_id and pieces.can_hold(entry, Extent.WHOLE):
+            reason = f"the splits differ, and only whole-piece lookup reaches {quoted(entry)}"
+            yield Doubt(reason, pieces.examples(entry, Extent.WHOLE))
+
+
+def stranger(forest: Forest, byte: int | None = None) -> str:
+    """A character that is no entry and has that byte, or else one that byte fallback does not cover."""
+    wanted = set(forest.uncovered if byte is None else [byte])
+    # Beyond the first 4,096, every 1,024th character gives each leading byte.
+    characters = map(chr, chain(range(0x21, 0x1000), range(0x21), range(0x1000, 0x110000, 0x401)))
+    spelled = ((character, character.encode(errors="ignore")) for character in characters)
+    entries = forest.bpe.vocabulary
+    return next((character for character, raw in spelled if wanted & {*raw} and raw not in entries), "\u0378")
+
+
+class _Merges:
+    def __init__(self, first: Forest, second: Forest, pieces: Pieces) -> None:
+        self._forests = first, second
+        self._pieces = pieces
+        self._bridges: dict[bytes, bool] = {}
+
+    def doubts(self) -> Iterator[Doubt]:
+        first, second = self._forests
+        if _symbol_rules(first) != _symbol_rules(second):
+            strangers = [stranger(forest) * 2 for forest in self._forests]
+            yield Doubt("the vocabularies turn a piece into symbols by different rules", strangers)
+        changed = {
+            name
+            for own, other in ((first.trees, second.trees), (second.trees, first.trees))
+            for name, tree in (own.items() if own is not other else ())
+            if name not in other or other[name].id != tree.id
+        }
+        for spelling in sorted(changed, key=lambda name: (len(name), name)):
+            yield from self._shown(spelling)
+        yield from self._lookups()
+        for spelling in differing_pairs(first, second):
+            yield from self._shown(spelling)
+
+    def _shown(self, spelling: str) -> Iterator[Doubt]:
+        """A doubt about a run of symbols that merge differently, unless no piece can show it."""
+        pieces, content = self._pieces, content_of(spelling)
+        if content is None:
+            text = "".join(map(self._stand_in, spelling))
+            content = content_of(text) or b""
+            yield Doubt("the vocabularies treat text that has no entry differently", pieces.examples(content))
+        elif pieces.can_hold(content, Extent.PROPER) or self._meets_across_gaps(content):
+            texts = [*pieces.examples(content), *pieces.examples(content, Extent.PROPER)]
+            text = content.decode(errors="ignore")
+            texts += (
+                text[:cut] + gap + text[cut:]
+                for gap in self._dropped_characters
+                for cut in range(1, len(text))
+            )
+            yield Doubt(f"the merges differ on {quoted(content)}", texts)
+        else:
+            yield from self._whole(content)
+
+    def _meets_across_gaps(self, content: bytes) -> bool:
+        """Whether a piece may hold `content` with dropped characters in it, judging by each two bytes."""
+        if not self._dropped_bytes:
+            return False
+        pairs = [bytes(pair) for pair in pairwise(content)]
+        return any(map(self._bridged, pairs)) and all(
+            self._bridged(pair) or self._pieces.can_hold(pair) for pair in pairs
+        )
+
+    def _bridged(self, pair: bytes) -> bool:
+        if pair not in self._bridges:
+            holds, gaps = self._pieces.can_hold, self._dropped_bytes
+            self._bridges[pair] = any(holds(pair[:1] + gap) for gap in gaps) and any(
+                holds(gap + pair[1:]) for gap in gaps
+            )
+        return self._bridges[pair]
+
+    @cached_property
+    def _dropped_bytes(self) -> list[bytes]:
+        """What a dropped byte or character can start or end with."""
+        dropping = [forest for forest in self._forests if forest.drops_symbols]
+        found = {byte for forest in dropping for byte in forest.uncovered}
+        if any(not forest.bpe.byte_level for forest in dropping):
+            found.update(range(0x80, 0x100))
+        return [bytes([byte]) for byte in sorted(found)]
+
+    @cached_property
+    def _dropped_characters(self) -> list[str]:
+        dropping = [forest for forest in self._forests if forest.drops_symbols]
+        return [stranger(forest, byte) for forest in dropping[:1] for byte in forest.uncovered[::8]]
+
+    def _lookups(self) -> Iterator[Doubt]:
+        for own, other in (self._forests, self._forests[::-1]):
+            for entry, token_id in own.merger.entries.items() if own.bpe.whole_piece_lookup else ():
+                found = other.merger.whole(entry)
+                if token_id != (other.joins_whole(entry) if found is None else found):
+                    yield from self._whole(entry)
+
+    def _whole(self, piece: bytes) -> Iterator[Doubt]:
+        first, second = (forest.merger.merge(piece) for forest in self._forests)
+        if first != second and self._pieces.can_hold(piece, Extent.WHOLE):
+            yield Doubt(
+                f"the piece {quoted(piece)} has other ids", self._pieces.examples(piece, Extent.WHOLE)
+            )
+
+    def _stand_in(self, symbol: str) -> str:
+        """The spelling of a character that may give an unknown or fallback token. Others stay as they are."""
+        if symbol != UNKNOWN and ord(symbol) < FALLBACK:
+            return symbol
+        forest = next((forest for forest in self._forests if symbol in forest.trees), self._forests[0])
+        byte = None if symbol == UNKNOWN else ord(symbol) - FALLBACK
+        return stranger(forest, byte).encode().decode("latin-1")
+
+
+def _symbol_rules(forest: Forest) -> tuple[object, ...]:
+    """What decides a piece's symbols, besides which symbols there are."""
+    bpe = forest.bpe
+    affixes = bpe.continuing_prefix, bpe.end_of_word_suffix
+    falls_back = any(chr(FALLBACK + byte) in forest.trees for byte in range(256))
+    return (
+        bpe.byte_level,
+        affixes if falls_back else tuple(map(bool, affixes)),
+        UNKNOWN in forest.trees and bpe.fuse_unknown,
+    )

@@ -1,0 +1,93 @@
+"""The verdicts of `prove`, for a terminal or as JSON."""
+
+import json
+from dataclasses import asdict
+
+from msgspec.structs import replace
+from rich.text import Text
+
+from equivalence.gate.explain import explain
+from equivalence.gate.report import Diff
+from equivalence.model import Model
+from equivalence.proof import Counterexample, Proof, Verdict
+from equivalence.reference import Reference
+from equivalence.render.finding import diff_lines, input_lines
+from equivalence.render.layout import LABEL_WIDTH, Layout
+from equivalence.render.terminal import current_layout, print_sections
+
+_STYLES = {Verdict.EQUAL: "bold green", Verdict.DIFFER: "bold red", Verdict.UNDECIDED: "bold yellow"}
+_NAMES = ("A", "B")
+
+
+def proof_json(proof: Proof) -> str:
+    example = proof.counterexample
+    flags = {"special": bool(example and example.special), "wrap": bool(example and example.wrap)}
+    return json.dumps(
+        {"pieces": proof.pieces, "ids": proof.ids, "text": proof.text, **flags, **asdict(proof)}
+    )
+
+
+def print_proof(proof: Proof, a: Model, b: Model) -> None:
+    """What changed, then the counterexample. The verdicts come last."""
+    layout = current_layout()
+    names = [
+        line
+        for name, model in zip(_NAMES, (a, b), strict=True)
+        for line in layout.paragraph(name, model.name)
+    ]
+    sections = [names, _list("Changes", proof.changes or ["None"], layout)]
+    if example := proof.counterexample:
+        flags = (
+            "with special tokens recognised" * example.special + "with prefix and suffix ids" * example.wrap
+        )
+        sections.append(
+            input_lines(example.text, layout, flags) + diff_lines(_diff(example, a, b), _NAMES, layout)
+        )
+    if Verdict.EQUAL in (proof.pieces, proof.ordinary_ids):
+        sections.append(_list("Assumed", proof.assumptions, layout))
+    print_sections([*sections, _verdicts(proof, layout)])
+
+
+def _list(label: str, items: list[str], layout: Layout) -> list[Text]:
+    narrower = Layout(layout.width - LABEL_WIDTH, layout.ascii_only)
+    return layout.field(
+        label, [line for item in items for line in narrower.wrap(item, indent=2, first=Text("-"))]
+    )
+
+
+def _verdicts(proof: Proof, layout: Layout) -> list[Text]:
+    pieces_reason = proof.pieces_reason
+    if proof.pieces_counterexample and proof.pieces_counterexample.text != proof.text:
+        pieces_reason += f", as on {layout.input(proof.pieces_counterexample.text)}"
+    lines = _verdict("Pieces", proof.pieces, pieces_reason, layout)
+    if proof.ids:
+        lines += _verdict("Ids", proof.ids, proof.ids_reason or "", layout)
+    if proof.ordinary_ids is Verdict.EQUAL and proof.ids is not Verdict.EQUAL:
+        ordinary = "Without special tokens and prefix and suffix ids, they are equal for every text."
+        lines += layout.paragraph("", ordinary)
+    return lines
+
+
+def _verdict(label: str, verdict: Verdict, reason: str, layout: Layout) -> list[Text]:
+    lines = layout.paragraph(label, f"{verdict}: {reason}.")
+    lines[0].stylize(_STYLES[verdict], LABEL_WIDTH, LABEL_WIDTH + len(verdict))
+    return lines
+
+
+def _diff(example: Counterexample, a: Model, b: Model) -> Diff:
+    """An id may be another token in the other vocabulary, so each model explains its own side."""
+    ids = example.ids or ([], [])
+    forward, backward = (
+        explain(
+            Reference(model),
+            example.text,
+            ids[own],
+            ids[1 - own],
+            special=example.special,
+            expected_pieces=example.pieces[own],
+            pieces=example.pieces[1 - own],
+        )
+        for own, model in enumerate((a, b))
+    )
+    same_tokens = forward.actual.tokens == backward.expected.tokens
+    return replace(forward, actual=backward.expected, trace=forward.trace if same_tokens else [])

@@ -1,0 +1,165 @@
+import json
+from dataclasses import replace
+
+import pytest
+from click.testing import CliRunner
+
+from equivalence import formats
+from equivalence.cli import main
+from equivalence.model import AddedToken, Bpe, Model
+from equivalence.model.normalizers import Lowercase
+from equivalence.model.pre_tokenizers import Behavior, SplitBytes, WhitespaceSplit
+from equivalence.proof.lint import lint
+from equivalence.proof.lint.rules import RULES
+from equivalence.reference import Reference
+from tests.proof.small_models import listed, model, ranked, with_fallback, without
+
+WORDS = r"[a-z]+|[^a-z]"
+FALLBACK = with_fallback("a b", "b c", "ab c")
+SOUND = model(listed("a b"))
+
+
+def added(*tokens, base=SOUND, **stages):
+    return replace(base, added_tokens=tokens, **stages)
+
+
+def shared_id(bpe):
+    return replace(bpe, vocabulary={**bpe.vocabulary, b"b": bpe.vocabulary[b"a"]})
+
+
+# A model, and the kind, level, entry and example of each of its defects.
+CASES = [
+    (SOUND, []),
+    (FALLBACK, []),
+    (model(listed("t o", "k e", "ke n", entries=["token"])), [("unreachable", "error", b"token", "token")]),
+    (model(listed(entries=["abc"])), [("unreachable", "warning", b"abc", "abc")]),
+    (model(listed(entries=["a!"]), WORDS), [("unreachable", "warning", b"a!", None)]),
+    (model(ranked("abc"), WORDS), [("unreachable", "warning", b"abc", "abca")]),
+    (model(listed("a b", "b c", "ab c", "a bc")), [("dead-merge", "warning", b"abc", None)]),
+    (model(listed("a b", "b c", "a b")), [("duplicate-merge", "warning", b"ab", "abc")]),
+    (model(listed("a b", "a b")), [("duplicate-merge", "warning", b"ab", None)]),
+    (model(without(listed(), b"\x04")), [("missing-byte", "error", b"\x04", "\x04")]),
+    (model(without(listed(), b"\xc0")), [("missing-byte", "warning", b"\xc0", None)]),
+    (model(without(listed(unknown_token=b"?"), b"a")), [("missing-byte", "warning", b"a", "a")]),
+    (
+        replace(FALLBACK, bpe=without(FALLBACK.bpe, b"<0x41>")),
+        [("incomplete-fallback", "error", b"<0x41>", "A")],
+    ),
+    (
+        replace(FALLBACK, bpe=without(FALLBACK.bpe, b"<0x61>")),
+        [("incomplete-fallback", "warning", b"<0x61>", None)],
+    ),
+    (Model("letters", Bpe({b"a": 0}, (), byte_level=False)), [("no-unknown", "error", None, "!")]),
+    (model(shared_id(listed())), [("duplicate-id", "error", b"b", "b")]),
+    (added(AddedToken("<s>", 97)), [("special-collision", "error", b"<s>", "<s>")]),
+    (
+        added(AddedToken("<s>", 900), AddedToken("<t>", 900)),
+        [("special-collision", "warning", b"<t>", "<t>")],
+    ),
+    (
+        added(
+            *(AddedToken(text, 900 + i, normalized=True) for i, text in enumerate("Xx")),
+            normalizers=(Lowercase(),),
+        ),
+        [("special-collision", "error", b"x", "x")],
+    ),
+    (
+        added(AddedToken("<a>", 900), AddedToken("<a>b", 901)),
+        [("special-prefix", "warning", b"<a>b", "<a>b")],
+    ),
+    (
+        added(AddedToken("<a>", 900), AddedToken("<a>b", 901), base=model(ranked())),
+        [("special-prefix", "error", b"<a>b", "<a>b")],
+    ),
+    (added(AddedToken("ab", 256)), [("special-from-text", "warning", b"ab", "ab")]),
+    (model(ranked(), r"[^\u4e00]+", Behavior.REMOVED), [("dropped-text", "error", None, "\u4e00")]),
+    (model(ranked(), r"\S+", Behavior.REMOVED), [("dropped-text", "error", None, " ")]),
+    (
+        replace(FALLBACK, normalizers=(), pre_tokenizers=(WhitespaceSplit(),)),
+        [("dropped-text", "warning", None, " ")],
+    ),
+    (model(ranked(), r"[0-9]{1,3}+|[^0-9]"), [("dialect", "warning", None, "1111")]),
+    (
+        replace(model(listed("a ,")), pre_tokenizers=(SplitBytes(b","),)),
+        [("crossing-merge", "error", b"a,", "a,")],
+    ),
+]
+
+
+@pytest.mark.parametrize(("linted", "expected"), CASES)
+def test_a_model_has_just_these_defects(linted, expected):
+    result = lint(linted)
+    assert [(found.kind, found.level, found.entry, found.example) for found in result.defects] == expected
+    assert result.exit_status == any(level == "error" for _, level, _, _ in expected)
+    for found in result.defects:
+        assert result.meanings[found.kind]
+        if found.example:
+            assert found.example_ids == Reference(linted).encode(found.example, found.special)
+
+
+def test_every_rule_has_a_case():
+    about_files = {"release", "note"}
+    assert {kind for _, expected in CASES for kind, *_ in expected} | about_files == {
+        rule.kind for rule in RULES
+    }
+
+
+def test_a_rule_that_cannot_be_decided_says_so():
+    endless = Model(
+        "endless", Bpe({b"a": 0, b"aa": 0}, ((b"a", b"a"),), byte_level=False, unknown_token=b"a")
+    )
+    assert "unchecked" in lint(endless).meanings
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, ["lint", *map(str, arguments)])
+
+
+def edited_file(tmp_path, edit):
+    path = tmp_path / "tokenizer.json"
+    formats.save(SOUND, path)
+    document = json.loads(path.read_bytes())
+    edit(document)
+    path.write_text(json.dumps(document), encoding="utf-8")
+    return path
+
+
+def kinds(result):
+    return {(defect["kind"], defect["level"]) for defect in json.loads(result.stdout)["defects"]}
+
+
+def test_a_merge_that_names_a_missing_entry_is_an_error(tmp_path):
+    result = run(edited_file(tmp_path, lambda file: file["model"]["merges"].append(["x", "y"])), "--json")
+    assert result.exit_code == 1
+    assert ("missing-entry", "error") in kinds(result)
+
+
+def test_a_file_that_one_release_refuses_is_a_warning(tmp_path):
+    path = edited_file(tmp_path, lambda file: file["pre_tokenizer"]["pretokenizers"][0].pop("invert"))
+    result = run(path, "--json")
+    assert (result.exit_code, kinds(result)) == (0, {("release", "warning")})
+
+
+def test_an_option_that_does_not_apply_is_noted(tmp_path):
+    assert kinds(run(edited_file(tmp_path, len), "--json", "--pattern", "gpt2")) == {("note", "warning")}
+
+
+def test_a_damaged_hash_table_is_an_error(tmp_path):
+    path = tmp_path / "ranks.ttkb"
+    formats.save(model(ranked(), WORDS, Behavior.REMOVED), path)
+    assert run(path, "--pattern", "gpt2").exit_code == 0
+    content = path.read_bytes()
+    path.write_bytes(content[:28] + b"\xff" * 64 + content[92:])
+    result = run(path, "--pattern", "gpt2", "--json")
+    assert (result.exit_code, kinds(result)) == (1, {("hash-table", "error")})
+
+
+def test_many_defects_are_folded_in_the_terminal_and_complete_in_json(tmp_path):
+    path = tmp_path / "tokenizer.json"
+    formats.save(model(listed(entries=[f"[/x{number}]" for number in range(300)])), path)
+    lines = run(path).stdout.splitlines()
+    assert len(lines) < 15
+    assert "'[/x0]'" in lines[2]
+    assert lines[-1].endswith("0 errors, 300 warnings.")
+    defects = json.loads(run(path, "--json").stdout)["defects"]
+    assert (len(defects), defects[0]["kind"], defects[0]["entry"]) == (300, "unreachable", "[/x0]")
