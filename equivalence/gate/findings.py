@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from equivalence.faults.fault import Hook
 from equivalence.faults.faulty import Faulty
 from equivalence.faults.stage import Stage
 from equivalence.gate.difference import Cause, Difference
@@ -123,6 +124,9 @@ def finding_of(cause: Cause, pair: Pair, sides: Sides, model_args: Sequence[str]
         replay = replay_command(
             model_args, spec, case.text, oracle=sides.oracle_spec, special=case.special, wrap=case.wrap
         )
+    characters = "".join(difference.character for difference in found)
+    # A fault of any other kind may touch a few of the sweep's cases by chance.
+    of_characters = 3 * len(characters) >= len(found) or (applied and applied.fault.hook is Hook.CLASSES)
     unexplained = _UNEXPLAINED[cause.stage].format(how=smallest.how or "after other texts")
     return Finding(
         model=pair.model_name,
@@ -146,7 +150,7 @@ def finding_of(cause: Cause, pair: Pair, sides: Sides, model_args: Sequence[str]
         else f"{unexplained} No fault in the catalogue reproduces it.",
         fix=applied.fault.fix if applied else None,
         link=applied.fault.link if applied else None,
-        code_points=CharSet.of("".join(difference.character for difference in found)).labels(),
+        code_points=CharSet.of(characters).labels() if of_characters else [],
         examples=[_example(example, sides) for example in cause.examples[:_EXAMPLES]],
         diff=_diff(smallest, pair, sides, expected, actual),
         replay=replay,

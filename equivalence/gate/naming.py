@@ -6,6 +6,7 @@ also never contradicts the subject on a few thousand controls, and of those the 
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from random import Random
 
 from equivalence.errors import EquivalenceError
 from equivalence.faults.catalogue import CATALOGUE
@@ -68,6 +69,14 @@ class Namer:
         cases = list(map(case.saying, dict.fromkeys(texts)))
         return dict(zip(cases, self._suspect.ask(cases), strict=True))
 
+    def _as_long(self, case: Case) -> dict[Case, Output]:
+        """A run of one letter fits many faults of length. Varied texts of that length fit only the true one."""
+        size, random = len(case.text) + 40, Random(0)
+        if not 2 * _SHORT < size < 20_000 or case.op is not Op.ENCODE:
+            return {}
+        cases = [case.saying("".join(random.choices(letters, k=size))) for letters in ("aaeet", "aaeet ")]
+        return dict(zip(cases, self._suspect.ask(cases), strict=True))
+
     def _reproducing(
         self, evidence: Evidence, oracle: Faulty, generic: bool
     ) -> Iterator[tuple[Applied, Faulty]]:
@@ -104,10 +113,8 @@ class Namer:
             after=after,
             faults=oracle.faults,
         )
-        if (
-            after
-            or (isinstance(smallest.actual, Failure)
-            and smallest.actual.kind.name in ("CRASH", "TIMEOUT"))
+        if after or (
+            isinstance(smallest.actual, Failure) and smallest.actual.kind.name in ("CRASH", "TIMEOUT")
         ):
             # Controls would disturb a cache, and would cost a restart each where they fail.
             return next((applied for applied, _ in self._reproducing(evidence, oracle, False)), None)
@@ -120,9 +127,12 @@ class Namer:
             if same(output, observed[case])
         }
 
+        required = {} if isinstance(smallest.actual, Failure) else self._as_long(smallest.case)
+
         def explained(candidate: Faulty) -> int:
             """How many more cases the candidate gets right; -1 if it spoils one."""
-            if not all(same(candidate.answer(case), observed[case]) for case in agreed):
+            held = (*required.items(), *((case, observed[case]) for case in agreed))
+            if not all(same(candidate.answer(case), output) for case, output in held):
                 return -1
             return sum(same(candidate.answer(case), observed[case]) for case in observed.keys() - agreed)
 

@@ -1,6 +1,7 @@
 """Faulty ports of the embedded cl100k model, built on tiktoken so that they owe nothing to the catalogue."""
 
 from functools import cache
+from itertools import pairwise
 
 import tiktoken
 
@@ -37,11 +38,7 @@ NO_LONG_S = ("(?i:[sdmt]|ll|ve|re)", "(?:[sdmtSDMT]|[lL][lL]|[vV][eE]|[rR][eE])"
 
 def merge_rightmost(piece):
     parts = [bytes([byte]) for byte in piece]
-    while pairs := [
-        (ranks()[a + b], -at)
-        for at, (a, b) in enumerate(zip(parts, parts[1:], strict=False))
-        if a + b in ranks()
-    ]:
+    while pairs := [(ranks()[a + b], -at) for at, (a, b) in enumerate(pairwise(parts)) if a + b in ranks()]:
         at = -min(pairs)[1]
         parts[at : at + 2] = [parts[at] + parts[at + 1]]
     return [ranks()[part] for part in parts]

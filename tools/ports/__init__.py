@@ -21,6 +21,8 @@ class Port:
     package: str
     version: str
     models: tuple[str, ...]
+    faults: tuple[str, ...]
+    note: str
 
     @property
     def subject(self) -> str:
@@ -49,7 +51,15 @@ class Port:
 def ports() -> dict[str, Port]:
     table = tomllib.loads((_HERE / "ports.toml").read_text(encoding="utf-8"))
     return {
-        name: Port(name, row["registry"], row.get("package", name), row["version"], tuple(row["models"]))
+        name: Port(
+            name,
+            row["registry"],
+            row.get("package", name),
+            row["version"],
+            tuple(row["models"]),
+            tuple(row.get("faults", ())),
+            row.get("note", ""),
+        )
         for name, row in table.items()
     }
 

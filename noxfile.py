@@ -1,0 +1,102 @@
+"""Every task of the project. `nox -l` lists them; arguments after `--` go to the task."""
+
+import nox
+
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.reuse_existing_virtualenvs = True
+nox.options.sessions = ["lint", "tests", "parity"]
+
+LOCK = "requirements-dev.txt"
+ENGINES = ("tiktoken", "tokenizers", "tokenizers==0.23.3")
+
+
+def install(session: nox.Session) -> None:
+    # Subjects and tests start many short processes, each of which would otherwise compile its imports.
+    session.env["UV_COMPILE_BYTECODE"] = "1"
+    session.install("--quiet", "--requirement", LOCK, "--editable", ".")
+
+
+@nox.session
+def parity(session: nox.Session) -> None:
+    """The gate: every embedded model against tiktoken, tokenizers 1.0 and 0.23.3. Arguments go to `check`."""
+    install(session)
+    chosen = any(argument.startswith("--against") for argument in session.posargs)
+    against = [] if chosen else [f"--against={engine}" for engine in ENGINES]
+    session.run("equivalence", "check", *against, *session.posargs)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """The test suite. Arguments go to pytest."""
+    install(session)
+    session.run("pytest", "--numprocesses=auto", "--dist=worksteal", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """ruff on all code, strict mypy on the source, and the direction of imports."""
+    install(session)
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports")
+
+
+@nox.session
+def outside(session: nox.Session) -> None:
+    """Tests on real vocabularies and other projects' vectors: `nox -s outside -- FOLDER`."""
+    if not session.posargs:
+        session.error("Name the folder of outside data. docs/development.md says what it holds.")
+    install(session)
+    folder, *rest = session.posargs
+    session.run("pytest", "tests/outside", f"--data={folder}", *rest)
+
+
+@nox.session
+def lock(session: nox.Session) -> None:
+    """Pin the development dependencies again."""
+    session.install("uv")
+    options = (
+        "--universal",
+        "--all-extras",
+        "--group=dev",
+        "--python-version=3.11",
+        "--no-header",
+        "--no-annotate",
+    )
+    session.run(
+        "uv",
+        "pip",
+        "compile",
+        "--quiet",
+        "pyproject.toml",
+        *options,
+        f"--output-file={LOCK}",
+        *session.posargs,
+    )
+
+
+def tool(name: str, module: str, description: str, *needs: str) -> None:
+    """A session that runs a module of tools/."""
+
+    def run(session: nox.Session) -> None:
+        install(session)
+        if needs:
+            session.install(*needs)
+        session.run("python", "-m", f"tools.{module}", *session.posargs)
+
+    run.__doc__ = description
+    nox.session(name=name)(run)
+
+
+tool("differential", "differential", "200,000 random models and texts against both releases of tokenizers.")
+tool("power", "power", "Measure how many faults each phase catches, into reports/power.md: `-- FOLDER`.")
+tool("ports", "ports.report", "Check the published ports, into reports/ports.md.")
+tool(
+    "figures", "figures", "Time the encoder, the trainer and loading beside their alternatives: `-- FOLDER`."
+)
+tool("corpus_figures", "corpus_figures", "Time `check --corpus` beside the obvious script: `-- FOLDER`.")
+tool("models", "embedded_models", "Train the embedded models again.")
+tool("tables", "unicode_tables", "Generate the Unicode tables again. Needs npm.", "unicodedata2")
+tool("rewrites", "rewrites", "Decide the published rewrites of patterns, into docs/rewrites.md: `-- FILE`.")
+tool("schema", "report_schema", "Write docs/report.schema.json again.")
