@@ -142,33 +142,26 @@ def measure_encoding(data: Path, name: str, texts: Mapping[str, str], rounds: in
 def measure_training(texts: Mapping[str, str], rounds: int) -> None:
     python = str(Requirement("tokenizers", version="0.23.3").interpreter())
     train(["Warming up"], TEMPLATE, 300)
-    rows = [["Text", "MiB", "Entries", "tokenizers 0.23.3", "the same, wall time", "train", "CPU ratio"]]
+    rows = [["Text", "MiB", "Entries", "tokenizers 0.23.3", "train", "Ratio", "Ratio of wall times"]]
     for label, text in {**texts, "all": "".join(texts.values())}.items():
         # Short documents, so that tokenizers can spread them over its threads.
         documents = [stretch for stretch, _ in Cuts(TEMPLATE).chunks([text], 1 << 14)]
-        ours, theirs = [], []
+        command, request = [python, "-I", "-c", _THEIR_TRAINER], json.dumps([documents, TRAINED_ENTRIES])
+        runs = []
         for _ in range(rounds):
+            began = time.perf_counter()
             seconds, model = timed(partial(train, documents, TEMPLATE, TRAINED_ENTRIES))
-            ours.append(seconds)
-            request = json.dumps([documents, TRAINED_ENTRIES])
-            theirs.append(
-                subprocess.check_output(
-                    [python, "-I", "-c", _THEIR_TRAINER], input=request, text=True
-                ).split()
+            ours = (seconds, time.perf_counter() - began, len(model.bpe.vocabulary))
+            runs.append(
+                [ours, [*map(float, subprocess.check_output(command, input=request, text=True).split())]]
             )
-        cpu, wall, entries = np.median(np.array(theirs, float), axis=0)
-        if abs(entries - len(model.bpe.vocabulary)) > entries / 100:
-            raise click.ClickException(
-                f"On {label} the trainers did not learn as many entries as each other."
-            )
-        seconds_row = [f"{seconds:.2f}" for seconds in (cpu, wall, median(ours))]
-        size = f"{len(text.encode()) / MIB:.1f}"
-        rows.append(
-            [label, size, f"{len(model.bpe.vocabulary):,}", *seconds_row, f"{cpu / median(ours):.1f}x"]
-        )
-    print_table(
-        f"Training with GPT-2's pattern, seconds (tokenizers on {os.cpu_count()} cores, train on one)", rows
-    )
+        (cpu, wall, entries), (their_cpu, their_wall, their_entries) = np.median(np.array(runs), axis=0)
+        if abs(entries - their_entries) > entries / 100:
+            raise click.ClickException(f"On {label} the trainers did not learn equally many entries.")
+        times = [f"{their_cpu:.2f}", f"{cpu:.2f}", f"{their_cpu / cpu:.1f}x", f"{their_wall / wall:.1f}x"]
+        rows.append([label, f"{len(text.encode()) / MIB:.1f}", f"{entries:,.0f}", *times])
+    cores = f"tokenizers on {os.cpu_count()} cores, train on one"
+    print_table(f"Training with GPT-2's pattern, seconds of CPU ({cores})", rows)
 
 
 def measure_large_training(texts: Mapping[str, str]) -> None:

@@ -4,12 +4,12 @@ With `NUMBA_BOUNDSCHECK=1`, `raw` hands back the arrays themselves, so that ever
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic
+from numba import extending
 
 from equivalence.fast.jit import Array, helper
 
@@ -19,6 +19,9 @@ VECTOR = 64
 
 Arrays = TypeVar("Arrays")
 _numba: Any = numba
+intrinsic: Callable[[Any], Any] = extending.intrinsic
+# In a kernel `int` leaves a narrow integer narrow.
+int64 = cast(Callable[[Any], int], np.int64)
 
 
 def _as_pointers(kind: Any) -> Any:
@@ -103,7 +106,7 @@ prefetch: Callable[[Array, int], None] = _prefetch
 @helper
 def character_at(data: Array, at: int) -> tuple[int, int]:
     """The code point of the UTF-8 character at `data[at]`, and its length in bytes."""
-    first = np.int64(data[at])
+    first = int64(data[at])
     if first < 0x80:
         return first, 1
     second = data[at + 1] & 0x3F
@@ -118,7 +121,7 @@ def character_at(data: Array, at: int) -> tuple[int, int]:
 @helper
 def scatter(key: int, factor: int, bits: int) -> int:
     """A hash of `bits` bits: the top of a product that wraps around."""
-    return np.int64(np.uint64(key) * np.uint64(factor) >> np.uint64(64 - bits))
+    return int64(np.uint64(key) * np.uint64(factor) >> np.uint64(64 - bits))
 
 
 # Odd, with evenly mixed bits.

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.fast.jit import Array, kernel
-from equivalence.fast.memory import prefetch, raw
+from equivalence.fast.memory import int64, prefetch, raw
 from equivalence.fast.merging import Merged, Rules, merge_each
 from equivalence.fast.pieces import Pieces
 from equivalence.fast.seams import Seams, part_end
@@ -70,7 +70,7 @@ def _look_up(table: Strings, has_seams: bool, filters: Seams, given: Pieces, res
         for piece in range(firsts[text], firsts[text + 1]):
             ahead = min(piece + _AHEAD, last)
             prefetch(tokens.slots, home(tokens, key_of(data, spans[2 * ahead], spans[2 * ahead + 1])))
-            start, stop = np.int64(spans[2 * piece]), spans[2 * piece + 1]
+            start, stop = int64(spans[2 * piece]), spans[2 * piece + 1]
             slot = find(tokens, data, key_of(data, start, stop))
             if tokens.slots[slot + PLACE]:
                 found.items[items], items = tokens.slots[slot + VALUE], items + 1

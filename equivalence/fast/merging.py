@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from equivalence.errors import EquivalenceError
 from equivalence.fast.jit import Array, helper, kernel
 from equivalence.fast.memory import VECTOR, least_at, raw
 from equivalence.fast.pairs import ABSENT, Pairs, prefetch_pair, value_of
@@ -61,6 +62,10 @@ class _Work(NamedTuple):
 def merge_each(rules: Rules, data: Array, spans: Array) -> Merged:
     """`ids` ends in four spare places."""
     sizes = (spans[1::2] - spans[::2]).astype(np.int64) * rules.alphabet.symbols_per_byte
+    if sizes.sum() >= 2**31 - 2 * _LONG:
+        raise EquivalenceError(
+            "The text could make more than 2^31 symbols under this model. Pass it in parts."
+        )
     longest = int(sizes.max(initial=0))
     ids, before, after = np.empty((3, _LONG + longest + 2), np.int32)
     keys, lanes = np.full(_LONG, _NO_MERGE, np.int32), np.full((2, _LANES), _IDLE, np.int32)

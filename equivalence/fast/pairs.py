@@ -54,7 +54,7 @@ def entries_of(pairs: Pairs) -> tuple[Array, Array, Array]:
 def value_of(pairs: Pairs, left: int, right: int) -> int:
     key = (left << _WIDTH | right) << _WIDTH
     one, other = _slots_of(key, pairs.bits)
-    return min(pairs.slots[one] ^ key, pairs.slots[other] ^ key, ABSENT)
+    return int(min(pairs.slots[one] ^ key, pairs.slots[other] ^ key, ABSENT))
 
 
 @helper

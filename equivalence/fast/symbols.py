@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.fast.jit import Array, helper
-from equivalence.fast.memory import character_at
+from equivalence.fast.memory import character_at, int64
 from equivalence.fast.pairs import ABSENT, Pairs, empty_pairs, value_of, with_pairs
 from equivalence.model import Bpe
 
@@ -94,7 +94,7 @@ def spell(alphabet: Alphabet, data: Array, start: int, stop: int, ids: Array, la
     """
     at, held = start, False
     while at < stop:
-        unit, width = (np.int64(data[at]), 1) if alphabet.byte_level else character_at(data, at)
+        unit, width = (int64(data[at]), 1) if alphabet.byte_level else character_at(data, at)
         affixes = PREFIXED * (at > start) + SUFFIXED * (at + width == stop)
         symbol = value_of(alphabet.symbols, unit, affixes)
         if symbol != ABSENT:

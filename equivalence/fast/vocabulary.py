@@ -37,7 +37,10 @@ def compiled_merger(bpe: Bpe) -> Merger:
 def _compile(bpe: Bpe) -> Merger:
     entries = dict(bpe.vocabulary)
     ids = np.fromiter(entries.values(), np.int64, len(entries))
-    if max(ids.max(initial=0), len(bpe.merges or ())) >= ABSENT or ids.min(initial=0) < 0:
+    if (
+        max(ids.max(initial=0), len(bpe.merges or ()), *bpe.foreign_entries.values()) >= ABSENT
+        or ids.min(initial=0) < 0
+    ):
         raise InexpressibleError(f"ids and ranks must be below {ABSENT:,}")
     alphabet = alphabet_of(bpe, entries)
     distinct = bool(np.bincount(ids).max(initial=0) <= 1)

@@ -51,7 +51,7 @@ class Timing(Struct, kw_only=True):
     load_seconds: list[float] = []
     # Resident memory, sampled while its ids are verified.
     peak_bytes: int = 0
-    # For each round, the seconds for each file, a text at a time.
+    # For each round, the seconds for each file, with no threads asked for.
     seconds: list[list[float]] = []
     # By number of threads, the seconds of the subject's batch call for all files, in each round.
     batch_seconds: dict[int, list[float]] = {}

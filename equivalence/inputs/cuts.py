@@ -149,12 +149,24 @@ def _effect_of(step: Split, version: int, left: str, right: str) -> _Effect:
     if state < 0:
         return _Effect.MAY_SEE_ACROSS if reached else _Effect.LEAVES_IT_ALONE
     joins_a_match = Behavior.MERGED_WITH_NEXT if step.invert else Behavior.MERGED_WITH_PREVIOUS
-    if (machine.total or all(machine.accepts[state])) and step.behavior not in (
-        joins_a_match,
-        Behavior.CONTIGUOUS,
-    ):
-        return _Effect.ENDS_A_PIECE
-    return _Effect.MAY_SEE_ACROSS
+    if step.behavior in (joins_a_match, Behavior.CONTIGUOUS) or _can_fail(machine, state):
+        return _Effect.MAY_SEE_ACROSS
+    return _Effect.ENDS_A_PIECE
+
+
+def _can_fail(machine: Automaton, state: int) -> bool:
+    """Whether some text takes a search from this state to its end with no match."""
+    reached = [state]
+    for current in reached:
+        following = {
+            to
+            for to, accepts in zip(machine.next[current], machine.accepts[current], strict=True)
+            if not accepts
+        }
+        if -1 in following:
+            return True
+        reached += following.difference(reached)
+    return False
 
 
 @lru_cache(maxsize=64)

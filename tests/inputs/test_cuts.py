@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from equivalence.inputs.cuts import Cuts
-from equivalence.model import AddedToken, Bpe, Model, normalizers
+from equivalence.model import AddedToken, Bpe, Model, Pattern, normalizers
 from equivalence.model.pattern import NAMED_PATTERNS, O200K, R50K
-from equivalence.model.pre_tokenizers import ByteLevel, Digits, Metaspace, matches_of
+from equivalence.model.pre_tokenizers import ByteLevel, Digits, Metaspace, Split, matches_of
 from equivalence.reference import Reference
 from tests.fast.random_models import CHARACTERS, random_model, random_pattern, random_text
 
@@ -46,6 +46,11 @@ def test_prose_in_any_script_has_cuts_under_the_named_patterns(pattern):
 def test_a_line_end_is_no_cut_where_the_pattern_looks_past_it():
     assert marked(O200K_SPLIT, "a\n\nb") == "a|\n\n|b"
     assert marked(replace(O200K_SPLIT, pre_tokenizers=matches_of(R50K)), "a\n\nb") == "a|\n\nb"
+
+
+def test_a_pattern_that_leaves_gaps_has_a_cut_only_where_a_match_is_sure_to_start():
+    model = replace(O200K_SPLIT, pre_tokenizers=(Split(Pattern(r" [a-z]+|\s|-[a-z]")),))
+    assert marked(model, "1 a1-1") == "1| a1-1"
 
 
 def test_a_later_step_may_end_the_piece():
