@@ -61,10 +61,12 @@ class _Search:
         """Put plain characters in the place of those that do not matter."""
         text = self.text
         if len(text) > _SHORT:
-            plain = ["a" * len(text), *("a" * (len(text) - kept) + text[-kept:] for kept in (1, 2, 4, 8))]
-            return text.strip("a") != "" and self.attempt(
-                [candidate for candidate in plain if _plainer(candidate, text)]
-            )
+            sizes = (len(text), len(text.encode(errors="replace")))
+            plain = [
+                *(letter * size for size in sizes for letter in "a "),
+                *("a" * (len(text) - kept) + text[-kept:] for kept in (1, 2, 4, 8)),
+            ]
+            return self.attempt([candidate for candidate in plain if _plainer(candidate, text)])
         candidates = [plain * len(text) for plain in _SIMPLEST]
         candidates += [
             text.replace(character, plain) for character in dict.fromkeys(text) for plain in _SIMPLEST
