@@ -108,5 +108,5 @@ def posix_set(source: Source, name: str) -> CharSet:
             case "blank":
                 return property_set(source, "Zs") | CharSet.of("\t")
             case "punct":
-                return property_set(source, "P") | ascii_set(_ASCII_POSIX["punct"])
+                return property_set(source, "P") | property_set(source, "S")
     raise source.refusal(f"the POSIX class `[:{name}:]`")

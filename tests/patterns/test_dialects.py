@@ -46,7 +46,7 @@ MEANINGS = [
     ("[+--]", "+,-", {(OLD, PY): "+|,|-", (NEW, TT): "+"}),
     ("[a-c--b]", "abc", {(NEW, TT): "a|c"}),
     ("[[:alpha:]]+", "aé", {(OLD,): "aé", (NEW, TT, RE2): "a"}),
-    ("[[:punct:]]", "$«", {(OLD,): "$|«", (NEW, TT): "$"}),
+    ("[[:punct:]]", "$«€", {(OLD,): "$|«|€", (NEW, TT): "$"}),
     ("a{2}?b", "ab aab", {(OLD,): "b|aab", (NEW, TT, PY): "aab"}),
     ("a{,2}", "aaa{,2}", {(RE2, NET): "a{,2}"}),
     (r"\pL", "apL", {(OLD,): "pL", (NEW, TT, PY): "a|p|L"}),
