@@ -34,6 +34,7 @@ from equivalence.reference.added import Cutter
 from equivalence.reference.normalize import normalize
 
 RELEASES = ("tokenizers", "tokenizers==0.23.3")
+_ONLY_IN_1_0 = ("prefix-space-drops-metaspace", "foreign-spelling-wins")
 _TEXTS_PER_MODEL = 40
 
 
@@ -59,20 +60,46 @@ def _inserts_at_start(model: Model, case: Case) -> bool:
     for index, step in enumerate(old.normalizers):
         if isinstance(step, Replace) and step.content:
             earlier = replace(old, normalizers=old.normalizers[:index])
-            segments = [part for part, token in Cutter(old).raw.parts(case.text, case.special) if not token]
-            texts = filter(None, (normalize(earlier, segment) for segment in segments))
+            texts = filter(None, (normalize(earlier, segment) for segment in _segments(old, case)))
             if any((0, 0) in matcher(step.pattern).spans(text) for text in texts):
                 return True
     return False
 
 
+def _ends_inside_a_token(model: Model, case: Case) -> bool:
+    """Beside an added token that normalizes to nothing, 0.23 never returns from text that ends with the start
+    of another. Waiting for each of those would take most of the run."""
+    old = as_tokenizers_0_23(model)
+    contents = [normalize(old, token.content) for token in old.added_tokens if token.normalized]
+    starts = tuple(content[:end] for content in contents for end in range(1, len(content)))
+    return "" in contents and any(
+        normalize(old, segment).endswith(starts) for segment in _segments(old, case)
+    )
+
+
+def _segments(model: Model, case: Case) -> list[str]:
+    return [part for part, token in Cutter(model).raw.parts(case.text, case.special) if not token]
+
+
+def _derails_0_23(model: Model, case: Case) -> bool:
+    return _inserts_at_start(model, case) or _ends_inside_a_token(model, case)
+
+
 def _answers(session: subjects.Session, model: Model, kind: Case, texts: list[str]) -> dict[Case, Output]:
     encodings = session.encode(texts, special=kind.special, wrap=kind.wrap)
-    decodings = session.decode([Reference(model).encode(text, kind.special) for text in texts])
-    decode = Case("", kind.special, op=Op.DECODE)
-    return dict(
-        zip([*map(kind.saying, texts), *map(decode.saying, texts)], [*encodings, *decodings], strict=True)
-    )
+    answers: dict[Case, Output] = dict(zip(map(kind.saying, texts), encodings, strict=True))
+    # A fault sees a decoding case as its text, so only a text that gave the reference's ids stands for them.
+    reference = Reference(model)
+    agreed = [
+        case.text
+        for case, ids in answers.items()
+        if ids == reference.encode(case.text, kind.special, kind.wrap)
+    ]
+    decodings = session.decode([reference.encode(text, kind.special) for text in agreed])
+    return answers | {
+        Case(text, kind.special, op=Op.DECODE): decoded
+        for text, decoded in zip(agreed, decodings, strict=True)
+    }
 
 
 def _compare(
@@ -129,11 +156,11 @@ def _try_model(
         own = [
             entry for entry in known if entry.is_about(model.name, subjects.resolve(spec), identity, RELEASES)
         ]
-        sound = [
-            text for text in texts if spec == RELEASES[0] or not _inserts_at_start(model, kind.saying(text))
-        ]
+        if spec != RELEASES[0]:
+            own = [entry for entry in own if entry.cause not in _ONLY_IN_1_0]
+        sound = [text for text in texts if spec == RELEASES[0] or not _derails_0_23(model, kind.saying(text))]
         tally.counts["cases"] += len(sound)
-        tally.counts["cases left out, because Replace inserts at the start"] += len(texts) - len(sound)
+        tally.counts["cases left out for 0.23"] += len(texts) - len(sound)
         answers = _answers(session, model, kind, sound)
         yield from (f"{spec}: {problem}" for problem in _compare(model, answers, own, tally))
 

@@ -127,14 +127,14 @@ def _winners(contests: Sequence[Sequence[_Choice]], outcome: int) -> Iterator[_C
 @fault(
     Stage.SPECIAL,
     Hook.MODEL,
-    fix="Of the added tokens that normalize to the same text, take the first.",
+    fix="Of the added tokens that normalize to the same text, take the one with the lowest id.",
     witness=Witness(_CHARACTERS, "cc", {"outcome": 1}),
     guess=_OUTCOMES,
 )
 def later_added_token_wins(model: Model, outcome: int) -> Model:
-    """Added tokens normalize to the same text, and one that is not the first is taken."""
+    """Added tokens normalize to the same text, and the one with the lowest id is not taken."""
     alike = defaultdict(list)
-    for token in model.added_tokens:
+    for token in sorted(model.added_tokens, key=lambda token: token.id):
         if token.normalized:
             alike[normalize(model, token.content)].append(token)
     winners = set(_winners(list(alike.values()), outcome))
@@ -210,8 +210,8 @@ def empty_added_token_panics(case: Case, model: Model) -> Stage | None:
     """An added token normalizes to nothing, and cutting at every byte fails on text that is not ASCII, as in
     tokenizers 0.23."""
     old = _as_0_23(model)
-    empty = next((t for t in old.added_tokens if t.normalized and not normalize(old, t.content)), None)
-    if case.op is Op.DECODE or not empty or (empty.special and not case.special):
+    empty = [t for t in old.added_tokens if t.normalized and not normalize(old, t.content)]
+    if case.op is Op.DECODE or not any(case.special or not token.special for token in empty):
         return None
     # The search passes over the match of any other token, whether or not its flags then reject it.
     tokens = (AddedToken(t.content, t.id, False, True) if t.normalized else t for t in old.added_tokens)

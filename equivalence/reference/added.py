@@ -60,11 +60,10 @@ class Cutter:
 
     @cached_property
     def normalized(self) -> "Pass":
-        """Of the tokens that normalize alike, the first is taken."""
+        """Of the tokens that normalize alike, the one with the lowest id is taken."""
         model = self._model
-        tokens = {
-            normalize(model, t.content): t for t in reversed(model.added_tokens) if t.content and t.normalized
-        }
+        by_id = sorted(model.added_tokens, key=lambda token: -token.id)
+        tokens = {normalize(model, t.content): t for t in by_id if t.content and t.normalized}
         if Quirk.EMPTY_ADDED_TOKEN_CUTS not in model.quirks:
             tokens.pop("", None)
         return Pass(tokens, model)

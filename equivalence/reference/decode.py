@@ -104,7 +104,7 @@ def _apply(step: decoders.Decoder, tokens: list[str], model: Model) -> list[str]
             )
             return [_cleaned(token) if cleanup else token for token in (*tokens[:1], *later)]
         case decoders.Replace(pattern, replacement):
-            return [replace(token, pattern, replacement, model) for token in tokens]
+            return [token and replace(token, pattern, replacement, model) for token in tokens]
         case decoders.Fuse():
             return ["".join(tokens)]
         case decoders.Strip():

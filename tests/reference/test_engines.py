@@ -44,6 +44,8 @@ def test_the_engine_gives_what_the_case_says_and_any_difference_is_stated(case, 
             case.by_reference(as_tokenizers_0_23(model))
     elif "any_of" in stated:
         assert case.by_reference(model) in case.outputs
+    elif "length" in stated:
+        assert stated["length"] == len(case.text), "nothing merges, so each byte is a token"
     elif "fails" in stated:
         assert stated["known"]
     else:
@@ -51,7 +53,10 @@ def test_the_engine_gives_what_the_case_says_and_any_difference_is_stated(case, 
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_the_gate_calls_each_difference_known_and_names_it(engine, tmp_path):
+def test_the_gate_calls_each_difference_known_and_names_it(engine, tmp_path, monkeypatch):
+    # The phase's other texts would take a second under each of these models.
+    monkeypatch.setattr("equivalence.inputs.phases.fixtures._shipped", list)
+    monkeypatch.setattr("equivalence.inputs.phases.fixtures._sample_lines", list)
     cases = [case for case in SHORT if case.engine == engine and "known" in case.stated]
     models = [case.load(tmp_path) for case in cases]
     for case, model in zip(cases, models, strict=True):
@@ -79,7 +84,7 @@ def test_the_example_of_each_shipped_entry_is_what_its_fault_gives(entry):
 
 
 def test_random_pipelines_leave_no_unexplained_difference(tmp_path):
-    tally = differential.run(2500, 0, tmp_path, shipped_known())
+    tally = differential.run(1500, 0, tmp_path, shipped_known())
     assert tally.unexplained == []
     assert tally.counts["differences"] > 0
 

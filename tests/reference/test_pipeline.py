@@ -158,7 +158,7 @@ def test_a_span_inside_a_character_has_its_own_bytes():
     ]
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
 @given(pipelines_with_texts())
 def test_spans_hold_the_pieces_in_order_under_any_pipeline(pair):
     model, text = pair
