@@ -46,18 +46,27 @@ class Diagnosis:
         self._suspect = suspect
         self._known = known
         self._fast = fast
+        self._briefly = False
         self._namer = Namer(material, suspect)
         self._oracle = self._with([])
         self._listings: dict[Known, Listing] = {}
         self._pending: list[Difference] = []
         # Differences that were shrunk and found no fault, each with its smallest form.
         self._mysteries: dict[Difference, Difference] = {}
+        # Each fault's cause with the oracle that first had it, and the unexplained causes by stage.
+        self._applied: list[tuple[Cause, Faulty]] = []
+        self._groups: dict[Stage, Cause] = {}
         self.causes: list[Cause] = []
 
-    def run(self, differences: Sequence[Difference]) -> list[Cause]:
+    def run(self, differences: Sequence[Difference], *, briefly: bool = False) -> list[Cause]:
+        """`briefly` gives up at the first difference that no specific fault explains."""
+        self._briefly = briefly
+        """May be called again with further differences, which join the causes found so far or add to them."""
         self._pending = sorted(differences, key=lambda difference: (difference.case.size(), difference.phase))
         self._list_known()
         self._accept_varying()
+        for cause, oracle in self._applied:
+            cause.differences += self._take_reproduced(oracle)
         while root := self._next_root():
             self._examine(root)
         self._group_the_rest()
@@ -97,7 +106,10 @@ class Diagnosis:
         """The smallest difference unlike those already given up on, from the phase examined least."""
         if not self._mysteries or not self._pending:
             return self._pending[0] if self._pending and len(self._oracle.faults) < _FAULTS else None
-        if len(self._mysteries) >= _MYSTERIES or len(self._oracle.faults) >= _FAULTS:
+        if (
+            len(self._mysteries) >= (1 if self._briefly else _MYSTERIES)
+            or len(self._oracle.faults) >= _FAULTS
+        ):
             return None
         examined = [root.phase for root in self._mysteries]
         seen = set().union(
@@ -135,7 +147,7 @@ class Diagnosis:
             )
         if self._accept_named(smallest):
             return
-        if fault := self._namer.name(smallest, self._oracle, self._pending):
+        if fault := self._namer.name(smallest, self._oracle, self._pending, fitted=not self._briefly):
             self._apply(Cause(_stage_of_fault(fault, smallest), smallest, fault))
         else:
             self._mysteries[root] = smallest
@@ -156,6 +168,7 @@ class Diagnosis:
             oracle = self._with([*self._oracle.faults, fault])
             self.causes.append(cause)
         self._oracle = oracle
+        self._applied.append((cause, oracle))
         cause.differences += self._take_reproduced(oracle)
         # What was a mystery may have been two faults in one text.
         self._mysteries = {
@@ -260,7 +273,7 @@ class Diagnosis:
 
     def _group_the_rest(self) -> None:
         """One cause for each stage that an examined difference pointed to; the others join the likeliest."""
-        groups: dict[Stage, Cause] = {}
+        groups = self._groups
         pending = set(self._pending)
         for root, smallest in sorted(self._mysteries.items(), key=lambda pair: pair[1].case.size()):
             if root in pending:
@@ -282,7 +295,7 @@ class Diagnosis:
             if stage not in groups and wrong_output and not failed:
                 stage = wrong_output.stage
             groups.setdefault(stage, Cause(stage, difference)).differences.append(difference)
-        self.causes += groups.values()
+        self.causes += [cause for cause in groups.values() if cause not in self.causes]
 
     def observations(self, cause: Cause) -> list[Observation] | None:
         """What a known-difference entry must list to accept `cause`; None if that cannot be exact."""

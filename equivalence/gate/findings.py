@@ -153,5 +153,6 @@ def finding_of(cause: Cause, pair: Pair, sides: Sides, model_args: Sequence[str]
         code_points=CharSet.of(characters).labels() if of_characters else [],
         examples=[_example(example, sides) for example in cause.examples[:_EXAMPLES]],
         diff=_diff(smallest, pair, sides, expected, actual),
-        replay=replay,
+        # A callable has no spelling on a command line.
+        replay=replay if pair.subject.concurrent else "",
     )

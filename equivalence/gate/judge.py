@@ -66,6 +66,9 @@ class Judge:
     def judge(self) -> None:
         pair = self._pair
         assert pair.identity
+        if pair.hopeless:
+            # How far the other lanes had come is a matter of timing.
+            pair.tallies = {pair.phases[0]: pair.tallies[pair.phases[0]]}
         own = self._entries(self._ledger.entries, pair.subject, pair.identity)
         tallies = [pair.tallies[phase] for phase in pair.phases if phase in pair.tallies]
         if own or any(tally.differences or tally.oracle_differences for tally in tallies):
@@ -122,12 +125,14 @@ class Judge:
                 )
         diagnosis = Diagnosis(pair.material, suspect, [*holding, *shipped], fast=self._fast)
         sides = Sides(oracle, suspect, in_oracle, self._run.oracle.spec if self._run.oracle else None)
-        for cause in diagnosis.run(differences):
+        diagnosis.run(differences, briefly=pair.hopeless)
+        if pair.corpus:
+            pair.corpus.diagnose_the_rest(diagnosis, in_oracle=in_oracle)
+        for cause in diagnosis.causes:
             failed = isinstance(cause.smallest.actual, Failure)
             # Between two builds, other ids are news even if the package knows why.
-            known = cause.known is not None and (
-                cause.known.index is not None or failed or not self._run.oracle
-            )
+            rivalled = self._run.oracle or (options.digests and pair.corpus and cause in pair.corpus.touched)
+            known = cause.known is not None and (cause.known.index is not None or failed or not rivalled)
             if not known and options.update_known:
                 known = self._accept(diagnosis, cause, in_oracle)
             if in_oracle and failed and not known:
@@ -137,7 +142,8 @@ class Judge:
                     f"The oracle failed on {text[:80]!a} and {len(cause.differences) - 1:,} more: {message}"
                 ] = None
             else:
-                pair.findings.append(finding_of(cause, pair, sides, self._model_args, known=known))
+                finding = finding_of(cause, pair, sides, self._model_args, known=known)
+                pair.findings.append(pair.corpus.completed(finding, cause) if pair.corpus else finding)
 
     def _accept(self, diagnosis: Diagnosis, cause: Cause, in_oracle: bool) -> bool:
         pair = self._pair

@@ -24,6 +24,11 @@ from equivalence.inputs.plan import Item, Plan
 from equivalence.model import Model
 from equivalence.subjects import GaveUp, Identity, Session, Subject, Unsupported
 
+_HOPELESS = (
+    "{subject} gets nearly every id wrong, so its remaining cases were not run. If its vocabulary is built in, "
+    "name that one as the MODEL, and have the adapter answer `unsupported` to any other."
+)
+
 
 @dataclass(frozen=True)
 class Run:
@@ -116,7 +121,7 @@ class Lane:
                         reference, sessions.of(self._run.oracle), running[0].oracle_identity.features
                     )
                 for phase in phases:
-                    pairs = [pair for pair in running if phase in pair.phases]
+                    pairs = [pair for pair in running if phase in pair.phases and not pair.hopeless]
                     if pairs and not self._run.stop.is_set():
                         plan = PHASES[phase].plan(material)
                         trials = {pair: self._trial(pair, phase, plan, sessions, oracle) for pair in pairs}
@@ -155,12 +160,17 @@ class Lane:
             for turn, (pair, trial) in enumerate(trials.items()):
                 if self._run.stop.is_set():
                     return set(trials)
+                if pair.hopeless:
+                    lost.add(pair)
                 if pair not in lost:
                     try:
                         trial.run(item, _share_of(item_deadline, len(trials) - turn))
                     except SubjectError as error:
                         lost.add(pair)
                         self._give_up(pair, phase, item, error)
+                    if pair not in lost and phase == pair.phases[0] and trial.hopeless():
+                        pair.hopeless = True
+                        pair.problems[_HOPELESS.format(subject=pair.subject.spec)] = None
             oracle.forget()
         for pair in trials:
             pair.tallies[phase].finished = pair not in lost

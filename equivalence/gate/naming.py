@@ -99,7 +99,13 @@ class Namer:
                         yield applied, candidate
 
     def name(
-        self, smallest: Difference, oracle: Faulty, pending: Sequence[Difference], after: Sequence[str] = ()
+        self,
+        smallest: Difference,
+        oracle: Faulty,
+        pending: Sequence[Difference],
+        after: Sequence[str] = (),
+        *,
+        fitted: bool = True,
     ) -> Applied | None:
         evidence = Evidence(
             model=oracle.model,
@@ -137,7 +143,7 @@ class Namer:
             return sum(same(candidate.answer(case), observed[case]) for case in observed.keys() - agreed)
 
         best, most = None, -1
-        for generic in (False, True):
+        for generic in (False, True)[: 1 + fitted]:
             for applied, candidate in self._reproducing(evidence, oracle, generic):
                 if (count := explained(candidate)) > most:
                     best, most = applied, count

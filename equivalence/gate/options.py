@@ -1,12 +1,13 @@
 """What a check is asked to do."""
 
+import dataclasses
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from os import PathLike
 
 from equivalence.errors import EquivalenceError, suggestion
-from equivalence.inputs.phases import PHASES
+from equivalence.inputs.phases import CORPUS, PHASES
 
 File = str | PathLike[str]
 
@@ -21,6 +22,14 @@ class Options:
     known: File | None = None
     update_known: bool = False
     fixtures: Sequence[File] = ()
+    # Files, folders and globs. With any, the corpus phase runs, whatever `phases` says.
+    corpus: Sequence[File] = ()
+    field: str | None = None
+    # An earlier report, whose digests of the corpus stand in for the engine that made it.
+    digests: File | None = None
+    # Resume the corpus even for a subject whose build cannot be identified.
+    resume: bool = False
+    scheduler: str | None = None
     # (I, N), counting from 1.
     shard: tuple[int, int] | None = None
     # Seconds for running cases. Whatever does not fit is left out, and the report says so.
@@ -30,17 +39,30 @@ class Options:
     memory: int | None = None
     pattern: str | None = None
     dialect: str = "tiktoken"
-    special_tokens: Mapping[str, int] = field(default_factory=dict)
+    special_tokens: Mapping[str, int] = dataclasses.field(default_factory=dict)
     # Called with a label, the steps done and the steps in all.
     progress: Callable[[str, int, int], object] = lambda *_: None
     # The words of the command line, from which the command that updates the known differences is made.
     command: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        names = [*PHASES, CORPUS]
         for phase in self.phases or ():
-            if phase not in PHASES:
-                advice = suggestion(phase, PHASES) or f" The phases are: {', '.join(PHASES)}."
+            if phase not in names:
+                advice = suggestion(phase, names) or f" The phases are: {', '.join(names)}."
                 raise EquivalenceError(f"There is no phase {phase!r}.{advice}")
+        if isinstance(self.corpus, str | PathLike):
+            object.__setattr__(self, "corpus", [self.corpus])
+        needing = {
+            "phase corpus": CORPUS in (self.phases or ()),
+            "field": self.field,
+            "digests": self.digests,
+        }
+        for name, given in (needing | {"resume": self.resume, "scheduler": self.scheduler}).items():
+            if given and not self.corpus:
+                raise EquivalenceError(f"--{name} needs a corpus: add --corpus PATH.")
+        if self.digests and self.oracle not in (None, "reference"):
+            raise EquivalenceError("--digests stands in for an oracle: give it or --oracle, not both.")
         if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
             raise EquivalenceError("A shard is I/N with I from 1 to N, as in 2/4.")
         if self.update_known and not self.known:
@@ -50,7 +72,13 @@ class Options:
 
     @property
     def chosen_phases(self) -> list[str]:
-        return [phase for phase in PHASES if self.phases is None or phase in self.phases]
+        planned = [phase for phase in PHASES if self.phases is None or phase in self.phases]
+        return [*planned, CORPUS] if self.corpus else planned
+
+    @property
+    def corpus_flags(self) -> list[str]:
+        flags = [f"--corpus={os.fspath(path)}" for path in self.corpus]
+        return flags if self.field is None else [*flags, f"--field={self.field}"]
 
     @property
     def threads(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from equivalence.errors import SubjectError
 from equivalence.faults.faulty import Faulty
 from equivalence.gate.ask import ask
 from equivalence.inputs.case import Case, Op, Output
@@ -32,7 +33,11 @@ class Oracle:
         key = (kind, tuple(texts))
         if key not in self._memory:
             if self.session:
-                self._memory[key] = ask(self.session, self.reference.sound, list(map(kind.saying, texts)))
+                try:
+                    self._memory[key] = ask(self.session, self.reference.sound, list(map(kind.saying, texts)))
+                except SubjectError as error:
+                    # Not a GaveUp any more, whose failures would be counted against the subject.
+                    raise SubjectError(f"The oracle failed. {error}") from error
             elif kind.op is Op.ENCODE:
                 self._memory[key] = self.reference.encode(texts, kind.special, kind.wrap)
             else:

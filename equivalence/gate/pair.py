@@ -1,11 +1,15 @@
 """One model against one subject: everything that a run learns about the two."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from equivalence.gate.report import Finding, Stale
 from equivalence.gate.trial import Tally
 from equivalence.inputs.material import Material
 from equivalence.subjects import Identity, Subject
+
+if TYPE_CHECKING:
+    from equivalence.gate.corpus.evidence import Evidence
 
 
 @dataclass(eq=False)
@@ -23,7 +27,12 @@ class Pair:
     problems: dict[str, None] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     stale: list[Stale] = field(default_factory=list)
+    corpus: "Evidence | None" = None
+    # Its ids are not those of the stored digests, and no text that shows it can be named.
+    departs_from_stored: bool = False
     judged: bool = False
+    # Nearly every id is wrong, as under another vocabulary.
+    hopeless: bool = False
 
     @property
     def model_name(self) -> str:

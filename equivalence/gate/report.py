@@ -226,9 +226,16 @@ class Report(Struct, frozen=True, kw_only=True):
     @property
     def exit_status(self) -> int:
         """0: nothing beyond the known differences. 1: a difference. 2: something went unchecked."""
-        if self.stale or any(not finding.known for finding in self.findings):
+        if self.stale or self.departs_from_stored or any(not finding.known for finding in self.findings):
             return 1
         return 0 if self.whole else 2
+
+    @property
+    def departs_from_stored(self) -> bool:
+        """Against stored digests, ids can be shown to differ with no finding to say where."""
+        return bool(self.settings.get("digests")) and any(
+            cell.ids is Verdict.DIFFERENT for cell in self.cells
+        )
 
     @property
     def whole(self) -> bool:

@@ -69,6 +69,11 @@ class _Check:
         known = Path(options.known) if options.known else None
         entries = read_known(known) if known and (known.exists() or not options.update_known) else []
         self._ledger = Ledger(entries, [subject.spec for subject in self._subjects])
+        self._corpus = None
+        if options.corpus:
+            from equivalence.gate.corpus.phase import Corpus
+
+            self._corpus = Corpus(options, [*self._subjects, *filter(None, [self._oracle])])
         self._model_args: dict[str, list[str]] = {}
         self._rows = self._pairs(models)
         self._steps_done, self._steps = count(1), 0
@@ -104,7 +109,7 @@ class _Check:
         """A large model has several lanes. Small ones share a lane, since starting a process costs as much."""
         large = [row for row in self._rows if row[0].material.exhaustive]
         small = [row for row in self._rows if not row[0].material.exhaustive]
-        for row, lane in product(large, (2, 1, 0)):
+        for row, lane in product(large, (0, 2, 1)):
             yield Lane(self._run, [row], [name for name, phase in PHASES.items() if phase.lane == lane])
         for lane in range(_SHARED_LANES):
             yield Lane(self._run, small[lane::_SHARED_LANES], list(PHASES))
@@ -132,6 +137,9 @@ class _Check:
             not pair.refusal for row in rows for pair in row
         )
         budget = self._options.budget
+        if self._corpus:
+            budget = budget / 2 if budget and lanes else budget
+            self._corpus.run(self._run, rows, budget)
         seconds = budget * min(threads / max(len(lanes), 1), 1) if budget else None
         everywhere(partial(lane.run, seconds) for lane in lanes)
         everywhere(
@@ -148,10 +156,14 @@ class _Check:
             self._run.stop.set()
             pool.shutdown(wait=False, cancel_futures=True)
             stop_all()
+            if self._corpus:
+                self._corpus.close(completed=False)
             if isinstance(error, KeyboardInterrupt):
                 raise Interrupted(self._report(complete=False)) from None
             raise
         pool.shutdown()
+        if self._corpus:
+            self._corpus.close(completed=True)
         if self._options.update_known and self._options.known:
             from equivalence.gate.known_update import update_known
 
@@ -167,4 +179,5 @@ class _Check:
             subjects_named=self._subjects_named,
             complete=complete,
             seconds=time.monotonic() - self._started,
+            digests=self._corpus.digests if self._corpus else (),
         )

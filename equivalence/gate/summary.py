@@ -9,9 +9,18 @@ from equivalence.faults.stage import Stage
 from equivalence.formats.offer import fingerprint
 from equivalence.gate.options import Options
 from equivalence.gate.pair import Pair
-from equivalence.gate.report import Cell, Finding, ModelInfo, PhaseRun, Report, SubjectInfo, Verdict
+from equivalence.gate.report import (
+    Cell,
+    CorpusDigest,
+    Finding,
+    ModelInfo,
+    PhaseRun,
+    Report,
+    SubjectInfo,
+    Verdict,
+)
 from equivalence.gate.trial import Tally
-from equivalence.inputs.phases import PHASES
+from equivalence.inputs.phases import CORPUS, PHASES
 from equivalence.subjects import Identity, Subject
 
 _SHARED = "Run on other embedded models that have the same stages."
@@ -49,7 +58,7 @@ def _cell(pair: Pair) -> Cell:
         PhaseRun(phase=phase, cases=0, notes=[_SHARED])
         if phase in pair.shared
         else _phase_run(pair.tallies.get(phase, Tally(phase)))
-        for phase in PHASES
+        for phase in (*PHASES, CORPUS)
         if phase in pair.phases or phase in pair.shared
     ]
     if not pair.findings and (pair.refusal or not pair.judged or (pair.problems and not cases)):
@@ -70,7 +79,8 @@ def _cell(pair: Pair) -> Cell:
     ]
     in_pieces = [finding for finding in pair.findings if finding.stage is Stage.SPLIT]
     pieces = _verdict(in_pieces) if observed else Verdict.NOT_RUN
-    return Cell(model=model, subject=subject, ids=_verdict(in_ids), pieces=pieces, cases=cases, phases=phases)
+    ids = Verdict.DIFFERENT if pair.departs_from_stored else _verdict(in_ids)
+    return Cell(model=model, subject=subject, ids=ids, pieces=pieces, cases=cases, phases=phases)
 
 
 def _unchecked(pairs: Sequence[Pair], *, models_named: bool, subjects_named: bool) -> list[str]:
@@ -108,6 +118,7 @@ def summarize(
     subjects_named: bool,
     complete: bool,
     seconds: float,
+    digests: Sequence[CorpusDigest] = (),
 ) -> Report:
     own_version = version("tokenizer-equivalence")
     cells = list(map(_cell, pairs))
@@ -142,6 +153,9 @@ def summarize(
             "phases": options.chosen_phases,
             "fixtures": list(map(str, options.fixtures)),
             "budget": options.budget,
+            "corpus": list(map(str, options.corpus)),
+            "field": options.field,
+            "digests": options.digests and str(options.digests),
         },
         complete=complete,
         seconds=round(seconds, 3),
@@ -166,4 +180,5 @@ def summarize(
         if outdated and options.known and options.command
         else None,
         problems=list(dict.fromkeys(problems)),
+        digests=list(digests),
     )

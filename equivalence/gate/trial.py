@@ -74,6 +74,22 @@ class Trial:
         finally:
             self._tally.seconds += time.monotonic() - started
 
+    def hopeless(self) -> bool:
+        """Nearly every text has nearly all its ids wrong. Millions more would show nothing further."""
+        differences = [
+            d for d in self._tally.differences[-20:] if d.case.op is Op.ENCODE and isinstance(d.actual, list)
+        ]
+        if self._excusable or len(differences) < 10 or len(self._tally.differences) < 0.8 * self._tally.cases:
+            return False
+        expected = self._oracle.reference.answers([difference.case for difference in differences])
+        pairs = [
+            (set(ids), d.actual)
+            for ids, d in zip(expected, differences, strict=True)
+            if isinstance(ids, list)
+        ]
+        right = sum(len(ids.intersection(actual)) for ids, actual in pairs if isinstance(actual, list))
+        return 2 * right < sum(len(ids) for ids, _ in pairs)
+
     def _has(self, feature: str, *, matters: bool = True) -> bool:
         if feature not in self._features and matters:
             lacking = _LACKS[feature]

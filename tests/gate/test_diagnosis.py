@@ -1,6 +1,10 @@
+import shlex
+
 import pytest
+from click.testing import CliRunner
 
 from equivalence import check
+from equivalence.cli import main
 from equivalence.render.terminal import finding_text
 from tests.fakes import fake
 from tests.fakes.ports import DIGITS_IN_TWOS, MODEL, NO_LONG_S, port, ranks, reversing, rightmost
@@ -24,7 +28,18 @@ def test_a_wrong_digit_cap_is_named_and_shown():
     assert len(finding.text) == 3
     assert finding.expected == port()(finding.text) != finding.actual == port(DIGITS_IN_TWOS)(finding.text)
     assert "cut after every 2 digits" in finding_text(finding)
-    assert f"equivalence diff {MODEL}" in finding.replay
+
+
+def test_the_replay_command_shows_the_difference_again():
+    (finding,) = found("py:tests.fakes.ports:make").values()
+    assert CliRunner().invoke(main, shlex.split(finding.replay)[1:]).exit_code == 1
+
+
+def test_another_vocabulary_ends_the_run_early_and_says_so():
+    report = check(MODEL, fake())
+    assert report.exit_status == 1
+    assert report.cases < 100_000
+    assert "name that one as the MODEL" in report.problems[0]
 
 
 def test_a_wrong_tie_break_is_named_with_the_merge_that_went_differently():
@@ -47,7 +62,7 @@ def test_a_loud_fault_does_not_hide_the_quiet_ones():
 def test_a_fault_outside_the_catalogue_is_described_as_an_edit_of_the_pattern():
     (finding,) = found(port((r"[\r\n]*+|", r"[\r\n]?+|"))).values()
     assert finding.cause == "pattern-edit"
-    assert finding.text == ".\n\n"
+    assert finding.text == "!\n\n"
 
 
 def test_wrongly_classed_characters_are_one_finding_with_ranges():
