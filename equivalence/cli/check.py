@@ -30,6 +30,20 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
 )
 @click.option("--oracle", metavar="SUBJECT", help="What to compare with.  [default: reference]")
 @click.option("--phase", "phases", multiple=True, metavar="NAME", help="Run only these phases.")
+@click.option(
+    "--corpus", multiple=True, metavar="PATH", help="Also compare this text: a file, folder or glob."
+)
+@click.option("--field", metavar="NAME", help="Where JSON Lines and Parquet hold the text.  [default: text]")
+@click.option(
+    "--digests",
+    type=click.Path(path_type=Path),
+    metavar="REPORT",
+    help="Compare the corpus with the digests in an earlier report.",
+)
+@click.option(
+    "--resume", is_flag=True, help="Resume the corpus for a cmd: or py: subject, which has not changed."
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run the corpus on this Dask cluster.")
 @click.option("--known", type=click.Path(path_type=Path), metavar="FILE", help="Differences that you accept.")
 @click.option(
     "--update-known", is_flag=True, help="Create or rewrite that file to accept what this run finds."
@@ -84,7 +98,7 @@ def command(
     SUBJECT  tiktoken, tokenizers, reference, fast, tiktoken==0.7.0,
              tokenizers@PATH_OR_URL, py:MODULE:FUNCTION or cmd:COMMAND
     Phases   fixtures, properties, characters, boundaries, vocabulary,
-             specials, sizes, state
+             specials, sizes, state; corpus with --corpus
 
     Exits with 0 if there is no difference beyond the known ones, 1 if there is, and 2 if something that you
     named went unchecked.
@@ -96,6 +110,10 @@ def command(
 
     # A CI system cancels a job with SIGTERM.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if (stored := options["digests"]) and folder.resolve() in (stored.resolve(), stored.resolve().parent):
+        raise click.UsageError(
+            f"This run would overwrite {stored}. Copy it elsewhere, or give another --report."
+        )
     # If this run dies, an earlier pass must not be taken for its result.
     clear_reports(folder)
     words = ["equivalence", *(word for word in sys.argv[1:] if word != "--update-known")]

@@ -59,7 +59,7 @@ def corpus_files(specs: Iterable[str | PathLike[str]], field: str | None = None)
             raise EquivalenceError(f"No file matches the corpus {spec!r}. Give a file, a folder or a glob.")
         for file in found:
             files.setdefault(file.resolve(), file)
-    if field is not None and all(_kind(file, field) == "text" for file in files.values()):
+    if field is not None and all(file_kind(file, field) == "text" for file in files.values()):
         raise EquivalenceError(
             f"The field {field!r} was asked for, but no file of the corpus is .jsonl, .ndjson, .json or .parquet."
         )
@@ -84,7 +84,7 @@ def read_documents(
     path: Path, model: Model, *, field: str | None = None, size: int = CHUNK_CHARACTERS
 ) -> Iterator[Document]:
     """A document of more than `size` characters comes in chunks, cut where `model`'s tokens cannot change."""
-    cuts, kind = Cuts(model), _kind(path, field)
+    cuts, kind = Cuts(model), file_kind(path, field)
     with _opened(path) as stream:
         if kind == "text":
             line = 1
@@ -98,7 +98,7 @@ def read_documents(
             yield from (Document(chunk, path, line, index > 0) for index, chunk in enumerate(chunks))
 
 
-def _kind(path: Path, field: str | None) -> str:
+def file_kind(path: Path, field: str | None) -> str:
     """A `.json` file may be a sample of text or, as in many data sets, JSON Lines. A field says which."""
     suffix = (path.with_suffix("") if path.suffix.lower() in _DECOMPRESSORS else path).suffix.lower()
     if suffix in (".jsonl", ".ndjson") or (suffix == ".json" and field is not None):

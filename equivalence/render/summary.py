@@ -47,6 +47,8 @@ def verdict(report: Report) -> tuple[str, str]:
     ran = [cell for cell in report.cells if cell.cases]
     models, subjects = len({cell.model for cell in ran}), len({cell.subject for cell in ran})
     found = counted(new, "new difference") if new else "no new difference" if known else "no difference"
+    if report.departs_from_stored and not new:
+        found = "other ids than the stored ones"
     scope = f"{counted(models, 'model')}, {counted(subjects, 'subject')}"
     sentences = [
         f"{found} in {counted(report.cases, 'case')} ({scope})" + (f"; {known} known" if known else "")

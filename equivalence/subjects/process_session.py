@@ -84,12 +84,16 @@ def load_request(model: Model, engine: str | None) -> dict[str, Any]:
     return {**request, **offer(model, forms=[_FORM[engine]] if engine else FORMS)}
 
 
-@lru_cache(maxsize=2)
-def _pickled_bpe(bpe: Bpe) -> str:
-    plain = dataclasses.replace(
+def plain_bpe(bpe: Bpe) -> Bpe:
+    """A copy that can be pickled."""
+    return dataclasses.replace(
         bpe, vocabulary=dict(bpe.vocabulary), foreign_entries=dict(bpe.foreign_entries)
     )
-    return _pickled(plain)
+
+
+@lru_cache(maxsize=2)
+def _pickled_bpe(bpe: Bpe) -> str:
+    return _pickled(plain_bpe(bpe))
 
 
 def _pickled(value: object) -> str:

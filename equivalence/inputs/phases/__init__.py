@@ -29,6 +29,9 @@ class Phase:
     seeded: bool = False
 
 
+# The one phase with no plan: its texts are the user's, and `gate.corpus` streams them.
+CORPUS = "corpus"
+
 PHASES = {
     "fixtures": Phase(fixtures.plan),
     "properties": Phase(properties.plan, seeded=True),

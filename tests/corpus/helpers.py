@@ -1,0 +1,43 @@
+"""Small corpora, and subjects that are wrong in known ways."""
+
+import json
+from functools import cache
+
+from equivalence import check, load
+from equivalence.faults.catalogue import applied
+from equivalence.faults.faulty import Faulty
+from equivalence.inputs.case import Case
+
+MODEL = "cl100k"
+PROSE = "The quick brown fox, who didn't care, paid 1234 coins for the lazy dog.\n"
+# JavaScript takes U+FEFF for whitespace, and the model does not.
+BOM_LINE = "a mark \ufeffthe stray one\n"
+
+
+@cache
+def model():
+    return load(MODEL)
+
+
+def subject(*faults):
+    faulty = Faulty(model(), [applied(name, {}) for name in faults], fast=False)
+    return lambda text: faulty.answer(Case(text))
+
+
+def write_records(path, texts, field="text"):
+    path.write_text("".join(json.dumps({field: text}) + "\n" for text in texts), encoding="utf-8")
+    return path
+
+
+def run(against, corpus, **options):
+    return check(model(), against, corpus=corpus, **{"phases": ["corpus"], **options})
+
+
+def phase_of(report):
+    return report.cells[0].phases[-1]
+
+
+def essence(report):
+    """What must not depend on how the work was divided."""
+    findings = [(f.cause, f.stage, f.text, f.known, f.count, f.corpus) for f in report.findings]
+    return findings, report.digests, report.cases, phase_of(report).coverage, report.problems

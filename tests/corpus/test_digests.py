@@ -1,0 +1,79 @@
+"""Digests of files, and checking a later run against them."""
+
+import hashlib
+import struct
+
+import pytest
+
+from equivalence import check
+from equivalence.errors import EquivalenceError
+from equivalence.gate.corpus import tasks
+from equivalence.gate.store import write_report
+from equivalence.render.summary import verdict
+from tests.corpus.helpers import BOM_LINE, PROSE, run, subject, write_records
+
+right = subject()
+javascript = subject("javascript-whitespace")
+TEXTS = [PROSE * 300, "", BOM_LINE, PROSE]
+
+
+@pytest.fixture
+def records(tmp_path):
+    return write_records(tmp_path / "a.jsonl", TEXTS)
+
+
+def stored(records, engine):
+    write_report(run(engine, records, oracle=engine), records.parent / "old")
+    return records.parent / "old"
+
+
+@pytest.mark.parametrize(
+    ("characters", "against", "workers"), [(500, "fast", 1), (3000, "tiktoken", 3), (1 << 20, right, 1)]
+)
+def test_the_digest_is_as_documented_however_the_work_is_divided(
+    records, monkeypatch, characters, against, workers
+):
+    numbers = [number for text in TEXTS for number in (0xFFFFFFFF, *right(text))]
+    expected = bytes(32)
+    for start in range(0, len(numbers) + 1, 4096):
+        block = numbers[start : start + 4096]
+        expected = hashlib.sha256(expected + struct.pack(f"<{len(block)}I", *block)).digest()
+    monkeypatch.setattr(tasks, "CHUNK_CHARACTERS", characters)
+    (digest,) = run(against, records, workers=workers).digests
+    assert len(numbers) > 4096
+    assert (digest.ids_sha256, digest.documents, digest.tokens) == (expected.hex(), 4, len(numbers) - 4)
+    assert digest.file_sha256 == hashlib.sha256(records.read_bytes()).hexdigest()
+
+
+def test_the_stored_ids_pass_even_where_they_are_not_the_reference_and_the_file_has_moved(records):
+    old = stored(records, javascript)
+    report = run(javascript, records.rename(records.with_name("b.jsonl")), digests=old)
+    assert report.passed and not report.findings
+
+
+def test_other_ids_than_the_stored_ones_fail_even_if_they_are_the_reference(records):
+    report = run(right, records, digests=stored(records, javascript))
+    assert report.exit_status == 1 and "a.jsonl" in report.problems[0]
+    assert "other ids than the stored ones" in verdict(report)[1]
+
+
+def test_a_departure_from_stored_ids_is_placed_where_the_reference_gives_them(records):
+    report = run(javascript, records, digests=stored(records, right))
+    assert [(f.cause, f.corpus.line) for f in report.findings] == [("javascript-whitespace", 3)]
+    assert report.exit_status == 1 and not report.problems
+
+
+def test_a_file_that_changed_or_was_not_stored_is_no_pass(records):
+    old = stored(records, right)
+    new = run(right, [records, write_records(records.with_name("new.jsonl"), ["a"])], digests=old)
+    assert new.exit_status == 2 and "no digest" in new.problems[0]
+    changed = run(right, write_records(records, ["b"]), digests=old)
+    assert changed.exit_status == 2 and "has changed" in changed.problems[0]
+
+
+def test_digests_of_another_model_or_field_are_refused(records):
+    old = stored(records, right)
+    with pytest.raises(EquivalenceError, match="no digests for r50k"):
+        check("r50k", right, corpus=records, digests=old)
+    with pytest.raises(EquivalenceError, match="of the field 'text'"):
+        run(right, records, digests=old, field="body")
