@@ -11,6 +11,7 @@ from equivalence.faults import (
     engines,
     failures,
     merges,
+    options,
     patterns,
     specials,
     text,
@@ -18,7 +19,7 @@ from equivalence.faults import (
 from equivalence.faults.fault import Applied, Fault, Parameters
 
 # Where several faults explain a subject equally well, the one that comes first here is named.
-_KINDS = (classes, patterns, text, specials, merges, chunks, decoding, failures, caches, engines)
+_KINDS = (classes, patterns, text, specials, options, merges, chunks, decoding, failures, caches, engines)
 
 CATALOGUE = {
     value.name: value for kind in _KINDS for value in vars(kind).values() if isinstance(value, Fault)

@@ -1,4 +1,4 @@
-"""Faults of merging: the order, the ties, the lookup, the entries, and the options of the BPE model."""
+"""Faults of merging: the order, the ties, the width of a number, and entries that are never formed."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -17,15 +17,8 @@ _ROUND = sorted(
 )
 
 
-def _with_bpe(model: Model, **changes: object) -> Model:
-    same = all(getattr(model.bpe, name) == value for name, value in changes.items())
-    return model if same else replace(model, bpe=_changed(model.bpe, tuple(changes.items())))
-
-
-@lru_cache(maxsize=16)
-def _changed(bpe: Bpe, changes: tuple[tuple[str, object], ...]) -> Bpe:
-    """Cached, since tables are built once for each record."""
-    return replace(bpe, **dict(changes))  # type: ignore[arg-type]
+_BOM = "\ufeff".encode()
+_SWALLOWED = 1 << 32
 
 
 def _from_size(stages: Stages, from_bytes: int, merge: Callable[[bytes], Sequence[int]]) -> Stages:
@@ -196,76 +189,38 @@ def partial_utf8_entries_missed(stages: Stages, model: Model) -> Stages:
     return _from_size(stages, 0, _Reranked(model.bpe, rank_if_whole).merge)
 
 
-@fault(
-    Stage.MERGE,
-    Hook.MODEL,
-    fix="Look the whole piece up before merging it (`ignore_merges`): some entries are reached no other way.",
-    witness=Witness("tiny-ranks", "xyz"),
-    link="https://github.com/ggml-org/llama.cpp/pull/7193",
-)
-def whole_piece_lookup_missing(model: Model) -> Model:
-    """A piece that is an entry is merged from its bytes all the same."""
-    return _with_bpe(model, whole_piece_lookup=False)
+class _ThroughTextDecoder(_Variant):
+    """A token that has swallowed a BOM goes by its id plus `_SWALLOWED`, so that its bytes are still known."""
+
+    def token(self, token_id: int) -> bytes:
+        return _BOM * (token_id >= _SWALLOWED) + self.sound.token(token_id % _SWALLOWED)
+
+    def join(self, left: int, right: int) -> Joined | None:
+        joined, vocabulary = self.token(left) + self.token(right), self._bpe.vocabulary
+        rest = joined.removeprefix(_BOM)
+        is_text = rest.decode(errors="ignore").encode() == rest and not rest.startswith(_BOM)
+        if rest != joined and is_text and rest in vocabulary:
+            return vocabulary[rest], vocabulary[rest] + _SWALLOWED
+        return (vocabulary[joined],) * 2 if joined in vocabulary else None
 
 
 @fault(
-    Stage.MERGE,
-    Hook.MODEL,
-    fix="Look a whole piece up only if the model sets `ignore_merges`.",
-    witness=Witness("tiny-merges", "token"),
+    Stage.LOST_TEXT,
+    Hook.STAGES,
+    fix="Look tokens up by their bytes, or create the TextDecoder with `ignoreBOM: true`.",
+    witness=Witness("cl100k", "a\ufeffa"),
+    guess=lambda evidence: [{}] if "\ufeff" in evidence.text and evidence.model.bpe.merges is None else [],
 )
-def whole_piece_lookup_added(model: Model) -> Model:
-    """A piece that is an entry is returned whole, though the merges do not reach it."""
-    return _with_bpe(model, whole_piece_lookup=True)
+def bom_lost_in_lookup(stages: Stages, model: Model) -> Stages:
+    """Bytes are decoded before they are looked up, and the decoder drops a leading U+FEFF, so it merges away."""
+    merger = _ThroughTextDecoder(model.bpe)
 
+    def merge(piece: bytes) -> Sequence[int]:
+        if _BOM not in piece:
+            return stages.merge(piece)
+        return [i % _SWALLOWED for i in merger.merge(piece, lookup=not piece.startswith(_BOM))]
 
-@fault(
-    Stage.MERGE,
-    Hook.MODEL,
-    fix="Join the listed pairs only, in the list's order.",
-    witness=Witness("tiny-merges", "abcx"),
-)
-def merge_list_read_as_ranks(model: Model) -> Model:
-    """Any neighbours whose concatenation is an entry are joined, in the order of the ids."""
-    return _with_bpe(model, merges=None)
-
-
-@fault(
-    Stage.MERGE,
-    Hook.MODEL,
-    fix="A merge that is listed twice takes its last place.",
-    witness=Witness("tiny-merges", "xyz"),
-    link="https://github.com/CyrilB1531/lodestar/commit/708982f94178d4876c40f60a7d74f564876ad06c",
-)
-def duplicate_merge_keeps_first(model: Model) -> Model:
-    """A merge that is listed twice keeps its first rank."""
-    return _with_bpe(model, merges=model.bpe.merges and tuple(dict.fromkeys(model.bpe.merges)))
-
-
-@fault(
-    Stage.MERGE,
-    Hook.MODEL,
-    fix="Read merges both as strings and as pairs.",
-    witness=Witness("gpt2", " the"),
-    link="https://github.com/ggml-org/llama.cpp/issues/9692",
-)
-def merges_not_loaded(model: Model) -> Model:
-    """Nothing is merged, as when the list of merges was read as empty."""
-    return _with_bpe(model, merges=(), whole_piece_lookup=False)
-
-
-@fault(
-    Stage.MERGE,
-    Hook.MODEL,
-    fix="Skip only a first line that starts with `#version`. Other lines that start with `#` are merges.",
-    witness=Witness("gpt2", "####"),
-)
-def hash_merges_skipped(model: Model) -> Model:
-    """Merges that start with `#` are dropped as comments."""
-    merges = model.bpe.merges
-    return _with_bpe(
-        model, merges=merges and tuple(merge for merge in merges if not merge[0].startswith(b"#"))
-    )
+    return replace(stages, merge=merge)
 
 
 @fault(
@@ -290,40 +245,6 @@ def grapheme_symbols(stages: Stages, model: Model) -> Stages:
         return [*ids, *stages.merge(text[start:].encode())]
 
     return _from_size(stages, 0, merge) if model.bpe.byte_fallback else stages
-
-
-@fault(
-    Stage.MERGE,
-    Hook.MODEL,
-    fix="Put `end_of_word_suffix` on each piece's last symbol, and `continuing_subword_prefix` on all but the first.",
-    witness=Witness("clip", "a small boat"),
-    link="https://github.com/huggingface/transformers.js/issues/74",
-)
-def affixes_ignored(model: Model) -> Model:
-    """The end-of-word suffix or the continuing prefix is not applied."""
-    return _with_bpe(model, end_of_word_suffix=b"", continuing_prefix=b"")
-
-
-@fault(
-    Stage.MERGE,
-    Hook.MODEL,
-    fix="Spell a character that is no entry as `<0xHH>` tokens.",
-    witness=Witness("llama2", "\U0001f9ed"),
-)
-def byte_fallback_ignored(model: Model) -> Model:
-    """A character that is no entry becomes the unknown token, not its bytes."""
-    return _with_bpe(model, byte_fallback=False)
-
-
-@fault(
-    Stage.MERGE,
-    Hook.MODEL,
-    fix="Follow the model's `fuse_unk`.",
-    witness=Witness("tiny-unknown", "\u2603\u2603"),
-)
-def fuse_unknown_flipped(model: Model) -> Model:
-    """Neighbouring unknown tokens are fused where they should not be, or the other way round."""
-    return _with_bpe(model, fuse_unknown=not model.bpe.fuse_unknown) if model.bpe.unknown_token else model
 
 
 def _absent(evidence: Evidence) -> Iterator[Parameters]:

@@ -135,7 +135,7 @@ class Diagnosis:
         if self._accept_named(root) or self._accept_seeded(root):
             return
         hung = isinstance(root.actual, Failure) and failure_stage(root.actual) is Stage.TIMEOUT
-        if not hung and not same(self._suspect.ask_afresh([root.case])[0], root.actual):
+        if not hung and not same(self._suspect.ask([root.case])[0], root.actual):
             self._blame_state(root)
             return
         smallest = self._suspect.shrunk(root, self._oracle, self._listed)
@@ -149,8 +149,10 @@ class Diagnosis:
             return
         if fault := self._namer.name(smallest, self._oracle, self._pending, fitted=not self._briefly):
             self._apply(Cause(_stage_of_fault(fault, smallest), smallest, fault))
-        else:
+        elif hung or self._mysteries or same(self._suspect.ask_afresh([root.case])[0], root.actual):
             self._mysteries[root] = smallest
+        else:
+            self._blame_state(root)
 
     def _apply(self, cause: Cause) -> None:
         """Adds a fault to the oracle. A wider guess at a fault already found takes its place."""

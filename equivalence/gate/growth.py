@@ -15,12 +15,13 @@ def too_slow(timings: Sequence[tuple[int, float]], size: int, texts: int) -> str
     if not timings:
         return None
     last_size, last_seconds = timings[-1]
+    overhead = max(_NOISE_SECONDS, 4 * min(seconds for _, seconds in timings))
     # A busy machine makes one step look slow. True growth shows against every earlier step that is more than noise.
     exponents = [
         math.log(last_seconds / max(seconds, _NOISE_SECONDS)) / math.log(last_size / earlier_size)
         for earlier_size, seconds in timings[:-1]
-        if last_seconds > 25 * _NOISE_SECONDS and (seconds > _NOISE_SECONDS or earlier_size * 4 >= last_size)
-        if earlier_size * 2 <= last_size
+        if last_seconds > 25 * _NOISE_SECONDS and earlier_size * 2 <= last_size <= earlier_size * 17
+        if seconds > overhead or earlier_size * 4 >= last_size
     ]
     exponent = max(min(exponents, default=1.0), 1.0)
     limit = _SUPERLINEAR_STEP_SECONDS if exponent > 1.6 else _LINEAR_STEP_SECONDS

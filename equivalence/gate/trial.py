@@ -258,6 +258,11 @@ class Trial:
             if self._out_of_time():
                 self._tally.over_budget += len(ladder.sizes) - position
                 return
+            if too_slow(timings, size, len(texts)) and timings[-1][1] < 1:
+                # It may have been a hiccup. Time another text, since the subject may remember the last one.
+                last_size, last_seconds = timings.pop()
+                self._session.digests(ladder.texts_at(last_size + 3)[:1], special=kind.special)
+                timings.append((last_size, min(last_seconds, self._session.seconds)))
             if growth := too_slow(timings, size, len(texts)):
                 self._tally.left_out[
                     f"Stopped {ladder.label} at {timings[-1][0]:,} characters: {growth}."
