@@ -1,6 +1,6 @@
 """A set of code points, kept as sorted ranges."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -52,13 +52,20 @@ class CharSet:
         return sum(self.edges[1::2]) - sum(self.edges[::2])
 
     def __or__(self, other: "CharSet") -> "CharSet":
-        return CharSet.of_ranges(self.ranges() + other.ranges())
+        fewer, more = sorted((self.edges, other.edges), key=len)
+        edges = list(more)
+        for start, stop in zip(fewer[::2], fewer[1::2], strict=True):
+            # The edges that the range covers go. Its own ends stay where they fall outside every range.
+            low, high = bisect_left(edges, start), bisect_right(edges, stop)
+            edges[low:high] = (start, stop)[low % 2 : 2 - high % 2]
+        return CharSet(tuple(edges))
 
     def __xor__(self, other: "CharSet") -> "CharSet":
         return CharSet(tuple(sorted(set(self.edges) ^ set(other.edges))))
 
     def __invert__(self) -> "CharSet":
-        return self ^ CharSet((0, CODE_POINTS))
+        edges = self.edges[1:] if self.edges[:1] == (0,) else (0, *self.edges)
+        return CharSet(edges[:-1] if edges[-1:] == (CODE_POINTS,) else (*edges, CODE_POINTS))
 
     def __and__(self, other: "CharSet") -> "CharSet":
         return ~(~self | ~other)
