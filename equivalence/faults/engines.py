@@ -30,13 +30,13 @@ _INSERTION = "fixtures/engines/witnesses/insertion.json"
 _NO_UNKNOWN = "fixtures/engines/witnesses/no-unknown.json"
 _SPECIALS = "fixtures/engines/witnesses/specials.json"
 
+_FOLLOW_1_0 = "Follow tokenizers 1.0, or pass `--oracle tokenizers==0.23.3` if the old rule is wanted."
 _MISSING = 2**32
 _OUTCOMES = each("outcome", range(1, 8))
 
 
 def _rule_of_0_23(stage: Stage, witness: Witness) -> Callable[[Callable[..., Any]], Fault]:
-    fix = "Follow tokenizers 1.0, or compare with `--oracle tokenizers==0.23.3` if the old rule is wanted."
-    return fault(stage, Hook.MODEL, fix=fix, witness=witness)
+    return fault(stage, Hook.MODEL, fix=_FOLLOW_1_0, witness=witness)
 
 
 def _with(model: Model, quirk: Quirk) -> Model:
@@ -101,6 +101,12 @@ def declared_decoders(model: Model) -> Model:
     """A byte-level model is decoded by the decoders that it declares, from stand-ins, as in tokenizers 0.23.
     That garbles an added token such as `é!`."""
     return _with(model, Quirk.DECLARED_DECODERS)
+
+
+@fault(Stage.SPLIT, Hook.MODEL, fix=_FOLLOW_1_0, witness=Witness(_CHARACTERS, " a\xe9"), generic=True)
+def several_old_rules(model: Model) -> Model:
+    """Several rules or tables of tokenizers 0.23 act on this text together."""
+    return releases.as_tokenizers_0_23(model)
 
 
 @fault(

@@ -43,7 +43,8 @@ def edit(text: str, edits: Iterable[Edit]) -> str:
     edits = list(edits)
     if not edits:
         return text
-    plain, parts, position = str(text), [], 0
+    parts: list[str] = []
+    plain, position = str(text), 0
     for start, end, replacement in edits:
         parts += (plain[position:start], replacement)
         position = end

@@ -28,7 +28,8 @@ _ENDINGS = len(_TRAILS) + 1
 
 def normalize(form: NormalForm, text: str, version: int) -> str:
     """`normalize(NormalForm.NFC, "e\\u0301", 16)` is `"é"`."""
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for start, end, replacement in changes(form, text, version):
         parts += (text[position:start], replacement)
         position = end
