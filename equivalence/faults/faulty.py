@@ -57,7 +57,7 @@ class Faulty:
         self.faults = tuple(faults)
         for applied in self._hooked(Hook.MODEL):
             model = applied(model)
-        # Last, because it spells a pattern's classes out, and other faults edit the pattern as it was written.
+        # Last, since other faults decide the pattern and the Unicode version that these start from.
         for applied in self._hooked(Hook.CLASSES):
             model = reclassified(model, applied(model))
         self.model = self.sound.model if model == self.sound.model else replace(model, origin=Origin())

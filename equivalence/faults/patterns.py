@@ -295,7 +295,7 @@ def _single_edits(evidence: Evidence) -> Iterator[Parameters]:
     """There are hundreds, so none is tried unless some split could give the subject's output."""
     if evidence.could_be_split and len(evidence.text) < 200:
         for pattern in dict.fromkeys(split.pattern for split in splits_of(evidence.model)):
-            yield from _edits_of(pattern, evidence.model.unicode.regex)
+            yield from _edits_of(Pattern(pattern.source, pattern.dialect), evidence.model.unicode.regex)
 
 
 @fault(

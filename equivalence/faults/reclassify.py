@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import lru_cache
 
-from equivalence import patterns
-from equivalence.model import Dialect, Model, Pattern
+from equivalence.model import Model, Pattern
 from equivalence.model.pre_tokenizers import ByteLevel, PreTokenizer, Split
-from equivalence.patterns.syntax import Alternation, Chars, Concat, Node
+from equivalence.patterns import parse
+from equivalence.patterns.reclassed import Reclassed
 from equivalence.reference.split import as_splits
 from equivalence.unicode.charset import CharSet
 
@@ -29,31 +28,14 @@ def splits_of(model: Model) -> list[Split]:
     return [split for step in model.pre_tokenizers for split in as_splits(step, model.unicode) or ()]
 
 
-def _mapped(node: Node, change: Callable[[CharSet], CharSet]) -> Node:
-    match node:
-        case Chars(members):
-            return Chars(change(members))
-        case Concat(parts) | Alternation(parts):
-            return type(node)(tuple(_mapped(part, change) for part in parts))
-        case _:
-            return replace(node, item=_mapped(node.item, change))
-
-
-@lru_cache(maxsize=256)
-def _reclassified(pattern: Pattern, version: int, moves: tuple[tuple[str, CharSet], ...]) -> Pattern:
-    def moved(members: CharSet) -> CharSet:
-        result = members
-        for like, characters in moves:
-            result = result | characters if like in members else result - characters
-        return result
-
-    tree = patterns.parse(pattern, version)
-    changed = _mapped(tree, moved)
-    return pattern if changed == tree else patterns.write(changed, Dialect.TIKTOKEN, version)
-
-
 def reclassified(model: Model, moves: Mapping[str, CharSet]) -> Model:
     """Each set of characters falls in exactly the classes that its key falls in."""
-    return with_patterns(
-        model, lambda pattern: _reclassified(pattern, model.unicode.regex, tuple(moves.items()))
-    )
+
+    def change(pattern: Pattern) -> Pattern:
+        earlier = pattern.moves if isinstance(pattern, Reclassed) else ()
+        changed = Reclassed(pattern.source, pattern.dialect, (*earlier, *moves.items()))
+        return (
+            pattern if parse(changed, model.unicode.regex) == parse(pattern, model.unicode.regex) else changed
+        )
+
+    return with_patterns(model, change)

@@ -8,6 +8,7 @@ from equivalence.patterns import dialects
 from equivalence.patterns.classes import bracket, escape
 from equivalence.patterns.dialects import ATOMIC, ENGINES, FANCY, FLAGS, POSSESSIVE, TOKENIZER_JSON
 from equivalence.patterns.folding import fold, refuse_long_folds
+from equivalence.patterns.reclassed import Reclassed, moved
 from equivalence.patterns.source import Kind, Site, Source
 from equivalence.patterns.syntax import (
     EMPTY,
@@ -40,6 +41,8 @@ _REFUSED_GROUPS = {"(": "a conditional", "~": "an absence operator", "|": "a bra
 
 def parse(pattern: Pattern, version: int = 16) -> Node:
     """The tree of `pattern` under that Unicode version. A PatternError names what cannot be read."""
+    if isinstance(pattern, Reclassed):
+        return moved(parse(Pattern(pattern.source, pattern.dialect), version), pattern.moves)
     return _read(pattern, version)[0]
 
 
