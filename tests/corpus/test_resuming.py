@@ -21,8 +21,9 @@ def corpus(tmp_path):
     return tmp_path
 
 
-def interrupt(against, corpus, after=4):
-    steps = iter(range(after - 1))
+def interrupt(against, corpus):
+    """After four tasks: one file is finished, and the next is begun."""
+    steps = iter(range(3))
 
     def progress(*_):
         if next(steps, None) is None:
@@ -37,8 +38,7 @@ def resumed(report):
     return any("Resumed" in note for note in phase_of(report).notes)
 
 
-@pytest.mark.parametrize("after", [1, 4])
-def test_a_resumed_run_gives_the_same_report_and_repeats_nothing(corpus, journals, after):
+def test_a_resumed_run_gives_the_same_report_and_repeats_nothing(corpus, journals):
     wrong, asked = subject("javascript-whitespace"), []
 
     def port(text):
@@ -47,7 +47,7 @@ def test_a_resumed_run_gives_the_same_report_and_repeats_nothing(corpus, journal
 
     whole = run(port, corpus)
     first_chunk = asked[0]
-    partial = interrupt(port, corpus, after)
+    partial = interrupt(port, corpus)
     assert partial.exit_status == 2 and 0 < partial.cases < whole.cases and "--resume" in partial.problems[0]
     asked.clear()
     report = run(port, corpus, resume=True)

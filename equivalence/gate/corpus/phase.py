@@ -201,6 +201,9 @@ class Corpus:
                 moved.append(path)
         journal.forget_files(side_of(number, in_oracle=False), repeated)
         pair.tallies[CORPUS].coverage["files with the stored ids"] = len(repeated)
+        pair.tallies[CORPUS].notes[
+            f"The corpus was compared with the digests in {self._options.digests}."
+        ] = None
         pair.departs_from_stored = bool(moved)
         subject, report = f"{pair.subject.spec} on {pair.model_name}", self._options.digests
         for files, sentence in (
