@@ -214,15 +214,11 @@ def _cause(first: Reference, second: Reference, text: str, special: bool) -> str
     added = [[(part.content, part.id) for part in cut if isinstance(part, AddedToken)] for cut in cuts]
     if added[0] != added[1]:
         return f"the added token {quoted(min({*added[0]} ^ {*added[1]} or {*added[0]})[0])} differs"
-    segments = [[part for part in cut if not isinstance(part, AddedToken)] for cut in cuts]
-    if segments[0] != segments[1]:
-        unchanged = normalize(first.model, text) == normalize(second.model, text)
-        return "added tokens take different whitespace" if unchanged else "the normalizers differ"
-    if first.split(text, special) != second.split(text, special):
-        return "the text is cut in different places"
-    tokens = [
-        list(map(reference.token_bytes, reference.encode(text, special))) for reference in (first, second)
-    ]
-    return (
-        "the same token has another id" if tokens[0] == tokens[1] else "the same piece is merged differently"
-    )
+    if first.split(text, special) == second.split(text, special):
+        tokens = [[each.token_bytes(i) for i in each.encode(text, special)] for each in (first, second)]
+        return (
+            "the same token has another id" if tokens[0] == tokens[1] else "the same piece gives other tokens"
+        )
+    if normalize(first.model, text) != normalize(second.model, text):
+        return "the normalizers differ"
+    return "the text is cut in different places"

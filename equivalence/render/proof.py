@@ -3,7 +3,6 @@
 import json
 from dataclasses import asdict
 
-from msgspec.structs import replace
 from rich.text import Text
 
 from equivalence.gate.explain import explain
@@ -89,5 +88,4 @@ def _diff(example: Counterexample, a: Model, b: Model) -> Diff:
         )
         for own, model in enumerate((a, b))
     )
-    same_tokens = forward.actual.tokens == backward.expected.tokens
-    return replace(forward, actual=backward.expected, trace=forward.trace if same_tokens else [])
+    return Diff(expected=forward.expected, actual=backward.expected)

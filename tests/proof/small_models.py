@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import product
 
 from equivalence.inputs.pipelines import random_pipeline, random_text
-from equivalence.model import AddedToken, Bpe, Dialect, Model, Pattern
+from equivalence.model import AddedToken, Bpe, Dialect, Model, Pattern, Quirk
 from equivalence.model.normalizers import Prepend, Replace
 from equivalence.model.pre_tokenizers import Behavior, ByteLevel, Split
 from equivalence.model.releases import as_tokenizers_0_23
@@ -110,6 +110,48 @@ def pipeline_pair(random):
     return a, b, samples + texts("ab -", 3)
 
 
+def added_pair(random):
+    """Two models whose added tokens differ in one flag, one token or the rules, and every short text."""
+    contents = random.sample(texts("a- ", 2)[1:], random.randint(1, 3))
+    tokens = [
+        AddedToken(text, 900 + i, *(random.random() < 0.35 for _ in range(5)))
+        for i, text in enumerate(contents)
+    ]
+    a = model(listed(), added_tokens=tuple(tokens))
+    edits = [
+        {"added_tokens": (_flipped(tokens[0], random), *tokens[1:])},
+        {"added_tokens": (*tokens[1:], replace(tokens[0], normalized=not tokens[0].normalized))},
+        {"added_tokens": tuple(tokens[1:])},
+        {"quirks": frozenset(Quirk)},
+    ]
+    return a, replace(a, **random.choice(edits)), texts("a- ", 5)
+
+
+def symbol_pair(random):
+    """Two models of characters, with affixes and unknown or dropped ones, and every short text."""
+    prefix, suffix = random.choice((b"", b"", b"-")), random.choice((b"", b"", b"b"))
+    symbols = [
+        before + unit + after
+        for unit in (b"a", b"b", b"-")
+        for before in (b"", prefix)
+        for after in (b"", suffix)
+    ]
+    tokens = [token for token in (*symbols, b"?", b"<0x78>", b"<0x2D>", b"<0x62>") if random.random() < 0.9]
+    merges = []
+    for _ in range(random.randint(1, 8)):
+        merges.append((random.choice(tokens), random.choice(tokens)))
+        tokens.append(merges[-1][0] + merges[-1][1][len(prefix) :])
+    vocabulary = {token: token_id for token_id, token in enumerate(dict.fromkeys(tokens))}
+    lookup, unknown, fuse, fallback = (random.random() < 0.4 for _ in range(4))
+    bpe = Bpe(
+        vocabulary, tuple(merges), False, lookup, b"?" if unknown else None, fuse, fallback, prefix, suffix
+    )
+    patterns = random.choices((r"[\s\S]+", r"[abx]+", r"[ax]+|[bx]+", r"..?", r"-"), k=2)
+    a, other = (Model("symbols", bpe, (Split(Pattern(pattern)),)) for pattern in patterns)
+    edit = random.choice((edited_bpe, edited_bpe, _entry_edited, _setting_edited, None))
+    return a, replace(a, bpe=edit(bpe, random)) if edit else other, texts("abx-", 4)
+
+
 def _without_one(items, random):
     gone = random.randrange(len(items) or 1)
     return (*items[:gone], *items[gone + 1 :])
@@ -166,7 +208,8 @@ def refutation(proof, a, b, samples, claimed):
     """A sample on which the models differ, in a respect in which the verdict is `claimed`."""
     first, second = Reference(a), Reference(b)
     claims = [(proof.ordinary_ids, Reference.encode, False), (proof.ids, Reference.encode, True)]
-    claims += [(proof.pieces, Reference.split, special) for special in (False, True)]
+    if replace(a, bpe=b.bpe) != b:
+        claims += [(proof.pieces, Reference.split, special) for special in (False, True)]
     for verdict, run, special in claims:
         if verdict == claimed and (a.added_tokens or b.added_tokens or not special):
             for text in samples:

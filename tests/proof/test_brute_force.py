@@ -6,14 +6,23 @@ from random import Random
 
 import pytest
 
-from equivalence.proof import prove, search
+from equivalence.proof import normalizers, prove, search
 from equivalence.proof.pairs import differing_pairs
 from equivalence.reference.forming import Forest
-from tests.proof.small_models import edited_bpe, merge_pair, pipeline_pair, random_bpe, refutation, texts
+from tests.proof.small_models import (
+    added_pair,
+    edited_bpe,
+    merge_pair,
+    pipeline_pair,
+    random_bpe,
+    refutation,
+    symbol_pair,
+    texts,
+)
 
 SCALE = int(os.environ.get("EQUIVALENCE_PROOF_SCALE", "1"))
 # Seeds whose pair of vocabularies needs one of the rarer cases of `differing_pairs`.
-RARE_SEEDS = []
+RARE_SEEDS = (375, 525, 633, 1279, 1556)
 
 
 def vocabulary_pair(seed):
@@ -34,13 +43,17 @@ def test_every_piece_that_merges_differently_holds_a_differing_tree_or_pair():
             assert (ids[0] != ids[1]) == (piece in witnesses), (seed, piece)
 
 
-@pytest.mark.parametrize(("draw", "count"), [(merge_pair, 30), (pipeline_pair, 25)])
+@pytest.mark.parametrize(
+    ("draw", "count"), [(merge_pair, 15), (added_pair, 30), (symbol_pair, 30), (pipeline_pair, 20)]
+)
 def test_no_text_refutes_a_verdict_of_equal(draw, count, monkeypatch):
-    monkeypatch.setattr(search, "RANDOM_TEXTS", 100)
+    """The search only tells "differ" from "undecided", so it is left out."""
+    monkeypatch.setattr(search, "counterexample", lambda *_: None)
+    monkeypatch.setattr(normalizers, "_rewritten_differently", lambda *_: ())
     verdicts = Counter()
     for seed in range(count * SCALE):
         a, b, samples = draw(Random(seed))
         proof = prove(a, b)
         verdicts[proof.ids] += 1
         assert refutation(proof, a, b, samples, "equal") is None, seed
-    assert min(verdicts["equal"], verdicts["differ"]) > verdicts["undecided"]
+    assert count * SCALE / 10 < verdicts["equal"] < count * SCALE

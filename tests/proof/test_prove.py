@@ -237,8 +237,6 @@ def test_the_command_shows_each_sides_own_tokens(tmp_path):
     formats.save(model(listed("y z", "x y")), b)
     result = run(a, b)
     assert result.exit_code == 1
-    assert all(
-        part in result.stdout for part in ('"xyz"', '"xy"', '"yz"', "256", "257", "merged differently")
-    )
+    assert all(part in result.stdout for part in ('"xyz"', '"xy"', '"yz"', "256", "257", "other tokens"))
     assert (run(a, a).exit_code, run(a, tmp_path / "absent.json").exit_code) == (0, 2)
     assert "Assumed" in run(a, a).stdout

@@ -122,7 +122,7 @@ def _unreached(inspected: Inspected, entry: bytes, token_id: int) -> Defect:
         example = inspected.example(longer, lambda text: _holds(inspected, content, text) and not gives(text))
         message = f"{name} is found by whole-piece lookup, but never inside a longer piece"
         return Defect(Level.WARNING, message, entry, token_id, example)
-    texts = [*whole, *pieces.examples(content)]
+    texts = whole or pieces.examples(content)
     example = inspected.example(texts, lambda text: _holds(inspected, content, text) and not gives(text))
     parts = [merger.token(part) for part in merger.merge(content, lookup=False)] if example else []
     if len(parts) == 2 and inspected.result_of(parts) == entry and entry not in inspected.merge_results:
