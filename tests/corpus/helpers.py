@@ -7,11 +7,14 @@ from equivalence import check, load
 from equivalence.faults.catalogue import applied
 from equivalence.faults.faulty import Faulty
 from equivalence.inputs.case import Case
+from equivalence.model import Bpe, Model
+from equivalence.model.pre_tokenizers import ByteLevel
 
 MODEL = "cl100k"
 PROSE = "The quick brown fox, who didn't care, paid 1234 coins for the lazy dog.\n"
 # JavaScript takes U+FEFF for whitespace, and the model does not.
 BOM_LINE = "a mark \ufeffthe stray one\n"
+BYTES = Model("bytes", Bpe({bytes([byte]): byte for byte in range(256)}), (ByteLevel(use_regex=True),))
 
 
 @cache

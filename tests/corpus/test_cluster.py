@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from equivalence import check
-from tests.corpus.helpers import PROSE, essence, write_records
+from tests.corpus.helpers import BYTES, PROSE, essence, write_records
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
@@ -32,7 +32,7 @@ def test_a_worker_killed_midway_changes_nothing_in_the_report(tmp_path):
     port = "cmd:" + shlex.join([sys.executable, "-S", str(adapter), str(trigger)])
     texts = [f"{number} {PROSE * 5}{'#' * (number % 3 == 0)}" for number in range(60)]
     options = {"corpus": write_records(tmp_path / "a.jsonl", texts), "phases": ["corpus"]}
-    here = check("regex:(?s).", port, **options)
+    here = check(BYTES, port, **options)
     assert here.cases == 60 and here.findings[0].corpus.documents == 20
 
     # A scheduler always opens a port for HTTP. It gets a free one on loopback, with nothing to serve.
@@ -45,7 +45,7 @@ def test_a_worker_killed_midway_changes_nothing_in_the_report(tmp_path):
     ):
         before = client.run(lambda: os.environ.setdefault("TEST_WORKER_PID", str(os.getpid())))
         trigger.touch()
-        there = check("regex:(?s).", port, scheduler=cluster.scheduler_address, **options)
+        there = check(BYTES, port, scheduler=cluster.scheduler_address, **options)
         assert not trigger.exists() and before.keys() - client.nthreads().keys()
         assert not any("equivalence" in name for name in cluster.scheduler.worker_plugins)
     assert essence(there) == essence(here)

@@ -15,7 +15,18 @@ from equivalence.gate.corpus import journal
 from equivalence.gate.report import Touched
 from equivalence.gate.shards import merge_reports
 from equivalence.subjects import patience
-from tests.corpus.helpers import BOM_LINE, MODEL, PROSE, essence, model, phase_of, run, subject, write_records
+from tests.corpus.helpers import (
+    BOM_LINE,
+    BYTES,
+    MODEL,
+    PROSE,
+    essence,
+    model,
+    phase_of,
+    run,
+    subject,
+    write_records,
+)
 
 right = subject()
 javascript = subject("javascript-whitespace")
@@ -114,7 +125,7 @@ def test_a_subject_that_keeps_crashing_is_given_up_on(tmp_path, monkeypatch):
     settings = json.dumps({"behaviour": "crash", "on": "\x07", "ranks": False, "features": []})
     fake = shlex.join([sys.executable, "-S", str(Path(__file__).parents[1] / "fakes/subject.py"), settings])
     report = check(
-        "regex:(?s).",
+        BYTES,
         f"cmd:{fake}",
         corpus=write_records(tmp_path / "a.jsonl", ["a", *"\x07" * 200]),
         phases=[],
