@@ -69,7 +69,7 @@ def duplicate_merge_keeps_first(model: Model) -> Model:
     Stage.MERGE,
     Hook.MODEL,
     fix="Read merges both as strings and as pairs.",
-    witness=Witness("gpt2", " the"),
+    witness=Witness("gpt2-style", " the"),
     link="https://github.com/ggml-org/llama.cpp/issues/9692",
 )
 def merges_not_loaded(model: Model) -> Model:
@@ -81,7 +81,7 @@ def merges_not_loaded(model: Model) -> Model:
     Stage.MERGE,
     Hook.MODEL,
     fix="Skip only a first line that starts with `#version`. Other lines that start with `#` are merges.",
-    witness=Witness("gpt2", "####"),
+    witness=Witness("gpt2-style", "####"),
 )
 def hash_merges_skipped(model: Model) -> Model:
     """Merges that start with `#` are dropped as comments."""

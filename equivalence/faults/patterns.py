@@ -88,7 +88,7 @@ def _contractions(evidence: Evidence) -> Iterator[Parameters]:
     Stage.SPLIT,
     Hook.MODEL,
     fix="Compare the contractions with the original pattern, character by character.",
-    witness=Witness("gpt2", "they'll go", {"ending": "ll"}),
+    witness=Witness("gpt2-style", "they'll go", {"ending": "ll"}),
     link="https://github.com/latitudegames/GPT-3-Encoder/issues/5",
     guess=_contractions,
 )
@@ -103,7 +103,7 @@ def contraction_missing(model: Model, ending: str) -> Model:
     Stage.SPLIT,
     Hook.MODEL,
     fix="Only the seven listed endings are contractions.",
-    witness=Witness("gpt2", "it'sa"),
+    witness=Witness("gpt2-style", "it'sa"),
     link="https://github.com/ohdearquant/lattice/pull/519",
 )
 def contraction_takes_every_letter(model: Model) -> Model:

@@ -120,7 +120,7 @@ def final_sigma(stages: Stages, model: Model) -> Stages:
     Stage.NORMALIZE,
     Hook.MODEL,
     fix="Follow the model's `add_prefix_space` or `prepend_scheme`.",
-    witness=Witness("gpt2", "the"),
+    witness=Witness("gpt2-style", "the"),
 )
 def prefix_space_flipped(model: Model) -> Model:
     """A space is put before the text where the model has none, or none where it has one."""

@@ -67,7 +67,15 @@ def _load(spec: Spec, given: Supplement, dialect: str, defects: list[Defect] | N
             )
         if name.startswith("hf:"):
             return _read(hub.download(name.removeprefix("hf:")), name, given, defects)
+        if name.removeprefix("embedded:") in embedded.names() and name.startswith("embedded:"):
+            return _noting(_embedded(name.removeprefix("embedded:"), defects), _unused(given))
         if model := _named(name, defects):
+            if model.origin.embedded and Path(name).exists():
+                # Checking the toy in place of the user's own model would pass what was never checked.
+                raise ModelError(
+                    f"{name!r} is both an embedded model and a path here. Write ./{name} for yours, or "
+                    f"embedded:{name} for the embedded one."
+                )
             shadowed = [f"This is the named model, not ./{name}."] if Path(name).exists() else []
             return _noting(model, shadowed + _unused(given))
     path = Path(name)
@@ -81,14 +89,15 @@ def _load(spec: Spec, given: Supplement, dialect: str, defects: list[Defect] | N
         raise ModelError(f"Cannot read {name[:200]}: {error.strerror}.") from error
 
 
+def _embedded(name: str, defects: list[Defect] | None) -> Model:
+    path, given = embedded.locate(name)
+    model = _read(path, name, given, defects)
+    return replace(model, origin=replace(model.origin, embedded=True))
+
+
 def _named(name: str, defects: list[Defect] | None) -> Model | None:
     if name in embedded.names():
-        path, given = embedded.locate(name)
-        model = _read(path, name, given, defects)
-        model = replace(model, origin=replace(model.origin, embedded=True))
-        if namesake := encodings.ENCODINGS.get(name):
-            return _noting(model, [f"This is the small embedded {name}; OpenAI's is {namesake.file.name}."])
-        return model
+        return _embedded(name, defects)
     if name in encodings.ENCODINGS:
         return encodings.load(name)
     # Asking tiktoken costs its import, which a path need not pay.

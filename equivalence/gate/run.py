@@ -83,7 +83,9 @@ class _Check:
         options = self._options
         fixtures = load_fixtures(options.fixtures) if options.fixtures else []
         rows: list[list[Pair]] = []
-        for spec in dict.fromkeys(specs) or dict.fromkeys([*FLAGSHIPS, *embedded.names()]):
+        for spec in dict.fromkeys(specs) or dict.fromkeys(
+            f"embedded:{name}" for name in (*FLAGSHIPS, *embedded.names())
+        ):
             model = load(
                 spec,
                 pattern=options.pattern,

@@ -26,7 +26,7 @@ def toy_encoding(monkeypatch):
     return known
 
 
-@pytest.mark.parametrize("name", sorted(encodings.ENCODINGS.keys() - {"gpt2"}))
+@pytest.mark.parametrize("name", sorted(encodings.ENCODINGS))
 def test_our_table_of_encodings_is_tiktokens(name, monkeypatch):
     monkeypatch.setattr(openai_public, "load_tiktoken_bpe", lambda url, expected_hash: (url, expected_hash))
     theirs, ours = openai_public.ENCODING_CONSTRUCTORS[name](), encodings.ENCODINGS[name]
@@ -193,3 +193,11 @@ def test_a_fingerprint_follows_the_definition_alone(tmp_path):
         replace(model, prefix_ids=(1,)),
     ]
     assert len(set(map(fingerprint, others))) == len(others)
+
+
+def test_a_folder_named_like_an_embedded_model_is_never_passed_over(tmp_path, monkeypatch):
+    (tmp_path / "qwen2").mkdir()
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ModelError, match="both an embedded model and a path"):
+        load("qwen2")
+    assert load("embedded:qwen2").origin.embedded
