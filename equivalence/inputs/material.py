@@ -9,6 +9,7 @@ from equivalence.inputs.classes import Alphabet
 from equivalence.inputs.contexts import Contexts
 from equivalence.inputs.entries import entry_texts
 from equivalence.inputs.fixtures import Fixture
+from equivalence.inputs.fragments import Fragment, fragments
 from equivalence.inputs.seams import Seams
 from equivalence.inputs.walks import Walker, walkers
 from equivalence.model import Model
@@ -63,7 +64,13 @@ class Material:
     @_once
     def seams(self) -> Seams:
         exact = [*ASCII, *self.alphabet().refined]
-        return Seams(self.alphabet(), self.entries().values(), exact, depth=2 if self.thorough else 1)
+        seams = Seams(self.alphabet(), self.entries().values(), exact, depth=2 if self.thorough else 1)
+        seams.add_fragments(self.fragments() if self.thorough else (), self.reference.stages.merge)
+        return seams
+
+    @_once
+    def fragments(self) -> list[Fragment]:
+        return list(fragments(self.reference))
 
     @_once
     def walkers(self) -> tuple[list[Walker], list[str]]:
@@ -82,7 +89,7 @@ class Material:
             *(member * count for member in alphabet.main for count in (2, 3)),
             *(glue for token in tokens for glue in (token, f"\n{token}", f"{token}{lower}\n")),
         ]
-        return Contexts(self.model, alphabet.representatives, filter(None, candidates))
+        return Contexts(self.model, alphabet.distinct, filter(None, candidates))
 
     @_once
     def glues(self) -> list[str]:

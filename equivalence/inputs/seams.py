@@ -4,11 +4,13 @@ A wrong cut changes the ids only where the vocabulary has a token across it. So 
 with such a token: in o200k_base `"A'ſ"` shows nothing, and `" I'ſ"` shows whether the long s is an s.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from equivalence.inputs.classes import Alphabet, code_points
+from equivalence.inputs.fragments import Fragment, spellings
 from equivalence.unicode.charset import CODE_POINTS
 
 _LONGEST_TOKEN = 12
@@ -43,10 +45,18 @@ class Seams:
             for key, holder in zip(keys[early].tolist(), holders[early].tolist(), strict=True):
                 self.tokens.setdefault((_side(key >> 32), _side(key & 0xFFFFFFFF)), []).append(tokens[holder])
 
-    def fillings(self, walk: str, pinned: int | None = None) -> Iterator[str]:
-        """`walk` with a token across each of its boundaries in turn. The character at `pinned` stays itself."""
+    def add_fragments(self, fragments: Iterable[Fragment], merge: Callable[[bytes], Sequence[int]]) -> None:
+        """For the groups that no whole token spans."""
+        for fragment in fragments:
+            for text in spellings(fragment, self._alphabet):
+                new = [key for key in pairwise(map(self._alphabet.group_of, text)) if key not in self.tokens]
+                if new and fragment.id in merge(text.encode()):
+                    self.tokens.update((key, [text]) for key in new)
+
+    def fillings(self, walk: str, pinned: int | None = None, start: int = 0) -> Iterator[str]:
+        """`walk` with a token across each boundary from `start` on. The character at `pinned` stays itself."""
         groups = [self._alphabet.group_of(character) for character in walk]
-        for right in range(1, len(walk)):
+        for right in range(max(start, 1), len(walk)):
             left = right - 1
             before, after = walk[:left], walk[right + 1 :]
             if pinned in (left, right):

@@ -1,6 +1,6 @@
 """Texts that drive a pattern's automaton into each state, and that then tell the states apart."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import product
 
 from equivalence.errors import InexpressibleError
@@ -8,6 +8,12 @@ from equivalence.inputs.classes import Alphabet
 from equivalence.model import Model
 from equivalence.patterns import Automaton, automaton
 from equivalence.reference.split import as_splits
+
+_MOST_SPELLINGS = 150
+
+
+# Each takes some hundred texts. o200k's pattern has about 500.
+_MOST_TRANSITIONS = 3000
 
 
 class Walker:
@@ -38,6 +44,23 @@ class Walker:
                     queue.append(target)
         return paths
 
+    def spellings(self) -> list[str]:
+        """Every way through the letters that the pattern spells out: `'ll`, `'lL`, `'Ll`, and their prefixes.
+
+        The automaton has one state for them all, and a hand-written lexer has a branch for each.
+        """
+        usual = {self.symbol(member) for member in self._alphabet.main}
+        states: dict[str, int] = {}
+        queue = [(path, state) for state, path in self.paths.items() if {*map(self.symbol, path)} <= usual]
+        for path, state in queue:
+            row = self.machine.next[state]
+            for letter in self.letters:
+                target = row[self.symbol(letter)]
+                if target not in {-1, *(row[symbol] for symbol in usual)} and len(states) < _MOST_SPELLINGS:
+                    states[path + letter] = target
+                    queue.append((path + letter, target))
+        return list(states)
+
     def _run(self, state: int, symbols: Sequence[int]) -> tuple[int, list[tuple[int, int]]]:
         """Where the match ends (-1: nowhere), and the transitions taken on the way."""
         end, taken = -1, []
@@ -62,14 +85,17 @@ class Walker:
         """A few texts such that any two states, and a dead match, end the match differently on one of them."""
         short = ("".join(pair) for pair in product(self.letters, repeat=2))
         candidates = ["", *self.letters, *short, *(letter * 3 for letter in self.letters)]
-        answers: dict[int, tuple[int, ...]] = dict.fromkeys([*self.paths, -1], ())
+        return self.telling(candidates, lambda _, end: end)
+
+    def telling(self, candidates: Iterable[str], outcome: Callable[[str, int], Hashable]) -> list[str]:
+        """The candidates that each tell further states apart, by the outcome of where the match ends in them."""
+        answers: dict[int, tuple[Hashable, ...]] = dict.fromkeys([*self.paths, -1], ())
         chosen = []
         for suffix in candidates:
             symbols = [self.symbol(character) for character in suffix]
-            refined = {
-                state: (*answer, self._run(state, symbols)[0] if state >= 0 else -1)
-                for state, answer in answers.items()
-            }
+            ends = {state: self._run(state, symbols)[0] if state >= 0 else -1 for state in answers}
+            outcomes = {end: outcome(suffix, end) for end in set(ends.values())}
+            refined = {state: (*answer, outcomes[ends[state]]) for state, answer in answers.items()}
             if len(set(refined.values())) > len(set(answers.values())):
                 answers = refined
                 chosen.append(suffix)
@@ -84,7 +110,10 @@ def walkers(model: Model, alphabet: Alphabet) -> tuple[list[Walker], list[str]]:
     for step in model.pre_tokenizers:
         for split in as_splits(step, model.unicode) or ():
             try:
-                found.append(Walker(automaton(split.pattern, model.unicode.regex), alphabet))
+                walker = Walker(automaton(split.pattern, model.unicode.regex), alphabet)
+                if len(walker.paths) * len(walker.letters) > _MOST_TRANSITIONS:
+                    raise InexpressibleError(f"Its automaton has over {_MOST_TRANSITIONS:,} transitions.")
+                found.append(walker)
             except InexpressibleError as error:
                 reasons.append(str(error))
     return found, reasons

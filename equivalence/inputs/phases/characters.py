@@ -5,6 +5,7 @@ from functools import cache
 from itertools import pairwise
 
 from equivalence.inputs.classes import members
+from equivalence.inputs.fragments import scalars_in, spellings
 from equivalence.inputs.material import Material
 from equivalence.inputs.plan import Item, Plan, Sweep, batches
 from equivalence.model import Model, pre_tokenizers
@@ -17,6 +18,8 @@ from equivalence.unicode.normal_forms import normalize
 _ROW = 128
 _ROWS_IN_A_SWEEP = 512
 _BASIC_PLANE = CharSet((0, 0x10000))
+_WIDEST_FRAGMENT = 4096
+_SURROGATES = ("\ud800", "\udbff", "\udc00", "\udfff", "\ude00\ud83d")
 
 
 @cache
@@ -32,7 +35,9 @@ def _varied() -> CharSet:
     )
     insides = [(start + 16, stop - 17) for start, stop in pairwise(edges) if stop - start > 600]
     strays = ((point, point) for point in range(0, edges[-1], 509))
-    return (~CharSet.of_ranges(insides) | CharSet.of_ranges(strays)) & SCALARS
+    # Cut to 16 bits, these are ASCII.
+    aliases = ((plane, plane + 0x7F) for plane in range(0, edges[-1], 0x10000))
+    return (~CharSet.of_ranges(insides) | CharSet.of_ranges([*strays, *aliases])) & SCALARS
 
 
 def _sweeps(characters: CharSet, glue: str) -> Iterator[Sweep]:
@@ -40,6 +45,26 @@ def _sweeps(characters: CharSet, glue: str) -> Iterator[Sweep]:
     rows = [everyone[start : start + _ROW] for start in range(0, len(everyone), _ROW)]
     for start in range(0, len(rows), _ROWS_IN_A_SWEEP):
         yield Sweep(rows[start : start + _ROWS_IN_A_SWEEP], glue)
+
+
+def _beside_fragments(material: Material, characters: CharSet) -> Iterator[Sweep]:
+    """Characters that no context can place, beside what makes one token with their first or last bytes."""
+    alphabet, merge = material.alphabet(), material.reference.stages.merge
+    done: set[Hashable] = set()
+    for fragment in material.fragments():
+        texts = (text for text in spellings(fragment, alphabet) if fragment.id in merge(text.encode()))
+        if fragment.whole == " " or not (text := next(texts, "")):
+            continue
+        for points, glue, neighbour in (
+            (fragment.before, text[1:], text[1]),
+            (fragment.after, text[:-1], text[-2]),
+        ):
+            if (
+                0 < len(points) <= _WIDEST_FRAGMENT
+                and (key := (points, alphabet.group_of(neighbour))) not in done
+            ):
+                done.add(key)
+                yield from _sweeps(CharSet.of(scalars_in(points)) & characters, glue)
 
 
 def _through_normalizers() -> Iterator[Item]:
@@ -57,10 +82,15 @@ def plan(material: Material) -> Plan:
     swept = SCALARS if material.exhaustive else _varied()
     items: list[Item] = []
     confusions = hidden_confusions = 0
+    unplaced = lesser = CharSet()
     for group, member in zip(alphabet.groups, alphabet.representatives, strict=True):
-        glues, _ = material.contexts().cover(member, alphabet.main)
+        if member not in alphabet.distinct:
+            lesser |= group
+            continue
+        glues, alike = material.contexts().cover(member, alphabet.main)
+        unplaced |= group if alike else CharSet()
         # Being taken for one letter of a contraction is a fault of case folding or of a narrow integer.
-        wrongs = alphabet.representatives if material.thorough else alphabet.main
+        wrongs = alphabet.distinct if material.thorough else alphabet.main
         extra, hidden = material.contexts().cover(member, wrongs, glues)
         confusions += len(set(wrongs) - {member})
         hidden_confusions += len(hidden)
@@ -68,10 +98,15 @@ def plan(material: Material) -> Plan:
             items += _sweeps(group & swept, glue)
         for glue in extra:
             items += _sweeps(group & _varied(), glue)
+    for glue in material.glues() if lesser else ():
+        items += _sweeps(lesser & swept, glue)
     # A character's own bytes may merge with a space or with its neighbour, and it may start or end a text.
     if material.thorough:
         items += _sweeps(swept & (_varied() | _BASIC_PLANE), " ")
     items += batches(members(_varied() & CharSet((0, 0x110000 if material.exhaustive else 0x800))))
+    items += batches(glue + lone + glue for lone in _SURROGATES for glue in ("", "a", " ", "'s"))
+    if material.exhaustive:
+        items += _beside_fragments(material, unplaced)
     if material.model.normalizers:
         items += _through_normalizers()
     coverage = {

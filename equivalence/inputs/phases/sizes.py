@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
+from math import gcd
 from random import Random
 
 from equivalence.inputs.material import Material
@@ -60,11 +61,29 @@ _SENSITIVE = (
     ),
 )
 # Repeated, each of these makes one kind of "safe" place to cut unsafe, wherever a chunk ends.
-_NO_SAFE_CUT = (" information", "it." + "\n" * 8, "a" + " " * 12, "\u4e2d\u6587 \n \n1234567")
+_NO_SAFE_CUT = (" iPhone it's;\n\n//", "it." + "\n" * 8, "a" + " " * 12, "\u4e2d\u6587 \n \n1234567")
 
 
 def _repeated(unit: str, size: int) -> str:
     return (unit * (size // len(unit) + 1))[:size]
+
+
+def _all_sensitive() -> str:
+    """Repeated, this brings each of its places to the edge of a block of any round size, in bytes or characters."""
+    unit = "".join(_SENSITIVE)
+    while gcd(len(unit) * len(unit.encode()), 10) > 1:
+        unit += "q" if len(unit) % 2 == len(unit.encode()) % 2 else "\xe9"
+    return unit
+
+
+def _growing(start: int, stop: int, percent: int) -> Iterator[int]:
+    while (start := start + start * percent // 100) < stop:
+        yield start
+
+
+def _every_length(unit: str, lengths: Sequence[int], size: int) -> list[str]:
+    """One step of a ladder that doubles: the lengths above half of `size`. Each text starts alike, with a tie."""
+    return [_repeated(unit, length) for length in lengths if size // 2 < length <= size]
 
 
 def _around(unit: str, tail: str, size: int) -> list[str]:
@@ -92,7 +111,7 @@ def _unbroken(material: Material, member: str) -> str:
         and (entry.isascii() and entry.isalpha() and entry.islower() if ascii_lower else entry[0] in group)
         if ascii_lower or all(character in group for character in entry)
     ] or [member]
-    return "".join(random.choice(parts) * random.choice((1, 1, 1, 3, 5)) for _ in range(400))
+    return member * 11 + "".join(random.choice(parts) * random.choice((1, 1, 1, 3, 5)) for _ in range(400))
 
 
 def _slid(fillers: Sequence[str], offsets: Sequence[int]) -> Iterator[str]:
@@ -131,10 +150,21 @@ def plan(material: Material) -> Plan:
         )
         ladder(f"a run of {member!a}", partial(_around, member, "x" if member.isspace() else ""), sizes)
     for member, sizes in (("a", long), (".", medium), ("\u4e2d", medium)):
-        ladder(f"an unbroken piece like {member!a}", partial(_around, _unbroken(material, member), ""), sizes)
+        piece = _unbroken(material, member)
+        ladder(f"an unbroken piece like {member!a}", partial(_around, piece, ""), sizes)
+        if exhaustive:
+            # An algorithm may serve a window of lengths that has no round number in it.
+            between = (
+                [*range(2, 520), *_growing(520, 10_000, 5), *_growing(10_000, 60_000, 25)]
+                if member == "a"
+                else range(2, 180)
+            )
+            steps = [2**power for power in range(1, (between[-1] - 1).bit_length() + 1)]
+            ladder(f"pieces like {member!a} of many lengths", partial(_every_length, piece, between), steps)
     edges = [1031, 4099, 16_411, 65_543, 262_151, _PAST_A_MEBIBYTE] if exhaustive else [1031, 4099]
     for unit in _NO_SAFE_CUT:
         ladder(f"repeats of {unit!a}", partial(_shifted, unit), edges)
+    ladder("repeats of sensitive text", partial(_shifted, _all_sensitive()), edges)
     shortened = "Texts stopped at about 4,000 characters; name the model to go to a million."
     return Plan(items, left_out=[] if exhaustive else [shortened])
 

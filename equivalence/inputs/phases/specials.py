@@ -67,6 +67,7 @@ def plan(material: Material) -> Plan:
     items = [
         *batches(texts),
         *batches(texts, special=True),
+        *batches((f"a{content}b" for content in chosen), special=True, observe=True),
         *batches([*texts[:50], *_NEIGHBOURS], wrap=True),
         *batches([*texts[:50], *_NEIGHBOURS], special=True, wrap=True),
     ]

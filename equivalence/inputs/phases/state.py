@@ -3,8 +3,10 @@
 from collections.abc import Hashable, Iterator
 from random import Random
 
+import numpy as np
+
 from equivalence.inputs.material import Material
-from equivalence.inputs.plan import Plan, Rerun
+from equivalence.inputs.plan import Batch, Plan, Rerun
 from equivalence.model import Model
 
 # Words that collide under 32-bit FNV-1a, CRC-32 and djb2, and under Java's string hash.
@@ -21,6 +23,8 @@ _COLLISIONS = (
     "BBBB",
 )
 _KEY_LENGTHS = (3, 4, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257)
+# Among so many, about six pairs share any 32-bit hash.
+_CROWD = (480, 480)
 
 
 def _near_twins(word: str) -> Iterator[str]:
@@ -29,6 +33,7 @@ def _near_twins(word: str) -> Iterator[str]:
     for position in {0, 1, len(word) // 3, len(word) // 2, len(word) - 2, len(word) - 1}:
         for other in ("z" if word[position] != "z" else "q", chr(ord(word[position]) + 0x100)):
             yield word[:position] + other + word[position + 1 :]
+    yield from (word[size : 2 * size] + word[:size] + word[2 * size :] for size in (1, 4, 8, 16))
     yield from (
         word[::-1],
         word[1:] + word[0],
@@ -40,6 +45,14 @@ def _near_twins(word: str) -> Iterator[str]:
     )
 
 
+def _crowd() -> list[str]:
+    """Lines of distinct words, all of one length, since a cache that trusts a hash may still compare lengths."""
+    lines, words = _CROWD
+    letters = np.frombuffer(Random(0).randbytes(lines * words * 8), np.uint8) % 26 + ord("a")
+    letters[::8] = ord(" ")
+    return [line.tobytes().decode() for line in letters.reshape(lines, -1)]
+
+
 def plan(material: Material) -> Plan:
     random = Random(0)
     entries = list(material.entries().values()) or ["a"]
@@ -47,11 +60,16 @@ def plan(material: Material) -> Plan:
     for length in _KEY_LENGTHS:
         for _ in range(3):
             texts += _near_twins("".join(random.choices("etaoinshrdlu", k=length)))
+    for length in (15, 32, 65):
+        word = "".join(random.choices("etaoinshrdlu", k=length))
+        texts += (word[:position] + "z" + word[position + 1 :] for position in range(length))
     # A key padded with zero bytes cannot tell these apart.
     texts += (text for count in range(18) for text in ("!?" + "\0" * count, "\0" * count + "!?"))
     texts += (token.content for token in material.model.added_tokens[:20])
     texts += ("".join(random.choices(entries, k=random.randint(1, 12))) for _ in range(500))
-    return Plan([Rerun(list(dict.fromkeys(texts)), seed=0)])
+    rerun = Rerun(list(dict.fromkeys(texts if material.thorough else texts[:150] + texts[-150:])), seed=0)
+    # After the crowd, whatever the cache has evicted is asked for again.
+    return Plan([rerun, Batch(_crowd()), Batch(rerun.texts)] if material.exhaustive else [rerun])
 
 
 def stages(model: Model) -> set[Hashable]:

@@ -1,0 +1,77 @@
+"""Entries that span two characters and hold only a part of one of them.
+
+In cl100k_base no whole token spans a number and a letter. But the last byte of U+0664 and the first of U+D000
+make one, so `"\\u0664\\ud000"` shows whether the split cuts there.
+"""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from equivalence.inputs.classes import Alphabet
+from equivalence.reference import Reference
+
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
+
+
+class Fragment(NamedTuple):
+    """An entry's whole characters, and the code points that can complete it before and after them."""
+
+    id: int
+    before: range
+    whole: str
+    after: range
+
+
+def _value(continuations: bytes, high_bits: int = 0) -> int:
+    for byte in continuations:
+        high_bits = high_bits << 6 | byte & 0x3F
+    return high_bits
+
+
+def _ending_with(tail: bytes) -> range:
+    step = 64 ** len(tail)
+    least, stop = ((0x80, 0x10000), (0x800, 0x10000), (0x10000, 0x110000))[len(tail) - 1]
+    return range(least + (_value(tail) - least) % step, stop, step)
+
+
+def _starting_with(head: bytes) -> range:
+    length = 2 + (head[0] >= 0xE0) + (head[0] >= 0xF0)
+    size = 64 ** (length - len(head))
+    first = _value(head[1:], head[0] & 0x7F >> length) * size
+    return range(max(first, (0x80, 0x800, 0x10000)[length - 2]), min(first + size, 0x110000))
+
+
+def fragments(reference: Reference) -> Iterator[Fragment]:
+    bpe = reference.model.bpe
+    for token, token_id in bpe.vocabulary.items() if bpe.byte_level else ():
+        if token.isascii():
+            continue
+        rest = token.lstrip(_CONTINUATIONS)
+        tail, whole = token[: len(token) - len(rest)], rest.decode(errors="ignore")
+        head = rest.removeprefix(whole.encode())
+        unfinished = len(head.decode(errors="replace")) == 1 and b"\xc2" <= head < b"\xf5"
+        if (tail or head) and len(tail) < 4 and (unfinished or not head) and rest.startswith(whole.encode()):
+            if bool(tail) + len(whole) + bool(head) > 1:
+                before = _ending_with(tail) if tail else range(0)
+                yield Fragment(token_id, before, whole, _starting_with(head) if head else range(0))
+
+
+def scalars_in(points: range) -> str:
+    return "".join(chr(point) for point in points if not 0xD800 <= point < 0xE000)
+
+
+def _one_of_each_group(points: range, alphabet: Alphabet) -> str:
+    groups = alphabet.group_of_code_point[points.start : points.stop : points.step][::-1]
+    lasts = np.unique(groups, return_index=True)[1].tolist()
+    return "".join(scalars_in(range(points[-1 - last], points[-1 - last] + 1)) for last in lasts)
+
+
+def spellings(fragment: Fragment, alphabet: Alphabet) -> Iterator[str]:
+    """The fragment completed with a character of each group that has one. Other merges may spoil some."""
+    sides = (
+        _one_of_each_group(side, alphabet) if side else [""] for side in (fragment.before, fragment.after)
+    )
+    return (before + fragment.whole + after for before, after in product(*sides))

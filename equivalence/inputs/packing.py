@@ -1,0 +1,19 @@
+"""Short texts joined into lines, because a lexer that works in blocks gives a short text to its slow path."""
+
+from collections.abc import Iterable, Iterator
+from random import Random
+
+_TEXTS_IN_A_LINE = 48
+
+
+def packed(texts: Iterable[str]) -> Iterator[str]:
+    """Each text lands at some alignment, after a digit or a letter that most splits cut it from.
+
+    ASCII texts keep to themselves: one other character sends a whole block to the slow path too.
+    """
+    ordered = [text for text in dict.fromkeys(texts) if text]
+    Random(0).shuffle(ordered)
+    for plain in (True, False):
+        parts = [("7x" if text[0].isnumeric() else "7") + text for text in ordered if text.isascii() == plain]
+        for start in range(0, len(parts), _TEXTS_IN_A_LINE):
+            yield "".join(parts[start : start + _TEXTS_IN_A_LINE])

@@ -1,0 +1,83 @@
+"""Texts in which two merges want the same token: `a b c`, where `a b` and `b c` are both merges.
+
+A merge that has moved in the order has passed its nearest rival, if it has passed any. So each merge meets
+the nearest one on either side of it in the order, of those that it really does compete with.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from equivalence.inputs.entries import completions, space_marker
+from equivalence.reference import Reference
+
+Numbers = NDArray[np.int64]
+
+# How many of a merge's rivals are tried, where other merges get in the way of the nearest.
+_ROUNDS = 4
+_FAR = 1 << 40
+
+
+class Rivals:
+    def __init__(self, reference: Reference) -> None:
+        from equivalence.fast import FastEncoder
+        from equivalence.fast.listing import merge_ids
+
+        bpe = reference.model.bpe
+        self._encoder = FastEncoder(reference.model)
+        self._marker = space_marker(reference.model)
+        self._bytes = {token_id: reference.token_bytes(token_id) or b"" for token_id in bpe.tokens}
+        self.merges = merge_ids(bpe)
+        self._left, self._right = np.array(self.merges, np.int64).reshape(-1, 2).T
+        tokens, skip = bpe.tokens, len(bpe.continuing_prefix)
+        made = (bpe.vocabulary.get(tokens[left] + tokens[right][skip:], -1) for left, right in self.merges)
+        self._made = np.fromiter(made, np.int64)
+
+    def spell(self, ids: Sequence[int]) -> str:
+        """Empty if no text holds these tokens' bytes."""
+        joined = b"".join([self._bytes[token_id] for token_id in ids])
+        try:
+            text = joined.decode()
+        except UnicodeDecodeError:
+            text = next(completions(joined), "")
+        return text.replace(self._marker, " ") if self._marker else text
+
+    def _formed(self, texts: list[str], ranks: Numbers) -> NDArray[np.bool_]:
+        """Whether each text is one piece, whose ids hold what its merge makes."""
+        ids, offsets = self._encoder.encode_flat(texts)
+        owners = np.repeat(np.arange(len(texts)), np.diff(offsets))
+        formed = np.bincount(owners[ids == self._made[ranks][owners]], minlength=len(texts)) > 0
+        segments, pieces = self._encoder.pieces(texts)
+        counts = np.ones(len(texts), np.int64)
+        counts[list(segments.counts)] = list(segments.counts.values())
+        unbroken: NDArray[np.bool_] = np.diff(pieces.firsts[np.append(0, counts.cumsum())]) == 1
+        return formed & unbroken
+
+    def contests(self, *, later: bool, within: int = _FAR - 1) -> dict[str, int]:
+        """For each merge a text against a later rival or an earlier one, with the id that the winner makes."""
+        left, right, ranks = self._left, self._right, np.arange(len(self._left))
+        step = 1 if later else -1
+        # Side 0 holds the merges `b c` that follow an `a b`, and side 1 those that precede it.
+        shared = np.stack([right, left])
+        keys = np.stack([np.sort(tokens << 32 | ranks) for tokens in (left, right)])
+        wanted = shared << 32 | ranks
+        places = np.stack([keys[side].searchsorted(wanted[side] + later) for side in (0, 1)]) - (not later)
+        found: dict[str, int] = {}
+        for _ in range(_ROUNDS if len(ranks) else 0):
+            place = places[:, ranks]
+            key = np.take_along_axis(keys, place % len(left), axis=1)
+            exists = (place >= 0) & (place < len(left)) & (key >> 32 == shared[:, ranks])
+            distances = np.where(exists, abs((key & 0xFFFFFFFF) - ranks), _FAR)
+            near = distances.min(axis=0) <= within
+            ranks, sides = ranks[near], distances.argmin(axis=0)[near]
+            rivals = ranks + step * distances.min(axis=0)[near]
+            first, second = np.where(sides, [rivals, ranks], [ranks, rivals])
+            triples = zip(left[first].tolist(), right[first].tolist(), right[second].tolist(), strict=True)
+            texts, winners = list(map(self.spell, triples)), np.minimum(ranks, rivals)
+            shown = self._formed(texts, winners)
+            rows = zip(texts, self._made[winners].tolist(), shown.tolist(), strict=True)
+            found.update((text, made) for text, made, formed in rows if formed)
+            places[sides, ranks] += step
+            ranks = ranks[~shown]
+        return found
