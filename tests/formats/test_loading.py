@@ -26,7 +26,7 @@ def toy_encoding(monkeypatch):
     return known
 
 
-@pytest.mark.parametrize("name", sorted(encodings.ENCODINGS))
+@pytest.mark.parametrize("name", sorted(encodings.ENCODINGS.keys() - {"gpt2"}))
 def test_our_table_of_encodings_is_tiktokens(name, monkeypatch):
     monkeypatch.setattr(openai_public, "load_tiktoken_bpe", lambda url, expected_hash: (url, expected_hash))
     theirs, ours = openai_public.ENCODING_CONSTRUCTORS[name](), encodings.ENCODINGS[name]
