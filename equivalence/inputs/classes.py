@@ -89,7 +89,24 @@ class Alphabet:
         """The representatives, less those of single letters that a pattern spells out, as in `'ll`."""
         pairs = zip(self.groups, self.representatives, strict=True)
         letters = tables.category("L", self._version)
-        return [member for group, member in pairs if len(group) > 3 or member not in letters]
+        return self._chief([member for group, member in pairs if len(group) > 3 or member not in letters], 20)
+
+    @cached_property
+    def distinct(self) -> list[str]:
+        """The main representatives and the others, as many as can be set against each other."""
+        return list(dict.fromkeys([*self.main, *self._chief(self.representatives, 40)]))
+
+    def _chief(self, representatives: list[str], most: int) -> list[str]:
+        """A split by script has hundreds of groups. Those of everyday characters count first, then the large."""
+        everyday = set(map(self.group_of, "aA1 \n\r\t.'"))
+        by_weight = sorted(
+            representatives,
+            key=lambda member: (
+                self.group_of(member) not in everyday,
+                -len(self.groups[self.group_of(member)]),
+            ),
+        )
+        return [member for member in representatives if member in by_weight[:most]]
 
     @cached_property
     def refined(self) -> list[str]:

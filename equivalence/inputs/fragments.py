@@ -53,10 +53,10 @@ def fragments(reference: Reference) -> Iterator[Fragment]:
         tail, whole = token[: len(token) - len(rest)], rest.decode(errors="ignore")
         head = rest.removeprefix(whole.encode())
         unfinished = len(head.decode(errors="replace")) == 1 and b"\xc2" <= head < b"\xf5"
-        if (tail or head) and len(tail) < 4 and (unfinished or not head) and rest.startswith(whole.encode()):
-            if bool(tail) + len(whole) + bool(head) > 1:
-                before = _ending_with(tail) if tail else range(0)
-                yield Fragment(token_id, before, whole, _starting_with(head) if head else range(0))
+        valid = len(tail) < 4 and (unfinished or not head) and rest.startswith(whole.encode())
+        if valid and (tail or head) and bool(tail) + len(whole) + bool(head) > 1:
+            before = _ending_with(tail) if tail else range(0)
+            yield Fragment(token_id, before, whole, _starting_with(head) if head else range(0))
 
 
 def scalars_in(points: range) -> str:
