@@ -48,7 +48,7 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
         # Not click's own status 1, which here means that tokenizers differ.
-        ctx.exit(2)
+        raise SystemExit(2)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

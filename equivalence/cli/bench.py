@@ -36,7 +36,7 @@ DEFAULT_SUBJECTS = ("tiktoken", "tokenizers", "fast")
     "--timeout",
     type=click.FloatRange(min=0, min_open=True),
     metavar="SECONDS",
-    help="How long a subject may take over a small request.",
+    help="Allowed for a short text.  [default: 10]",
 )
 @click.option(
     "--report",

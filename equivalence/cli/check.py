@@ -26,10 +26,13 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
 @click.command()
 @click.argument("models", nargs=-1, metavar="[MODEL]...")
 @click.option(
-    "--against", multiple=True, metavar="SUBJECT", help="What to check.  [default: tiktoken and tokenizers]"
+    "--against",
+    multiple=True,
+    metavar="SUBJECT",
+    help="What to check; repeatable.  [default: tiktoken and tokenizers]",
 )
 @click.option("--oracle", metavar="SUBJECT", help="What to compare with.  [default: reference]")
-@click.option("--phase", "phases", multiple=True, metavar="NAME", help="Run only these phases.")
+@click.option("--phase", "phases", multiple=True, metavar="NAME", help="Run only this phase; repeatable.")
 @click.option(
     "--corpus", multiple=True, metavar="PATH", help="Also compare this text: a file, folder or glob."
 )
@@ -73,10 +76,13 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
     "--shard", metavar="I/N", callback=_shard, help="Run one part; `report --merge` joins the parts."
 )
 @click.option("--budget", type=_POSITIVE, metavar="SECONDS", help="Run what fits, and say what was left out.")
-@click.option("--workers", type=click.IntRange(min=1), metavar="N", help="How many lanes run at once.")
 @click.option(
-    "--timeout", type=_POSITIVE, metavar="SECONDS", help="How long a subject may take over a small request."
+    "--workers",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="How many tasks run at once.",
 )
+@click.option("--timeout", type=_POSITIVE, metavar="SECONDS", help="Allowed for a short text.  [default: 10]")
 @click.option(
     "--memory", type=click.IntRange(min=1), metavar="MIB", help="How much memory a subject may use."
 )

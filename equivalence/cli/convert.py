@@ -7,8 +7,6 @@ import click
 
 from equivalence.cli.encode import load_noting
 from equivalence.cli.options import model_options
-from equivalence.formats import save
-from equivalence.formats.registry import format_to_write
 from equivalence.model import Model
 
 
@@ -22,12 +20,16 @@ def command(model: str, out: Path, **supplement: Any) -> None:
 
     Nothing is written unless the result gives the same ids for every text.
     """
+    from equivalence.formats.registry import format_to_write
+
     format_to_write(out)  # Before a download is paid for.
     save_noting(load_noting(model, supplement), out)
 
 
 def save_noting(model: Model, out: Path) -> None:
     """Writes a model, and says how to load it."""
+    from equivalence.formats import save
+
     options = save(model, out)
     click.echo(f"Wrote {click.format_filename(out)}.")
     if options:

@@ -10,8 +10,6 @@ import click
 from equivalence.cli.encode import load_noting
 from equivalence.cli.options import model_options
 from equivalence.errors import EquivalenceError
-from equivalence.formats.source import quoted
-from equivalence.reference import Reference
 
 
 @click.command("decode")
@@ -25,6 +23,8 @@ def command(model: str, ids: tuple[str, ...], as_json: bool, **supplement: Any) 
     Ids are separated by spaces, newlines or commas; a JSON list will do. Special tokens are kept. The text is
     written as UTF-8, and a newline is added only on a terminal.
     """
+    from equivalence.reference import Reference
+
     reference = Reference(load_noting(model, supplement))
     listed = " ".join(ids) if ids else sys.stdin.buffer.read().decode("utf-8-sig", "replace")
     numbers = [
@@ -41,6 +41,8 @@ def command(model: str, ids: tuple[str, ...], as_json: bool, **supplement: Any) 
 
 def _id(word: str) -> int:
     if not re.fullmatch("[0-9]{1,20}", word):
+        from equivalence.formats.source import quoted
+
         raise EquivalenceError(
             f"{quoted(word)} is not an id. Give whole numbers, as `equivalence encode` prints."
         )

@@ -4,13 +4,8 @@ from pathlib import Path
 
 import click
 
-from equivalence import formats
 from equivalence.cli.options import model_options
 from equivalence.errors import EquivalenceError
-from equivalence.gate.one_text import compare_text
-from equivalence.gate.replay import from_file
-from equivalence.inputs.escapes import read_spelling
-from equivalence.render.comparison import print_comparison
 
 
 @click.command("diff")
@@ -47,6 +42,11 @@ def command(
     TEXT is taken verbatim; put -- before one that starts with a dash. Exit status: 0 the same, 1 different,
     2 a subject that you named could not run.
     """
+    from equivalence import formats
+    from equivalence.gate.one_text import compare_text
+    from equivalence.inputs.escapes import read_spelling
+    from equivalence.render.comparison import print_comparison
+
     if file is not None and text is None:
         text = _read(file)
     elif file is not None or text is None:
@@ -64,6 +64,8 @@ def command(
 
 
 def _read(file: Path) -> str:
+    from equivalence.gate.replay import from_file
+
     try:
         return from_file(file.read_bytes())
     except OSError as error:

@@ -3,17 +3,16 @@
 import json
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
-from rich.cells import cell_len
 
 from equivalence.cli.options import model_options
 from equivalence.errors import EquivalenceError
-from equivalence.formats import load
 from equivalence.model import AddedToken, Model
-from equivalence.reference import Reference
-from equivalence.render.text import printable, visible
+
+if TYPE_CHECKING:
+    from equivalence.reference import Reference
 
 
 @click.command("encode")
@@ -32,6 +31,8 @@ def command(
     The text is taken exactly as it is, with any byte order mark, carriage returns and final newline.
     Put -- before a TEXT that starts with a hyphen.
     """
+    from equivalence.reference import Reference
+
     reference = Reference(load_noting(model, supplement))
     text = _utf_8(text)
     if pieces or reference.model.split_only:
@@ -44,6 +45,9 @@ def command(
 
 def load_noting(spec: str, supplement: Mapping[str, Any]) -> Model:
     """Loads a model, and puts its notes on standard error."""
+    from equivalence.formats import load
+    from equivalence.render.text import printable
+
     model = load(spec, **supplement)
     for note in model.origin.notes:
         click.echo(f"Note: {printable(note)}", err=True)
@@ -59,7 +63,7 @@ def _utf_8(argument: str | None) -> str:
         raise EquivalenceError(f"The text is not UTF-8 ({error}). Convert it first.") from None
 
 
-def _piece_rows(reference: Reference, text: str, *, special: bool, wrap: bool) -> list[dict[str, Any]]:
+def _piece_rows(reference: "Reference", text: str, *, special: bool, wrap: bool) -> list[dict[str, Any]]:
     """The tokens that `wrap` adds stand in rows of their own, with no text and no width."""
     model = reference.model
     rows = [
@@ -87,6 +91,10 @@ def _row(
 
 
 def _table(rows: list[dict[str, Any]]) -> str:
+    from rich.cells import cell_len
+
+    from equivalence.render.text import visible
+
     cells = [("bytes", "characters", "piece", "ids")] + [
         (
             "{}..{}".format(*row["bytes"]),

@@ -5,17 +5,13 @@ from typing import Any
 
 import click
 
-from equivalence import formats
 from equivalence.cli.options import model_options
-from equivalence.gate.export import export_vectors
-from equivalence.gate.options import Options
-from equivalence.render.text import printable
 
 
 @click.command("export")
 @click.argument("model")
 @click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--phase", "phases", multiple=True, metavar="NAME", help="Export only these phases.")
+@click.option("--phase", "phases", multiple=True, metavar="NAME", help="Export only this phase; repeatable.")
 @click.option("--fixtures", multiple=True, type=click.Path(path_type=Path), help="Your own cases, too.")
 @click.option(
     "--limit",
@@ -45,6 +41,11 @@ def command(
     OUT is JSON Lines, compressed if its name ends in .gz: a header, then a text with its pieces and ids
     on each line.
     """
+    from equivalence import formats
+    from equivalence.gate.export import export_vectors
+    from equivalence.gate.options import Options
+    from equivalence.render.text import printable
+
     if out.suffix.lower() not in (".jsonl", ".gz"):
         raise click.BadParameter("the name must end in .jsonl or .jsonl.gz.", param_hint="OUT")
     options = Options(phases=phases or None, seed=seed, fixtures=fixtures)

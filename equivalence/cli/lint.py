@@ -3,8 +3,6 @@
 import click
 
 from equivalence.cli.options import model_options
-from equivalence.proof.lint import lint
-from equivalence.render.lint import lint_json, print_lint
 
 
 @click.command("lint")
@@ -18,6 +16,9 @@ def command(
 
     Exit status: 0 no defect, or warnings alone; 1 an error; 2 could not run.
     """
+    from equivalence.proof.lint import lint
+    from equivalence.render.lint import lint_json, print_lint
+
     result = lint(model, pattern=pattern, dialect=dialect, special_tokens=special_tokens)
     if as_json:
         click.echo(lint_json(result))

@@ -2,10 +2,7 @@
 
 import click
 
-from equivalence import formats
 from equivalence.cli.options import model_options
-from equivalence.proof import prove
-from equivalence.render.proof import print_proof, proof_json
 
 
 @click.command("prove")
@@ -21,6 +18,10 @@ def command(
     Exit status: 0 equal, 1 different, 2 could not run, 3 undecided. It follows the ids, or the pieces if a
     MODEL is regex:PATTERN.
     """
+    from equivalence import formats
+    from equivalence.proof import prove
+    from equivalence.render.proof import print_proof, proof_json
+
     a, b = (
         formats.load(spec, pattern=pattern, dialect=dialect, special_tokens=special_tokens)
         for spec in (first, second)

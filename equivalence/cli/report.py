@@ -4,14 +4,6 @@ from pathlib import Path
 
 import click
 
-from equivalence.gate.regression import compare
-from equivalence.gate.shards import merge_reports
-from equivalence.gate.store import read_report
-from equivalence.render import write_all
-from equivalence.render.markdown import report_markdown
-from equivalence.render.regression import print_regression, regression_markdown
-from equivalence.render.terminal import print_report
-
 
 @click.command("report")
 @click.argument("paths", nargs=-1, required=True, metavar="REPORT...", type=click.Path(path_type=Path))
@@ -32,6 +24,14 @@ def command(paths: tuple[Path, ...], merge: bool, markdown: bool, folder: Path |
     equivalence report OLD NEW           what changed; exits 1 on a regression
     equivalence report --merge SHARD...  join the shards of one run
     """
+    from equivalence.gate.regression import compare
+    from equivalence.gate.shards import merge_reports
+    from equivalence.gate.store import read_report
+    from equivalence.render import write_all
+    from equivalence.render.markdown import report_markdown
+    from equivalence.render.regression import print_regression, regression_markdown
+    from equivalence.render.terminal import print_report
+
     if not merge and len(paths) > 2:
         raise click.UsageError("Name one report, or OLD and NEW, or add --merge.")
     if not merge and len(paths) == 2 and folder:

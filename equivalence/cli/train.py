@@ -10,8 +10,6 @@ import click
 
 from equivalence.cli.convert import save_noting
 from equivalence.errors import EquivalenceError
-from equivalence.formats import load, save
-from equivalence.formats.named_patterns import resolve_pattern
 from equivalence.model import AddedToken, Bpe, Dialect, Model, decoders
 from equivalence.model.pre_tokenizers import SplitBytes, matches_of
 
@@ -62,6 +60,7 @@ def command(
         raise click.UsageError("Give exactly one of --pattern (such as o200k), --split-bytes and --like.")
     if "" in special:
         raise click.UsageError("A special token cannot be empty.")
+    from equivalence.formats import load, save
     from equivalence.inputs.corpus import corpus_files, read_documents
     from equivalence.render.terminal import progress
     from equivalence.train import train
@@ -93,6 +92,8 @@ def command(
 
 
 def _byte_level(pattern: str | None, split_bytes: str | None, dialect: str) -> Model:
+    from equivalence.formats.named_patterns import resolve_pattern
+
     steps = (
         (SplitBytes(os.fsencode(split_bytes or "")),)
         if pattern is None

@@ -1,0 +1,18 @@
+import subprocess
+import sys
+
+SCRIPT = """
+import sys
+from equivalence.cli import COMMANDS, main
+
+for command in COMMANDS:
+    main([command, "--help"], standalone_mode=False)
+print(*sys.modules, file=sys.stderr)
+"""
+
+
+def test_help_imports_nothing_that_does_the_work():
+    done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, check=True)
+    assert "--against" in done.stdout
+    heavy = {"numpy", "regex", "rich", "msgspec", "equivalence.reference", "equivalence.formats"}
+    assert heavy.isdisjoint(done.stderr.split())
