@@ -1,5 +1,6 @@
 """`equivalence.check`: run the phases, judge the differences, and report."""
 
+import gc
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -53,7 +54,13 @@ def check(
     """
     models = [model] if isinstance(model, str | PathLike | Model) else list(model or ())
     subjects = [subject] if isinstance(subject, str) or callable(subject) else list(subject or ())
-    return _Check(models, subjects, Options(**options)).run()
+    # A run makes millions of short lists, which at the usual threshold are searched for cycles again and again.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(500_000)
+    try:
+        return _Check(models, subjects, Options(**options)).run()
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 class _Check:

@@ -17,6 +17,8 @@ from equivalence.subjects import Failure, FailureKind, Session
 # Rows of sweeps that are taken apart character by character. Further rows count as one case each.
 _UNPACKED_ROWS = 600
 _THREADS = 4
+# Of one batch, about this many texts are decoded too.
+_DECODED = 4100
 # Explaining a difference in a million characters takes long, and says nothing that one of this size has not.
 _SETTLED_SIZE = 1000
 
@@ -217,8 +219,12 @@ class Trial:
                     [text for text, ids in zip(part, actual, strict=True) if not isinstance(ids, Failure)],
                 )
 
-    def _observe(self, kind: Case, texts: Sequence[str]) -> None:
-        for op, figure in ((Op.SPLIT, "pieces compared"), (Op.DECODE, "decodings compared")):
+    def _observe(self, kind: Case, everything: Sequence[str]) -> None:
+        sample = everything[:: 1 + len(everything) // _DECODED]
+        for op, figure, texts in (
+            (Op.SPLIT, "pieces compared", everything),
+            (Op.DECODE, "decodings compared", sample),
+        ):
             if op.value in self._features and not (op is Op.SPLIT and kind.special):
                 question = Case("", kind.special, op=op)
                 actual = ask(self._session, self._oracle.reference.sound, list(map(question.saying, texts)))

@@ -50,6 +50,9 @@ class Matcher:
             if self._linear:
                 return self._linear.spans(list(map(ord, symbols)))
         timeout = budget = BUDGET_SECONDS + BUDGET_SECONDS_PER_CHARACTER * len(text)
+        # Nearly every text is done at once, and reading this thread's clock would cost as much as matching it.
+        with suppress(TimeoutError, MemoryError):
+            return self._backtrack(symbols, budget / 20)
         # The clock behind `timeout` also runs while this thread waits, so a busy machine earns another try.
         started = time.thread_time()
         while True:
