@@ -57,7 +57,7 @@ def finding_lines(group: Sequence[Finding], names: Names, layout: Layout) -> lis
     for other in others:
         if other.corpus:
             lines += layout.paragraph("Corpus", f"{other.model}: {summary.corpus_sentence(other)}")
-    lines += layout.paragraph("Accepted", finding.reason or "")
+    lines += layout.paragraph("Accepted" if finding.known else "Why", finding.reason or "")
     lines += layout.paragraph("Fix", finding.fix or "")
     lines += layout.paragraph("See", finding.link or "")
     # Never wrapped, so that it can be copied.

@@ -131,7 +131,8 @@ def shows_merges(diff: Diff, finding: Finding | None) -> bool:
     if finding is None:
         return bool(diff.trace or diff.looked_up)
     wanted = diff.trace or (diff.looked_up and finding.stage == Stage.MERGE)
-    return bool(wanted) and diff.expected.tokens != diff.actual.tokens
+    # The trace is held against the subject, so it says nothing about a fault of the oracle.
+    return bool(wanted) and not finding.in_oracle and diff.expected.tokens != diff.actual.tokens
 
 
 def short_names(report: Report) -> dict[str, str]:
@@ -185,12 +186,20 @@ def left_out(report: Report) -> list[Gap]:
 
 def notes(report: Report) -> list[Gap]:
     """What phases and models had to add, folded likewise."""
-    pairs = ((note, cell) for cell in report.cells for run in cell.phases for note in run.notes)
+    pairs = ((note, cell) for cell in report.cells for run in cell.phases for note in _notes_of(run))
     models = defaultdict(list)
     for model in report.models:
         for note in model.notes:
             models[note].append(model.name)
     return [*(Gap(note, listed(names, 3), []) for note, names in models.items()), *_fold(report, pairs)]
+
+
+def _notes_of(run: PhaseRun) -> list[str]:
+    """A corpus also gives its size, against which its findings' counts are read."""
+    if "tokens compared" not in run.coverage:
+        return run.notes
+    documents, tokens = counted(run.cases, "document"), counted(run.coverage["tokens compared"], "token")
+    return [f"Of the corpus, {documents} and {tokens} were compared.", *run.notes]
 
 
 def _fold(report: Report, reasons: Iterable[tuple[str, Cell]]) -> list[Gap]:

@@ -6,7 +6,7 @@ import pytest
 
 from equivalence.faults.stage import Stage
 from equivalence.gate.explain import explain
-from equivalence.gate.report import Example, Stale, Touched
+from equivalence.gate.report import Example, PhaseRun, Stale, Touched
 from equivalence.render import terminal
 from tests.render.reports import (
     FORBIDDEN,
@@ -165,3 +165,16 @@ def test_progress_in_a_log_is_an_occasional_line_on_standard_error(monkeypatch, 
             for done in range(1, 41):
                 update("small: sizes", done, 40)
     assert tuple(capsys.readouterr()) == ("", "[15 s] 37% small: sizes\n[30 s] 75% small: sizes\n")
+
+
+def test_a_corpus_gives_the_totals_that_its_counts_are_read_against(printed):
+    corpus = cell(phases=())
+    corpus.phases.append(PhaseRun(phase="corpus", cases=2, coverage={"tokens compared": 1500}))
+    assert "2 documents and 1,500 tokens were compared" in printed(report(cells=[corpus]))
+    assert "were compared" not in printed(report())
+
+
+def test_a_new_fault_of_the_oracle_is_neither_called_accepted_nor_traced_against_the_subject():
+    text = terminal.finding_text(tie_break(in_oracle=True, reason="An old rule."))
+    assert "Why       An old rule." in text and "Merges" not in text
+    assert "Accepted  An old rule." in terminal.finding_text(tie_break(known=True, reason="An old rule."))
