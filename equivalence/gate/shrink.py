@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 FirstFailing = Callable[[Sequence[str]], str | None]
 
 _SHORT = 48
+# A longer run of one letter could stall a quadratic subject, which may never have been sent one.
+_LONGEST_RUN = 4200
 _SIMPLEST = "a1 A!\n"
 # Characters that one shrink may send. Counted rather than timed, so that the result is the same everywhere.
 _EFFORT = 30_000_000
@@ -60,6 +62,8 @@ class _Search:
     def simplify(self) -> bool:
         """Put plain characters in the place of those that do not matter."""
         text = self.text
+        if len(text) > _LONGEST_RUN:
+            return False
         if len(text) > _SHORT:
             sizes = (len(text), len(text.encode(errors="replace")))
             plain = [
