@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from equivalence.cli.encode import exact_text
 from equivalence.cli.options import model_options
 from equivalence.errors import EquivalenceError
 
@@ -51,6 +52,8 @@ def command(
         text = _read(file)
     elif file is not None or text is None:
         raise click.UsageError("Give either TEXT or --file.")
+    else:
+        text = exact_text(text)
     comparison = compare_text(
         lambda: formats.load(model, pattern=pattern, dialect=dialect, special_tokens=special_tokens),
         read_spelling(text) if escaped else text,

@@ -34,7 +34,7 @@ def command(
     from equivalence.reference import Reference
 
     reference = Reference(load_noting(model, supplement))
-    text = _utf_8(text)
+    text = exact_text(text)
     if pieces or reference.model.split_only:
         rows = _piece_rows(reference, text, special=special, wrap=wrap)
         click.echo(json.dumps(rows) if as_json else _table(rows).encode())
@@ -54,7 +54,8 @@ def load_noting(spec: str, supplement: Mapping[str, Any]) -> Model:
     return model
 
 
-def _utf_8(argument: str | None) -> str:
+def exact_text(argument: str | None) -> str:
+    """An argument, or else standard input, read as UTF-8 in any locale."""
     try:
         if argument is None:
             return sys.stdin.buffer.read().decode()

@@ -82,3 +82,9 @@ def test_bad_input_is_status_2_with_the_cause(tmp_path):
     ):
         result = diff("cl100k", *arguments)
         assert result.exit_code == 2 and message in result.stderr
+
+
+def test_text_is_read_as_utf_8_in_any_locale():
+    as_an_ascii_locale_gives_it = "\u00e9".encode().decode("ascii", "surrogateescape")
+    arguments = ["diff", "cl100k", as_an_ascii_locale_gives_it, "--against", "reference"]
+    assert "U+00E9" in CliRunner().invoke(main, arguments).output
