@@ -160,7 +160,9 @@ def read_known(path: Path, *, shipped: bool = False) -> list[Known]:
         document = tomllib.loads(content)
         _refuse_unknown_keys(document, ("format", "difference"))
         if document.get("format", FORMAT) != FORMAT:
-            raise EquivalenceError(f"It has format {document['format']!r}. Upgrade equivalence to read it.")
+            raise EquivalenceError(
+                f"It has format {document['format']!r}, not the number {FORMAT}. Upgrade equivalence if that is newer."
+            )
         entries = []
         for index, table in enumerate(msgspec.convert(document.get("difference", []), list[dict[str, Any]])):
             place = f"{path}, difference {index + 1}"
