@@ -8,6 +8,8 @@ from collections.abc import Sequence
 _LINEAR_STEP_SECONDS = 20.0
 _SUPERLINEAR_STEP_SECONDS = 2.0
 _NOISE_SECONDS = 0.002
+# No quadratic subject gets this far in the time allowed.
+_LONG = 60_000
 
 
 def too_slow(timings: Sequence[tuple[int, float]], size: int, texts: int) -> str | None:
@@ -23,7 +25,8 @@ def too_slow(timings: Sequence[tuple[int, float]], size: int, texts: int) -> str
         if last_seconds > 25 * _NOISE_SECONDS and earlier_size * 2 <= last_size <= earlier_size * 17
         if seconds > overhead or earlier_size * 4 >= last_size
     ]
-    exponent = max(min(exponents, default=1.0), 1.0)
+    # Among short texts a constant cost hides the growth, so there the latest span counts.
+    exponent = max(min(exponents if last_size >= _LONG else exponents[-1:], default=1.0), 1.0)
     limit = _SUPERLINEAR_STEP_SECONDS if exponent > 1.6 else _LINEAR_STEP_SECONDS
     if last_seconds * (size / last_size) ** min(exponent, 3) * texts <= limit:
         return None
