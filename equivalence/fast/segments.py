@@ -34,6 +34,13 @@ class Segments(NamedTuple):
     counts: dict[int, int]
 
 
+def _can_fill_emptied_text(step: normalizers.Normalizer) -> bool:
+    """Run alone, such a step could not tell text that an earlier one has emptied from text that was empty."""
+    if not isinstance(step, normalizers.Replace):
+        return False
+    return step.pattern.dialect is not Dialect.LITERAL or not step.pattern.source
+
+
 class Segmenter:
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -56,8 +63,11 @@ class Segmenter:
             return self._with_cuts(texts, texts, set(range(len(texts))), special)
         doubtful = set(compress(count(), map(raw, texts))) if raw else set()
         whole = ["" if index in doubtful else text for index, text in enumerate(texts)] if doubtful else texts
-        for step in self._model.normalizers:
-            whole = self._normalize(step, whole)
+        if any(map(_can_fill_emptied_text, self._model.normalizers[1:])):
+            whole = [normalize(self._model, text) for text in whole]
+        else:
+            for step in self._model.normalizers:
+                whole = self._normalize(step, whole)
         if normalized:
             doubtful.update(compress(count(), map(normalized, whole)))
         return self._with_cuts(texts, whole, doubtful, special)

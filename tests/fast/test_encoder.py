@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from equivalence.fast import FastEncoder, encoder
+from equivalence.formats import load
 from equivalence.model import Bpe, Model, Pattern
 from equivalence.model.pattern import O200K
 from equivalence.model.pre_tokenizers import ByteLevel, matches_of
@@ -108,3 +109,10 @@ def test_threads_share_an_encoder():
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(fast.encode, texts))
     assert all(np.array_equal(ids, fast.encode(text)) for text, ids in zip(texts, results, strict=True))
+
+
+def test_a_replace_fills_text_that_an_earlier_normalizer_emptied():
+    model = load("fixtures/engines/witnesses/insertion.json")
+    ids = [row.tolist() for row in FastEncoder(model).encode_batch([" ", ""])]
+    assert ids == [Reference(model).encode(" "), []]
+    assert ids[0]
