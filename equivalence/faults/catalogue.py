@@ -41,7 +41,7 @@ def applied(name: str, parameters: Parameters) -> Applied:
     wrong = [
         key
         for key, value in parameters.items()
-        if key not in example or type(value) is not type(example[key])
+        if key not in example or type(value) is not type(example[key]) or (type(value) is int and value < 0)
     ]
     if wrong or needed - set(parameters):
         raise EquivalenceError(f"The parameters of {name} look like {dict(example)}, not {dict(parameters)}.")

@@ -73,8 +73,9 @@ class Faulty:
         # Most faults mean nothing to most models.
         self.inert = self.model is self.sound.model and stages is plain_stages and self._plain
 
-    def without_faults(self) -> "Faulty":
-        return Faulty(self.sound.model, fast=self._fast) if self.faults else self
+    def with_faults(self, faults: Sequence[Applied]) -> "Faulty":
+        """The same reference with these faults, in place of its own."""
+        return Faulty(self.sound.model, faults, fast=self._fast) if faults or self.faults else self
 
     def _hooked(self, hook: Hook) -> list[Applied]:
         return [applied for applied in self.faults if applied.fault.hook is hook]

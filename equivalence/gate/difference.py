@@ -4,9 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from equivalence.faults.fault import Applied
+from equivalence.faults.faulty import failure_stage
 from equivalence.faults.stage import Stage
 from equivalence.gate.known import Known
 from equivalence.inputs.case import Case, Output
+from equivalence.subjects import Failure
+
+# The phase of a difference that came from replaying a known one.
+REPLAY = "known"
+
+
+def is_fatal(output: Output) -> bool:
+    """A crash or a hang, which costs a restart."""
+    return isinstance(output, Failure) and failure_stage(output) is not Stage.ERROR
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -20,6 +30,14 @@ class Difference:
     request: Sequence[str] = ()
     # How it was asked, if not in the ordinary way.
     how: str = ""
+
+    @property
+    def failure(self) -> Stage | None:
+        return failure_stage(self.actual) if isinstance(self.actual, Failure) else None
+
+    @property
+    def fatal(self) -> bool:
+        return is_fatal(self.actual)
 
 
 @dataclass(eq=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from equivalence.faults.fault import Hook
 from equivalence.faults.faulty import Faulty
 from equivalence.faults.stage import Stage
-from equivalence.gate.difference import Cause, Difference
+from equivalence.gate.difference import REPLAY, Cause, Difference
 from equivalence.gate.explain import explain
 from equivalence.gate.pair import Pair
 from equivalence.gate.replay import replay_command
@@ -51,9 +51,7 @@ class Sides:
 
     def ids(self, difference: Difference) -> tuple[list[int] | Failure, list[int] | Failure]:
         case = replace(difference.case, op=Op.ENCODE)
-        given = (
-            difference.actual if case == difference.case or isinstance(difference.actual, Failure) else None
-        )
+        given = difference.actual if case == difference.case or difference.failure else None
         expected, actual = self.outputs(case, given)
         return _as_ids(expected), _as_ids(actual)
 
@@ -77,7 +75,7 @@ def _diff(
     pieces: Sequence[list[str] | None] = (None, None)
     identities = (pair.identity, pair.oracle_identity or pair.identity)
     shows_pieces = all(identity and "split" in identity.features for identity in identities)
-    if shows_pieces and not case.special and not isinstance(smallest.actual, Failure):
+    if shows_pieces and not case.special and not smallest.failure:
         pieces = list(map(_as_pieces, sides.outputs(Case(case.text, op=Op.SPLIT))))
     reference = pair.material.reference
     decoded: tuple[str | Failure | None, str | Failure | None] = (None, None)
@@ -113,7 +111,7 @@ def finding_of(cause: Cause, pair: Pair, sides: Sides, model_args: Sequence[str]
     smallest, applied, spec = cause.smallest, cause.fault, pair.subject.spec
     case = smallest.case
     expected, actual = sides.ids(smallest)
-    found = [difference for difference in cause.differences if difference.phase != "known"]
+    found = [difference for difference in cause.differences if difference.phase != REPLAY]
     if cause.stage is Stage.STATE:
         # `diff` puts one text to a fresh process, which would show nothing.
         oracle = ["--oracle", sides.oracle_spec] if sides.oracle_spec else []

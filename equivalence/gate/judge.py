@@ -1,48 +1,19 @@
 """Turning one pair's differences into findings, after replaying the user's known differences."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from equivalence.errors import SubjectError
-from equivalence.faults.faulty import Faulty, same
-from equivalence.gate.diagnose import MAX_LISTED, Diagnosis
+from equivalence.faults.faulty import Faulty
+from equivalence.gate.diagnose import Diagnosis
 from equivalence.gate.difference import Cause, Difference
 from equivalence.gate.findings import Sides, finding_of
 from equivalence.gate.known import Known, shipped_known
-from equivalence.gate.known_update import Accepted
 from equivalence.gate.lane import Run, Sessions
+from equivalence.gate.ledger import Ledger, Replay, acceptance, replay
 from equivalence.gate.pair import Pair
 from equivalence.gate.report import Stale
 from equivalence.gate.suspect import Suspect
 from equivalence.subjects import Failure, Identity, Session, Subject, Unsupported
-
-
-@dataclass
-class Ledger:
-    """The user's known differences, and what this run would change about them."""
-
-    entries: Sequence[Known]
-    specs: Sequence[str]
-    stale: list[Known] = field(default_factory=list)
-    accepted: list[Accepted] = field(default_factory=list)
-
-
-def _replay(entry: Known, suspect: Suspect, oracle: Faulty) -> tuple[list[Difference], str | None]:
-    """The entry's differences as they are today, and what has become of the entry if it no longer holds."""
-    cases = [observation.case for observation in entry.observations]
-    differences, gone, changed = [], 0, 0
-    for observation, actual in zip(entry.observations, suspect.ask(cases), strict=True):
-        wrong = isinstance(actual, Failure) or actual != oracle.answers([observation.case])[0]
-        if wrong and suspect.disputed(observation.case, actual):
-            differences.append(Difference(observation.case, actual, "known"))
-            changed += not any(same(actual, output) for output in observation.outputs)
-        else:
-            gone += not entry.varies
-    if gone == len(cases):
-        return differences, "is gone"
-    if changed:
-        return differences, "has changed: its input gives another wrong output"
-    return differences, f"has changed: {gone} of its {len(cases)} inputs are now right" if gone else None
 
 
 class Judge:
@@ -51,7 +22,6 @@ class Judge:
         self._pair = pair
         self._ledger = ledger
         self._model_args = model_args
-        self._fast = pair.subject.engine != "fast"
 
     def _entries(self, entries: Sequence[Known], subject: Subject, identity: Identity) -> list[Known]:
         return [
@@ -64,7 +34,8 @@ class Judge:
         return sessions.of(subject)
 
     def judge(self) -> None:
-        pair = self._pair
+        pair, oracle = self._pair, self._run.oracle
+        spec = oracle.spec if oracle else None
         assert pair.identity
         if pair.hopeless:
             # How far the other lanes had come is a matter of timing.
@@ -72,98 +43,86 @@ class Judge:
         own = self._entries(self._ledger.entries, pair.subject, pair.identity)
         tallies = [pair.tallies[phase] for phase in pair.phases if phase in pair.tallies]
         if own or any(tally.differences or tally.oracle_differences for tally in tallies):
+            # The fast path is an oracle for everyone but itself.
+            reference = Faulty(pair.material.model, fast=pair.subject.engine != "fast")
             with Sessions() as sessions:
                 session = self._session(sessions, pair.subject)
-                rival = self._session(sessions, self._run.oracle) if self._run.oracle else None
-                reference = pair.material.reference
+                rival = self._session(sessions, oracle) if oracle else None
                 self._side(
-                    Suspect(session, reference, rival),
+                    Sides(reference, Suspect(session, reference.sound, rival), False, spec),
                     [difference for tally in tallies for difference in tally.differences],
                     [entry for entry in own if not entry.in_oracle],
                     self._entries(shipped_known(), pair.subject, pair.identity),
-                    in_oracle=False,
                 )
-                if rival and self._run.oracle and pair.oracle_identity:
+                if rival and oracle and pair.oracle_identity:
                     self._side(
-                        Suspect(rival, reference, session),
+                        Sides(reference, Suspect(rival, reference.sound, session), True, spec),
                         [difference for tally in tallies for difference in tally.oracle_differences],
                         [entry for entry in own if entry.in_oracle],
-                        self._entries(shipped_known(), self._run.oracle, pair.oracle_identity),
-                        in_oracle=True,
+                        self._entries(shipped_known(), oracle, pair.oracle_identity),
                     )
         pair.judged = True
 
     def _side(
-        self,
-        suspect: Suspect,
-        differences: list[Difference],
-        own: Sequence[Known],
-        shipped: Sequence[Known],
-        *,
-        in_oracle: bool,
+        self, sides: Sides, differences: list[Difference], own: Sequence[Known], shipped: Sequence[Known]
     ) -> None:
-        pair, options = self._pair, self._run.options
-        oracle = Faulty(pair.material.model, fast=self._fast)
-        holding = []
-        for entry in own:
-            replayed, what = _replay(entry, suspect, oracle)
-            differences += replayed
-            if what is None:
-                holding.append(entry)
-                continue
-            self._ledger.stale.append(entry)
-            if not options.update_known:
-                text = entry.observations[0].case.text
-                pair.stale.append(
-                    Stale(
-                        model=pair.model_name,
-                        subject=pair.subject.spec,
-                        cause=entry.cause,
-                        text=text,
-                        what=what,
-                    )
-                )
-        diagnosis = Diagnosis(pair.material, suspect, [*holding, *shipped], fast=self._fast)
-        sides = Sides(oracle, suspect, in_oracle, self._run.oracle.spec if self._run.oracle else None)
-        diagnosis.run(differences, briefly=pair.hopeless)
-        if pair.corpus:
-            pair.corpus.diagnose_the_rest(diagnosis, in_oracle=in_oracle)
-        for cause in diagnosis.causes:
-            failed = isinstance(cause.smallest.actual, Failure)
-            # Between two builds, other ids are news even if the package knows why.
-            rivalled = self._run.oracle or (options.digests and pair.corpus and cause in pair.corpus.touched)
-            known = cause.known is not None and (cause.known.index is not None or failed or not rivalled)
-            if not known and options.update_known:
-                known = self._accept(diagnosis, cause, in_oracle)
-            if in_oracle and failed and not known:
-                assert isinstance(cause.smallest.actual, Failure)
-                text, message = cause.smallest.case.text, cause.smallest.actual.message
-                pair.problems[
-                    f"The oracle failed on {text[:80]!a} and {len(cause.differences) - 1:,} more: {message}"
-                ] = None
-            else:
-                finding = finding_of(cause, pair, sides, self._model_args, known=known)
-                pair.findings.append(pair.corpus.completed(finding, cause) if pair.corpus else finding)
-
-    def _accept(self, diagnosis: Diagnosis, cause: Cause, in_oracle: bool) -> bool:
         pair = self._pair
-        assert pair.identity
-        if observations := diagnosis.observations(cause):
-            name = None if pair.subject.engine else pair.identity.name or None
-            self._ledger.accepted.append(
-                Accepted(
-                    pair.model_name,
-                    pair.subject.spec,
-                    name,
-                    in_oracle,
-                    cause.stage,
-                    cause.fault,
-                    observations,
-                )
-            )
+        replays = [replay(entry, sides.suspect, sides.reference) for entry in own]
+        known = [*(replayed.entry for replayed in replays if not replayed.change), *shipped]
+        diagnosis = Diagnosis(pair.material, sides.reference, sides.suspect, known, brief=pair.hopeless)
+        diagnosis.run(
+            [*differences, *(d for replayed in replays for d in (*replayed.listed, *replayed.spread))]
+        )
+        if pair.corpus:
+            pair.corpus.diagnose_the_rest(diagnosis, in_oracle=sides.in_oracle)
+        new = [cause for cause in diagnosis.causes if not self._is_known(cause)]
+        for replayed in replays:
+            if not replayed.change and any(map(replayed.leads_to, new)):
+                replayed.change = "has changed: its cause does not give its output"
+        stale = [replayed for replayed in replays if replayed.change]
+        if self._run.options.update_known and self._accept(new, stale, diagnosis, sides):
+            new, stale = [], []
+        pair.stale += map(self._stale, stale)
+        for cause in diagnosis.causes:
+            self._report(cause, sides, known=cause not in new)
+
+    def _is_known(self, cause: Cause) -> bool:
+        """Between two builds, other ids are news even if the package knows why."""
+        corpus = self._pair.corpus
+        rivalled = self._run.oracle or (self._run.options.digests and corpus and cause in corpus.touched)
+        return bool(cause.known and (cause.known.index is not None or cause.smallest.failure or not rivalled))
+
+    def _accept(
+        self, new: Sequence[Cause], stale: Sequence[Replay], diagnosis: Diagnosis, sides: Sides
+    ) -> bool:
+        """All or nothing: what a broken run finds must not replace entries and their reasons."""
+        pair = self._pair
+        try:
+            if pair.problems:
+                raise SubjectError("The run had a problem.")
+            accepted = [acceptance(cause, stale, pair, diagnosis.theory, sides) for cause in new]
+        except SubjectError as error:
+            where = f"{pair.subject.spec} under {pair.model_name}"
+            pair.problems[f"The known differences of {where} were left as they were. {error}"] = None
+            return False
+        self._ledger.stale += [replayed.entry for replayed in stale]
+        self._ledger.accepted += accepted
+        return True
+
+    def _stale(self, replayed: Replay) -> Stale:
+        return Stale(
+            model=self._pair.model_name,
+            subject=self._pair.subject.spec,
+            cause=replayed.entry.cause,
+            text=replayed.entry.observations[0].case.text,
+            what=replayed.change,
+        )
+
+    def _report(self, cause: Cause, sides: Sides, *, known: bool) -> None:
+        pair, smallest = self._pair, cause.smallest
+        if sides.in_oracle and isinstance(smallest.actual, Failure) and not known:
+            where = f"{smallest.case.text[:80]!a} and {max(len(cause.differences) - 1, 0):,} more"
+            pair.problems[f"The oracle failed on {where}: {smallest.actual.message}"] = None
         else:
-            pair.problems[
-                f"A {cause.stage} difference of {pair.subject.spec} was not accepted: only one that always gives the "
-                f"same output, and has a named cause or at most {MAX_LISTED:,} inputs, can be."
-            ] = None
-        return bool(observations)
+            finding = finding_of(cause, pair, sides, self._model_args, known=known)
+            pair.findings.append(pair.corpus.completed(finding, cause) if pair.corpus else finding)

@@ -45,6 +45,8 @@ class Known:
     faults: tuple[Applied, ...]
     varies: bool
     observations: tuple[Observation, ...]
+    # Texts that hold one of those inputs and were right all the same.
+    still_right: tuple[Case, ...]
     reason: str
 
     @property
@@ -90,6 +92,7 @@ class _Entry(_Input, kw_only=True):
     any_parameters: list[dict[str, Any]] = []
     reason: str = ""
     inputs: list[dict[str, Any]] = []
+    still_right: list[object] = []
 
 
 def _refuse_unknown_keys(table: dict[str, Any], keys: Sequence[str]) -> None:
@@ -122,11 +125,15 @@ def _known(table: dict[str, Any], index: int | None) -> Known:
     entry = msgspec.convert(table, _Entry)
     for further in entry.inputs:
         _refuse_unknown_keys(further, _Input.__struct_fields__)
-    inputs = [entry, *msgspec.convert(entry.inputs, list[_Input])]
+    observations = tuple(map(_observation, [entry, *msgspec.convert(entry.inputs, list[_Input])]))
     variants = entry.any_parameters or [entry.parameters]
     faults = (
         tuple(catalogue.applied(entry.cause, parameters) for parameters in variants) if entry.cause else ()
     )
+    if Stage.STATE in (entry.stage, *(applied.fault.stage for applied in faults)):
+        raise EquivalenceError("A difference that depends on earlier texts cannot be accepted.")
+    if any(variants) and not faults:
+        raise EquivalenceError("It has parameters, but no `cause` that takes them.")
     return Known(
         index=index,
         subject=entry.subject,
@@ -137,7 +144,8 @@ def _known(table: dict[str, Any], index: int | None) -> Known:
         stage=entry.stage,
         faults=faults,
         varies=bool(entry.any_parameters or entry.any_of),
-        observations=tuple(map(_observation, inputs)),
+        observations=observations,
+        still_right=tuple(observations[0].case.saying(from_toml(text)) for text in entry.still_right),
         reason=entry.reason,
     )
 

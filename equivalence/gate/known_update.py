@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from equivalence.faults.faulty import failure_stage
 from equivalence.faults.stage import Stage
 from equivalence.files import write_atomically
 from equivalence.gate.known import FORMAT, Known, Observation, read_text
-from equivalence.inputs.case import Op
+from equivalence.inputs.case import Case, Op
 from equivalence.inputs.toml_text import toml_source
 from equivalence.subjects import Failure
 
@@ -35,6 +35,9 @@ class Accepted:
     stage: Stage
     fault: Applied | None
     observations: Sequence[Observation]
+    still_right: Sequence[Case]
+    # Stale entries that this one may replace, the likeliest first.
+    predecessors: Sequence[Known]
 
 
 def _observed(observation: Observation) -> dict[str, str]:
@@ -56,6 +59,10 @@ def _observed(observation: Observation) -> dict[str, str]:
     return values | {"actual": json.dumps(output)}
 
 
+def _array(rows: Iterable[str]) -> str:
+    return "[\n" + "".join(f"  {row},\n" for row in rows) + "]"
+
+
 def _values(accepted: Accepted) -> dict[str, object]:
     values: dict[str, object] = {"model": accepted.model, "subject": accepted.subject, "name": accepted.name}
     values |= {"in_oracle": accepted.in_oracle, "stage": accepted.stage.value}
@@ -68,7 +75,9 @@ def _values(accepted: Accepted) -> dict[str, object]:
     written = {key: value for key, value in values.items() if value}
     if further:
         rows = (", ".join(f"{key} = {value}" for key, value in row.items()) for row in further)
-        first["inputs"] = "[\n" + "".join(f"  {{ {row} }},\n" for row in rows) + "]"
+        first["inputs"] = _array(f"{{ {row} }}" for row in rows)
+    if accepted.still_right:
+        first["still_right"] = _array(toml_source(case.text) for case in accepted.still_right)
     return written | {key: tomlkit.value(value) for key, value in first.items()}
 
 
@@ -83,12 +92,12 @@ def update_known(path: Path, stale: Sequence[Known], accepted: Sequence[Accepted
     """A changed entry is rewritten where it stands, one that is gone is removed, and new ones go last."""
     document = tomlkit.parse(read_text(path) if path.exists() else _NEW_FILE)
     entries = document.get("difference", tomlkit.aot())
-    unclaimed = {entry.index: entry for entry in stale if entry.index is not None}
+    unclaimed = {entry.index for entry in stale}
     fresh = []
-    for one in sorted(accepted, key=lambda one: (one.model, one.subject, one.observations[0].case.size())):
-        heirs = (index for index, entry in sorted(unclaimed.items()) if _succeeds(one, entry))
-        if (index := next(heirs, None)) is not None:
-            del unclaimed[index]
+    # A pair's entries stay in the order in which they were found: a later fault may build on an earlier one.
+    for one in sorted(accepted, key=lambda one: (one.model, one.subject)):
+        if (index := next((e.index for e in one.predecessors if e.index in unclaimed), None)) is not None:
+            unclaimed.remove(index)
             _rewrite(entries[index], one)
         else:
             fresh.append(_values(one) | {"reason": ""})
@@ -101,11 +110,3 @@ def update_known(path: Path, stale: Sequence[Known], accepted: Sequence[Accepted
     newline = "\r\n" if "\r\n" in content else "\n"
     content += "".join(f"\n[[difference]]\n{tomlkit.dumps(values)}" for values in fresh)
     write_atomically(path, content.replace("\r\n", "\n").replace("\n", newline).encode())
-
-
-def _succeeds(one: Accepted, entry: Known) -> bool:
-    cause = one.fault.fault.name if one.fault else None
-    same_pair = entry.model in (None, one.model) and (
-        entry.subject == one.subject or entry.name == one.name is not None
-    )
-    return same_pair and ((cause is not None and cause == entry.cause) or entry.stage is one.stage)

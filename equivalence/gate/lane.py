@@ -5,6 +5,7 @@ subject has seen before a case never depends on how many lanes run at once, and 
 """
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from zlib import crc32
 from equivalence.errors import SubjectError
 from equivalence.faults.faulty import Faulty
 from equivalence.gate.difference import Difference
+from equivalence.gate.hazards import Hazard, hazard_behind
 from equivalence.gate.options import Options
 from equivalence.gate.oracle import Oracle
 from equivalence.gate.pair import Pair
@@ -28,6 +30,8 @@ _HOPELESS = (
     "{subject} gets nearly every id wrong, so its remaining cases were not run. If its vocabulary is built in, "
     "name that one as the MODEL, and have the adapter answer `unsupported` to any other."
 )
+# Each costs about as long as the supervisor's patience lasts.
+_MOST_HAZARDS = 3
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,7 @@ class Lane:
             [phase for phase in phases if any(phase in p.phases for p in row)] for row in self._rows
         ]
         self.steps = sum(map(len, self._phases))
+        self._hazards: dict[Pair, list[Hazard]] = defaultdict(list)
 
     def run(self, seconds: float | None) -> None:
         deadline = None if seconds is None else time.monotonic() + seconds
@@ -164,10 +169,10 @@ class Lane:
                     lost.add(pair)
                 if pair not in lost:
                     try:
-                        trial.run(item, _share_of(item_deadline, len(trials) - turn))
+                        self._item(pair, trial, item, oracle, _share_of(item_deadline, len(trials) - turn))
                     except SubjectError as error:
                         lost.add(pair)
-                        self._give_up(pair, phase, item, error)
+                        self._give_up(pair, error)
                     if pair not in lost and phase == pair.phases[0] and trial.hopeless():
                         pair.hopeless = True
                         pair.problems[_HOPELESS.format(subject=pair.subject.spec)] = None
@@ -176,14 +181,31 @@ class Lane:
             pair.tallies[phase].finished = pair not in lost
         return lost
 
-    def _give_up(self, pair: Pair, phase: str, item: Item, error: SubjectError) -> None:
-        if self._run.stop.is_set():
-            return
-        self._run.abandoned.add(pair.subject.spec)
-        pair.problems[str(error)] = None
-        if isinstance(error, GaveUp):
+    def _item(self, pair: Pair, trial: Trial, item: Item, oracle: Oracle, deadline: float | None) -> None:
+        """A subject that keeps dying or hanging on one thing gets the item again without it."""
+        tally, hazards = trial.tally, self._hazards[pair]
+        cases, found = tally.cases, len(tally.differences)
+        for hazard in hazards:
+            item = hazard.removed_from(item)
+            tally.left_out[hazard.left_out] = None
+        try:
+            trial.run(item, deadline)
+        except GaveUp as error:
             kind = Case("", getattr(item, "special", False), getattr(item, "wrap", False))
-            failures = ((text, failure) for text, failure in error.failures if isinstance(text, str))
-            pair.tallies[phase].differences += (
-                Difference(kind.saying(text), failure, phase) for text, failure in failures
-            )
+            failures = [
+                Difference(kind.saying(text), failure, tally.phase) for text, failure in error.failures
+            ]
+            tally.differences += failures
+            if len(hazards) == _MOST_HAZARDS or not (
+                learnt := hazard_behind(failures, trial.session, oracle.reference)
+            ):
+                raise
+            hazards.append(learnt)
+            tally.cases, tally.differences[found:] = cases, failures
+            self._item(pair, trial, item, oracle, deadline)
+
+    def _give_up(self, pair: Pair, error: SubjectError) -> None:
+        """Once is enough, however many lanes it fails in."""
+        if not (self._run.stop.is_set() or (pair.problems and pair.subject.spec in self._run.abandoned)):
+            self._run.abandoned.add(pair.subject.spec)
+            pair.problems[str(error)] = None

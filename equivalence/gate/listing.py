@@ -1,34 +1,146 @@
 """Accepting a difference that no fault explains, by listing its inputs and their exact wrong outputs."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable, Sequence
 
-from equivalence.faults.faulty import Faulty, same
-from equivalence.gate.known import Observation
-from equivalence.gate.place import hunks
-from equivalence.inputs.case import Case, Output
+from equivalence.gate.difference import REPLAY, Cause, Difference
+from equivalence.gate.known import Known
+from equivalence.gate.place import Hunk
+from equivalence.gate.shrink import trim
+from equivalence.gate.suspect import Suspect, widened
+from equivalence.gate.theory import Theory
+from equivalence.inputs.case import Case
+from equivalence.inputs.material import Material
+from equivalence.inputs.phases import PHASES
+
+MAX_LISTED = 2000
+# The first inputs of a list are tried in other contexts, and so many of those that are right are written down.
+_SURROUNDED = 50
+_MOST_STILL_RIGHT = 100
+_SHORT = 100
+# A drawn text with more wrong stretches than this is not accepted by resemblance.
+_STRETCHES = 200
 
 
 class Listing:
-    """A longer text is covered if each place where it goes wrong goes wrong as a listed input inside it does."""
+    """A longer text is covered if each place where it goes wrong goes wrong as a listed input inside it does.
 
-    def __init__(self, oracle: Faulty, observations: Iterable[Observation] = ()) -> None:
-        self._oracle = oracle
-        self._texts: dict[Hashable, list[str]] = defaultdict(list)
-        self.observations: list[Observation] = []
-        for observation in observations:
-            self.add(observation)
+    That would excuse a listed input in a context where it used to be right, so `still_right` names such texts.
+    """
 
-    def add(self, observation: Observation) -> None:
-        self.observations.append(observation)
-        case = observation.case
-        expected = self._oracle.answer(case)
-        for output in observation.outputs:
-            for hunk in hunks(self._oracle.sound, expected, output):
-                self._texts[case.op, hunk].append(case.text)
+    def __init__(
+        self, theory: Theory, listed: Iterable[Difference], still_right: Iterable[Case] = ()
+    ) -> None:
+        self._theory = theory
+        self._still_right = set(still_right)
+        self._texts: dict[tuple[Case, Hunk], list[str]] = defaultdict(list)
+        for difference in listed:
+            self.add(difference)
 
-    def covers(self, case: Case, expected: Output, actual: Output) -> bool:
-        return not same(expected, actual) and all(
-            any(text in case.text for text in self._texts.get((case.op, hunk), ()))
-            for hunk in hunks(self._oracle.sound, expected, actual)
+    def add(self, difference: Difference) -> None:
+        for hunk in self._theory.hunks(difference):
+            self._texts[difference.case.saying(""), hunk].append(difference.case.text)
+
+    def covers(self, difference: Difference) -> bool:
+        case, kind = difference.case, difference.case.saying("")
+        if case in self._still_right or self._theory.reproduces(difference):
+            return False
+        return all(
+            any(text in case.text for text in self._texts.get((kind, hunk), ()))
+            for hunk in self._theory.hunks(difference)
         )
+
+    def covered(self, differences: Sequence[Difference]) -> list[Difference]:
+        # One batch is quicker than a text at a time.
+        self._theory.expected(differences)
+        return list(filter(self.covers, differences))
+
+
+class Listings:
+    """The entries that name no fault."""
+
+    def __init__(self, theory: Theory, known: Sequence[Known]) -> None:
+        self._theory = theory
+        self.of_entries = {
+            entry: Listing(
+                theory,
+                [
+                    Difference(seen.case, output, REPLAY)
+                    for seen in entry.observations
+                    for output in seen.outputs
+                ],
+                entry.still_right,
+            )
+            for entry in known
+            if not entry.faults
+        }
+
+    def covers(self, difference: Difference) -> bool:
+        return any(listing.covers(difference) for listing in self.of_entries.values())
+
+    def resembling(self, root: Difference, suspect: Suspect, material: Material) -> Known | None:
+        """No list can hold what another seed will draw. Such a text is accepted if every wrong stretch of it
+        shrinks to the stage and the kinds of character of a listed input. Unseeded phases get no such leeway."""
+        if not (self.of_entries and root.phase in PHASES and PHASES[root.phase].seeded):
+            return None
+        theory, group_of = self._theory, material.alphabet().group_of
+        accepted = Listing(theory, [])
+
+        def excused(difference: Difference) -> bool:
+            return self.covers(difference) or accepted.covers(difference)
+
+        for _ in range(_STRETCHES):
+            stretch = suspect.shrunk(root, theory, excused, trim)
+            smallest = suspect.shrunk(stretch, theory)
+            stages, kinds = (
+                {theory.stage(stretch), theory.stage(smallest)},
+                set(map(group_of, smallest.case.text)),
+            )
+            alike = (
+                entry
+                for entry in self.of_entries
+                if entry.stage in stages
+                and any(set(map(group_of, seen.case.text)) <= kinds for seen in entry.observations)
+            )
+            entry = next(alike, None)
+            accepted.add(stretch)
+            if entry is None or accepted.covers(root):
+                return entry
+        return None
+
+
+def inputs_to_list(cause: Cause, theory: Theory, suspect: Suspect) -> list[Difference] | None:
+    """Short inputs that cover all the differences of `cause`; None if that takes too many."""
+    listed = [cause.smallest]
+    listing = Listing(theory, listed)
+    explained = set(theory.reproduced(cause.differences))
+    for difference in cause.differences:
+        while not (difference in explained or listing.covers(difference)):
+            if len(listed) == MAX_LISTED:
+                return None
+            listed.append(suspect.shrunk(difference, theory, listing.covers, trim))
+            listing.add(listed[-1])
+    return listed
+
+
+def right_in_context(
+    listed: Sequence[Difference], theory: Theory, suspect: Suspect, material: Material
+) -> list[Case]:
+    """Texts that hold a listed input and the ids that it gets wrong, and that the subject gets right."""
+    kind = listed[0].case.saying("")
+    at_stake: dict[Case, set[object]] = {}
+    for difference in [d for d in listed if d.case.saying("") == kind][:_SURROUNDED]:
+        text = difference.case.text
+        texts = [widened(text)]
+        if len(text) < _SHORT and not difference.fatal:
+            texts += [near for other in material.alphabet().main for near in (other + text, text + other)]
+        ids = {token for expected, _ in theory.hunks(difference) for token in expected}
+        at_stake |= dict.fromkeys(map(kind.saying, texts), ids)
+    cases = list(at_stake)
+    rows = zip(cases, theory.oracle.with_faults(()).answers(cases), suspect.ask(cases), strict=True)
+    right = [
+        case
+        for case, expected, actual in rows
+        if actual == expected and isinstance(expected, list | str) and at_stake[case] <= set(expected)
+    ]
+    return right[:_MOST_STILL_RIGHT]

@@ -4,17 +4,19 @@ Reproducing the subject's output on one small text is cheap: several faults may.
 also never contradicts the subject on a few thousand controls, and of those the one that explains most is taken.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from random import Random
 
 from equivalence.errors import EquivalenceError
 from equivalence.faults.catalogue import CATALOGUE
 from equivalence.faults.fault import Applied, Evidence, Hook
 from equivalence.faults.faulty import Faulty, same
+from equivalence.faults.merges import longest_piece
 from equivalence.faults.stage import Stage
 from equivalence.gate.difference import Difference
-from equivalence.gate.suspect import Suspect
+from equivalence.gate.suspect import Suspect, widened
+from equivalence.gate.theory import Theory
 from equivalence.inputs.case import Case, Op, Output, has_surrogates
 from equivalence.inputs.classes import newcomers
 from equivalence.inputs.fixtures import load_fixtures
@@ -23,15 +25,22 @@ from equivalence.subjects import Failure
 
 _SAMPLE = 300
 _SHORT = 100
+_QUICK_PIECE = 2000
+_HUGE = 100_000
+
+Answers = dict[Case, Output]
 
 
 class Namer:
-    def __init__(self, material: Material, suspect: Suspect) -> None:
+    """Without `fitted`, the faults that fit themselves to a subject are not tried."""
+
+    def __init__(self, material: Material, suspect: Suspect, *, fitted: bool) -> None:
+        self._fitted = fitted
         self._material = material
         self._suspect = suspect
 
     @cached_property
-    def _controls(self) -> dict[Case, Output]:
+    def _controls(self) -> Answers:
         material = self._material
         alphabet, seams = material.alphabet(), material.seams()
         odd = dict.fromkeys([*alphabet.refined, *newcomers()])
@@ -46,15 +55,12 @@ class Namer:
             *(glue + character + glue for glue in material.glues()[:6] for character in odd),
             *(filled for walk in walks for filled in (walk, *seams.fillings(walk))),
         ]
-        cases = [Case(text) for text in dict.fromkeys(texts) if not has_surrogates(text)]
-        return dict(zip(cases, self._suspect.ask(cases), strict=True))
+        return self._suspect.ask_safely(Case(text) for text in texts if not has_surrogates(text))
 
-    def _nearby(self, case: Case, *, fails: bool) -> dict[Case, Output]:
+    def _nearby(self, case: Case) -> Answers:
         """Texts a little unlike the smallest input: they show a guess that is wider than the truth."""
         text = case.text
-        if fails:
-            return {}
-        texts = [text[1:], text[:-1], text[: len(text) // 2]]
+        texts = [widened(text), text[1:], text[:-1], text[: len(text) // 2]] if len(text) < _HUGE else []
         if len(text) < _SHORT:
             members = self._material.alphabet().main
             texts += [
@@ -66,51 +72,27 @@ class Namer:
                 for place in range(min(len(text), 8))
                 for member in members
             ]
-        cases = list(map(case.saying, dict.fromkeys(texts)))
-        return dict(zip(cases, self._suspect.ask(cases), strict=True))
+        return self._suspect.ask_safely(map(case.saying, texts))
 
-    def _as_long(self, case: Case) -> dict[Case, Output]:
+    def _as_long(self, evidence: Evidence) -> Answers:
         """A run of one letter fits many faults of length. Varied texts of that length fit only the true one."""
+        case = evidence.case
         size, random = len(case.text) + 40, Random(0)
         if not 2 * _SHORT < size < 20_000 or case.op is not Op.ENCODE:
             return {}
-        cases = [case.saying("".join(random.choices(letters, k=size))) for letters in ("aaeet", "aaeet ")]
-        return dict(zip(cases, self._suspect.ask(cases), strict=True))
-
-    def _reproducing(
-        self, evidence: Evidence, oracle: Faulty, generic: bool
-    ) -> Iterator[tuple[Applied, Faulty]]:
-        stateful = bool(evidence.after)
-        for fault in CATALOGUE.values():
-            fits = (fault.hook is Hook.FAILS) == isinstance(evidence.actual, Failure)
-            fits &= (fault.stage is Stage.DECODE) <= (evidence.case.op is Op.DECODE)
-            if fits and fault.generic == generic and (fault.stage is Stage.STATE) == stateful:
-                for parameters in fault.guess(evidence):
-                    applied = Applied(fault, parameters)
-                    try:
-                        candidate = Faulty(oracle.sound.model, [*oracle.faults, applied])
-                        *_, output = map(
-                            candidate.answer, [*map(evidence.case.saying, evidence.after), evidence.case]
-                        )
-                    except EquivalenceError:
-                        # The fault has no meaning for this model, so it is not what the subject does.
-                        continue
-                    if same(output, evidence.actual):
-                        yield applied, candidate
+        # A piece far longer than the input's own could stall a quadratic subject.
+        unbroken = size < _QUICK_PIECE or 2 * longest_piece(evidence) > size
+        texts = ("".join(random.choices(letters, k=size)) for letters in ("aaeet ", "aaeet")[: 1 + unbroken])
+        return self._suspect.ask_safely(map(case.saying, texts))
 
     def name(
-        self,
-        smallest: Difference,
-        oracle: Faulty,
-        pending: Sequence[Difference],
-        after: Sequence[str] = (),
-        *,
-        fitted: bool = True,
+        self, smallest: Difference, theory: Theory, pending: Sequence[Difference], after: Sequence[str] = ()
     ) -> Applied | None:
+        oracle = theory.oracle
         evidence = Evidence(
             model=oracle.model,
             case=smallest.case,
-            expected=oracle.answers([smallest.case])[0],
+            expected=theory.expected([smallest])[0],
             actual=smallest.actual,
             material=self._material,
             ask=self._suspect.ask,
@@ -119,36 +101,67 @@ class Namer:
             after=after,
             faults=oracle.faults,
         )
-        if after or (
-            isinstance(smallest.actual, Failure) and smallest.actual.kind.name in ("CRASH", "TIMEOUT")
-        ):
-            # Controls would disturb a cache, and would cost a restart each where they fail.
-            return next((applied for applied, _ in self._reproducing(evidence, oracle, False)), None)
+        if after:
+            # Controls would disturb a cache.
+            return next((applied for applied, _ in _reproducing(evidence, oracle, generic=False)), None)
+        if smallest.fatal:
+            return self._name_fatal(evidence, oracle)
         short = [difference for difference in pending if len(difference.case.text) < _SHORT]
-        observed = self._controls | self._nearby(smallest.case, fails=len(smallest.case.text) > 100_000)
+        observed = self._controls | self._nearby(smallest.case)
         observed |= {difference.case: difference.actual for difference in short[:: 1 + len(short) // _SAMPLE]}
-        agreed = {
-            case
-            for case, output in zip(observed, oracle.answers(list(observed)), strict=True)
-            if same(output, observed[case])
-        }
+        required = {} if smallest.failure else self._as_long(evidence)
+        unexplained: Answers = {}
+        for (case, output), expected in zip(observed.items(), oracle.answers(list(observed)), strict=True):
+            (required if same(output, expected) else unexplained)[case] = output
+        named = _best(_reproducing(evidence, oracle, generic=False), required, unexplained)
+        if self._fitted and not named:
+            return _best(_reproducing(evidence, oracle, generic=True), required, unexplained)
+        return named
 
-        required = {} if isinstance(smallest.actual, Failure) else self._as_long(smallest.case)
+    def _name_fatal(self, evidence: Evidence, oracle: Faulty) -> Applied | None:
+        """Each control that fails costs a restart, so there is only one."""
+        control = evidence.case.saying(widened(evidence.text))
+        survives = cache(lambda: not isinstance(self._suspect.ask_briskly(control), Failure))
+        for applied, candidate in _reproducing(evidence, oracle, generic=False):
+            if not (candidate.failure(control) and survives()):
+                return applied
+        return None
 
-        def explained(candidate: Faulty) -> int:
-            """How many more cases the candidate gets right; -1 if it spoils one."""
-            held = (*required.items(), *((case, observed[case]) for case in agreed))
-            if not all(same(candidate.answer(case), output) for case, output in held):
-                return -1
-            return sum(same(candidate.answer(case), observed[case]) for case in observed.keys() - agreed)
 
-        best, most = None, -1
-        for generic in (False, True)[: 1 + fitted]:
-            for applied, candidate in self._reproducing(evidence, oracle, generic):
-                if (count := explained(candidate)) > most:
-                    best, most = applied, count
-                if most == len(observed) - len(agreed):
-                    break
-            if best:
-                break
-        return best
+def _reproducing(evidence: Evidence, oracle: Faulty, *, generic: bool) -> Iterator[tuple[Applied, Faulty]]:
+    """Each guess at a fault that gives the subject's output on the smallest input, and the oracle with it."""
+    cases = [*map(evidence.case.saying, evidence.after), evidence.case]
+    for fault in CATALOGUE.values():
+        if (
+            fault.generic == generic
+            and (fault.hook is Hook.FAILS) == isinstance(evidence.actual, Failure)
+            and (fault.stage is Stage.STATE) == bool(evidence.after)
+            and (fault.stage is not Stage.DECODE or evidence.case.op is Op.DECODE)
+        ):
+            for parameters in fault.guess(evidence):
+                applied = Applied(fault, parameters)
+                try:
+                    candidate = oracle.with_faults([*oracle.faults, applied])
+                    *_, output = map(
+                        candidate.failure if fault.hook is Hook.FAILS else candidate.answer, cases
+                    )
+                except EquivalenceError:
+                    # The fault has no meaning for this model, so it is not what the subject does.
+                    continue
+                if output is not None and same(output, evidence.actual):
+                    yield applied, candidate
+
+
+def _best(
+    candidates: Iterable[tuple[Applied, Faulty]], required: Answers, unexplained: Answers
+) -> Applied | None:
+    """Of those that give every required answer, the first that gives most of the unexplained ones."""
+    best, most = None, -1
+    for applied, candidate in candidates:
+        if all(same(candidate.answer(case), output) for case, output in required.items()):
+            count = sum(same(candidate.answer(case), output) for case, output in unexplained.items())
+            if count > most:
+                best, most = applied, count
+        if most == len(unexplained):
+            break
+    return best

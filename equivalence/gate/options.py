@@ -46,13 +46,14 @@ class Options:
     command: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        for name in ("phases", "fixtures", "corpus"):
+            if isinstance(getattr(self, name), str | PathLike):
+                object.__setattr__(self, name, [getattr(self, name)])
         names = [*PHASES, CORPUS]
         for phase in self.phases or ():
             if phase not in names:
                 advice = suggestion(phase, names) or f" The phases are: {', '.join(names)}."
                 raise EquivalenceError(f"There is no phase {phase!r}.{advice}")
-        if isinstance(self.corpus, str | PathLike):
-            object.__setattr__(self, "corpus", [self.corpus])
         needing = {
             "phase corpus": CORPUS in (self.phases or ()),
             "field": self.field,

@@ -1,6 +1,6 @@
 """Where two outputs part, and which stage that points to when no fault explains it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 
 from equivalence.faults.faulty import failure_stage
@@ -8,6 +8,9 @@ from equivalence.faults.stage import Stage
 from equivalence.inputs.case import Case, Op, Output
 from equivalence.reference import Reference
 from equivalence.subjects import Failure
+
+# A stretch of text on which two outputs differ, as the expected and the actual ids of it.
+Hunk = tuple[tuple[object, ...], tuple[object, ...]]
 
 
 def _tokens(reference: Reference, ids: Sequence[object]) -> list[bytes]:
@@ -18,22 +21,23 @@ def _ends(parts: Sequence[bytes]) -> list[int]:
     return list(accumulate(map(len, parts)))
 
 
-def _without_common_ends(expected: Sequence[object], actual: Sequence[object]) -> Hashable:
+def _without_common_ends(expected: Sequence[object], actual: Sequence[object]) -> Hunk:
     shorter = min(len(expected), len(actual))
     head = next((i for i in range(shorter) if expected[i] != actual[i]), shorter)
     tail = next((i for i in range(shorter - head) if expected[-1 - i] != actual[-1 - i]), shorter - head)
     return tuple(expected[head : len(expected) - tail]), tuple(actual[head : len(actual) - tail])
 
 
-def hunks(reference: Reference, expected: Output, actual: Output) -> set[Hashable]:
-    """Each stretch of text on which the outputs differ, as the expected and the actual ids of it."""
-    if isinstance(expected, Failure) or isinstance(actual, Failure):
-        return {failure_stage(actual) if isinstance(actual, Failure) else None}
+def hunks(reference: Reference, expected: Output, actual: Output) -> set[Hunk]:
+    if isinstance(actual, Failure):
+        return {((), (failure_stage(actual),))}
+    if isinstance(expected, Failure):
+        return {((), tuple(actual))}
     tokens, their_tokens = _tokens(reference, expected), _tokens(reference, actual)
     if not (tokens and all(tokens) and all(their_tokens)) or b"".join(tokens) != b"".join(their_tokens):
         return {_without_common_ends(expected, actual)}
     their_ends = {end: count for count, end in enumerate(_ends(their_tokens), 1)}
-    found: set[Hashable] = set()
+    found: set[Hunk] = set()
     start = their_start = 0
     for stop, end in enumerate(_ends(tokens), 1):
         if their_stop := their_ends.get(end):
@@ -75,7 +79,7 @@ def stage_of(reference: Reference, case: Case, expected: Output, actual: Output)
         return Stage.SPECIAL
     tokens, their_tokens = _tokens(reference, expected), _tokens(reference, actual)
     text, their_text = b"".join(tokens), b"".join(their_tokens)
-    if not all(their_tokens):
+    if not all(their_tokens) or sorted(tokens) == sorted(their_tokens):
         return Stage.MERGE
     if text == their_text:
         return Stage.SPLIT if _is_another_split(reference, case, tokens, their_tokens) else Stage.MERGE

@@ -14,9 +14,10 @@ from typing import Any
 
 from equivalence.errors import SubjectError
 from equivalence.formats import embedded, load
-from equivalence.gate.judge import Judge, Ledger
+from equivalence.gate.judge import Judge
 from equivalence.gate.known import read_known
 from equivalence.gate.lane import Lane, Run
+from equivalence.gate.ledger import Ledger
 from equivalence.gate.matrix import FLAGSHIPS, share_heavy_phases, with_vocabulary
 from equivalence.gate.one_text import DEFAULT_SUBJECTS
 from equivalence.gate.options import Options

@@ -1,6 +1,7 @@
 """Finding a smallest text that still shows a difference."""
 
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 # Given candidates, best first, the first that still fails.
 FirstFailing = Callable[[Sequence[str]], str | None]
@@ -13,8 +14,16 @@ _SIMPLEST = "a1 A!\n"
 _EFFORT = 30_000_000
 
 
+class Method(Protocol):
+    """With `costly`, a candidate that fails takes far longer than one that does not, as a hang does."""
+
+    def __call__(self, text: str, first_failing: FirstFailing, *, costly: bool = False) -> str: ...
+
+
 class _Search:
-    def __init__(self, text: str, first_failing: FirstFailing) -> None:
+    def __init__(self, text: str, first_failing: FirstFailing, costly: bool) -> None:
+        # A search that steps an eighth of the way at a time asks more often, and fails less often.
+        self._parts = 8 if costly and len(text) < _EFFORT // 300 else 2
         self.text = text
         self._first_failing = first_failing
         self._tried = {text}
@@ -35,7 +44,7 @@ class _Search:
         whole, low, high = self.text, 0, len(self.text)
         while high - low > 1 and high > _SHORT // 2:
             # Short texts are cheap: creep up from below before halving.
-            size = min((low + high) // 2, low * 8 + 8)
+            size = min(low + max((high - low) // self._parts, 1), low * 8 + 8)
             low, high = (low, size) if self.attempt([keep(whole, size)]) else (size, high)
 
     def trim(self) -> None:
@@ -86,16 +95,16 @@ def _plainer(candidate: str, text: str) -> bool:
     return oddness(candidate) < oddness(text)
 
 
-def trim(text: str, first_failing: FirstFailing) -> str:
+def trim(text: str, first_failing: FirstFailing, *, costly: bool = False) -> str:
     """A shortest stretch of `text` that fails."""
-    search = _Search(text, first_failing)
+    search = _Search(text, first_failing, costly)
     search.trim()
     return search.text
 
 
-def shrink(text: str, first_failing: FirstFailing) -> str:
+def shrink(text: str, first_failing: FirstFailing, *, costly: bool = False) -> str:
     """A failing text from which nothing can be taken out, made of plain characters where it can be."""
-    search = _Search(text, first_failing)
+    search = _Search(text, first_failing, costly)
     search.trim()
     while search.simplify() or search.delete():
         if len(search.text) <= _SHORT:

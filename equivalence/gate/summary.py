@@ -51,7 +51,7 @@ def _verdict(findings: Sequence[Finding]) -> Verdict:
     return Verdict.KNOWN if all(finding.known for finding in findings) else Verdict.DIFFERENT
 
 
-def _cell(pair: Pair) -> Cell:
+def _cell(pair: Pair, *, sharded: bool) -> Cell:
     model, subject = pair.model_name, pair.subject.spec
     cases = sum(tally.cases for tally in pair.tallies.values())
     phases = [
@@ -61,15 +61,18 @@ def _cell(pair: Pair) -> Cell:
         for phase in (*PHASES, CORPUS)
         if phase in pair.phases or phase in pair.shared
     ]
-    if not pair.findings and (pair.refusal or not pair.judged or (pair.problems and not cases)):
-        reason = pair.refusal or "The run ended before it had a verdict."
+    if not pair.findings and (pair.refusal or not pair.judged or not cases):
+        idle = pair.judged and not pair.problems
+        # Shards join their cells, and one that had no share of a pair has not failed to run it.
+        no_cases = None if sharded else _SHARED if pair.shared else "The chosen phases have no case for it."
+        reason = pair.refusal or (no_cases if idle else "The run ended before it had a verdict.")
         return Cell(
             model=model,
             subject=subject,
             ids=Verdict.NOT_RUN,
             reason=reason,
             cases=cases,
-            phases=phases if cases else [],
+            phases=phases if cases or idle else [],
         )
     observed = any(tally.coverage["pieces compared"] for tally in pair.tallies.values())
     in_ids = [
@@ -101,6 +104,27 @@ def _unchecked(pairs: Sequence[Pair], *, models_named: bool, subjects_named: boo
     ]
 
 
+def _unfinished(pairs: Sequence[Pair], *, complete: bool) -> list[str]:
+    """An interruption or another problem is reason enough, so a pair is blamed only in a `complete` run."""
+    tallies = (tally for pair in pairs if not pair.judged for tally in pair.tallies.values())
+    if waiting := sum(len(tally.differences) for tally in tallies):
+        return [f"{waiting:,} differences were found and not diagnosed."]
+    return [
+        f"{pair.subject.spec} did not finish {pair.model_name}."
+        for pair in pairs
+        if complete and not pair.refusal
+        if not (pair.judged and all(pair.tallies.get(phase, Tally(phase)).finished for phase in pair.phases))
+    ]
+
+
+def _without_cases(pairs: Sequence[Pair], cells: Sequence[Cell]) -> list[str]:
+    return [
+        f"The chosen phases have no case for {cell.subject} under {cell.model}."
+        for pair, cell in zip(pairs, cells, strict=True)
+        if pair.judged and not cell.cases
+    ]
+
+
 def _info(spec: str, identities: Sequence[Identity | None]) -> SubjectInfo:
     known = [identity for identity in identities if identity]
     if not known:
@@ -121,25 +145,15 @@ def summarize(
     digests: Sequence[CorpusDigest] = (),
 ) -> Report:
     own_version = version("tokenizer-equivalence")
-    cells = list(map(_cell, pairs))
+    cells = [_cell(pair, sharded=bool(options.shard)) for pair in pairs]
     models = {pair.model_name: pair.material.model for pair in pairs}
     findings = [finding for pair in pairs for finding in pair.findings]
     stale = [entry for pair in pairs for entry in pair.stale]
     problems = [problem for pair in pairs for problem in pair.problems]
     problems += _unchecked(pairs, models_named=models_named, subjects_named=subjects_named)
-    unfinished = [
-        pair
-        for pair in pairs
-        if not pair.refusal
-        and not (pair.judged and all(pair.tallies.get(phase, Tally(phase)).finished for phase in pair.phases))
-    ]
-    waiting = sum(
-        len(tally.differences) for pair in pairs if not pair.judged for tally in pair.tallies.values()
-    )
-    if waiting:
-        problems.append(f"{waiting:,} differences were found and not diagnosed.")
-    if complete and unfinished and not problems:
-        problems.append(f"{unfinished[0].subject.spec} did not finish {unfinished[0].model_name}.")
+    problems += _unfinished(pairs, complete=complete and not problems)
+    if models_named and not options.shard and not problems:
+        problems += _without_cases(pairs, cells)
     outdated = stale or any(not finding.known for finding in findings)
     return Report(
         version=own_version,

@@ -1,23 +1,29 @@
 """A subject under questioning, after a run has found differences."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from equivalence.faults.faulty import Faulty, failure_stage, same
+from equivalence.faults.faulty import same
 from equivalence.faults.stage import Stage
 from equivalence.gate.ask import ask, unobserved
-from equivalence.gate.difference import Difference
-from equivalence.gate.shrink import FirstFailing, shrink
+from equivalence.gate.difference import Difference, is_fatal
+from equivalence.gate.shrink import FirstFailing, Method, shrink
+from equivalence.gate.theory import Theory
 from equivalence.inputs.case import Case, Output
 from equivalence.reference import Reference
 from equivalence.subjects import Failure, GaveUp, Session
 
 # While a crash or a hang is being narrowed: how long a short text may take, and how many more may be provoked.
 _PATIENCE_SECONDS = 3.0
-_PROVOCATIONS = {Stage.CRASH: 24, Stage.TIMEOUT: 6}
-_RESTARTS = 24
+_CHARACTERS_PER_SECOND = 50_000
+_PROVOCATIONS: dict[Stage | None, int] = {Stage.CRASH: 24, Stage.TIMEOUT: 8}
+_HALVINGS = 12
 
-Excuse = Callable[[Case, Output, Output], bool]
+
+def widened(text: str) -> str:
+    """One text that tells a fault of exactly `text`, or of its length, from a fault of whatever holds it."""
+    return f"a {text}{text[-1:]}"
 
 
 class Suspect:
@@ -28,25 +34,38 @@ class Suspect:
         self._reference = reference
         self._rival = rival
         self._fresh = True
+        self._fatal_texts: set[str] = set()
 
     def ask(self, cases: Sequence[Case], timeout: float | None = None) -> list[Output]:
         self._fresh = False
         try:
-            return ask(self._session, self._reference, cases, timeout)
+            outputs = ask(self._session, self._reference, cases, timeout)
         except GaveUp as error:
             self._restart()
             if len(cases) > 1:
                 raise
-            return [error.failures[-1][1]]
+            outputs = [error.failures[-1][1]]
+        self._fatal_texts |= {c.text for c, output in zip(cases, outputs, strict=True) if is_fatal(output)}
+        return outputs
+
+    def ask_briskly(self, case: Case) -> Output:
+        """For a text on which it may well hang."""
+        return self.ask([case], _PATIENCE_SECONDS + len(case.text) / _CHARACTERS_PER_SECOND)[0]
+
+    def ask_safely(self, cases: Iterable[Case]) -> dict[Case, Output]:
+        """Leaves out the cases that hold a text on which it has died or hung."""
+        fatal = list(filter(None, self._fatal_texts))
+        safe = [case for case in dict.fromkeys(cases) if not any(text in case.text for text in fatal)]
+        return dict(zip(safe, self.ask(safe), strict=True))
+
+    def ask_afresh(self, cases: Sequence[Case]) -> list[Output]:
+        self._restart()
+        return self.ask(cases)
 
     def _restart(self) -> None:
         if not self._fresh:
             self._session.restart()
             self._fresh = True
-
-    def ask_afresh(self, cases: Sequence[Case]) -> list[Output]:
-        self._restart()
-        return self.ask(cases)
 
     def ask_rival(self, case: Case) -> Output | None:
         return ask(self._rival, self._reference, [case])[0] if self._rival else None
@@ -55,51 +74,60 @@ class Suspect:
         """Whether the other side, if there is one, answers otherwise. Two failures are never a match."""
         return isinstance(actual, Failure) or self.ask_rival(case) != actual
 
+    def repeats(self, difference: Difference, *, afresh: bool = False) -> bool:
+        """A hang is taken on trust: it has been waited for twice already."""
+        if difference.failure is Stage.TIMEOUT:
+            return True
+        return same((self.ask_afresh if afresh else self.ask)([difference.case])[0], difference.actual)
+
     def shrunk(
         self,
         difference: Difference,
-        oracle: Faulty,
-        excused: Excuse = lambda *_: False,
-        method: Callable[[str, FirstFailing], str] = shrink,
+        theory: Theory,
+        excused: Callable[[Difference], bool] = lambda _: False,
+        method: Method = shrink,
     ) -> Difference:
         """A smallest difference of the same sort: wrong output, or the same kind of failure."""
-        outputs = {difference.case.text: difference.actual}
-        sound = oracle.without_faults()
-        failure = difference.actual if isinstance(difference.actual, Failure) else None
-        provocations = _PROVOCATIONS.get(failure_stage(failure)) if failure else None
+        smallest = difference
+        sound = theory.oracle.with_faults(())
+        provocations = _PROVOCATIONS.get(difference.failure, 0)
 
-        def wrong(texts: Sequence[str], timeout: float | None = None) -> str | None:
-            cases = [difference.case.saying(text) for text in texts]
-            actuals = self.ask(cases, timeout)
-            # A failure needs no ids to be told from them, and the text may be a million characters long.
-            expected = [oracle.failure(case) or [] for case in cases] if failure else oracle.answers(cases)
-            for case, right, actual in zip(cases, expected, actuals, strict=True):
-                alike = same(actual, failure) if failure else not isinstance(actual, Failure)
-                new = not (same(actual, right) or unobserved(case, actual) or excused(case, right, actual))
-                # A fault may be wider than the truth: where the subject has the right ids, nothing differs.
+        def first_wrong(cases: Sequence[Case], outputs: Sequence[Output]) -> str | None:
+            nonlocal smallest
+            for case, output in zip(cases, outputs, strict=True):
+                candidate = replace(difference, case=case, actual=output)
                 if (
-                    alike
-                    and new
-                    and (failure or actual != sound.answers([case])[0])
-                    and self.disputed(case, actual)
+                    candidate.failure is difference.failure
+                    and not unobserved(case, output)
+                    # A fault may be wider than the truth: where the subject has the right ids, nothing differs.
+                    and not Theory(sound).reproduces(candidate)
+                    and not theory.reproduces(candidate)
+                    and not excused(candidate)
+                    and self.disputed(case, output)
                 ):
-                    outputs[case.text] = actual
+                    smallest = candidate
                     return case.text
             return None
 
+        def together(texts: Sequence[str]) -> str | None:
+            cases = list(map(difference.case.saying, texts))
+            return first_wrong(cases, self.ask(cases))
+
         def one_by_one(texts: Sequence[str]) -> str | None:
             nonlocal provocations
-            for text in texts:
-                if provocations and wrong([text], _PATIENCE_SECONDS + len(text) / 50_000) is not None:
-                    provocations -= 1
-                    return text
+            for case in map(difference.case.saying, texts):
+                if not provocations:
+                    break
+                output = self.ask_briskly(case)
+                provocations -= is_fatal(output)
+                if first_wrong([case], [output]) is not None:
+                    return case.text
             return None
 
-        try:
-            text = method(difference.case.text, one_by_one if provocations else wrong)
-        except GaveUp:
-            text = min(outputs, key=len)
-        return replace(difference, case=difference.case.saying(text), actual=outputs[text])
+        first_failing: FirstFailing = one_by_one if difference.fatal else together
+        with suppress(GaveUp):
+            method(difference.case.text, first_failing, costly=difference.fatal)
+        return smallest
 
     def history(self, difference: Difference) -> list[str]:
         """The fewest texts after which a fresh process repeats the difference; none if it will not."""
@@ -110,7 +138,7 @@ class Suspect:
 
         earlier = request[: request.index(case.text)] if case.text in request else []
         history = next((before for before in (earlier, request) if before and repeats(before)), [])
-        for _ in range(_RESTARTS // 2):
+        for _ in range(_HALVINGS):
             halves = (history[len(history) // 2 :], history[: len(history) // 2])
             if len(history) < 2 or not (half := next(filter(repeats, halves), None)):
                 break

@@ -53,11 +53,11 @@ class Trial:
     ) -> None:
         """Unless differences are `excusable` by a file of known ones, the first one settles the verdict."""
         self._excusable = excusable
-        self._session = session
+        self._session = self.session = session
         self._features = features & oracle.features if oracle.features is not None else features
         self._own_features = features
         self._oracle = oracle
-        self._tally = tally
+        self._tally = self.tally = tally
         self._deadline: float | None = None
 
     def run(self, item: Item, deadline: float | None) -> None:
@@ -243,8 +243,14 @@ class Trial:
             # A row stays a difference when it is taken apart: it may be more wrong than its characters are alone.
             wrong, _ = self._compare_long(kind, list(texts))
             self._tally.cases += sum(map(len, rows))
-            unpacked = [texts[text] for text, output in wrong.items() if not isinstance(output, Failure)]
-            del unpacked[max(_UNPACKED_ROWS - self._tally.unpacked_rows, 0) :]
+            # One character's failure hides the rest of its row, which matters if that failure may be accepted.
+            shown = [text for text, ids in wrong.items() if self._excusable or not isinstance(ids, Failure)]
+            del shown[max(_UNPACKED_ROWS - self._tally.unpacked_rows, 0) :]
+            if any(isinstance(wrong[text], Failure) for text in wrong.keys() - shown):
+                self._tally.left_out["Characters in a row on which the subject failed were not checked."] = (
+                    None
+                )
+            unpacked = [texts[text] for text in shown]
             self._tally.unpacked_rows += len(unpacked)
             if characters := "".join(unpacked):
                 singles = list(map(sweep.text, characters))
@@ -259,7 +265,7 @@ class Trial:
         differed = False
         for position, size in enumerate(ladder.sizes):
             texts = ladder.texts_at(size)
-            if any(map(has_surrogates, texts)) and not self._has("surrogates"):
+            if not texts or (any(map(has_surrogates, texts)) and not self._has("surrogates")):
                 return
             if self._out_of_time():
                 self._tally.over_budget += len(ladder.sizes) - position
@@ -324,3 +330,7 @@ class Trial:
             self._tally.notes["The subject has no `batch` feature, so threads were not tried."] = None
         if "pickle" in self._own_features and self._session.pickle():
             again(texts, "after the tokenizer was pickled and restored")
+        elif "pickle" in self._own_features:
+            self._tally.left_out["Pickling was not checked: the subject declares it, and failed at it."] = (
+                None
+            )

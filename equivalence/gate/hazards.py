@@ -1,0 +1,55 @@
+"""Going on with a subject that keeps dying or hanging, by no longer sending it what it cannot survive."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from equivalence.faults.faulty import Faulty
+from equivalence.gate.difference import Difference, is_fatal
+from equivalence.gate.shrink import trim
+from equivalence.gate.suspect import Suspect, widened
+from equivalence.gate.theory import Theory
+from equivalence.inputs.plan import Item, Ladder, Sweep
+from equivalence.subjects import Session
+
+# A subject that does not survive this is not worth going on with.
+ORDINARY_TEXT = "The 12 cats sat."
+_LONG = 100
+
+
+@dataclass(frozen=True)
+class Hazard:
+    """A shortest fatal text. A short one stands for every text that holds it, and a long one for its length."""
+
+    text: str
+
+    def is_in(self, text: str) -> bool:
+        return self.text in text if len(self.text) < _LONG else len(text) >= len(self.text)
+
+    @property
+    def left_out(self) -> str:
+        size = len(self.text)
+        texts = f"Texts that hold {self.text!a}" if size < _LONG else f"Texts of {size:,} characters or more"
+        return f"{texts} were no longer sent: the subject kept dying or hanging on them."
+
+    def removed_from(self, item: Item) -> Item:
+        def safe(texts: Sequence[str]) -> list[str]:
+            return [text for text in texts if not self.is_in(text)]
+
+        if isinstance(item, Ladder):
+            return replace(item, texts_at=lambda size: safe(item.texts_at(size)))
+        if isinstance(item, Sweep):
+            rows = (part for row in item.rows for part in (row if self.is_in(item.text(row)) else [row]))
+            return replace(item, rows=[row for row in rows if not self.is_in(item.text(row))])
+        return replace(item, texts=safe(item.texts))
+
+
+def hazard_behind(failures: Sequence[Difference], session: Session, reference: Faulty) -> Hazard | None:
+    """What the shortest of these failures comes down to, if that accounts for most of them."""
+    suspect = Suspect(session, reference.sound)
+    shortest = min(failures, key=lambda difference: difference.case.size())
+    kind = shortest.case
+    if is_fatal(suspect.ask_briskly(kind.saying(ORDINARY_TEXT))):
+        return None
+    hazard = Hazard(suspect.shrunk(shortest, Theory(reference), method=trim).case.text)
+    common = 2 * sum(hazard.is_in(failure.case.text) for failure in failures) > len(failures)
+    return hazard if common and is_fatal(suspect.ask_briskly(kind.saying(widened(hazard.text)))) else None
