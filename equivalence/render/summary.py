@@ -49,6 +49,9 @@ def verdict(report: Report) -> tuple[str, str]:
     found = counted(new, "new difference") if new else "no new difference" if known else "no difference"
     if report.departs_from_stored and not new:
         found = "other ids than the stored ones"
+    elif not new and any(not cell.ran for cell in ran):
+        # A run that ends before its diagnosis may have seen differences.
+        found = "no verdict"
     scope = f"{counted(models, 'model')}, {counted(subjects, 'subject')}"
     sentences = [
         f"{found} in {counted(report.cases, 'case')} ({scope})" + (f"; {known} known" if known else "")

@@ -6,7 +6,7 @@ import pytest
 
 from equivalence.faults.stage import Stage
 from equivalence.gate.explain import explain
-from equivalence.gate.report import Example, PhaseRun, Stale, Touched
+from equivalence.gate.report import Example, PhaseRun, Stale, Touched, Verdict
 from equivalence.render import terminal
 from tests.render.reports import (
     FORBIDDEN,
@@ -178,3 +178,8 @@ def test_a_new_fault_of_the_oracle_is_neither_called_accepted_nor_traced_against
     text = terminal.finding_text(tie_break(in_oracle=True, reason="An old rule."))
     assert "Why       An old rule." in text and "Merges" not in text
     assert "Accepted  An old rule." in terminal.finding_text(tie_break(known=True, reason="An old rule."))
+
+
+def test_a_run_that_ended_before_its_diagnosis_does_not_say_that_nothing_differs(printed):
+    unjudged = cell(ids=Verdict.NOT_RUN, pieces=Verdict.NOT_RUN)
+    assert "INCOMPLETE: no verdict in 100 cases" in printed(report(cells=[unjudged], complete=False))
