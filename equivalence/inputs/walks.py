@@ -51,7 +51,10 @@ class Walker:
         """
         usual = {self.symbol(member) for member in self._alphabet.main}
         states: dict[str, int] = {}
-        queue = [(path, state) for state, path in self.paths.items() if {*map(self.symbol, path)} <= usual]
+        starts = [path for path in self.paths.values() if {*map(self.symbol, path)} <= usual]
+        # A word in either case may come first, though both lead to one state.
+        starts += (letter + path[-1] for path in starts.copy() if len(path) == 2 for letter in "aA")
+        queue = [(path, state) for path in dict.fromkeys(starts) if (state := self._state_after(path)) >= 0]
         for path, state in queue:
             row = self.machine.next[state]
             for letter in self.letters:
@@ -60,6 +63,12 @@ class Walker:
                     states[path + letter] = target
                     queue.append((path + letter, target))
         return list(states)
+
+    def _state_after(self, text: str) -> int:
+        state = 0
+        for character in text:
+            state = self.machine.next[state][self.symbol(character)] if state >= 0 else -1
+        return state
 
     def _run(self, state: int, symbols: Sequence[int]) -> tuple[int, list[tuple[int, int]]]:
         """Where the match ends (-1: nowhere), and the transitions taken on the way."""

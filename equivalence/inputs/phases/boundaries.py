@@ -1,9 +1,10 @@
 """`boundaries`: every transition of the split, with real tokens across each boundary that it decides."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from itertools import product
 
+from equivalence.inputs.classes import LOOK_ALIKES
 from equivalence.inputs.material import ASCII, Material
 from equivalence.inputs.packing import packed
 from equivalence.inputs.plan import Plan, batches
@@ -28,7 +29,8 @@ def _inside_tokens(material: Material, walker: Walker, coverage: dict[str, int])
     the character that it reads. Any other shows at most by moving a cut elsewhere in the text.
     """
     group_of, machine = material.alphabet().group_of, walker.machine
-    visible, exercised = set(), set()
+    visible: set[tuple[int, int]] = set()
+    exercised: set[tuple[int, int]] = set()
     for (source, path), before, letter in product(walker.paths.items(), walker.letters, walker.letters):
         # Where `before` ends a match, `letter` starts the next one.
         states = {machine.next[source][walker.symbol(before)], 0} - {-1}
@@ -80,8 +82,26 @@ def _moved_cuts(material: Material, walker: Walker) -> Iterator[str]:
         yield from (path + letter + suffix for suffix in suffixes)
         yield from seams.fillings(path + letter + "a", start=len(path))
     others = [character for character in alphabet.refined if character not in walker.letters]
-    for path, character, glue in product(walker.paths.values(), others, material.glues()):
-        yield path + character + glue
+    for path, character in product(walker.paths.values(), others):
+        yield from (
+            path + character + glue for glue in (suffixes if character.isspace() else material.glues())
+        )
+
+
+def _misspellings(material: Material, walker: Walker) -> Iterator[str]:
+    """What the pattern spells out, such as `'ve`, with a character doubled or replaced, and a token across its end."""
+    # Earliest first, since the token must also win against those that the spelling itself is part of.
+    followers = defaultdict(list)
+    for entry in material.entries().values():
+        if len(entry) == 2:
+            followers[entry[0]].append(entry[1])
+    for spelling in walker.spellings():
+        others = ASCII + LOOK_ALIKES if spelling[-2:] == spelling[-2:].casefold() else ""
+        for at in range(max(len(spelling) - 3, 0), len(spelling)):
+            for other in (spelling[at], spelling[at] * 2, *others):
+                walk = spelling[:at] + other + spelling[at + 1 :]
+                tries = 2 if other.isascii() and other != spelling[at] else 4
+                yield from (walk + following for following in followers[walk[-1]][:tries] or "a")
 
 
 def _after_runs(material: Material) -> Iterator[str]:
@@ -117,11 +137,12 @@ def plan(material: Material) -> Plan:
     walks = [text for walker in walkers for text in _transitions(material, walker)]
     walks += [text for walker in walkers for text in _inside_tokens(material, walker, coverage)]
     refined = [text for walker in walkers for text in _look_alikes(material, walker)]
-    observed = dict.fromkeys((short + walks)[:: 7 if material.thorough else 23])
+    observed = dict.fromkeys((short + walks)[:: 13 if material.thorough else 23])
     rest = (text for text in short + walks + refined if text not in observed)
     lines = []
     if material.thorough:
         moved = [text for walker in walkers for text in _moved_cuts(material, walker)]
+        moved += (text for walker in walkers for text in _misspellings(material, walker))
         plain = [text for text in short + refined if text.isascii()]
         lines = [*packed([*moved, *plain, *observed]), *_after_runs(material)]
     left_out = [f"A step's transitions were not walked; short texts stood in. {reason}" for reason in reasons]
