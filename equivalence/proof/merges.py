@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, pairwise
 
 from equivalence.errors import InexpressibleError
@@ -13,6 +13,9 @@ from equivalence.proof.pairs import differing_pairs
 from equivalence.proof.pieces import Pieces, spanning_texts
 from equivalence.proof.splits import Extent
 from equivalence.reference.forming import FALLBACK, UNKNOWN, Forest, content_of
+
+# One model is often compared with many others in turn.
+_latest_forest = lru_cache(maxsize=1)(Forest)
 
 
 class Vocabularies:
@@ -54,7 +57,7 @@ class Vocabularies:
     def _forests(self) -> tuple[Forest, Forest]:
         """In either order: a conversion is grown second, since it may share the trees of its source."""
         source, other = sorted((model.bpe for model in self._models), key=lambda bpe: bpe.merges is not None)
-        first = Forest(source)
+        first = _latest_forest(source)
         return first, first if self._identical else Forest(other, first)
 
 
