@@ -1,0 +1,96 @@
+"""Whole checks, with no shortcut: of correct subjects, and of a sample of the faulty ones."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+from random import Random
+from typing import NamedTuple
+
+from equivalence.faults.faulty import Faulty
+from equivalence.gate.run import check
+from equivalence.inputs.case import Case
+from equivalence.inputs.phases import PHASES
+from equivalence.model import Model
+from equivalence.subjects import Failure
+from tools.power.measure import Result, identity
+from tools.power.sources import CL100K, GENERATED, GPT2, O200K, R50K, Bench
+from tools.power.store import Store
+from tools.power.subject import Group, Subject
+
+CORRECT = {R50K: "tiktoken", CL100K: "tiktoken", O200K: "tiktoken", GPT2: "tokenizers"}
+
+# How many of each group are checked, for each model.
+_SAMPLE = {
+    R50K: {Group.CATALOGUE: 2, Group.PATTERN: 1},
+    CL100K: {Group.CATALOGUE: 7, Group.INVENTED: 1},
+    GPT2: {Group.CATALOGUE: 1, Group.DROPPED: 1},
+}
+# The catalogue fault that a group's members are instances of.
+_CAUSES = {Group.DROPPED: "entries-missing"}
+
+
+class Checked(NamedTuple):
+    """`causes` has an entry for each finding that is not a known difference: a name, or None."""
+
+    model: str
+    subject: str
+    phase: str
+    # None where the catalogue has no name for the fault.
+    right_cause: str | None
+    causes: list[str | None]
+    exit_status: int
+    cases: int
+    seconds: float
+
+
+def check_correct(bench: Bench, store: Store) -> Checked:
+    subject = CORRECT[bench.name]
+
+    def run() -> Checked:
+        report = check(bench.model, subject)
+        causes = [finding.cause for finding in report.findings if not finding.known]
+        return Checked(
+            bench.name, report.subjects[0].identity, "all", None, causes, report.exit_status, report.cases, 0
+        )
+
+    return Checked(*store.get((bench.name, subject, *map(bench.digest, PHASES)), run))
+
+
+def check_faulty(model: Model, subject: Subject, phase: str) -> Checked:
+    """The subject is a function from a text to its ids, and shows nothing else."""
+    faulty = Faulty(model, [subject.applied])
+
+    def encode(text: str) -> list[int]:
+        ids = faulty.answer(Case(text))
+        if isinstance(ids, Failure):
+            raise RuntimeError("failed")
+        return [token_id for token_id in ids if isinstance(token_id, int)]
+
+    began = time.process_time()
+    report = check(model, encode, phases=[phase])
+    seconds = time.process_time() - began
+    right = (
+        None if subject.group is Group.INVENTED else _CAUSES.get(subject.group, subject.applied.fault.name)
+    )
+    causes = [finding.cause for finding in report.findings if not finding.known]
+    return Checked(
+        subject.model, subject.name, phase, right, causes, report.exit_status, report.cases, seconds
+    )
+
+
+def check_sample(bench: Bench, store: Store, results: Sequence[Result]) -> list[Checked]:
+    """Each in the cheapest generated phase that was measured to catch it."""
+    checked = []
+    for group, count in _SAMPLE.get(bench.name, {}).items():
+        caught = [
+            r
+            for r in results
+            if r.subject.group is group and r.caught_by(*GENERATED) and not r.subject.features
+        ]
+        for result in sorted(caught, key=lambda result: Random(result.subject.name).random())[:count]:
+            phase = next(filter(result.caught_by, GENERATED))
+            key = (*identity(result.subject), "check", bench.digest(phase))
+            checked.append(
+                Checked(*store.get(key, partial(check_faulty, bench.model, result.subject, phase)))
+            )
+    return checked

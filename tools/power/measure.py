@@ -1,0 +1,107 @@
+"""Runs each subject past each source."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from inspect import getsource
+
+from equivalence.faults.fault import Fault
+from equivalence.faults.stage import Stage
+from equivalence.formats import load
+from equivalence.model import Model
+from equivalence.proof import Verdict, prove
+from tools.power import mutants
+from tools.power.invented import invented_subjects
+from tools.power.served import catalogue_subjects
+from tools.power.sources import BASELINES, CL100K_MERGES, ENCODINGS, GENERATED, GPT2, SOURCES, Bench
+from tools.power.store import Store
+from tools.power.subject import Subject, first_difference, only_splits_differ
+
+_LIKELIEST = {Stage.STATE: ("state",), Stage.MERGE: ("specials", "state", "vocabulary")}
+
+
+@dataclass
+class Result:
+    subject: Subject
+    # By source, the seconds to the first difference, or None if there is none. A source not run is absent.
+    seconds: dict[str, float | None] = field(default_factory=dict)
+    # What `prove` says of the ids, and its counterexample, if it was asked.
+    verdict: str | None = None
+    counterexample: str | None = None
+
+    def caught_by(self, *sources: str) -> bool:
+        return any(self.seconds.get(source) is not None for source in sources)
+
+    @property
+    def set_aside(self) -> bool:
+        return self.verdict == Verdict.EQUAL
+
+
+def chosen_subjects() -> list[Subject]:
+    return [*catalogue_subjects(), *invented_subjects()]
+
+
+def subjects_of(bench: Bench) -> Iterator[Subject]:
+    if bench.name in ENCODINGS:
+        yield from mutants.pattern_mutants(bench.name, bench.model)
+        yield from mutants.class_mutants(bench.name, bench.model)
+    if bench.name in (GPT2, CL100K_MERGES):
+        yield from mutants.merge_mutants(bench.name, bench.model)
+    yield from (subject for subject in chosen_subjects() if subject.model == bench.name)
+
+
+@cache
+def _source_code(fault: Fault) -> str:
+    return getsource(fault.change)
+
+
+def identity(subject: Subject) -> tuple[str, ...]:
+    parameters = re.sub(" at 0x[0-9a-fA-F]+", "", ascii(subject.applied.parameters))
+    return subject.model, _source_code(subject.applied.fault), parameters, *sorted(subject.features)
+
+
+def _same_pieces(model: Model, change: Callable[[Model], Model]) -> bool:
+    """Under one vocabulary, equal pieces are equal ids, and the splits alone are far quicker to compare."""
+    mutant = change(model)
+    right, wrong = (replace(load("regex:a"), pre_tokenizers=one.pre_tokenizers) for one in (model, mutant))
+    return only_splits_differ(model, mutant) and prove(right, wrong).pieces is Verdict.EQUAL
+
+
+def _proved(model: Model, change: Callable[[Model], Model]) -> tuple[str, str | None]:
+    proof = prove(model, change(model))
+    return str(proof.ids), proof.text
+
+
+def _likeliest_first(subject: Subject) -> list[str]:
+    """Only the cost depends on this order."""
+    likeliest = _LIKELIEST.get(subject.applied.fault.stage, ())
+    return list(dict.fromkeys([*likeliest, *GENERATED]))
+
+
+def measure(bench: Bench, store: Store, subject: Subject) -> Result:
+    result, key = Result(subject), identity(subject)
+
+    def run(source: str) -> bool:
+        def search() -> float | None:
+            return first_difference(subject, bench.sound, bench.requests(source, subject.features))
+
+        result.seconds[source] = store.get((*key, source, bench.digest(source)), search)
+        return result.caught_by(source)
+
+    change = subject.as_model
+    if (
+        change
+        and not run("boundaries")
+        and store.get((*key, "pieces"), partial(_same_pieces, bench.model, change))
+    ):
+        result.verdict = Verdict.EQUAL
+    elif not any(map(run, _likeliest_first(subject))) and change:
+        result.verdict, result.counterexample = store.get(
+            (*key, "prove"), partial(_proved, bench.model, change)
+        )
+    if result.set_aside:
+        return result
+    for source in SOURCES if subject.in_full else BASELINES:
+        run(source)
+    return result

@@ -1,0 +1,99 @@
+"""Mutants that nobody chose."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from random import Random
+
+from equivalence.faults.catalogue import applied
+from equivalence.faults.fault import Applied, Hook, Witness, fault
+from equivalence.faults.faulty import Faulty
+from equivalence.faults.reclassify import splits_of
+from equivalence.faults.stage import Stage
+from equivalence.inputs.classes import members
+from equivalence.model import Bpe, Model
+from equivalence.patterns.edits import single_edits
+from equivalence.reference import Stages
+from equivalence.reference.merge import Joined, Merger, merger_of
+from equivalence.unicode import tables
+from tools.power.subject import Group, Subject
+
+DROPPED, SWAPPED, MISCLASSIFIED = 150, 50, 40
+# Nearer merges seldom compete, and proving a swap harmless takes seconds.
+NEAREST_SWAP = 500
+
+# A character of each class that OpenAI's patterns know, and the categories from which characters are moved.
+_CLASSES = "\xe9\xc9\u05d0\u0301\u0663\xa4\t\n"
+_CATEGORIES = ("Ll", "Lu", "Lo", "Lm", "Mn", "Nd", "No", "Po", "So", "Zs", "Cf", "Cn")
+
+
+def changing(change: Applied, group: Group, model: str, name: str) -> Subject:
+    return Subject(group, model, name, change, as_model=lambda sound: Faulty(sound, [change]).model)
+
+
+def pattern_mutants(name: str, model: Model) -> Iterator[Subject]:
+    right = splits_of(model)[0].pattern
+    for edit, wrong in single_edits(right):
+        change = applied("pattern-edit", {"edit": edit, "right": right.source, "wrong": wrong.source})
+        yield changing(change, Group.PATTERN, name, edit)
+
+
+def class_mutants(name: str, model: Model) -> Iterator[Subject]:
+    random = Random(name)
+    for _ in range(MISCLASSIFIED):
+        category = members(tables.category(random.choice(_CATEGORIES), model.unicode.regex))
+        moved, like = (f"U+{ord(random.choice(characters)):04X}" for characters in (category, _CLASSES))
+        change = applied("misclassified", {"taken_for": {like: [moved]}})
+        yield changing(change, Group.CLASS, name, f"{moved} taken for {like}")
+
+
+# For a place in the merge list, its new place; None if the merge is dropped.
+Moves = dict[int, int | None]
+
+
+class _Moved(Merger):
+    """Reads the sound merger's table, since building one for each mutant would take most of the time."""
+
+    def __init__(self, bpe: Bpe, moves: Moves) -> None:
+        super().__init__(bpe)
+        self._listed, self._moves = merger_of(bpe).listed, moves
+
+    def join(self, left: int, right: int) -> Joined | None:
+        joined = self._listed.get((left, right))
+        if joined is None or joined[0] not in self._moves:
+            return joined
+        rank = self._moves[joined[0]]
+        return None if rank is None else (rank, joined[1])
+
+
+@fault(Stage.MERGE, Hook.STAGES, fix="", witness=Witness("gpt2-style", " t", {"moves": {0: None}}))
+def merges_moved(stages: Stages, model: Model, moves: Moves) -> Stages:
+    """Some merges have another place in the list, or none."""
+    return replace(stages, merge=_Moved(model.bpe, moves).merge)
+
+
+def _with_moves(moves: Moves, model: Model) -> Model:
+    merges: list[tuple[bytes, bytes] | None] = list(model.bpe.merges or ())
+    # A swap is its own inverse.
+    for place, merge in {old: None if new is None else merges[new] for old, new in moves.items()}.items():
+        merges[place] = merge
+    return replace(model, bpe=replace(model.bpe, merges=tuple(filter(None, merges))))
+
+
+def moving(name: str, merges: Sequence[tuple[bytes, bytes]], moves: Moves) -> Subject:
+    group = Group.DROPPED if None in moves.values() else Group.SWAPPED
+    label = " and ".join(f"merge {place} {merges[place]!a}" for place in moves)
+    needles = tuple(b"".join(merges[place]) for place in moves)
+    change = Applied(merges_moved, {"moves": moves})
+    return Subject(group, name, label, change, as_model=partial(_with_moves, moves), needles=needles)
+
+
+def merge_mutants(name: str, model: Model) -> Iterator[Subject]:
+    """Swapped merges lie up to half the list apart, evenly on a logarithmic scale."""
+    merges, random = model.bpe.merges or (), Random(name)
+    for place in random.sample(range(len(merges)), min(DROPPED, len(merges))):
+        yield moving(name, merges, {place: None})
+    for _ in range(SWAPPED):
+        distance = round(NEAREST_SWAP * (len(merges) / 2 / NEAREST_SWAP) ** random.random())
+        place = random.randrange(len(merges) - distance)
+        yield moving(name, merges, {place: place + distance, place + distance: place})

@@ -1,0 +1,96 @@
+"""Every fault of the catalogue as a subject: on a real vocabulary, with parameters as real ports have them."""
+
+from collections.abc import Iterator
+
+from equivalence.faults.catalogue import CATALOGUE
+from equivalence.faults.fault import Applied, Fault, Parameters
+from equivalence.inputs.case import Op, has_surrogates
+from equivalence.model.pattern import NAMED_PATTERNS
+from tools.power.sources import CL100K, GPT2, O200K, R50K
+from tools.power.subject import Group, Subject
+
+# The real model that each embedded one is a miniature of. A fault whose witness is any other keeps its witness.
+_REAL = {
+    "r50k": R50K,
+    "cl100k": CL100K,
+    "o200k": O200K,
+    "gpt2-style": GPT2,
+    "llama3": CL100K,
+    "llama2": "phi3.json",
+    "qwen2": "qwen2.json",
+    "clip": "clip.json",
+    "falcon": "falcon.json",
+    "deepseek-v3": "deepseek-v3.json",
+}
+_MODELS = {
+    "rank-zero-is-false": GPT2,
+    "entries-missing": CL100K,
+    "spaces-vanish": CL100K,
+    "long-s-not-folded": O200K,
+    "text-ends-at-nul": R50K,
+    "wrap-ignored": "clip.json",
+}
+
+
+def _each(name: str, *values: object, **fixed: object) -> list[Parameters]:
+    return [{name: value, **fixed} for value in values]
+
+
+_WRONG_R50K = NAMED_PATTERNS["r50k"].source.replace(r" ?\p{N}", r"\p{N}")
+
+# A witness's parameters are tiny, so that it is short. Faults that are not listed keep them.
+_PARAMETERS: dict[str, list[Parameters]] = {
+    "unicode-version": _each("version", 13, 15, 17, table="regex"),
+    "digit-cap": _each("most", 2, 4),
+    "contraction-missing": _each("ending", "ll", "d"),
+    "wrong-pattern": _each("pattern", "gpt2", "o200k"),
+    "pattern-edit": [
+        {"edit": "no space before a number", "right": NAMED_PATTERNS["r50k"].source, "wrong": _WRONG_R50K}
+    ],
+    "output-truncated": _each("tokens", 512, 131_072),
+    "input-truncated": _each("characters", 1_000_000),
+    "ties-break-rightmost": _each("from_bytes", 0, 500),
+    "longest-match": _each("from_bytes", 0, 4096),
+    "rank-overflow": _each("bits", 16),
+    "id-overflow": _each("bits", 16),
+    "long-entries-missed": _each("longest", 64),
+    "entries-missing": _each("found_whole", False, True, ids=[77_777]),
+    "cut-at-block-edge": _each("size", 4096, 2**20),
+    "cut-at-whitespace": [
+        {"size": 4096, "delimiter": " ", "backwards": True, "keep": False},
+        {"size": 65_536, "delimiter": "\n", "backwards": True, "keep": True},
+        {"size": 2**20, "delimiter": "\n", "backwards": False, "keep": True},
+        {"size": 2**20, "delimiter": " ", "backwards": False, "keep": False},
+    ],
+    "long-piece-cut": _each("size", 256, 65_536),
+    "long-piece-truncated": _each("size", 65_535),
+    "character-across-blocks": _each("size", 64),
+    "whitespace-run-overflow": _each("length", 1_000_000, how="error"),
+    "long-piece-fails": _each("length", 100_000, how="crash"),
+    "long-text-fails": _each("length", 2**20, how="error"),
+    "cache-key-prefix": _each("size", 32),
+    "cache-key-truncated": _each("size", 64),
+    "cache-key-ends": _each("size", 16),
+    "extra-special-token": _each("token", "<|im_start|>", token_id=100_264),
+}
+
+
+def _features(fault: Fault) -> frozenset[str]:
+    """Only those without which the fault cannot show."""
+    witness = fault.witness
+    needs = {
+        "special": witness.special,
+        "wrap": witness.wrap,
+        "decode": witness.op is Op.DECODE,
+        "surrogates": has_surrogates(witness.text),
+    }
+    return frozenset(feature for feature, needed in needs.items() if needed)
+
+
+def catalogue_subjects() -> Iterator[Subject]:
+    for name, fault in CATALOGUE.items():
+        model = _MODELS.get(name) or _REAL.get(fault.witness.model, fault.witness.model)
+        for parameters in _PARAMETERS.get(name, [fault.witness.parameters]):
+            shown = (f"{key}={value!a}" for key, value in parameters.items() if key not in ("right", "wrong"))
+            label = " ".join([name, *shown])
+            yield Subject(Group.CATALOGUE, model, label, Applied(fault, parameters), _features(fault))

@@ -1,0 +1,112 @@
+"""Where texts come from: the phases of `check`, and the baselines."""
+
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+
+from hypothesis import HealthCheck, Phase, given, seed, settings, strategies
+
+from equivalence.formats import load
+from equivalence.formats.merge_modes import as_merge_list
+from equivalence.inputs.material import Material
+from equivalence.inputs.phases import PHASES
+from equivalence.inputs.plan import Batch, Plan, batches
+from equivalence.model import Model, Origin
+from tools.power.traffic import Request, Sound, Traffic, digest_of
+
+# Cheapest first, as they are tried when one finding is enough.
+GENERATED = ("specials", "boundaries", "state", "sizes", "vocabulary", "characters")
+BASELINES = ("vectors", "Hypothesis", "corpora")
+SOURCES = (*PHASES, *BASELINES)
+
+R50K, CL100K, O200K = ENCODINGS = ("r50k_base", "cl100k_base", "o200k_base")
+GPT2, CL100K_MERGES = "gpt2.json", "cl100k_base as a merge list"
+# The models on which every source is run to its end. They have no normalizer, and one split that compiles.
+IN_FULL = (*ENCODINGS, GPT2, CL100K_MERGES)
+
+HYPOTHESIS_EXAMPLES = 10_000
+# How much of each corpus file the other models get.
+EXCERPT = 50_000
+
+
+def load_model(data: Path, name: str) -> Model:
+    """An encoding or a tokenizer.json of the data folder, or else an embedded model."""
+    if name == CL100K_MERGES:
+        ranks = load_model(data, CL100K)
+        return replace(ranks, bpe=as_merge_list(ranks), origin=Origin())
+    if name in ENCODINGS:
+        return load(data / "openai" / f"{name}.tiktoken")
+    return load(data / "tokenizers" / name if name.endswith(".json") and "/" not in name else name)
+
+
+@cache
+def _hypothesis_texts(folder: Path) -> list[str]:
+    stored = folder / f"hypothesis-{HYPOTHESIS_EXAMPLES}.json"
+    if not stored.exists():
+        drawn: list[str] = []
+
+        @seed(0)
+        @settings(
+            max_examples=HYPOTHESIS_EXAMPLES,
+            database=None,
+            deadline=None,
+            phases=[Phase.generate],
+            suppress_health_check=list(HealthCheck),
+        )
+        @given(strategies.text())
+        def draw(text: str) -> None:
+            drawn.append(text)
+
+        draw()
+        stored.write_text(json.dumps(drawn), encoding="utf-8")
+    return list(json.loads(stored.read_bytes()))
+
+
+class Bench:
+    """One model, with every source's plan and traffic, each made when it is first needed."""
+
+    def __init__(self, data: Path, cache_folder: Path, name: str) -> None:
+        self.name = name
+        self._data = data
+        self._cache_folder = cache_folder
+        self.model = load_model(data, name)
+        self._material = Material(self.model)
+        self._plans: dict[str, tuple[Traffic, str]] = {}
+
+    @cached_property
+    def sound(self) -> Sound:
+        sound = Sound(self.model, simple=self.name in IN_FULL)
+        # Building the tables is no part of any phase's time.
+        sound.encoder.encode("a")
+        return sound
+
+    def _plan(self, source: str) -> Plan:
+        if source in PHASES:
+            return PHASES[source].plan(self._material)
+        if source == "Hypothesis":
+            return Plan(list(batches(_hypothesis_texts(self._cache_folder))))
+        if source == "vectors":
+            files = sorted((self._data / "vectors").glob("*.jsonl"))
+            lines = (line for file in files for line in file.read_bytes().splitlines())
+            return Plan(list(batches(json.loads(line)["text"] for line in lines)))
+        end = None if self.name in IN_FULL else EXCERPT
+        files = sorted((self._data / "corpora").glob("*.txt"))
+        return Plan([Batch([file.read_bytes().decode()[:end]]) for file in files])
+
+    def _planned(self, source: str) -> tuple[Traffic, str]:
+        if source not in self._plans:
+            sound, began = self.sound, time.process_time()
+            plan = self._plan(source)
+            seconds = time.process_time() - began if source in PHASES else 0.0
+            self._plans[source] = Traffic(sound, plan, seconds), digest_of(plan)
+        return self._plans[source]
+
+    def digest(self, source: str) -> str:
+        return self._planned(source)[1]
+
+    def requests(self, source: str, features: frozenset[str]) -> Iterator[tuple[float, Request]]:
+        """A baseline compares ids alone, whatever else the subject offers."""
+        return self._planned(source)[0].requests(features if source in PHASES else frozenset())

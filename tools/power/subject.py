@@ -1,0 +1,161 @@
+"""A faulty subject, and the cheapest exact way to learn whether it answers a request wrongly."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import partial
+
+import numpy as np
+
+from equivalence.errors import InexpressibleError
+from equivalence.fast import FastEncoder
+from equivalence.fast.jit import Array
+from equivalence.fast.lexer import Lexer, cut, lexer_of
+from equivalence.fast.merger import merge_pieces
+from equivalence.fast.vocabulary import compiled_merger
+from equivalence.faults.fault import Applied, Hook
+from equivalence.faults.faulty import Faulty
+from equivalence.faults.reclassify import splits_of, with_patterns
+from equivalence.faults.stage import Stage
+from equivalence.inputs.case import Op
+from equivalence.model import Model, Pattern
+from equivalence.reference import Reference, Segment, Stages
+from tools.power.sources import IN_FULL
+from tools.power.traffic import Request, Sound, rows_of
+
+
+class Group(StrEnum):
+    CATALOGUE = "catalogue"
+    INVENTED = "invented"
+    PATTERN = "pattern edits"
+    CLASS = "one code point misclassified"
+    DROPPED = "dropped merges"
+    SWAPPED = "swapped merges"
+
+
+@dataclass(frozen=True)
+class Subject:
+    group: Group
+    model: str
+    name: str
+    applied: Applied
+    features: frozenset[str] = frozenset()
+    # For a machine-made mutant, the same change made to the model, for `prove`.
+    as_model: Callable[[Model], Model] | None = None
+    # If given, the subject is right on every piece that holds none of these.
+    needles: tuple[bytes, ...] = ()
+
+    @property
+    def in_full(self) -> bool:
+        """Whether every phase is run. The other subjects are slow, and stop at the first that catches them."""
+        return self.model in IN_FULL and self.group is not Group.INVENTED
+
+
+Differs = Callable[[Request], bool]
+
+
+def first_difference(
+    subject: Subject, sound: Sound, requests: Iterable[tuple[float, Request]]
+) -> float | None:
+    """The seconds of the first request that a fresh subject answers wrongly."""
+    differs = _shortcut(subject, sound) or partial(answers_differ, Faulty(sound.model, [subject.applied]))
+    return next((seconds for seconds, request in requests if differs(request)), None)
+
+
+def answers_differ(faulty: Faulty, request: Request) -> bool:
+    """With no shortcut. In slices, since the first wrong answer is enough."""
+    for start in range(0, len(request.texts), 500):
+        cases = list(map(request.kind.saying, request.texts[start : start + 500]))
+        if faulty.answers(cases) != request.sound.faulty.answers(cases):
+            return True
+    return False
+
+
+def _shortcut(subject: Subject, sound: Sound) -> Differs | None:
+    hook, model = subject.applied.fault.hook, sound.model
+    if hook is Hook.IDS:
+        return lambda request: any(subject.applied(ids, model) != ids for ids in rows_of(*request.ids))
+    if "decode" in subject.features:
+        faulty = Faulty(model, [subject.applied])
+        return lambda request: request.kind.op is Op.DECODE and answers_differ(faulty, request)
+    if hook is Hook.STAGES:
+        stages = subject.applied(sound.stages, model)
+        if stages.merge == sound.stages.merge and (sound.simple or stages.split == sound.stages.split):
+            return partial(_stages_differ, stages)
+        only_merge = replace(stages, merge=sound.stages.merge) == sound.stages
+        return partial(_merges_differ, subject, stages) if only_merge and sound.simple else None
+    faulty = Faulty(model, [subject.applied])
+    if hook is Hook.FAILS:
+        return lambda request: any(map(faulty.failure, map(request.kind.saying, request.texts)))
+    changed = faulty.model
+    if sound.simple and not subject.features and only_splits_differ(model, changed):
+        with suppress(InexpressibleError):
+            (split,) = splits_of(changed)
+            return partial(_spans_differ, lexer_of(split, changed.unicode.regex))
+    return partial(_ids_differ, FastEncoder(changed))
+
+
+def only_splits_differ(model: Model, mutant: Model) -> bool:
+    """Whether the mutant is the model with other patterns."""
+    blank = Pattern("")
+    one, other = (with_patterns(each, lambda _: blank) for each in (model, mutant))
+    return one == replace(other, origin=one.origin)
+
+
+def _same(one: Iterable[Array], other: Iterable[Array]) -> bool:
+    return all(map(np.array_equal, one, other))
+
+
+def _ids_differ(encoder: FastEncoder, request: Request) -> bool:
+    assert request.kind.op is Op.ENCODE
+    return not _same(encoder.encode_flat(request.texts, request.kind.special, request.kind.wrap), request.ids)
+
+
+def _spans_differ(lexer: Lexer, request: Request) -> bool:
+    """The same pieces give the same ids. Only other pieces need merging."""
+    pieces = cut(lexer, request.uncut)
+    if _same(pieces[1:], request.spans[1:]):
+        return False
+    return not _same(merge_pieces(compiled_merger(request.sound.model.bpe), pieces), request.ids)
+
+
+def _holding(needles: Iterable[bytes], joined: bytes) -> Iterator[bytes]:
+    for needle in needles:
+        end = 0
+        while (found := joined.find(needle, end)) >= 0 and b"\xff" not in needle:
+            end = joined.index(b"\xff", found)
+            yield joined[joined.rindex(b"\xff", 0, found) + 1 : end]
+
+
+def _merges_differ(subject: Subject, stages: Stages, request: Request) -> bool:
+    """The pieces are the same, so the ids differ where some piece's do. Only a cache needs to see repeats."""
+    pieces: Iterable[bytes] = request.distinct_pieces
+    if subject.applied.fault.stage is Stage.STATE:
+        pieces = request.pieces
+    elif subject.needles:
+        pieces = _holding(subject.needles, request.joined_pieces)
+    right, wrong = request.sound.stages.merge, stages.merge
+    return any((ids := wrong(piece)) is not right(piece) and [*ids] != [*right(piece)] for piece in pieces)
+
+
+def _stages_differ(stages: Stages, request: Request) -> bool:
+    """Only a text that is cut or split in another way is encoded."""
+    sound, special = request.sound.stages, request.kind.special
+    same_cut, same_split = stages.cut == sound.cut, stages.split == sound.split
+    if not same_split:
+        request.pieces  # noqa: B018 (fills the memory of the sound stages)
+
+    def suspect(text: str) -> bool:
+        right, wrong = sound.scalars(text), stages.scalars(text)
+        if right != wrong or (not same_cut and stages.cut(right, special) != sound.cut(right, special)):
+            return True
+        segments = () if same_split else (p for p in sound.cut(right, special) if isinstance(p, Segment))
+        return any(stages.split(segment) != sound.split(segment) for segment in segments)
+
+    reference, (ids, offsets) = Reference(request.sound.model, stages), request.ids
+    return any(
+        reference.encode(text, special, request.kind.wrap) != ids[offsets[at] : offsets[at + 1]].tolist()
+        for at, text in enumerate(request.texts)
+        if suspect(text)
+    )

@@ -1,0 +1,191 @@
+"""What `check` sends to a subject of one model, recorded once, with the right answers."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from hashlib import sha256
+from itertools import chain, pairwise
+from typing import cast
+
+from equivalence.fast import FastEncoder
+from equivalence.fast.jit import Array
+from equivalence.fast.merger import merge_pieces
+from equivalence.fast.pieces import Pieces, pack, unpack
+from equivalence.fast.vocabulary import compiled_merger
+from equivalence.faults.faulty import Faulty
+from equivalence.gate.oracle import Oracle
+from equivalence.gate.trial import Tally, Trial
+from equivalence.inputs.case import Case, Op, Output, has_surrogates
+from equivalence.inputs.plan import Batch, Item, Ladder, Plan, Sweep
+from equivalence.model import Model
+from equivalence.reference import Segment, Stages, stages_of
+from equivalence.subjects import Session
+
+# The fast path does not repay a call for fewer bytes.
+_LONG = 500
+
+
+class Sound:
+    """A correct tokenizer whose stages remember every piece, so that a fault costs only what it changes."""
+
+    def __init__(self, model: Model, *, simple: bool) -> None:
+        """Only a `simple` model, which has one split and no normalizer, is remembered."""
+        self.simple = simple
+        self.model = model
+        self.faulty = Faulty(model)
+        self.encoder = FastEncoder(model)
+        self._plain = stages_of(model)
+        self._splits: dict[str, list[bytes]] = {}
+        self._merges: dict[bytes, Sequence[int]] = {}
+        self._pieces: dict[bytes, bytes] = {}
+        remembered = replace(self._plain, cut=cache(self._plain.cut), split=self._split, merge=self._merge)
+        self.stages: Stages = remembered if simple else self._plain
+
+    def learn(self, texts: Sequence[str], special: bool) -> list[bytes]:
+        """The pieces of these texts, in order."""
+        segments, packed = self.encoder.pieces(texts, special)
+        pieces = unpack(packed.data, packed.spans)
+        pieces = list(map(self._pieces.setdefault, pieces, pieces))
+        rows = (pieces[start:stop] for start, stop in pairwise(packed.firsts.tolist()))
+        self._splits.update(zip(segments.texts, rows, strict=True))
+        new = [piece for piece in dict.fromkeys(pieces) if piece not in self._merges]
+        self._merges.update(zip(new, self._merged(new), strict=True))
+        return pieces
+
+    def _merged(self, pieces: Sequence[bytes]) -> list[list[int]]:
+        return rows_of(*merge_pieces(compiled_merger(self.model.bpe), pack(pieces)))
+
+    def _split(self, segment: Segment) -> list[bytes]:
+        if (known := self._splits.get(segment.text)) is not None:
+            return known.copy()
+        if len(segment.text) < _LONG:
+            return self._plain.split(segment)
+        packed = self.encoder.pieces([segment.text])[1]
+        return unpack(packed.data, packed.spans)
+
+    def _merge(self, piece: bytes) -> Sequence[int]:
+        if (known := self._merges.get(piece)) is not None:
+            return known
+        return self._plain.merge(piece) if len(piece) < _LONG else self._merged([piece])[0]
+
+
+def rows_of(flat: Array, offsets: Array) -> list[list[int]]:
+    ids = flat.tolist()
+    return [ids[start:stop] for start, stop in pairwise(offsets.tolist())]
+
+
+@dataclass
+class Request:
+    """Texts that are sent together. `seconds` is the CPU time that the gate took for them."""
+
+    sound: Sound
+    kind: Case
+    texts: Sequence[str]
+    seconds: float
+
+    @cached_property
+    def ids(self) -> tuple[Array, Array]:
+        return self.sound.encoder.encode_flat(self.texts, self.kind.special, self.kind.wrap)
+
+    @cached_property
+    def uncut(self) -> Pieces:
+        return pack([text.encode() for text in self.texts])
+
+    @cached_property
+    def spans(self) -> Pieces:
+        packed = self.sound.encoder.pieces(self.texts)[1]
+        return packed._replace(data=self.uncut.data, spans=packed.spans.copy())
+
+    @cached_property
+    def pieces(self) -> list[bytes]:
+        return self.sound.learn(self.texts, self.kind.special)
+
+    @cached_property
+    def distinct_pieces(self) -> list[bytes]:
+        return list(dict.fromkeys(self.pieces))
+
+    @cached_property
+    def joined_pieces(self) -> bytes:
+        """With the byte FF, which no text holds, around each."""
+        return b"\xff".join([b"", *self.distinct_pieces, b""])
+
+
+class _Recorder:
+    """A subject that is always right, and notes what it is asked."""
+
+    seconds = 0.0
+
+    def __init__(self, oracle: Oracle) -> None:
+        self._oracle = oracle
+        self.asked: list[tuple[Case, Sequence[str], float]] = []
+
+    def _answer(self, kind: Case, texts: Sequence[str]) -> Sequence[Output]:
+        outputs = self._oracle.outputs(kind, texts)
+        self.asked.append((kind, texts, time.process_time()))
+        return outputs
+
+    def encode(
+        self, texts: Sequence[str], *, special: bool = False, wrap: bool = False, threads: int | None = None
+    ) -> Sequence[Output]:
+        return self._answer(Case("", special, wrap), texts)
+
+    def decode(self, _: object) -> Sequence[Output]:
+        """The gate has the ids decoded of the texts that it has just had encoded."""
+        kind, texts, _ = self.asked[-1]
+        return self._answer(replace(kind, op=Op.DECODE), texts)
+
+
+def _needed(item: Item, features: frozenset[str]) -> frozenset[str]:
+    """The features that can change what the gate sends of this item."""
+    if isinstance(item, Sweep):
+        return frozenset()
+    idle = {"wrap", "decode"} if not isinstance(item, Batch) else set() if item.observe else {"decode"}
+    if isinstance(item, Batch | Ladder) and not item.special:
+        idle.add("special")
+    if isinstance(item, Batch) and not has_surrogates("".join(item.texts)):
+        idle.add("surrogates")
+    return features - idle
+
+
+class Traffic:
+    """One plan, put through the gate as far as it is read. Making the plan took `seconds`."""
+
+    def __init__(self, sound: Sound, plan: Plan, seconds: float) -> None:
+        self._sound, self._plan, self._seconds = sound, plan, seconds
+        self._recorded: dict[tuple[int, frozenset[str]], list[Request]] = {}
+
+    def requests(self, features: frozenset[str] = frozenset()) -> Iterator[tuple[float, Request]]:
+        """What a subject with these features is sent, each with the CPU time of the phase until then."""
+        seconds = self._seconds
+        for index, item in enumerate(self._plan.items):
+            key = (index, features and _needed(item, features))
+            if key not in self._recorded:
+                self._recorded[key] = self._record(item, key[1])
+            for request in self._recorded[key]:
+                seconds += request.seconds
+                yield seconds, request
+
+    def _record(self, item: Item, features: frozenset[str]) -> list[Request]:
+        oracle = Oracle(self._sound.faulty, None, None)
+        recorder = _Recorder(oracle)
+        began = time.process_time()
+        Trial(cast(Session, recorder), features, oracle, Tally(""), excusable=False).run(item, None)
+        spans = pairwise([began, *(answered for _, _, answered in recorder.asked)])
+        rows = zip(recorder.asked, spans, strict=True)
+        return [
+            Request(self._sound, kind, texts, end - start) for (kind, texts, _), (start, end) in rows if texts
+        ]
+
+
+def digest_of(plan: Plan) -> str:
+    """Changes whenever the plan's texts do."""
+    digest = sha256()
+    for item in plan.items:
+        fields = dict(vars(item))
+        if isinstance(item, Ladder):
+            fields["texts_at"] = list(chain.from_iterable(map(item.texts_at, item.sizes)))
+        for value in fields.values():
+            text = "\0".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+            digest.update(text.encode(errors="surrogatepass") + b"\xff")
+    return digest.hexdigest()[:16]
