@@ -12,8 +12,13 @@ _NOISE_SECONDS = 0.002
 _LONG = 60_000
 
 
-def too_slow(timings: Sequence[tuple[int, float]], size: int, texts: int) -> str | None:
-    """The growth so far, in words, if it predicts that this step is too slow."""
+def too_slow(
+    timings: Sequence[tuple[int, float]], size: int, texts: int, *, wary: bool = False
+) -> str | None:
+    """The growth so far, in words, if it predicts that this step is too slow.
+
+    `wary` is for a subject that other ladders have shown to be quadratic.
+    """
     if not timings:
         return None
     last_size, last_seconds = timings[-1]
@@ -22,12 +27,14 @@ def too_slow(timings: Sequence[tuple[int, float]], size: int, texts: int) -> str
     exponents = [
         math.log(last_seconds / max(seconds, _NOISE_SECONDS)) / math.log(last_size / earlier_size)
         for earlier_size, seconds in timings[:-1]
-        if last_seconds > 25 * _NOISE_SECONDS and earlier_size * 2 <= last_size <= earlier_size * 17
+        if last_seconds * texts > 25 * _NOISE_SECONDS
+        and last_seconds > 2 * _NOISE_SECONDS
+        and earlier_size * 2 <= last_size <= earlier_size * 17
         if seconds > overhead or earlier_size * 4 >= last_size
     ]
     # Among short texts a constant cost hides the growth, so there the latest span counts.
     exponent = max(min(exponents if last_size >= _LONG else exponents[-1:], default=1.0), 1.0)
-    limit = _SUPERLINEAR_STEP_SECONDS if exponent > 1.6 else _LINEAR_STEP_SECONDS
+    limit = _SUPERLINEAR_STEP_SECONDS / (5 if wary else 1) if exponent > 1.6 else _LINEAR_STEP_SECONDS
     if last_seconds * (size / last_size) ** min(exponent, 3) * texts <= limit:
         return None
     return f"it took {last_seconds:.1f} s, and time grows as length to the power {exponent:.1f}"

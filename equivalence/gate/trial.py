@@ -53,6 +53,7 @@ class Trial:
     ) -> None:
         """Unless differences are `excusable` by a file of known ones, the first one settles the verdict."""
         self._excusable = excusable
+        self._stopped_ladders = 0
         self._session = self.session = session
         self._features = features & oracle.features if oracle.features is not None else features
         self._own_features = features
@@ -266,19 +267,11 @@ class Trial:
         for position, size in enumerate(ladder.sizes):
             texts = ladder.texts_at(size)
             if not texts or (any(map(has_surrogates, texts)) and not self._has("surrogates")):
-                return
+                continue
             if self._out_of_time():
                 self._tally.over_budget += len(ladder.sizes) - position
                 return
-            if too_slow(timings, size, len(texts)) and timings[-1][1] < 1:
-                # It may have been a hiccup. Time another text, since the subject may remember the last one.
-                last_size, last_seconds = timings.pop()
-                self._session.digests(ladder.texts_at(last_size + 3)[:1], special=kind.special)
-                timings.append((last_size, min(last_seconds, self._session.seconds)))
-            if growth := too_slow(timings, size, len(texts)):
-                self._tally.left_out[
-                    f"Stopped {ladder.label} at {timings[-1][0]:,} characters: {growth}."
-                ] = None
+            if self._stops_before(ladder, size, len(texts), timings):
                 return
             wrong, seconds = self._failures(kind, texts) if differed else self._compare_long(kind, texts)
             if (
@@ -297,6 +290,24 @@ class Trial:
                     f"Stopped {ladder.label} at {size:,} characters, where the subject failed."
                 ] = None
                 return
+
+    def _stops_before(self, ladder: Ladder, size: int, texts: int, timings: list[tuple[int, float]]) -> bool:
+        wary = self._stopped_ladders >= 2
+        if too_slow(timings, size, texts, wary=wary) and timings[-1][1] < 1:
+            # It may have been a hiccup. Time another text, since the subject may remember the last one.
+            last_size, last_seconds = timings.pop()
+            if another := ladder.texts_at(last_size + 3)[:1]:
+                self._session.digests(another, special=ladder.special)
+                last_seconds = min(last_seconds, self._session.seconds)
+            timings.append((last_size, last_seconds))
+        growth = too_slow(timings, size, texts, wary=wary)
+        if growth:
+            self._stopped_ladders += 1
+            stopped = f"Stopped {ladder.label} at {timings[-1][0]:,} characters: {growth}."
+            self._tally.left_out[
+                "Stopped further kinds of long text sooner, for the same reason." if wary else stopped
+            ] = None
+        return bool(growth)
 
     def _rerun(self, rerun: Rerun) -> None:
         kind = Case("")
