@@ -128,7 +128,7 @@ def leftmost_pair_first(stages: Stages, model: Model) -> Stages:
 )
 def rank_overflow(stages: Stages, model: Model, bits: int) -> Stages:
     """Ranks are compared in {bits} bits, so late merges come round as early ones."""
-    return _from_size(stages, 0, _Reranked(model.bpe, lambda rank, _: rank % 2**bits).merge)
+    return _from_size(stages, 0, _Reranked(model.bpe, lambda rank, _: rank % 2 ** min(bits, 32)).merge)
 
 
 @fault(
@@ -140,7 +140,7 @@ def rank_overflow(stages: Stages, model: Model, bits: int) -> Stages:
 )
 def id_overflow(ids: list[int], _: Model, bits: int) -> list[int]:
     """Ids are kept in {bits} bits."""
-    return [token_id % 2**bits for token_id in ids]
+    return [token_id % 2 ** min(bits, 32) for token_id in ids]
 
 
 @fault(

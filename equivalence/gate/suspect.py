@@ -12,7 +12,7 @@ from equivalence.gate.shrink import FirstFailing, Method, shrink
 from equivalence.gate.theory import Theory
 from equivalence.inputs.case import Case, Output
 from equivalence.reference import Reference
-from equivalence.subjects import Failure, GaveUp, Session
+from equivalence.subjects import Failure, FailureKind, GaveUp, Session
 
 # While a crash or a hang is being narrowed: how long a short text may take, and how many more may be provoked.
 _PATIENCE_SECONDS = 3.0
@@ -127,6 +127,9 @@ class Suspect:
         first_failing: FirstFailing = one_by_one if difference.fatal else together
         with suppress(GaveUp):
             method(difference.case.text, first_failing, costly=difference.fatal)
+        if isinstance(smallest.actual, Failure) and smallest.actual.kind is FailureKind.MALFORMED:
+            # The message quotes a whole reply, which should be the reply to this text alone.
+            together([smallest.case.text])
         return smallest
 
     def history(self, difference: Difference) -> list[str]:

@@ -1,5 +1,6 @@
 """Faulty ports of the embedded cl100k model, built on tiktoken so that they owe nothing to the catalogue."""
 
+import os
 from functools import cache
 from itertools import pairwise
 
@@ -64,6 +65,11 @@ def reversing(*words):
 def make(request):
     """For `py:tests.fakes.ports:make`."""
     return port(DIGITS_IN_TWOS)
+
+
+def dying_on_z(request):
+    """For a vocabulary of bytes."""
+    return lambda text: os._exit(3) if text == "Z" else list(text.encode())
 
 
 def careless_cache(request):

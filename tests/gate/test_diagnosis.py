@@ -1,4 +1,5 @@
 import shlex
+from random import Random
 
 import pytest
 from click.testing import CliRunner
@@ -6,7 +7,7 @@ from click.testing import CliRunner
 from equivalence import check
 from equivalence.cli import main
 from equivalence.render.terminal import finding_text
-from tests.fakes import fake
+from tests.fakes import BYTES, fake
 from tests.fakes.ports import DIGITS_IN_TWOS, MODEL, NO_LONG_S, port, ranks, reversing, rightmost
 
 
@@ -90,6 +91,17 @@ def test_a_fault_that_would_change_other_texts_too_is_not_named():
 
     assert port(DIGITS_IN_TWOS)("000") != port()("000")
     assert set(found(only_here, ["vocabulary"])) == {None}
+
+
+def test_a_crash_on_one_exact_text_is_not_named_as_a_wider_fault():
+    report = check(BYTES, "py:tests.fakes.ports:dying_on_z", phases="vocabulary")
+    assert [(f.stage, f.text, f.cause) for f in report.findings] == [("crash", "Z", None)]
+
+
+def test_a_random_subject_is_a_state_finding():
+    random = Random(0)
+    findings = found(lambda text: port()(text)[:: -1 if random.random() < 0.05 else 1])
+    assert findings[None].stage == "state"
 
 
 def test_ids_outside_the_vocabulary_are_a_finding():

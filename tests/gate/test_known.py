@@ -2,7 +2,12 @@ import pytest
 
 from equivalence import EquivalenceError, check
 from equivalence.gate.known import read_known
+from equivalence.inputs.phases import PHASES, Phase
+from equivalence.inputs.plan import Plan, Sweep
+from tests.fakes import BYTES
 from tests.fakes.ports import DIGITS_IN_TWOS, MODEL, NO_LONG_S, port, ranks
+
+NONSENSE = 'code_points = ["zz"], how = "error"'
 
 
 @pytest.fixture
@@ -62,6 +67,65 @@ def test_an_unnamed_fault_is_accepted_exactly(gate):
     assert gate(wide, phases).exit_status == 1
 
 
+def test_an_input_accepted_in_one_context_is_not_accepted_in_another(gate):
+    anywhere = swapping((b"\x00", b"a"))
+
+    def whole_text_only(text):
+        return anywhere(text) if text == "\x00a" else port()(text)
+
+    def after_a_digit_too(text):
+        return anywhere(text) if text in ("\x00a", "1\x00a") else port()(text)
+
+    (finding,) = gate(whole_text_only, "boundaries", update_known=True).findings
+    assert (finding.text, finding.stage) == ("\x00a", "merge")
+    assert gate(whole_text_only, "specials").passed
+    report = gate(after_a_digit_too, "specials")
+    assert [finding.text for finding in report.findings if not finding.known] == ["1\x00a"]
+
+
+def failing_on(characters):
+    def encode(text):
+        if set(characters) & set(text):
+            raise ValueError("not this one")
+        return list(text.encode())
+
+    return encode
+
+
+def test_an_accepted_failure_does_not_hide_its_neighbours_in_a_sweep(known, monkeypatch):
+    monkeypatch.setitem(PHASES, "characters", Phase(lambda _: Plan([Sweep(["\u4e8c\u4e8d\u4e8e"], " ")])))
+    options = {"phases": "characters", "known": known}
+    assert check(BYTES, failing_on("\u4e8c"), update_known=True, **options).passed
+    report = check(BYTES, failing_on("\u4e8c\u4e8e"), **options)
+    assert [finding.text for finding in report.findings if not finding.known] == ["\u4e8e"]
+
+
+def test_a_broken_subject_does_not_rewrite_the_file(gate, known):
+    gate(port(DIGITS_IN_TWOS), update_known=True)
+    before = known.read_text("utf-8")
+    report = gate(lambda text: 1 / 0, "specials", update_known=True)
+    assert report.exit_status == 1
+    assert "were left as they were" in report.problems[0]
+    assert known.read_text("utf-8") == before
+
+
+def test_a_reason_does_not_pass_to_an_unrelated_fault(gate, known):
+    gate(port(DIGITS_IN_TWOS), update_known=True)
+    known.write_text(known.read_text("utf-8").replace('reason = ""', 'reason = "digits"'), "utf-8")
+    assert gate(port(NO_LONG_S), update_known=True).passed
+    assert [(entry.cause, entry.reason) for entry in read_known(known)] == [("long-s-not-folded", "")]
+
+
+def test_an_entry_whose_parameters_were_edited_is_stale_or_refused(gate, known):
+    gate(port(DIGITS_IN_TWOS), update_known=True)
+    written = known.read_text("utf-8")
+    known.write_text(written.replace("most = 2", "most = 1"), "utf-8")
+    assert "does not give its output" in gate(port(DIGITS_IN_TWOS), "specials").stale[0].what
+    known.write_text(written.replace("digit-cap", "character-fails").replace("most = 2", NONSENSE), "utf-8")
+    with pytest.raises(EquivalenceError, match="cannot run with the parameters"):
+        gate(port(DIGITS_IN_TWOS), "specials")
+
+
 def test_an_entry_that_is_gone_fails_until_the_file_is_updated(gate, known):
     gate(port(DIGITS_IN_TWOS), update_known=True)
     report = gate(port(), ["specials"], command=["equivalence", "check"])
@@ -111,6 +175,9 @@ ENTRY = '[[difference]]\nsubject = "x"\ntext = "a"\n'
         (ENTRY, "no wrong output"),
         (ENTRY + 'actual = [1]\ncause = "digit-caps"', "Did you mean 'digit-cap'"),
         (ENTRY + 'actual = "a"', "difference 1"),
+        (ENTRY + 'actual = [1]\ncause = "digit-cap"\nparameters = { most = -1 }', "look like"),
+        (ENTRY + "actual = [1]\nparameters = { most = 2 }", "no `cause`"),
+        (ENTRY + 'actual = [1]\ncause = "cache-key-checksum"', "depends on earlier texts"),
         ("[[differences]]", "Did you mean 'difference'"),
         ("format = 2", "Upgrade"),
         ("[[difference", "known é.toml"),

@@ -27,6 +27,17 @@ def test_trimming_keeps_a_stretch_of_the_text():
     assert trim("x(hello)y", first(lambda text: "(" in text and ")" in text)) == "(hello)"
 
 
+def test_a_costly_threshold_is_found_with_few_failures():
+    failures = []
+
+    def hangs(text):
+        failures.extend([text] * (len(text) >= 5000))
+        return len(text) >= 5000
+
+    assert len(trim("a" * 8192, first(hangs), costly=True)) == 5000
+    assert len(failures) <= 5
+
+
 def test_a_million_characters_take_few_questions():
     asked = []
 

@@ -1,0 +1,57 @@
+"""A run never passes for more than it has checked, and goes on where it can."""
+
+import pytest
+
+from equivalence import check
+from equivalence.gate.hazards import Hazard
+from equivalence.gate.shards import merge_reports
+from equivalence.inputs.plan import Sweep
+from equivalence.subjects import patience
+from tests.fakes import BYTES, fake
+
+
+def left_out(report):
+    return " ".join(reason for cell in report.cells for run in cell.phases for reason in run.left_out)
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(patience, "_FAILURES_PER_CALL", 3)
+
+
+@pytest.mark.parametrize("fatal", ["\u017f", "\r\n"])
+def test_a_run_goes_on_without_the_text_that_keeps_killing_the_subject(impatient, fatal):
+    report = check(BYTES, fake("crash", on=fatal), phases=["fixtures", "specials"])
+    assert [(finding.stage, finding.text) for finding in report.findings] == [("crash", fatal)]
+    assert report.problems == []
+    assert all(run.cases for run in report.cells[0].phases)
+    assert f"Texts that hold {fatal!a} were no longer sent" in left_out(report)
+
+
+def test_a_subject_that_dies_on_everything_is_one_finding_and_one_problem(impatient):
+    report = check(BYTES, fake("crash"), phases=["specials", "vocabulary"])
+    assert [(finding.stage, finding.text) for finding in report.findings] == [("crash", "")]
+    assert [problem[:7] for problem in report.problems] == ["Gave up"]
+
+
+def test_a_sweep_loses_only_the_fatal_character():
+    assert Hazard("b").removed_from(Sweep(["abc", "def"], " ")).rows == ["a", "c", "def"]
+
+
+def test_a_malformed_reply_shows_its_line():
+    (finding,) = check(BYTES, fake("result", on="\u01c5", value="oops"), phases="fixtures").findings
+    assert finding.text == "\u01c5"
+    assert '{"results": ["oops"]}' in finding.diff.actual.failure
+
+
+def test_a_shard_with_no_share_has_no_verdict_and_still_merges():
+    parts = [
+        check(BYTES, lambda text: list(text.encode()), phases="specials", shard=(i, 9)) for i in range(1, 10)
+    ]
+    empty = next(part for part in parts if not part.cases)
+    assert (empty.exit_status, empty.cells[0].ids) == (2, "not-run")
+    assert merge_reports(parts).passed
+
+
+def test_a_declared_feature_that_fails_is_not_passed_over_in_silence():
+    assert "Pickling was not checked" in left_out(check(BYTES, fake(features=["pickle"]), phases="state"))
