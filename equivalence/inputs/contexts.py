@@ -6,10 +6,12 @@ So the ids around X give X's class away, even if the vocabulary knows nothing of
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from itertools import accumulate, chain, pairwise, permutations
+from itertools import accumulate, chain, islice, pairwise, permutations
 
 from equivalence.model import Model
 from equivalence.reference import Reference
+
+_PLACES = 4
 
 
 class Contexts:
@@ -43,9 +45,10 @@ class Contexts:
         return tuple(chain.from_iterable(ids))
 
     def _shows(self, glue: str, right: str, wrong: str) -> bool:
-        """Whether a row shows both one misread character and a run of them."""
-        expected = self._ids_around(right * 3, glue)
-        return all(self._ids_around(row, glue) != expected for row in (right + wrong + right, wrong * 3))
+        """Whether a row shows a run of misread characters, and one alone at any place: digits go in threes."""
+        expected = self._ids_around(right * _PLACES, glue)
+        rows = [wrong * _PLACES, *(right * at + wrong + right * (_PLACES - 1 - at) for at in range(_PLACES))]
+        return all(self._ids_around(row, glue) != expected for row in rows)
 
     def cover(
         self, right: str, wrongs: Iterable[str], given: Sequence[str] = ()
@@ -67,6 +70,14 @@ class Contexts:
                 hidden -= confirmed
             hopes[glue] = confirmed
         return self._joined(chosen, right, wanted - hidden), hidden
+
+    def for_one_alone(self, right: str, wrongs: Iterable[str]) -> list[str]:
+        """Glue that tells `right`'s class from these in a row of one character, where it can."""
+        chosen: list[str] = []
+        for wrong in sorted(wrongs):
+            rows = ((glue, self._outcomes[glue]) for glue in (*chosen, *self._outcomes))
+            chosen += islice((glue for glue, ids in rows if ids[wrong] != ids[right]), 1)
+        return list(dict.fromkeys(chosen))
 
     def _joined(self, glues: list[str], right: str, wrongs: set[str]) -> list[str]:
         """A character has two sides, so two contexts can often be had in one pass."""

@@ -89,6 +89,11 @@ class Material:
             *(member * count for member in alphabet.main for count in (2, 3)),
             *(glue for token in tokens for glue in (token, f"\n{token}", f"{token}{lower}\n")),
         ]
+        if self.exhaustive:
+            # Some classes differ only after one context and before another, as a mark and a letter in "!!X.s".
+            candidates += (
+                token + path for token in tokens if token.isascii() for path in paths if len(path) == 2
+            )
         return Contexts(self.model, alphabet.distinct, filter(None, candidates))
 
     @_once

@@ -19,6 +19,8 @@ _ROW = 128
 _ROWS_IN_A_SWEEP = 512
 _BASIC_PLANE = CharSet((0, 0x10000))
 _WIDEST_FRAGMENT = 4096
+# In a group this small, a class that no row can show is tried on each character alone.
+_MOST_ALONE = 5000
 _SURROGATES = ("\ud800", "\udbff", "\udc00", "\udfff", "\ude00\ud83d")
 
 
@@ -83,11 +85,13 @@ def plan(material: Material) -> Plan:
     items: list[Item] = []
     confusions = hidden_confusions = 0
     unplaced = lesser = CharSet()
+    # Less the single marks that a pattern spells out, such as `'` and `/`: tables do not confuse those.
+    broad = [c for c in alphabet.main if c.isspace() or len(alphabet.groups[alphabet.group_of(c)]) > 1]
     for group, member in zip(alphabet.groups, alphabet.representatives, strict=True):
         if member not in alphabet.distinct:
             lesser |= group
             continue
-        glues, alike = material.contexts().cover(member, alphabet.main)
+        glues, alike = material.contexts().cover(member, broad)
         unplaced |= group if alike else CharSet()
         # Being taken for one letter of a contraction is a fault of case folding or of a narrow integer.
         wrongs = alphabet.distinct if material.thorough else alphabet.main
@@ -98,6 +102,9 @@ def plan(material: Material) -> Plan:
             items += _sweeps(group & swept, glue)
         for glue in extra:
             items += _sweeps(group & _varied(), glue)
+        if material.thorough and len(group) <= _MOST_ALONE:
+            alone = material.contexts().for_one_alone(member, alike)
+            items += (Sweep(list(members(group)), glue) for glue in alone)
     for glue in material.glues() if lesser else ():
         items += _sweeps(lesser & swept, glue)
     # A character's own bytes may merge with a space or with its neighbour, and it may start or end a text.

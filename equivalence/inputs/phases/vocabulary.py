@@ -9,9 +9,8 @@ from equivalence.inputs.plan import Plan, batches
 from equivalence.inputs.rivals import Rivals
 
 _PAIRS = 10_000
-# A merge meets an earlier rival only if it is this close in rank.
-_CLOSE_RANKS = 2000
-_CLOSEST_RANKS = 16
+# How near in rank the rivals are that meet again inside long pieces, and inside pieces of several lengths.
+_CLOSE_RANKS = (500, 16)
 
 
 def _inside_longer_pieces(material: Material, built: Container[int]) -> Iterator[str]:
@@ -58,8 +57,7 @@ def _pairs(entries: Sequence[str]) -> Iterator[str]:
 def plan(material: Material) -> Plan:
     entries = list(material.entries().values())
     rivals = Rivals(material.reference)
-    close = rivals.contests(later=False, within=_CLOSE_RANKS)
-    won = rivals.contests(later=True) | close
+    won = rivals.contests(later=True) | rivals.contests(later=False)
     contests = [*won, *filter(None, _ties(rivals))]
     built = set(won.values())
     stride = 1 + len(entries) // 4000
@@ -69,7 +67,7 @@ def plan(material: Material) -> Plan:
         *batches([*_inside_longer_pieces(material, built), *contests, *_pairs(entries)]),
     ]
     if material.thorough:
-        closest = rivals.contests(later=True, within=_CLOSEST_RANKS)
+        close, closest = (rivals.contests(later=True, within=ranks) for ranks in _CLOSE_RANKS)
         items += batches(
             [*_in_long_pieces(material, close, [100]), *_in_long_pieces(material, closest, [4, 10, 30])]
         )
