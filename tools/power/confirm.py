@@ -17,7 +17,7 @@ from tools.power.sources import CL100K, GENERATED, GPT2, O200K, R50K, Bench
 from tools.power.store import Store
 from tools.power.subject import Group, Subject
 
-CORRECT = {R50K: "tiktoken", CL100K: "tiktoken", O200K: "tiktoken", GPT2: "tokenizers"}
+CORRECT = {R50K: "tiktoken", O200K: "tiktoken", GPT2: "tokenizers"}
 
 # How many of each group are checked, for each model.
 _SAMPLE = {

@@ -14,7 +14,7 @@ from equivalence.proof import Verdict, prove
 from tools.power import mutants
 from tools.power.invented import invented_subjects
 from tools.power.served import catalogue_subjects
-from tools.power.sources import BASELINES, CL100K_MERGES, ENCODINGS, GENERATED, GPT2, SOURCES, Bench
+from tools.power.sources import CL100K_MERGES, ENCODINGS, GENERATED, GPT2, Bench
 from tools.power.store import Store
 from tools.power.subject import Subject, first_difference, only_splits_differ
 
@@ -102,6 +102,6 @@ def measure(bench: Bench, store: Store, subject: Subject) -> Result:
         )
     if result.set_aside:
         return result
-    for source in SOURCES if subject.in_full else BASELINES:
+    for source in subject.sources:
         run(source)
     return result

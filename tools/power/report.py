@@ -46,9 +46,10 @@ among the generated phases. The baselines compare ids, with special tokens off:
 | corpora | Moby-Dick, the Universal Declaration of Human Rights in many languages, and Hongloumeng: 11 MB, each \
 file as one text. |
 
-Every source runs on r50k_base, cl100k_base, o200k_base and gpt2.json. On any other model, and for the invented
+Each phase is measured on r50k_base, cl100k_base, o200k_base and gpt2.json. On any other model, and for the invented
 faults, the generated phases stop at the first that catches the fault. On those other models the corpora are the
-first {EXCERPT:,} characters of each file.
+first {EXCERPT:,} characters of each file. A catalogue fault that replaces a stage with plain Python gets
+`characters` only if no other generated phase catches it, and is left out of that row's share.
 
 **Shortcuts.** A text whose pieces are right is not merged, a fault of merging is compared piece by piece, and a
 moved merge is tried only on the pieces that hold its bytes. The whole checks above use none of these.
@@ -100,7 +101,10 @@ def _by_source(faults: Sequence[Result]) -> Iterator[Sequence[object]]:
         timing = (f"{median(times):.2f} s", f"{max(times):.2f} s") if times else ("-", "-")
         yield (
             f"`{source}`" if source in PHASES else source,
-            *(_share(groups[str(group)], source) for group in _BY_PHASE),
+            *(
+                _share([r for r in groups[str(group)] if source in r.subject.sources], source)
+                for group in _BY_PHASE
+            ),
             alone,
             *timing,
         )
@@ -164,7 +168,7 @@ def shortfalls(results: Sequence[Result], correct: Sequence[Checked], sample: Se
 
 def markdown(results: Sequence[Result], correct: Sequence[Checked], sample: Sequence[Checked]) -> str:
     faults = [result for result in results if not result.set_aside]
-    in_full = [result for result in faults if result.subject.in_full]
+    in_full = [result for result in faults if result.subject.sources != BASELINES]
     verdict = "\n".join(shortfalls(results, correct, sample)) or "All are met."
     sections = [
         "# Power\n",
@@ -176,7 +180,7 @@ def markdown(results: Sequence[Result], correct: Sequence[Checked], sample: Sequ
             _overall(results),
         ),
         "## By phase\n",
-        f'The {len(in_full):,} faults on which every source runs. "Alone" counts those that no other '
+        f'The {len(in_full):,} faults that are measured phase by phase. "Alone" counts those that no other '
         "generated phase\ncatches; for `fixtures`, `properties` and the baselines, those that no other phase does.\n",
         _table(["Source", *_BY_PHASE, "Alone", "Median time", "Longest time"], _by_source(in_full)),
         "## Missed by the generated phases\n",

@@ -21,7 +21,7 @@ from equivalence.faults.stage import Stage
 from equivalence.inputs.case import Op
 from equivalence.model import Model, Pattern
 from equivalence.reference import Reference, Segment, Stages
-from tools.power.sources import IN_FULL
+from tools.power.sources import BASELINES, IN_FULL, SOURCES
 from tools.power.traffic import Request, Sound, rows_of
 
 
@@ -47,9 +47,12 @@ class Subject:
     needles: tuple[bytes, ...] = ()
 
     @property
-    def in_full(self) -> bool:
-        """Whether every phase is run. The other subjects are slow, and stop at the first that catches them."""
-        return self.model in IN_FULL and self.group is not Group.INVENTED
+    def sources(self) -> tuple[str, ...]:
+        """Those that are run even if another has caught the subject. Plain Python is too slow for them all."""
+        if self.model not in IN_FULL or self.group is Group.INVENTED:
+            return BASELINES
+        slow = self.applied.fault.hook is Hook.STAGES and not self.needles
+        return tuple(source for source in SOURCES if not (slow and source == "characters"))
 
 
 Differs = Callable[[Request], bool]
