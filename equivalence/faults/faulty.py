@@ -69,7 +69,7 @@ class Faulty:
         self.reference = Reference(self.model, stages)
         self._plain = not self._hooked(Hook.IDS) and not self._hooked(Hook.FAILS)
         self._fast = fast
-        self._compiled = fast and stages is plain_stages
+        self.compiled = fast and stages is plain_stages
         # Most faults mean nothing to most models.
         self.inert = self.model is self.sound.model and stages is plain_stages and self._plain
 
@@ -108,7 +108,7 @@ class Faulty:
         return ids
 
     def encode(self, texts: Sequence[str], special: bool = False, wrap: bool = False) -> Sequence[Output]:
-        if self._compiled and sum(map(len, texts)) > _BULK:
+        if self.compiled and sum(map(len, texts)) > _BULK:
             flat, offsets = self._encoder.encode_flat(texts, special, wrap)
             ids = flat.tolist()
             rows: list[list[int]] = [ids[start:stop] for start, stop in pairwise(offsets.tolist())]
@@ -120,7 +120,7 @@ class Faulty:
 
     def digests(self, texts: Sequence[str], special: bool = False) -> list[str]:
         """As the protocol's `digest` feature gives them. No fault may be applied."""
-        if not self._compiled:
+        if not self.compiled:
             return [digest(self.reference.encode(text, special)) for text in texts]
         rows = self._encoder.encode_batch(texts, special)
         return [sha256(row.astype("<u4", copy=False).data).hexdigest() for row in rows]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from equivalence.errors import EquivalenceError
-from equivalence.faults.fault import Applied
+from equivalence.faults.fault import Applied, Hook
 from equivalence.faults.faulty import Faulty, same
 from equivalence.faults.stage import Stage
 from equivalence.gate.difference import REPLAY, Cause, Difference
@@ -26,6 +26,7 @@ from equivalence.subjects import GaveUp
 _GUESSES = 64
 # A longer input of a known difference is shown as it was found.
 _WORTH_SHRINKING = 5000
+_SHORT = 100
 
 
 class Diagnosis:
@@ -40,7 +41,7 @@ class Diagnosis:
         self._namer = Namer(material, suspect, fitted=not brief)
         self._guesses_left = _GUESSES
         self._mysteries = Mysteries(brief=brief)
-        # Each fault's cause, with the oracle that first had it.
+        # Each fault's cause, with the oracles that first had it.
         self._applied: list[tuple[Cause, Faulty]] = []
         self._pending: list[Difference] = []
         self.causes: list[Cause] = []
@@ -48,10 +49,18 @@ class Diagnosis:
 
     def run(self, differences: Sequence[Difference]) -> None:
         """May be called again with further differences, which join the causes found so far or add to them."""
+        # Most causes show on a short text. Long ones wait, or each new fault would have them encoded again.
+        waiting = {
+            d for d in differences if len(d.case.text) > _SHORT and not d.failure and d.phase != REPLAY
+        }
+        self._round([difference for difference in differences if difference not in waiting])
+        self._round([difference for difference in differences if difference in waiting])
+
+    def _round(self, differences: Sequence[Difference]) -> None:
         # What kills the subject comes first, so that later questions can keep clear of it.
         self._pending = sorted(differences, key=lambda d: (not d.fatal, d.case.size(), d.phase))
         self._accept_varying()
-        for cause, oracle in self._applied:
+        for cause, oracle in sorted(self._applied, key=lambda applied: not applied[1].compiled):
             cause.differences += self._take(Theory(oracle).reproduced(self._pending))
         self._adopt(Theory(self.theory.oracle))
         # In the order of the file, since one entry's input may need the faults before it.
@@ -128,8 +137,12 @@ class Diagnosis:
         return False
 
     def _apply(self, cause: Cause, theory: Theory) -> None:
-        self._applied.append((cause, theory.oracle))
-        cause.differences += self._take(theory.reproduced(self._pending))
+        # The fast path cannot run a fault of a stage, and most differences need none.
+        quick = [applied for applied in theory.oracle.faults if applied.fault.hook is not Hook.STAGES]
+        worthwhile = cause.fault in quick and len(quick) < len(theory.oracle.faults)
+        for attempt in (self._with(*quick), theory) if worthwhile else (theory,):
+            self._applied.append((cause, attempt.oracle))
+            cause.differences += self._take(attempt.reproduced(self._pending))
         self._mysteries.drop_solved(theory)
         self._adopt(theory)
 

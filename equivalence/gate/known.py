@@ -47,6 +47,8 @@ class Known:
     observations: tuple[Observation, ...]
     # Texts that hold one of those inputs and were right all the same.
     still_right: tuple[Case, ...]
+    # Of further inputs with their wrong outputs.
+    fingerprints: frozenset[str]
     reason: str
 
     @property
@@ -93,6 +95,7 @@ class _Entry(_Input, kw_only=True):
     reason: str = ""
     inputs: list[dict[str, Any]] = []
     still_right: list[object] = []
+    fingerprints: list[str] = []
 
 
 def _refuse_unknown_keys(table: dict[str, Any], keys: Sequence[str]) -> None:
@@ -146,6 +149,7 @@ def _known(table: dict[str, Any], index: int | None) -> Known:
         varies=bool(entry.any_parameters or entry.any_of),
         observations=observations,
         still_right=tuple(observations[0].case.saying(from_toml(text)) for text in entry.still_right),
+        fingerprints=frozenset(entry.fingerprints),
         reason=entry.reason,
     )
 

@@ -36,6 +36,7 @@ class Accepted:
     fault: Applied | None
     observations: Sequence[Observation]
     still_right: Sequence[Case]
+    fingerprints: Sequence[str]
     # Stale entries that this one may replace, the likeliest first.
     predecessors: Sequence[Known]
 
@@ -78,6 +79,8 @@ def _values(accepted: Accepted) -> dict[str, object]:
         first["inputs"] = _array(f"{{ {row} }}" for row in rows)
     if accepted.still_right:
         first["still_right"] = _array(toml_source(case.text) for case in accepted.still_right)
+    if accepted.fingerprints:
+        first["fingerprints"] = _array(map(json.dumps, accepted.fingerprints))
     return written | {key: tomlkit.value(value) for key, value in first.items()}
 
 

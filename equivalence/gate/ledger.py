@@ -11,12 +11,14 @@ from equivalence.gate.findings import Sides
 from equivalence.gate.hazards import ORDINARY_TEXT
 from equivalence.gate.known import Known, Observation
 from equivalence.gate.known_update import Accepted
-from equivalence.gate.listing import MAX_LISTED, inputs_to_list, right_in_context
+from equivalence.gate.listing import inputs_to_list, right_in_context
 from equivalence.gate.pair import Pair
 from equivalence.gate.suspect import Suspect
 from equivalence.gate.theory import Theory
 from equivalence.inputs.case import Case
 from equivalence.subjects import Failure
+
+_MOST_FINGERPRINTS = 20_000
 
 
 @dataclass
@@ -93,9 +95,11 @@ def acceptance(cause: Cause, stale: Sequence[Replay], pair: Pair, theory: Theory
         raise SubjectError("A difference that depends on earlier texts cannot be accepted.")
     if cause.smallest.failure and isinstance(suspect.ask_briskly(Case(ORDINARY_TEXT)), Failure):
         raise SubjectError(f"It gives no ids even for {ORDINARY_TEXT!r}, so a pass would mean nothing.")
-    listed = [cause.smallest] if cause.fault else inputs_to_list(cause, theory, suspect)
-    if not listed:
-        raise SubjectError(f"A {cause.stage} difference has no named cause, and over {MAX_LISTED:,} inputs.")
+    listed, fingerprints = ([cause.smallest], []) if cause.fault else inputs_to_list(cause, theory, suspect)
+    if len(fingerprints) > _MOST_FINGERPRINTS:
+        raise SubjectError(
+            f"A {cause.stage} difference has no named cause, and over {_MOST_FINGERPRINTS:,} inputs."
+        )
     assert pair.identity
     return Accepted(
         model=pair.model_name,
@@ -106,5 +110,6 @@ def acceptance(cause: Cause, stale: Sequence[Replay], pair: Pair, theory: Theory
         fault=cause.fault,
         observations=[Observation(difference.case, (difference.actual,)) for difference in listed],
         still_right=[] if cause.fault else right_in_context(listed, theory, suspect, pair.material),
+        fingerprints=fingerprints,
         predecessors=_predecessors(cause, stale),
     )

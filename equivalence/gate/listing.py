@@ -1,7 +1,9 @@
 """Accepting a difference that no fault explains, by listing its inputs and their exact wrong outputs."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from hashlib import sha256
 
 from equivalence.gate.difference import REPLAY, Cause, Difference
 from equivalence.gate.known import Known
@@ -13,7 +15,7 @@ from equivalence.inputs.case import Case
 from equivalence.inputs.material import Material
 from equivalence.inputs.phases import PHASES
 
-MAX_LISTED = 2000
+_MOST_LISTED = 300
 # The first inputs of a list are tried in other contexts, and so many of those that are right are written down.
 _SURROUNDED = 50
 _MOST_STILL_RIGHT = 100
@@ -22,17 +24,23 @@ _SHORT = 100
 _STRETCHES = 200
 
 
+def fingerprint(difference: Difference) -> str:
+    """Stands for one whole input and its exact wrong output."""
+    case = difference.case
+    facts = [case.text, case.special, case.wrap, case.op, difference.failure or difference.actual]
+    return sha256(json.dumps(facts).encode()).hexdigest()[:16]
+
+
 class Listing:
     """A longer text is covered if each place where it goes wrong goes wrong as a listed input inside it does.
 
     That would excuse a listed input in a context where it used to be right, so `still_right` names such texts.
     """
 
-    def __init__(
-        self, theory: Theory, listed: Iterable[Difference], still_right: Iterable[Case] = ()
-    ) -> None:
+    def __init__(self, theory: Theory, listed: Iterable[Difference], entry: Known | None = None) -> None:
         self._theory = theory
-        self._still_right = set(still_right)
+        self._still_right = set(entry.still_right if entry else ())
+        self._fingerprints = entry.fingerprints if entry else frozenset()
         self._texts: dict[tuple[Case, Hunk], list[str]] = defaultdict(list)
         for difference in listed:
             self.add(difference)
@@ -45,6 +53,8 @@ class Listing:
         case, kind = difference.case, difference.case.saying("")
         if case in self._still_right or self._theory.reproduces(difference):
             return False
+        if self._fingerprints and fingerprint(difference) in self._fingerprints:
+            return True
         return all(
             any(text in case.text for text in self._texts.get((kind, hunk), ()))
             for hunk in self._theory.hunks(difference)
@@ -69,7 +79,7 @@ class Listings:
                     for seen in entry.observations
                     for output in seen.outputs
                 ],
-                entry.still_right,
+                entry,
             )
             for entry in known
             if not entry.faults
@@ -109,18 +119,19 @@ class Listings:
         return None
 
 
-def inputs_to_list(cause: Cause, theory: Theory, suspect: Suspect) -> list[Difference] | None:
-    """Short inputs that cover all the differences of `cause`; None if that takes too many."""
-    listed = [cause.smallest]
+def inputs_to_list(cause: Cause, theory: Theory, suspect: Suspect) -> tuple[list[Difference], list[str]]:
+    """Short inputs that cover the differences of `cause`, and the fingerprints of those for which there is no room."""
+    listed, fingerprints = [cause.smallest], set()
     listing = Listing(theory, listed)
     explained = set(theory.reproduced(cause.differences))
     for difference in cause.differences:
         while not (difference in explained or listing.covers(difference)):
-            if len(listed) == MAX_LISTED:
-                return None
+            if len(listed) == _MOST_LISTED:
+                fingerprints.add(fingerprint(difference))
+                break
             listed.append(suspect.shrunk(difference, theory, listing.covers, trim))
             listing.add(listed[-1])
-    return listed
+    return listed, sorted(fingerprints)
 
 
 def right_in_context(

@@ -1,6 +1,7 @@
 import pytest
 
 from equivalence import EquivalenceError, check
+from equivalence.gate import listing
 from equivalence.gate.known import read_known
 from equivalence.inputs.phases import PHASES, Phase
 from equivalence.inputs.plan import Plan, Sweep
@@ -81,6 +82,18 @@ def test_an_input_accepted_in_one_context_is_not_accepted_in_another(gate):
     assert gate(whole_text_only, "specials").passed
     report = gate(after_a_digit_too, "specials")
     assert [finding.text for finding in report.findings if not finding.known] == ["1\x00a"]
+
+
+def test_inputs_beyond_the_list_are_accepted_by_fingerprint(gate, known, monkeypatch):
+    monkeypatch.setattr(listing, "_MOST_LISTED", 2)
+
+    def reversing_from(least):
+        return lambda text: (ids := port()(text))[:: -1 if len(ids) >= least else 1]
+
+    assert gate(reversing_from(12), update_known=True).passed
+    assert read_known(known)[0].fingerprints
+    assert gate(reversing_from(12)).passed
+    assert gate(reversing_from(11)).exit_status == 1
 
 
 def failing_on(characters):
