@@ -133,9 +133,12 @@ class _Check:
 
     def _work(self, pool: ThreadPoolExecutor, threads: int) -> None:
         def everywhere(tasks: Iterable[Callable[[], object]]) -> None:
-            done, _ = wait([pool.submit(task) for task in tasks], return_when=FIRST_EXCEPTION)
-            for future in done:
-                future.result()
+            running = {pool.submit(task) for task in tasks}
+            while running:
+                # Ctrl-C may reach another thread, which does not end a wait that has no timeout.
+                done, running = wait(running, timeout=0.2, return_when=FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
 
         if not self._models_named:
             everywhere(

@@ -6,6 +6,8 @@ from click.testing import CliRunner
 
 from equivalence import check
 from equivalence.cli import main
+from equivalence.inputs.phases import PHASES, Phase
+from equivalence.inputs.plan import Plan, Sweep
 from equivalence.render.terminal import finding_text
 from tests.fakes import BYTES, fake
 from tests.fakes.ports import DIGITS_IN_TWOS, MODEL, NO_LONG_S, port, ranks, reversing, rightmost
@@ -66,7 +68,13 @@ def test_a_fault_outside_the_catalogue_is_described_as_an_edit_of_the_pattern():
     assert finding.text == "!\n\n"
 
 
-def test_wrongly_classed_characters_are_one_finding_with_ranges():
+def test_wrongly_classed_characters_are_one_finding_with_ranges(monkeypatch):
+    def nearby_rows(material):
+        characters = "".join(map(chr, range(0x2780, 0x2980)))
+        rows = [characters[start : start + 128] for start in range(0, len(characters), 128)]
+        return Plan([Sweep(rows, glue) for glue in material.glues()])
+
+    monkeypatch.setitem(PHASES, "characters", Phase(nearby_rows))
     braille = port(
         (r"?+\p{L}++", r"?+[\p{L}\x{2800}-\x{28FF}]++"), (r"\p{L}\p{N}]", r"\p{L}\x{2800}-\x{28FF}\p{N}]")
     )

@@ -68,7 +68,9 @@ def test_an_unnamed_fault_is_accepted_exactly(gate):
     assert gate(wide, phases).exit_status == 1
 
 
-def test_an_input_accepted_in_one_context_is_not_accepted_in_another(gate):
+def test_an_input_accepted_in_one_context_is_not_accepted_in_another(gate, tmp_path):
+    cases = tmp_path / "cases.toml"
+    cases.write_text('[[case]]\nname = "n"\nreason = "r"\ntext = "\\u0000a"\n')
     anywhere = swapping((b"\x00", b"a"))
 
     def whole_text_only(text):
@@ -77,7 +79,7 @@ def test_an_input_accepted_in_one_context_is_not_accepted_in_another(gate):
     def after_a_digit_too(text):
         return anywhere(text) if text in ("\x00a", "1\x00a") else port()(text)
 
-    (finding,) = gate(whole_text_only, "boundaries", update_known=True).findings
+    (finding,) = gate(whole_text_only, "fixtures", fixtures=cases, update_known=True).findings
     assert (finding.text, finding.stage) == ("\x00a", "merge")
     assert gate(whole_text_only, "specials").passed
     report = gate(after_a_digit_too, "specials")
