@@ -138,6 +138,10 @@ class PhaseRun(Struct, frozen=True, kw_only=True):
     notes: list[str] = []
 
 
+# The reason of a cell that has had no case, as in a shard that had no share of it.
+NO_CASES = "This run had no case for it."
+
+
 class Cell(Struct, frozen=True, kw_only=True):
     """One model against one subject. `pieces` is not-run for a subject that gives ids alone."""
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from equivalence.errors import EquivalenceError
-from equivalence.gate.report import Cell, Example, Finding, PhaseRun, Report, Verdict
+from equivalence.gate.report import NO_CASES, Cell, Example, Finding, PhaseRun, Report, Verdict
 from equivalence.unicode.charset import CharSet
 
 Record = TypeVar("Record")
@@ -30,7 +30,7 @@ def merge_reports(reports: Sequence[Report]) -> Report:
         problems.append(f"{missing} of {total} shards did not report: {', '.join(some)}.")
     pairs = _grouped((cell for report in reports for cell in report.cells), lambda c: (c.model, c.subject))
     for cells in pairs:
-        if any(cell.ran for cell in cells) and (len(cells) < len(reports) or any(c.reason for c in cells)):
+        if any(cell.ran for cell in cells) and (len(cells) < len(reports) or _refusal(cells)):
             problems.append(f"{cells[0].subject} ran {cells[0].model} in some shards only.")
     # A subject that a shard could not start has no name there.
     subjects = _grouped((subject for report in reports for subject in report.subjects), lambda s: s.spec)
@@ -124,6 +124,10 @@ def _cause(finding: Finding) -> Hashable:
     )
 
 
+def _refusal(cells: list[Cell]) -> str | None:
+    return next((cell.reason for cell in cells if cell.reason not in (None, NO_CASES)), None)
+
+
 def _join_cells(cells: list[Cell]) -> Cell:
     phases = _grouped((run for cell in cells for run in cell.phases), lambda run: run.phase)
     return replace(
@@ -131,7 +135,7 @@ def _join_cells(cells: list[Cell]) -> Cell:
         ids=max((cell.ids for cell in cells), key=_WORST_LAST.index),
         pieces=max((cell.pieces for cell in cells), key=_WORST_LAST.index),
         cases=sum(cell.cases for cell in cells),
-        reason=next((cell.reason for cell in cells if cell.reason), None),
+        reason=_refusal(cells) or (None if any(cell.ran for cell in cells) else cells[0].reason),
         phases=[join_phases(runs) for runs in phases],
     )
 

@@ -10,6 +10,7 @@ from equivalence.formats.offer import fingerprint
 from equivalence.gate.options import Options
 from equivalence.gate.pair import Pair
 from equivalence.gate.report import (
+    NO_CASES,
     Cell,
     CorpusDigest,
     Finding,
@@ -51,7 +52,7 @@ def _verdict(findings: Sequence[Finding]) -> Verdict:
     return Verdict.KNOWN if all(finding.known for finding in findings) else Verdict.DIFFERENT
 
 
-def _cell(pair: Pair, *, sharded: bool) -> Cell:
+def _cell(pair: Pair) -> Cell:
     model, subject = pair.model_name, pair.subject.spec
     cases = sum(tally.cases for tally in pair.tallies.values())
     phases = [
@@ -63,8 +64,7 @@ def _cell(pair: Pair, *, sharded: bool) -> Cell:
     ]
     if not pair.findings and (pair.refusal or not pair.judged or not cases):
         idle = pair.judged and not pair.problems
-        # Shards join their cells, and one that had no share of a pair has not failed to run it.
-        no_cases = None if sharded else _SHARED if pair.shared else "The chosen phases have no case for it."
+        no_cases = NO_CASES if pair.phases else _SHARED
         reason = pair.refusal or (no_cases if idle else "The run ended before it had a verdict.")
         return Cell(
             model=model,
@@ -145,7 +145,7 @@ def summarize(
     digests: Sequence[CorpusDigest] = (),
 ) -> Report:
     own_version = version("tokenizer-equivalence")
-    cells = [_cell(pair, sharded=bool(options.shard)) for pair in pairs]
+    cells = list(map(_cell, pairs))
     models = {pair.model_name: pair.material.model for pair in pairs}
     findings = [finding for pair in pairs for finding in pair.findings]
     stale = [entry for pair in pairs for entry in pair.stale]

@@ -6,6 +6,8 @@ from click.testing import CliRunner
 
 from equivalence import check
 from equivalence.cli import main
+from equivalence.faults.catalogue import applied
+from equivalence.gate.naming import Namer
 from equivalence.inputs.phases import PHASES, Phase
 from equivalence.inputs.plan import Plan, Sweep
 from equivalence.render.terminal import finding_text
@@ -60,6 +62,13 @@ def test_a_loud_fault_does_not_hide_the_quiet_ones():
     encode = port(DIGITS_IN_TWOS, NO_LONG_S)
     findings = found(lambda text: encode(text.removeprefix("\ufeff")))
     assert set(findings) == {"digit-cap", "long-s-not-folded", "leading-bom-dropped"}
+
+
+def test_a_guess_gives_way_to_a_later_fault_that_does_all_it_did(monkeypatch):
+    guesses = [applied("digit-cap", {"most": 8}), applied("digits-uncapped", {})]
+    monkeypatch.setattr(Namer, "name", lambda *_: guesses.pop(0))
+    assert set(found(port(("{1,3}+", "+")))) == {"digits-uncapped"}
+    assert guesses == []
 
 
 def test_a_fault_outside_the_catalogue_is_described_as_an_edit_of_the_pattern():
