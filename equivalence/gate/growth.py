@@ -6,7 +6,7 @@ from collections.abc import Sequence
 # A ladder stops where its next step is predicted to take longer than this. Time that grows faster than the text
 # gets less, because every further ladder would pay it again.
 _LINEAR_STEP_SECONDS = 20.0
-_SUPERLINEAR_STEP_SECONDS = 2.0
+_SUPERLINEAR_STEP_SECONDS = 3.0
 _NOISE_SECONDS = 0.002
 # No quadratic subject gets this far in the time allowed.
 _LONG = 60_000
@@ -34,7 +34,7 @@ def too_slow(
     ]
     # Among short texts a constant cost hides the growth, so there the latest span counts.
     exponent = max(min(exponents if last_size >= _LONG else exponents[-1:], default=1.0), 1.0)
-    limit = _SUPERLINEAR_STEP_SECONDS / (5 if wary else 1) if exponent > 1.6 else _LINEAR_STEP_SECONDS
+    limit = _SUPERLINEAR_STEP_SECONDS / (8 if wary else 1) if exponent > 1.6 else _LINEAR_STEP_SECONDS
     if last_seconds * (size / last_size) ** min(exponent, 3) * texts <= limit:
         return None
     return f"it took {last_seconds:.1f} s, and time grows as length to the power {exponent:.1f}"
