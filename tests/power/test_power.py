@@ -115,7 +115,7 @@ def test_a_survivor_is_set_aside_only_if_it_is_proved_equal(tmp_path, monkeypatc
     }
     for verdict, change in changes.items():
         result = measure(
-            bench, Store(tmp_path / "results"), mutants.changing(change, Group.CLASS, "cl100k", "")
+            bench, Store(tmp_path / "results"), mutants.changing(Group.CLASS, "cl100k", "", change)
         )
         assert result.verdict == verdict
         assert not result.caught_by(*measuring.GENERATED)

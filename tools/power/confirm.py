@@ -22,7 +22,7 @@ CORRECT = {R50K: "tiktoken", O200K: "tiktoken", GPT2: "tokenizers"}
 # How many of each group are checked, for each model.
 _SAMPLE = {
     R50K: {Group.CATALOGUE: 2, Group.PATTERN: 1},
-    CL100K: {Group.CATALOGUE: 7, Group.INVENTED: 1},
+    CL100K: {Group.CATALOGUE: 7},
     GPT2: {Group.CATALOGUE: 1, Group.DROPPED: 1},
 }
 # The catalogue fault that a group's members are instances of.

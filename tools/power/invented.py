@@ -15,6 +15,7 @@ from equivalence.faults.catalogue import applied
 from equivalence.faults.fault import Applied, Hook, Witness, fault
 from equivalence.faults.reclassify import with_patterns
 from equivalence.faults.stage import Stage
+from equivalence.inputs.phases import PHASES
 from equivalence.model import AddedToken, Model
 from equivalence.reference import Segment, Stages
 from equivalence.reference.merge import Joined, Merger, merger_of
@@ -253,7 +254,5 @@ _FAULTS = {
 def invented_subjects() -> Iterator[Subject]:
     for model, faults in _FAULTS.items():
         for name, change in faults.items():
-            if change.fault.hook is Hook.MODEL:
-                yield changing(change, Group.INVENTED, model, name)
-            else:
-                yield Subject(Group.INVENTED, model, name, change)
+            make = changing if change.fault.hook is Hook.MODEL else Subject
+            yield replace(make(Group.INVENTED, model, name, change), spared=tuple(PHASES))

@@ -89,19 +89,18 @@ def measure(bench: Bench, store: Store, subject: Subject) -> Result:
         result.seconds[source] = store.get((*key, source, bench.digest(source)), search)
         return result.caught_by(source)
 
-    change = subject.as_model
-    if (
-        change
-        and not run("boundaries")
-        and store.get((*key, "pieces"), partial(_same_pieces, bench.model, change))
-    ):
-        result.verdict = Verdict.EQUAL
-    elif not any(map(run, _likeliest_first(subject))) and change:
-        result.verdict, result.counterexample = store.get(
-            (*key, "prove"), partial(_proved, bench.model, change)
-        )
-    if result.set_aside:
+    def proved_equal(change: Callable[[Model], Model]) -> bool:
+        if not run("boundaries") and store.get((*key, "pieces"), partial(_same_pieces, bench.model, change)):
+            result.verdict = Verdict.EQUAL
+        elif not any(run(phase) for phase in order if phase == "boundaries" or phase not in subject.spared):
+            proof = store.get((*key, "prove"), partial(_proved, bench.model, change))
+            result.verdict, result.counterexample = proof
+        return result.set_aside
+
+    order = sorted(_likeliest_first(subject), key=subject.spared.__contains__)
+    if subject.as_model and proved_equal(subject.as_model):
         return result
+    any(map(run, order))
     for source in subject.sources:
         run(source)
     return result

@@ -12,6 +12,7 @@ from equivalence.faults.reclassify import splits_of
 from equivalence.faults.stage import Stage
 from equivalence.inputs.classes import members
 from equivalence.model import Bpe, Model
+from equivalence.patterns import matcher
 from equivalence.patterns.edits import single_edits
 from equivalence.reference import Stages
 from equivalence.reference.merge import Joined, Merger, merger_of
@@ -27,7 +28,7 @@ _CLASSES = "\xe9\xc9\u05d0\u0301\u0663\xa4\t\n"
 _CATEGORIES = ("Ll", "Lu", "Lo", "Lm", "Mn", "Nd", "No", "Po", "So", "Zs", "Cf", "Cn")
 
 
-def changing(change: Applied, group: Group, model: str, name: str) -> Subject:
+def changing(group: Group, model: str, name: str, change: Applied) -> Subject:
     return Subject(group, model, name, change, as_model=lambda sound: Faulty(sound, [change]).model)
 
 
@@ -35,7 +36,9 @@ def pattern_mutants(name: str, model: Model) -> Iterator[Subject]:
     right = splits_of(model)[0].pattern
     for edit, wrong in single_edits(right):
         change = applied("pattern-edit", {"edit": edit, "right": right.source, "wrong": wrong.source})
-        yield changing(change, Group.PATTERN, name, edit)
+        # The fast path has no lexer for a pattern that matches the empty string.
+        spared = ("characters", "vocabulary", "sizes") if matcher(wrong).spans("") else ()
+        yield replace(changing(Group.PATTERN, name, edit, change), spared=spared)
 
 
 def class_mutants(name: str, model: Model) -> Iterator[Subject]:
@@ -44,7 +47,7 @@ def class_mutants(name: str, model: Model) -> Iterator[Subject]:
         category = members(tables.category(random.choice(_CATEGORIES), model.unicode.regex))
         moved, like = (f"U+{ord(random.choice(characters)):04X}" for characters in (category, _CLASSES))
         change = applied("misclassified", {"taken_for": {like: [moved]}})
-        yield changing(change, Group.CLASS, name, f"{moved} taken for {like}")
+        yield changing(Group.CLASS, name, f"{moved} taken for {like}", change)
 
 
 # For a place in the merge list, its new place; None if the merge is dropped.
@@ -85,7 +88,9 @@ def moving(name: str, merges: Sequence[tuple[bytes, bytes]], moves: Moves) -> Su
     label = " and ".join(f"merge {place} {merges[place]!a}" for place in moves)
     needles = tuple(b"".join(merges[place]) for place in moves)
     change = Applied(merges_moved, {"moves": moves})
-    return Subject(group, name, label, change, as_model=partial(_with_moves, moves), needles=needles)
+    return Subject(
+        group, name, label, change, as_model=partial(_with_moves, moves), needles=needles, spared=("sizes",)
+    )
 
 
 def merge_mutants(name: str, model: Model) -> Iterator[Subject]:

@@ -48,8 +48,9 @@ file as one text. |
 
 Each phase is measured on r50k_base, cl100k_base, o200k_base and gpt2.json. On any other model, and for the invented
 faults, the generated phases stop at the first that catches the fault. On those other models the corpora are the
-first {EXCERPT:,} characters of each file. A catalogue fault that replaces a stage with plain Python gets
-`characters` only if no other generated phase catches it, and is left out of that row's share.
+first {EXCERPT:,} characters of each file. Subjects that run in plain Python are spared the largest phases unless no
+other catches them, and are left out of those phases' shares: a catalogue fault that is no change to the model,
+`characters` and `vocabulary`; a moved merge, `sizes`; a pattern that matches the empty string, all three.
 
 **Shortcuts.** A text whose pieces are right is not merged, a fault of merging is compared piece by piece, and a
 moved merge is tried only on the pieces that hold its bytes. The whole checks above use none of these.
@@ -181,7 +182,8 @@ def markdown(results: Sequence[Result], correct: Sequence[Checked], sample: Sequ
         ),
         "## By phase\n",
         f'The {len(in_full):,} faults that are measured phase by phase. "Alone" counts those that no other '
-        "generated phase\ncatches; for `fixtures`, `properties` and the baselines, those that no other phase does.\n",
+        "generated phase\ncatches; for `fixtures`, `properties` and the baselines, those that no other phase does,\n"
+        "of the phases that were run.\n",
         _table(["Source", *_BY_PHASE, "Alone", "Median time", "Longest time"], _by_source(in_full)),
         "## Missed by the generated phases\n",
         _survivors(faults),

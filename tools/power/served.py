@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from equivalence.faults.catalogue import CATALOGUE
-from equivalence.faults.fault import Applied, Fault, Parameters
+from equivalence.faults.fault import Applied, Fault, Hook, Parameters
 from equivalence.inputs.case import Op, has_surrogates
 from equivalence.model.pattern import NAMED_PATTERNS
 from tools.power.sources import CL100K, GPT2, O200K, R50K
@@ -93,4 +93,6 @@ def catalogue_subjects() -> Iterator[Subject]:
         for parameters in _PARAMETERS.get(name, [fault.witness.parameters]):
             shown = (f"{key}={value!a}" for key, value in parameters.items() if key not in ("right", "wrong"))
             label = " ".join([name, *shown])
-            yield Subject(Group.CATALOGUE, model, label, Applied(fault, parameters), _features(fault))
+            spared = () if fault.hook in (Hook.MODEL, Hook.CLASSES) else ("characters", "vocabulary")
+            change = Applied(fault, parameters)
+            yield Subject(Group.CATALOGUE, model, label, change, _features(fault), spared=spared)

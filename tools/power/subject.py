@@ -19,9 +19,10 @@ from equivalence.faults.faulty import Faulty
 from equivalence.faults.reclassify import splits_of, with_patterns
 from equivalence.faults.stage import Stage
 from equivalence.inputs.case import Op
+from equivalence.inputs.phases import PHASES
 from equivalence.model import Model, Pattern
 from equivalence.reference import Reference, Segment, Stages
-from tools.power.sources import BASELINES, IN_FULL, SOURCES
+from tools.power.sources import IN_FULL, SOURCES
 from tools.power.traffic import Request, Sound, rows_of
 
 
@@ -45,14 +46,14 @@ class Subject:
     as_model: Callable[[Model], Model] | None = None
     # If given, the subject is right on every piece that holds none of these.
     needles: tuple[bytes, ...] = ()
+    # The phases that would take too long, and so are run only if no other has caught the subject.
+    spared: tuple[str, ...] = ()
 
     @property
     def sources(self) -> tuple[str, ...]:
-        """Those that are run even if another has caught the subject. Plain Python is too slow for them all."""
-        if self.model not in IN_FULL or self.group is Group.INVENTED:
-            return BASELINES
-        slow = self.applied.fault.hook is Hook.STAGES and not self.needles
-        return tuple(source for source in SOURCES if not (slow and source == "characters"))
+        """Those that are run even if another has caught the subject."""
+        spared = self.spared if self.model in IN_FULL else tuple(PHASES)
+        return tuple(source for source in SOURCES if source not in spared)
 
 
 Differs = Callable[[Request], bool]
@@ -111,8 +112,15 @@ def _same(one: Iterable[Array], other: Iterable[Array]) -> bool:
 
 
 def _ids_differ(encoder: FastEncoder, request: Request) -> bool:
-    assert request.kind.op is Op.ENCODE
-    return not _same(encoder.encode_flat(request.texts, request.kind.special, request.kind.wrap), request.ids)
+    """A few texts go first, since a pattern that does not compile makes the rest slow."""
+    ids, offsets = request.ids
+    return any(
+        not _same(
+            encoder.encode_flat(request.texts[:count], request.kind.special, request.kind.wrap),
+            (ids[: offsets[count]], offsets[: count + 1]),
+        )
+        for count in sorted({len(request.texts) // 64, len(request.texts)} - {0})
+    )
 
 
 def _spans_differ(lexer: Lexer, request: Request) -> bool:

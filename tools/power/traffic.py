@@ -130,10 +130,12 @@ class _Recorder:
     ) -> Sequence[Output]:
         return self._answer(Case("", special, wrap), texts)
 
-    def decode(self, _: object) -> Sequence[Output]:
-        """The gate has the ids decoded of the texts that it has just had encoded."""
-        kind, texts, _ = self.asked[-1]
-        return self._answer(replace(kind, op=Op.DECODE), texts)
+    def decode(self, id_lists: Sequence[Sequence[int]]) -> Sequence[Output]:
+        """The gate has the ids decoded of texts that it has just had encoded."""
+        kind, texts, _ = next(asked for asked in reversed(self.asked) if asked[0].op is Op.ENCODE)
+        rows = cast(list[list[int]], self._oracle.outputs(kind, texts))
+        text_of = dict(zip(map(tuple, rows), texts, strict=True))
+        return self._answer(replace(kind, op=Op.DECODE), [text_of[tuple(ids)] for ids in id_lists])
 
 
 def _needed(item: Item, features: frozenset[str]) -> frozenset[str]:
