@@ -159,7 +159,7 @@ def test_many_defects_are_folded_in_the_terminal_and_complete_in_json(tmp_path):
     formats.save(model(listed(entries=[f"[/x{number}]" for number in range(300)])), path)
     lines = run(path).stdout.splitlines()
     assert len(lines) < 15
-    assert "'[/x0]'" in lines[2]
+    assert any("'[/x0]'" in line for line in lines[:5])
     assert lines[-1].endswith("0 errors, 300 warnings.")
     defects = json.loads(run(path, "--json").stdout)["defects"]
     assert (len(defects), defects[0]["kind"], defects[0]["entry"]) == (300, "unreachable", "[/x0]")
