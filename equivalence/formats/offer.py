@@ -81,7 +81,7 @@ def _rank_file(model: Model) -> dict[str, Any]:
     if own and tiktoken_text.is_plain(own.content):
         path = own.path
     else:
-        path = _cached(fingerprint(model), ".tiktoken", lambda: tiktoken_text.serialize(as_ranks(model)))
+        path = cached(fingerprint(model), ".tiktoken", lambda: tiktoken_text.serialize(as_ranks(model)))
     pattern = supplement.pattern and supplement.pattern.source
     return {"path": str(path), "pattern": pattern, "special_tokens": dict(supplement.special_tokens)}
 
@@ -89,13 +89,13 @@ def _rank_file(model: Model) -> dict[str, Any]:
 def _tokenizer_json(model: Model) -> str:
     own = _own_file(model, "tokenizer.json")
     if own is None:
-        return str(_cached(fingerprint(model), ".json", lambda: tokenizer_json.write_exactly(model)))
+        return str(cached(fingerprint(model), ".json", lambda: tokenizer_json.write_exactly(model)))
     parts = msgspec.json.decode(own.body, type=dict[str, msgspec.Raw])
     switched_off = {key: None for key in SWITCHED_OFF if bytes(parts.get(key, b"null")) != b"null"}
     if own.body == own.content and not switched_off:
         return str(own.path)
     # No engine reads past a byte order mark. Everything else keeps the user's spelling.
-    return str(_cached(str(model.origin.sha256), ".json", lambda: msgspec.json.encode(parts | switched_off)))
+    return str(cached(str(model.origin.sha256), ".json", lambda: msgspec.json.encode(parts | switched_off)))
 
 
 def _own_file(model: Model, format_name: str) -> Source | None:
@@ -110,7 +110,7 @@ def _own_file(model: Model, format_name: str) -> Source | None:
     return None
 
 
-def _cached(key: str, suffix: str, convert: Callable[[], bytes]) -> Path:
+def cached(key: str, suffix: str, convert: Callable[[], bytes]) -> Path:
     """A refusal is cached too. The lock only saves work: files appear whole or not at all."""
     from filelock import FileLock
 

@@ -15,6 +15,7 @@ from equivalence.inputs.phases import (
     vocabulary,
 )
 from equivalence.inputs.plan import Plan
+from equivalence.inputs.stored_plans import stored
 from equivalence.model import Model
 
 
@@ -35,10 +36,10 @@ CORPUS = "corpus"
 PHASES = {
     "fixtures": Phase(fixtures.plan),
     "properties": Phase(properties.plan, seeded=True),
-    "characters": Phase(characters.plan, lane=1, stages=characters.stages),
-    "boundaries": Phase(boundaries.plan, stages=boundaries.stages),
-    "vocabulary": Phase(vocabulary.plan, lane=2),
+    "characters": Phase(stored(characters.plan), lane=1, stages=characters.stages),
+    "boundaries": Phase(stored(boundaries.plan), stages=boundaries.stages),
+    "vocabulary": Phase(stored(vocabulary.plan), lane=2),
     "specials": Phase(specials.plan),
-    "sizes": Phase(sizes.plan, lane=2, stages=sizes.stages),
-    "state": Phase(state.plan, stages=state.stages),
+    "sizes": Phase(stored(sizes.plan), lane=2, stages=sizes.stages),
+    "state": Phase(stored(state.plan), stages=state.stages),
 }

@@ -1,0 +1,23 @@
+from dataclasses import replace
+
+from equivalence import load
+from equivalence.gate.matrix import with_vocabulary
+from equivalence.inputs.material import Material
+from equivalence.inputs.plan import Batch, Plan
+from equivalence.inputs.stored_plans import stored
+
+
+def test_a_large_models_plan_is_derived_once_and_never_serves_another_model(tmp_path, monkeypatch):
+    monkeypatch.setenv("EQUIVALENCE_CACHE_DIR", str(tmp_path))
+    derived = []
+
+    @stored
+    def plan(material):
+        derived.append(material.model.name)
+        return Plan([Batch([material.model.name, "\ud800"])])
+
+    one = with_vocabulary(load("regex:a+"))
+    other = replace(one, name="other", pre_tokenizers=load("regex:b+").pre_tokenizers)
+    first, again, different = (plan(Material(model)) for model in (one, one, other))
+    assert first == again != different
+    assert derived == [one.name, "other"]
