@@ -173,6 +173,7 @@ def markdown(results: Sequence[Result], correct: Sequence[Checked], sample: Sequ
     verdict = "\n".join(shortfalls(results, correct, sample)) or "All are met."
     sections = [
         "# Power\n",
+        "The generators were improved against these same faults, so expect a lower share on faults unlike them.\n",
         "How many faults `equivalence check` catches, beside the usual ways to test a tokenizer. Written by\n"
         "`nox -s power -- DATA`. The targets are every catalogue fault and 99% of the machine-made mutants, by the\n"
         f"generated phases alone, and no false alarm. {verdict}\n",
