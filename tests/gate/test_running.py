@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -156,7 +157,11 @@ def test_an_interrupted_run_leaves_an_incomplete_report_and_no_process(tmp_path)
         "--report",
         tmp_path,
     ]
-    with subprocess.Popen([*command, "--phase", "specials"], stdout=subprocess.PIPE, text=True) as process:
+    # A shell's background job ignores SIGINT, and so would its children.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        [*command, "--phase", "specials"], stdout=subprocess.PIPE, text=True, preexec_fn=heed
+    ) as process:
         while len(children := psutil.Process(process.pid).children(recursive=True)) < 2:
             assert process.poll() is None
             time.sleep(0.05)
