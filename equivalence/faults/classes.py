@@ -175,6 +175,12 @@ def underscore_is_letter(_: Model) -> Moves:
     return {"x": CharSet.of("_")}
 
 
+_STAGE_OF_TABLE = {
+    **dict.fromkeys(("normal_forms", "lowercase", "accents"), Stage.NORMALIZE),
+    **dict.fromkeys(("single_word_letters", "single_word_marks"), Stage.SPECIAL),
+}
+
+
 def _other_versions(evidence: Evidence) -> Iterator[Parameters]:
     model = evidence.model
     steps = {type(step).__name__ for step in (*model.normalizers, *model.pre_tokenizers)}
@@ -197,6 +203,7 @@ def _other_versions(evidence: Evidence) -> Iterator[Parameters]:
     witness=Witness("cl100k", "\u088f's", {"table": "regex", "version": 17}),
     link="https://github.com/marcelroed/gigatoken/issues/37",
     guess=_other_versions,
+    stage_under=lambda parameters: _STAGE_OF_TABLE.get(parameters["table"], Stage.SPLIT),
 )
 def unicode_version(model: Model, table: str, version: int) -> Model:
     """The {table} tables are those of Unicode {version}."""

@@ -96,6 +96,8 @@ class Fault:
     guess: Guess
     # Fits itself to a difference, so it is tried only after every fault that says more.
     generic: bool
+    # For a fault whose parameters decide its stage.
+    stage_under: Callable[[Parameters], Stage] | None = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,10 @@ class Applied:
 
     def __call__(self, *subjects: object) -> Any:
         return self.fault.change(*subjects, **self.parameters)
+
+    @property
+    def stage(self) -> Stage:
+        return self.fault.stage_under(self.parameters) if self.fault.stage_under else self.fault.stage
 
     @property
     def explanation(self) -> str:
@@ -128,12 +134,13 @@ def fault(
     link: str | None = None,
     guess: Guess = lambda _: [{}],
     generic: bool = False,
+    stage_under: Callable[[Parameters], Stage] | None = None,
 ) -> Callable[[Callable[..., Any]], Fault]:
     """`def long_s_not_folded` becomes the fault `long-s-not-folded`."""
 
     def define(change: Callable[..., Any]) -> Fault:
         explanation = " ".join((getdoc(change) or "").split())
         name = change.__name__.replace("_", "-")
-        return Fault(name, stage, hook, change, explanation, fix, witness, link, guess, generic)
+        return Fault(name, stage, hook, change, explanation, fix, witness, link, guess, generic, stage_under)
 
     return define

@@ -117,14 +117,14 @@ class Diagnosis:
             self._blame_state(root)
 
     def _add(self, fault: Applied, smallest: Difference, theory: Theory, entry: Known | None = None) -> None:
-        self.causes.append(cause := Cause(smallest.failure or fault.fault.stage, smallest, fault, entry))
+        self.causes.append(cause := Cause(smallest.failure or fault.stage, smallest, fault, entry))
         self._apply(cause, theory)
 
     def _supersede(self, fault: Applied, smallest: Difference) -> bool:
         """A fault takes the place of an earlier guess if it does all that the guess did."""
         shown = [smallest, *self.theory.reproduced([cause.smallest for cause in self.causes])]
         for cause in self.causes:
-            if cause.fault and not cause.known and cause.stage is (smallest.failure or fault.fault.stage):
+            if cause.fault and not cause.known and cause.stage is (smallest.failure or fault.stage):
                 with suppress(EquivalenceError):
                     theory = self._with(
                         *(fault if f is cause.fault else f for f in self.theory.oracle.faults)
@@ -176,7 +176,7 @@ class Diagnosis:
             return
         cause = next((cause for cause in self.causes if cause.known is entry), None)
         if cause is None:
-            stage = fault.fault.stage if fault else entry.stage or self.theory.stage(differences[0])
+            stage = fault.stage if fault else entry.stage or self.theory.stage(differences[0])
             self.causes.append(cause := Cause(stage, differences[0], fault, entry))
         cause.differences += self._take(differences)
 

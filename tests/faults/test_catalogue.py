@@ -58,3 +58,8 @@ def test_the_fast_path_gives_a_faulty_models_ids():
 def test_a_misnamed_fault_or_parameter_is_refused(name, parameters, message):
     with pytest.raises(EquivalenceError, match=message):
         catalogue.applied(name, parameters)
+
+
+@pytest.mark.parametrize(("table", "stage"), [("regex", "split"), ("normal_forms", "normalize")])
+def test_a_unicode_version_is_placed_at_the_stage_that_reads_the_table(table, stage):
+    assert catalogue.applied("unicode-version", {"table": table, "version": 9}).stage == stage
