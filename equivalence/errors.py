@@ -1,6 +1,6 @@
 """The errors that users see. Each names the input, says what is wrong and says what to do next."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -28,3 +28,10 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message: `" Did you mean 'cl100k_base'?"`, or nothing."""
     close = get_close_matches(word.lower(), list(choices), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def refuse_unknown_keys(table: Iterable[str], keys: Sequence[str]) -> None:
+    for key in table:
+        if key not in keys:
+            advice = suggestion(key, keys) or f" The keys here are: {', '.join(keys)}."
+            raise EquivalenceError(f"Unknown key {key!r}.{advice}")

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from hashlib import sha256
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -122,8 +121,7 @@ class Faulty:
         """As the protocol's `digest` feature gives them. No fault may be applied."""
         if not self.compiled:
             return [digest(self.reference.encode(text, special)) for text in texts]
-        rows = self._encoder.encode_batch(texts, special)
-        return [sha256(row.astype("<u4", copy=False).data).hexdigest() for row in rows]
+        return list(map(digest, self._encoder.encode_batch(texts, special)))
 
     def answers(self, cases: Sequence[Case]) -> list[Output]:
         def of_kind(kind: Case, texts: list[str]) -> Sequence[Output]:

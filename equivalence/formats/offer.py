@@ -115,7 +115,8 @@ def cached(key: str, suffix: str, convert: Callable[[], bytes]) -> Path:
     from filelock import FileLock
 
     folder = cache_dir("models").absolute()
-    name = hashlib.sha256(f"{_code_digest()} {key} {suffix}".encode()).hexdigest()[:40]
+    code = code_digest("formats", "reference", "patterns", "unicode", "model")
+    name = hashlib.sha256(f"{code} {key} {suffix}".encode()).hexdigest()[:40]
     path, refusal = folder / f"{name}{suffix}", folder / f"{name}.refused"
     with FileLock(cache_dir("locks") / f"models-{name[:2]}"):
         if path.exists():
@@ -133,10 +134,9 @@ def cached(key: str, suffix: str, convert: Callable[[], bytes]) -> Path:
 
 
 @cache
-def _code_digest() -> str:
-    """A conversion made by other code than this is not reused."""
+def code_digest(*layers: str) -> str:
+    """Of these packages' source, so that what other code than this has made is not reused."""
     package = Path(__file__).parents[1]
-    layers = ("formats", "reference", "patterns", "unicode", "model")
     sources = sorted(path for layer in layers for path in (package / layer).rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from equivalence.errors import EquivalenceError, suggestion
+from equivalence.errors import EquivalenceError, refuse_unknown_keys
 from equivalence.faults import catalogue
 from equivalence.faults.fault import Applied
 from equivalence.faults.stage import FAILURES, Stage
@@ -98,12 +98,6 @@ class _Entry(_Input, kw_only=True):
     fingerprints: list[str] = []
 
 
-def _refuse_unknown_keys(table: dict[str, Any], keys: Sequence[str]) -> None:
-    for key in table:
-        if key not in keys:
-            raise EquivalenceError(f"Unknown key {key!r}.{suggestion(key, keys)}")
-
-
 def _observation(written: _Input) -> Observation:
     outputs: Sequence[Output]
     if written.failure in FAILURES:
@@ -124,10 +118,10 @@ def _observation(written: _Input) -> Observation:
 
 
 def _known(table: dict[str, Any], index: int | None) -> Known:
-    _refuse_unknown_keys(table, _Entry.__struct_fields__)
+    refuse_unknown_keys(table, _Entry.__struct_fields__)
     entry = msgspec.convert(table, _Entry)
     for further in entry.inputs:
-        _refuse_unknown_keys(further, _Input.__struct_fields__)
+        refuse_unknown_keys(further, _Input.__struct_fields__)
     observations = tuple(map(_observation, [entry, *msgspec.convert(entry.inputs, list[_Input])]))
     variants = entry.any_parameters or [entry.parameters]
     faults = (
@@ -170,7 +164,7 @@ def read_known(path: Path, *, shipped: bool = False) -> list[Known]:
     content, place = read_text(path), str(path)
     try:
         document = tomllib.loads(content)
-        _refuse_unknown_keys(document, ("format", "difference"))
+        refuse_unknown_keys(document, ("format", "difference"))
         if document.get("format", FORMAT) != FORMAT:
             raise EquivalenceError(
                 f"It has format {document['format']!r}, not the number {FORMAT}. Upgrade equivalence if that is newer."

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from equivalence.errors import EquivalenceError, suggestion
+from equivalence.errors import EquivalenceError, refuse_unknown_keys
 from equivalence.files import SHIPPED, write_atomically
 from equivalence.inputs.toml_text import MAX_TEXT_CHARACTERS, from_toml, quoted, toml_source
 
@@ -151,7 +151,7 @@ def _read(path: Path) -> str:
 def _parse(content: str, path: Path) -> list[Fixture]:
     try:
         document = tomllib.loads(content)
-        _refuse_unknown_keys(document, ("case",))
+        refuse_unknown_keys(document, ("case",))
         tables = msgspec.convert(document.get("case", []), list[dict[str, Any]])
     except msgspec.ValidationError as error:
         raise EquivalenceError(f"{path}: start each case with [[case]], in double brackets.") from error
@@ -174,7 +174,7 @@ def _parse(content: str, path: Path) -> list[Fixture]:
 
 
 def _fixture(table: dict[str, Any], path: Path) -> Fixture:
-    _refuse_unknown_keys(table, _Case.__struct_fields__)
+    refuse_unknown_keys(table, _Case.__struct_fields__)
     try:
         case = msgspec.convert(table, _Case)
     except msgspec.ValidationError as error:
@@ -199,10 +199,3 @@ def _fixture(table: dict[str, Any], path: Path) -> Fixture:
 
 def _parts(text: object) -> list[object]:
     return text if isinstance(text, list) else [text]
-
-
-def _refuse_unknown_keys(table: Mapping[str, object], keys: tuple[str, ...]) -> None:
-    for key in table:
-        if key not in keys:
-            advice = suggestion(key, keys) or f" The keys here are: {', '.join(keys)}."
-            raise EquivalenceError(f"Unknown key {key!r}.{advice}")

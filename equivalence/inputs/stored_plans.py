@@ -1,23 +1,13 @@
 """Keeping the plans of a large model on disk: they take seconds to derive, and depend on nothing but the model."""
 
-import hashlib
 import pickle
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 
-from equivalence.formats.offer import cached, fingerprint
+from equivalence.formats.offer import cached, code_digest, fingerprint
 from equivalence.inputs.material import Material
 from equivalence.inputs.plan import Plan
 
 _STORED_FROM_ENTRIES = 10_000
-
-
-@cache
-def _code_digest() -> str:
-    """Of the generators. `cached` adds that of the layers below them."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 def stored(plan: Callable[[Material], Plan]) -> Callable[[Material], Plan]:
@@ -27,7 +17,7 @@ def stored(plan: Callable[[Material], Plan]) -> Callable[[Material], Plan]:
         model = material.model
         if not material.exhaustive or len(model.bpe.vocabulary) < _STORED_FROM_ENTRIES:
             return plan(material)
-        key = f"{plan.__module__} {_code_digest()} {fingerprint(model)}"
+        key = f"{plan.__module__} {code_digest('inputs')} {fingerprint(model)}"
         loaded: Plan = pickle.loads(cached(key, ".plan", lambda: pickle.dumps(plan(material))).read_bytes())
         return loaded
 

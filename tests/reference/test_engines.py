@@ -55,7 +55,7 @@ def test_the_engine_gives_what_the_case_says_and_any_difference_is_stated(case, 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_gate_calls_each_difference_known_and_names_it(engine, tmp_path, monkeypatch):
     # The phase's other texts would take a second under each of these models.
-    monkeypatch.setattr("equivalence.inputs.phases.fixtures._shipped", list)
+    monkeypatch.setattr("equivalence.inputs.phases.fixtures.load_fixtures", list)
     monkeypatch.setattr("equivalence.inputs.phases.fixtures._sample_lines", list)
     cases = [case for case in SHORT if case.engine == engine and "known" in case.stated]
     models = [case.load(tmp_path) for case in cases]

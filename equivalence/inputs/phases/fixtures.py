@@ -13,11 +13,6 @@ _LONG = 1024
 
 
 @cache
-def _shipped() -> list[Fixture]:
-    return load_fixtures()
-
-
-@cache
 def _sample_lines() -> list[str]:
     """The samples in cuts of a few hundred characters that keep their line ends and indentation."""
     return [
@@ -45,8 +40,8 @@ def _prefix(text: str, size: int) -> list[str]:
 def plan(material: Material) -> Plan:
     model = material.model
     # A shipped fixture speaks of embedded models, and a user's file may have the same name as one.
-    shipped = [f for f in _shipped() if not f.only or (model.origin.embedded and model.name in f.only)]
-    own = [f for f in material.user_fixtures if not f.only or model.name in f.only]
+    shipped = [f for f in load_fixtures() if not f.only or (model.origin.embedded and model.name in f.only)]
+    own = [f for f in material.user_fixtures if f.runs_on(model.name)]
     problems = [
         f"Fixture {fixture.name!r} in {fixture.source} {contradiction}."
         for fixture in (shipped if model.origin.embedded else []) + own
