@@ -15,7 +15,7 @@ import numba
 import numpy as np
 from filelock import FileLock
 
-from equivalence.files import cache_dir
+from equivalence.cache import cache_dir
 
 Array = np.ndarray[Any, Any]
 Arguments = ParamSpec("Arguments")

@@ -10,9 +10,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from equivalence.cache import cache_dir
 from equivalence.errors import EquivalenceError
 from equivalence.fast.jit import Array
-from equivalence.files import cache_dir, write_atomically
+from equivalence.files import write_atomically
 
 MAX_STORED_BYTES = 512 << 20
 

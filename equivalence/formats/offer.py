@@ -8,28 +8,27 @@ import hashlib
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import fields, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import msgspec
 
+from equivalence.cache import cache_dir
 from equivalence.errors import InexpressibleError
-from equivalence.files import cache_dir, write_atomically
+from equivalence.files import write_atomically
 from equivalence.formats import encodings, tiktoken_text, tokenizer_json
+from equivalence.formats.fingerprint import fingerprint
 from equivalence.formats.merge_modes import as_ranks
 from equivalence.formats.source import Source
 from equivalence.formats.supplements import supplement_of
 from equivalence.formats.tokenizer_json.reader import SWITCHED_OFF
-from equivalence.model import Bpe, Model, Origin
+from equivalence.model import Model
 
 FORMS = ("tiktoken", "tokenizer_json")
 CACHE_BYTES = 1 << 30
 # A file used more recently may be about to be opened by a subject of another run.
 _IN_USE_SECONDS = 6 * 3600
-_DIGESTS: WeakKeyDictionary[Bpe, str] = WeakKeyDictionary()
 
 
 def offer(model: Model, forms: Collection[str] = FORMS) -> dict[str, Any]:
@@ -48,18 +47,6 @@ def why_not(model: Model, form: str) -> str | None:
     except InexpressibleError as error:
         return str(error)
     return None
-
-
-def fingerprint(model: Model) -> str:
-    """The SHA-256 of a model's definition. Its name, and the file that it came from, play no part."""
-    bpe = model.bpe
-    if bpe not in _DIGESTS:
-        values = {field.name: getattr(bpe, field.name) for field in fields(bpe)}
-        encoded = msgspec.msgpack.encode(values, enc_hook=lambda mapping: dict(mapping.items()))
-        _DIGESTS[bpe] = hashlib.sha256(encoded).hexdigest()
-    # A set's order, and so its repr, varies between runs.
-    rest = replace(model, name="", quirks=frozenset(), origin=Origin())
-    return hashlib.sha256(f"{_DIGESTS[bpe]} {rest!a} {sorted(model.quirks)}".encode()).hexdigest()
 
 
 def _name(model: Model) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 
 from equivalence.errors import EquivalenceError
 from equivalence.files import write_atomically
-from equivalence.formats.offer import fingerprint
+from equivalence.formats.fingerprint import fingerprint
 from equivalence.gate.matrix import with_vocabulary
 from equivalence.gate.options import Options
 from equivalence.inputs.fixtures import load_fixtures

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from equivalence.faults.stage import Stage
-from equivalence.formats.offer import fingerprint
+from equivalence.formats.fingerprint import fingerprint
 from equivalence.gate.options import Options
 from equivalence.gate.pair import Pair
 from equivalence.gate.report import (

@@ -3,7 +3,8 @@
 import pickle
 from collections.abc import Callable
 
-from equivalence.formats.offer import cached, code_digest, fingerprint
+from equivalence.formats.fingerprint import fingerprint
+from equivalence.formats.offer import cached, code_digest
 from equivalence.inputs.material import Material
 from equivalence.inputs.plan import Plan
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from equivalence.cache import cache_dir
 from equivalence.errors import SubjectError
-from equivalence.files import cache_dir
 from equivalence.subjects import lifetime
 from equivalence.subjects.sources import Sources
 

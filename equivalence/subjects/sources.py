@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from equivalence.cache import cache_dir
 from equivalence.errors import SubjectError
-from equivalence.files import cache_dir
 
 _NEVER_SOURCE = {".git", ".hg", ".jj", ".hypothesis", ".nox", ".tox", "__pycache__", "node_modules"}
 # Beside a manifest these hold what was built. Deeper down they may be packages like any other.

@@ -1,6 +1,6 @@
 import pytest
 
-from equivalence.files import cache_dir
+from equivalence.cache import cache_dir
 from equivalence.gate.corpus import journal, tasks
 
 

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 
 from equivalence.errors import EquivalenceError, InexpressibleError, ModelError
 from equivalence.formats import inspect, load, save, source, tokenizer_json, ttkb
-from equivalence.formats.offer import fingerprint
+from equivalence.formats.fingerprint import fingerprint
 from equivalence.reference import Reference
 from tests.formats.builders import added, document, put, rank_text, ranks, read, sequence, split
 

@@ -9,7 +9,8 @@ from tiktoken_ext import openai_public
 
 from equivalence.errors import ModelError, PatternError
 from equivalence.formats import embedded, encodings, load, save, ttkb
-from equivalence.formats.offer import fingerprint, offer
+from equivalence.formats.fingerprint import fingerprint
+from equivalence.formats.offer import offer
 from equivalence.model import Dialect, Pattern
 from equivalence.model.pattern import CL100K, GPT2, O200K
 from equivalence.reference import Reference

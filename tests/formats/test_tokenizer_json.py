@@ -7,7 +7,7 @@ from tokenizers import Tokenizer
 
 from equivalence.errors import ModelError
 from equivalence.formats import embedded, load, tokenizer_json
-from equivalence.formats.offer import fingerprint
+from equivalence.formats.fingerprint import fingerprint
 from equivalence.formats.releases import refusals
 from equivalence.formats.tokenizer_json.steps import STAGES
 from equivalence.model import decoders, normalizers, pre_tokenizers

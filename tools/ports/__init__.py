@@ -8,8 +8,8 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+from equivalence.cache import cache_dir
 from equivalence.errors import SubjectError
-from equivalence.files import cache_dir
 
 _HERE = Path(__file__).parent
 

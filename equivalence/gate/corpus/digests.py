@@ -14,7 +14,7 @@ import numpy as np
 
 from equivalence.errors import EquivalenceError
 from equivalence.fast.jit import Array
-from equivalence.formats.offer import fingerprint
+from equivalence.formats.fingerprint import fingerprint
 from equivalence.gate.corpus.tasks import Chunk
 from equivalence.gate.report import CorpusDigest
 from equivalence.gate.store import read_report

@@ -14,8 +14,8 @@ from contextlib import contextmanager, suppress
 from threading import RLock
 from typing import Any, NamedTuple
 
+from equivalence.cache import cache_dir
 from equivalence.errors import EquivalenceError
-from equivalence.files import cache_dir
 from equivalence.gate.difference import Difference
 from equivalence.inputs.case import Case, Output
 from equivalence.inputs.phases import CORPUS

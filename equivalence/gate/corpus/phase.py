@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from equivalence.errors import EquivalenceError
-from equivalence.formats.offer import fingerprint
+from equivalence.formats.fingerprint import fingerprint
 from equivalence.gate.corpus.builds import build_of, own_build
 from equivalence.gate.corpus.digests import Stored
 from equivalence.gate.corpus.evidence import Evidence
