@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from threading import Event
 from zlib import crc32
 
@@ -59,11 +59,7 @@ class Sessions(ExitStack):
         return self._open[id(subject)]
 
     def load(self, subject: Subject, model: Model) -> Identity | Unsupported:
-        loaded = self.of(subject).load(model)
-        # The two engines show their pieces through probe vocabularies.
-        if isinstance(loaded, Identity) and subject.engine in ("tiktoken", "tokenizers"):
-            return replace(loaded, features=loaded.features | {"split"})
-        return loaded
+        return self.of(subject).load(model)
 
     def admit(self, run: Run, pairs: Sequence[Pair]) -> list[Pair]:
         """Loads the pairs' one model. Returns those that can run, and writes down why the others cannot."""

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -29,10 +30,17 @@ class Requirement:
     path: Path | None = None
 
     def interpreter(self) -> Path:
-        """The Python of an environment that holds the package as its source is at this moment."""
+        """The Python of an environment that holds the package."""
         if self.path:
             return self._from_path(self.path)
         return environment([self._pinned_url(self.url) if self.url else f"{self.name}=={self.version}"])
+
+    @cached_property
+    def source_hash(self) -> str | None:
+        """Identifies the source of a fork. None for a release."""
+        if self.path:
+            return Sources.of(self.path).fingerprint()
+        return _key(self._pinned_url(self.url)) if self.url else None
 
     def _pinned_url(self, url: str) -> str:
         """A branch moves and an archive can be replaced, so the URL is resolved again on every run."""

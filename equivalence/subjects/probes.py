@@ -185,15 +185,6 @@ class SuffixProber(Prober):
         return _as_text(from_stand_ins(text) or piece) if self._normalized_to_bytes else text
 
 
-def prober_for(
-    engine: str | None, model: Model, request: Mapping[str, Any], supervisor: Supervisor
-) -> Prober | None:
-    """Other people's adapters are never probed: they may answer a probe with a vocabulary of their own."""
-    if engine == "tiktoken":
-        return RankProber(model, request, supervisor)
-    return SuffixProber(model, request, supervisor) if engine == "tokenizers" else None
-
-
 def _has_byte_level(step: dict[str, Any] | None) -> bool:
     if step is None:
         return False

@@ -10,17 +10,15 @@ from typing import Any
 from equivalence.formats.offer import FORMS, offer, why_not
 from equivalence.model import Bpe, Model
 from equivalence.subjects import replies
-from equivalence.subjects.probes import Prober, prober_for
+from equivalence.subjects.engines import Engine
+from equivalence.subjects.probes import Prober
 from equivalence.subjects.results import Failure, Identity, Unsupported
 from equivalence.subjects.session import Session
 from equivalence.subjects.supervisor import Supervisor
 
-OWN_ENGINES = ("reference", "fast")
-_FORM = {"tiktoken": "tiktoken", "tokenizers": "tokenizer_json"}
-
 
 class ProcessSession(Session):
-    def __init__(self, supervisor: Supervisor, engine: str | None) -> None:
+    def __init__(self, supervisor: Supervisor, engine: Engine | None) -> None:
         super().__init__()
         self._supervisor = supervisor
         self._engine = engine
@@ -34,9 +32,7 @@ class ProcessSession(Session):
         return self._supervisor.process.pid if self._supervisor.process else None
 
     def split(self, texts: Sequence[str]) -> list[list[str] | Failure] | Unsupported:
-        if "split" in self.features or self._prober is None:
-            return super().split(texts)
-        return self._prober.split(texts)
+        return self._prober.split(texts) if self._prober else super().split(texts)
 
     def pickle(self) -> bool:
         return "pickle" in self.features and self._supervisor.perform({"op": "pickle"})
@@ -56,11 +52,16 @@ class ProcessSession(Session):
 
     def _load(self, model: Model) -> Identity | Unsupported:
         self._drop_prober()
-        request = load_request(model, self._engine)
-        if self._engine in _FORM and not request[_FORM[self._engine]]:
-            return Unsupported(str(why_not(model, _FORM[self._engine])))
-        self._prober = prober_for(self._engine, model, request, self._probe_supervisor)
-        return self._supervisor.load(request)
+        engine = self._engine
+        request = load_request(model, engine)
+        if engine and engine.forms and not any(request[form] for form in engine.forms):
+            return Unsupported(str(why_not(model, engine.forms[0])))
+        answer = self._supervisor.load(request)
+        # Other people's adapters are never probed: they may answer a probe with a vocabulary of their own.
+        if isinstance(answer, Identity) and engine and engine.prober:
+            self._prober = engine.prober(model, request, self._probe_supervisor)
+            return dataclasses.replace(answer, features=answer.features | {"split"})
+        return answer
 
     def _run(
         self, request: dict[str, Any], inputs: Sequence[Any], shape: replies.Shape, timeout: float | None
@@ -75,13 +76,13 @@ class ProcessSession(Session):
         self._prober = None
 
 
-def load_request(model: Model, engine: str | None) -> dict[str, Any]:
+def load_request(model: Model, engine: Engine | None) -> dict[str, Any]:
     """Our own engines get the model itself: they must also run those that no file format expresses."""
     request = {"op": "load", "protocol": 1}
-    if engine in OWN_ENGINES:
+    if engine and not engine.forms:
         pipeline = _pickled(dataclasses.replace(model, bpe=Bpe({})))
         return {**request, "model": model.name, "pipeline": pipeline, "bpe": _pickled_bpe(model.bpe)}
-    return {**request, **offer(model, forms=[_FORM[engine]] if engine else FORMS)}
+    return {**request, **offer(model, forms=engine.forms if engine else FORMS)}
 
 
 def plain_bpe(bpe: Bpe) -> Bpe:

@@ -8,14 +8,14 @@ from functools import cached_property
 from pathlib import Path
 
 from equivalence.errors import SubjectError, suggestion
+from equivalence.subjects import builds
 from equivalence.subjects.callable_session import CallableSession
+from equivalence.subjects.engines import ENGINES, Engine
 from equivalence.subjects.environments import Requirement, local_source
 from equivalence.subjects.patience import DEFAULT_TIMEOUT
-from equivalence.subjects.process_session import OWN_ENGINES, ProcessSession
+from equivalence.subjects.process_session import ProcessSession
 from equivalence.subjects.session import Session
 from equivalence.subjects.supervisor import Supervisor
-
-ENGINES = ("tiktoken", "tokenizers", *OWN_ENGINES)
 
 _LAUNCHER = str(Path(__file__).parent / "adapters" / "launch.py")
 _FORMS = f"{', '.join(ENGINES)}, NAME==VERSION, NAME@PATH_OR_URL, py:MODULE:FUNCTION or cmd:COMMAND"
@@ -25,12 +25,22 @@ _COMPILE_SECONDS = 300.0
 @dataclass(frozen=True)
 class Subject:
     spec: str
-    # The same for every version and fork of a built-in engine; None for other people's adapters.
-    engine: str | None = None
+    # The same row for every version and fork of an engine; None for other people's adapters.
+    built_in: Engine | None = None
     timeout: float | None = None
     memory: int | None = None
     requirement: Requirement | None = None
     function: Callable[[str], object] | None = field(default=None, repr=False)
+
+    @property
+    def engine(self) -> str | None:
+        """The name of the built-in engine."""
+        return self.built_in.name if self.built_in else None
+
+    @property
+    def shares_fast_path(self) -> bool:
+        """Whether the subject runs `FastEncoder`, which then must not also supply the expected ids."""
+        return self.built_in is not None and self.built_in.shares_fast_path
 
     @property
     def concurrent(self) -> bool:
@@ -42,24 +52,47 @@ class Subject:
         """What starts the subject; a string is for the shell. Builds the environment if there is one."""
         if self.spec.startswith("cmd:"):
             return self.spec.removeprefix("cmd:")
-        if self.engine is None:
+        if self.built_in is None:
             return [sys.executable, _LAUNCHER, "function", self.spec.removeprefix("py:")]
-        if self.requirement:
-            # -I: neither PYTHONPATH nor the user's site may put another build in front of this one.
-            return [str(self.requirement.interpreter()), "-I", _LAUNCHER, self.engine]
-        return [sys.executable, _LAUNCHER, "own" if self.engine in OWN_ENGINES else self.engine, self.engine]
+        return [*self._python, _LAUNCHER, self.built_in.adapter, self.built_in.name]
+
+    @cached_property
+    def build(self) -> str:
+        """A hash that is the same on two machines with the same build, and differs between two forks.
+
+        It is exact for the built-in engines. Of an adapter it covers only the files that the subject names.
+        Builds the environment if there is one.
+        """
+        if self.built_in is None:
+            return builds.adapter_build(self.spec)
+        if self.built_in.package is None:
+            return builds.own_build()
+        # Two machines seldom compile the same source to the same bytes, so a fork goes by its source.
+        if self.requirement and self.requirement.source_hash:
+            return self.requirement.source_hash
+        return builds.package_build(builds.installed_at(self._python, self.built_in.package.modules))
+
+    @cached_property
+    def _python(self) -> list[str]:
+        """The start of a command that runs the interpreter which has the engine."""
+        requirement, package = self.requirement, self.built_in and self.built_in.package
+        if package and not requirement and not builds.installed_at([sys.executable], package.modules):
+            requirement = Requirement(package.name, version=package.current)
+        # -I: neither PYTHONPATH nor the user's site may put another build in front of the environment's.
+        # -B: the environment stays as it was when its files were hashed.
+        return [str(requirement.interpreter()), "-I", "-B"] if requirement else [sys.executable]
 
     @property
     def load_timeout(self) -> float:
         """The seconds allowed for starting and loading a model."""
-        return max(4 * (self.timeout or DEFAULT_TIMEOUT), _COMPILE_SECONDS if self.engine else 5.0)
+        return max(4 * (self.timeout or DEFAULT_TIMEOUT), _COMPILE_SECONDS if self.built_in else 5.0)
 
     def open(self) -> Session:
         if self.function is not None:
             return CallableSession(self.spec, self.function)
         timeout = self.timeout or DEFAULT_TIMEOUT
         return ProcessSession(
-            Supervisor(self.spec, self.command, timeout, self.load_timeout, self.memory), self.engine
+            Supervisor(self.spec, self.command, timeout, self.load_timeout, self.memory), self.built_in
         )
 
 
@@ -87,13 +120,16 @@ def resolve(
     name, *source = (part.strip() for part in re.split("(==|@)", spec, maxsplit=1))
     if name not in ENGINES:
         raise SubjectError(f"Unknown subject {spec!r}.{suggestion(name, ENGINES)} A subject is {_FORMS}.")
-    return Subject(spec, name, timeout, memory, _requirement(name, *source) if source else None)
+    engine = ENGINES[name]
+    return Subject(spec, engine, timeout, memory, _requirement(engine, *source) if source else None)
 
 
-def _requirement(name: str, separator: str, source: str) -> Requirement:
-    spec = name + separator + source
-    if name in OWN_ENGINES:
-        raise SubjectError(f"{spec!r}: only tiktoken and tokenizers come in other versions.")
+def _requirement(engine: Engine, separator: str, source: str) -> Requirement:
+    spec = engine.name + separator + source
+    if engine.package is None:
+        others = " and ".join(other.name for other in ENGINES.values() if other.package)
+        raise SubjectError(f"{spec!r}: only {others} come in other versions.")
+    name = engine.package.name
     if separator == "==":
         if not re.fullmatch(r"[0-9][0-9A-Za-z.+!]*", source):
             raise SubjectError(f"{spec!r} names no exact version. Write it as in tokenizers==0.23.3.")

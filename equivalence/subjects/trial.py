@@ -44,7 +44,7 @@ def try_adapter(subject: Subject, models: Iterable[Model]) -> Iterator[Outcome]:
     """Uses the first model that the subject accepts. Stops at a problem that would spoil the later trials."""
     refusals = []
     for model in models:
-        request = json.dumps(load_request(model, subject.engine)).encode()
+        request = json.dumps(load_request(model, subject.built_in)).encode()
         try:
             answer, seconds, ending = _load_and_leave(subject, request)
         except RequestFailed as error:

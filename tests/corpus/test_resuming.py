@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import pytest
+from equivalence.gate.corpus.builds import build_of
 
 from equivalence import check
 from equivalence.gate.corpus import phase
-from equivalence.gate.corpus.builds import build_of
 from equivalence.gate.run import Interrupted
 from equivalence.subjects import resolve
 from tests.corpus.helpers import BOM_LINE, PROSE, essence, model, phase_of, run, subject, write_records

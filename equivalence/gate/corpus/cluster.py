@@ -17,10 +17,10 @@ from typing import Any
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 
 from equivalence.errors import EquivalenceError
-from equivalence.gate.corpus.builds import own_build
 from equivalence.gate.corpus.pools import Pool
 from equivalence.gate.corpus.tasks import Part
 from equivalence.gate.corpus.worker import Crew, Job, Outcome, Side
+from equivalence.subjects.builds import own_build
 from equivalence.subjects.process_session import plain_bpe
 
 _WAIT_FOR_WORKER_SECONDS = 300

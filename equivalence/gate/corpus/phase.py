@@ -11,7 +11,6 @@ from typing import Any
 
 from equivalence.errors import EquivalenceError
 from equivalence.formats.fingerprint import fingerprint
-from equivalence.gate.corpus.builds import build_of, own_build
 from equivalence.gate.corpus.digests import Stored
 from equivalence.gate.corpus.evidence import Evidence
 from equivalence.gate.corpus.journal import Journal, side_of
@@ -26,6 +25,7 @@ from equivalence.gate.report import CorpusDigest
 from equivalence.gate.trial import Tally
 from equivalence.inputs.phases import CORPUS
 from equivalence.subjects import Subject
+from equivalence.subjects.builds import own_build
 
 _NAMED_FILES = 3
 
@@ -139,7 +139,7 @@ class Corpus:
             own_build(),
             (job.model.name, fingerprint(job.model), bool(job.oracle), job.digest_subjects),
             [
-                (subject.spec, it.name, it.version, sorted(it.features), build_of(subject))
+                (subject.spec, it.name, it.version, sorted(it.features), subject.build)
                 for subject, it in sides
             ],
             [path.absolute() for path in self._files],

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from equivalence.files import file_sha256
 from equivalence.gate.corpus.digests import IdsDigest
 from equivalence.gate.corpus.journal import Journal
 from equivalence.gate.corpus.pools import Pool
-from equivalence.gate.corpus.tasks import Part, file_sha256, read_tasks
+from equivalence.gate.corpus.tasks import Part, read_tasks
 from equivalence.gate.corpus.worker import Job, Outcome
 from equivalence.gate.options import Options
 

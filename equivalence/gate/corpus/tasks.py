@@ -1,6 +1,5 @@
 """A corpus as a stream of tasks of about equal size. A task carries its text, so a worker reads no file."""
 
-import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from equivalence.errors import EquivalenceError
+from equivalence.files import file_sha256
 from equivalence.gate.options import Options
 from equivalence.inputs.corpus import CHUNK_CHARACTERS, corpus_files, file_kind, read_documents
 from equivalence.model import Model
@@ -53,14 +53,6 @@ def readable_files(options: Options) -> list[Path]:
         if not os.access(path, os.R_OK):
             raise EquivalenceError(f"Cannot read {path}: Permission denied.")
     return files
-
-
-def file_sha256(path: Path) -> str:
-    try:
-        with path.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
-    except OSError as error:
-        raise EquivalenceError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def task_characters(options: Options) -> int:

@@ -1,0 +1,57 @@
+"""Hashes that tell one build of a subject from another. They depend on content, never on where it is."""
+
+import hashlib
+import json
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+from equivalence.errors import SubjectError
+from equivalence.files import file_sha256
+
+_LOCATE = str(Path(__file__).parent / "adapters" / "locate.py")
+
+
+@cache
+def own_build() -> str:
+    """The hash of this package's code."""
+    return _hash_of(Path(__file__).parents[1].rglob("*.py"))
+
+
+def installed_at(python: Sequence[str], modules: Sequence[str]) -> list[Path]:
+    """Where the interpreter that `python` starts finds these modules. Empty if it lacks the first.
+
+    That interpreter is asked, because this one may have other folders on its path, such as the working folder.
+    """
+    found = subprocess.run([*python, _LOCATE, *modules], stdin=subprocess.DEVNULL, capture_output=True)
+    if found.returncode:
+        raise SubjectError(f"Cannot look for {modules[0]}: {found.stderr.decode(errors='replace')[-2000:]}")
+    return [Path(place) for place in json.loads(found.stdout.splitlines()[-1])]
+
+
+def package_build(places: Sequence[Path]) -> str:
+    """The hash of the files of an installed package, given its folders."""
+    files = (file for place in places for file in (place, *place.rglob("*")))
+    return _hash_of(file for file in files if file.is_file() and file.parent.name != "__pycache__")
+
+
+def adapter_build(spec: str) -> str:
+    """The hash of the programs and files that a `cmd:` or `py:` subject names. It may load others too."""
+    words = re.split(r"""[\s:='"]+""", spec)
+    programs = [shutil.which(word) or word for word in words]
+    modules = [f"{word.replace('.', '/')}.py" for word in words]
+    return _hash_of(Path(name) for name in programs + modules if _is_file(name))
+
+
+def _hash_of(files: Iterable[Path]) -> str:
+    return hashlib.sha256(" ".join(sorted(map(file_sha256, files))).encode()).hexdigest()
+
+
+def _is_file(name: str) -> bool:
+    try:
+        return Path(name).is_file()
+    except (OSError, ValueError):
+        return False

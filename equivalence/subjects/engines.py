@@ -1,0 +1,56 @@
+"""The built-in subjects. Each is one row of `ENGINES` and one module of `adapters/`."""
+
+from dataclasses import dataclass
+
+from equivalence.subjects.probes import Prober, RankProber, SuffixProber
+
+
+@dataclass(frozen=True)
+class Package:
+    """The library that an engine comes from."""
+
+    # Its name on PyPI.
+    name: str
+    # The release that runs if the user names none and has none installed.
+    current: str
+    # The top-level modules that hold its code. The first is the one that users import.
+    modules: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Engine:
+    # What the user writes as the SUBJECT, and what the shipped known differences call it.
+    name: str
+    # `adapters/ADAPTER_adapter.py` runs it.
+    adapter: str
+    # None for this project's own tokenizers.
+    package: Package | None = None
+    # The fields of the `load` request that it can read a model from. With none, it is sent the model itself.
+    forms: tuple[str, ...] = ()
+    # Finds the pieces of an engine that has no call to show them.
+    prober: type[Prober] | None = None
+    # Whether it runs `FastEncoder`, which then must not also supply the expected ids.
+    shares_fast_path: bool = False
+
+
+ENGINES = {
+    engine.name: engine
+    for engine in (
+        Engine(
+            "tiktoken",
+            adapter="tiktoken",
+            package=Package("tiktoken", "0.14.0", ("tiktoken", "tiktoken_ext")),
+            forms=("tiktoken",),
+            prober=RankProber,
+        ),
+        Engine(
+            "tokenizers",
+            adapter="tokenizers",
+            package=Package("tokenizers", "1.0.1", ("tokenizers",)),
+            forms=("tokenizer_json",),
+            prober=SuffixProber,
+        ),
+        Engine("reference", adapter="own"),
+        Engine("fast", adapter="own", shares_fast_path=True),
+    )
+}
