@@ -1,5 +1,6 @@
 """Where shipped data lives, and how a file is replaced safely."""
 
+import hashlib
 import uuid
 from pathlib import Path
 
@@ -23,3 +24,11 @@ def write_atomically(path: Path, content: bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise EquivalenceError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def file_sha256(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise EquivalenceError(f"Cannot read {path}: {error.strerror}.") from error

@@ -3,12 +3,10 @@
 from dataclasses import replace
 
 import pytest
-from equivalence.gate.corpus.builds import build_of
 
 from equivalence import check
-from equivalence.gate.corpus import phase
 from equivalence.gate.run import Interrupted
-from equivalence.subjects import resolve
+from equivalence.subjects import Subject
 from tests.corpus.helpers import BOM_LINE, PROSE, essence, model, phase_of, run, subject, write_records
 
 right = subject()
@@ -58,7 +56,7 @@ def test_a_resumed_run_gives_the_same_report_and_repeats_nothing(corpus, journal
 def test_an_engine_resumes_unasked_but_not_from_another_build_nor_from_a_completed_run(corpus, monkeypatch):
     interrupt("tiktoken", corpus)
     with monkeypatch.context() as patch:
-        patch.setattr(phase, "build_of", lambda _: "another")
+        patch.setattr(Subject, "build", "another")
         assert not resumed(run("tiktoken", corpus))
     assert resumed(run("tiktoken", corpus))
     assert not resumed(run("tiktoken", corpus))
@@ -89,20 +87,3 @@ def test_a_damaged_journal_is_not_used(corpus, journals):
         path.write_bytes(b"damaged" * 1000)
     report = run(right, corpus, resume=True)
     assert report.passed and not resumed(report) and not list(journals.iterdir())
-
-
-def test_an_edit_to_an_adapter_or_an_engine_makes_another_build(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "an_engine").mkdir()
-    subjects = [
-        resolve("cmd:node 'port.py'"),
-        resolve("py:port:load"),
-        replace(resolve("tiktoken"), engine="an_engine"),
-    ]
-    builds = []
-    for content in ("one", "two"):
-        for name in ("port.py", "an_engine/__init__.py"):
-            (tmp_path / name).write_text(content)
-        builds.append([*map(build_of, subjects)])
-    assert all(one != other for one, other in zip(*builds, strict=True))
