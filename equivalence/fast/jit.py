@@ -4,18 +4,16 @@ Kernels allocate nothing: Python hands them every array. That lets them run with
 would otherwise cost two atomic operations for each array in each call, and it halves their compile time.
 """
 
-import hashlib
-import sys
+import pickle
 from collections.abc import Callable
-from functools import cache, wraps
-from pathlib import Path
+from functools import wraps
+from threading import Lock
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
-from filelock import FileLock
 
-from equivalence.cache import cache_dir
+from equivalence.cache import Entry
 
 Array = np.ndarray[Any, Any]
 Arguments = ParamSpec("Arguments")
@@ -43,42 +41,41 @@ def _widened(kind: Any) -> Any:
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A function that Python calls, always with arguments of the same types. It is compiled on first use."""
     dispatcher = _numba.njit(function, **_OPTIONS)
-    ready = False
+    ready, lock = False, Lock()
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
         nonlocal ready
         if not ready:
-            _load(dispatcher, arguments)
-            ready = True
+            with lock:
+                if not ready:
+                    _load(dispatcher, arguments)
+                    ready = True
         return dispatcher(*arguments)
 
     return cast(Callable[Arguments, Result], call)
 
 
 def _load(dispatcher: Any, arguments: tuple[Any, ...]) -> None:
-    """Under the lock one process compiles, and the others wait and then read what it wrote."""
-    folder = cache_dir("kernels") / _sources_digest(Path(dispatcher.py_func.__code__.co_filename).parent)
-    folder.mkdir(exist_ok=True)
-    with FileLock(folder / f"{dispatcher.__name__}.lock"), _numba.core.compiler_lock.global_compiler_lock:
-        if dispatcher.signatures:
-            return
-        # numba takes its folder from a global setting, which belongs to the program that imported us.
-        theirs, _numba.config.CACHE_DIR = _numba.config.CACHE_DIR, str(folder)
-        try:
-            dispatcher.enable_caching()
-        finally:
-            _numba.config.CACHE_DIR = theirs
-        dispatcher.compile(tuple(map(_numba.typeof, arguments)))
+    """Gives the dispatcher its machine code, from the cache or by compiling it.
+
+    numba's own cache is not used. It runs damaged code, and it notices a change only to a kernel's own file,
+    not to the helpers that were inlined.
+    """
+    function, context = dispatcher.py_func, dispatcher.targetctx
+    signature = tuple(map(_numba.typeof, arguments))
+
+    def compiled() -> bytes:
+        dispatcher.compile(signature)
+        return bytes(_numba.core.serialize.dumps(dispatcher.overloads[signature]._reduce()))
+
+    with _numba.core.compiler_lock.global_compiler_lock:
+        context.refresh()
+        processor = context.codegen().magic_tuple()
+    settings = (_numba.config.BOUNDSCHECK, _numba.config.OPT)
+    key = ascii((function.__qualname__, signature, processor, settings))
+    code = Entry("kernels", ".kernel", key.encode(), function.__module__).content(compiled)
+    with _numba.core.compiler_lock.global_compiler_lock:
+        if not dispatcher.signatures:
+            dispatcher.add_overload(_numba.core.compiler.CompileResult._rebuild(context, *pickle.loads(code)))
         dispatcher.disable_compile()
-
-
-@cache
-def _sources_digest(package: Path) -> str:
-    """numba notices a change only to a kernel's own file, and not to the helpers that it inlined."""
-    digest = hashlib.sha256(f"{sys.version} {_numba.__version__} {_numba.config.BOUNDSCHECK}".encode())
-    for path in sorted({*package.glob("*.py"), Path(__file__)}):
-        source = path.read_bytes()
-        if b"@helper" in source or b"@kernel" in source or b"@intrinsic" in source:
-            digest.update(source)
-    return digest.hexdigest()[:16]

@@ -2,6 +2,8 @@
 
 import marshal
 import threading
+from collections.abc import Mapping
+from dataclasses import fields
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -56,17 +58,10 @@ def _compile(bpe: Bpe) -> Merger:
     if len(entries) < _STORED_FROM:
         arrays = build()
     else:
-        mode = (
-            bpe.byte_level,
-            bpe.whole_piece_lookup,
-            bpe.unknown_token,
-            bpe.fuse_unknown,
-            bpe.byte_fallback,
-        )
-        foreign = (dict(bpe.foreign_entries), bpe.merges_stand_ins)
-        affixes = (bpe.continuing_prefix, bpe.end_of_word_suffix)
+        values = [getattr(bpe, field.name) for field in fields(bpe)]
+        definition = [dict(value) if isinstance(value, Mapping) else value for value in values]
         # Version 2 is the last whose output depends on values alone.
-        arrays = stored(marshal.dumps((entries, bpe.merges, foreign, mode, affixes), 2), build)
+        arrays = stored(marshal.dumps(definition, 2), build)
     ranks, made, byte_ranks, slots, data, shapes, marks = arrays
     rules = Rules(alphabet, pairs_in(ranks), made, byte_ranks)
     return Merger(rules, strings_in(slots, data), len(shapes) > 0, Seams(shapes, marks))

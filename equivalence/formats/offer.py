@@ -5,18 +5,15 @@ and is None unless it is exactly the same tokenizer.
 """
 
 import hashlib
-import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from equivalence.cache import cache_dir
+from equivalence.cache import Entry
 from equivalence.errors import InexpressibleError
-from equivalence.files import write_atomically
 from equivalence.formats import encodings, tiktoken_text, tokenizer_json
 from equivalence.formats.fingerprint import fingerprint
 from equivalence.formats.merge_modes import as_ranks
@@ -26,9 +23,6 @@ from equivalence.formats.tokenizer_json.reader import SWITCHED_OFF
 from equivalence.model import Model
 
 FORMS = ("tiktoken", "tokenizer_json")
-CACHE_BYTES = 1 << 30
-# A file used more recently may be about to be opened by a subject of another run.
-_IN_USE_SECONDS = 6 * 3600
 
 
 def offer(model: Model, forms: Collection[str] = FORMS) -> dict[str, Any]:
@@ -68,7 +62,7 @@ def _rank_file(model: Model) -> dict[str, Any]:
     if own and tiktoken_text.is_plain(own.content):
         path = own.path
     else:
-        path = cached(fingerprint(model), ".tiktoken", lambda: tiktoken_text.serialize(as_ranks(model)))
+        path = _converted(fingerprint(model), ".tiktoken", lambda: tiktoken_text.serialize(as_ranks(model)))
     pattern = supplement.pattern and supplement.pattern.source
     return {"path": str(path), "pattern": pattern, "special_tokens": dict(supplement.special_tokens)}
 
@@ -76,13 +70,15 @@ def _rank_file(model: Model) -> dict[str, Any]:
 def _tokenizer_json(model: Model) -> str:
     own = _own_file(model, "tokenizer.json")
     if own is None:
-        return str(cached(fingerprint(model), ".json", lambda: tokenizer_json.write_exactly(model)))
+        return str(_converted(fingerprint(model), ".json", lambda: tokenizer_json.write_exactly(model)))
     parts = msgspec.json.decode(own.body, type=dict[str, msgspec.Raw])
     switched_off = {key: None for key in SWITCHED_OFF if bytes(parts.get(key, b"null")) != b"null"}
     if own.body == own.content and not switched_off:
         return str(own.path)
     # No engine reads past a byte order mark. Everything else keeps the user's spelling.
-    return str(cached(str(model.origin.sha256), ".json", lambda: msgspec.json.encode(parts | switched_off)))
+    return str(
+        _converted(str(model.origin.sha256), ".json", lambda: msgspec.json.encode(parts | switched_off))
+    )
 
 
 def _own_file(model: Model, format_name: str) -> Source | None:
@@ -97,45 +93,17 @@ def _own_file(model: Model, format_name: str) -> Source | None:
     return None
 
 
-def cached(key: str, suffix: str, convert: Callable[[], bytes]) -> Path:
-    """A refusal is cached too. The lock only saves work: files appear whole or not at all."""
-    from filelock import FileLock
+def _converted(key: str, suffix: str, convert: Callable[[], bytes]) -> Path:
+    """A cached file that holds what `convert` returns. A refusal is cached too, since it takes as long."""
 
-    folder = cache_dir("models").absolute()
-    code = code_digest("formats", "reference", "patterns", "unicode", "model")
-    name = hashlib.sha256(f"{code} {key} {suffix}".encode()).hexdigest()[:40]
-    path, refusal = folder / f"{name}{suffix}", folder / f"{name}.refused"
-    with FileLock(cache_dir("locks") / f"models-{name[:2]}"):
-        if path.exists():
-            path.touch()
-            return path
-        if refusal.exists():
-            raise InexpressibleError(refusal.read_text(encoding="utf-8"))
-        _make_room(folder)
+    def build() -> bytes:
+        refusal = Entry("models", ".refused", f"{key} {suffix}".encode(), __name__)
+        if (reason := refusal.read()) is not None:
+            raise InexpressibleError(reason.decode())
         try:
-            write_atomically(path, convert())
+            return convert()
         except InexpressibleError as error:
-            write_atomically(refusal, str(error).encode())
+            refusal.keep(str(error).encode())
             raise
-    return path
 
-
-@cache
-def code_digest(*layers: str) -> str:
-    """Of these packages' source, so that what other code than this has made is not reused."""
-    package = Path(__file__).parents[1]
-    sources = sorted(path for layer in layers for path in (package / layer).rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-
-
-@cache
-def _make_room(folder: Path) -> None:
-    """Once in a process, removes the files that were used longest ago while the cache is over its size."""
-    with suppress(OSError):  # Another run is removing or renaming files too.
-        files = sorted(((path.stat(), path) for path in folder.iterdir()), key=lambda file: file[0].st_mtime)
-        excess = sum(status.st_size for status, _ in files) - CACHE_BYTES
-        for status, path in files:
-            if excess <= 0 or status.st_mtime > time.time() - _IN_USE_SECONDS:
-                break
-            path.unlink()
-            excess -= status.st_size
+    return Entry("models", suffix, key.encode(), __name__).file(build)

@@ -3,8 +3,8 @@
 import pickle
 from collections.abc import Callable
 
+from equivalence.cache import Entry
 from equivalence.formats.fingerprint import fingerprint
-from equivalence.formats.offer import cached, code_digest
 from equivalence.inputs.material import Material
 from equivalence.inputs.plan import Plan
 
@@ -18,8 +18,9 @@ def stored(plan: Callable[[Material], Plan]) -> Callable[[Material], Plan]:
         model = material.model
         if not material.exhaustive or len(model.bpe.vocabulary) < _STORED_FROM_ENTRIES:
             return plan(material)
-        key = f"{plan.__module__} {code_digest('inputs')} {fingerprint(model)}"
-        loaded: Plan = pickle.loads(cached(key, ".plan", lambda: pickle.dumps(plan(material))).read_bytes())
+        key = f"{plan.__module__}.{plan.__qualname__} {material.thorough} {fingerprint(model)}"
+        entry = Entry("models", ".plan", key.encode(), plan.__module__, __name__)
+        loaded: Plan = pickle.loads(entry.content(lambda: pickle.dumps(plan(material))))
         return loaded
 
     return from_disk

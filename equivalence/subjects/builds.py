@@ -6,19 +6,18 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Sequence
-from functools import cache
 from pathlib import Path
 
+from equivalence.code_digest import package_digest
 from equivalence.errors import SubjectError
 from equivalence.files import file_sha256
 
 _LOCATE = str(Path(__file__).parent / "adapters" / "locate.py")
 
 
-@cache
 def own_build() -> str:
-    """The hash of this package's code."""
-    return _hash_of(Path(__file__).parents[1].rglob("*.py"))
+    """The hash of this package's code and data."""
+    return package_digest()
 
 
 def installed_at(python: Sequence[str], modules: Sequence[str]) -> list[Path]:

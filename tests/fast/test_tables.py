@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from equivalence import cache
+from equivalence.cache import cache_dir
 from equivalence.fast import FastEncoder, store, vocabulary
 from equivalence.fast.pairs import ABSENT, empty_pairs, with_pairs
 from equivalence.fast.pieces import pack, unpack
@@ -15,7 +17,7 @@ from equivalence.model import Bpe, Model
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "cache_dir", lambda _: tmp_path)
+    monkeypatch.setattr(cache, "cache_dir", lambda name: tmp_path if name == "tables" else cache_dir(name))
     return tmp_path
 
 
@@ -28,19 +30,12 @@ def test_a_stored_table_is_built_once_and_again_if_it_is_damaged(folder):
 
     assert store.stored(b"a", build)[0][-1] == store.stored(b"a", build)[0][-1] == 999
     assert len(builds) == 1
-    (path,) = folder.iterdir()
+    (path,) = folder.glob("*.npz")
     sound = path.read_bytes()
     for damaged in (b"", sound[:500], sound[:4000] + b"\xff" + sound[4001:]):
         path.write_bytes(damaged)
         assert np.array_equal(store.stored(b"a", build)[0], np.arange(1000))
     assert len(builds) == 4
-
-
-def test_the_store_is_bounded(folder, monkeypatch):
-    monkeypatch.setattr(store, "MAX_STORED_BYTES", 20_000)
-    for definition in range(5):
-        store.stored(bytes([definition]), lambda: [np.arange(1000)])
-    assert len(list(folder.iterdir())) == 2
 
 
 def test_vocabularies_that_differ_in_anything_do_not_share_stored_tables(folder, monkeypatch):
@@ -54,7 +49,7 @@ def test_vocabularies_that_differ_in_anything_do_not_share_stored_tables(folder,
     ]
     for change, ids in variants * 2:
         assert FastEncoder(Model("m", replace(bpe, **change))).encode("ab").tolist() == ids
-    assert len(list(folder.iterdir())) == len(variants)
+    assert len(list(folder.glob("*.npz"))) == len(variants)
 
 
 def test_a_pair_table_that_is_too_small_grows_and_loses_nothing():
@@ -82,9 +77,16 @@ print(bool(compiled.buffer))
 """
 
 
-def test_of_processes_that_start_together_one_compiles_and_the_other_reads(tmp_path):
-    environment = {**os.environ, "EQUIVALENCE_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-c", _COMPILE]
-    processes = [subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) for _ in range(2)]
+def start_kernel(cache_folder):
+    environment = {**os.environ, "EQUIVALENCE_CACHE_DIR": str(cache_folder)}
+    return subprocess.Popen([sys.executable, "-c", _COMPILE], env=environment, stdout=subprocess.PIPE)
+
+
+def test_one_of_two_processes_compiles_a_kernel_and_a_damaged_one_is_compiled_again(tmp_path):
+    processes = [start_kernel(tmp_path) for _ in range(2)]
     assert sorted(process.communicate()[0].strip() for process in processes) == [b"False", b"True"]
-    assert list(tmp_path.glob("kernels/**/*.nbc"))
+    (kernel,) = tmp_path.glob("kernels/*.kernel")
+    code = bytearray(kernel.read_bytes())
+    code[1000] ^= 1
+    kernel.write_bytes(code)
+    assert [start_kernel(tmp_path).communicate()[0].strip() for _ in range(2)] == [b"True", b"False"]

@@ -1,6 +1,5 @@
 import codecs
 import json
-import os
 import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from equivalence.formats import load, tokenizer_json
-from equivalence.formats import offer as offering
 from equivalence.formats.encodings import rank_model
 from equivalence.formats.offer import offer, why_not
 from equivalence.model import Origin, Pattern, UnicodeVersions
@@ -191,9 +189,17 @@ def test_a_conversion_is_made_once_even_by_many_threads_and_only_on_request(monk
     assert offer(with_ranks(ranks(b"ab"), Pattern(".")))["tokenizer_json"] not in paths
 
 
-def test_a_full_cache_loses_only_files_that_are_long_unused(tmp_path, monkeypatch):
-    monkeypatch.setattr(offering, "CACHE_BYTES", 1)
-    stale, fresh = (put(tmp_path / "cache" / "models" / name, b"content") for name in ("stale", "fresh"))
-    os.utime(stale, (0, 0))
-    offer(with_ranks(ranks()))
-    assert (stale.exists(), fresh.exists()) == (False, True)
+def test_a_damaged_conversion_is_never_offered():
+    model = with_ranks(ranks(b"ab"))
+    path = Path(offer(model)["tiktoken"]["path"])
+    sound = path.read_bytes()
+    path.write_bytes(sound.replace(b" 256", b" 257"))
+    assert Path(offer(model)["tiktoken"]["path"]).read_bytes() == sound
+
+
+def test_a_damaged_refusal_is_worked_out_again(tmp_path):
+    model = with_ranks(ranks(b"xyz"), end=300)
+    reason = why_not(model, "tokenizer_json")
+    (refusal,) = tmp_path.glob("cache/models/*.refused")
+    refusal.write_bytes(b"\xff")
+    assert why_not(model, "tokenizer_json") == reason == refusal.read_text()
