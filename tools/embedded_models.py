@@ -13,6 +13,7 @@ import msgspec
 from equivalence import formats
 from equivalence.files import SHIPPED, write_atomically
 from equivalence.formats import tokenizer_json
+from equivalence.formats.tokenizer_json.merges import written_merges
 from equivalence.inputs.samples import sample_texts
 from equivalence.inputs.toml_text import quoted
 from equivalence.model import Bpe, Model, Pattern, decoders
@@ -62,7 +63,7 @@ class Recipe(msgspec.Struct, forbid_unknown_fields=True):
     missing_bytes: list[int] = []  # bytes with no entry
     unmerged_bytes: list[int] = []  # bytes that training joins to nothing
     bpe: Json = {}  # the fields of tokenizer.json's `model`
-    merges_as_strings: bool = False
+    merges_as_pairs: bool = False  # even where strings are exact; tokenizers reads pairs from 0.20
     normalizers: list[Json] = []
     pre_tokenizers: list[Json] = []
     decoders: list[Json] = []
@@ -178,7 +179,7 @@ def _document(recipe: Recipe, bpe: Bpe) -> Json:
     spell = to_stand_ins if bpe.byte_level else bytes.decode
     entries = dict.fromkeys([*recipe.first_entries, *map(spell, bpe.vocabulary)])
     vocabulary = {entry: number for number, entry in enumerate(entries)}
-    merges = [[spell(left), spell(right)] for left, right in bpe.merges or ()]
+    merges = [(spell(left), spell(right)) for left, right in bpe.merges or ()]
     ids = dict(vocabulary)
     specials: list[Json] = [{"content": content, "special": True} for content in recipe.special_tokens]
     added = [
@@ -198,7 +199,7 @@ def _document(recipe: Recipe, bpe: Bpe) -> Json:
             "type": "BPE",
             **recipe.bpe,
             "vocab": vocabulary,
-            "merges": [" ".join(pair) for pair in merges] if recipe.merges_as_strings else merges,
+            "merges": [*map(list, merges)] if recipe.merges_as_pairs else written_merges(merges),
         },
     }
 

@@ -35,6 +35,12 @@ def read(source: Source, given: Supplement) -> Model:
         raise source.error(
             f"the size is {int(size):,}, but the bytes and merges make {255 + len(lines):,}", place
         )
+    # `lint` has a rule for these, which shows an example.
+    if source.defects is None and (crossing := _crossing_merge(bpe, split_bytes)):
+        raise source.error(
+            f"{crossing}. bpe.cpp's encoder applies such a merge, although line 1 forbids it. "
+            "Remove the merge, or remove that byte from line 1"
+        )
     return Model(
         source.name,
         bpe,
@@ -51,6 +57,8 @@ def serialize(model: Model) -> bytes:
         raise InexpressibleError("its first line cannot hold these split bytes")
     require_plain_bytes(model.bpe)
     bpe = without_lookup(model)
+    if crossing := _crossing_merge(bpe, split_bytes):
+        raise InexpressibleError(f"{crossing}, and bpe.cpp's encoder would apply it")
     merges, ids = bpe.merges or (), bpe.vocabulary
     tokens = _BYTES + [left + right for left, right in merges]
     special_ids = {token.id for token in model.added_tokens}
@@ -68,6 +76,15 @@ def serialize(model: Model) -> bytes:
         *(b"%d %d" % (ids[left], ids[right]) for left, right in merges),
     ]
     return b"\n".join(lines) + b"\n"
+
+
+def _crossing_merge(bpe: Bpe, split_bytes: bytes) -> str | None:
+    """Describes the first merge whose right side starts with a split byte. Training never makes one."""
+    for left, right in bpe.merges or ():
+        if right[:1] in split_bytes:
+            merge = f"{quoted(left)} + {quoted(right)} (id {bpe.vocabulary[left + right]})"
+            return f"the merge {merge} crosses the cut before the split byte {quoted(right[:1])}"
+    return None
 
 
 def _merged(source: Source, lines: list[tuple[str, bytes]]) -> Bpe:

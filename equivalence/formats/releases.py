@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from equivalence.formats.source import Source
-from equivalence.formats.tokenizer_json.node import Node
+from equivalence.formats.tokenizer_json.reader import read_document
 from equivalence.formats.tokenizer_json.refusals import refused_by_0_23, refused_by_1_0
 from equivalence.model import Model
 
@@ -22,8 +22,8 @@ def refusals(model: Model) -> list[Refusal]:
     if model.origin.format != "tokenizer.json" or model.origin.path is None:
         return []
     source = Source.open(model.origin.path, model.name)
-    document = Node.of(source, "", source.json())
+    document, spelling = read_document(source)
     return [
-        *(Refusal("tokenizers 0.23", reason) for reason in refused_by_0_23(document)),
-        *(Refusal("tokenizers 1.0", reason) for reason in refused_by_1_0(document)),
+        *(Refusal("tokenizers 0.23", reason) for reason in refused_by_0_23(document, spelling)),
+        *(Refusal("tokenizers 1.0", reason) for reason in refused_by_1_0(document, spelling)),
     ]

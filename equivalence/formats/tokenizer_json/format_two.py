@@ -32,7 +32,6 @@ def whole_steps(document: Node, steps: Steps) -> Steps:
         return _after_metaspace(node, steps)
     if node.type != "PrefixSpace":
         raise node.error(f"the type {quoted(node.type)} is not implemented")
-    node.only("type")
     match steps:
         case (ByteLevel(use_regex=use_regex),):
             return (ByteLevel(add_prefix_space=True, use_regex=use_regex),)
@@ -40,7 +39,6 @@ def whole_steps(document: Node, steps: Steps) -> Steps:
 
 
 def _after_metaspace(node: Node, steps: Steps) -> Steps:
-    node.only("type", "replacement", "prepend", "whitespace_match")
     marker = node.get("replacement", Character)
     split = steps[:1] == (Split(Pattern(marker, Dialect.LITERAL), Behavior.MERGED_WITH_NEXT),)
     metaspace = Metaspace(marker, node.get("prepend", PrependScheme), split)

@@ -1,9 +1,16 @@
 """The merges of a tokenizer.json, each a list of two tokens or one string with a space between them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from equivalence.formats.source import quoted
 from equivalence.formats.tokenizer_json.node import Node
+
+
+def written_merges(merges: Sequence[tuple[str, str]]) -> list[str] | list[list[str]]:
+    """Strings, which every release reads, unless one would be misread. Pairs need tokenizers 0.20."""
+    lines = [f"{left} {right}" for left, right in merges]
+    exact = all(line.count(" ") == 1 and not line.startswith("#version") for line in lines)
+    return lines if exact else [list(merge) for merge in merges]
 
 
 def merges_in(node: Node) -> Iterator[tuple[int, str, str]]:

@@ -1,11 +1,11 @@
-"""A JSON object that knows its place in the file, and refuses any field that its reader did not name."""
+"""A JSON object that knows its place in the file, so that each error can name it."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
-from equivalence.errors import ModelError, suggestion
+from equivalence.errors import ModelError
 from equivalence.formats.source import Source, quoted
 
 REQUIRED: Any = object()
@@ -31,11 +31,6 @@ class Node:
     def error(self, cause: str) -> ModelError:
         return self.source.error(cause, self.place)
 
-    def only(self, *keys: str) -> None:
-        for key in self.fields:
-            if key not in keys:
-                raise self.error(f"the field {quoted(key)} is not implemented.{suggestion(key[:99], keys)}")
-
     def get(self, key: str, kind: Any, default: Any = REQUIRED) -> Any:
         """A null counts as absent."""
         value = self.fields.get(key)
@@ -49,7 +44,9 @@ class Node:
             raise self.source.error(str(error)[:200], self.at(key)) from None
 
     def child(self, key: str) -> "Node":
-        return Node(self.source, self.at(key), self.get(key, dict))
+        """Its `fields` is the document's own object, not a copy."""
+        value = self.fields.get(key)
+        return Node(self.source, self.at(key), value if isinstance(value, dict) else self.get(key, dict))
 
     def children(self, key: str, default: Any = REQUIRED) -> list["Node"]:
         values = self.get(key, list, default)
@@ -73,5 +70,4 @@ class Node:
         if not depth:
             place = self.place.partition(".")[0]
             raise self.source.error(f"Sequences are nested deeper than the limit of {MAX_DEPTH}", place)
-        self.only("type", members)
         return [step for member in self.children(members) for step in member._flattened(members, depth - 1)]

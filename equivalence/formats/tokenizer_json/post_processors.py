@@ -5,7 +5,6 @@ from typing import Any
 from equivalence.formats.source import quoted
 from equivalence.formats.stand_ins import TokenId
 from equivalence.formats.tokenizer_json.node import MAX_STEPS, Node
-from equivalence.formats.tokenizer_json.steps import BYTE_LEVEL_FLAGS
 from equivalence.model import Model
 
 Ids = tuple[int, ...]
@@ -44,13 +43,10 @@ def write_wrapping(model: Model) -> dict[str, Any] | None:
 def _read_step(node: Node) -> tuple[Ids, Ids]:
     match node.type:
         case "ByteLevel":
-            node.only("type", *BYTE_LEVEL_FLAGS)
             return (), ()
         case "BertProcessing" | "RobertaProcessing":
-            node.only("type", "cls", "sep", "trim_offsets", "add_prefix_space")
             return node.get("cls", tuple[str, TokenId])[1:], node.get("sep", tuple[str, TokenId])[1:]
         case "TemplateProcessing":
-            node.only("type", "single", "pair", "special_tokens")
             node.children("pair")
             if any("Sequence" in item.fields for item in node.children("single")):
                 node.child("special_tokens")
@@ -65,7 +61,6 @@ def _read_step(node: Node) -> tuple[Ids, Ids]:
 
 def _template_item(template: Node, item: Node) -> Ids | None:
     """The ids of one item, or None for the text. Format 1.0 names its tokens; 2.0 lists their ids."""
-    item.only("Sequence", "SpecialToken", "seq", "ids", "type_id")
     ids: Ids
     if "ids" in item.fields:
         ids = item.get("ids", tuple[TokenId, ...])

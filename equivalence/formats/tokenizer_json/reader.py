@@ -3,15 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from equivalence.errors import suggestion
 from equivalence.formats.source import Source, quoted
-from equivalence.formats.stand_ins import TokenId, checked_vocabulary, read_bpe
+from equivalence.formats.stand_ins import checked_vocabulary, read_bpe
 from equivalence.formats.tokenizer_json.added_tokens import FLAGS, assigned_ids
 from equivalence.formats.tokenizer_json.format_two import whole_steps
 from equivalence.formats.tokenizer_json.merges import merges_in
 from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.post_processors import read_wrapping
 from equivalence.formats.tokenizer_json.refusals import check_patterns, refused_by_0_23, refused_by_1_0
-from equivalence.formats.tokenizer_json.steps import DECODERS, NORMALIZERS, PRE_TOKENIZERS
+from equivalence.formats.tokenizer_json.spelling import Spelling
+from equivalence.formats.tokenizer_json.steps import DECODERS, NORMALIZERS, PRE_TOKENIZERS, Count
 from equivalence.model import AddedToken, Bpe, Model
 from equivalence.model.alphabet import STAND_INS, from_stand_ins
 from equivalence.model.pre_tokenizers import ByteLevel, Metaspace, PreTokenizer
@@ -19,16 +21,25 @@ from equivalence.model.releases import as_tokenizers_0_23
 
 SWITCHED_OFF = ("truncation", "padding")
 _TOP_LEVEL = ("version", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder", "model")
-_MODEL = ("type", "vocab", "merges", "dropout", "unk_token", "fuse_unk", "byte_fallback", "ignore_merges")
 _AFFIXES = ("continuing_subword_prefix", "end_of_word_suffix")
 
 
+def read_document(source: Source) -> tuple[Node, Spelling]:
+    """The file's JSON in its plain spelling, and what was changed to get there."""
+    document, spelling = Node.of(source, "", source.json()), Spelling()
+    _check_kind(document)
+    spelling.respell(document)
+    return document, spelling
+
+
 def read_source(source: Source) -> Model:
-    document = Node.of(source, "", source.json())
-    format_two = _check_kind(document)
+    document, spelling = read_document(source)
     steps = PRE_TOKENIZERS.read(document)
-    if format_two:
+    if document.fields.get("version") == "2.0":
         steps = whole_steps(document, steps)
+    elif document.child("model").get("byte_level", bool, False) and not _is_byte_level(steps):
+        steps += (ByteLevel(),)
+        spelling.read_otherwise_by_0_23.append("model.byte_level")
     vocabulary = checked_vocabulary(source, document.child("model").fields.get("vocab"), "model.vocab")
     added_tokens, notes = _added_tokens(document, vocabulary)
     prefix_ids, suffix_ids = read_wrapping(document)
@@ -43,21 +54,24 @@ def read_source(source: Source) -> Model:
         None if document.fields.get("decoder") is None else DECODERS.read(document),
     )
     notes += [f"The file's {key} is switched off." for key in SWITCHED_OFF if document.get(key, dict, None)]
-    if reasons := _why_only_0_23(document):
+    notes += spelling.notes()
+    if reasons := _why_only_0_23(document, spelling):
         model = as_tokenizers_0_23(model)
         notes.append(f"Only tokenizers 0.23 loads this file, so its rules hold. 1.0 refuses {reasons}.")
     return replace(model, origin=source.origin("tokenizer.json", tuple(notes)))
 
 
-def _check_kind(document: Node) -> bool:
-    """Refuses what is not a deterministic BPE tokenizer. Returns whether the format is 2.0."""
+def _check_kind(document: Node) -> None:
+    """Refuses what is not a deterministic BPE tokenizer."""
     if not isinstance(document.fields.get("model"), dict):
         raise document.error("it has no 'model' object, so it is not a tokenizer.json")
     model = document.child("model")
-    kind = model.get("type", str, "BPE" if "merges" in model.fields else _untyped_kind(model))
+    kind = model.fields.get("type")
+    if not isinstance(kind, str):
+        kind = "BPE" if "merges" in model.fields else _untyped_kind(model)
     if kind != "BPE":
         raise model.error(f"this is a {quoted(kind)} model, and only BPE is implemented")
-    if dropout := model.get("dropout", float, 0):
+    if (dropout := model.fields.get("dropout")) and type(dropout) in (int, float):
         raise model.error(
             f"dropout is {dropout}, which makes the tokens random, so there is nothing to compare. "
             "Set it to null"
@@ -65,10 +79,13 @@ def _check_kind(document: Node) -> bool:
     version = document.get("version", str, "1.0")
     if version not in ("1.0", "2.0"):
         raise document.error(f"format {quoted(version)} is not implemented; '1.0' and '2.0' are")
-    format_two: bool = version == "2.0"
-    document.only(*_TOP_LEVEL, *SWITCHED_OFF, *["piece_normalizer", "role_to_token"] * format_two)
-    model.only(*_MODEL, *_AFFIXES, *["byte_level"] * format_two)
-    return format_two
+    known = [*_TOP_LEVEL, *SWITCHED_OFF, *["piece_normalizer", "role_to_token"] * (version == "2.0")]
+    for key in document.fields:
+        if key not in known:
+            raise document.error(
+                f"no release of tokenizers loads a file with the field {quoted(key)} at its top level."
+                + suggestion(key[:99], known)
+            )
 
 
 def _untyped_kind(model: Node) -> str:
@@ -115,11 +132,8 @@ def _added_tokens(document: Node, vocabulary: Mapping[str, int]) -> tuple[tuple[
     """Empty content is skipped, and repeated content keeps its first place and its last flags."""
     declared = {}
     for node in document.children("added_tokens", []):
-        node.only("id", "content", "control", *FLAGS)
-        if node.get("control", bool, False):
-            raise node.error("'control' tokens are not implemented")
         token = AddedToken(
-            node.get("content", str), node.get("id", TokenId), **{f: node.get(f, bool) for f in FLAGS}
+            node.get("content", str), node.get("id", Count), **{f: node.get(f, bool) for f in FLAGS}
         )
         if token.content:
             declared[token.content] = token
@@ -133,12 +147,17 @@ def _added_tokens(document: Node, vocabulary: Mapping[str, int]) -> tuple[tuple[
     return tuple(replace(token, id=ids[token.content]) for token in declared.values()), notes
 
 
-def _why_only_0_23(document: Node) -> str:
+def _why_only_0_23(document: Node, spelling: Spelling) -> str:
     """Empty if tokenizers 1.0 loads the file. It is an error if neither does, or a pattern has no meaning."""
-    reasons = "; ".join(refused_by_1_0(document))
-    if reasons and (others := "; ".join(refused_by_0_23(document))):
+    reasons = "; ".join(refused_by_1_0(document, spelling))
+    if reasons and (others := "; ".join(refused_by_0_23(document, spelling))):
         raise document.error(
             f"no release of tokenizers loads it: 1.0 refuses {reasons}; 0.23 refuses {others}"
+        )
+    if reasons and spelling.read_otherwise_by_0_23:
+        raise document.error(
+            f"tokenizers 1.0 refuses {reasons}, and 0.23's reading of {spelling.read_otherwise_by_0_23[0]} "
+            "is not implemented"
         )
     check_patterns(document, only_0_23=bool(reasons))
     return reasons

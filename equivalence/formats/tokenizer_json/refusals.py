@@ -8,6 +8,7 @@ from equivalence.errors import PatternError
 from equivalence.formats.source import quoted
 from equivalence.formats.tokenizer_json.merges import merges_in
 from equivalence.formats.tokenizer_json.node import Node
+from equivalence.formats.tokenizer_json.spelling import Spelling
 from equivalence.formats.tokenizer_json.steps import STAGES, read_pattern
 from equivalence.model import Dialect, Pattern
 from equivalence.model.alphabet import STAND_INS
@@ -24,9 +25,9 @@ _REQUIRED_BY_0_23 = {
 }
 
 
-def refused_by_1_0(document: Node) -> list[str]:
+def refused_by_1_0(document: Node, spelling: Spelling) -> list[str]:
     """Each reason completes "tokenizers 1.0 refuses ..."."""
-    reasons = [*_pipeline(document), *_post_processor(document), *_model(document)]
+    reasons = [*spelling.refused_by_1_0, *_pipeline(document), *_post_processor(document), *_model(document)]
     if document.get("version", str, "1.0") == "2.0":
         bare = [
             s for s in _steps_with_patterns(document) if isinstance(s.fields["pattern"].get("Regex"), str)
@@ -38,11 +39,11 @@ def refused_by_1_0(document: Node) -> list[str]:
     return reasons
 
 
-def refused_by_0_23(document: Node) -> list[str]:
+def refused_by_0_23(document: Node, spelling: Spelling) -> list[str]:
     """Each reason completes "tokenizers 0.23 refuses ..."."""
     if document.get("version", str, "1.0") != "1.0":
         return ["format 2.0"]
-    reasons = []
+    reasons = [*spelling.refused_by_0_23]
     if len(set(map(type, document.child("model").get("merges", list)))) > 1:
         reasons.append("merges that mix strings and pairs")
     for key, members in (

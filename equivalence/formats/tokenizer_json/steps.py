@@ -55,7 +55,6 @@ class Stage:
         if step is None:
             hint = suggestion(node.type[:99], (step.type for step in self.steps))
             raise node.error(f"the type {quoted(node.type)} is not implemented.{hint}")
-        node.only("type", *(item.key for item in step.fields), *step.inert)
         values = {item.attribute or item.key: _read_field(node, item) for item in step.fields}
         if step.record is normalizers.Bert and values["strip_accents"] is None:
             values["strip_accents"] = values["lowercase"]
@@ -82,7 +81,6 @@ class Stage:
 
 
 def read_pattern(node: Node) -> Pattern:
-    node.only("String", "Regex")
     if len(node.fields) != 1:
         raise node.error("expected exactly one of 'String' and 'Regex'")
     if "String" in node.fields:
@@ -90,7 +88,6 @@ def read_pattern(node: Node) -> Pattern:
     if not isinstance(node.fields["Regex"], dict):
         return Pattern(node.get("Regex", str), Dialect.TOKENIZERS)
     regex = node.child("Regex")
-    regex.only("pattern", "syntax")
     if (syntax := regex.get("syntax", str)) not in _SYNTAXES:
         raise regex.error(f"the syntax {quoted(syntax)} is not implemented")
     return Pattern(regex.get("pattern", str), _SYNTAXES[syntax])

@@ -10,9 +10,11 @@ from equivalence.formats.source import Source, quoted
 from equivalence.formats.splits import can_be_piece, without_split_bytes
 from equivalence.formats.stand_ins import spell_bpe, speller
 from equivalence.formats.tokenizer_json.added_tokens import FLAGS, assigned_ids
+from equivalence.formats.tokenizer_json.merges import written_merges
 from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.post_processors import write_wrapping
 from equivalence.formats.tokenizer_json.refusals import refused_by_1_0
+from equivalence.formats.tokenizer_json.spelling import Spelling
 from equivalence.formats.tokenizer_json.steps import DECODERS, NORMALIZERS, PRE_TOKENIZERS
 from equivalence.model import AddedToken, Dialect, Model, Pattern, Quirk, UnicodeVersions
 from equivalence.model.alphabet import from_mixed_spelling
@@ -53,14 +55,14 @@ def document_of(model: Model) -> dict[str, Any]:
             "byte_fallback": bpe.byte_fallback,
             "ignore_merges": bpe.whole_piece_lookup,
             "vocab": vocabulary,
-            "merges": merges,
+            "merges": written_merges(merges),
         },
     }
 
 
 def check_meaning(model: Model, document: dict[str, Any]) -> None:
     """A file has the rules of tokenizers 1.0, or of 0.23 if only that loads it. So must the model."""
-    reasons = refused_by_1_0(Node(Source(model.name, b""), "", document))
+    reasons = refused_by_1_0(Node(Source(model.name, b""), "", document), Spelling())
     rules = (UNICODE_0_23, frozenset(Quirk)) if reasons else (UnicodeVersions(), frozenset())
     if (model.unicode, model.quirks) != rules:
         release = f"0.23 (1.0 refuses {reasons[0]})" if reasons else "1.0"
