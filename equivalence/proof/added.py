@@ -1,17 +1,23 @@
 """Whether two models cut the same added tokens out of every text, given that they normalize alike."""
 
-from collections.abc import Collection, Iterator
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
 from equivalence.formats.source import quoted
 from equivalence.model import AddedToken, Model, Quirk
 from equivalence.proof.doubt import Doubt
+from equivalence.reference.added import longest_prefix
 from equivalence.reference.normalize import SPACES, normalize
 from equivalence.unicode import tables
 
 _MOST_TEXTS = 20
+_FEW_PARTNERS = 4
+# Of examples that combine two tokens, whose number is a square.
+_MOST_COMBINED = 2_000
 
 
 class _Matched(NamedTuple):
@@ -22,18 +28,27 @@ class _Matched(NamedTuple):
 
 
 def added_doubts(a: Model, b: Model, *, special: bool, with_ids: bool) -> Iterator[Doubt]:
+    if _search_of(a) == _search_of(b):
+        return
     first, second = (_active(model, special=special, with_ids=with_ids) for model in (a, b))
     both = first | second
     texts = {text for text, _ in both}
     changed = {token.content: text for text, token in first ^ second}
     if not (a.normalizers or b.normalizers) and _differ_in_pass_alone(first, second):
-        changed = {content: text for content, text in changed.items() if _overlaps(text, texts - {text})}
-    for content in sorted(changed, key=lambda content: (len(content), content)):
+        overlapping = _overlaps(set(changed.values()), texts, with_itself=False)
+        changed = {content: text for content, text in changed.items() if text in overlapping}
+    overlaps = _overlaps(set(changed.values()), texts)
+    for content in sorted(changed, key=_shortest_first):
         variants = [content, content.encode().swapcase().decode(), _full_width(content[0]) + content[1:]]
         yield Doubt(
-            f"the added token {quoted(content)} differs", variants + _overlaps(changed[content], texts)
+            f"the added token {quoted(content)} differs", variants + overlaps.get(changed[content], [])
         )
     yield from _rule_doubts(a, b, both)
+
+
+def _search_of(model: Model) -> object:
+    """Everything that the search for added tokens depends on."""
+    return model.added_tokens, model.normalizers, model.unicode, model.quirks
 
 
 def _rule_doubts(a: Model, b: Model, matched: set[_Matched]) -> Iterator[Doubt]:
@@ -47,9 +62,10 @@ def _rule_doubts(a: Model, b: Model, matched: set[_Matched]) -> Iterator[Doubt]:
             yield Doubt("the models disagree on which characters are part of a word", examples)
     quirks = a.quirks ^ b.quirks
     if Quirk.RESUME_AT_MATCH_END in quirks:
-        examples = [example for text in bounded for example in _overlaps(text, texts)]
+        examples = [example for found in _overlaps(bounded, texts).values() for example in found]
         spaced = [text for text in texts if text[:1] in SPACES]
-        examples += sorted(text + " " + after for text, token in matched if token.rstrip for after in spaced)
+        stripping = sorted(text for text, token in matched if token.rstrip)
+        examples += map(" ".join, islice(product(stripping, spaced), _MOST_COMBINED))
         if examples:
             yield Doubt("the search for added tokens resumes in different places", examples)
     if Quirk.EMPTY_ADDED_TOKEN_CUTS in quirks and "" in texts:
@@ -66,7 +82,7 @@ def _active(model: Model, *, special: bool, with_ids: bool) -> set[_Matched]:
     plain = {text for (_, text), token in tokens.items() if not token.special}
     skipped = {text for (_, text), token in tokens.items() if token.special}
     # A special token that is not recognised can still hide a plain one that it overlaps.
-    keeps_special = special or any(_overlaps(text, skipped) for text in plain)
+    keeps_special = special or bool(_overlaps(plain, skipped))
     return {
         _Matched(text, replace(token, special=token.special and not special, id=token.id * with_ids))
         for (_, text), token in tokens.items()
@@ -74,19 +90,57 @@ def _active(model: Model, *, special: bool, with_ids: bool) -> set[_Matched]:
     }
 
 
-def _overlaps(text: str, others: Collection[str]) -> list[str]:
-    """Some texts in which a match of `text` shares characters with another match, or none if it never does."""
-    found: set[str] = set()
-    for other in others:
-        if other != text and (text in other or other in text):
-            found.add(max(text, other, key=len))
-            continue
-        for left, right in ((text, other), (other, text)):
-            start = 0
-            while (start := left.find(right[:1], start + 1)) > 0:
-                if right.startswith(left[start:]):
-                    found.add(left[:start] + right)
-    return sorted(found, key=lambda each: (len(each), each))[:_MOST_TEXTS]
+def _overlaps(
+    texts: Collection[str], others: Collection[str], *, with_itself: bool = True
+) -> dict[str, list[str]]:
+    """For each of `texts` whose match can share characters with a match of `others`, texts in which it does."""
+    if not (texts and others):
+        return {}
+    found: dict[str, set[str]] = defaultdict(set)
+    for left, right, joined in _starting_inside(texts, others):
+        if with_itself or left != right:
+            found[left].add(joined)
+    for left, right, joined in _starting_inside(others, texts):
+        if with_itself or left != right:
+            found[right].add(joined)
+    return {text: sorted(joined, key=_shortest_first)[:_MOST_TEXTS] for text, joined in found.items()}
+
+
+def _starting_inside(lefts: Collection[str], rights: Collection[str]) -> Iterator[tuple[str, str, str]]:
+    """Pairs in which `right` can start inside a match of `left`, each with the text that holds both.
+
+    There can be as many pairs as the square of the number of tokens, so not all are given. But each text that
+    can pair with another text is in such a pair: the first two lefts with a given ending get all its partners,
+    and later ones get a few.
+    """
+    ordered = sorted(rights)
+    seen: Counter[str] = Counter()
+    for left in sorted(lefts):
+        for start in range(len(left)):
+            ending = left[start:]
+            partners = _partners(ordered, ending)
+            found = list(islice(partners, _FEW_PARTNERS) if seen[ending] >= 2 else partners)
+            if found:
+                seen[ending] += 1
+            for right in found:
+                if start or right != left:
+                    yield left, right, left[:start] + max(ending, right, key=len)
+
+
+def _partners(ordered: Sequence[str], ending: str) -> Iterator[str]:
+    """Those of the sorted strings that start with `ending`, and then those that `ending` starts with."""
+    at = bisect_right(ordered, ending)
+    while at < len(ordered) and ordered[at].startswith(ending):
+        yield ordered[at]
+        at += 1
+    prefix = longest_prefix(ordered, ending)
+    while prefix is not None:
+        yield prefix
+        prefix = longest_prefix(ordered, prefix[:-1]) if prefix else None
+
+
+def _shortest_first(text: str) -> tuple[int, str]:
+    return len(text), text
 
 
 def _differ_in_pass_alone(first: set[_Matched], second: set[_Matched]) -> bool:

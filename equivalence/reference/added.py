@@ -13,7 +13,8 @@ With `ab`, `abc` and `bcx`, "abcx" is `abc`, "x".
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -86,8 +87,30 @@ class Pass:
         self._unicode = model.unicode
 
     @cached_property
-    def _longest(self) -> re.Pattern[str]:
-        return re.compile("|".join(map(re.escape, sorted(self._tokens, key=len, reverse=True))))
+    def _texts(self) -> list[str]:
+        return sorted(self._tokens)
+
+    @cached_property
+    def _most_characters(self) -> int:
+        return max(map(len, self._tokens))
+
+    @cached_property
+    def _starts(self) -> re.Pattern[str]:
+        """Matches wherever the next two characters could begin a token."""
+        alone = {text for text in self._tokens if len(text) == 1}
+        firsts, seconds = ({text[at] for text in self._tokens if len(text) > 1} for at in (0, 1))
+        choices = [_one_of(alone)] * bool(alone) + [_one_of(firsts) + _one_of(seconds)] * bool(firsts)
+        return re.compile("" if "" in self._tokens else "|".join(choices))
+
+    def _search(self, text: str, position: int) -> tuple[int, str] | None:
+        """The start and text of the leftmost, longest token from `position` on."""
+        while position <= len(text) and (match := self._starts.search(text, position)):
+            start = match.start()
+            found = longest_prefix(self._texts, text[start : start + self._most_characters])
+            if found is not None:
+                return start, found
+            position = start + 1
+        return None
 
     def parts(self, text: str, special: bool) -> Iterator[Part]:
         position = 0
@@ -106,9 +129,9 @@ class Pass:
             return
         position = taken = 0
         previous_end = None
-        while position <= len(text) and (match := self._longest.search(text, position)):
-            start, end = match.span()
-            token = self._tokens[match[0]]
+        while match := self._search(text, position):
+            start, found = match
+            end, token = start + len(found), self._tokens[found]
             position = max(end, start + 1)
             # As with any regex, an empty match that touches the match before it does not count.
             touching, previous_end = start == end == previous_end, end
@@ -132,3 +155,18 @@ class Pass:
     def _touches_a_word(self, text: str, start: int, end: int) -> bool:
         word = tables.word(self._unicode.single_word_marks, self._unicode.single_word_letters)
         return (start > 0 and text[start - 1] in word) or (end < len(text) and text[end] in word)
+
+
+def longest_prefix(ordered: Sequence[str], text: str) -> str | None:
+    """The longest of these sorted strings that `text` starts with: of `ab`, `abc` and `b`, "abd" gives `ab`."""
+    while at := bisect_right(ordered, text):
+        nearest = ordered[at - 1]
+        if text.startswith(nearest):
+            return nearest
+        # A prefix of `text` that sorts before `nearest` is a prefix of both.
+        text = text[: next(i for i, character in enumerate(nearest) if character != text[i])]
+    return None
+
+
+def _one_of(characters: set[str]) -> str:
+    return f"[{re.escape(''.join(sorted(characters)))}]"
