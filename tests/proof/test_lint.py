@@ -1,21 +1,28 @@
 import json
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from click.testing import CliRunner
 
 from equivalence import formats
 from equivalence.cli import main
-from equivalence.model import AddedToken, Bpe, Model
+from equivalence.model import AddedToken, Bpe, Dialect, Model, Pattern, decoders
 from equivalence.model.normalizers import Lowercase
 from equivalence.model.pre_tokenizers import Behavior, SplitBytes, WhitespaceSplit
 from equivalence.proof.lint import lint
 from equivalence.proof.lint.rules import RULES
 from equivalence.reference import Reference
-from tests.proof.small_models import listed, model, ranked, with_fallback, without
+from tests.proof import small_models
+from tests.proof.small_models import listed, ranked, with_fallback, without
 
 WORDS = r"[a-z]+|[^a-z]"
-FALLBACK = with_fallback("a b", "b c", "ab c")
+UNMARK = decoders.Replace(Pattern("\u2581", Dialect.LITERAL), " ")
+FALLBACK = replace(
+    with_fallback("a b", "b c", "ab c"),
+    decoders=(UNMARK, decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)),
+)
+model = partial(small_models.model, decoders=(decoders.ByteLevel(),))
 SOUND = model(listed("a b"))
 
 
@@ -31,6 +38,7 @@ def shared_id(bpe):
 CASES = [
     (SOUND, []),
     (FALLBACK, []),
+    (replace(SOUND, decoders=FALLBACK.decoders), [("decoder", "error", None, "hello world")]),
     (model(listed("t o", "k e", "ke n", entries=["token"])), [("unreachable", "error", b"token", "token")]),
     (model(listed(entries=["abc"])), [("unreachable", "warning", b"abc", "abc")]),
     (model(listed(entries=["a!"]), WORDS), [("unreachable", "warning", b"a!", None)]),
@@ -49,7 +57,10 @@ CASES = [
         replace(FALLBACK, bpe=without(FALLBACK.bpe, b"<0x61>")),
         [("incomplete-fallback", "warning", b"<0x61>", None)],
     ),
-    (Model("letters", Bpe({b"a": 0}, (), byte_level=False)), [("no-unknown", "error", None, "!")]),
+    (
+        Model("letters", Bpe({b"a": 0}, (), byte_level=False), decoders=()),
+        [("no-unknown", "error", None, "!")],
+    ),
     (model(shared_id(listed())), [("duplicate-id", "error", b"b", "b")]),
     (added(AddedToken("<s>", 97)), [("special-collision", "error", b"<s>", "<s>")]),
     (
