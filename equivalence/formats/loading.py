@@ -7,6 +7,7 @@ from pathlib import Path
 
 from equivalence.errors import ModelError, suggestion
 from equivalence.formats import embedded, encodings, hub
+from equivalence.formats.folders import Folder, read_folder
 from equivalence.formats.named_patterns import resolve_pattern
 from equivalence.formats.registry import format_named, format_to_read
 from equivalence.formats.source import MAX_ID, Defect, Source, Supplement
@@ -66,7 +67,7 @@ def _load(spec: Spec, given: Supplement, dialect: str, defects: list[Defect] | N
                 name, Bpe({}, whole_piece_lookup=True), matches_of(pattern), origin=Origin(format="regex")
             )
         if name.startswith("hf:"):
-            return _read(hub.download(name.removeprefix("hf:")), name, given, defects)
+            return _read_located(hub.locate(name), name, given, defects)
         if name.removeprefix("embedded:") in embedded.names() and name.startswith("embedded:"):
             return _noting(_embedded(name.removeprefix("embedded:"), defects), _unused(given))
         if model := _named(name, defects):
@@ -81,7 +82,7 @@ def _load(spec: Spec, given: Supplement, dialect: str, defects: list[Defect] | N
     path = Path(name)
     try:
         if name and path.is_dir():
-            return _read(_file_in(path), name, given, defects)
+            return _read_located(Folder.on_disk(path), name, given, defects)
         if name and path.exists():
             return _read(path, name, given, defects)
         raise _not_found(name)
@@ -102,6 +103,13 @@ def _named(name: str, defects: list[Defect] | None) -> Model | None:
         return encodings.load(name)
     # Asking tiktoken costs its import, which a path need not pay.
     return encodings.load(name) if Path(name).stem == name and name in encodings.names() else None
+
+
+def _read_located(found: Path | Folder, name: str, given: Supplement, defects: list[Defect] | None) -> Model:
+    if isinstance(found, Path):
+        return _read(found, name, given, defects)
+    with collector_paused():
+        return read_folder(found, given, lambda path, supplement: _read(path, name, supplement, defects))
 
 
 def _read(path: Path, name: str, given: Supplement, defects: list[Defect] | None) -> Model:
@@ -125,18 +133,6 @@ def _unused(given: Supplement) -> list[str]:
 
 def _noting(model: Model, notes: list[str]) -> Model:
     return replace(model, origin=replace(model.origin, notes=(*model.origin.notes, *notes)))
-
-
-def _file_in(folder: Path) -> Path:
-    files = {path.name.lower(): path for path in sorted(folder.iterdir())}
-    for name in ("tokenizer.json", "vocab.json", "encoder.json"):
-        if name in files:
-            return files[name]
-    others = [path for path in files.values() if format_named(path) and path.suffix.lower() != ".json"]
-    if len(others) == 1:
-        return others[0]
-    holds = ", ".join(path.name for path in others) or "no tokenizer.json, vocab.json or rank file"
-    raise ModelError(f"The folder {folder} holds {holds}. Give the path of one model file.")
 
 
 def _not_found(name: str) -> ModelError:

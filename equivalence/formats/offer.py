@@ -73,7 +73,7 @@ def _tokenizer_json(model: Model) -> str:
         return str(_converted(fingerprint(model), ".json", lambda: tokenizer_json.write_exactly(model)))
     parts = msgspec.json.decode(own.body, type=dict[str, msgspec.Raw])
     switched_off = {key: None for key in SWITCHED_OFF if bytes(parts.get(key, b"null")) != b"null"}
-    if own.body == own.content and not switched_off:
+    if own.path and own.body == own.content and not switched_off:
         return str(own.path)
     # No engine reads past a byte order mark. Everything else keeps the user's spelling.
     return str(
@@ -84,6 +84,8 @@ def _tokenizer_json(model: Model) -> str:
 def _own_file(model: Model, format_name: str) -> Source | None:
     """None too if the file has changed since it was loaded, or was a pipe."""
     origin = model.origin
+    if origin.format == format_name and origin.combined:  # A folder's main file, as its side files change it.
+        return Source(model.name, origin.combined)
     if origin.format != format_name or origin.path is None or not origin.path.is_file():
         return None
     with suppress(OSError):

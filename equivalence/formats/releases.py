@@ -21,7 +21,8 @@ def refusals(model: Model) -> list[Refusal]:
     """Empty unless the model was read from a tokenizer.json: much turns on spelling that a model drops."""
     if model.origin.format != "tokenizer.json" or model.origin.path is None:
         return []
-    source = Source.open(model.origin.path, model.name)
+    combined = model.origin.combined
+    source = Source(model.name, combined) if combined else Source.open(model.origin.path, model.name)
     document, spelling = read_document(source)
     return [
         *(Refusal("tokenizers 0.23", reason) for reason in refused_by_0_23(document, spelling)),

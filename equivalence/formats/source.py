@@ -21,6 +21,7 @@ MAX_TOKEN_BYTES = 1 << 16
 MAX_ID = (1 << 32) - 2  # Both engines keep 2^32 - 1 for "none".
 MAX_JSON_VALUES = 4 * MAX_ENTRIES
 
+_STRING_OR_NON_FINITE = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity', re.DOTALL)
 _IMPOSTORS = {
     rb"\s*\Z": "it is empty. Download or write it again",
     rb"(?i)\s*<(!doctype|html|\?xml)": "it is a web page, not a model. Download the raw file instead",
@@ -97,8 +98,11 @@ class Source:
         self.check_count(max(body.count(b"\n"), body.count(b"\r")), "lines")
         return body.splitlines()
 
-    def json(self) -> Any:
+    def json(self, *, python_numbers: bool = False) -> Any:
+        """With `python_numbers`, the NaN and Infinity that Python's json module writes are read as null."""
         body = self.body
+        if python_numbers:
+            body = _STRING_OR_NON_FINITE.sub(lambda match: match[1] or b"null", body)
         if body.count(b",") + body.count(b"[") + body.count(b"{") > MAX_JSON_VALUES:
             raise self.error(f"it holds more than the limit of {MAX_JSON_VALUES:,} JSON values")
         try:

@@ -23,7 +23,7 @@ def read(source: Source, given: Supplement) -> Model:
     """`source` is either file."""
     vocab, merges = _both(source)
     entries = checked_vocabulary(vocab, vocab.json())
-    bpe = read_bpe(merges, entries, _merges(merges), "line {}".format, byte_level=True)
+    bpe = read_bpe(merges, entries, merges_in(merges), "line {}".format, byte_level=True)
     suffixed = sum(token.endswith(b"</w>") for token in bpe.vocabulary)
     if 10 * (suffixed + len(bpe.foreign_entries)) > len(entries):
         raise vocab.error(
@@ -87,7 +87,8 @@ def _both(source: Source) -> tuple[Source, Source]:
     return vocab, merges
 
 
-def _merges(source: Source) -> Iterator[tuple[int, str, str]]:
+def merges_in(source: Source) -> Iterator[tuple[int, str, str]]:
+    """The line number and the two tokens of each merge in a merges.txt."""
     for number, line in enumerate(source.lines(), 1):
         if not line.strip() or line.startswith(b"#version"):
             continue

@@ -74,6 +74,14 @@ class Origin:
     embedded: bool = False
     # What a reader of a report should know, such as truncation that was switched off.
     notes: tuple[str, ...] = ()
+    # The fields below stay out of the repr, because the model hashes in stored reports are made from it.
+    # The folder or `hf:` repository, if one was named. `path` is then its main file.
+    folder: str | None = field(default=None, repr=False)
+    # The main file with the side files' changes, as a tokenizer.json; `sha256` is then the hash of this.
+    # None if they change nothing.
+    combined: bytes | None = field(default=None, repr=False)
+    # The name and value of each setting of that folder that a loader reads and the model does not hold.
+    loader_settings: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,12 @@ from enum import Enum
 from itertools import chain, pairwise
 from typing import Any
 
+from equivalence.formats.loader_settings import UNREAD
 from equivalence.formats.source import quoted
 from equivalence.model import AddedToken, Bpe, Model, Pattern, UnicodeVersions
 
 _EXAMPLES = 3
+_LONGEST_VALUE = 60
 _SETTINGS = {
     "byte_level": "Byte-level",
     "whole_piece_lookup": "Whole-piece lookup",
@@ -33,7 +35,19 @@ def changes(a: Model, b: Model) -> list[str]:
     if not (a.split_only or b.split_only):
         lines += (*_entries(a.bpe, b.bpe), *_merges(a.bpe, b.bpe), *_changed_fields(a.bpe, b.bpe, _SETTINGS))
         lines += (*_added(a.added_tokens, b.added_tokens), *_changed_fields(a, b, _AROUND))
-    return lines
+    return lines + [f"Setting {name}: {change}" for name, change in changed_settings(a, b).items()]
+
+
+def changed_settings(a: Model, b: Model) -> dict[str, str]:
+    """How each setting that a loader reads differs, by name. Empty unless both models are folders."""
+    if not (a.origin.folder and b.origin.folder):
+        return {}
+    before, after = dict(a.origin.loader_settings), dict(b.origin.loader_settings)
+    return {
+        name: " -> ".join(_shortened(side.get(name, "not set")) for side in (before, after))
+        for name in before | after
+        if before.get(name) != after.get(name) or before[name] == UNREAD
+    }
 
 
 def assumptions(a: Model, b: Model) -> list[str]:
@@ -44,11 +58,20 @@ def assumptions(a: Model, b: Model) -> list[str]:
         )
     else:
         lines.append("Only encoding is compared, not decoding, offsets or pairs of texts.")
+    if a.origin.folder or b.origin.folder:
+        lines.append(
+            "A folder means what its files declare. A loader may build another pipeline from its "
+            "tokenizer_class."
+        )
     versions = " and ".join(dict.fromkeys(str(model.unicode.regex) for model in (a, b)))
     lines.append(f"The classes in patterns are those of Unicode {versions}.")
     return lines + list(
         dict.fromkeys(f"{model.name}: {note}" for model in (a, b) for note in model.origin.notes)
     )
+
+
+def _shortened(value: str) -> str:
+    return value[:_LONGEST_VALUE] + "..." * (len(value) > _LONGEST_VALUE)
 
 
 def _changed_fields(a: object, b: object, labels: dict[str, str]) -> Iterator[str]:

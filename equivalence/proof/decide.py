@@ -13,7 +13,7 @@ from equivalence.formats.source import quoted
 from equivalence.model import AddedToken, Model
 from equivalence.proof import search
 from equivalence.proof.added import added_doubts
-from equivalence.proof.changes import assumptions, changes
+from equivalence.proof.changes import assumptions, changed_settings, changes
 from equivalence.proof.doubt import Doubt
 from equivalence.proof.merges import Vocabularies
 from equivalence.proof.normalizers import normalizer_doubts
@@ -95,6 +95,9 @@ class _Prover:
         pieces = self._pieces()
         ordinary = self._ordinary_ids() if self._has_ids else None
         ids = ordinary and self._all_ids(ordinary)
+        pieces = self._unless_settings_differ(pieces)
+        ordinary = ordinary and self._unless_settings_differ(ordinary)
+        ids = ids and self._unless_settings_differ(ids)
         return Proof(
             models=(a.name, b.name),
             pieces=pieces.verdict,
@@ -106,6 +109,16 @@ class _Prover:
             pieces_counterexample=pieces.example,
             changes=changes(a, b),
             assumptions=assumptions(a, b),
+        )
+
+    def _unless_settings_differ(self, answer: _Answer) -> _Answer:
+        """Two folders that declare the same tokenizer are undecided if a loader may treat them differently."""
+        names = list(changed_settings(*self._models))
+        if answer.verdict is not Verdict.EQUAL or not names:
+            return answer
+        return _Answer(
+            Verdict.UNDECIDED,
+            f"the folders declare the same, but differ in what a loader also reads: {', '.join(names)}",
         )
 
     def _pieces(self) -> _Answer:

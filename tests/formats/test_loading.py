@@ -1,9 +1,7 @@
 import hashlib
 from dataclasses import replace
 
-import huggingface_hub
 import pytest
-from huggingface_hub import errors
 from tiktoken import registry
 from tiktoken_ext import openai_public
 
@@ -160,20 +158,6 @@ def test_a_folder_gives_its_one_model(tmp_path):
 )
 def test_content_decides_where_the_name_does_not(tmp_path, name, content, expected):
     assert load(put(tmp_path / name, content), pattern="gpt2").origin.format == expected
-
-
-def test_a_hub_model_is_its_tokenizer_json_at_the_revision(tmp_path, monkeypatch):
-    files = {("org/name", "tokenizer.json", "v2"): put(tmp_path / "tokenizer.json", document())}
-
-    def download(repository, name, revision):
-        if (repository, name, revision) not in files:
-            raise errors.LocalEntryNotFoundError("offline")
-        return files[repository, name, revision]
-
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    assert Reference(load("hf:org/name@v2")).encode("abc") == [257]
-    with pytest.raises(ModelError, match=r"hf:org/name: .*cannot be reached"):
-        load("hf:org/name")
 
 
 def test_every_embedded_model_loads_under_its_name():

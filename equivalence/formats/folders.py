@@ -1,0 +1,176 @@
+"""A folder or a repository as one model: its main file, with what its side files declare."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from equivalence.errors import EquivalenceError, ModelError
+from equivalence.files import file_sha256
+from equivalence.formats import tokenizer_json, vocab_merges
+from equivalence.formats.combining import Combination
+from equivalence.formats.loader_settings import UNREAD, loader_settings
+from equivalence.formats.named_patterns import resolve_pattern
+from equivalence.formats.registry import format_named
+from equivalence.formats.side_files import SideFiles, read_side_files
+from equivalence.formats.source import Source, Supplement
+from equivalence.formats.tokenizer_json.merges import merges_in
+from equivalence.formats.tokenizer_json.reader import read_document, read_source
+from equivalence.model import Dialect, Model
+from equivalence.model.normalizers import NormalForm, Normalize
+from equivalence.model.pattern import GPT2
+from equivalence.model.pre_tokenizers import ByteLevel, matches_of
+
+_MAIN_FILES = ("tokenizer.json", "vocab.json", "encoder.json")
+# Files that some loader reads in place of the main one.
+_OTHER_MODELS = ("tokenizer.model", "tekken.json")
+
+
+@dataclass(frozen=True)
+class Folder:
+    # The path, or the `hf:` name.
+    name: str
+    # Gives the local path of the file with that name, or None if the folder has no such file.
+    find: Callable[[str], Path | None]
+    # The model files that only a listing shows. A repository is not listed.
+    listed: tuple[Path, ...] = ()
+
+    @classmethod
+    def on_disk(cls, path: Path) -> "Folder":
+        """Names match in either case, and the lower-case one wins."""
+        files = {file.name.lower(): file for file in sorted(path.iterdir())}
+        models = [f for name, f in files.items() if format_named(f) or name.endswith(".model")]
+        listed = tuple(file for file in models if file.suffix.lower() != ".json" and file.is_file())
+        return cls(str(path), lambda name: files.get(name.lower()), listed)
+
+    def open(self, name: str) -> Source | None:
+        path = self.find(name)
+        return Source.open(path, self.name_of(path)) if path else None
+
+    def name_of(self, file: Path) -> str:
+        return f"{self.name} ({file.name})" if self.name.startswith("hf:") else str(file)
+
+
+def read_folder(folder: Folder, given: Supplement, read: Callable[[Path, Supplement], Model]) -> Model:
+    """`read` loads one file alone."""
+    main = _main_file(folder)
+    side = read_side_files(folder.open)
+    model = _read_main(main, side, given, read)
+    others = dict(_other_files(folder, main, model, side))
+    notes = [
+        f"{name} may hold another tokenizer than {main.name}, and is not part of this model."
+        for name, digest in others.items()
+        if digest != UNREAD
+    ]
+    hidden: dict[str, object] = {}
+    tokens = (*side.numbered.items(), *side.named.items(), *enumerate(side.unnamed))
+    if tokens or side.settings or side.tokenizer_class:
+        if model.origin.format in ("tokenizer.json", "vocab.json"):
+            model, hidden = _combined(model, folder.name_of(main), side)
+        else:
+            hidden["the tokens of the side files"] = [(key, asdict(token)) for key, token in tokens]
+            notes.append(f"The side files are not applied to a {model.origin.format} file.")
+    settings = loader_settings(side, hidden) | others
+    origin = replace(
+        model.origin,
+        folder=folder.name,
+        loader_settings=tuple(settings.items()),
+        notes=(*model.origin.notes, *notes),
+    )
+    return replace(model, origin=origin)
+
+
+def _main_file(folder: Folder) -> Path:
+    for name in _MAIN_FILES:
+        if main := folder.find(name):
+            if name != "tokenizer.json":  # A repository's merges must be downloaded too.
+                folder.find(dict(vocab_merges.PAIRS)[name])
+            return main
+    others = [path for path in folder.listed if format_named(path)]
+    if len(others) == 1:
+        return others[0]
+    if folder.name.startswith("hf:"):
+        raise ModelError(
+            f"Cannot get {folder.name}: there is no tokenizer.json or vocab.json at that place. For another "
+            "file or a subfolder, write hf:ORG/NAME/PATH."
+        )
+    holds = ", ".join(path.name for path in others) or "no tokenizer.json, vocab.json or rank file"
+    raise ModelError(f"The folder {folder.name} holds {holds}. Give the path of one model file.")
+
+
+def _read_main(
+    main: Path, side: SideFiles, given: Supplement, read: Callable[[Path, Supplement], Model]
+) -> Model:
+    """A vocab.json gets its pattern and normalizer from the folder's class, unless a pattern is given."""
+    known = side.tokenizer_class
+    if main.name.lower() != "vocab.json" or given.pattern or not (known and known.pattern):
+        return read(main, given)
+    pattern = resolve_pattern(known.pattern, Dialect.TIKTOKEN)
+    model = read(main, replace(given, pattern=pattern))
+    if model.origin.format != "vocab.json":
+        return read(main, given)
+    return replace(
+        model,
+        pre_tokenizers=(ByteLevel(use_regex=True),) if pattern == GPT2 else model.pre_tokenizers,
+        normalizers=(Normalize(NormalForm.NFC),) if known.nfc else (),
+    )
+
+
+def _combined(model: Model, name: str, side: SideFiles) -> tuple[Model, dict[str, object]]:
+    """The model with its side files applied, and what loaders go by that it does not show."""
+    origin = model.origin
+    from_pair = origin.format == "vocab.json"
+    if from_pair or origin.path is None:
+        # Only in this form can GPT-2's split take a prefix space.
+        gpt2 = model.pre_tokenizers == matches_of(GPT2)
+        steps = (ByteLevel(use_regex=True),) if gpt2 else model.pre_tokenizers
+        source = Source(name, tokenizer_json.write(replace(model, pre_tokenizers=steps)))
+    else:
+        source = Source.open(origin.path, name)
+    combination = Combination(model, source, side, from_pair=from_pair)
+    notes = [*origin.notes, *combination.notes]
+    if combination.changes:
+        content = combination.content()
+        # Reading the main file has reported its defects already.
+        model = replace(read_source(Source(name, content, defects=[])), name=model.name)
+        notes = [f"The side files {'; '.join(combination.changes)}.", *notes, *model.origin.notes]
+        origin = replace(origin, sha256=hashlib.sha256(content).hexdigest(), combined=content)
+    return replace(model, origin=replace(origin, notes=tuple(dict.fromkeys(notes)))), combination.hidden
+
+
+def _other_files(folder: Folder, main: Path, model: Model, side: SideFiles) -> Iterator[tuple[str, str]]:
+    """The name and digest of each other file that a loader may build its tokenizer from."""
+    own = vocab_merges.paths_of(main) or (main,)
+    names = [*_OTHER_MODELS, *(path.name.lower() for path in folder.listed if path not in own)]
+    # `auto_map` names the repository's own code, as MODULE.CLASS.
+    code = re.findall(r"'(\w+)\.\w+'", str(side.settings.get("auto_map")))
+    names = [name for name in names if name != "merges.txt"] + [f"{module}.py" for module in code]
+    if main.name.lower() == "tokenizer.json" and not _pair_agrees(folder, model):
+        names += vocab_merges.PAIRS[0]
+    for name in dict.fromkeys(names):
+        try:
+            if path := folder.find(name):
+                yield name, f"SHA-256 {file_sha256(path)}"
+        except EquivalenceError:  # The model does not need this file; only `prove` does.
+            yield name, UNREAD
+
+
+def _pair_agrees(folder: Folder, model: Model) -> bool:
+    """Whether vocab.json and merges.txt, which slow tokenizers read, hold what tokenizer.json holds."""
+    try:
+        vocab = folder.open("vocab.json")
+        merges = vocab and folder.open("merges.txt")
+        main = merges and folder.open("tokenizer.json")
+        if not (vocab and merges and main):
+            return True
+        bpe = read_document(main)[0].child("model")
+        added = {token.content: token.id for token in model.added_tokens}
+        same_entries = added | msgspec.convert(vocab.json(), dict) == added | bpe.fields["vocab"]
+        return same_entries and [merge[1:] for merge in vocab_merges.merges_in(merges)] == [
+            merge[1:] for merge in merges_in(bpe)
+        ]
+    except (ModelError, msgspec.ValidationError):
+        return False
