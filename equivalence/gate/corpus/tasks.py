@@ -70,7 +70,7 @@ def read_tasks(
     shard, shards = options.shard or (1, 1)
     limit, task, size = task_characters(options), list[Part](), 0
     for number, path in enumerate(files[first_file:], first_file):
-        sha256, has_lines = file_sha256(path), file_kind(path, options.field) == "text"
+        sha256, has_lines = file_sha256(path), file_kind(path) == "text"
         stamp, owned = _stamp(path), number % shards == shard - 1
         whole = has_lines or options.digests
         documents = read_documents(path, model, field=options.field, size=limit) if owned or not whole else ()
