@@ -1,23 +1,31 @@
-"""A cached environment for each release or fork of an engine, built with uv."""
+"""A cached environment for each release or fork of an engine.
 
+A new environment is checked to hold the build that was asked for, and the hash of each of its files is written
+down. Before each use the files are compared with that list. If they differ, the environment is built again.
+"""
+
+import base64
 import hashlib
+import json
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.metadata import Distribution, distributions
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from equivalence.cache import cache_dir
-from equivalence.errors import SubjectError
-from equivalence.subjects import lifetime
+from equivalence.cache import cache_dir, remove
+from equivalence.errors import EquivalenceError, SubjectError
+from equivalence.files import file_sha256, write_atomically
+from equivalence.subjects import installer
 from equivalence.subjects.sources import Sources
 
 _ARCHIVES = (".whl", ".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_LISTING = "files.json"
 
 
 @dataclass(frozen=True)
@@ -30,40 +38,97 @@ class Requirement:
     path: Path | None = None
 
     def interpreter(self) -> Path:
-        """The Python of an environment that holds the package."""
-        if self.path:
-            return self._from_path(self.path)
-        return environment([self._pinned_url(self.url) if self.url else f"{self.name}=={self.version}"])
+        """The Python of an environment that holds the package, as its source was when this was first asked."""
+        return _cached(f"{self.name} {self.source_hash or self.version}", self._build)
 
     @cached_property
     def source_hash(self) -> str | None:
         """Identifies the source of a fork. None for a release."""
         if self.path:
             return Sources.of(self.path).fingerprint()
-        return _key(self._pinned_url(self.url)) if self.url else None
+        return _key(self._pinned_url) if self.url else None
 
-    def _pinned_url(self, url: str) -> str:
+    @cached_property
+    def _pinned_url(self) -> str:
         """A branch moves and an archive can be replaced, so the URL is resolved again on every run."""
-        if not (url.startswith("git+") or urlsplit(url).path.lower().endswith(_ARCHIVES)):
-            url = f"git+{url}"
-        arguments = ["--no-deps", "--no-header", "--no-annotate", "--generate-hashes", "--quiet"]
-        arguments += ["--refresh-package", self.name, "--python", sys.executable]
-        pinned = _uv(url, ["pip", "compile", "-", *arguments], given=f"{self.name} @ {url}")
-        return " ".join(pinned.replace("\\\n", " ").split())
+        url = str(self.url)
+        is_explicit = url.startswith("git+") or urlsplit(url).path.lower().endswith(_ARCHIVES)
+        return installer.pin(self.name, url if is_explicit else f"git+{url}")
 
-    def _from_path(self, path: Path) -> Path:
-        sources = Sources.of(path)
+    def _build(self, folder: Path) -> None:
+        installer.create(folder, sys.executable)
+        if self.path:
+            self._install_copy_of(self.path, folder)
+        elif self.url:
+            installer.install(_python(folder), [self._pinned_url])
+        else:
+            self._install_release(folder)
+        self._check(folder)
 
-        def install(python: Path) -> None:
-            # A clean copy is built: leftovers in the fork's own build folders could stand in for its sources.
-            workshop = cache_dir("builds") / _key(str(path))
-            with _lock(workshop):
-                copy = sources.copy_to(workshop / "source")
-                arguments = ["pip", "install", "--python", str(python), "--reinstall-package", self.name]
-                cargo = {"CARGO_TARGET_DIR": str(workshop / "target")}
-                _uv(str(path), [*arguments, f"{self.name} @ {copy.as_uri()}"], variables=cargo)
+    def _install_copy_of(self, path: Path, folder: Path) -> None:
+        """A clean copy is built: leftovers in the fork's own build folders could stand in for its sources."""
+        workshop = cache_dir("builds") / _key(str(path))
+        with _lock(workshop):
+            sources = Sources.of(path)
+            copy = sources.copy_to(workshop / "source")
+            if sources.fingerprint() != self.source_hash:
+                raise SubjectError(f"{path} changed while it was being read. Run the command again.")
+            cargo = {"CARGO_TARGET_DIR": str(workshop / "target")}
+            installer.install(_python(folder), [f"{self.name} @ {copy.as_uri()}"], variables=cargo)
 
-        return _cached(f"{self.name} {sources.fingerprint()}", install)
+    def _install_release(self, folder: Path) -> None:
+        """Prefers a wheel for this Python, then a wheel for another Python, then building from source."""
+        line, python = f"{self.name}=={self.version}", _python(folder)
+        with suppress(installer.Unresolvable):
+            return self._install_wheel(folder, line)
+        versions = installer.pythons_with_a_wheel(line)
+        for version in versions:
+            with suppress(SubjectError):
+                remove(folder)
+                installer.create(folder, version)
+                return self._install_wheel(folder, line)
+        remove(folder)
+        installer.create(folder, sys.executable)
+        try:
+            return installer.install(python, [line])
+        except SubjectError as error:
+            ours = f"{sys.version_info.major}.{sys.version_info.minor}"
+            if not versions or ours in versions:
+                raise
+            raise SubjectError(
+                f"{line} has no wheel for Python {ours}, and did not build from source. It needs Python "
+                f"{' or '.join(versions)}: install one of them and put it on PATH.\n{error}"
+            ) from None
+
+    def _install_wheel(self, folder: Path, line: str) -> None:
+        only_wheels = f"--only-binary={self.name}"
+        installer.install(_python(folder), [line], only_wheels)
+        # Editing a package in any environment that uv linked to its cache changes the cached copy too.
+        if not all(map(_matches_its_record, self._installed(folder))):
+            installer.install(_python(folder), [line], only_wheels, "--reinstall", "--no-cache")
+
+    def _installed(self, folder: Path) -> list[Distribution]:
+        places = [*folder.glob("lib/*/site-packages"), *folder.glob("Lib/site-packages")]
+        return list(distributions(name=self.name, path=list(map(str, places))))
+
+    def _check(self, folder: Path) -> None:
+        """Raises unless the environment holds what was asked for. Then compiles what importing it needs."""
+        from packaging.version import Version
+
+        wanted = f"{self.name}=={self.version}" if self.version else f"{self.name}@{self.path or self.url}"
+        advice = "Look for an override, an exclusion or an index with such a build in uv's settings."
+        installed = self._installed(folder)
+        if not installed:
+            raise SubjectError(f"Asked for {wanted}, uv did not install {self.name}. {advice}")
+        version = installed[0].version
+        address = json.loads(installed[0].read_text("direct_url.json") or "{}").get("url")
+        if (address or Version(version) != Version(self.version)) if self.version else not address:
+            found = f"{self.name} {version} from {address or 'an index'}"
+            raise SubjectError(f"Asked for {wanted}, uv installed {found}. {advice}")
+        # Subjects write no bytecode, so this import makes them start faster. If it fails, their load will too.
+        importing = [str(_python(folder)), "-I", "-c", f"import {self.name.replace('-', '_')}"]
+        with suppress(subprocess.TimeoutExpired):
+            subprocess.run(importing, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
 
 
 def local_source(spec: str, source: str) -> Path:
@@ -87,29 +152,64 @@ def local_source(spec: str, source: str) -> Path:
 def environment(requirements: Sequence[str]) -> Path:
     """The Python of an environment with these pinned requirements, each a line of a requirements file."""
 
-    def install(python: Path) -> None:
-        arguments = ["pip", "install", "--python", str(python), "--requirements", "-"]
-        for line in requirements:
-            if " @ " in line:
-                arguments += ["--refresh-package", line.split()[0]]
-        _uv(", ".join(requirements), arguments, given="\n".join(requirements))
+    def build(folder: Path) -> None:
+        installer.create(folder, sys.executable)
+        installer.install(_python(folder), requirements)
 
-    return _cached("\n".join(requirements), install)
+    return _cached("\n".join(requirements), build)
 
 
-def _cached(contents: str, install: Callable[[Path], None]) -> Path:
-    """An environment never changes once it is ready, so runs that use it need no lock."""
-    folder = cache_dir("environments") / _key(f"{contents} {sys.version} {sys.base_prefix}")
-    python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
-    ready = folder / "ready"
-    if not (ready.exists() and python.exists()):
+def _cached(contents: str, build: Callable[[Path], None]) -> Path:
+    """An intact environment is never changed, so runs that use it need no lock."""
+    key = _key(f"{contents} {sys.version} {sys.base_prefix} {installer.index_settings()}")
+    folder = cache_dir("environments") / key
+    if not _is_intact(folder):
         with _lock(folder):
-            if not (ready.exists() and python.exists()):
-                shutil.rmtree(folder, ignore_errors=True)
-                _uv("an environment", ["venv", "--no-project", "--python", sys.executable, str(folder)])
-                install(python)
-                ready.write_text(contents, encoding="utf-8")
-    return python
+            if not _is_intact(folder):
+                remove(folder)
+                build(folder)
+                write_atomically(folder / _LISTING, json.dumps([key, _listing(folder)]).encode())
+    return _python(folder)
+
+
+def _is_intact(folder: Path) -> bool:
+    """Whether the files are those that were listed. Bytecode that Python has written since is allowed."""
+    try:
+        key, listed = json.loads((folder / _LISTING).read_bytes())
+        found = {
+            name: content
+            for name, content in _listing(folder).items()
+            if name in listed or "__pycache__/" not in name
+        }
+    except (OSError, ValueError, TypeError, EquivalenceError):
+        return False
+    return bool(key == folder.name and found == listed and os.access(_python(folder), os.X_OK))
+
+
+def _listing(folder: Path) -> dict[str, str]:
+    """The hash of each file, and the target of each link, by its path in the environment."""
+    return {
+        path.relative_to(folder).as_posix(): str(path.readlink()) if path.is_symlink() else file_sha256(path)
+        for path in folder.rglob("*")
+        if (path.is_symlink() or path.is_file()) and path != folder / _LISTING
+    }
+
+
+def _matches_its_record(package: Distribution) -> bool:
+    """Whether an installed package's files have the hashes that its wheel gave."""
+    try:
+        return all(
+            base64.urlsafe_b64encode(hashlib.new(file.hash.mode, file.read_binary()).digest()).rstrip(b"=")
+            == file.hash.value.encode()
+            for file in package.files or ()
+            if file.hash
+        )
+    except OSError:
+        return False
+
+
+def _python(folder: Path) -> Path:
+    return folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 
 
 def _lock(folder: Path) -> AbstractContextManager[object]:
@@ -120,27 +220,3 @@ def _lock(folder: Path) -> AbstractContextManager[object]:
 
 def _key(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:20]
-
-
-def _uv(what: str, arguments: list[str], given: str = "", variables: dict[str, str] | None = None) -> str:
-    from uv import find_uv_bin
-
-    pipe = subprocess.PIPE
-    environ = {**os.environ, "NO_COLOR": "1", **(variables or {})}
-    # Run elsewhere, so that the overrides of the user's own project cannot swap the package.
-    process = lifetime.spawn(
-        [find_uv_bin(), *arguments],
-        stdin=pipe,
-        stdout=pipe,
-        stderr=pipe,
-        env=environ,
-        cwd=cache_dir("builds"),
-    )
-    try:
-        output, errors = process.communicate(given.encode())
-    finally:
-        lifetime.end(process)
-    if process.returncode:
-        tail = "\n".join(errors.decode(errors="replace").strip().splitlines()[-30:])
-        raise SubjectError(f"Cannot install {what}. uv says:\n{tail}")
-    return output.decode()

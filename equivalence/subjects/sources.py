@@ -16,6 +16,8 @@ _NEVER_SOURCE = {".git", ".hg", ".jj", ".hypothesis", ".nox", ".tox", "__pycache
 _OUTPUTS = {"build", "dist", "target"}
 _MANIFESTS = {"pyproject.toml", "setup.py", "Cargo.toml"}
 _CACHE_MARKERS = {"CACHEDIR.TAG", "pyvenv.cfg"}
+# A folder that `--report` wrote. If it counted, each shard run in the fork would see another build.
+_REPORTS = {"report.json", "report.md", "report.html"}
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Sources:
                     content = hashlib.file_digest(stream, "sha256").digest()
             except OSError as error:
                 raise SubjectError(f"Cannot read {file}: {error.strerror}.") from error
-            total.update(os.fsencode(file.relative_to(self.base)) + b"\0" + content)
+            total.update(os.fsencode(file.relative_to(self.base).as_posix()) + b"\0" + content)
         return total.hexdigest()
 
     def copy_to(self, folder: Path) -> Path:
@@ -65,7 +67,8 @@ def _walk(root: Path) -> Iterator[Path]:
         folder = Path(name)
         real = folder.resolve()
         loops = folder != root and folder.parent.resolve().is_relative_to(real)
-        if loops or real == our_cache or (folder != root and _CACHE_MARKERS.intersection(files)):
+        generated = _CACHE_MARKERS.intersection(files) or _REPORTS.issubset(files)
+        if loops or real == our_cache or (folder != root and generated):
             folders.clear()
             continue
         skipped = _NEVER_SOURCE | _OUTPUTS if _MANIFESTS.intersection(files) else _NEVER_SOURCE
