@@ -45,7 +45,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: ${{ inputs.python-version }}
         update-environment: false
@@ -56,6 +56,12 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        # In a container or on a self-hosted runner, this Python cannot find its libpython unaided.
+        if ! "$PYTHON" -c '' 2>/dev/null; then
+          libraries="$(dirname "$(dirname "$PYTHON")")/lib"
+          export LD_LIBRARY_PATH="$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+          echo "libraries=$LD_LIBRARY_PATH" >> "$GITHUB_OUTPUT"
+        fi
         "$PYTHON" -m venv "$RUNNER_TEMP/equivalence"
         bin="$RUNNER_TEMP/equivalence/bin"
         if [ "$RUNNER_OS" = Windows ]; then bin="$RUNNER_TEMP/equivalence/Scripts"; fi
@@ -68,6 +74,7 @@ runs:
       shell: bash
       env:
         GATE: ${{ steps.install.outputs.command }}
+        LIBRARIES: ${{ steps.install.outputs.libraries }}
         MODELS: ${{ inputs.models }}
         AGAINST: ${{ inputs.against }}
         ORACLE: ${{ inputs.oracle }}
@@ -77,6 +84,7 @@ runs:
         ARGUMENTS: ${{ inputs.arguments }}
         REPORT: ${{ inputs.report }}
       run: |
+        if [ -n "$LIBRARIES" ]; then export LD_LIBRARY_PATH="$LIBRARIES"; fi
         arguments=("--report=$REPORT")
         add() {
           while IFS= read -r line; do
@@ -106,7 +114,7 @@ runs:
 
     - name: Upload the reports
       if: ${{ !cancelled() && inputs.artifact != '' }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.artifact }}
         path: ${{ inputs.report }}

@@ -57,6 +57,23 @@ def test_inputs_reach_the_gate_as_whole_arguments_and_its_verdict_comes_back(tmp
     assert summary in (tmp_path / "summary").read_text() and not (tmp_path / "ran").exists()
 
 
+@pytest.mark.skipif(
+    not shutil.which("bash") or os.name == "nt", reason="This needs bash and executable scripts."
+)
+@pytest.mark.parametrize("needs_libraries", [True, False])
+def test_a_python_that_cannot_find_libpython_is_given_its_folder(tmp_path, needs_libraries):
+    python = tmp_path / "tool/bin/python"
+    python.parent.mkdir(parents=True)
+    starts = f'[ "$LD_LIBRARY_PATH" = "{tmp_path}/tool/lib" ] || exit 127' if needs_libraries else ""
+    makes_venv = 'if [ "$2" = venv ]; then mkdir -p "$3/bin" && cp "$0" "$3/bin"; fi'
+    python.write_text(f"#!/bin/sh\n{starts}\n{makes_venv}\n")
+    python.chmod(0o755)
+    variables = {"PYTHON": str(python), "RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": "output"}
+    script = ["bash", "-eo", "pipefail", "-c", STEPS["install"]["run"]]
+    subprocess.run(script, cwd=tmp_path, env={"PATH": os.environ["PATH"], **variables}, check=True)
+    assert (f"libraries={tmp_path}/tool/lib\n" in (tmp_path / "output").read_text()) == needs_libraries
+
+
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH.")
 def test_actionlint_accepts_the_workflow_and_the_steps_of_the_action(tmp_path):
     # actionlint reads only workflows, so the action's steps are given to it as one.

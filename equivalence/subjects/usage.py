@@ -10,6 +10,9 @@ from equivalence.subjects import lifetime
 
 _CENSUS_SECONDS = 0.5  # listing descendants reads every process on the machine, so it is done seldom
 _LEAST_SHARE = 0.25
+# On macOS and Windows psutil calls a sleeping process running. There, one that is nearly idle counts as asleep.
+_STATUS_SHOWS_SLEEP = not (psutil.MACOS or psutil.WINDOWS)
+_IDLE_SHARE = 0.02
 
 
 def default_memory_cap() -> int:
@@ -42,4 +45,7 @@ class Usage:
                 cpu_seconds += sum(process.cpu_times()[:2])
                 runnable |= process.status() == psutil.STATUS_RUNNING
         used, self._cpu_seconds, self.memory = cpu_seconds - self._cpu_seconds, cpu_seconds, memory
-        return min(1.0, max(used / (self.sampled_at - before), _LEAST_SHARE)) if runnable else 1.0
+        share = used / (self.sampled_at - before)
+        if not _STATUS_SHOWS_SLEEP:
+            runnable = share > _IDLE_SHARE
+        return min(1.0, max(share, _LEAST_SHARE)) if runnable else 1.0
