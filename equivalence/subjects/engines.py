@@ -1,8 +1,13 @@
 """The built-in subjects. Each is one row of `ENGINES` and one module of `adapters/`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
+from equivalence.model import Model
+from equivalence.subjects.encoding_files import encoding_fields
 from equivalence.subjects.probes import Prober, RankProber, SuffixProber
+from equivalence.subjects.refusals import Refusals, of_tokenizers
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,10 @@ class Engine:
     package: Package | None = None
     # The fields of the `load` request that it can read a model from. With none, it is sent the model itself.
     forms: tuple[str, ...] = ()
+    # Gives the fields of the `load` request that only this engine's adapter reads.
+    extra_fields: Callable[[Model], dict[str, Any]] | None = None
+    # Says which of its releases are known to refuse a `load` request. Any other failure to load is an error.
+    refusals: Refusals | None = None
     # Finds the pieces of an engine that has no call to show them.
     prober: type[Prober] | None = None
     # Whether it runs `FastEncoder`, which then must not also supply the expected ids.
@@ -41,6 +50,7 @@ ENGINES = {
             adapter="tiktoken",
             package=Package("tiktoken", "0.14.0", ("tiktoken", "tiktoken_ext")),
             forms=("tiktoken",),
+            extra_fields=encoding_fields,
             prober=RankProber,
         ),
         Engine(
@@ -48,6 +58,7 @@ ENGINES = {
             adapter="tokenizers",
             package=Package("tokenizers", "1.0.1", ("tokenizers",)),
             forms=("tokenizer_json",),
+            refusals=of_tokenizers,
             prober=SuffixProber,
         ),
         Engine("reference", adapter="own"),

@@ -20,6 +20,7 @@ from equivalence.model import Model
 from equivalence.model.alphabet import from_stand_ins, to_stand_ins
 from equivalence.reference import Reference
 from equivalence.subjects import replies
+from equivalence.subjects.refusals import Refusals, load_or_refuse, of_tokenizers
 from equivalence.subjects.results import Failure, FailureKind, Unsupported
 from equivalence.subjects.supervisor import Supervisor
 
@@ -60,9 +61,9 @@ class Prober(ABC):
         path.write_bytes(content)
         return str(path)
 
-    def _load(self, **form: object) -> Unsupported | None:
+    def _load(self, refusals: Refusals | None = None, **form: object) -> Unsupported | None:
         request = {**self._request, "model": f"probe of {self._model.name}", **form}
-        answer = self._supervisor.load(request)
+        answer = load_or_refuse(self._supervisor, request, refusals)
         return (
             Unsupported(f"the probe is refused: {answer.reason}") if isinstance(answer, Unsupported) else None
         )
@@ -89,8 +90,7 @@ class RankProber(Prober):
             ranks = b"".join(
                 b"%b %d\n" % (base64.b64encode(token), rank) for rank, token in enumerate(tokens)
             )
-            form = {**self._request["tiktoken"], "path": self._store(ranks), "special_tokens": {}}
-            if refusal := self._load(tiktoken=form):
+            if refusal := self._load(probe=self._store(ranks)):
                 return refusal
             missing: list[bytes] = []
             for text, ids in zip(texts, self._encode(texts), strict=True):
@@ -177,7 +177,7 @@ class SuffixProber(Prober):
             "byte_fallback": not self._byte_level,
             "end_of_word_suffix": "</w>" if self._byte_level else _MARK,
         }
-        refusal = self._load(tokenizer_json=self._store(json.dumps(definition).encode()))
+        refusal = self._load(of_tokenizers, tokenizer_json=self._store(json.dumps(definition).encode()))
         return refusal or spellings + [content.encode() + mark for content in added]
 
     def _piece(self, piece: bytes) -> str:

@@ -12,6 +12,7 @@ from equivalence.model import Bpe, Model
 from equivalence.subjects import replies
 from equivalence.subjects.engines import Engine
 from equivalence.subjects.probes import Prober
+from equivalence.subjects.refusals import load_or_refuse
 from equivalence.subjects.results import Failure, Identity, Unsupported
 from equivalence.subjects.session import Session
 from equivalence.subjects.supervisor import Supervisor
@@ -56,7 +57,7 @@ class ProcessSession(Session):
         request = load_request(model, engine)
         if engine and engine.forms and not any(request[form] for form in engine.forms):
             return Unsupported(str(why_not(model, engine.forms[0])))
-        answer = self._supervisor.load(request)
+        answer = load_or_refuse(self._supervisor, request, engine.refusals if engine else None)
         # Other people's adapters are never probed: they may answer a probe with a vocabulary of their own.
         if isinstance(answer, Identity) and engine and engine.prober:
             self._prober = engine.prober(model, request, self._probe_supervisor)
@@ -82,7 +83,8 @@ def load_request(model: Model, engine: Engine | None) -> dict[str, Any]:
     if engine and not engine.forms:
         pipeline = _pickled(dataclasses.replace(model, bpe=Bpe({})))
         return {**request, "model": model.name, "pipeline": pipeline, "bpe": _pickled_bpe(model.bpe)}
-    return {**request, **offer(model, forms=engine.forms if engine else FORMS)}
+    extra = engine.extra_fields(model) if engine and engine.extra_fields else {}
+    return {**request, **offer(model, forms=engine.forms if engine else FORMS), **extra}
 
 
 def plain_bpe(bpe: Bpe) -> Bpe:

@@ -24,6 +24,9 @@ def load(request):
     return encode
 
 def refuse(request):
+    return None
+
+def fail(request):
     raise NotImplementedError("not today")
 """
 
@@ -105,7 +108,9 @@ def test_a_module_in_the_working_directory_may_print(loaded, tmp_path, monkeypat
     assert failure.kind is FailureKind.ERROR
     assert "ZeroDivisionError" in failure.message
     with resolve("py:serve.py:refuse").open() as session:
-        assert session.load(BYTES) == Unsupported("NotImplementedError: not today")
+        assert session.load(BYTES) == Unsupported("serve.py:refuse returned None")
+    with resolve("py:serve:fail").open() as session, pytest.raises(SubjectError, match="not today"):
+        session.load(BYTES)
 
 
 def test_a_fork_is_built_once_and_again_when_a_crate_beside_it_changes(loaded, fork):
@@ -131,6 +136,10 @@ def test_build_outputs_are_not_sources_but_a_package_named_build_is(fork):
 
     before = Sources.of(fork / "python").fingerprint()
     assert fingerprint_with("python/target/release/lib.so") == before
+    (fork / "python/shard-1").mkdir()
+    for name in ("report.json", "report.md", "report.html"):
+        (fork / "python/shard-1" / name).touch()
+    assert Sources.of(fork / "python").fingerprint() == before
     assert fingerprint_with("python/package/build/__init__.py") != before
 
 

@@ -1,4 +1,7 @@
-"""`py:MODULE:FUNCTION`: the function takes the load request and returns a function from text to ids."""
+"""`py:MODULE:FUNCTION`: the function takes the load request and returns a function from text to ids.
+
+It returns None to refuse the model. An exception is an error.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ import importlib
 import sys
 from pathlib import Path
 
-from .serve import Engine, Refusal, describe, plain_ids
+from .serve import Engine, Refusal, plain_ids
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,10 +31,7 @@ class Function(Engine):
 def load(request: dict[str, Any]) -> Engine:
     target = sys.argv[2]
     module, factory = _find(target)
-    try:
-        function = factory(request)
-    except BaseException as error:
-        raise Refusal(describe(error)) from error
+    function = factory(request)
     if function is None:
         raise Refusal(f"{target} returned None")
     if not callable(function):

@@ -9,6 +9,7 @@ import json
 import numbers
 import os
 import pickle
+import re
 import sys
 import time
 from pathlib import Path
@@ -80,6 +81,12 @@ def installed_version(module: Any) -> str:
     return str(getattr(module, "__version__", "") or "".join(path.stem[len(name) + 1 :] for path in beside))
 
 
+def release_of(version: str) -> tuple[int, ...]:
+    """The numbers that a version starts with: "0.23.3+fork" gives (0, 23, 3). Empty if it has none."""
+    start = re.match(r"\d+(\.\d+)*", version)
+    return tuple(map(int, start.group().split("."))) if start else ()
+
+
 def take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
     """Keeps both streams for the protocol. What anyone prints, native code too, goes to standard error."""
     requests, replies = os.fdopen(os.dup(0), "rb", 1 << 20), os.fdopen(os.dup(1), "wb")
@@ -97,6 +104,7 @@ def serve(load: Callable[[dict[str, Any]], Engine], requests: IO[bytes], replies
         request = json.loads(line)
         try:
             if request["op"] == "load":
+                engine = Engine()  # so that after a failure the last model does not answer for this one
                 engine = load(request)
                 features = [*engine.features, "digest", "timing"]
                 reply: dict[str, Any] = {"name": engine.name, "version": engine.version, "features": features}
@@ -104,6 +112,10 @@ def serve(load: Callable[[dict[str, Any]], Engine], requests: IO[bytes], replies
                 reply = _answer(engine, request)
         except Refusal as refusal:
             reply = {"unsupported": str(refusal)}
+        except (SystemExit, KeyboardInterrupt):
+            raise
+        except BaseException as error:  # a Rust panic is not an Exception
+            reply = {"error": describe(error)}
         replies.write(json.dumps(reply, separators=(",", ":"), default=_jsonable).encode() + b"\n")
         replies.flush()
 
@@ -118,10 +130,7 @@ def _answer(engine: Engine, request: dict[str, Any]) -> dict[str, Any]:
         return {"results": _each(engine.split, request["texts"])}
     if operation == "decode":
         return {"results": _each(engine.decode, request["ids"])}
-    try:
-        engine.tokenizer = pickle.loads(pickle.dumps(engine.tokenizer))
-    except BaseException as error:
-        raise Refusal(describe(error)) from error
+    engine.tokenizer = pickle.loads(pickle.dumps(engine.tokenizer))
     return {}
 
 
@@ -129,12 +138,7 @@ def _encode(engine: Engine, request: dict[str, Any]) -> dict[str, Any]:
     special, wrap = request.get("special", False), request.get("wrap", False)
     began = time.perf_counter()
     if request.get("threads"):
-        try:
-            results = engine.encode_batch(request["texts"], special, wrap, request["threads"])
-        except Refusal:
-            raise
-        except BaseException as error:
-            return {"error": describe(error)}
+        results = engine.encode_batch(request["texts"], special, wrap, request["threads"])
     else:
         results = engine.encode_each(request["texts"], special, wrap)
     seconds = time.perf_counter() - began

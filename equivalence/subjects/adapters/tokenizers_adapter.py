@@ -9,12 +9,14 @@ from pathlib import Path
 
 import tokenizers
 
-from .serve import Engine, Refusal, describe
+from .serve import Engine, Refusal, release_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
+
+_RELEASE = release_of(tokenizers.__version__)
 
 
 class _Tokenizers(Engine):
@@ -27,8 +29,8 @@ class _Tokenizers(Engine):
 
 
 class Compiled(_Tokenizers):
-    def __init__(self, definition: str) -> None:
-        tokenizer: Any = tokenizers.Tokenizer.from_str(definition)
+    def __init__(self, path: str) -> None:
+        tokenizer: Any = tokenizers.Tokenizer.from_file(path)
         tokenizer.truncation = tokenizer.padding = None
         self.tokenizer = tokenizer.compile()
 
@@ -44,50 +46,58 @@ class Compiled(_Tokenizers):
 
 
 class Classic(_Tokenizers):
-    def __init__(self, definition: str) -> None:
-        for field in ("byte_fallback", "ignore_merges"):
-            if not hasattr(tokenizers.models.BPE, field) and re.search(rf'"{field}"\s*:\s*true', definition):
+    def __init__(self, path: str) -> None:
+        definition = Path(path).read_text(encoding="utf-8")
+        for field, first in (("byte_fallback", (0, 13, 3)), ("ignore_merges", (0, 19))):
+            if () < _RELEASE < first and re.search(rf'"{field}"\s*:\s*true', definition):
                 raise Refusal(f"tokenizers {self.version} would ignore the model's `{field}`")
-        self.tokenizer = tokenizers.Tokenizer.from_str(definition)
+        self.tokenizer = tokenizers.Tokenizer.from_file(path)
         self.tokenizer.no_truncation()
         self.tokenizer.no_padding()
         # Before 0.15.1, special-token text cannot be encoded as ordinary text.
-        self._switchable = hasattr(self.tokenizer, "encode_special_tokens")
+        self._switchable = not () < _RELEASE < (0, 15, 1)
         added = [] if self._switchable else json.loads(definition).get("added_tokens", [])
         self._always_special = {token["id"] for token in added if token["special"]}
 
     def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
-        encode = self._batch_encoder(special, wrap, 1)
-        return lambda text: encode([text])[0]
+        self._configure(special, threads=1)
 
-    def encode_batch(self, texts: list[str], special: bool, wrap: bool, threads: int) -> list[Any]:
-        if threads > 1:
-            # Read once, when the pool starts: a process keeps the first count above 1 that it was given.
-            os.environ["RAYON_NUM_THREADS"] = str(threads)
-        return self._batch_encoder(special, wrap, threads)(texts)
-
-    def _batch_encoder(self, special: bool, wrap: bool, threads: int) -> Callable[[list[str]], list[Any]]:
-        os.environ["TOKENIZERS_PARALLELISM"] = "true" if threads > 1 else "false"
-        if self._switchable:
-            self.tokenizer.encode_special_tokens = not special
-        # The fast call leaves out offsets, which take a third of the time.
-        batch = getattr(self.tokenizer, "encode_batch_fast", self.tokenizer.encode_batch)
-
-        def encode(texts: list[str]) -> list[Any]:
-            if self._always_special and not special:
-                for encoding in batch(texts, add_special_tokens=False):
-                    if self._always_special.intersection(encoding.ids):
-                        raise Refusal(f"tokenizers {self.version} always recognises special-token text")
-            return [encoding.ids for encoding in batch(texts, add_special_tokens=wrap)]
+        def encode(text: str) -> Any:
+            self._check_switchable([text], special)
+            return self.tokenizer.encode(text, add_special_tokens=wrap).ids
 
         return encode
 
+    def encode_batch(self, texts: list[str], special: bool, wrap: bool, threads: int) -> list[Any]:
+        self._configure(special, threads)
+        self._check_switchable(texts, special)
+        # The fast call leaves out offsets, which take a third of the time.
+        batch = getattr(self.tokenizer, "encode_batch_fast", self.tokenizer.encode_batch)
+        return [encoding.ids for encoding in batch(texts, add_special_tokens=wrap)]
+
+    def _configure(self, special: bool, threads: int) -> None:
+        if threads > 1:
+            # Read once, when the pool starts: a process keeps the first count above 1 that it was given.
+            os.environ["RAYON_NUM_THREADS"] = str(threads)
+        os.environ["TOKENIZERS_PARALLELISM"] = "true" if threads > 1 else "false"
+        if self._switchable:
+            self.tokenizer.encode_special_tokens = not special
+
+    def _check_switchable(self, texts: list[str], special: bool) -> None:
+        """Refuses texts in which this release would recognise a special token although it was told not to."""
+        if self._always_special and not special:
+            for encoding in self.tokenizer.encode_batch(texts, add_special_tokens=False):
+                if self._always_special.intersection(encoding.ids):
+                    raise Refusal(f"tokenizers {self.version} always recognises special-token text")
+
 
 def load(request: dict[str, Any]) -> Engine:
-    definition = Path(request["tokenizer_json"]).read_text(encoding="utf-8-sig")
+    """`refusals`, if the request has it, lists the releases that are known to refuse the file, with the reasons."""
+    path = request["tokenizer_json"]
     try:
-        return Compiled(definition) if hasattr(tokenizers.Tokenizer, "compile") else Classic(definition)
-    except Refusal:
+        return Compiled(path) if hasattr(tokenizers.Tokenizer, "compile") else Classic(path)
+    except BaseException as error:  # a Rust panic is not an Exception
+        for first, end, reason in request.get("refusals", ()):
+            if tuple(first) <= _RELEASE < tuple(end):
+                raise Refusal(f"tokenizers {tokenizers.__version__} refuses {reason}") from error
         raise
-    except BaseException as error:
-        raise Refusal(describe(error)) from error
