@@ -1,5 +1,8 @@
 """Every task of the project. `nox -l` lists them; arguments after `--` go to the task."""
 
+import shutil
+from pathlib import Path
+
 import nox
 
 nox.options.default_venv_backend = "uv|virtualenv"
@@ -40,6 +43,30 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check")
     session.run("mypy")
     session.run("lint-imports")
+
+
+@nox.session(venv_backend="uv", reuse_venv=False)
+def beside_transformers(session: nox.Session) -> None:
+    """Install the wheel into a transformers project, check that no engine changes, and run the plugin there."""
+    project = Path(session.create_tmp()).resolve()
+    session.run("uv", "build", "--quiet", "--wheel", f"--out-dir={project}", external=True)
+    shutil.copy("tests/installed/project_tests.py", project / "test_project.py")
+    (project / "pytest.ini").touch()
+    session.chdir(project)
+
+    def engines() -> list[str]:
+        frozen = str(session.run("uv", "pip", "freeze", "--quiet", silent=True, external=True))
+        return [
+            line for line in frozen.split() if line.startswith(("tiktoken=", "tokenizers=", "transformers="))
+        ]
+
+    session.install("--quiet", "transformers==5.27.1", "pytest")
+    before = engines()
+    session.install("--quiet", *map(str, project.glob("*.whl")))
+    if not before or engines() != before:
+        session.error(f"Installing changed the engines from {before} to {engines()}.")
+    session.run("uv", "pip", "check", external=True)
+    session.run("pytest")
 
 
 @nox.session

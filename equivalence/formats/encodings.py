@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from equivalence.errors import ModelError
 from equivalence.formats import tiktoken_text
 from equivalence.formats.source import Source
+from equivalence.formats.tiktoken_cache import fetch
 from equivalence.model import AddedToken, Bpe, Model, Origin, Pattern, decoders
 from equivalence.model.pattern import CL100K, O200K, R50K
 from equivalence.model.pre_tokenizers import matches_of
@@ -62,6 +63,14 @@ def _fill_in_the_middle(first_id: int) -> dict[str, int]:
     return {f"<|fim_{part}|>": first_id + i for i, part in enumerate(("prefix", "middle", "suffix"))}
 
 
+def _harmony() -> dict[str, int]:
+    """Every id from 199998 to 201087 is a special token. 200018 has two names."""
+    named = {199998: "startoftext", 199999: "endoftext", 200002: "return", 200003: "constrain"}
+    named |= {200005: "channel", 200006: "start", 200007: "end", 200008: "message", 200012: "call"}
+    tokens = {f"<|{named.get(i, f'reserved_{i}')}|>": i for i in range(199998, 201088)}
+    return {_END: 199999, _END_OF_PROMPT: 200018, **tokens}
+
+
 # tiktoken's own definitions fetch their ranks, so they cannot name a local file offline. A test holds this
 # table to them. Where two encodings share a file, the file alone means the first.
 ENCODINGS = {
@@ -73,27 +82,29 @@ ENCODINGS = {
         _CL100K, CL100K, {_END: 100257, **_fill_in_the_middle(100258), _END_OF_PROMPT: 100276}
     ),
     "o200k_base": Encoding(_O200K, O200K, {_END: 199999, _END_OF_PROMPT: 200018}),
+    "o200k_harmony": Encoding(_O200K, O200K, _harmony()),
 }
 
 
 def names() -> list[str]:
-    """Those of the table, and any that tiktoken or its plugins add."""
-    import tiktoken
-
-    return list(dict.fromkeys([*ENCODINGS, *tiktoken.list_encoding_names()]))
+    """Those of the table, and any that an installed tiktoken or its plugins add."""
+    try:
+        from tiktoken import list_encoding_names
+    except ImportError:
+        return list(ENCODINGS)
+    return list(dict.fromkeys([*ENCODINGS, *list_encoding_names()]))
 
 
 def load(name: str) -> Model:
-    """The ranks come through tiktoken's cache and hash check, without the cost of building its encoder."""
-    from tiktoken import registry
-    from tiktoken.load import read_file_cached
-
+    """An encoding of the table needs no tiktoken. Any other comes from the installed tiktoken's constructor."""
     origin = Origin(format="encoding", encoding=name)
     try:
         if known := ENCODINGS.get(name):
-            ranks = tiktoken_text.parse(Source(name, read_file_cached(known.file.url, known.file.sha256)))
+            ranks = tiktoken_text.parse(Source(name, fetch(known.file.url, known.file.sha256)))
             origin = replace(origin, sha256=known.file.sha256)
             return rank_model(name, ranks, known.pattern, known.special_tokens, origin)
+        from tiktoken import registry
+
         registry.list_encoding_names()  # Fills the constructors.
         found = (registry.ENCODING_CONSTRUCTORS or {})[name]()
     except (OSError, ValueError, ImportError) as error:

@@ -1,5 +1,7 @@
 import hashlib
+import sys
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 from tiktoken import registry
@@ -38,6 +40,17 @@ def test_an_encoding_comes_from_tiktokens_cache(toy_encoding, tmp_path):
     model = load("toy_base")
     assert Reference(model).encode("ab<s>", special=True) == [256, 300]
     assert offer(model)["model"] == "toy_base"
+
+
+def test_without_tiktoken_an_encoding_is_downloaded_once_and_checked(toy_encoding, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tiktoken", None)
+    downloads = [TOY + b"YWJj 257\n", TOY]
+    monkeypatch.setattr("requests.get", lambda url, timeout: Mock(content=downloads.pop(0)))
+    assert "o200k_harmony" in encodings.names()
+    with pytest.raises(ModelError, match="does not have the SHA-256"):
+        load("toy_base")
+    for _ in range(2):
+        assert Reference(encodings.load("toy_base")).encode("ab") == [256]
 
 
 def test_an_encoding_from_a_tiktoken_plugin_loads(monkeypatch):
