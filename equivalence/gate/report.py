@@ -200,6 +200,8 @@ class CorpusDigest(Struct, frozen=True, kw_only=True):
     ids_sha256: str
     documents: int
     tokens: int
+    # How the file was read: "text", "json lines", "json" or "parquet". Reports of release 0.1.0 do not say.
+    read_as: str | None = None
 
 
 class Report(Struct, frozen=True, kw_only=True):

@@ -4,6 +4,7 @@ import hashlib
 import struct
 
 import pytest
+from msgspec.structs import replace
 
 from equivalence import check
 from equivalence.errors import EquivalenceError
@@ -77,3 +78,16 @@ def test_digests_of_another_model_or_field_are_refused(records):
         check("r50k", right, corpus=records, digests=old)
     with pytest.raises(EquivalenceError, match="of the field 'text'"):
         run(right, records, digests=old, field="body")
+
+
+def test_a_digest_of_json_that_the_first_release_read_as_text_is_used_only_for_text(tmp_path):
+    text = write_records(tmp_path / "a.txt", ["a b"])
+    report = run(right, text, oracle=right)
+    [digest] = report.digests
+    released = replace(digest, file=str(tmp_path / "a.json"), read_as=None)
+    write_report(replace(report, digests=[released]), tmp_path / "old")
+    assert run(right, text, digests=tmp_path / "old").passed
+    renamed = text.rename(tmp_path / "a.json")
+    with pytest.raises(EquivalenceError, match="of the JSON itself as text"):
+        run(right, renamed, digests=tmp_path / "old")
+    assert run(right, renamed, digests=stored(renamed, right)).passed

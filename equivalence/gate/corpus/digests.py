@@ -14,11 +14,12 @@ import numpy as np
 
 from equivalence.errors import EquivalenceError
 from equivalence.fast.jit import Array
+from equivalence.files import file_sha256
 from equivalence.formats.fingerprint import fingerprint
 from equivalence.gate.corpus.tasks import Chunk
 from equivalence.gate.report import CorpusDigest
 from equivalence.gate.store import read_report
-from equivalence.inputs.corpus import DEFAULT_FIELD
+from equivalence.inputs.corpus import DEFAULT_FIELD, file_kind
 from equivalence.model import Model
 from equivalence.subjects import Failure
 
@@ -61,7 +62,7 @@ class IdsDigest:
 class Stored:
     """The digests of an earlier report."""
 
-    def __init__(self, path: Path, field: str | None) -> None:
+    def __init__(self, path: Path, field: str | None, files: Sequence[Path]) -> None:
         self.path = path
         self._report = read_report(path)
         if not self._report.digests:
@@ -71,6 +72,22 @@ class Stored:
             raise EquivalenceError(
                 f"The digests in {path} are of the field {earlier or DEFAULT_FIELD!r}. Pass that as --field."
             )
+        if earlier is None:
+            self._refuse_json_read_as_text(files)
+
+    def _refuse_json_read_as_text(self, files: Sequence[Path]) -> None:
+        """Release 0.1.0 read a `.json` file as text unless a field was named, so its ids are of other text."""
+        as_text = {
+            digest.file_sha256
+            for digest in self._report.digests
+            if digest.read_as is None and file_kind(Path(digest.file)) == "json"
+        }
+        for path in files if as_text else ():
+            if file_kind(path) != "text" and file_sha256(path) in as_text:
+                raise EquivalenceError(
+                    f"The digest of {path} in {self.path} is of the JSON itself as text, not of its records. "
+                    "To use that digest, end the file's name in .txt. To compare the records, make new digests."
+                )
 
     def of(self, model: Model) -> list[CorpusDigest]:
         """Those of the model of that name, or else of that definition."""

@@ -23,6 +23,7 @@ from equivalence.gate.options import Options
 from equivalence.gate.pair import Pair
 from equivalence.gate.report import CorpusDigest
 from equivalence.gate.trial import Tally
+from equivalence.inputs.corpus import file_kind
 from equivalence.inputs.phases import CORPUS
 from equivalence.subjects import Subject
 from equivalence.subjects.builds import own_build
@@ -37,7 +38,7 @@ class Corpus:
         self._options = options
         self._files = readable_files(options)
         self._offsets = list(accumulate((path.stat().st_size for path in self._files), initial=0))
-        self._stored = Stored(Path(options.digests), options.field) if options.digests else None
+        self._stored = Stored(Path(options.digests), options.field, self._files) if options.digests else None
         self._concurrent = all(side.concurrent for side in sides)
         self._journals: list[Journal] = []
         self.digests: list[CorpusDigest] = []
@@ -172,6 +173,7 @@ class Corpus:
                         file=self._files[number].as_posix(),
                         file_sha256=record.sha256,
                         ids_sha256=ids_sha256,
+                        read_as=file_kind(self._files[number]),
                         documents=record.documents,
                         tokens=record.tokens,
                     )
