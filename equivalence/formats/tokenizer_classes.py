@@ -56,7 +56,15 @@ CLASSES = {
     ),
     **dict.fromkeys(("RobertaTokenizer", "BartTokenizer", "LongformerTokenizer"), _ROBERTA),
     "LlamaTokenizer": _LLAMA,
-    **dict.fromkeys(("CodeLlamaTokenizer", "GemmaTokenizer", "CohereTokenizer"), _ADDS_BOS),
+    "CodeLlamaTokenizer": replace(_ADDS_BOS, tokens=_LLAMA.tokens),
+    "GemmaTokenizer": replace(
+        _ADDS_BOS,
+        tokens={"bos_token": "<bos>", "eos_token": "<eos>", "unk_token": "<unk>", "pad_token": "<pad>"},
+    ),
+    "CohereTokenizer": replace(
+        _ADDS_BOS,
+        tokens={"bos_token": "<BOS_TOKEN>", "eos_token": "<|END_OF_TURN_TOKEN|>", "unk_token": "<UNK>"},
+    ),
 }
 
 # The class of a folder that names none, by config.json's `model_type`.

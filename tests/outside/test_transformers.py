@@ -154,6 +154,10 @@ CASES = {
 # A class's defaults. Only 4 makes RoBERTa's mask token take the spaces before it, and only 5 loads
 # GPT-NeoX from vocab.json.
 for name, known in CLASSES.items():
+    if known.overrides_template:
+        files = llama("first") | config(name, add_bos_token=True, bos_token="<s>")
+        # 5 ignores the setting, but its CodeLlama class adds BOS by default.
+        CASES[f"bos, {name}"] = (files, BOTH if name == "CodeLlamaTokenizer" else (V4,))
     if known.pattern:
         tokens = {"added_tokens_decoder": WHISPER} if name == "WhisperTokenizer" else {}
         releases = (V4,) if known.mask_strips else (V5,) if name == "GPTNeoXTokenizer" else BOTH
