@@ -1,6 +1,8 @@
 """The errors that users see. Each names the input, says what is wrong and says what to do next."""
 
-from collections.abc import Iterable, Sequence
+import errno
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -22,6 +24,27 @@ class InexpressibleError(EquivalenceError):
 
 class SubjectError(EquivalenceError):
     """A subject cannot be built or started, or does not speak the protocol."""
+
+
+def is_full_disk(error: OSError) -> bool:
+    """Whether a write failed for lack of space, or at a quota or a limit on the size of files."""
+    # tempfile says this when it can write to none of the folders that it tries.
+    no_folder = "No usable temporary directory" in str(error)
+    return no_folder or errno.errorcode.get(error.errno or 0) in ("ENOSPC", "EDQUOT", "EFBIG")
+
+
+@contextmanager
+def full_disk_as_error() -> Iterator[None]:
+    """Raises EquivalenceError in place of the OSError of a full disk."""
+    try:
+        yield
+    except OSError as error:
+        if not is_full_disk(error):
+            raise
+        raise EquivalenceError(
+            f"Cannot write {error.filename or 'a temporary file'}: {error.strerror}. Free some space, or set "
+            "TMPDIR and EQUIVALENCE_CACHE_DIR to folders that have some."
+        ) from error
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

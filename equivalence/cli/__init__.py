@@ -1,10 +1,13 @@
 """The command line. Each command is `command` in the file of its name."""
 
+import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
-from equivalence.errors import EquivalenceError, suggestion
+from equivalence.cli.failures import errors_as_status_2
+from equivalence.errors import suggestion
 
 # The summaries stand here so that `--help` imports no command.
 COMMANDS = {
@@ -38,17 +41,20 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
 
-    def invoke(self, ctx: click.Context) -> object:
-        try:
-            return super().invoke(ctx)
-        except EquivalenceError as error:
-            from equivalence.render.terminal import print_error
+    def main(self, *args: Any, **options: Any) -> Any:
+        # On Windows click expands wildcards and variables in every argument, which would alter a TEXT.
+        options.setdefault("windows_expand_args", sys.argv[1:2] not in (["diff"], ["encode"]))
+        with errors_as_status_2():
+            return super().main(*args, **options)
 
-            print_error(str(error))
-        except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
-        # Not click's own status 1, which here means that tokenizers differ.
-        raise SystemExit(2)
+    # Errors are caught in these two as well, because click's `main` gives some of them status 1.
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with errors_as_status_2():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        with errors_as_status_2():
+            return super().invoke(ctx)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -8,8 +8,15 @@ from typing import Any
 import click
 
 from equivalence.cli.options import model_options
+from equivalence.cli.outputs import protect_from_reports
+from equivalence.files import refuse_foreign_files
 
 DEFAULT_SUBJECTS = ("tiktoken", "tokenizers", "fast")
+# What is found near the start of each file that this command writes.
+_SIGNATURES = {
+    "bench.json": rb'(?s)\A\s*\{.*"format":.*"machine":',
+    "bench.html": rb"Tokenizer speed</title>",
+}
 
 
 @click.command("bench")
@@ -71,6 +78,8 @@ def command(
     from equivalence.render.terminal import progress
     from equivalence.subjects import resolve
 
+    protect_from_reports(folder, _SIGNATURES, [model, *corpus])
+    refuse_foreign_files(folder, _SIGNATURES)
     subjects = [resolve(spec, timeout=timeout) for spec in dict.fromkeys(against or DEFAULT_SUBJECTS)]
     files = corpus_files(corpus, field)
     counts = sorted(set(threads or [os.cpu_count() or 1]) - {0})

@@ -9,6 +9,8 @@ from typing import Any
 import click
 
 from equivalence.cli.options import model_options
+from equivalence.cli.outputs import protect_from_reports
+from equivalence.files import refuse_to_overwrite
 
 
 def _shard(_ctx: click.Context, _param: click.Parameter, value: str | None) -> tuple[int, int] | None:
@@ -111,17 +113,21 @@ def command(
     """
     from equivalence.gate.keep import keep_as_fixtures
     from equivalence.gate.run import Interrupted, check
-    from equivalence.render import clear_reports, write_all
+    from equivalence.gate.store import report_file
+    from equivalence.render import REPORT_FILES, clear_reports, write_all
     from equivalence.render.terminal import print_report, progress
 
     # A CI system cancels a job with SIGTERM.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if (stored := options["digests"]) and folder.resolve() in (stored.resolve(), stored.resolve().parent):
-        raise click.UsageError(
-            f"This run would overwrite {stored}. Copy it elsewhere, or give another --report."
-        )
+    inputs = [*models, *options["corpus"], *options["fixtures"]]
+    inputs += [report_file(options["digests"])] if options["digests"] else []
+    known, kept = [options["known"]] if options["known"] else [], [keep] if keep else []
+    # Keeping findings in one of the files given as --fixtures is what --keep is for.
+    refuse_to_overwrite(kept, [*models, *options["corpus"], *known], "Give another --keep.")
+    refuse_to_overwrite(known if options["update_known"] else [], inputs, "Give another --known.")
+    protect_from_reports(folder, REPORT_FILES, [*inputs, *known, *kept])
     # If this run dies, an earlier pass must not be taken for its result.
-    clear_reports(folder)
+    clear_reports(folder, inputs)
     words = ["equivalence", *(word for word in sys.argv[1:] if word != "--update-known")]
     try:
         with progress() as show:

@@ -1,5 +1,7 @@
 """`equivalence convert`."""
 
+import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +9,8 @@ import click
 
 from equivalence.cli.encode import load_noting
 from equivalence.cli.options import model_options
-from equivalence.model import Model
+from equivalence.cli.outputs import OTHER_OUT, files_in, model_files, protect_data
+from equivalence.files import refuse_to_overwrite, same_file, write_atomically
 
 
 @click.command("convert")
@@ -21,16 +24,29 @@ def command(model: str, out: Path, **supplement: Any) -> None:
     Nothing is written unless the result gives the same ids for every text.
     """
     from equivalence.formats.registry import format_to_write
+    from equivalence.formats.saving import serialize
 
     format_to_write(out)  # Before a download is paid for.
-    save_noting(load_noting(model, supplement), out)
+    loaded = load_noting(model, supplement)
+    files, options = serialize(loaded, out)
+    is_folder = os.path.isdir(model)  # noqa: PTH112 (Path's raises for a name that is too long)
+    # A model that was converted into its own folder is read from that file the next time. It stays as it is.
+    changed = {
+        file: content
+        for file, content in files.items()
+        if not (is_folder and file.is_file() and file.read_bytes() == content)
+    }
+    refuse_to_overwrite(changed, model_files(loaded), OTHER_OUT)
+    # The user did not name the second file of a pair, and a folder's other files are read with its model.
+    beside = files_in([model]) if is_folder else []
+    protect_data(out, (file for file in changed if file != out or any(same_file(file, f) for f in beside)))
+    write_model(out, changed, options)
 
 
-def save_noting(model: Model, out: Path) -> None:
-    """Writes a model, and says how to load it."""
-    from equivalence.formats import save
-
-    options = save(model, out)
+def write_model(out: Path, files: Mapping[Path, bytes], options: list[str]) -> None:
+    """Writes a model's files, and says how to load it."""
+    for file, content in files.items():
+        write_atomically(file, content)
     click.echo(f"Wrote {click.format_filename(out)}.")
     if options:
         click.echo("The format has no place for the rest of the model. Load it with:")

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from equivalence.cli.encode import load_noting
+from equivalence.cli.encode import load_noting, standard_input
 from equivalence.cli.options import model_options
 from equivalence.errors import EquivalenceError
 
@@ -26,7 +26,7 @@ def command(model: str, ids: tuple[str, ...], as_json: bool, **supplement: Any) 
     from equivalence.reference import Reference
 
     reference = Reference(load_noting(model, supplement))
-    listed = " ".join(ids) if ids else sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    listed = " ".join(ids) if ids else standard_input().decode("utf-8-sig", "replace")
     numbers = [
         _id(word) for word in re.findall(r"[^\s,]+", listed.strip().removeprefix("[").removesuffix("]"))
     ]

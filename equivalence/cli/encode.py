@@ -58,10 +58,16 @@ def exact_text(argument: str | None) -> str:
     """An argument, or else standard input, read as UTF-8 in any locale."""
     try:
         if argument is None:
-            return sys.stdin.buffer.read().decode()
+            return standard_input().decode()
         return argument.encode(errors="surrogateescape").decode()
     except UnicodeError as error:
         raise EquivalenceError(f"The text is not UTF-8 ({error}). Convert it first.") from None
+
+
+def standard_input() -> bytes:
+    if sys.stdin is None:
+        raise EquivalenceError("Standard input is closed. Give the input as an argument.")
+    return sys.stdin.buffer.read()
 
 
 def _piece_rows(reference: "Reference", text: str, *, special: bool, wrap: bool) -> list[dict[str, Any]]:

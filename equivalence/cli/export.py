@@ -6,6 +6,8 @@ from typing import Any
 import click
 
 from equivalence.cli.options import model_options
+from equivalence.cli.outputs import OTHER_OUT, files_in, model_files
+from equivalence.files import refuse_to_overwrite
 
 
 @click.command("export")
@@ -49,9 +51,11 @@ def command(
     if out.suffix.lower() not in (".jsonl", ".gz"):
         raise click.BadParameter("the name must end in .jsonl or .jsonl.gz.", param_hint="OUT")
     options = Options(phases=phases or None, seed=seed, fixtures=fixtures)
-    exported = export_vectors(
-        formats.load(model, **loading), out, options, limit=limit, surrogates=surrogates
-    )
+    loaded = formats.load(model, **loading)
+    # The vectors may lie in a folder of models or fixtures, of which only these kinds of file are read.
+    read = [file for file in files_in([model, *fixtures]) if file.suffix.lower() in (".json", ".toml")]
+    refuse_to_overwrite([out], [*model_files(loaded), *fixtures, *read], OTHER_OUT)
+    exported = export_vectors(loaded, out, options, limit=limit, surrogates=surrogates)
     for phase, (written, had) in exported.phases.items():
         click.echo(f"{phase:<12}{written:>9,} of {had:,}")
     total = sum(written for written, _ in exported.phases.values())

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import click
 
+from equivalence.cli.outputs import protect_from_reports
+from equivalence.files import same_file
+
 
 @click.command("report")
 @click.argument("paths", nargs=-1, required=True, metavar="REPORT...", type=click.Path(path_type=Path))
@@ -26,8 +29,8 @@ def command(paths: tuple[Path, ...], merge: bool, markdown: bool, folder: Path |
     """
     from equivalence.gate.regression import compare
     from equivalence.gate.shards import merge_reports
-    from equivalence.gate.store import read_report
-    from equivalence.render import write_all
+    from equivalence.gate.store import read_report, report_file
+    from equivalence.render import REPORT_FILES, write_all, write_pages
     from equivalence.render.markdown import report_markdown
     from equivalence.render.regression import print_regression, regression_markdown
     from equivalence.render.terminal import print_report
@@ -48,7 +51,14 @@ def command(paths: tuple[Path, ...], merge: bool, markdown: bool, folder: Path |
         raise SystemExit(regression.exit_status)
     report = merge_reports(reports) if merge else reports[0]
     if folder:
-        report = write_all(report, folder)
+        sources = [report_file(path) for path in paths]
+        if not merge and same_file(sources[0], report_file(folder)):
+            write_pages(
+                report, folder
+            )  # A run is rendered in its own folder. Its report.json stays as it is.
+        else:
+            protect_from_reports(folder, REPORT_FILES, sources)
+            report = write_all(report, folder)
     if markdown:
         click.echo(report_markdown(report).encode(), nl=False)
     else:

@@ -1,15 +1,16 @@
 """`equivalence train`."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from equivalence.cli.convert import save_noting
+from equivalence.cli.convert import write_model
+from equivalence.cli.outputs import OTHER_OUT, model_files, protect_data
 from equivalence.errors import EquivalenceError
+from equivalence.files import refuse_to_overwrite, same_file
 from equivalence.model import AddedToken, Bpe, Dialect, Model, decoders
 from equivalence.model.pre_tokenizers import SplitBytes, matches_of
 
@@ -60,7 +61,8 @@ def command(
         raise click.UsageError("Give exactly one of --pattern (such as o200k), --split-bytes and --like.")
     if "" in special:
         raise click.UsageError("A special token cannot be empty.")
-    from equivalence.formats import load, save
+    from equivalence.formats import load
+    from equivalence.formats.saving import serialize
     from equivalence.inputs.corpus import corpus_files, read_documents
     from equivalence.render.terminal import progress
     from equivalence.train import train
@@ -69,10 +71,17 @@ def command(
     if alphabet is not None and template.bpe.byte_level:
         raise click.UsageError("--alphabet is for a model that merges characters. This one merges bytes.")
     template = _with_special(replace(template, name="the trained model"), special)
-    files = corpus_files(corpus, field)
     # A format that cannot hold the pipeline is refused before the training is paid for.
-    with tempfile.TemporaryDirectory() as folder:
-        save(train([], template, 1 << 16), Path(folder, out.name))
+    outputs = list(serialize(train([], template, 1 << 16), out)[0])
+    refuse_to_overwrite(outputs, [*corpus, *model_files(template)], OTHER_OUT)
+    found = corpus_files(corpus, field)
+    # An earlier run's model may lie in a folder of the corpus. It is replaced, and is not learnt from.
+    files = [file for file in found if not any(same_file(file, output) for output in outputs)]
+    if not files:
+        refuse_to_overwrite(outputs, found, OTHER_OUT)
+    # If OUT is forgotten, as in `train data/*.json`, the first data file takes its place.
+    if len(files) < len(found) or out.suffix.lower() not in (".tiktoken", ".ttkb"):
+        protect_data(out, outputs)
 
     def texts() -> Iterator[str]:
         characters = 0
@@ -88,7 +97,7 @@ def command(
         model = train(texts(), template, size, alphabet=alphabet)
     if len(model.bpe.vocabulary) < size:
         click.echo(f"Note: the text ran out of pairs at {len(model.bpe.vocabulary):,} entries.", err=True)
-    save_noting(model, out)
+    write_model(out, *serialize(model, out))
 
 
 def _byte_level(pattern: str | None, split_bytes: str | None, dialect: str) -> Model:

@@ -1,6 +1,7 @@
 """A model, written in the format that a path names."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from equivalence.errors import InexpressibleError
@@ -15,7 +16,14 @@ def save(model: Model, path: str | os.PathLike[str]) -> list[str]:
 
     Raises InexpressibleError, and writes nothing, unless the file with those options is the same tokenizer.
     """
-    path = Path(path)
+    files, options = serialize(model, Path(path))
+    for file, content in files.items():
+        write_atomically(file, content)
+    return options
+
+
+def serialize(model: Model, path: Path) -> tuple[Mapping[Path, bytes], list[str]]:
+    """The content of each file that `save` writes, and the options that it returns."""
     target = format_to_write(path)
     try:
         if model.split_only:
@@ -24,6 +32,4 @@ def save(model: Model, path: str | os.PathLike[str]) -> list[str]:
     except InexpressibleError as error:
         cause = str(error).removesuffix(".")
         raise InexpressibleError(f"Cannot write {model.name} as {path.name}: {cause}.") from None
-    for file, content in files.items():
-        write_atomically(file, content)
-    return options_for(supplement)
+    return files, options_for(supplement)

@@ -1,10 +1,10 @@
 """The `equivalence diff` command that shows a finding again."""
 
 import hashlib
-import shlex
 from collections.abc import Sequence
 from os import PathLike, fspath
 
+from equivalence import shell
 from equivalence.inputs.escapes import spell
 
 _LONGEST_SPELLING = 400
@@ -20,7 +20,7 @@ def replay_command(
     wrap: bool = False,
     file: str | PathLike[str] | None = None,
 ) -> str:
-    """A command for a POSIX shell. The text is spelled in ASCII, which survives any terminal and clipboard.
+    """A command for this platform's shell. The text is spelled in ASCII, which survives any terminal and clipboard.
 
     A text with no short spelling is read from `file`, by default the one that `input_file` names.
     """
@@ -35,12 +35,7 @@ def replay_command(
         options.insert(0, text)
     else:
         options = ["--escaped", spelling.replace("'", r"\x27"), *options]
-    return " ".join(map(_quote, ["equivalence", "diff", *model_args, *options]))
-
-
-def _quote(word: str) -> str:
-    """Double quotes where they are as safe as single ones and easier to read: `"I'll"`."""
-    return f'"{word}"' if "'" in word and set(word).isdisjoint('"$`\\!') else shlex.quote(word)
+    return shell.command_line(["equivalence", "diff", *model_args, *options])
 
 
 def input_file(text: str) -> str:

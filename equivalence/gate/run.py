@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from equivalence.errors import SubjectError
+from equivalence.errors import SubjectError, full_disk_as_error
 from equivalence.formats import embedded, load
 from equivalence.gate.judge import Judge
 from equivalence.gate.known import read_known
@@ -59,7 +59,8 @@ def check(
     thresholds = gc.get_threshold()
     gc.set_threshold(500_000)
     try:
-        return _Check(models, subjects, Options(**options)).run()
+        with full_disk_as_error():
+            return _Check(models, subjects, Options(**options)).run()
     finally:
         gc.set_threshold(*thresholds)
 

@@ -4,7 +4,6 @@ The standard library's codec does the work, because msgspec's refuses the lone s
 """
 
 import json
-import shlex
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from equivalence.errors import EquivalenceError
 from equivalence.files import write_atomically
 from equivalence.gate.replay import input_file, to_file
 from equivalence.gate.report import Finding, Report
+from equivalence.shell import command_line
 
 FORMAT = 1
 FILE_NAME = "report.json"
@@ -29,9 +29,14 @@ def write_report(report: Report, folder: str | PathLike[str]) -> Report:
     return report
 
 
+def report_file(path: str | PathLike[str]) -> Path:
+    """The report that a path names: the file itself, or the one in that folder."""
+    return Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+
+
 def read_report(path: str | PathLike[str]) -> Report:
     """Reads a report, or the one in a folder."""
-    file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+    file = report_file(path)
     advice = f"Name the {FILE_NAME} that `equivalence check` wrote, or its folder."
     try:
         fields = json.loads(file.read_bytes())
@@ -71,7 +76,7 @@ def _save_input(finding: Finding, folder: Path) -> Finding:
         return finding
     write_atomically(folder / name, to_file(finding.text))
     command = finding.replay.rpartition(" --file ")[0]
-    return replace(finding, replay=f"{command} --file {shlex.quote((folder / name).as_posix())}")
+    return replace(finding, replay=f"{command} --file {command_line([(folder / name).as_posix()])}")
 
 
 def _check_hex(report: Report) -> None:

@@ -51,6 +51,10 @@ def junit_xml(report: Report) -> str:
     content = io.BytesIO()
     document.write(content)
     root = ElementTree.fromstring(content.getvalue())
+    # Jenkins' schema, junit-10.xsd, allows this total on a suite only, and no exponent in a time.
+    del root.attrib["skipped"]
+    for element in (root, *root):
+        element.set("time", f"{float(element.attrib['time']):.3f}")
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
 

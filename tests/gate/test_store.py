@@ -80,9 +80,11 @@ def test_an_input_with_no_short_spelling_is_saved_where_its_command_says(tmp_pat
 
 def test_clearing_removes_only_what_a_run_wrote(tmp_path):
     write_all(report(finding(LONG)), tmp_path)
-    (tmp_path / "inputs/mine.txt").touch()
+    mine = {"mine.txt", "0123456789abcdef.txt"}
+    for name in mine:
+        (tmp_path / "inputs" / name).touch()
     clear_reports(tmp_path)
-    assert [file.name for file in tmp_path.rglob("*") if file.is_file()] == ["mine.txt"]
+    assert {file.name for file in tmp_path.rglob("*") if file.is_file()} == mine
     with pytest.raises(EquivalenceError, match="Cannot write"):
         clear_reports(tmp_path / "inputs/mine.txt")
 

@@ -70,3 +70,22 @@ def test_junit_fails_exactly_when_the_report_does(given, expected):
 def test_junit_is_well_formed_whatever_the_text_and_holds_the_diff():
     assert "failure" in outcomes(hostile_report()).values()
     assert "^^^^" in ElementTree.fromstring(junit_xml(report(finding())).encode()).find(".//failure").text
+
+
+# From Jenkins' junit-10.xsd: each element's required attributes, optional ones that we use, and children.
+JUNIT_10 = {
+    "testsuites": ("", "name time tests failures errors", "testsuite"),
+    "testsuite": ("name tests failures errors", "time skipped", "testcase"),
+    "testcase": ("name", "time classname", "skipped error failure system-out"),
+    **dict.fromkeys(("skipped", "error", "failure"), ("", "type message", "")),
+    "system-out": ("", "", ""),
+}
+
+
+@pytest.mark.parametrize("given", [report(finding(), cells=[cell(), refused("other")]), report(cells=[])])
+def test_junit_meets_the_schema_of_jenkins(given):
+    for element in ElementTree.fromstring(junit_xml(given).encode()).iter():
+        required, optional, children = (set(names.split()) for names in JUNIT_10[element.tag])
+        assert required <= set(element.attrib) <= required | optional
+        assert {child.tag for child in element} <= children
+        assert element.get("time", "0").replace(".", "", 1).isdecimal()
