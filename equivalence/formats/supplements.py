@@ -1,6 +1,5 @@
 """Most formats hold a vocabulary alone. The rest of a model must fit in `--pattern` and `--special-token`."""
 
-import shlex
 from itertools import pairwise
 
 from equivalence.errors import InexpressibleError
@@ -8,6 +7,7 @@ from equivalence.formats.named_patterns import name_of
 from equivalence.formats.source import Supplement, quoted
 from equivalence.formats.splits import single_pattern
 from equivalence.model import Model, UnicodeVersions
+from equivalence.shell import command_line
 
 
 def supplement_of(model: Model) -> Supplement:
@@ -49,7 +49,7 @@ def options_for(supplement: Supplement) -> list[str]:
 
 
 def _option(name: str, value: str) -> str:
-    return f"{name} {shlex.quote(value)}"
+    return command_line([name, value])
 
 
 def _refuse_overlaps(model: Model) -> None:

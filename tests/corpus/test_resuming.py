@@ -1,5 +1,6 @@
 """An interrupted run goes on where it stopped, and only if nothing that matters has changed."""
 
+import os
 from dataclasses import replace
 
 import pytest
@@ -19,7 +20,7 @@ def corpus(tmp_path):
     return tmp_path
 
 
-def interrupt(against, corpus):
+def interrupt(against, corpus, **options):
     """After four tasks: one file is finished, and the next is begun."""
     steps = iter(range(3))
 
@@ -28,7 +29,7 @@ def interrupt(against, corpus):
             raise KeyboardInterrupt
 
     with pytest.raises(Interrupted) as caught:
-        run(against, corpus, progress=progress)
+        run(against, corpus, progress=progress, **options)
     return caught.value.report
 
 
@@ -87,3 +88,32 @@ def test_a_damaged_journal_is_not_used(corpus, journals):
         path.write_bytes(b"damaged" * 1000)
     report = run(right, corpus, resume=True)
     assert report.passed and not resumed(report) and not list(journals.iterdir())
+
+
+@pytest.mark.parametrize("damage", ["text", "schema", "truncated", "folder"])
+def test_damaged_progress_is_discarded_and_saved_anew(corpus, journals, damage):
+    wrong = subject("javascript-whitespace")
+    interrupt(wrong, corpus)
+    (path,) = journals.iterdir()
+    sound = path.read_bytes()
+    if damage == "folder":
+        path.unlink()
+        path.mkdir()
+    else:
+        changed = {
+            "text": sound.replace(b"ufeff", b"ufefe"),
+            "schema": sound.replace(b"tokens", b"tok\xffns"),
+        }
+        path.write_bytes(changed.get(damage, sound[:9000]))
+        assert path.read_bytes() != sound
+    assert not resumed(interrupt(wrong, corpus, resume=True))
+    report = run(wrong, corpus, resume=True)
+    assert resumed(report) and essence(report) == essence(run(wrong, corpus))
+
+
+def test_only_journals_are_removed_from_their_folder_when_old(corpus, journals):
+    for name in ("mine.txt", "0" * 40 + ".sqlite"):
+        (journals / name).touch()
+        os.utime(journals / name, (0, 0))
+    run(right, corpus)
+    assert [path.name for path in journals.iterdir()] == ["mine.txt"]

@@ -9,12 +9,15 @@ import json
 import pickle
 import sqlite3
 import time
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from threading import RLock
 from typing import Any, NamedTuple
 
-from equivalence.cache import cache_dir
+from equivalence import fast
+from equivalence.cache import cache_dir, entries_in, remove
+from equivalence.code_digest import code_digest
 from equivalence.errors import EquivalenceError
 from equivalence.gate.difference import Difference
 from equivalence.inputs.case import Case, Output
@@ -28,14 +31,22 @@ _ABANDONED_SECONDS = 14 * 24 * 3600
 _FILE_SHIFT = 36
 _TABLES = """
     PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+    PRAGMA recursive_triggers = ON;
     BEGIN EXCLUSIVE;
     CREATE TABLE IF NOT EXISTS records (number INTEGER PRIMARY KEY, value);
     CREATE TABLE IF NOT EXISTS stretches (side, size, key, body, UNIQUE (side, size, key));
     CREATE TABLE IF NOT EXISTS hits (side, key, file, document, line, tokens);
     CREATE INDEX IF NOT EXISTS hits_by_file ON hits (side, file);
+    CREATE TABLE IF NOT EXISTS checksum AS SELECT 0 AS total;
     CREATE TEMPORARY TABLE causes (side, key, cause, PRIMARY KEY (side, key)) WITHOUT ROWID;
     COMMIT;
 """
+# The saved tables. Their rows are inserted and deleted, never updated.
+_COLUMNS = {
+    "records": ("number", "value"),
+    "stretches": ("side", "size", "key", "body"),
+    "hits": ("side", "key", "file", "document", "line", "tokens"),
+}
 
 
 class Hit(NamedTuple):
@@ -65,19 +76,32 @@ def side_of(subject: int, in_oracle: bool) -> int:
 class Journal:
     def __init__(self, name: str) -> None:
         folder = cache_dir("corpus")
-        for old in folder.iterdir():
+        for old in entries_in(folder):
             with suppress(OSError):
                 if old.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                     old.unlink()
         self._lock = RLock()
+        # The versions of Python and of the libraries that the reference and the fast path use count too.
+        name = hashlib.sha256(f"{name} {code_digest(fast.__name__)}".encode()).hexdigest()[:40]
         self._paths = [folder / f"{name}.sqlite", folder / f"{name}.sqlite-wal"]
         try:
-            self._database = _connect(str(self._paths[0]))
+            self._database = self._open()
+        except sqlite3.DatabaseError:
+            # The same command is running elsewhere, or the disk is full. This run cannot be resumed.
+            self._database, self._paths = _connect(""), []
+
+    def _open(self) -> sqlite3.Connection:
+        """The saved journal, or a new one in place of a damaged one."""
+        try:
+            return _connect(str(self._paths[0]))
         except sqlite3.DatabaseError as error:
-            # Either the same command is running elsewhere, or the file is damaged. This run goes without.
-            self._database = _connect("")
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                self._paths = []
+            if getattr(error, "sqlite_errorname", "").startswith(
+                ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
+            ):
+                raise
+        for path in self._paths:
+            remove(path)
+        return _connect(str(self._paths[0]))
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -172,10 +196,31 @@ def _connect(path: str) -> sqlite3.Connection:
     database = sqlite3.connect(path, timeout=0, check_same_thread=False)
     try:
         database.executescript(_TABLES)
+        _keep_checksum(database)
     except sqlite3.DatabaseError:
         database.close()
         raise
+    except UnicodeDecodeError as error:  # SQLite's message quoted a damaged name.
+        database.close()
+        raise sqlite3.DatabaseError("the journal is damaged") from error
     return database
+
+
+def _keep_checksum(database: sqlite3.Connection) -> None:
+    """Checks the sum of every row's CRC, and has each later change update it. SQLite itself checks no values."""
+    database.create_function("crc", -1, lambda *row: zlib.crc32(ascii(row).encode()))
+    total = 0
+    for table, columns in _COLUMNS.items():
+        for event, sign, row in (("INSERT", "+", "NEW"), ("DELETE", "-", "OLD")):
+            values = ", ".join(f"{row}.{column}" for column in columns)
+            database.execute(
+                f"CREATE TEMPORARY TRIGGER {table}_{row} AFTER {event} ON {table} "
+                f"BEGIN UPDATE checksum SET total = total {sign} crc({values}); END"
+            )
+        total += database.execute(f"SELECT SUM(crc({', '.join(columns)})) FROM {table}").fetchone()[0] or 0
+    stored = database.execute("SELECT total FROM checksum").fetchall()
+    if stored != [(total,)] or database.execute("PRAGMA integrity_check").fetchone() != ("ok",):
+        raise sqlite3.DatabaseError("the journal is damaged")
 
 
 def _key(text: str, output: Output) -> bytes:
