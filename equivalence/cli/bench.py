@@ -9,7 +9,7 @@ import click
 
 from equivalence.cli.options import model_options
 from equivalence.cli.outputs import protect_from_reports
-from equivalence.files import refuse_foreign_files
+from equivalence.files import refuse_foreign_files, same_file
 
 DEFAULT_SUBJECTS = ("tiktoken", "tokenizers", "fast")
 # What is found near the start of each file that this command writes.
@@ -81,7 +81,9 @@ def command(
     protect_from_reports(folder, _SIGNATURES, [model, *corpus])
     refuse_foreign_files(folder, _SIGNATURES)
     subjects = [resolve(spec, timeout=timeout) for spec in dict.fromkeys(against or DEFAULT_SUBJECTS)]
-    files = corpus_files(corpus, field)
+    # An earlier run's reports may lie in a folder of the corpus.
+    reports = [folder / name for name in _SIGNATURES]
+    files = [file for file in corpus_files(corpus, field) if not any(same_file(file, r) for r in reports)]
     counts = sorted(set(threads or [os.cpu_count() or 1]) - {0})
     loaded = load_noting(model, supplement)
     with progress() as show:

@@ -32,7 +32,7 @@ def files(tmp_path, monkeypatch):
     texts = ["data/a.json", "data/b.json", "data/c.tiktoken", "notes/merges.txt", "notes/report.md"]
     for name in [*texts, "notes/bench.html", "theirs/junit.xml"]:
         Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_text('{"text": "ab ab abc"}\n')
+        Path(name).write_text('{"text": "ab ab abc"}\n' if name.endswith(".json") else "ab ab abc")
     Path("comment.toml").write_text("# text\n")
     Path("cases.toml").write_text('[[case]]\nname = "a"\nreason = "r"\ntext = "a"\n')
     for name in ("m.json", "pair/vocab.json", "folder/tokenizer.json"):
@@ -111,7 +111,7 @@ def test_a_command_gives_the_same_files_when_run_onto_its_own_output(line):
         f"{CHECK} --report data/reports --corpus data/reports/.. --known k.toml --update-known",
         f"{CHECK} --report data --corpus data",
         f"{CHECK} --fixtures cases.toml --keep cases.toml",
-        f"{BENCH} --corpus data --report run",
+        f"{BENCH} --corpus data --report data",
         "report run --report copy",
     ],
 )
