@@ -103,6 +103,19 @@ def declared_decoders(model: Model) -> Model:
     return _with(model, Quirk.DECLARED_DECODERS)
 
 
+@fault(
+    Stage.DECODE,
+    Hook.STAGES,
+    fix="Decode an added token that is marked `normalized` as its normalized text.",
+    witness=Witness("tiny-added", "NORM", op=Op.DECODE),
+)
+def added_token_decoded_as_written(stages: Stages, model: Model) -> Stages:
+    """An added token that is marked `normalized` is decoded as the file writes it, without the normalizer, as in
+    tokenizers before 0.23."""
+    as_written = tuple(replace(token, normalized=False) for token in model.added_tokens)
+    return replace(stages, decode=Decoder(replace(model, added_tokens=as_written)).decode)
+
+
 @fault(Stage.SPLIT, Hook.MODEL, fix=_FOLLOW_1_0, witness=Witness(_CHARACTERS, " a\xe9"), generic=True)
 def several_old_rules(model: Model) -> Model:
     """Several rules or tables of tokenizers 0.23 act on this text together."""

@@ -17,6 +17,7 @@ from equivalence.files import SHIPPED
 from equivalence.inputs.case import Case, Op, Output
 from equivalence.inputs.toml_text import from_toml
 from equivalence.subjects import Failure, FailureKind, Identity, Subject
+from equivalence.subjects.adapters.serve import release_of
 
 FORMAT = 1
 
@@ -37,7 +38,7 @@ class Known:
     index: int | None
     subject: str
     name: str | None
-    before_version: int | None
+    before_version: int | str | None
     in_oracle: bool
     model: str | None
     stage: Stage | None
@@ -58,9 +59,8 @@ class Known:
     def is_about(self, model: str, subject: Subject, identity: Identity, specs: Sequence[str]) -> bool:
         if self.index is None:
             # Its `model` only says where the example was seen: the fault is the engine's, under any model.
-            major = identity.version.partition(".")[0]
             outdated = self.before_version is not None and not (
-                major.isdecimal() and int(major) < self.before_version
+                () < release_of(identity.version) < release_of(str(self.before_version))
             )
             return self.subject in (subject.engine, "*") and not outdated
         # A command may be spelled differently on another machine; the name that the adapter gives is the same.
@@ -85,7 +85,7 @@ class _Input(msgspec.Struct, kw_only=True):
 class _Entry(_Input, kw_only=True):
     subject: str
     name: str | None = None
-    before_version: int | None = None
+    before_version: int | str | None = None
     in_oracle: bool = False
     model: str | None = None
     stage: Stage | None = None

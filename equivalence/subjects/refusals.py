@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from equivalence.errors import SubjectError
+from equivalence.errors import ModelError, SubjectError
 from equivalence.formats.source import Source
 from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.reader import read_document
@@ -58,7 +58,10 @@ def load_or_refuse(
 
 def of_tokenizers(request: Request) -> list[KnownRefusal]:
     source = Source.open(Path(request["tokenizer_json"]), request["model"])
-    document, spelling = read_document(source)
+    try:
+        document, spelling = read_document(source)
+    except ModelError:
+        return []  # the engine's own error is the one to report
     return [
         *(KnownRefusal((1,), (2,), reason) for reason in refused_by_1_0(document, spelling)),
         *(KnownRefusal((0,), (1,), reason) for reason in refused_by_0_23(document, spelling)),
