@@ -18,7 +18,7 @@ from random import Random
 import click
 
 from equivalence import formats, subjects
-from equivalence.errors import InexpressibleError, ModelError
+from equivalence.errors import InexpressibleError, ModelError, SubjectError
 from equivalence.faults.fault import Applied
 from equivalence.faults.faulty import Faulty, same
 from equivalence.formats import tokenizer_json
@@ -53,14 +53,14 @@ def oracles(model: Model, known: Sequence[Known]) -> Iterator[Faulty]:
             yield Faulty(model, [*steady, variant], fast=False)
 
 
-def _inserts_at_start(model: Model, case: Case) -> bool:
+def _inserts_at_start(model: Model, segments: Sequence[str]) -> bool:
     """tokenizers 0.23 loses track of text that `Replace` puts before the first character, and later steps then
     repeat it or panic. No fault reproduces that exactly, so it is not a known difference."""
     old = as_tokenizers_0_23(model)
     for index, step in enumerate(old.normalizers):
         if isinstance(step, Replace) and step.content:
             earlier = replace(old, normalizers=old.normalizers[:index])
-            texts = filter(None, (normalize(earlier, segment) for segment in _segments(old, case)))
+            texts = filter(None, (normalize(earlier, segment) for segment in segments))
             if any((0, 0) in matcher(step.pattern).spans(text) for text in texts):
                 return True
     return False
@@ -82,7 +82,8 @@ def _segments(model: Model, case: Case) -> list[str]:
 
 
 def _derails_0_23(model: Model, case: Case) -> bool:
-    return _inserts_at_start(model, case) or _ends_inside_a_token(model, case)
+    segments = _segments(as_tokenizers_0_23(model), case)
+    return _inserts_at_start(model, segments) or _ends_inside_a_token(model, case)
 
 
 def _answers(session: subjects.Session, model: Model, kind: Case, texts: list[str]) -> dict[Case, Output]:
@@ -145,7 +146,15 @@ def _try_model(
     texts = list(dict.fromkeys(random_text(model, random) for _ in range(_TEXTS_PER_MODEL)))
     kind = Case("", special=random.random() < 0.7, wrap=random.random() < 0.5)
     for spec, session in sessions.items():
-        identity = session.load(model)
+        try:
+            identity = session.load(model)
+        except SubjectError as error:
+            # 0.23 normalizes these tokens as it loads the file, so it can panic then too.
+            contents = [token.content for token in model.added_tokens if token.normalized]
+            if spec == RELEASES[0] or not _inserts_at_start(model, contents):
+                yield f"{spec}: {error}"
+            tally.counts[f"models that {spec} fails to load"] += 1
+            continue
         refused = isinstance(identity, subjects.Unsupported)
         # What a file means depends on whether 1.0 loads it, so that must have been foreseen.
         if spec == RELEASES[0] and refused != bool(model.quirks):

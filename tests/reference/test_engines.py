@@ -83,6 +83,20 @@ def test_the_example_of_each_shipped_entry_is_what_its_fault_gives(entry):
     assert any(same(Faulty(model, [fault]).answer(case), actual) for fault in entry.faults)
 
 
+@pytest.mark.parametrize(
+    ("version", "applies"), [("0.22.2", True), ("0.23.0", False), ("1.0.1", False), ("", False)]
+)
+def test_an_entry_for_old_releases_excuses_no_later_one(version, applies):
+    (entry,) = (entry for entry in shipped_known() if entry.cause == "added-token-decoded-as-written")
+    identity = subjects.Identity("tokenizers", version, frozenset())
+    assert entry.is_about("any", subjects.resolve("tokenizers"), identity, []) == applies
+
+
+def test_tokenizers_0_22_has_a_known_difference_of_its_own():
+    report = check("tiny-added", "tokenizers==0.22.2", phases=["specials"])
+    assert report.passed and [f.cause for f in report.findings] == ["added-token-decoded-as-written"]
+
+
 def test_random_pipelines_leave_no_unexplained_difference(tmp_path):
     tally = differential.run(1500, 0, tmp_path, shipped_known())
     assert tally.unexplained == []
