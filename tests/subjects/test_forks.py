@@ -1,7 +1,9 @@
 """A fork is loaded as its users load it, and is excused only what its release is known to refuse."""
 
 import importlib
+import json
 import shutil
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from equivalence.formats import load
 from equivalence.formats.encodings import ENCODINGS, rank_model
 from equivalence.model import Origin, Pattern
 from equivalence.subjects import Unsupported, resolve
+from equivalence.subjects.process_session import load_request
 from tests.fakes import BYTES
 
 RANKS = {bytes([byte]): byte for byte in range(256)} | {b"11": 256, b"111": 257}
@@ -138,6 +141,16 @@ def test_a_fork_gets_the_refusals_of_its_own_release_only(fork, added, refuses):
         else:
             with pytest.raises(SubjectError):
                 session.load(model)
+
+
+def test_a_failed_pickle_is_an_error_and_no_refusal(fork):
+    fork("tiktoken/core.py", "Encoding.__getstate__ = lambda self: [][0]")
+    subject = resolve("tiktoken")
+    requests = "".join(
+        f"{json.dumps(r)}\n" for r in (load_request(BYTES, subject.built_in), {"op": "pickle"})
+    )
+    replies = subprocess.check_output(subject.command, input=requests, text=True).splitlines()
+    assert json.loads(replies[1]) == {"error": "IndexError: list index out of range"}
 
 
 def test_the_call_for_one_text_is_the_one_that_users_make(fork, loaded):
