@@ -18,6 +18,11 @@ import pytest
 if TYPE_CHECKING:
     from equivalence.gate.run import ModelSpec, SubjectSpec
 
+_OPTIONS_OF_PHASE = {
+    "fixtures": ("fixtures",),
+    "corpus": ("corpus", "field", "digests", "resume", "scheduler"),
+}
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("equivalence").addoption(
@@ -59,7 +64,10 @@ def parity_tests(
     @pytest.mark.parametrize("model", model_list, ids=lambda model: str(getattr(model, "name", model)))
     def test(pytestconfig: pytest.Config, model: ModelSpec, subject: SubjectSpec, phase: str) -> None:
         seed = pytestconfig.getoption("equivalence_seed", None)
-        _run(model, subject, phase, options if seed is None else options | {"seed": seed})
+        # `check` runs the user's fixtures and corpus under any phase, so each goes to its own phase's test alone.
+        unused = [name for owner, names in _OPTIONS_OF_PHASE.items() if owner != phase for name in names]
+        keywords = {name: value for name, value in options.items() if name not in unused}
+        _run(model, subject, phase, keywords if seed is None else keywords | {"seed": seed})
 
     return test
 
@@ -77,9 +85,5 @@ def _run(model: ModelSpec, subject: SubjectSpec, phase: str, options: dict[str, 
     if report.passed:
         print(report_text(report))  # what was known or left out, for `pytest -rP`
         return
-    willing = report.complete and not report.problems and all(cell.ran for cell in report.cells)
-    if report.exit_status == 2 and willing:
-        reasons = " ".join(gap.reason for gap in summary.left_out(report))
-        pytest.skip(reasons or f"The {phase} phase has no cases for this model.")
     # pytest's short summary shows the first line.
     pytest.fail(f"{summary.verdict(report)[1]}\n\n{report_text(report)}", pytrace=False)

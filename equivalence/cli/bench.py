@@ -91,7 +91,4 @@ def command(
     print_benchmark(benchmark)
     write_benchmark(benchmark, folder)
     click.echo(f"Wrote {folder / JSON_NAME} and {folder / HTML_NAME}.", err=True)
-    if any(timing.wrong_ids for timing in benchmark.subjects):
-        sys.exit(1)
-    untimed = [timing.reason is not None for timing in benchmark.subjects]
-    sys.exit(2 if all(untimed) or (against and any(untimed)) else 0)
+    sys.exit(benchmark.exit_status(named=bool(against)))

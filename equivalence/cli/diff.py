@@ -24,6 +24,7 @@ from equivalence.errors import EquivalenceError
 @click.option(
     "--file", type=click.Path(dir_okay=False, path_type=Path), help="Take the text from a UTF-8 file."
 )
+@click.option("--timeout", type=float, metavar="SECONDS", help="Allowed for a short text.  [default: 10]")
 @model_options
 def command(
     model: str,
@@ -34,6 +35,7 @@ def command(
     wrap: bool,
     escaped: bool,
     file: Path | None,
+    timeout: float | None,
     pattern: str | None,
     dialect: str,
     special_tokens: dict[str, int],
@@ -61,6 +63,7 @@ def command(
         oracle=oracle,
         special=special,
         wrap=wrap,
+        timeout=timeout,
     )
     print_comparison(comparison)
     raise SystemExit(comparison.exit_status)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from equivalence.inputs.case import Case, Op, Output, in_batches
 from equivalence.reference import Reference
-from equivalence.subjects import Failure, FailureKind, Session, Unsupported
+from equivalence.subjects import FailedInput, Failure, FailureKind, Session, Unsupported
 
 
 def ask(
@@ -17,12 +17,20 @@ def ask(
             return session.decode([reference.encode(text, kind.special) for text in texts])
         pieces = session.split(texts)
         if isinstance(pieces, Unsupported):
-            return [Failure(FailureKind.REFUSED, pieces.reason)] * len(texts)
+            return [Failure(FailureKind.NOT_PROBED, pieces.reason)] * len(texts)
         return pieces
 
     return in_batches(cases, of_kind)
 
 
-def unobserved(case: Case, output: Output) -> bool:
-    """Pieces are an extra: a subject that declines to show them has not failed, and has not been checked."""
-    return case.op is Op.SPLIT and isinstance(output, Failure) and output.kind is FailureKind.REFUSED
+def unobserved(output: Output) -> bool:
+    """Whether our probe could not find a text's pieces, so that the subject has neither failed nor been checked."""
+    return isinstance(output, Failure) and output.kind is FailureKind.NOT_PROBED
+
+
+def case_of(failed: FailedInput) -> Case | None:
+    """The case that repeats a failed input. None for decoding, whose input is ids."""
+    if not isinstance(failed.input, str):
+        return None
+    request = failed.request
+    return Case(failed.input, request.get("special", False), request.get("wrap", False), Op(request["op"]))

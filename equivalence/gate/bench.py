@@ -23,6 +23,7 @@ from equivalence.inputs.corpus import Document, read_documents
 from equivalence.model import Model
 from equivalence.reference import Reference
 from equivalence.subjects import Failure, Session, Subject, Unsupported, digest
+from equivalence.verdict import Gap, GapKind, Topic, verdict
 
 MIB = 1 << 20
 # Long documents are cut to this size, so that a single file gives several threads work.
@@ -45,6 +46,8 @@ class Timing(Struct, kw_only=True):
     version: str = ""
     reason: str | None = None
     wrong_ids: bool = False
+    # It does not take the model, as opposed to having failed.
+    refused: bool = False
     # False if the subject gives no time of its own, so that its times include the protocol.
     timed_inside: bool = True
     # From starting the process to its first answer, in each run.
@@ -64,6 +67,20 @@ class Benchmark(Struct, frozen=True, kw_only=True):
     files: list[File]
     subjects: list[Timing]
 
+    def exit_status(self, *, named: bool) -> int:
+        """A subject that the user did not name may refuse the model."""
+        gaps = [
+            Gap(
+                GapKind.INEXPRESSIBLE if timing.refused and not named else GapKind.PROBLEM,
+                Topic.MODEL,
+                timing.reason,
+            )
+            for timing in self.subjects
+            if timing.reason is not None
+        ]
+        differs = any(timing.wrong_ids for timing in self.subjects)
+        return int(verdict(differs=differs, cases=len(self.subjects) - len(gaps), gaps=gaps))
+
 
 class Speed(Struct, frozen=True):
     """MiB/s over the rounds."""
@@ -79,6 +96,10 @@ class Speed(Struct, frozen=True):
 
 
 class _WrongIds(SubjectError):
+    pass
+
+
+class _Refused(SubjectError):
     pass
 
 
@@ -241,7 +262,7 @@ def _hash(digests: Sequence[str | Failure]) -> bytes:
 def _load(session: Session, model: Model, timing: Timing) -> None:
     identity = session.load(model)
     if isinstance(identity, Unsupported):
-        raise SubjectError(f"It does not take this model: {identity.reason}")
+        raise _Refused(f"It does not take this model: {identity.reason}")
     timing.name, timing.version = identity.name, identity.version
 
 
@@ -252,6 +273,7 @@ def _noting_failure(timing: Timing) -> Iterator[None]:
         yield
     except SubjectError as error:
         timing.reason, timing.wrong_ids = str(error), isinstance(error, _WrongIds)
+        timing.refused = isinstance(error, _Refused) and not timing.name
         timing.seconds, timing.batch_seconds = [], {}
 
 

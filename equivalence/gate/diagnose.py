@@ -7,18 +7,21 @@ no quiet one, and an accepted fault excuses exactly the outputs that it gives.
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from equivalence.errors import EquivalenceError
 from equivalence.faults.fault import Applied, Hook
 from equivalence.faults.faulty import Faulty, same
 from equivalence.faults.stage import Stage
-from equivalence.gate.difference import REPLAY, Cause, Difference
+from equivalence.gate.difference import DIAGNOSIS, REPLAY, Cause, Difference
 from equivalence.gate.known import Known
 from equivalence.gate.listing import Listings
 from equivalence.gate.mysteries import Mysteries
 from equivalence.gate.naming import Namer
 from equivalence.gate.suspect import Suspect
 from equivalence.gate.theory import Theory
+from equivalence.gate.triggers import ListedFailures, parts_without_trigger
+from equivalence.inputs.case import Case
 from equivalence.inputs.material import Material
 from equivalence.subjects import GaveUp
 
@@ -44,17 +47,50 @@ class Diagnosis:
         # Each fault's cause, with the oracles that first had it.
         self._applied: list[tuple[Cause, Faulty]] = []
         self._pending: list[Difference] = []
+        self._looked_behind: set[Difference] = set()
+        self._asked_behind: set[Case] = set()
+        self._triggers = ListedFailures(suspect)
         self.causes: list[Cause] = []
         self._adopt(Theory(oracle))
 
     def run(self, differences: Sequence[Difference]) -> None:
         """May be called again with further differences, which join the causes found so far or add to them."""
+        while differences:
+            self._explain_all(differences)
+            differences = self._behind_explained_failures()
+
+    def _explain_all(self, differences: Sequence[Difference]) -> None:
+        # A failure that needs a whole request matches no fault and no entry, which are about single texts.
+        if in_bulk := [difference for difference in differences if difference.only_in_bulk]:
+            self._state_cause(in_bulk[0], []).differences += in_bulk
+            differences = [difference for difference in differences if not difference.only_in_bulk]
         # Most causes show on a short text. Long ones wait, or each new fault would have them encoded again.
         waiting = {
             d for d in differences if len(d.case.text) > _SHORT and not d.failure and d.phase != REPLAY
         }
         self._round([difference for difference in differences if difference not in waiting])
         self._round([difference for difference in differences if difference in waiting])
+
+    def _behind_explained_failures(self) -> list[Difference]:
+        """Asks about each failed text again with the trigger taken out, and returns the differences that this shows.
+
+        A subject that fails on a text gives no ids for any of it. Without this, accepting the failure would
+        excuse whatever else is wrong with the text.
+        """
+        phases: dict[Case, str] = {}
+        for cause in self.causes:
+            for failed in cause.differences if cause.fault or cause.known else ():
+                if failed.failure and failed not in self._looked_behind:
+                    self._looked_behind.add(failed)
+                    if cause.fault:
+                        texts = parts_without_trigger(failed.case, self.theory.oracle.failure)
+                    else:
+                        texts = self._listings.without_triggers(cause.known, failed)
+                    phases |= dict.fromkeys(map(failed.case.saying, texts), failed.phase)
+        cases = [case for case in phases if case not in self._asked_behind]
+        self._asked_behind.update(cases)
+        found = self._suspect.differences(cases, self.theory.oracle.with_faults(()))
+        return [replace(d, phase=DIAGNOSIS if phases[d.case] == REPLAY else phases[d.case]) for d in found]
 
     def _round(self, differences: Sequence[Difference]) -> None:
         # What kills the subject comes first, so that later questions can keep clear of it.
@@ -83,7 +119,7 @@ class Diagnosis:
     def _adopt(self, theory: Theory) -> None:
         """Under another oracle, the entries without a fault may cover other differences."""
         self.theory = theory
-        self._listings = Listings(theory, self._known)
+        self._listings = Listings(theory, self._known, self._triggers)
         for entry, listing in self._listings.of_entries.items():
             self._credit(entry, listing.covered(self._pending))
 
@@ -187,12 +223,19 @@ class Diagnosis:
         ]
         again = self._suspect.ask_afresh([difference.case for difference in others])
         unstable = [root, *(d for d, output in zip(others, again, strict=True) if not same(d.actual, output))]
-        cause = next((cause for cause in self.causes if cause.stage is Stage.STATE), None)
-        if cause:
+        if any(cause.stage is Stage.STATE for cause in self.causes):
             # Two texts that disturb each other stay unstable together, and could be taken out one by one for ever.
             self._mysteries.add(root, root)
+            after = []
         else:
             after = [] if root.how else self._suspect.history(root)
-            fault = self._namer.name(root, self.theory, [], after) if after else None
-            self.causes.append(cause := Cause(Stage.STATE, root, fault, after=after))
-        cause.differences += self._take(unstable)
+        self._state_cause(root, after).differences += self._take(unstable)
+
+    def _state_cause(self, root: Difference, after: Sequence[str]) -> Cause:
+        """The one cause of the differences that a single text does not show, made from `root` if there is none."""
+        for cause in self.causes:
+            if cause.stage is Stage.STATE:
+                return cause
+        fault = self._namer.name(root, self.theory, [], after) if after else None
+        self.causes.append(cause := Cause(Stage.STATE, root, fault, after=after))
+        return cause

@@ -12,6 +12,8 @@ from equivalence.subjects import Failure
 
 # The phase of a difference that came from replaying a known one.
 REPLAY = "known"
+# The phase of a difference that the diagnosis came upon while it was examining another.
+DIAGNOSIS = "diagnosis"
 
 
 def is_fatal(output: Output) -> bool:
@@ -34,6 +36,10 @@ class Difference:
     @property
     def failure(self) -> Stage | None:
         return failure_stage(self.actual) if isinstance(self.actual, Failure) else None
+
+    @property
+    def only_in_bulk(self) -> bool:
+        return isinstance(self.actual, Failure) and self.actual.only_in_bulk
 
     @property
     def fatal(self) -> bool:

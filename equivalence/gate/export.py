@@ -4,7 +4,7 @@ import gzip
 import json
 import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -15,12 +15,14 @@ from equivalence.files import write_atomically
 from equivalence.formats.fingerprint import fingerprint
 from equivalence.gate.matrix import with_vocabulary
 from equivalence.gate.options import Options
+from equivalence.inputs.fixture_models import fixtures_for, unmatched_names
 from equivalence.inputs.fixtures import load_fixtures
 from equivalence.inputs.material import Material
-from equivalence.inputs.phases import PHASES
+from equivalence.inputs.phases import PHASES, plan_of
 from equivalence.inputs.plan import Batch, Item, Ladder, Sweep
 from equivalence.model import Model
 from equivalence.reference import Reference
+from equivalence.verdict import Gap, GapKind
 
 FORMAT = 1
 LONGEST_TEXT = 5000
@@ -44,13 +46,13 @@ def export_vectors(model: Model, path: Path, options: Options, *, limit: int, su
             "The state phase is about the order of calls, and has no vectors. Leave it out."
         )
     fixtures = load_fixtures(options.fixtures) if options.fixtures else []
-    material = Material(with_vocabulary(model), seed=options.seed, fixtures=fixtures)
+    _refuse_problems(unmatched_names([model], fixtures))
+    material = Material(with_vocabulary(model), seed=options.seed, fixtures=fixtures_for(model, fixtures))
     vectors: list[dict[str, Any]] = []
     counts = {}
     for phase in (phase for phase in options.chosen_phases if phase in PHASES and phase != "state"):
-        plan = PHASES[phase].plan(material)
-        if plan.problems:
-            raise EquivalenceError(plan.problems[0])
+        plan = plan_of(phase, material, named=options.names_phase(phase))
+        _refuse_problems(plan.gaps)
         cases = list(dict.fromkeys(case for item in plan.items for case in _cases(item)))
         usable = [
             case
@@ -80,6 +82,12 @@ def export_vectors(model: Model, path: Path, options: Options, *, limit: int, su
         content = gzip.compress(content, mtime=0)
     write_atomically(path, content)
     return Exported(counts, len(content))
+
+
+def _refuse_problems(gaps: Iterable[Gap]) -> None:
+    for gap in gaps:
+        if gap.kind is GapKind.PROBLEM:
+            raise EquivalenceError(gap.detail)
 
 
 def _cases(item: Item) -> Iterator[tuple[str, bool, bool]]:

@@ -1,6 +1,5 @@
 """Writing a cause down as a finding: both outputs, the diff, and the command that replays it."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -14,6 +13,8 @@ from equivalence.gate.replay import replay_command
 from equivalence.gate.report import Diff, Example, Finding
 from equivalence.gate.suspect import Suspect
 from equivalence.inputs.case import Case, Op, Output
+from equivalence.inputs.phases import CORPUS, PHASES
+from equivalence.shell import command_line
 from equivalence.subjects import Failure
 from equivalence.unicode.charset import CharSet
 
@@ -115,9 +116,8 @@ def finding_of(cause: Cause, pair: Pair, sides: Sides, model_args: Sequence[str]
     if cause.stage is Stage.STATE:
         # `diff` puts one text to a fresh process, which would show nothing.
         oracle = ["--oracle", sides.oracle_spec] if sides.oracle_spec else []
-        replay = shlex.join(
-            ["equivalence", "check", *model_args, "--against", spec, *oracle, "--phase", smallest.phase]
-        )
+        phase = ["--phase", smallest.phase] if smallest.phase in (*PHASES, CORPUS) else []
+        replay = command_line(["equivalence", "check", *model_args, "--against", spec, *oracle, *phase])
     else:
         replay = replay_command(
             model_args, spec, case.text, oracle=sides.oracle_spec, special=case.special, wrap=case.wrap
@@ -125,7 +125,10 @@ def finding_of(cause: Cause, pair: Pair, sides: Sides, model_args: Sequence[str]
     characters = "".join(difference.character for difference in found)
     # A fault of any other kind may touch a few of the sweep's cases by chance.
     of_characters = 3 * len(characters) >= len(found) or (applied and applied.fault.hook is Hook.CLASSES)
-    unexplained = _UNEXPLAINED[cause.stage].format(how=smallest.how or "after other texts")
+    unexplained = _UNEXPLAINED[cause.stage].format(
+        how=smallest.how
+        or ("in a request of several texts" if smallest.only_in_bulk else "after other texts")
+    )
     return Finding(
         model=pair.model_name,
         subject=spec,

@@ -7,17 +7,19 @@ from collections.abc import Sequence
 # gets less, because every further ladder would pay it again.
 _LINEAR_STEP_SECONDS = 20.0
 _SUPERLINEAR_STEP_SECONDS = 3.0
+_PATIENT_STEP_SECONDS = 120.0
 _NOISE_SECONDS = 0.002
 # No quadratic subject gets this far in the time allowed.
 _LONG = 60_000
 
 
 def too_slow(
-    timings: Sequence[tuple[int, float]], size: int, texts: int, *, wary: bool = False
+    timings: Sequence[tuple[int, float]], size: int, texts: int, *, wary: bool = False, patient: bool = False
 ) -> str | None:
     """The growth so far, in words, if it predicts that this step is too slow.
 
-    `wary` is for a subject that other ladders have shown to be quadratic.
+    `wary` is for a subject that other ladders have shown to be quadratic. `patient` is for the few texts
+    that a subject should get even if it is slow.
     """
     if not timings:
         return None
@@ -35,6 +37,8 @@ def too_slow(
     # Among short texts a constant cost hides the growth, so there the latest span counts.
     exponent = max(min(exponents if last_size >= _LONG else exponents[-1:], default=1.0), 1.0)
     limit = _SUPERLINEAR_STEP_SECONDS / (8 if wary else 1) if exponent > 1.6 else _LINEAR_STEP_SECONDS
+    if patient:
+        limit = _SUPERLINEAR_STEP_SECONDS if exponent > 1.6 else _PATIENT_STEP_SECONDS
     if last_seconds * (size / last_size) ** min(exponent, 3) * texts <= limit:
         return None
     return f"it took {last_seconds:.1f} s, and time grows as length to the power {exponent:.1f}"

@@ -10,6 +10,7 @@ from equivalence.gate.suspect import Suspect, widened
 from equivalence.gate.theory import Theory
 from equivalence.inputs.plan import Item, Ladder, Sweep
 from equivalence.subjects import Session
+from equivalence.verdict import Gap, GapKind, Topic
 
 # A subject that does not survive this is not worth going on with.
 ORDINARY_TEXT = "The 12 cats sat."
@@ -21,26 +22,34 @@ class Hazard:
     """A shortest fatal text. A short one stands for every text that holds it, and a long one for its length."""
 
     text: str
+    # For a long one: the subject survives ordinary words of that length, so only long pieces are fatal.
+    survives_words: bool = False
 
     def is_in(self, text: str) -> bool:
         return self.text in text if len(self.text) < _LONG else len(text) >= len(self.text)
 
     @property
-    def left_out(self) -> str:
+    def gap(self) -> Gap:
         size = len(self.text)
         texts = f"Texts that hold {self.text!a}" if size < _LONG else f"Texts of {size:,} characters or more"
-        return f"{texts} were no longer sent: the subject kept dying or hanging on them."
+        detail = f"{texts} were no longer sent: the subject kept dying or hanging on them."
+        return Gap(GapKind.LIMIT, Topic.FATAL_TEXTS, detail, texts)
 
     def removed_from(self, item: Item) -> Item:
-        def safe(texts: Sequence[str]) -> list[str]:
-            return [text for text in texts if not self.is_in(text)]
-
+        """The item with a short fatal text taken out of each of its texts, or without those that are too long."""
         if isinstance(item, Ladder):
-            return replace(item, texts_at=lambda size: safe(item.texts_at(size)))
+            if item.short_pieces and self.survives_words:
+                return item
+            return replace(item, texts_at=lambda size: self._safe(item.texts_at(size)))
         if isinstance(item, Sweep):
             rows = (part for row in item.rows for part in (row if self.is_in(item.text(row)) else [row]))
             return replace(item, rows=[row for row in rows if not self.is_in(item.text(row))])
-        return replace(item, texts=safe(item.texts))
+        return replace(item, texts=self._safe(item.texts))
+
+    def _safe(self, texts: Sequence[str]) -> list[str]:
+        if len(self.text) < _LONG:
+            texts = list(dict.fromkeys(text.replace(self.text, "") for text in texts))
+        return [text for text in texts if not self.is_in(text)]
 
 
 def hazard_behind(failures: Sequence[Difference], session: Session, reference: Faulty) -> Hazard | None:
@@ -52,4 +61,9 @@ def hazard_behind(failures: Sequence[Difference], session: Session, reference: F
         return None
     hazard = Hazard(suspect.shrunk(shortest, Theory(reference), method=trim).case.text)
     common = 2 * sum(hazard.is_in(failure.case.text) for failure in failures) > len(failures)
-    return hazard if common and is_fatal(suspect.ask_briskly(kind.saying(widened(hazard.text)))) else None
+    if not (common and is_fatal(suspect.ask_briskly(kind.saying(widened(hazard.text))))):
+        return None
+    if len(hazard.text) < _LONG:
+        return hazard
+    words = f"{ORDINARY_TEXT} " * (len(hazard.text) // len(ORDINARY_TEXT) + 1)
+    return replace(hazard, survives_words=not is_fatal(suspect.ask_briskly(kind.saying(words))))

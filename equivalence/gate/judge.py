@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from equivalence.errors import SubjectError
-from equivalence.faults.faulty import Faulty
+from equivalence.faults.faulty import Faulty, failure_stage
+from equivalence.faults.stage import Stage
+from equivalence.gate.ask import case_of
 from equivalence.gate.diagnose import Diagnosis
-from equivalence.gate.difference import Cause, Difference
+from equivalence.gate.difference import DIAGNOSIS, Cause, Difference
 from equivalence.gate.findings import Sides, finding_of
 from equivalence.gate.known import Known, shipped_known
 from equivalence.gate.lane import Run, Sessions
@@ -13,7 +15,8 @@ from equivalence.gate.ledger import Ledger, Replay, acceptance, replay
 from equivalence.gate.pair import Pair
 from equivalence.gate.report import Stale
 from equivalence.gate.suspect import Suspect
-from equivalence.subjects import Failure, Identity, Session, Subject, Unsupported
+from equivalence.subjects import FailedInput, Failure, Identity, Session, Subject, Unsupported
+from equivalence.verdict import problem
 
 
 class Judge:
@@ -22,6 +25,7 @@ class Judge:
         self._pair = pair
         self._ledger = ledger
         self._model_args = model_args
+        self._failures: dict[Stage, FailedInput] = {}
 
     def _entries(self, entries: Sequence[Known], subject: Subject, identity: Identity) -> list[Known]:
         return [
@@ -75,6 +79,13 @@ class Judge:
         )
         if pair.corpus:
             pair.corpus.diagnose_the_rest(diagnosis, in_oracle=sides.in_oracle)
+        diagnosis.run(
+            [
+                Difference(case, failed.failure, DIAGNOSIS)
+                for failed in self._other_failures(sides, diagnosis)
+                if (case := case_of(failed))
+            ]
+        )
         new = [cause for cause in diagnosis.causes if not self._is_known(cause)]
         for replayed in replays:
             if not replayed.change and any(map(replayed.leads_to, new)):
@@ -85,6 +96,22 @@ class Judge:
         pair.stale += map(self._stale, stale)
         for cause in diagnosis.causes:
             self._report(cause, sides, known=cause not in new)
+        self._other_failures(sides, diagnosis)
+        shown = {cause.smallest.failure for cause in diagnosis.causes}
+        for stage, failed in self._failures.items():
+            if stage not in shown and not new:
+                detail = (
+                    f"While it was being diagnosed, {pair.subject.spec} failed on {ascii(failed.input)[:80]}"
+                )
+                pair.gaps.append(problem(f"{detail}: {failed.failure.message}"))
+        self._failures.clear()
+
+    def _other_failures(self, sides: Sides, diagnosis: Diagnosis) -> list[FailedInput]:
+        """Of each kind of failure that the diagnosis has met and that no cause stands for, the first."""
+        for failed in sides.suspect.take_failures():
+            self._failures.setdefault(failure_stage(failed.failure), failed)
+        shown = {cause.smallest.failure for cause in diagnosis.causes}
+        return [failed for stage, failed in self._failures.items() if stage not in shown]
 
     def _is_known(self, cause: Cause) -> bool:
         """Between two builds, other ids are news even if the package knows why."""
@@ -98,12 +125,12 @@ class Judge:
         """All or nothing: what a broken run finds must not replace entries and their reasons."""
         pair = self._pair
         try:
-            if pair.problems:
+            if pair.has_problem:
                 raise SubjectError("The run had a problem.")
             accepted = [acceptance(cause, stale, pair, diagnosis.theory, sides) for cause in new]
         except SubjectError as error:
             where = f"{pair.subject.spec} under {pair.model_name}"
-            pair.problems[f"The known differences of {where} were left as they were. {error}"] = None
+            pair.gaps.append(problem(f"The known differences of {where} were left as they were. {error}"))
             return False
         self._ledger.stale += [replayed.entry for replayed in stale]
         self._ledger.accepted += accepted
@@ -122,7 +149,7 @@ class Judge:
         pair, smallest = self._pair, cause.smallest
         if sides.in_oracle and isinstance(smallest.actual, Failure) and not known:
             where = f"{smallest.case.text[:80]!a} and {max(len(cause.differences) - 1, 0):,} more"
-            pair.problems[f"The oracle failed on {where}: {smallest.actual.message}"] = None
+            pair.gaps.append(problem(f"The oracle failed on {where}: {smallest.actual.message}"))
         else:
             finding = finding_of(cause, pair, sides, self._model_args, known=known)
             pair.findings.append(pair.corpus.completed(finding, cause) if pair.corpus else finding)

@@ -1,5 +1,6 @@
 """Known differences: the entries that ship with the package, and those in a user's file."""
 
+import hashlib
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -176,6 +177,11 @@ def read_known(path: Path, *, shipped: bool = False) -> list[Known]:
     except (EquivalenceError, msgspec.ValidationError, ValueError, RecursionError) as error:
         raise EquivalenceError(f"{place}: {error}") from error
     return entries
+
+
+def known_hash(path: Path) -> str:
+    """A hash of the file's entries, which its comments and line ends do not change."""
+    return hashlib.sha256(ascii(tomllib.loads(read_text(path))).encode()).hexdigest()
 
 
 @cache

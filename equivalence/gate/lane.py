@@ -15,16 +15,19 @@ from zlib import crc32
 from equivalence.errors import SubjectError
 from equivalence.faults.faulty import Faulty
 from equivalence.gate.difference import Difference
+from equivalence.gate.features import unknown_features
 from equivalence.gate.hazards import Hazard, hazard_behind
+from equivalence.gate.known import Known
 from equivalence.gate.options import Options
 from equivalence.gate.oracle import Oracle
 from equivalence.gate.pair import Pair
 from equivalence.gate.trial import Tally, Trial
 from equivalence.inputs.case import Case
-from equivalence.inputs.phases import PHASES
-from equivalence.inputs.plan import Item, Plan
+from equivalence.inputs.phases import plan_of
+from equivalence.inputs.plan import Item, Plan, plan_hash
 from equivalence.model import Model
 from equivalence.subjects import GaveUp, Identity, Session, Subject, Unsupported
+from equivalence.verdict import GapKind, problem
 
 _HOPELESS = (
     "{subject} gets nearly every id wrong, so its remaining cases were not run. If its vocabulary is built in, "
@@ -44,6 +47,8 @@ class Run:
     # Subjects that would not start, or kept crashing or hanging. They get no further model.
     abandoned: set[str]
     phase_done: Callable[[str], object]
+    # The known differences, the user's and the shipped ones, that may excuse a pair.
+    known_of: Callable[[Pair], Sequence[Known]]
 
 
 class Sessions(ExitStack):
@@ -66,22 +71,32 @@ class Sessions(ExitStack):
         model, admitted = pairs[0].material.model, []
         oracle = self.load(run.oracle, model) if run.oracle else None
         for pair in pairs:
+            # A built-in engine refuses only what it cannot read. An adapter's refusal is its author's choice.
+            kind = GapKind.INEXPRESSIBLE if pair.subject.built_in else GapKind.CHOSEN
             if isinstance(oracle, Unsupported):
-                pair.refuse(f"The oracle does not run this model: {oracle.reason}")
+                pair.refuse(kind, f"The oracle does not run this model: {oracle.reason}")
             elif pair.subject.spec in run.abandoned:
-                pair.refuse("It had kept failing by then.")
+                pair.refuse(GapKind.LIMIT, "It had kept failing by then.")
             else:
                 try:
                     loaded = self.load(pair.subject, model)
                 except SubjectError as error:
                     run.abandoned.add(pair.subject.spec)
-                    pair.problems[str(error)] = None
-                    loaded = Unsupported("It did not load the model.")
-                if isinstance(loaded, Identity):
-                    pair.identity, pair.oracle_identity = loaded, oracle
-                    admitted.append(pair)
+                    pair.gaps.append(problem(str(error)))
+                    loaded, kind = Unsupported("It did not load the model."), GapKind.LIMIT
+                if not isinstance(loaded, Identity):
+                    pair.refuse(kind, loaded.reason)
+                elif pair.refusal or (pair.identity or loaded) != loaded:
+                    detail = (
+                        f"{pair.subject.spec} answered `load` for {model.name} differently in two processes."
+                    )
+                    pair.gaps.append(problem(detail))
                 else:
-                    pair.refuse(loaded.reason)
+                    pair.identity, pair.oracle_identity = loaded, oracle
+                    pair.gaps += unknown_features(pair.subject.spec, loaded)
+                    if run.oracle and oracle:
+                        pair.gaps += unknown_features(run.oracle.spec, oracle)
+                    admitted.append(pair)
         return admitted
 
 
@@ -124,25 +139,31 @@ class Lane:
                 for phase in phases:
                     pairs = [pair for pair in running if phase in pair.phases and not pair.hopeless]
                     if pairs and not self._run.stop.is_set():
-                        plan = PHASES[phase].plan(material)
-                        trials = {pair: self._trial(pair, phase, plan, sessions, oracle) for pair in pairs}
+                        plan = plan_of(phase, material, named=self._run.options.names_phase(phase))
+                        inputs = plan_hash(plan)
+                        trials = {
+                            pair: self._trial(pair, phase, plan, inputs, sessions, oracle) for pair in pairs
+                        }
                         lost = self._phase(phase, plan, trials, oracle, _share_of(deadline, steps_left))
                         running = [pair for pair in running if pair not in lost]
                     steps_left -= 1
                     self._run.phase_done(f"{material.model.name}: {phase}")
 
-    def _trial(self, pair: Pair, phase: str, plan: Plan, sessions: Sessions, oracle: Oracle) -> Trial:
+    def _trial(
+        self, pair: Pair, phase: str, plan: Plan, inputs: str, sessions: Sessions, oracle: Oracle
+    ) -> Trial:
         assert pair.identity
-        tally = pair.tallies[phase] = Tally(phase, left_out=dict.fromkeys(plan.left_out))
+        tally = pair.tallies[phase] = Tally(phase, inputs=inputs, gaps=dict.fromkeys(plan.gaps))
         # Shards add their figures up, so one of them speaks for the plan.
         tally.coverage.update(plan.coverage if (self._run.options.shard or (1, 1))[0] == 1 else {})
-        pair.problems |= dict.fromkeys(plan.problems)
+        # The entry that ships for every subject excuses one error at the largest size, which hides nothing.
+        excusable = any(entry.subject != "*" for entry in self._run.known_of(pair))
         return Trial(
             sessions.of(pair.subject),
             pair.identity.features,
             oracle,
             tally,
-            excusable=bool(self._run.options.known),
+            excusable=excusable or self._run.options.update_known,
         )
 
     def _mine(self, label: str, items: Sequence[Item]) -> Sequence[Item]:
@@ -169,9 +190,14 @@ class Lane:
                     except SubjectError as error:
                         lost.add(pair)
                         self._give_up(pair, error)
-                    if pair not in lost and phase == pair.phases[0] and trial.hopeless():
+                    accepted = [
+                        entry.faults[0]
+                        for entry in self._run.known_of(pair)
+                        if entry.faults and entry.index is not None
+                    ]
+                    if pair not in lost and phase == pair.phases[0] and trial.hopeless(accepted):
                         pair.hopeless = True
-                        pair.problems[_HOPELESS.format(subject=pair.subject.spec)] = None
+                        pair.gaps.append(problem(_HOPELESS.format(subject=pair.subject.spec)))
             oracle.forget()
         for pair in trials:
             pair.tallies[phase].finished = pair not in lost
@@ -183,7 +209,7 @@ class Lane:
         cases, found = tally.cases, len(tally.differences)
         for hazard in hazards:
             item = hazard.removed_from(item)
-            tally.left_out[hazard.left_out] = None
+            tally.gaps[hazard.gap] = None
         try:
             trial.run(item, deadline)
         except GaveUp as error:
@@ -202,6 +228,6 @@ class Lane:
 
     def _give_up(self, pair: Pair, error: SubjectError) -> None:
         """Once is enough, however many lanes it fails in."""
-        if not (self._run.stop.is_set() or (pair.problems and pair.subject.spec in self._run.abandoned)):
+        if not (self._run.stop.is_set() or (pair.has_problem and pair.subject.spec in self._run.abandoned)):
             self._run.abandoned.add(pair.subject.spec)
-            pair.problems[str(error)] = None
+            pair.gaps.append(problem(str(error)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from equivalence.errors import EquivalenceError, SubjectError
 from equivalence.faults.faulty import Faulty, same
 from equivalence.faults.stage import Stage
-from equivalence.gate.difference import REPLAY, Cause, Difference
+from equivalence.gate.difference import Cause, Difference
 from equivalence.gate.findings import Sides
 from equivalence.gate.hazards import ORDINARY_TEXT
 from equivalence.gate.known import Known, Observation
@@ -46,14 +46,6 @@ class Replay:
         return not set(self.listed).isdisjoint(cause.differences)
 
 
-def _differences(cases: Sequence[Case], suspect: Suspect, reference: Faulty) -> list[Difference]:
-    answers = [
-        Difference(case, output, REPLAY) for case, output in zip(cases, suspect.ask(cases), strict=True)
-    ]
-    right = set(Theory(reference).reproduced(answers))
-    return [d for d in answers if d not in right and suspect.disputed(d.case, d.actual)]
-
-
 def _try_faults(entry: Known, reference: Faulty) -> None:
     """Parameters of the right types may still be nonsense, which a fault finds out in a way of its own."""
     for fault in entry.faults:
@@ -69,7 +61,7 @@ def _try_faults(entry: Known, reference: Faulty) -> None:
 def replay(entry: Known, suspect: Suspect, reference: Faulty) -> Replay:
     _try_faults(entry, reference)
     outputs = {observation.case: observation.outputs for observation in entry.observations}
-    listed = _differences(list(outputs), suspect, reference)
+    listed = suspect.differences(list(outputs), reference)
     gone = 0 if entry.varies else len(outputs) - len(listed)
     change = ""
     if gone == len(outputs):
@@ -78,7 +70,7 @@ def replay(entry: Known, suspect: Suspect, reference: Faulty) -> Replay:
         change = "has changed: its input gives another wrong output"
     elif gone:
         change = f"has changed: {gone} of its {len(outputs)} inputs are now right"
-    return Replay(entry, listed, _differences(entry.still_right, suspect, reference), change)
+    return Replay(entry, listed, suspect.differences(entry.still_right, reference), change)
 
 
 def _predecessors(cause: Cause, stale: Sequence[Replay]) -> list[Known]:

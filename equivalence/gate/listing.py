@@ -1,7 +1,7 @@
 """Accepting a difference that no fault explains, by listing its inputs and their exact wrong outputs."""
 
 import json
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
 
@@ -11,6 +11,7 @@ from equivalence.gate.place import Hunk
 from equivalence.gate.shrink import trim
 from equivalence.gate.suspect import Suspect, widened
 from equivalence.gate.theory import Theory
+from equivalence.gate.triggers import ListedFailures
 from equivalence.inputs.case import Case
 from equivalence.inputs.material import Material
 from equivalence.inputs.phases import PHASES
@@ -37,8 +38,15 @@ class Listing:
     That would excuse a listed input in a context where it used to be right, so `still_right` names such texts.
     """
 
-    def __init__(self, theory: Theory, listed: Iterable[Difference], entry: Known | None = None) -> None:
+    def __init__(
+        self,
+        theory: Theory,
+        failures: ListedFailures,
+        listed: Iterable[Difference],
+        entry: Known | None = None,
+    ) -> None:
         self._theory = theory
+        self._failures = failures
         self._still_right = set(entry.still_right if entry else ())
         self._fingerprints = entry.fingerprints if entry else frozenset()
         self._texts: dict[tuple[Case, Hunk], list[str]] = defaultdict(list)
@@ -55,10 +63,17 @@ class Listing:
             return False
         if self._fingerprints and fingerprint(difference) in self._fingerprints:
             return True
+        if difference.failure:
+            return self.without_triggers(difference) is not None
         return all(
             any(text in case.text for text in self._texts.get((kind, hunk), ()))
             for hunk in self._theory.hunks(difference)
         )
+
+    def without_triggers(self, failed: Difference) -> str | None:
+        """The failed text without the listed inputs that make it fail. None if there are none."""
+        (hunk,) = self._theory.hunks(failed)
+        return self._failures.without_triggers(failed, self._texts.get((failed.case.saying(""), hunk), ()))
 
     def covered(self, differences: Sequence[Difference]) -> list[Difference]:
         # One batch is quicker than a text at a time.
@@ -69,11 +84,13 @@ class Listing:
 class Listings:
     """The entries that name no fault."""
 
-    def __init__(self, theory: Theory, known: Sequence[Known]) -> None:
+    def __init__(self, theory: Theory, known: Sequence[Known], failures: ListedFailures) -> None:
         self._theory = theory
+        self._failures = failures
         self.of_entries = {
             entry: Listing(
                 theory,
+                failures,
                 [
                     Difference(seen.case, output, REPLAY)
                     for seen in entry.observations
@@ -88,13 +105,18 @@ class Listings:
     def covers(self, difference: Difference) -> bool:
         return any(listing.covers(difference) for listing in self.of_entries.values())
 
+    def without_triggers(self, entry: Known | None, failed: Difference) -> list[str]:
+        """What is left to check of a text on which the subject fails as `entry` accepts."""
+        rest = self.of_entries[entry].without_triggers(failed) if entry in self.of_entries else None
+        return [rest] if rest else []
+
     def resembling(self, root: Difference, suspect: Suspect, material: Material) -> Known | None:
         """No list can hold what another seed will draw. Such a text is accepted if every wrong stretch of it
         shrinks to the stage and the kinds of character of a listed input. Unseeded phases get no such leeway."""
         if not (self.of_entries and root.phase in PHASES and PHASES[root.phase].seeded):
             return None
         theory, group_of = self._theory, material.alphabet().group_of
-        accepted = Listing(theory, [])
+        accepted = Listing(theory, self._failures, [])
 
         def excused(difference: Difference) -> bool:
             return self.covers(difference) or accepted.covers(difference)
@@ -115,6 +137,9 @@ class Listings:
             entry = next(alike, None)
             accepted.add(stretch)
             if entry is None or accepted.covers(root):
+                if entry and root.failure:
+                    # So that the rest of the text is checked, as for any other accepted failure.
+                    self.of_entries[entry].add(stretch)
                 return entry
         return None
 
@@ -122,15 +147,22 @@ class Listings:
 def inputs_to_list(cause: Cause, theory: Theory, suspect: Suspect) -> tuple[list[Difference], list[str]]:
     """Short inputs that cover the differences of `cause`, and the fingerprints of those for which there is no room."""
     listed, fingerprints = [cause.smallest], set()
-    listing = Listing(theory, listed)
+    listing = Listing(theory, ListedFailures(suspect), listed)
     explained = set(theory.reproduced(cause.differences))
-    for difference in cause.differences:
+    waiting = deque(cause.differences)
+    while waiting:
+        difference = waiting.popleft()
         while not (difference in explained or listing.covers(difference)):
             if len(listed) == _MOST_LISTED:
                 fingerprints.add(fingerprint(difference))
                 break
-            listed.append(suspect.shrunk(difference, theory, listing.covers, trim))
+            stretch = suspect.shrunk(difference, theory, listing.covers, trim)
+            listed.append(difference if any(stretch.case == other.case for other in listed) else stretch)
             listing.add(listed[-1])
+        # Later runs will ask about the rest of a failed text, which may fail in the same way.
+        if difference.failure and (rest := listing.without_triggers(difference)):
+            again = suspect.differences([difference.case.saying(rest)], theory.oracle)
+            waiting += (other for other in again if other.failure is difference.failure)
     return listed, sorted(fingerprints)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from os import PathLike
 
 from equivalence.errors import EquivalenceError, suggestion
-from equivalence.inputs.phases import CORPUS, PHASES
+from equivalence.inputs.phases import CORPUS, FIXTURES, PHASES
 
 File = str | PathLike[str]
 
@@ -71,9 +71,15 @@ class Options:
         if self.update_known and (self.shard or self.budget):
             raise EquivalenceError("--update-known needs a whole run: drop --shard and --budget.")
 
+    def names_phase(self, phase: str) -> bool:
+        return self.phases is None or phase in self.phases
+
     @property
     def chosen_phases(self) -> list[str]:
-        planned = [phase for phase in PHASES if self.phases is None or phase in self.phases]
+        """The phases that run. The user's own fixtures and corpus do, whatever `phases` says."""
+        planned = [
+            phase for phase in PHASES if self.names_phase(phase) or (phase == FIXTURES and self.fixtures)
+        ]
         return [*planned, CORPUS] if self.corpus else planned
 
     @property

@@ -7,6 +7,7 @@ from equivalence.gate.report import Finding, Stale
 from equivalence.gate.trial import Tally
 from equivalence.inputs.material import Material
 from equivalence.subjects import Identity, Subject
+from equivalence.verdict import Gap, GapKind, Topic, problem
 
 if TYPE_CHECKING:
     from equivalence.gate.corpus.evidence import Evidence
@@ -22,9 +23,9 @@ class Pair:
     identity: Identity | None = None
     oracle_identity: Identity | None = None
     # Why the pair does not run at all.
-    refusal: str | None = None
+    refusal: Gap | None = None
     tallies: dict[str, Tally] = field(default_factory=dict)
-    problems: dict[str, None] = field(default_factory=dict)
+    gaps: list[Gap] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     stale: list[Stale] = field(default_factory=list)
     corpus: "Evidence | None" = None
@@ -38,7 +39,14 @@ class Pair:
     def model_name(self) -> str:
         return self.material.model.name
 
-    def refuse(self, reason: str) -> None:
-        """Once one lane has run the pair, another's refusal leaves it unfinished, which is a problem."""
+    @property
+    def has_problem(self) -> bool:
+        gaps = [*self.gaps, *(gap for tally in self.tallies.values() for gap in tally.gaps)]
+        return any(gap.kind is GapKind.PROBLEM for gap in gaps)
+
+    def refuse(self, kind: GapKind, reason: str) -> None:
+        """Records that a process did not load the model. That is a problem if another process did load it."""
         if self.identity is None:
-            self.refusal = reason
+            self.refusal = Gap(kind, Topic.MODEL, reason)
+        elif not self.has_problem:
+            self.gaps.append(problem(f"{self.subject.spec} did not finish {self.model_name}: {reason}"))

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from equivalence.gate.report import Cell, Finding, Report, Verdict
+from equivalence.gate.report import Cell, Finding, PhaseRun, Report, Verdict
 from equivalence.gate.shards import code_points
-from equivalence.inputs.phases import PHASES
+from equivalence.inputs.phases import CORPUS, FIXTURES, PHASES
+from equivalence.verdict import Gap, Topic, verdict
 
 # The number of generated cases moves a little with the seed and with the model.
 _TOLERATED_SHARE = 0.9
@@ -50,7 +51,7 @@ class Regression:
     @property
     def exit_status(self) -> int:
         """0: nothing is worse. 1: a regression. 2: none was seen, but the new run is not whole."""
-        return 1 if self.regressed else 0 if self.report.whole else 2
+        return int(verdict(differs=self.regressed, cases=self.report.cases, gaps=self.report.all_gaps))
 
 
 def compare(old: Report, new: Report) -> Regression:
@@ -58,7 +59,7 @@ def compare(old: Report, new: Report) -> Regression:
     cells = {(cell.model, cell.subject): cell for cell in new.cells}
     losses = {
         (cell.model, cell.subject): list(
-            _losses(cell, cells.get((cell.model, successors.get(cell.subject, cell.subject))))
+            _losses(old, new, cell, cells.get((cell.model, successors.get(cell.subject, cell.subject))))
         )
         for cell in old.cells
     }
@@ -90,8 +91,14 @@ def compare(old: Report, new: Report) -> Regression:
     result.appeared.extend(arrived)
     for finding in unmatched:
         lost = losses.get((finding.model, finding.subject))
-        checked = lost is not None and _checked_again(finding, lost, old, new)
-        (result.fixed if checked else result.unchecked).append(finding)
+        again = cells.get((finding.model, successors.get(finding.subject, finding.subject)))
+        if lost is not None and again and _asked_again(finding, lost, old, new, again):
+            result.fixed.append(finding)
+            continue
+        result.unchecked.append(finding)
+        if new.whole and not finding.known and not lost:
+            what = "the texts that showed an earlier finding were not asked again"
+            result.coverage_lost.append(Loss(finding.model, finding.subject, None, what))
     return result
 
 
@@ -120,7 +127,11 @@ def _successors(old: Report, new: Report) -> dict[str, str]:
 def _same_inputs(old: Report, new: Report, model: str) -> bool:
     hashes = {info.sha256 for info in (*old.models, *new.models) if info.name == model}
     runs = {(report.seed, report.version, report.shard, repr(report.settings)) for report in (old, new)}
-    return len(hashes) <= 1 and len(runs) == 1
+    texts = [
+        {(run.phase, run.inputs) for cell in report.cells if cell.model == model for run in cell.phases}
+        for report in (old, new)
+    ]
+    return len(hashes) <= 1 and len(runs) == 1 and texts[0] == texts[1] and old.corpus == new.corpus
 
 
 def _change(old: Finding, new: Finding, *, same_inputs: bool) -> Change | None:
@@ -146,7 +157,9 @@ def _change(old: Finding, new: Finding, *, same_inputs: bool) -> Change | None:
     return Change(old, new, [what for what, _ in changes], worse) if changes else None
 
 
-def _losses(old: Cell, new: Cell | None) -> Iterator[Loss]:
+def _losses(old_report: Report, new_report: Report, old: Cell, new: Cell | None) -> Iterator[Loss]:
+    """What the old run checked of one pair, and the new run did not."""
+
     def loss(phase: str | None, what: str) -> Loss:
         return Loss(old.model, old.subject, phase, what)
 
@@ -158,28 +171,101 @@ def _losses(old: Cell, new: Cell | None) -> Iterator[Loss]:
     for name, before, after in (("ids", old.ids, new.ids), ("pieces", old.pieces, new.pieces)):
         if after == Verdict.NOT_RUN != before:
             yield loss(None, f"{name} are no longer compared")
+    for feature in sorted(_features(old_report, old) - _features(new_report, new)):
+        yield loss(None, f"the `{feature}` feature is no longer checked")
     runs = {run.phase: run for run in new.phases}
     for run in (run for run in old.phases if run.cases):
         again = runs.get(run.phase)
         if again is None or not again.cases:
             yield loss(run.phase, f"the {run.phase} phase is no longer run")
-        elif omitted := [reason for reason in again.left_out if reason not in run.left_out]:
+        elif omitted := _wider(_gaps(old_report, old, run), _gaps(new_report, new, again)):
             yield loss(run.phase, f"now left out of the {run.phase} phase: {' '.join(omitted)}")
         elif again.cases < run.cases * _TOLERATED_SHARE:
             yield loss(run.phase, f"the {run.phase} phase fell from {run.cases:,} cases to {again.cases:,}")
+        else:
+            for figure, share in (("tokens compared", _TOLERATED_SHARE), ("own fixtures", 1)):
+                had, has = run.coverage.get(figure, 0), again.coverage.get(figure, 0)
+                if has < had * share:
+                    yield loss(run.phase, f"{figure} fell from {had:,} to {has:,}")
 
 
-def _checked_again(finding: Finding, losses: list[Loss], old: Report, new: Report) -> bool:
-    """Whether a phase that showed the finding asked the same texts again, of the same oracle."""
+def _features(report: Report, cell: Cell) -> set[str]:
+    """The features that the run could check of a pair. `digest` and `timing` only make a run quicker."""
+    features = {
+        feature for subject in report.subjects if subject.spec == cell.subject for feature in subject.features
+    }
+    if report.oracle.spec != "reference":
+        features &= {*report.oracle.features, "batch", "pickle"}
+    return features - {"digest", "timing"}
+
+
+def _gaps(report: Report, cell: Cell, run: PhaseRun) -> list[Gap]:
+    """The gaps of one phase, other than features and pieces, which are compared for the whole pair."""
+    return [
+        gap
+        for gap in report.gaps
+        if (gap.model, gap.subject, gap.phase) == (cell.model, cell.subject, run.phase)
+        and gap.topic not in (Topic.FEATURE, Topic.PIECES)
+    ]
+
+
+def _wider(old: list[Gap], new: list[Gap]) -> list[str]:
+    """The details of the new gaps that leave out more than an old one did."""
+
+    def within(gap: Gap, earlier: Gap) -> bool:
+        # How much fits in a budget varies from run to run, so that is judged by the phase's cases.
+        as_much = gap.cases <= earlier.cases or gap.topic is Topic.BUDGET
+        return gap.detail == earlier.detail or (
+            (gap.topic, gap.name) == (earlier.topic, earlier.name) and as_much
+        )
+
+    return [gap.detail for gap in new if not any(within(gap, earlier) for earlier in old)]
+
+
+def _asked_again(finding: Finding, losses: list[Loss], old: Report, new: Report, again: Cell) -> bool:
+    """Whether every phase that showed the finding put the same texts to the same model and oracle again."""
     lost = {loss.phase for loss in losses}
-    if None in lost or not new.whole or old.shard != new.shard or old.oracle.spec != new.oracle.spec:
+    hashes = {info.sha256 for info in (*old.models, *new.models) if info.name == finding.model}
+    if None in lost or not new.whole or len(hashes) > 1:
         return False
-    # Other files than those that held its input may have been read.
-    lost |= {name for name in ("fixtures", "corpus") if old.settings.get(name) != new.settings.get(name)}
-    phases = set(finding.phases) - lost if finding.phases else set() if lost else {"any"}
-    return bool(
-        phases if old.seed == new.seed else phases - {name for name, phase in PHASES.items() if phase.seeded}
+    if new.shard not in (None, old.shard) or old.oracle.spec != new.oracle.spec:
+        return False
+    before = next(
+        cell for cell in old.cells if (cell.model, cell.subject) == (finding.model, finding.subject)
     )
+    earlier = {run.phase: run for run in before.phases}
+    repeated = {
+        run.phase
+        for run in again.phases
+        if run.phase in earlier
+        and run.phase not in lost
+        and _same_texts(old, new, earlier[run.phase], run)
+        and not any(gap.topic is Topic.BUDGET for gap in _gaps(new, again, run))
+    }
+    # A finding that no phase showed came from a known-difference file or from the diagnosis.
+    if not (shown_by := earlier.keys() & finding.phases):
+        return old.known_sha256 == new.known_sha256 and earlier.keys() <= repeated
+    # Another seed draws other texts, which is no loss if other phases showed the finding too.
+    return (shown_by - {name for name, phase in PHASES.items() if phase.seeded} or shown_by) <= repeated
+
+
+def _same_texts(old: Report, new: Report, before: PhaseRun, after: PhaseRun) -> bool:
+    if after.phase == CORPUS:
+        had = {file.sha256 for file in old.corpus} or {digest.file_sha256 for digest in old.digests}
+        has = {file.sha256 for file in new.corpus} or {digest.file_sha256 for digest in new.digests}
+        same_field = old.settings.get("field") == new.settings.get("field")
+        return same_field and bool(had) and None not in had and had <= has
+    if before.inputs and after.inputs:
+        return before.inputs == after.inputs
+    # A report from before the texts were hashed has only its settings to go by.
+    if (
+        after.phase in PHASES
+        and PHASES[after.phase].seeded
+        and (old.seed, before.inputs) != (new.seed, after.inputs)
+    ):
+        return False
+    same_fixtures = after.phase != FIXTURES or old.settings.get("fixtures") == new.settings.get("fixtures")
+    return old.version == new.version and same_fixtures
 
 
 def _moves(old: Report, new: Report, successors: dict[str, str]) -> Iterator[str]:

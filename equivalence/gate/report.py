@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from equivalence.faults.stage import Stage
+from equivalence.verdict import Gap, Status, problem, verdict
 
 
 class Token(Struct, frozen=True):
@@ -136,10 +137,8 @@ class PhaseRun(Struct, frozen=True, kw_only=True):
     # What this phase did not check, each as a sentence with the reason.
     left_out: list[str] = []
     notes: list[str] = []
-
-
-# The reason of a cell that has had no case, as in a shard that had no share of it.
-NO_CASES = "This run had no case for it."
+    # A hash of the phase's texts, before shards divide them. Null for the corpus and in older reports.
+    inputs: str | None = None
 
 
 class Cell(Struct, frozen=True, kw_only=True):
@@ -173,6 +172,8 @@ class SubjectInfo(Struct, frozen=True, kw_only=True):
     name: str = ""
     version: str = ""
     features: list[str] = []
+    # A hash of the subject's code. Of an adapter it covers only the files that its command names.
+    build: str | None = None
 
     @property
     def identity(self) -> str:
@@ -204,6 +205,13 @@ class CorpusDigest(Struct, frozen=True, kw_only=True):
     read_as: str | None = None
 
 
+class CorpusFile(Struct, frozen=True, kw_only=True):
+    path: str
+    bytes: int
+    # Null if the run did not read the file to its end.
+    sha256: str | None = None
+
+
 class Report(Struct, frozen=True, kw_only=True):
     format: int = 1
     version: str
@@ -225,16 +233,25 @@ class Report(Struct, frozen=True, kw_only=True):
     stale: list[Stale] = []
     # The command that brings the known-difference file up to date.
     update_command: str | None = None
-    # Why the run cannot vouch for what it was asked to check: an oracle that failed, a named pair not run.
+    # Everything that was asked for and not checked. The exit status follows from these and the findings.
+    gaps: list[Gap] = []
+    # The details of the gaps that keep the run from passing, such as an oracle that failed.
     problems: list[str] = []
     digests: list[CorpusDigest] = []
+    corpus: list[CorpusFile] = []
+    # A hash of the known-difference file that the run was given.
+    known_sha256: str | None = None
 
     @property
     def exit_status(self) -> int:
         """0: nothing beyond the known differences. 1: a difference. 2: something went unchecked."""
-        if self.stale or self.departs_from_stored or any(not finding.known for finding in self.findings):
-            return 1
-        return 0 if self.whole else 2
+        differs = self.stale or self.departs_from_stored or any(not f.known for f in self.findings)
+        return int(verdict(differs=bool(differs), cases=self.cases, gaps=self.all_gaps))
+
+    @property
+    def all_gaps(self) -> list[Gap]:
+        """`gaps`, and one more if the run was interrupted or a shard is missing."""
+        return self.gaps if self.complete else [*self.gaps, problem("The run is incomplete.")]
 
     @property
     def departs_from_stored(self) -> bool:
@@ -246,7 +263,7 @@ class Report(Struct, frozen=True, kw_only=True):
     @property
     def whole(self) -> bool:
         """The run checked what it was asked to check."""
-        return self.complete and self.cases > 0 and not self.problems
+        return verdict(differs=False, cases=self.cases, gaps=self.all_gaps) is Status.PASSED
 
     @property
     def passed(self) -> bool:

@@ -15,7 +15,7 @@ from typing import Any
 from equivalence.errors import SubjectError, full_disk_as_error
 from equivalence.formats import embedded, load
 from equivalence.gate.judge import Judge
-from equivalence.gate.known import read_known
+from equivalence.gate.known import Known, known_hash, read_known, shipped_known
 from equivalence.gate.lane import Lane, Run
 from equivalence.gate.ledger import Ledger
 from equivalence.gate.matrix import FLAGSHIPS, share_heavy_phases, with_vocabulary
@@ -24,11 +24,13 @@ from equivalence.gate.options import Options
 from equivalence.gate.pair import Pair
 from equivalence.gate.report import Report
 from equivalence.gate.summary import summarize
+from equivalence.inputs.fixture_models import fixtures_for, unmatched_names
 from equivalence.inputs.fixtures import load_fixtures
 from equivalence.inputs.material import Material
 from equivalence.inputs.phases import PHASES
 from equivalence.model import Model
-from equivalence.subjects import resolve, stop_all
+from equivalence.subjects import ProcessGroup, process_group, resolve
+from equivalence.verdict import problem
 
 ModelSpec = str | PathLike[str] | Model
 SubjectSpec = str | Callable[[str], Sequence[int]]
@@ -59,8 +61,8 @@ def check(
     thresholds = gc.get_threshold()
     gc.set_threshold(500_000)
     try:
-        with full_disk_as_error():
-            return _Check(models, subjects, Options(**options)).run()
+        with full_disk_as_error(), process_group() as processes:
+            return _Check(models, subjects, Options(**options)).run(processes)
     finally:
         gc.set_threshold(*thresholds)
 
@@ -77,6 +79,7 @@ class _Check:
         self._oracle = None if options.oracle in (None, "reference") else limited(options.oracle)
         known = Path(options.known) if options.known else None
         entries = read_known(known) if known and (known.exists() or not options.update_known) else []
+        self._known_sha256 = known_hash(known) if known and entries else None
         self._ledger = Ledger(entries, [subject.spec for subject in self._subjects])
         self._corpus = None
         if options.corpus:
@@ -86,7 +89,14 @@ class _Check:
         self._model_args: dict[str, list[str]] = {}
         self._rows = self._pairs(models)
         self._steps_done, self._steps = count(1), 0
-        self._run = Run(options, self._oracle, Event(), set(), self._step)
+        self._run = Run(options, self._oracle, Event(), set(), self._step, self._known_of)
+
+    def _known_of(self, pair: Pair) -> list[Known]:
+        assert pair.identity
+        entries = [*self._ledger.entries, *shipped_known()]
+        return [
+            e for e in entries if e.is_about(pair.model_name, pair.subject, pair.identity, self._ledger.specs)
+        ]
 
     def _pairs(self, specs: Sequence[ModelSpec]) -> list[list[Pair]]:
         options = self._options
@@ -107,10 +117,14 @@ class _Check:
             self._model_args[model.name] = [word, *options.model_flags]
             thorough = bool(specs) or model.name in FLAGSHIPS
             material = Material(
-                with_vocabulary(model), seed=options.seed, thorough=thorough, fixtures=fixtures
+                with_vocabulary(model),
+                seed=options.seed,
+                thorough=thorough,
+                fixtures=fixtures_for(model, fixtures),
             )
             material.exhaustive = bool(specs)
             rows.append([Pair(material, subject, options.chosen_phases) for subject in self._subjects])
+        self._fixture_gaps = list(unmatched_names([row[0].material.model for row in rows], fixtures))
         return rows
 
     def _step(self, label: str) -> None:
@@ -129,7 +143,7 @@ class _Check:
         try:
             Judge(self._run, pair, self._ledger, self._model_args[pair.model_name]).judge()
         except SubjectError as error:
-            pair.problems[str(error)] = None
+            pair.gaps.append(problem(str(error)))
         self._step(f"{pair.model_name}: diagnosing")
 
     def _work(self, pool: ThreadPoolExecutor, threads: int) -> None:
@@ -160,16 +174,18 @@ class _Check:
             partial(self._judge, pair) for row in rows for pair in row if pair.identity and not pair.refusal
         )
 
-    def run(self) -> Report:
+    def run(self, processes: ProcessGroup) -> Report:
         sides = filter(None, (*self._subjects, self._oracle))
         threads = self._options.threads if all(side.concurrent for side in sides) else 1
-        pool = ThreadPoolExecutor(threads, thread_name_prefix="equivalence")
+        pool = ThreadPoolExecutor(
+            threads, thread_name_prefix="equivalence", initializer=processes.adopt_thread
+        )
         try:
             self._work(pool, threads)
         except BaseException as error:
             self._run.stop.set()
             pool.shutdown(wait=False, cancel_futures=True)
-            stop_all()
+            processes.stop()
             if self._corpus:
                 self._corpus.close(completed=False)
             if isinstance(error, KeyboardInterrupt):
@@ -193,5 +209,8 @@ class _Check:
             subjects_named=self._subjects_named,
             complete=complete,
             seconds=time.monotonic() - self._started,
+            run_gaps=self._fixture_gaps,
+            known_sha256=self._known_sha256,
             digests=self._corpus.digests if self._corpus else (),
+            corpus=self._corpus.files if self._corpus else (),
         )

@@ -8,8 +8,9 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from equivalence.errors import EquivalenceError
-from equivalence.gate.report import NO_CASES, Cell, Example, Finding, PhaseRun, Report, Verdict
+from equivalence.gate.report import Cell, CorpusFile, Example, Finding, PhaseRun, Report, Verdict
 from equivalence.unicode.charset import CharSet
+from equivalence.verdict import Gap, GapKind, Topic, problem, problem_details
 
 Record = TypeVar("Record")
 
@@ -22,16 +23,17 @@ def merge_reports(reports: Sequence[Report]) -> Report:
     numbers, total = _shard_numbers(reports)
     reports = [report for _, report in sorted(zip(numbers, reports, strict=True), key=lambda pair: pair[0])]
     first = reports[0]
-    for report in reports[1:]:
-        _require_same_run(first, report)
-    problems = _distinct(problem for report in reports for problem in report.problems)
+    _require_same_run(reports)
+    gaps = _join_gaps(reports)
     if missing := total - len(numbers):
         some = [str(n) for n in range(1, min(total, len(numbers) + 10) + 1) if n not in numbers]
-        problems.append(f"{missing} of {total} shards did not report: {', '.join(some)}.")
+        gaps.append(problem(f"{missing} of {total} shards did not report: {', '.join(some)}."))
+    refusals = {(gap.model, gap.subject): gap.detail for gap in gaps if gap.topic is Topic.MODEL}
     pairs = _grouped((cell for report in reports for cell in report.cells), lambda c: (c.model, c.subject))
     for cells in pairs:
-        if any(cell.ran for cell in cells) and (len(cells) < len(reports) or _refusal(cells)):
-            problems.append(f"{cells[0].subject} ran {cells[0].model} in some shards only.")
+        model, subject = cells[0].model, cells[0].subject
+        if any(cell.ran for cell in cells) and (len(cells) < len(reports) or (model, subject) in refusals):
+            gaps.append(problem(f"{subject} ran {model} in some shards only.", Topic.MODEL))
     # A subject that a shard could not start has no name there.
     subjects = _grouped((subject for report in reports for subject in report.subjects), lambda s: s.spec)
     findings = _grouped((finding for report in reports for finding in report.findings), _cause)
@@ -42,11 +44,13 @@ def merge_reports(reports: Sequence[Report]) -> Report:
         seconds=max(report.seconds for report in reports),
         cases=sum(report.cases for report in reports),
         subjects=[max(group, key=lambda subject: subject.name) for group in subjects],
-        cells=[_join_cells(cells) for cells in pairs],
+        cells=[_join_cells(cells, refusals.get((cells[0].model, cells[0].subject)), gaps) for cells in pairs],
         findings=[_join_findings(group) for group in findings],
         stale=_distinct(entry for report in reports for entry in report.stale),
         update_command=next((report.update_command for report in reports if report.update_command), None),
-        problems=problems,
+        gaps=gaps,
+        problems=problem_details(gaps),
+        corpus=[_best_known(files) for files in zip(*(report.corpus for report in reports), strict=True)],
         digests=_distinct(digest for report in reports for digest in report.digests),
     )
 
@@ -62,6 +66,7 @@ def join_phases(runs: Sequence[PhaseRun]) -> PhaseRun:
         coverage=dict(coverage),
         left_out=_distinct(reason for run in runs for reason in run.left_out),
         notes=_distinct(note for run in runs for note in run.notes),
+        inputs=next((run.inputs for run in runs if run.inputs), None),
     )
 
 
@@ -88,27 +93,57 @@ def _shard_numbers(reports: Sequence[Report]) -> tuple[list[int], int]:
     return numbers, totals.pop()
 
 
-def _require_same_run(first: Report, other: Report) -> None:
-    def facts(report: Report) -> dict[str, object]:
-        started = [s for s in (report.oracle, *report.subjects) if s.name]
-        return {
-            "version of equivalence": report.version,
-            "seed": report.seed,
-            "oracle": report.oracle.spec,
-            "list of models": [model.name for model in report.models],
-            "list of subjects": [subject.spec for subject in report.subjects],
-            "set of options": report.settings,
-            **{f"definition of {model.name}": model.sha256 for model in report.models},
-            **{f"version of {subject.spec}": f"{subject.name} {subject.version}" for subject in started},
-        }
+def _require_same_run(reports: Sequence[Report]) -> None:
+    """Raises an error if two shards disagree on a fact that both of them know."""
+    seen: dict[str, tuple[Report, object]] = {}
+    for report in reports:
+        for name, value in _facts(report).items():
+            first, expected = seen.setdefault(name, (report, value))
+            if value != expected:
+                raise EquivalenceError(
+                    f"Shards {first.shard} and {report.shard} are not of one run: the {name} is {str(expected)[:300]} "
+                    f"in one and {str(value)[:300]} in the other. Give every shard the same builds, the same files "
+                    "and the same command, apart from --shard."
+                )
 
-    ours, theirs = facts(first), facts(other)
-    for name, value in ours.items():
-        if theirs.get(name, value) != value:
-            raise EquivalenceError(
-                f"Shards {first.shard} and {other.shard} are not of one run: the {name} is {value} in one "
-                f"and {theirs[name]} in the other. Give every shard the same command, apart from --shard."
-            )
+
+def _facts(report: Report) -> dict[str, object]:
+    """Everything that decides what a shard checks."""
+    started = [subject for subject in (report.oracle, *report.subjects) if subject.name]
+    runs = ((cell.model, run) for cell in report.cells for run in cell.phases if run.inputs)
+    return {
+        "version of equivalence": report.version,
+        "seed": report.seed,
+        "oracle": report.oracle.spec,
+        "list of models": [model.name for model in report.models],
+        "list of subjects": [subject.spec for subject in report.subjects],
+        "set of options": report.settings,
+        "hash of the known differences": report.known_sha256,
+        "list of corpus files": [file.path for file in report.corpus],
+        **{f"size of {file.path}": file.bytes for file in report.corpus},
+        **{f"hash of {file.path}": file.sha256 for file in report.corpus if file.sha256},
+        **{f"definition of {model.name}": model.sha256 for model in report.models},
+        **{f"version of {subject.spec}": f"{subject.name} {subject.version}" for subject in started},
+        **{f"list of features of {subject.spec}": subject.features for subject in started},
+        **{f"build of {subject.spec}": subject.build for subject in started},
+        **{f"hash of the {run.phase} phase's texts for {model}": run.inputs for model, run in runs},
+    }
+
+
+def _join_gaps(reports: Sequence[Report]) -> list[Gap]:
+    """The gaps of every shard. Having no cases is no gap if another shard had some, and a problem if none had."""
+    counts = Counter(gap for report in reports for gap in set(report.gaps))
+    gaps = []
+    for gap in _distinct(gap for report in reports for gap in report.gaps):
+        if gap.topic is not Topic.NO_CASES:
+            gaps.append(gap)
+        elif counts[gap] == len(reports):
+            gaps.append(replace(gap, kind=GapKind.PROBLEM))
+    return gaps
+
+
+def _best_known(files: Sequence[CorpusFile]) -> CorpusFile:
+    return next((file for file in files if file.sha256), files[0])
 
 
 def _cause(finding: Finding) -> Hashable:
@@ -124,19 +159,18 @@ def _cause(finding: Finding) -> Hashable:
     )
 
 
-def _refusal(cells: list[Cell]) -> str | None:
-    return next((cell.reason for cell in cells if cell.reason not in (None, NO_CASES)), None)
-
-
-def _join_cells(cells: list[Cell]) -> Cell:
+def _join_cells(cells: list[Cell], refusal: str | None, gaps: Sequence[Gap]) -> Cell:
     phases = _grouped((run for cell in cells for run in cell.phases), lambda run: run.phase)
+    # The joined phases leave out only what the joined gaps say.
+    details = {gap.detail for gap in gaps if gap.kind is not GapKind.PROBLEM}
+    runs = map(join_phases, phases)
     return replace(
         cells[0],
         ids=max((cell.ids for cell in cells), key=_WORST_LAST.index),
         pieces=max((cell.pieces for cell in cells), key=_WORST_LAST.index),
         cases=sum(cell.cases for cell in cells),
-        reason=_refusal(cells) or (None if any(cell.ran for cell in cells) else cells[0].reason),
-        phases=[join_phases(runs) for runs in phases],
+        reason=refusal or (None if any(cell.ran for cell in cells) else cells[0].reason),
+        phases=[replace(run, left_out=[text for text in run.left_out if text in details]) for run in runs],
     )
 
 

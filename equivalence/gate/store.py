@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from equivalence.errors import EquivalenceError
 from equivalence.files import write_atomically
+from equivalence.gate.migration import with_gaps
 from equivalence.gate.replay import input_file, to_file
 from equivalence.gate.report import Finding, Report
 from equivalence.shell import command_line
@@ -49,6 +50,8 @@ def read_report(path: str | PathLike[str]) -> Report:
             )
         report = msgspec.convert(fields, Report)
         _check_hex(report)
+        if "gaps" not in fields:
+            report = with_gaps(report)
     except OSError as error:
         raise EquivalenceError(f"Cannot read {file}: {error.strerror}. {advice}") from error
     except (ValueError, RecursionError, msgspec.ValidationError) as error:

@@ -1,18 +1,19 @@
 """Adding a run's pairs up into its report."""
 
 import platform
-import shlex
 from collections.abc import Sequence
 from importlib.metadata import version
+
+from msgspec.structs import replace
 
 from equivalence.faults.stage import Stage
 from equivalence.formats.fingerprint import fingerprint
 from equivalence.gate.options import Options
 from equivalence.gate.pair import Pair
 from equivalence.gate.report import (
-    NO_CASES,
     Cell,
     CorpusDigest,
+    CorpusFile,
     Finding,
     ModelInfo,
     PhaseRun,
@@ -22,19 +23,30 @@ from equivalence.gate.report import (
 )
 from equivalence.gate.trial import Tally
 from equivalence.inputs.phases import CORPUS, PHASES
+from equivalence.shell import command_line
 from equivalence.subjects import Identity, Subject
+from equivalence.subjects.builds import own_build
+from equivalence.verdict import Gap, GapKind, Topic, problem, problem_details
 
 _SHARED = "Run on other embedded models that have the same stages."
 
 
-def _phase_run(tally: Tally) -> PhaseRun:
-    left_out = list(tally.left_out)
+def _phase_gaps(tally: Tally) -> list[Gap]:
+    gaps = list(tally.gaps)
     if tally.over_budget:
-        left_out.append(f"{tally.over_budget:,} cases did not fit in the budget.")
+        detail = f"{tally.over_budget:,} cases did not fit in the budget."
+        gaps.append(Gap(GapKind.CHOSEN, Topic.BUDGET, detail, cases=tally.over_budget))
     if not tally.finished:
-        left_out.append("The phase did not finish.")
+        # The reason is a problem of its own.
+        gaps.append(Gap(GapKind.LIMIT, Topic.OTHER, "The phase did not finish.", "the rest of the phase"))
+    return [replace(gap, phase=tally.phase) for gap in gaps]
+
+
+def _phase_run(tally: Tally) -> PhaseRun:
+    gaps = _phase_gaps(tally)
+    left_out = list(dict.fromkeys(gap.detail for gap in gaps if gap.kind is not GapKind.PROBLEM))
     # A plan's figures describe all of it.
-    whole = tally.finished and not tally.over_budget
+    whole = tally.finished and not any(gap.topic in (Topic.BUDGET, Topic.FATAL_TEXTS) for gap in gaps)
     coverage = {name: count for name, count in tally.coverage.items() if whole or name.endswith("compared")}
     return PhaseRun(
         phase=tally.phase,
@@ -43,6 +55,7 @@ def _phase_run(tally: Tally) -> PhaseRun:
         coverage=coverage,
         left_out=left_out,
         notes=list(tally.notes),
+        inputs=tally.inputs,
     )
 
 
@@ -63,14 +76,14 @@ def _cell(pair: Pair) -> Cell:
         if phase in pair.phases or phase in pair.shared
     ]
     if not pair.findings and (pair.refusal or not pair.judged or not cases):
-        idle = pair.judged and not pair.problems
-        no_cases = NO_CASES if pair.phases else _SHARED
-        reason = pair.refusal or (no_cases if idle else "The run ended before it had a verdict.")
+        idle = pair.judged and not pair.has_problem
+        no_cases = "This run had no case for it." if pair.phases else _SHARED
+        reason = no_cases if idle else "The run ended before it had a verdict."
         return Cell(
             model=model,
             subject=subject,
             ids=Verdict.NOT_RUN,
-            reason=reason,
+            reason=pair.refusal.detail if pair.refusal else reason,
             cases=cases,
             phases=phases if cases or idle else [],
         )
@@ -88,9 +101,13 @@ def _cell(pair: Pair) -> Cell:
 
 def _unchecked(pairs: Sequence[Pair], *, models_named: bool, subjects_named: bool) -> list[str]:
     """What the user named must have run: each model, each subject, and with both named, each pair."""
-    refused = [pair for pair in pairs if pair.refusal and not pair.problems]
+    refused = [pair for pair in pairs if pair.refusal and not pair.has_problem]
     if models_named and subjects_named:
-        return [f"{pair.subject.spec} did not run {pair.model_name}: {pair.refusal}" for pair in refused]
+        return [
+            f"{pair.subject.spec} did not run {pair.model_name}: {pair.refusal.detail}"
+            for pair in refused
+            if pair.refusal
+        ]
     if models_named:
         idle = {pair.model_name for pair in pairs} - {pair.model_name for pair in pairs if not pair.refusal}
         return [f"No subject ran {name}. Name one that can with --against." for name in sorted(idle)]
@@ -99,7 +116,7 @@ def _unchecked(pairs: Sequence[Pair], *, models_named: bool, subjects_named: boo
     }
     return [
         f"{spec} refused every embedded model. If its vocabularies are built in, name one: "
-        + shlex.join(["equivalence", "check", "cl100k_base", "--against", spec])
+        + command_line(["equivalence", "check", "cl100k_base", "--against", spec])
         for spec in sorted(idle)
     ]
 
@@ -117,20 +134,26 @@ def _unfinished(pairs: Sequence[Pair], *, complete: bool) -> list[str]:
     ]
 
 
-def _without_cases(pairs: Sequence[Pair], cells: Sequence[Cell]) -> list[str]:
-    return [
-        f"The chosen phases have no case for {cell.subject} under {cell.model}."
-        for pair, cell in zip(pairs, cells, strict=True)
-        if pair.judged and not cell.cases
-    ]
+def _gaps_of(pair: Pair, *, named: bool, sharded: bool) -> list[Gap]:
+    gaps = [*pair.gaps, *filter(None, [pair.refusal])]
+    gaps += (
+        gap for phase in pair.phases if phase in pair.tallies for gap in _phase_gaps(pair.tallies[phase])
+    )
+    if named and pair.judged and not pair.has_problem and not any(t.cases for t in pair.tallies.values()):
+        detail = f"The chosen phases have no case for {pair.subject.spec} under {pair.model_name}."
+        gaps.append(Gap(GapKind.CHOSEN if sharded else GapKind.PROBLEM, Topic.NO_CASES, detail))
+    return [replace(gap, model=pair.model_name, subject=pair.subject.spec) for gap in gaps]
 
 
-def _info(spec: str, identities: Sequence[Identity | None]) -> SubjectInfo:
+def _info(subject: Subject, identities: Sequence[Identity | None]) -> SubjectInfo:
     known = [identity for identity in identities if identity]
     if not known:
-        return SubjectInfo(spec=spec)
+        return SubjectInfo(spec=subject.spec)
     features = sorted({feature for identity in known for feature in identity.features})
-    return SubjectInfo(spec=spec, name=known[0].name, version=known[0].version, features=features)
+    first = known[0]
+    return SubjectInfo(
+        spec=subject.spec, name=first.name, version=first.version, features=features, build=subject.build
+    )
 
 
 def summarize(
@@ -142,26 +165,32 @@ def summarize(
     subjects_named: bool,
     complete: bool,
     seconds: float,
-    digests: Sequence[CorpusDigest] = (),
+    run_gaps: Sequence[Gap],
+    known_sha256: str | None,
+    digests: Sequence[CorpusDigest],
+    corpus: Sequence[CorpusFile],
 ) -> Report:
     own_version = version("tokenizer-equivalence")
     cells = list(map(_cell, pairs))
     models = {pair.model_name: pair.material.model for pair in pairs}
     findings = [finding for pair in pairs for finding in pair.findings]
     stale = [entry for pair in pairs for entry in pair.stale]
-    problems = [problem for pair in pairs for problem in pair.problems]
-    problems += _unchecked(pairs, models_named=models_named, subjects_named=subjects_named)
-    problems += _unfinished(pairs, complete=complete and not problems)
-    if models_named and not options.shard and not problems:
-        problems += _without_cases(pairs, cells)
+    gaps = [*run_gaps]
+    gaps += (gap for pair in pairs for gap in _gaps_of(pair, named=models_named, sharded=bool(options.shard)))
+    gaps += map(problem, _unchecked(pairs, models_named=models_named, subjects_named=subjects_named))
+    sound = complete and not any(gap.kind is GapKind.PROBLEM for gap in gaps)
+    gaps += map(problem, _unfinished(pairs, complete=sound))
+    if skipped := [phase for phase in PHASES if not options.names_phase(phase)]:
+        detail = f"--phase left out these phases: {', '.join(skipped)}."
+        gaps.append(Gap(GapKind.CHOSEN, Topic.PHASES, detail, ", ".join(skipped)))
     outdated = stale or any(not finding.known for finding in findings)
     return Report(
         version=own_version,
         python=platform.python_version(),
         seed=options.seed,
-        oracle=_info(oracle.spec, [pair.oracle_identity for pair in pairs])
+        oracle=_info(oracle, [pair.oracle_identity for pair in pairs])
         if oracle
-        else SubjectInfo(spec="reference", name="reference", version=own_version),
+        else SubjectInfo(spec="reference", name="reference", version=own_version, build=own_build()),
         shard="{}/{}".format(*options.shard) if options.shard else None,
         settings={
             "phases": options.chosen_phases,
@@ -184,15 +213,18 @@ def summarize(
             for name, model in models.items()
         ],
         subjects=[
-            _info(spec, [pair.identity for pair in pairs if pair.subject.spec == spec])
-            for spec in dict.fromkeys(pair.subject.spec for pair in pairs)
+            _info(subject, [pair.identity for pair in pairs if pair.subject.spec == spec])
+            for spec, subject in {pair.subject.spec: pair.subject for pair in pairs}.items()
         ],
         cells=cells,
         findings=findings,
         stale=stale,
-        update_command=shlex.join([*options.command, "--update-known"])
+        update_command=command_line([*options.command, "--update-known"])
         if outdated and options.known and options.command
         else None,
-        problems=list(dict.fromkeys(problems)),
+        gaps=list(dict.fromkeys(gaps)),
+        problems=problem_details(gaps),
+        corpus=list(corpus),
+        known_sha256=known_sha256,
         digests=list(digests),
     )

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from equivalence.faults.faulty import same
+from equivalence.faults.faulty import Faulty, same
 from equivalence.faults.stage import Stage
 from equivalence.gate.ask import ask, unobserved
-from equivalence.gate.difference import Difference, is_fatal
+from equivalence.gate.difference import REPLAY, Difference, is_fatal
 from equivalence.gate.shrink import FirstFailing, Method, shrink
 from equivalence.gate.theory import Theory
 from equivalence.inputs.case import Case, Output
 from equivalence.reference import Reference
-from equivalence.subjects import Failure, FailureKind, GaveUp, Session
+from equivalence.subjects import FailedInput, Failure, FailureKind, GaveUp, Session
 
 # While a crash or a hang is being narrowed: how long a short text may take, and how many more may be provoked.
 _PATIENCE_SECONDS = 3.0
@@ -67,6 +67,9 @@ class Suspect:
             self._session.restart()
             self._fresh = True
 
+    def take_failures(self) -> list[FailedInput]:
+        return self._session.take_failures()
+
     def ask_rival(self, case: Case) -> Output | None:
         return ask(self._rival, self._reference, [case])[0] if self._rival else None
 
@@ -74,8 +77,17 @@ class Suspect:
         """Whether the other side, if there is one, answers otherwise. Two failures are never a match."""
         return isinstance(actual, Failure) or self.ask_rival(case) != actual
 
+    def differences(self, cases: Sequence[Case], reference: Faulty, phase: str = REPLAY) -> list[Difference]:
+        """The cases on which the subject departs from the reference, and from the other side if there is one."""
+        outputs = zip(cases, self.ask(cases), strict=True)
+        answers = [Difference(case, output, phase) for case, output in outputs if not unobserved(output)]
+        right = set(Theory(reference).reproduced(answers))
+        return [d for d in answers if d not in right and self.disputed(d.case, d.actual)]
+
     def repeats(self, difference: Difference, *, afresh: bool = False) -> bool:
-        """A hang is taken on trust: it has been waited for twice already."""
+        """Whether the subject gives the same output again. A text that hung alone is not waited for again."""
+        if difference.only_in_bulk:
+            return False
         if difference.failure is Stage.TIMEOUT:
             return True
         return same((self.ask_afresh if afresh else self.ask)([difference.case])[0], difference.actual)
@@ -98,7 +110,7 @@ class Suspect:
                 candidate = replace(difference, case=case, actual=output)
                 if (
                     candidate.failure is difference.failure
-                    and not unobserved(case, output)
+                    and not unobserved(output)
                     # A fault may be wider than the truth: where the subject has the right ids, nothing differs.
                     and not Theory(sound).reproduces(candidate)
                     and not theory.reproduces(candidate)

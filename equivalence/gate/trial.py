@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
-from equivalence.gate.ask import ask, unobserved
-from equivalence.gate.difference import Difference
+from equivalence.faults.fault import Applied
+from equivalence.gate.ask import ask, case_of, unobserved
+from equivalence.gate.difference import Difference, is_fatal
+from equivalence.gate.features import missing_feature
 from equivalence.gate.growth import too_slow
 from equivalence.gate.oracle import Oracle
 from equivalence.inputs.case import Case, Op, Output, has_surrogates
 from equivalence.inputs.plan import Batch, Item, Ladder, Rerun, Sweep
-from equivalence.subjects import Failure, FailureKind, Session
+from equivalence.subjects import Failure, FailureKind, GaveUp, Session
+from equivalence.verdict import Gap, GapKind, Topic, problem
 
 # Rows of sweeps that are taken apart character by character. Further rows count as one case each.
 _UNPACKED_ROWS = 600
@@ -21,12 +24,6 @@ _THREADS = 4
 _DECODED = 4100
 # Explaining a difference in a million characters takes long, and says nothing that one of this size has not.
 _SETTLED_SIZE = 1000
-
-_LACKS = {
-    "special": "Special tokens were not checked as special: the subject lacks the `special` feature.",
-    "wrap": "Prefix and suffix tokens were not checked: the subject lacks the `wrap` feature.",
-    "surrogates": "Lone surrogates were not sent: the subject lacks the `surrogates` feature.",
-}
 
 
 @dataclass
@@ -37,7 +34,8 @@ class Tally:
     cases: int = 0
     seconds: float = 0.0
     coverage: Counter[str] = field(default_factory=Counter)
-    left_out: dict[str, None] = field(default_factory=dict)
+    inputs: str | None = None
+    gaps: dict[Gap, None] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
     differences: list[Difference] = field(default_factory=list)
     # Where `--oracle` departs from the reference, among the cases on which it failed or the subject differs.
@@ -62,8 +60,9 @@ class Trial:
         self._deadline: float | None = None
 
     def run(self, item: Item, deadline: float | None) -> None:
-        self._deadline = deadline
-        started = time.monotonic()
+        self._deadline = None if getattr(item, "required", False) else deadline
+        started, found = time.monotonic(), len(self._tally.differences)
+        self._session.take_failures()
         try:
             match item:
                 case Batch():
@@ -74,17 +73,28 @@ class Trial:
                     self._ladder(item)
                 case Rerun():
                     self._rerun(item)
+            self._record_other_failures(found)
         finally:
             self._tally.seconds += time.monotonic() - started
 
-    def hopeless(self) -> bool:
-        """Nearly every text has nearly all its ids wrong. Millions more would show nothing further."""
+    def _record_other_failures(self, found: int) -> None:
+        """Records the failures of requests that no comparison looked at, such as one that timed the subject."""
+        recorded = {d.case for d in self._tally.differences[found:] if d.failure}
+        for failed in self._session.take_failures():
+            if (case := case_of(failed)) and case not in recorded:
+                self._tally.differences.append(Difference(case, failed.failure, self._tally.phase))
+
+    def hopeless(self, accepted: Sequence[Applied]) -> bool:
+        """Whether nearly every text has nearly all its ids wrong, even with the `accepted` faults allowed for."""
         differences = [
             d for d in self._tally.differences[-20:] if d.case.op is Op.ENCODE and isinstance(d.actual, list)
         ]
-        if self._excusable or len(differences) < 10 or len(self._tally.differences) < 0.8 * self._tally.cases:
+        if len(differences) < 10 or len(self._tally.differences) < 0.8 * self._tally.cases:
             return False
-        expected = self._oracle.reference.answers([difference.case for difference in differences])
+        try:
+            expected = self._oracle.reference.with_faults(accepted).answers([d.case for d in differences])
+        except Exception:  # the entry's parameters are nonsense, which replaying it will report
+            return False
         pairs = [
             (set(ids), d.actual)
             for ids, d in zip(expected, differences, strict=True)
@@ -95,18 +105,16 @@ class Trial:
 
     def _has(self, feature: str, *, matters: bool = True) -> bool:
         if feature not in self._features and matters:
-            lacking = _LACKS[feature]
-            self._tally.left_out[
-                lacking.replace("subject", "oracle") if feature in self._own_features else lacking
-            ] = None
+            self._tally.gaps[missing_feature(feature, in_oracle=feature in self._own_features)] = None
         return feature in self._features
 
-    def _can(self, kind: Case) -> bool:
+    def _can(self, kind: Case, required: bool) -> bool:
         model = self._oracle.reference.model
-        return (
-            not kind.special
-            or self._has("special", matters=any(token.special for token in model.added_tokens))
-        ) and (not kind.wrap or self._has("wrap", matters=bool(model.prefix_ids or model.suffix_ids)))
+        has_special = required or any(token.special for token in model.added_tokens)
+        has_wrap = required or bool(model.prefix_ids or model.suffix_ids)
+        return (not kind.special or self._has("special", matters=has_special)) and (
+            not kind.wrap or self._has("wrap", matters=has_wrap)
+        )
 
     def _out_of_time(self) -> bool:
         """Every phase checks something, however small the budget."""
@@ -153,7 +161,7 @@ class Trial:
         for index, right in zip(wrong, truth, strict=True):
             if actual[index] != right:
                 self._tally.differences.append(difference(index, actual[index]))
-            if expected[index] != right and not unobserved(kind, expected[index]):
+            if expected[index] != right and not unobserved(expected[index]):
                 self._tally.oracle_differences.append(difference(index, expected[index]))
 
     def _encode(self, kind: Case, texts: Sequence[str]) -> Sequence[Output]:
@@ -208,7 +216,7 @@ class Trial:
 
     def _batch(self, batch: Batch) -> None:
         kind, texts = Case("", batch.special, batch.wrap), batch.texts
-        if not self._can(kind):
+        if not self._can(kind, batch.required):
             return
         if has_surrogates("".join(texts)) and not self._has("surrogates"):
             texts = [text for text in texts if not has_surrogates(text)]
@@ -226,13 +234,22 @@ class Trial:
             (Op.SPLIT, "pieces compared", everything),
             (Op.DECODE, "decodings compared", sample),
         ):
-            if op.value in self._features and not (op is Op.SPLIT and kind.special):
+            if not (op is Op.SPLIT and kind.special) and self._has(op.value):
                 question = Case("", kind.special, op=op)
-                actual = ask(self._session, self._oracle.reference.sound, list(map(question.saying, texts)))
-                seen = [index for index, output in enumerate(actual) if not unobserved(question, output)]
+                try:
+                    actual = ask(
+                        self._session, self._oracle.reference.sound, list(map(question.saying, texts))
+                    )
+                except GaveUp as error:
+                    # Encoding can go on without this operation.
+                    actual = error.results
+                    self._features -= {op.value}
+                    self._tally.gaps[problem(str(error))] = None
+                seen = [index for index, output in enumerate(actual) if not unobserved(output)]
                 for output in actual:
-                    if isinstance(output, Failure) and unobserved(question, output):
-                        self._tally.notes[f"Some pieces were not compared: {output.message}"] = None
+                    if isinstance(output, Failure) and unobserved(output):
+                        detail = f"Some pieces were not compared: {output.message}"
+                        self._tally.gaps[Gap(GapKind.LIMIT, Topic.PIECES, detail)] = None
                 shown, outputs = [texts[index] for index in seen], [actual[index] for index in seen]
                 self._record(question, shown, outputs, self._mismatches(question, shown, outputs))
                 self._tally.coverage[figure] += len(shown)
@@ -243,14 +260,12 @@ class Trial:
             texts = {sweep.text(row): row for row in rows}
             # A row stays a difference when it is taken apart: it may be more wrong than its characters are alone.
             wrong, _ = self._compare_long(kind, list(texts))
-            self._tally.cases += sum(map(len, rows))
-            # One character's failure hides the rest of its row, which matters if that failure may be accepted.
-            shown = [text for text, ids in wrong.items() if self._excusable or not isinstance(ids, Failure)]
+            # A row on which the subject failed is not taken apart. If that failure is accepted, the diagnosis
+            # checks the rest of the row.
+            failed = {text for text, ids in wrong.items() if isinstance(ids, Failure)}
+            self._tally.cases += sum(1 if text in failed else len(row) for text, row in texts.items())
+            shown = [text for text in wrong if text not in failed]
             del shown[max(_UNPACKED_ROWS - self._tally.unpacked_rows, 0) :]
-            if any(isinstance(wrong[text], Failure) for text in wrong.keys() - shown):
-                self._tally.left_out["Characters in a row on which the subject failed were not checked."] = (
-                    None
-                )
             unpacked = [texts[text] for text in shown]
             self._tally.unpacked_rows += len(unpacked)
             if characters := "".join(unpacked):
@@ -260,7 +275,7 @@ class Trial:
 
     def _ladder(self, ladder: Ladder) -> None:
         kind = Case("", ladder.special)
-        if not self._can(kind):
+        if not self._can(kind, ladder.required):
             return
         timings: list[tuple[int, float]] = []
         differed = False
@@ -274,39 +289,48 @@ class Trial:
             if self._stops_before(ladder, size, len(texts), timings):
                 return
             wrong, seconds = self._failures(kind, texts) if differed else self._compare_long(kind, texts)
+            self._tally.cases += 0 if differed else len(texts)
             if (
-                wrong
+                any(not isinstance(output, Failure) for output in wrong.values())
                 and size >= _SETTLED_SIZE
                 and not (differed or self._excusable or size == ladder.sizes[-1])
             ):
                 differed = True
-                self._tally.left_out[
-                    "Where long texts differed, still longer ones were only tried for crashes."
-                ] = None
+                detail = "Where long texts differed, still longer ones were only tried for crashes."
+                self._tally.gaps[Gap(GapKind.LIMIT, Topic.LONG_TEXTS, detail, "after a difference")] = None
             timings.append((size, seconds / len(texts)))
-            self._tally.cases += len(texts)
-            if any(isinstance(output, Failure) for output in wrong.values()) and size != ladder.sizes[-1]:
-                self._tally.left_out[
-                    f"Stopped {ladder.label} at {size:,} characters, where the subject failed."
-                ] = None
+            stops = any(
+                is_fatal(out) or (isinstance(out, Failure) and not self._excusable) for out in wrong.values()
+            )
+            if stops and size != ladder.sizes[-1] and not ladder.required:
+                detail = f"Stopped {ladder.label} at {size:,} characters, where the subject failed."
+                self._stop_ladder(ladder, size + 1, detail)
                 return
 
+    def _stop_ladder(self, ladder: Ladder, size: int, detail: str) -> None:
+        """Records that the steps from `size` on were not run."""
+        kind = GapKind.PROBLEM if ladder.required else GapKind.LIMIT
+        steps = sum(step >= size for step in ladder.sizes)
+        self._tally.gaps[Gap(kind, Topic.LONG_TEXTS, detail, ladder.label, steps)] = None
+
     def _stops_before(self, ladder: Ladder, size: int, texts: int, timings: list[tuple[int, float]]) -> bool:
-        wary = self._stopped_ladders >= 2
-        if too_slow(timings, size, texts, wary=wary) and timings[-1][1] < 1:
+        patient = ladder.short_pieces or ladder.required
+        wary = self._stopped_ladders >= 2 and not patient
+        if too_slow(timings, size, texts, wary=wary, patient=patient) and timings[-1][1] < 1:
             # It may have been a hiccup. Time another text, since the subject may remember the last one.
             last_size, last_seconds = timings.pop()
             if another := ladder.texts_at(last_size + 3)[:1]:
-                self._session.digests(another, special=ladder.special)
-                last_seconds = min(last_seconds, self._session.seconds)
+                last_seconds = min(last_seconds, self._compare_long(Case("", ladder.special), another)[1])
             timings.append((last_size, last_seconds))
-        growth = too_slow(timings, size, texts, wary=wary)
+        growth = too_slow(timings, size, texts, wary=wary, patient=patient)
         if growth:
             self._stopped_ladders += 1
             stopped = f"Stopped {ladder.label} at {timings[-1][0]:,} characters: {growth}."
-            self._tally.left_out[
-                "Stopped further kinds of long text sooner, for the same reason." if wary else stopped
-            ] = None
+            self._stop_ladder(
+                ladder,
+                size,
+                "Stopped further kinds of long text sooner, for the same reason." if wary else stopped,
+            )
         return bool(growth)
 
     def _rerun(self, rerun: Rerun) -> None:
@@ -331,17 +355,18 @@ class Trial:
         again([text for text in texts for _ in range(2)])
         again(texts[::-1])
         again(Random(rerun.seed).sample(texts, len(texts)))
-        if "special" in self._own_features:
+        if "special" in self._features:
             # A cache that forgets whether special tokens were recognised answers the next round from this one.
-            self._session.encode(texts, special=True)
+            self._compare(Case("", special=True), texts)
             again(texts, "after the same text with special tokens recognised")
         if "batch" in self._own_features:
             again(texts * 3, f"in a batch call on {_THREADS} threads", _THREADS)
         else:
-            self._tally.notes["The subject has no `batch` feature, so threads were not tried."] = None
-        if "pickle" in self._own_features and self._session.pickle():
+            self._tally.gaps[missing_feature("batch")] = None
+        if "pickle" not in self._own_features:
+            return
+        if failure := self._session.pickle():
+            detail = f"The subject declares `pickle`, and failed at it ({failure.kind}): {failure.message}"
+            self._tally.gaps[problem(detail, Topic.FEATURE)] = None
+        else:
             again(texts, "after the tokenizer was pickled and restored")
-        elif "pickle" in self._own_features:
-            self._tally.left_out["Pickling was not checked: the subject declares it, and failed at it."] = (
-                None
-            )

@@ -1,8 +1,11 @@
 """What a phase hands to the gate: the texts to run, and how to run them."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+
+from equivalence.verdict import Gap
 
 BATCH_TEXTS = 20_000
 
@@ -16,6 +19,8 @@ class Batch:
     wrap: bool = False
     # Compare pieces and decoding too, where the subject offers them.
     observe: bool = False
+    # The user named these texts, so they run whatever the budget.
+    required: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,10 @@ class Ladder:
     texts_at: Callable[[int], Sequence[str]]
     sizes: Sequence[int]
     special: bool = False
+    # The user named the last text, so the run cannot pass without it.
+    required: bool = False
+    # The texts are ordinary words. A subject that is slow or fails on long pieces still gets them.
+    short_pieces: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,15 +64,37 @@ Item = Batch | Sweep | Ladder | Rerun
 class Plan:
     items: Sequence[Item]
     coverage: dict[str, int] = field(default_factory=dict)
-    left_out: list[str] = field(default_factory=list)
-    # Why this phase cannot be trusted, such as a fixture that the reference contradicts.
-    problems: list[str] = field(default_factory=list)
+    # What the phase cannot check for this model, and why it cannot be trusted if it cannot.
+    gaps: Sequence[Gap] = ()
 
 
 def batches(
-    texts: Iterable[str], *, special: bool = False, wrap: bool = False, observe: bool = False
+    texts: Iterable[str],
+    *,
+    special: bool = False,
+    wrap: bool = False,
+    observe: bool = False,
+    required: bool = False,
 ) -> Iterator[Batch]:
     """Batches of bounded size, in order and without repeats."""
     unique = iter(dict.fromkeys(texts))
     while chunk := list(islice(unique, BATCH_TEXTS)):
-        yield Batch(chunk, special, wrap, observe)
+        yield Batch(chunk, special, wrap, observe, required)
+
+
+def plan_hash(plan: Plan) -> str:
+    """A hash that is the same for two plans if they ask the same questions."""
+    total = hashlib.sha256()
+    for item in plan.items:
+        match item:
+            case Batch():
+                settings, texts = [item.special, item.wrap, item.observe], item.texts
+            case Sweep():
+                settings, texts = [], [item.glue, *item.rows]
+            case Ladder():
+                settings, texts = [item.special], [t for size in item.sizes for t in item.texts_at(size)]
+            case Rerun():
+                settings, texts = [], item.texts
+        total.update(f"{type(item).__name__} {settings} {len(texts)}".encode())
+        total.update("\0".join(texts).encode(errors="surrogatepass"))
+    return total.hexdigest()[:16]

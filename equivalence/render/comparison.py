@@ -36,12 +36,14 @@ def _name(spec: str, role: str) -> str:
 
 def _verdict(outcome: Outcome, layout: Layout) -> list[Text]:
     name = outcome.subject if outcome.version in outcome.subject else f"{outcome.subject} ({outcome.version})"
-    if outcome.reason:
-        word, status, sentence = "NOT RUN", 2, " ".join(message_lines(outcome.reason))
+    if outcome.gap:
+        word, status, sentence = "NOT RUN", 2, " ".join(message_lines(outcome.gap.detail))
     elif outcome.differing:
         same = [what for what in outcome.compared if what not in outcome.differing]
         word, status = "DIFFERS", 1
         sentence = f"different {listed(outcome.differing)}" + f"; same {listed(same)}" * bool(same)
+        if outcome.failure:
+            sentence += f". {' '.join(message_lines(outcome.failure))}"
     else:
         word, status, sentence = "SAME", 0, f"same {listed(outcome.compared)}"
     return layout.wrap(

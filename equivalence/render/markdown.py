@@ -107,7 +107,7 @@ def _folded(heading: str, lines: Sequence[str]) -> str:
     )
 
 
-def _gaps(gaps: list[summary.Gap]) -> list[str]:
+def _gaps(gaps: list[summary.Remark]) -> list[str]:
     return [f"- {prose(gap.reason)} ({prose(gap.scope)})" for gap in gaps]
 
 

@@ -57,7 +57,7 @@ def bullets(messages: Sequence[str], layout: Layout) -> list[Text]:
     return lines
 
 
-def _gaps(gaps: list[summary.Gap], layout: Layout, *, numbered: bool = False) -> list[Text]:
+def _gaps(gaps: list[summary.Remark], layout: Layout, *, numbered: bool = False) -> list[Text]:
     indent = len(f"  [{len(gaps)}] ") if numbered else 4
     lines = []
     for number, gap in enumerate(gaps, 1):

@@ -9,6 +9,7 @@ from equivalence.faults.stage import Stage
 from equivalence.gate.report import Cell, Diff, Finding, PhaseRun, Report, Stale, Verdict
 from equivalence.gate.shards import join_phases
 from equivalence.render.text import counted, listed, visible
+from equivalence.verdict import GapKind, Status, Topic
 
 LONGEST_NAME = 20
 VERDICT_WORDS = {
@@ -16,6 +17,19 @@ VERDICT_WORDS = {
     Verdict.KNOWN: "known",
     Verdict.DIFFERENT: "DIFFER",
     Verdict.NOT_RUN: "-",
+}
+
+_TOPICS = {
+    Topic.PHASES: "phases ({})",
+    Topic.FEATURE: "features ({})",
+    Topic.BUDGET: "cases over the budget",
+    Topic.CHARACTERS: "some characters",
+    Topic.LONG_TEXTS: "some long texts",
+    Topic.FATAL_TEXTS: "texts that crash or hang the subject",
+    Topic.PIECES: "some pieces",
+    Topic.FIXTURES: "fixtures for other models",
+    Topic.CORPUS: "part of the corpus",
+    Topic.OTHER: "other checks",
 }
 
 _UNEXPLAINED = {
@@ -33,8 +47,8 @@ _UNEXPLAINED = {
 
 
 @dataclass(frozen=True)
-class Gap:
-    """One reason for not checking something, with everything that it applies to."""
+class Remark:
+    """One sentence about a run, such as why something was not checked, with everything that it applies to."""
 
     reason: str
     scope: str
@@ -68,9 +82,22 @@ def verdict(report: Report) -> tuple[str, str]:
         sentences.append(f"This is only shard {report.shard}")
     if pairs := sum(not cell.ran for cell in report.cells):
         sentences.append(f"{counted(pairs, 'pair was', 'pairs were')} not run")
-    if gaps := len(left_out(report)):
-        sentences.append(f"{counted(gaps, 'check was', 'checks were')} left out")
-    return ("PASSED", "FAILED", "INCOMPLETE")[report.exit_status], ". ".join(sentences) + "."
+    if topics := _topics_left_out(report):
+        sentences.append(f"Left out: {'; '.join(topics)}")
+    return Status(report.exit_status).name, ". ".join(sentences) + "."
+
+
+def _topics_left_out(report: Report) -> list[str]:
+    """A few words for each topic on which the run has gaps that are not problems."""
+    names = defaultdict(list)
+    for gap in report.gaps:
+        if gap.kind is not GapKind.PROBLEM and gap.topic in _TOPICS:
+            names[gap.topic].append(gap.name)
+    return [
+        words.format(", ".join(sorted(set(names[topic]))))
+        for topic, words in _TOPICS.items()
+        if topic in names
+    ]
 
 
 def by_cause(findings: Iterable[Finding], *, known: bool) -> list[list[Finding]]:
@@ -175,26 +202,39 @@ def phase_totals(report: Report) -> dict[tuple[str, str], PhaseRun]:
     return {key: join_phases(group) for key, group in runs.items()}
 
 
-def not_run(report: Report) -> list[Gap]:
+def not_run(report: Report) -> list[Remark]:
     """The pairs that were not run, by reason."""
     skipped = (cell for cell in report.cells if not cell.ran)
     return _fold(report, (((cell.reason or "No reason was recorded."), cell) for cell in skipped))
 
 
-def left_out(report: Report) -> list[Gap]:
-    """What was left out of the pairs that did run, by reason."""
-    pairs = ((reason, cell) for cell in report.cells for run in cell.phases for reason in run.left_out)
-    return _fold(report, pairs)
+def left_out(report: Report) -> list[Remark]:
+    """What was left out of the pairs that did run, by reason. The last line covers the phases left out."""
+    cells: dict[tuple[str | None, str | None], Cell] = {
+        (cell.model, cell.subject): cell for cell in report.cells
+    }
+    gaps = [
+        gap
+        for gap in report.gaps
+        if gap.kind is not GapKind.PROBLEM and gap.topic not in (Topic.MODEL, Topic.PHASES, Topic.NO_CASES)
+    ]
+    placed = (
+        (gap.detail, cells[gap.model, gap.subject]) for gap in gaps if (gap.model, gap.subject) in cells
+    )
+    return [
+        *(Remark(gap.detail, "the whole run", []) for gap in gaps if gap.model is None),
+        *_fold(report, placed),
+    ]
 
 
-def notes(report: Report) -> list[Gap]:
+def notes(report: Report) -> list[Remark]:
     """What phases and models had to add, folded likewise."""
     pairs = ((note, cell) for cell in report.cells for run in cell.phases for note in _notes_of(run))
     models = defaultdict(list)
     for model in report.models:
         for note in model.notes:
             models[note].append(model.name)
-    return [*(Gap(note, listed(names, 3), []) for note, names in models.items()), *_fold(report, pairs)]
+    return [*(Remark(note, listed(names, 3), []) for note, names in models.items()), *_fold(report, pairs)]
 
 
 def _notes_of(run: PhaseRun) -> list[str]:
@@ -205,7 +245,7 @@ def _notes_of(run: PhaseRun) -> list[str]:
     return [f"Of the corpus, {documents} and {tokens} were compared.", *run.notes]
 
 
-def _fold(report: Report, reasons: Iterable[tuple[str, Cell]]) -> list[Gap]:
+def _fold(report: Report, reasons: Iterable[tuple[str, Cell]]) -> list[Remark]:
     cells: dict[str, dict[tuple[str, str], Cell]] = defaultdict(dict)
     for reason, cell in reasons:
         cells[reason.removeprefix(f"{cell.model}: ")][cell.model, cell.subject] = cell
@@ -220,5 +260,5 @@ def _fold(report: Report, reasons: Iterable[tuple[str, Cell]]) -> list[Gap]:
             everything = len(its_models) == len(report.models) > 1
             subjects["every model" if everything else listed(its_models, 2)].append(names[subject])
         scope = "; ".join(f"{listed(who)} on {which}" for which, who in subjects.items())
-        gaps.append(Gap(reason, scope, list(pairs.values())))
+        gaps.append(Remark(reason, scope, list(pairs.values())))
     return gaps

@@ -1,20 +1,32 @@
 """Implementations under test: the protocol, process supervision, and the built-in adapters."""
 
 from equivalence.subjects.adapters.serve import digest
-from equivalence.subjects.lifetime import stop_all
-from equivalence.subjects.results import Failure, FailureKind, GaveUp, Identity, Unsupported
+from equivalence.subjects.lifetime import ProcessGroup, current_group, process_group
+from equivalence.subjects.results import (
+    FEATURES,
+    FailedInput,
+    Failure,
+    FailureKind,
+    GaveUp,
+    Identity,
+    Unsupported,
+)
 from equivalence.subjects.session import Session
 from equivalence.subjects.spec import Subject, resolve
 
 __all__ = [
+    "FEATURES",
+    "FailedInput",
     "Failure",
     "FailureKind",
     "GaveUp",
     "Identity",
+    "ProcessGroup",
     "Session",
     "Subject",
     "Unsupported",
+    "current_group",
     "digest",
+    "process_group",
     "resolve",
-    "stop_all",
 ]

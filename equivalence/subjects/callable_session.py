@@ -8,7 +8,7 @@ from typing import Any
 from equivalence.model import Model
 from equivalence.subjects import replies
 from equivalence.subjects.adapters.serve import describe, plain_ids
-from equivalence.subjects.results import Failure, FailureKind, Identity
+from equivalence.subjects.results import FailedInput, Failure, FailureKind, Identity
 from equivalence.subjects.session import Session
 
 
@@ -17,13 +17,18 @@ class CallableSession(Session):
         super().__init__()
         self._name = name
         self._function = function
+        self._failed: list[FailedInput] = []
 
     @property
     def pid(self) -> None:
         return None
 
-    def pickle(self) -> bool:
-        return False
+    def pickle(self) -> Failure:
+        return Failure(FailureKind.REFUSED, "a function is not pickled")
+
+    def take_failures(self) -> list[FailedInput]:
+        failed, self._failed = self._failed, []
+        return failed
 
     def restart(self) -> None:
         """A function has no process to replace."""
@@ -40,6 +45,11 @@ class CallableSession(Session):
         began = time.perf_counter()
         results = [self._call(text) for text in inputs]
         self.seconds = time.perf_counter() - began
+        self._failed += (
+            FailedInput(request, text, result)
+            for text, result in zip(inputs, results, strict=True)
+            if isinstance(result, Failure)
+        )
         return results
 
     def _call(self, text: str) -> object:

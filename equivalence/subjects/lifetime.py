@@ -5,13 +5,54 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any
 
 import psutil
 
+from equivalence.errors import SubjectError
 from equivalence.subjects import warden
+
+
+class ProcessGroup:
+    """The processes of one command, which can be stopped together without touching those of any other."""
+
+    def __init__(self) -> None:
+        self.stopped = False
+
+    def adopt_thread(self) -> None:
+        """Makes the processes that the calling thread starts from now on members. For a pool's `initializer`."""
+        _group.set(self)
+
+    def stop(self) -> None:
+        """Kills the members, from any thread. Their sessions raise `SubjectError` from then on."""
+        with _registry.lock:
+            self.stopped = True
+            for process in [process for process, group in _registry.groups.items() if group is self]:
+                end(process)
+
+
+_group = ContextVar("process group", default=ProcessGroup())  # noqa: B039 (the default is never stopped)
+
+
+def current_group() -> ProcessGroup:
+    return _group.get()
+
+
+@contextmanager
+def process_group() -> Iterator[ProcessGroup]:
+    """A new group for the processes that this thread starts inside the block. An exception stops them."""
+    group = ProcessGroup()
+    token = _group.set(group)
+    try:
+        yield group
+    except BaseException:
+        group.stop()
+        raise
+    finally:
+        _group.reset(token)
 
 
 class _Registry:
@@ -20,7 +61,7 @@ class _Registry:
         # Each process, with the descendants that it has been seen to have.
         self.live: dict[subprocess.Popen[bytes], set[psutil.Process]] = {}
         self.warden: subprocess.Popen[bytes] | None = None
-        self.stops = 0
+        self.groups: dict[subprocess.Popen[bytes], ProcessGroup] = {}
 
     def tell_warden(self, *pids: int) -> None:
         if self.warden is None:
@@ -47,8 +88,11 @@ _registry = _Registry()
 def spawn(command: str | Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
     """A string goes through the shell. Every process that is spawned must be given to `end`."""
     with _registry.lock:
+        if current_group().stopped:
+            raise SubjectError("The run was stopped.")
         process = subprocess.Popen(command, shell=isinstance(command, str), start_new_session=True, **options)
         _registry.live[process] = set()
+        _registry.groups[process] = current_group()
         _registry.tell_warden(process.pid, process.pid)
     return process
 
@@ -69,27 +113,16 @@ def end(process: subprocess.Popen[bytes]) -> None:
         if process not in _registry.live:
             return
         warden.kill(process.pid, census(process))
-        del _registry.live[process]
+        del _registry.live[process], _registry.groups[process]
         _registry.tell_warden(process.pid)
     process.wait()
 
 
-def stop_all() -> None:
-    """Kills every subject, from any thread. Sessions that are open raise `SubjectError` from then on."""
-    with _registry.lock:
-        _registry.stops += 1
-        for process in list(_registry.live):
-            end(process)
-
-
-def stops() -> int:
-    """How often `stop_all` has been called: by this a session tells being stopped from a crash."""
-    return _registry.stops
-
-
 @atexit.register
 def _at_exit() -> None:
-    stop_all()
+    with _registry.lock:
+        for process in list(_registry.live):
+            end(process)
     _registry.dismiss_warden()
     if _registry.warden:
         _registry.warden.wait()

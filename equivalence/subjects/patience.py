@@ -55,10 +55,14 @@ class Pace:
         return int(min(LARGEST_BATCH_BYTES, max(_SMALLEST_BATCH_BYTES, fitting)))
 
     def deadline(self, size: int, count: int) -> float:
-        """Only a single text's deadline is a verdict. A batch that is late is merely taken apart."""
+        """The seconds allowed for a request of `count` inputs and `size` bytes."""
         if count > 1 and self._bytes >= _SMALLEST_BATCH_BYTES / 2:
-            return min(self._timeout, _SHORT_TIMEOUT) + _MARGIN * self._seconds * size / self._bytes
+            return self._timeout + _MARGIN * self._seconds * size / self._bytes
         return self._timeout + size * self._seconds_per_byte
+
+    def deadline_after(self, seconds_alone: float) -> float:
+        """The seconds allowed for a request whose inputs, sent one at a time, took this long in all."""
+        return self._timeout + _MARGIN * seconds_alone
 
 
 class Losses:

@@ -45,7 +45,9 @@ class Prober(ABC):
         found = self._observe(fit)
         if isinstance(found, Unsupported):
             return found
-        too_long = Failure(FailureKind.REFUSED, f"a text of over {LONGEST_TEXT:,} characters is not probed")
+        too_long = Failure(
+            FailureKind.NOT_PROBED, f"a text of over {LONGEST_TEXT:,} characters is not probed"
+        )
         return [found.get(text, too_long) for text in texts]
 
     def close(self) -> None:
@@ -104,7 +106,7 @@ class RankProber(Prober):
                     found[text] = [_as_text(piece) for piece in pieces]
             entries.update(dict.fromkeys(missing))
             texts = [text for text in texts if text not in found]
-        return found | dict.fromkeys(texts, Failure(FailureKind.REFUSED, "the probe did not settle"))
+        return found | dict.fromkeys(texts, Failure(FailureKind.NOT_PROBED, "the probe did not settle"))
 
     def _guess(self, texts: list[str]) -> list[bytes]:
         reference, guess = Reference(self._model), []
@@ -128,7 +130,7 @@ class SuffixProber(Prober):
         found: dict[str, Pieces] = {}
         for text, ids in zip(texts, self._encode(texts), strict=True):
             if _MARK in text:
-                found[text] = Failure(FailureKind.REFUSED, "the text holds the probe's own end mark")
+                found[text] = Failure(FailureKind.NOT_PROBED, "the text holds the probe's own end mark")
             elif isinstance(ids, Failure) or max(ids, default=0) >= len(spellings):
                 found[text] = _unreadable(ids)
             else:

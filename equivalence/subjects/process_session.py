@@ -13,7 +13,7 @@ from equivalence.subjects import replies
 from equivalence.subjects.engines import Engine
 from equivalence.subjects.probes import Prober
 from equivalence.subjects.refusals import load_or_refuse
-from equivalence.subjects.results import Failure, Identity, Unsupported
+from equivalence.subjects.results import FailedInput, Failure, Identity, Unsupported
 from equivalence.subjects.session import Session
 from equivalence.subjects.supervisor import Supervisor
 
@@ -35,8 +35,13 @@ class ProcessSession(Session):
     def split(self, texts: Sequence[str]) -> list[list[str] | Failure] | Unsupported:
         return self._prober.split(texts) if self._prober else super().split(texts)
 
-    def pickle(self) -> bool:
-        return "pickle" in self.features and self._supervisor.perform({"op": "pickle"})
+    def pickle(self) -> Failure | None:
+        refusals = self._lacking({"pickle": True}, 1)
+        return refusals[0] if refusals else self._supervisor.perform({"op": "pickle"})
+
+    def take_failures(self) -> list[FailedInput]:
+        failed, self._supervisor.failed = self._supervisor.failed, []
+        return failed
 
     def restart(self) -> None:
         if self.identity:

@@ -1,6 +1,6 @@
 """What a subject can answer instead of ids."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -16,6 +16,8 @@ class FailureKind(StrEnum):
     CRASH = "crash"  # the process died, or passed the memory cap
     TIMEOUT = "timeout"
     MALFORMED = "malformed"
+    # Our probe cannot find this text's pieces. It is the one kind that is not the subject's fault.
+    NOT_PROBED = "not-probed"
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,17 @@ class Failure:
 
     kind: FailureKind
     message: str
+    # A request of several inputs failed, and none of them fails alone. It is reported on the first of them.
+    only_in_bulk: bool = False
+
+
+@dataclass(frozen=True)
+class FailedInput:
+    """An input on which a subject failed, with the request that it was sent in."""
+
+    request: Mapping[str, Any]
+    input: str | Sequence[int]
+    failure: Failure
 
 
 @dataclass(frozen=True)

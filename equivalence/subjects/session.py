@@ -9,7 +9,7 @@ from equivalence.errors import SubjectError
 from equivalence.model import Model
 from equivalence.subjects import replies
 from equivalence.subjects.adapters.serve import digest
-from equivalence.subjects.results import Failure, FailureKind, GaveUp, Identity, Unsupported
+from equivalence.subjects.results import FailedInput, Failure, FailureKind, GaveUp, Identity, Unsupported
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -92,8 +92,12 @@ class Session(ABC):
         )
 
     @abstractmethod
-    def pickle(self) -> bool:
-        """Has the subject replace its tokenizer with a pickled and restored copy. False if it cannot."""
+    def pickle(self) -> Failure | None:
+        """Has the subject replace its tokenizer with a pickled and restored copy. Returns why that failed."""
+
+    @abstractmethod
+    def take_failures(self) -> list[FailedInput]:
+        """The inputs on which the subject has failed since the last call, whoever sent them and why."""
 
     @abstractmethod
     def restart(self) -> None:

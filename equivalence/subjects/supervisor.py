@@ -12,7 +12,15 @@ from equivalence.errors import SubjectError
 from equivalence.subjects import lifetime, patience, replies
 from equivalence.subjects.patience import Losses, Pace
 from equivalence.subjects.process import Process
-from equivalence.subjects.results import Failure, FailureKind, GaveUp, Identity, RequestFailed, Unsupported
+from equivalence.subjects.results import (
+    FailedInput,
+    Failure,
+    FailureKind,
+    GaveUp,
+    Identity,
+    RequestFailed,
+    Unsupported,
+)
 from equivalence.subjects.usage import default_memory_cap
 
 Request = Mapping[str, Any]
@@ -30,13 +38,17 @@ class Supervisor:
         self._timeout = timeout
         self._load_timeout = load_timeout
         self._memory_cap = memory or default_memory_cap()
-        self._stops = lifetime.stops()
+        self._group = lifetime.current_group()
         self._load_request: Request = {}
         self._pace = Pace(timeout)
         self._losses = Losses()
+        # The time taken by all the requests that were answered.
+        self._answering_seconds = 0.0
         self.process: Process | None = None
         self.seconds = 0.0
         self.timed = False
+        # Every input that has failed, including those that the supervisor itself sent. The session empties it.
+        self.failed: list[FailedInput] = []
 
     def twin(self) -> "Supervisor":
         """A supervisor for another process of the same subject."""
@@ -66,14 +78,16 @@ class Supervisor:
             finally:
                 self.process.kill()
 
-    def perform(self, request: Request) -> bool:
-        """Whether a request that has no results succeeded."""
+    def perform(self, request: Request) -> Failure | None:
+        """Sends a request that has no results. Returns why it failed, if it did."""
         try:
-            replies.read_object(self._ready().ask(_line(request), self._load_timeout))
+            process = self._ready()
+            replies.read_object(process.ask(_line(request), self._load_timeout))
+            process.check_quiet()
         except RequestFailed as error:
             self._recover(error.failure)
-            return False
-        return True
+            return error.failure
+        return None
 
     def run(
         self, request: Request, inputs: Sequence[Any], shape: replies.Shape, timeout: float | None = None
@@ -83,26 +97,56 @@ class Supervisor:
         losses = self._losses if timeout is None else Losses()
         losses.start_call()
         results: list[Any] = []
-        for batch, size in self._batches(inputs, whole="threads" in request):
-            answer = self._attempt(request, batch, size, shape, timeout, losses)
-            if not isinstance(answer, Failure):
-                results += answer
-                continue
-            first = len(results)
-            for item in batch:
-                alone = answer
-                if len(batch) > 1:
-                    retried = self._attempt(request, [item], _size(item), shape, timeout, losses)
-                    alone = retried if isinstance(retried, Failure) else retried[0]
-                results.append(alone)
-                self._count(item, alone, losses, results)
-            # Being slow or refusing in bulk is allowed. Dying in bulk must not go unreported.
-            excused = answer.kind in (FailureKind.TIMEOUT, FailureKind.REFUSED)
-            if not (excused or any(_is_like(result, answer) for result in results[first:])):
-                context = f"on a request of {len(batch)} inputs that starts with this one, but on none alone"
-                results[first] = Failure(answer.kind, f"{context}: {answer.message}")
-                self._count(batch[0], results[first], losses, results)
+        try:
+            for batch, size in self._batches(inputs, whole="threads" in request):
+                self._run_batch(request, batch, size, shape, timeout, losses, results)
+        finally:
+            self.failed += (
+                FailedInput(request, item, result)
+                for item, result in zip(inputs, results, strict=False)
+                if type(result) is Failure
+            )
         return results
+
+    def _run_batch(
+        self,
+        request: Request,
+        batch: Sequence[Any],
+        size: int,
+        shape: replies.Shape,
+        timeout: float | None,
+        losses: Losses,
+        results: list[Any],
+    ) -> None:
+        """Appends a result for each input. If the request fails, its inputs are sent again one at a time."""
+        allowed = timeout or self._pace.deadline(size, len(batch))
+        answer = self._attempt(request, batch, size, shape, timeout, losses)
+        if not isinstance(answer, Failure):
+            results += answer
+            return
+        first, began = len(results), self._answering_seconds
+        for item in batch:
+            alone = answer
+            if len(batch) > 1:
+                retried = self._attempt(request, [item], _size(item), shape, timeout, losses)
+                alone = retried if isinstance(retried, Failure) else retried[0]
+            results.append(alone)
+            self._count(item, alone, losses, results)
+        if any(_is_like(result, answer) for result in results[first:]):
+            return
+        seconds_alone = self._answering_seconds - began
+        if answer.kind is FailureKind.TIMEOUT and seconds_alone > allowed / 2:
+            # These inputs are slow enough to explain the delay. Only a second try with more time tells.
+            more_time = self._pace.deadline_after(seconds_alone)
+            answer = self._attempt(request, batch, size, shape, more_time, losses)
+            if not isinstance(answer, Failure):
+                results[first:] = answer
+                return
+        if answer.kind is FailureKind.TIMEOUT:
+            self._pace.note_hang()
+        context = f"on a request of {len(batch)} inputs that starts with this one, but on none alone"
+        results[first] = Failure(answer.kind, f"{context}: {answer.message}", only_in_bulk=True)
+        self._count(batch[0], results[first], losses, results)
 
     def _batches(self, inputs: Sequence[Any], *, whole: bool) -> Iterator[tuple[Sequence[Any], int]]:
         start = 0
@@ -146,18 +190,22 @@ class Supervisor:
             self._recover(error.failure)
             return error.failure
         self._pace.record(size, elapsed)
+        self._answering_seconds += elapsed
         losses.pay_back(elapsed)
         self.timed = reported is not None
-        self.seconds += elapsed if reported is None else reported
+        # A subject's own clock is trusted only as far as ours bears it out.
+        self.seconds += elapsed if reported is None else min(reported, elapsed)
         return results
 
     def _calibrate(self, losses: Losses) -> None:
         """A long text gets time by the speed on ordinary text, and none from a subject that hangs on that."""
         seconds, text = self.seconds, patience.CALIBRATION_TEXT
-        answer = self._attempt(
-            {"op": "encode", "special": False}, [text], len(text), replies.IDS, None, losses
-        )
-        hung = isinstance(answer, Failure) and answer.kind is FailureKind.TIMEOUT
+        request = {"op": "encode", "special": False}
+        answer = self._attempt(request, [text], len(text), replies.IDS, None, losses)
+        result = answer if isinstance(answer, Failure) else answer[0]
+        if isinstance(result, Failure):
+            self.failed.append(FailedInput(request, text, result))
+        hung = isinstance(result, Failure) and result.kind is FailureKind.TIMEOUT
         self._pace.calibrate(None if hung else self.seconds - seconds)
         self.seconds = seconds
 
@@ -198,7 +246,7 @@ class Supervisor:
         return answer
 
     def _check_not_stopped(self) -> None:
-        if lifetime.stops() != self._stops:
+        if self._group.stopped:
             raise SubjectError(f"{self._name} was stopped.")
 
 

@@ -155,7 +155,9 @@ class _Trials:
                 advice = f"Replies are UTF-8, or ASCII with escapes. {advice}"
                 return _compare(name, texts, list(map(reference.decode, ids)), session.decode(ids), advice)
             case "pickle":
-                return self._encodes(name, texts, advice) if session.pickle() else Outcome(name, advice)
+                if failure := session.pickle():
+                    return Outcome(name, f"{failure.kind}: {failure.message}\n{advice}")
+                return self._encodes(name, texts, advice)
         return Outcome(name, f"There is no such feature.{suggestion(feature, FEATURES)}")
 
     def _encodes(

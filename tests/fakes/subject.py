@@ -111,6 +111,8 @@ def main():
                 reply = {"name": "fake", "version": "1", "features": SETTINGS.get("features", [])}
         elif request["op"] == "encode":
             reply = answer_encode(request["texts"], encode)
+        elif f"crash on {request['op']}" == BEHAVIOUR:
+            os._exit(5)
         else:
             reply = {"unsupported": "no such operation"}
         if BEHAVIOUR == "buffer":

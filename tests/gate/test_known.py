@@ -115,6 +115,45 @@ def test_an_accepted_failure_does_not_hide_its_neighbours_in_a_sweep(known, monk
     assert [finding.text for finding in report.findings if not finding.known] == ["\u4e8e"]
 
 
+def raising(blank=False, nul=False, wordy=False, lossy=False):
+    def encode(text):
+        if (blank and text.isspace()) or (nul and "\0" in text) or (wordy and len(text.split()) > 20):
+            raise ValueError("the same message every time")
+        return port()(text.replace("zebra", "zebr") if lossy else text)
+
+    return encode
+
+
+def test_an_accepted_error_does_not_excuse_another_error_on_a_text_that_holds_it(gate):
+    assert gate(raising(blank=True), update_known=True).passed
+    assert gate(raising(blank=True)).passed
+    (new,) = (finding for finding in gate(raising(blank=True, wordy=True)).findings if not finding.known)
+    assert (new.stage, len(new.text.split())) == ("error", 21)
+
+
+@pytest.mark.parametrize("source", ["fixtures", "corpus"])
+@pytest.mark.parametrize("accepted", ["named", "listed"])
+def test_an_accepted_error_does_not_excuse_the_rest_of_the_text(gate, known, tmp_path, source, accepted):
+    cause = 'cause = "character-fails"\nparameters = { code_points = ["U+0000"], how = "error" }\n'
+    subject = gate(raising(), "specials", update_known=True).subjects[0].spec
+    entry = f'[[difference]]\nsubject = "{subject}"\ntext = "\\u0000"\nfailure = "error"\n'
+    known.write_text(entry + cause * (accepted == "named"), "utf-8")
+    path = tmp_path / "input"
+    path.write_text(
+        "zeb\0ra" if source == "corpus" else '[[case]]\nname = "n"\nreason = "r"\ntext = "zeb\\u0000ra"'
+    )
+    assert gate(raising(nul=True), "specials", **{source: path}).passed
+    report = gate(raising(nul=True, lossy=True), "specials", **{source: path})
+    assert [finding.text for finding in report.findings if not finding.known] == ["zebra"]
+
+
+def test_a_subject_that_is_wrong_everywhere_is_stopped_early_whatever_the_file_holds(gate):
+    gate(port(DIGITS_IN_TWOS), update_known=True)
+    report = gate(lambda text: [token + 1 for token in port()(text)], ["fixtures", "vocabulary"])
+    assert report.exit_status == 1
+    assert [run.cases > 0 for run in report.cells[0].phases] == [True, False]
+
+
 def test_a_broken_subject_does_not_rewrite_the_file(gate, known):
     gate(port(DIGITS_IN_TWOS), update_known=True)
     before = known.read_text("utf-8")

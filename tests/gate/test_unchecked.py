@@ -53,5 +53,20 @@ def test_a_shard_with_no_share_has_no_verdict_and_still_merges():
     assert merge_reports(parts).passed
 
 
-def test_a_declared_feature_that_fails_is_not_passed_over_in_silence():
-    assert "Pickling was not checked" in left_out(check(BYTES, fake(features=["pickle"]), phases="state"))
+def test_a_declared_feature_that_fails_is_not_a_pass():
+    report = check(BYTES, fake(features=["pickle"]), phases="state")
+    assert report.exit_status == 2
+    assert "declares `pickle`, and failed at it" in report.problems[0]
+
+
+def test_a_subject_that_dies_on_every_decode_is_blamed_for_decoding(impatient):
+    report = check(BYTES, fake("crash on decode", features=["decode"]), phases="fixtures")
+    assert [(finding.stage, finding.text) for finding in report.findings] == [("crash", "")]
+    assert not report.whole
+
+
+def test_a_crash_on_the_text_that_times_the_subject_is_a_finding(tmp_path):
+    cases = tmp_path / "cases.toml"
+    cases.write_text('[[case]]\nname = "n"\nreason = "r"\ntext = [{ repeat = "a ", times = 30000 }]\n')
+    report = check(BYTES, fake("crash", on="word1999"), phases="specials", fixtures=cases)
+    assert [finding.stage for finding in report.findings] == ["crash"]

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from equivalence.faults.stage import Stage
 from equivalence.gate.explain import explain
+from equivalence.gate.migration import with_gaps
 from equivalence.gate.replay import replay_command
 from equivalence.gate.report import (
     Cell,
@@ -96,7 +97,8 @@ def report(*findings, cells=None, **fields):
             for spec in dict.fromkeys(c.subject for c in cells)
         ],
     }
-    return Report(cells=cells, findings=list(findings), **defaults | fields)
+    made = Report(cells=cells, findings=list(findings), **defaults | fields)
+    return made if made.gaps else with_gaps(made)
 
 
 def hostile_report():

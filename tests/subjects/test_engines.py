@@ -32,7 +32,7 @@ def test_every_declared_feature_agrees_with_the_reference(loaded, spec):
     if spec != "fast":
         assert session.decode(ids) == TEXTS
     if spec in ENGINES:
-        assert session.pickle()
+        assert session.pickle() is None
         assert session.encode(TEXTS) == ids
 
 

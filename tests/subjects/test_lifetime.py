@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from equivalence.errors import SubjectError
-from equivalence.subjects import stop_all
+from equivalence.subjects import process_group
 from tests.fakes import fake
 
 RUN = """
@@ -57,9 +57,12 @@ def test_no_process_outlives_a_run_that_is_ended_by_a_signal(tmp_path, number, p
     assert_all_end(pids)
 
 
-def test_stopping_from_another_thread_is_not_taken_for_a_crash(loaded):
-    session = loaded(fake("hang"))
-    threading.Timer(0.1, stop_all).start()
-    with pytest.raises(SubjectError, match="was stopped"):
-        session.encode(["a", "b"])
+def test_stopping_a_group_is_not_taken_for_a_crash_and_spares_other_groups(loaded):
+    other = loaded(fake())
+    with process_group() as processes:
+        session = loaded(fake("hang"))
+        threading.Timer(0.1, processes.stop).start()
+        with pytest.raises(SubjectError, match="was stopped"):
+            session.encode(["a", "b"])
     assert_all_end([session.pid])
+    assert other.encode(["a"]) == [[97]]

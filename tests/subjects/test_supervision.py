@@ -137,7 +137,7 @@ def test_undeclared_features_are_refused_and_never_sent(loaded):
         [99],
     ]
     assert isinstance(session.split(["a"]), Unsupported)
-    assert not session.pickle()
+    assert session.pickle().kind is FailureKind.REFUSED
 
 
 def test_a_digest_is_computed_for_a_subject_without_the_feature(loaded):

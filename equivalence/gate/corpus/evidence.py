@@ -1,6 +1,5 @@
 """Taking one pair's stretches through a diagnosis, a page at a time, and counting what each cause touches."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +13,7 @@ from equivalence.gate.difference import Cause, Difference
 from equivalence.gate.options import Options
 from equivalence.gate.report import Finding, Touched
 from equivalence.inputs.phases import CORPUS
+from equivalence.shell import command_line
 
 # Once its stretches are counted, a cause keeps this many differences, against which later guesses are tried.
 _KEPT = 200
@@ -65,7 +65,7 @@ class Evidence:
             return finding
         replay = finding.replay
         if cause.stage is Stage.STATE and cause.smallest.phase == CORPUS:
-            replay += " " + shlex.join(self.options.corpus_flags)
+            replay += " " + command_line(self.options.corpus_flags)
         return replace(
             finding,
             corpus=touched,

@@ -12,6 +12,7 @@ import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import astuple
 from threading import RLock
 from typing import Any, NamedTuple
 
@@ -135,9 +136,7 @@ class Journal:
         with self.transaction() as database:
             for subject, hit in hits:
                 side, key = side_of(subject, hit.in_oracle), _key(hit.text, hit.output)
-                output = (
-                    [hit.output.kind, hit.output.message] if isinstance(hit.output, Failure) else [hit.output]
-                )
+                output = astuple(hit.output) if isinstance(hit.output, Failure) else [hit.output]
                 stretch = (side, len(hit.text), key, json.dumps([hit.text, *output]))
                 database.execute("INSERT OR IGNORE INTO stretches VALUES (?, ?, ?, ?)", stretch)
                 place = (side, key, hit.file, hit.document, hit.line, hit.tokens)
@@ -164,7 +163,7 @@ class Journal:
                 query = "SELECT size, key, body FROM stretches WHERE side = ? AND (size, key) > (?, ?) ORDER BY 1, 2"
                 for size, key, body in database.execute(query, (side, *after)):
                     text, *output = json.loads(body)
-                    actual = output[0] if len(output) == 1 else Failure(FailureKind(output[0]), output[1])
+                    actual = output[0] if len(output) == 1 else Failure(FailureKind(output[0]), *output[1:])
                     page.append(Difference(Case(text), actual, CORPUS))
                     after, characters = (size, key), characters + size
                     if len(page) >= PAGE_STRETCHES or characters >= _PAGE_CHARACTERS:

@@ -9,6 +9,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from equivalence.errors import EquivalenceError
 from equivalence.formats.fingerprint import fingerprint
 from equivalence.gate.corpus.digests import Stored
@@ -21,12 +23,13 @@ from equivalence.gate.corpus.worker import Job, Side
 from equivalence.gate.lane import Run, Sessions
 from equivalence.gate.options import Options
 from equivalence.gate.pair import Pair
-from equivalence.gate.report import CorpusDigest
+from equivalence.gate.report import CorpusDigest, CorpusFile
 from equivalence.gate.trial import Tally
 from equivalence.inputs.corpus import file_kind
 from equivalence.inputs.phases import CORPUS
 from equivalence.subjects import Subject
 from equivalence.subjects.builds import own_build
+from equivalence.verdict import Gap, GapKind, Topic, problem
 
 _NAMED_FILES = 3
 
@@ -42,6 +45,7 @@ class Corpus:
         self._concurrent = all(side.concurrent for side in sides)
         self._journals: list[Journal] = []
         self.digests: list[CorpusDigest] = []
+        self.files = [CorpusFile(path=path.as_posix(), bytes=path.stat().st_size) for path in self._files]
         if options.scheduler and not self._concurrent:
             raise EquivalenceError("A function cannot be run on a cluster. Name it as py:MODULE:FUNCTION.")
 
@@ -95,7 +99,9 @@ class Corpus:
                     self._options.progress(label, self._offsets[scan.progress.file], self._offsets[-1] or 1)
         except KeyboardInterrupt:
             advice = "Run the same command" if resumable else "If the subject stays as it is, add --resume"
-            pairs[0].problems[f"The corpus was not finished. {advice} to go on from here."] = None
+            pairs[0].gaps.append(
+                problem(f"The corpus was not finished. {advice} to go on from here.", Topic.CORPUS)
+            )
             raise
         finally:
             for number, pair in enumerate(pairs):
@@ -115,14 +121,14 @@ class Corpus:
         tally.oracle_differences = pair.corpus.first_page(in_oracle=True)
         tally.finished = number not in scan.errors
         if not tally.finished:
-            pair.problems[scan.errors[number]] = None
-        elif not (tally.cases or self._options.shard):
-            pair.problems["No document of the corpus was compared: it holds no text that could be sent."] = (
-                None
-            )
+            pair.gaps.append(problem(scan.errors[number], Topic.CORPUS))
+        elif not tally.coverage["tokens compared"]:
+            kind = GapKind.CHOSEN if self._options.shard else GapKind.PROBLEM
+            detail = "No document of the corpus was compared: it holds no text that could be sent and gives tokens."
+            tally.gaps[Gap(kind, Topic.NO_CASES, detail)] = None
         if tally.finished and (rest := self._files[scan.progress.file :]):
-            left_out = f"The budget ran out before the end of {_named(rest)}. Only whole files get a digest."
-            tally.left_out[left_out] = None
+            detail = f"The budget ran out before the end of {_named(rest)}. Only whole files get a digest."
+            tally.gaps[Gap(GapKind.CHOSEN, Topic.BUDGET, detail)] = None
 
     def _pool(self, job: Job, sessions: Sessions, client: Any) -> AbstractContextManager[Pool]:
         if client is None:
@@ -156,9 +162,8 @@ class Corpus:
         )
         if counts["unsent"]:
             lacking = "the subject or the oracle lacks the `surrogates` feature"
-            tally.left_out[f"{counts['unsent']:,} texts with lone surrogates were not sent: {lacking}."] = (
-                None
-            )
+            detail = f"{counts['unsent']:,} texts with lone surrogates were not sent: {lacking}."
+            tally.gaps[Gap(GapKind.CHOSEN, Topic.FEATURE, detail, "surrogates", counts["unsent"])] = None
         if scan.resumed:
             tally.notes[f"Resumed an interrupted run, which had reached document {scan.resumed:,}."] = None
         return tally
@@ -166,6 +171,7 @@ class Corpus:
     def _record_digests(self, scan: Scan, model: str, pairs: Sequence[Pair]) -> None:
         lacking = []
         for number, record in scan.finished.items():
+            self.files[number] = replace(self.files[number], sha256=record.sha256)
             if ids_sha256 := record.digests.get(ORACLE):
                 self.digests.append(
                     CorpusDigest(
@@ -221,12 +227,13 @@ class Corpus:
             ),
         ):
             if files:
-                pair.problems[sentence] = None
+                pair.gaps.append(problem(sentence, Topic.CORPUS))
         contents, paths = {record.sha256 for record in scan.finished.values()}, set(self._files)
         if unread := [
             Path(d.file) for d in stored if d.file_sha256 not in contents and Path(d.file) not in paths
         ]:
-            pair.tallies[CORPUS].left_out[f"{report} also has digests of {_named(unread)}."] = None
+            detail = f"{report} has digests of {_named(unread)}, which the corpus lacks, so those ids were not checked."
+            pair.gaps.append(problem(detail, Topic.CORPUS))
 
 
 def _connect(address: str) -> Any:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from equivalence.gate.corpus.tasks import Part
 from equivalence.gate.corpus.worker import Crew, Job, Outcome
 from equivalence.gate.lane import Sessions
-from equivalence.subjects import stop_all
+from equivalence.subjects import current_group
 
 
 class Pool(NamedTuple):
@@ -23,7 +23,8 @@ class Pool(NamedTuple):
 def local_pool(job: Job, loaded: Sessions, workers: int) -> Iterator[Pool]:
     """Threads are enough: subjects are processes, and the fast path lets go of the interpreter's lock."""
     crew = Crew(job, loaded)
-    threads = ThreadPoolExecutor(workers, thread_name_prefix="equivalence-corpus")
+    processes = current_group()
+    threads = ThreadPoolExecutor(workers, "equivalence-corpus", processes.adopt_thread)
 
     def finish() -> None:
         threads.shutdown(cancel_futures=True)
@@ -33,7 +34,7 @@ def local_pool(job: Job, loaded: Sessions, workers: int) -> Iterator[Pool]:
         yield Pool(lambda task, live: threads.submit(crew.run, task, live).result, lambda: workers)
     except BaseException:
         threads.shutdown(wait=False, cancel_futures=True)
-        stop_all()
+        processes.stop()
         # A function cannot be stopped, and is not worth waiting for.
         Thread(target=finish, daemon=True).start()
         raise

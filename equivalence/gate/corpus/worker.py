@@ -175,6 +175,7 @@ class _Worker:
             unsent = {index: refusal for index, text in texts.items() if has_surrogates(text)}
             texts = {index: text for index, text in texts.items() if index not in unsent}
         session = self._session(*side)
+        session.take_failures()
 
         def wholes(outputs: dict[int, Ids | Failure]) -> list[Stretch]:
             return [Stretch(i, 0, texts[i], _listed(expected[i]), output) for i, output in outputs.items()]
@@ -194,6 +195,17 @@ class _Worker:
             texts = {index: texts[index] for index in departures}
             found = [Found(whole, [whole]) for whole in wholes(departures)]
         result.hits += self._hits(found, chunks)
+        # Narrowing sends parts of the texts, and the subject may fail on one in a way that no whole text shows.
+        shown = {
+            hit.output.kind for hit in result.hits if isinstance(hit.output, Failure) and not hit.in_oracle
+        }
+        for failed in session.take_failures():
+            if failed.failure.kind not in shown and isinstance(failed.input, str):
+                shown.add(failed.failure.kind)
+                part, chunk = chunks[next((i for i, text in texts.items() if failed.input in text), 0)]
+                result.hits.append(
+                    Hit(False, failed.input, failed.failure, part.file, chunk.document, chunk.line, 0)
+                )
         result.counts.update(
             documents=sum(not chunks[index][1].continued for index in texts),
             characters=sum(map(len, texts.values())),

@@ -32,9 +32,10 @@ class Phase:
 
 # The one phase with no plan: its texts are the user's, and `gate.corpus` streams them.
 CORPUS = "corpus"
+FIXTURES = "fixtures"
 
 PHASES = {
-    "fixtures": Phase(fixtures.plan),
+    FIXTURES: Phase(fixtures.plan),
     "properties": Phase(properties.plan, seeded=True),
     "characters": Phase(stored(characters.plan), lane=1, stages=characters.stages),
     "boundaries": Phase(stored(boundaries.plan), stages=boundaries.stages),
@@ -43,3 +44,8 @@ PHASES = {
     "sizes": Phase(stored(sizes.plan), lane=2, stages=sizes.stages),
     "state": Phase(stored(state.plan), stages=state.stages),
 }
+
+
+def plan_of(phase: str, material: Material, *, named: bool) -> Plan:
+    """A phase that the user did not name runs only for the sake of their own fixtures."""
+    return PHASES[phase].plan(material) if named else fixtures.own_plan(material)

@@ -10,6 +10,7 @@ from equivalence.inputs.packing import packed
 from equivalence.inputs.plan import Plan, batches
 from equivalence.inputs.walks import Walker
 from equivalence.model import Model
+from equivalence.verdict import Gap, GapKind, Topic
 
 
 def _transitions(material: Material, walker: Walker) -> Iterator[str]:
@@ -145,8 +146,16 @@ def plan(material: Material) -> Plan:
         moved += (text for walker in walkers for text in _misspellings(material, walker))
         plain = [text for text in short + refined if text.isascii()]
         lines = [*packed([*moved, *plain, *observed]), *_after_runs(material)]
-    left_out = [f"A step's transitions were not walked; short texts stood in. {reason}" for reason in reasons]
-    return Plan([*batches(observed, observe=True), *batches(rest), *batches(lines)], coverage, left_out)
+    gaps = [
+        Gap(
+            GapKind.INEXPRESSIBLE,
+            Topic.OTHER,
+            f"A step's transitions were not walked; short texts stood in. {reason}",
+            "transitions",
+        )
+        for reason in reasons
+    ]
+    return Plan([*batches(observed, observe=True), *batches(rest), *batches(lines)], coverage, gaps)
 
 
 def stages(model: Model) -> set[Hashable]:

@@ -14,6 +14,7 @@ from equivalence.reference.split import character_classes
 from equivalence.unicode import tables
 from equivalence.unicode.charset import SCALARS, CharSet
 from equivalence.unicode.normal_forms import normalize
+from equivalence.verdict import Gap, GapKind, Topic
 
 _ROW = 128
 _ROWS_IN_A_SWEEP = 512
@@ -122,7 +123,9 @@ def plan(material: Material) -> Plan:
         "wrong classes that show in any character's context": confusions - hidden_confusions,
     }
     thinned = "The insides of long uniform ranges were sampled; name the model to sweep every scalar value."
-    return Plan(items, coverage, [] if material.exhaustive else [thinned])
+    return Plan(
+        items, coverage, [] if material.exhaustive else [Gap(GapKind.CHOSEN, Topic.CHARACTERS, thinned)]
+    )
 
 
 def stages(model: Model) -> set[Hashable]:

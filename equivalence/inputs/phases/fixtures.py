@@ -1,12 +1,14 @@
 """`fixtures`: the curated cases, the user's own, and the sample texts line by line."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache, partial
 
 from equivalence.inputs.fixtures import Fixture, load_fixtures
 from equivalence.inputs.material import Material
 from equivalence.inputs.plan import Item, Ladder, Plan, batches
 from equivalence.inputs.samples import sample_texts
+from equivalence.verdict import Gap, Topic, problem
 
 # A longer text is approached step by step, so that it cannot stall a quadratic subject.
 _LONG = 1024
@@ -37,29 +39,48 @@ def _prefix(text: str, size: int) -> list[str]:
     return [text[:size]]
 
 
-def plan(material: Material) -> Plan:
-    model = material.model
-    # A shipped fixture speaks of embedded models, and a user's file may have the same name as one.
-    shipped = [f for f in load_fixtures() if not f.only or (model.origin.embedded and model.name in f.only)]
-    own = [f for f in material.user_fixtures if f.runs_on(model.name)]
-    problems = [
-        f"Fixture {fixture.name!r} in {fixture.source} {contradiction}."
-        for fixture in (shipped if model.origin.embedded else []) + own
-        if (contradiction := _contradiction(material, fixture))
-    ]
-    items: list[Item] = []
+def _items(fixtures: Sequence[Fixture], *, required: bool) -> list[Item]:
+    ladders: list[Item] = []
     by_mode = defaultdict(list)
-    for fixture in own + shipped:
+    for fixture in fixtures:
         size = len(fixture.text)
         if size <= _LONG or fixture.wrap:
             by_mode[fixture.special, fixture.wrap].append(fixture.text)
         else:
             steps = sorted({*(size >> shift for shift in range(0, 20, 2) if size >> shift > _LONG // 4)})
-            items.append(
-                Ladder(f"fixture {fixture.name}", partial(_prefix, fixture.text), steps, fixture.special)
-            )
-    for (special, wrap), texts in sorted(by_mode.items(), reverse=True):
-        items[:0] = batches(texts, special=special, wrap=wrap, observe=True)
+            texts_at = partial(_prefix, fixture.text)
+            ladders.append(Ladder(f"fixture {fixture.name}", texts_at, steps, fixture.special, required))
+    return [
+        *(
+            batch
+            for (special, wrap), texts in sorted(by_mode.items())
+            for batch in batches(texts, special=special, wrap=wrap, observe=True, required=required)
+        ),
+        *ladders,
+    ]
+
+
+def _contradictions(material: Material, fixtures: Sequence[Fixture]) -> list[Gap]:
+    return [
+        problem(f"Fixture {fixture.name!r} in {fixture.source} {contradiction}.", Topic.FIXTURES)
+        for fixture in fixtures
+        if (contradiction := _contradiction(material, fixture))
+    ]
+
+
+def own_plan(material: Material) -> Plan:
+    """The user's fixtures alone, for a run whose --phase leaves this phase out."""
+    own = [fixture for fixture in material.user_fixtures if fixture.runs_on(material.model.name)]
+    return Plan(_items(own, required=True), {"own fixtures": len(own)}, _contradictions(material, own))
+
+
+def plan(material: Material) -> Plan:
+    model, own = material.model, own_plan(material)
+    # A shipped fixture speaks of embedded models, and a user's file may have the same name as one.
+    shipped = [f for f in load_fixtures() if not f.only or (model.origin.embedded and model.name in f.only)]
     lines = _sample_lines()
-    items += batches(lines if material.thorough else lines[::8])
-    return Plan(items, {"fixtures": len(shipped), "own fixtures": len(own)}, problems=problems)
+    return Plan(
+        [*own.items, *_items(shipped, required=False), *batches(lines if material.thorough else lines[::8])],
+        {"fixtures": len(shipped), **own.coverage},
+        [*_contradictions(material, shipped if model.origin.embedded else []), *own.gaps],
+    )

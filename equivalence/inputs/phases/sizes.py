@@ -8,6 +8,7 @@ from random import Random
 from equivalence.inputs.material import Material
 from equivalence.inputs.plan import Item, Ladder, Plan, batches
 from equivalence.model import Model
+from equivalence.verdict import Gap, GapKind, Topic
 
 MILLION = 1_000_000
 # Sizes at which code is apt to change its algorithm or its integer type.
@@ -60,6 +61,7 @@ _SENSITIVE = (
         "\U0001f600",
     ),
 )
+_WORDS = "It is one of the 12 that we had, and so on.\n"
 # Repeated, each of these makes one kind of "safe" place to cut unsafe, wherever a chunk ends.
 _NO_SAFE_CUT = (" iPhone it's;\n\n//", "it." + "\n" * 8, "a" + " " * 12, "\u4e2d\u6587 \n \n1234567")
 
@@ -162,11 +164,12 @@ def plan(material: Material) -> Plan:
             steps = [2**power for power in range(1, (between[-1] - 1).bit_length() + 1)]
             ladder(f"pieces like {member!a} of many lengths", partial(_every_length, piece, between), steps)
     edges = [1031, 4099, 16_411, 65_543, 262_151, _PAST_A_MEBIBYTE] if exhaustive else [1031, 4099]
+    items.append(Ladder("ordinary words", partial(_shifted, _WORDS), edges, short_pieces=True))
     for unit in _NO_SAFE_CUT:
         ladder(f"repeats of {unit!a}", partial(_shifted, unit), edges)
     ladder("repeats of sensitive text", partial(_shifted, _all_sensitive()), edges)
     shortened = "Texts stopped at about 4,000 characters; name the model to go to a million."
-    return Plan(items, left_out=[] if exhaustive else [shortened])
+    return Plan(items, gaps=[] if exhaustive else [Gap(GapKind.CHOSEN, Topic.LONG_TEXTS, shortened)])
 
 
 def stages(model: Model) -> set[Hashable]:
