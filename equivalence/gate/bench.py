@@ -198,7 +198,7 @@ def _verify_batch(
         if timing.reason is None:
             with _noting_failure(timing):
                 answers.append((timing, session.digests(texts)))
-                independent |= subject.engine != "fast"
+                independent |= not subject.shares_fast_path
     right = [
         own
         if all(independent and given[index] == own for _, given in answers)

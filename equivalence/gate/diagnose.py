@@ -24,6 +24,7 @@ from equivalence.gate.triggers import ListedFailures, parts_without_trigger
 from equivalence.inputs.case import Case
 from equivalence.inputs.material import Material
 from equivalence.subjects import GaveUp
+from equivalence.verdict import Gap, problem
 
 # After this many faults, or wider guesses at one, further differences go unnamed.
 _GUESSES = 64
@@ -51,6 +52,7 @@ class Diagnosis:
         self._asked_behind: set[Case] = set()
         self._triggers = ListedFailures(suspect)
         self.causes: list[Cause] = []
+        self.gaps: list[Gap] = []
         self._adopt(Theory(oracle))
 
     def run(self, differences: Sequence[Difference]) -> None:
@@ -89,7 +91,13 @@ class Diagnosis:
                     phases |= dict.fromkeys(map(failed.case.saying, texts), failed.phase)
         cases = [case for case in phases if case not in self._asked_behind]
         self._asked_behind.update(cases)
-        found = self._suspect.differences(cases, self.theory.oracle.with_faults(()))
+        try:
+            found = self._suspect.differences(cases, self.theory.oracle.with_faults(()))
+        except GaveUp as error:
+            self.gaps.append(
+                problem(f"The rest of the texts on which it fails could not be checked. {error}")
+            )
+            return []
         return [replace(d, phase=DIAGNOSIS if phases[d.case] == REPLAY else phases[d.case]) for d in found]
 
     def _round(self, differences: Sequence[Difference]) -> None:

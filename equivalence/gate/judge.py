@@ -48,7 +48,7 @@ class Judge:
         tallies = [pair.tallies[phase] for phase in pair.phases if phase in pair.tallies]
         if own or any(tally.differences or tally.oracle_differences for tally in tallies):
             # The fast path is an oracle for everyone but itself.
-            reference = Faulty(pair.material.model, fast=pair.subject.engine != "fast")
+            reference = Faulty(pair.material.model, fast=not pair.subject.shares_fast_path)
             with Sessions() as sessions:
                 session = self._session(sessions, pair.subject)
                 rival = self._session(sessions, oracle) if oracle else None
@@ -86,6 +86,7 @@ class Judge:
                 if (case := case_of(failed))
             ]
         )
+        pair.gaps += diagnosis.gaps
         new = [cause for cause in diagnosis.causes if not self._is_known(cause)]
         for replayed in replays:
             if not replayed.change and any(map(replayed.leads_to, new)):

@@ -130,7 +130,9 @@ class Lane:
                     return
                 running, material = sessions.admit(self._run, row), row[0].material
                 # The fast path is an oracle for everyone but itself.
-                reference = Faulty(material.model, fast=all(pair.subject.engine != "fast" for pair in row))
+                reference = Faulty(
+                    material.model, fast=not any(pair.subject.shares_fast_path for pair in row)
+                )
                 oracle = Oracle(reference, None, None)
                 if self._run.oracle and running and running[0].oracle_identity:
                     oracle = Oracle(

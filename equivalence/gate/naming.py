@@ -123,7 +123,7 @@ class Namer:
         control = evidence.case.saying(widened(evidence.text))
         survives = cache(lambda: not isinstance(self._suspect.ask_briskly(control), Failure))
         for applied, candidate in _reproducing(evidence, oracle, generic=False):
-            if not (candidate.failure(control) and survives()):
+            if bool(candidate.failure(control)) != survives():
                 return applied
         return None
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from equivalence.gate.report import Cell, Finding, PhaseRun, Report, Verdict
+from equivalence.gate.report import Cell, CorpusDigest, Finding, PhaseRun, Report, Verdict
 from equivalence.gate.shards import code_points
 from equivalence.inputs.phases import CORPUS, FIXTURES, PHASES
 from equivalence.verdict import Gap, Topic, verdict
@@ -288,14 +288,15 @@ def _moves(old: Report, new: Report, successors: dict[str, str]) -> Iterator[str
     facts += [
         (f"the model {m.name}", m.sha256[:12], hashes[m.name][:12]) for m in old.models if m.name in hashes
     ]
-    digests = {(d.model, d.file_sha256): d.ids_sha256 for d in new.digests}
+    digests = {_digest_key(d): d.ids_sha256 for d in new.digests}
     facts += [
-        (
-            f"the oracle's ids for {d.file} under {d.model}",
-            d.ids_sha256[:12],
-            digests[d.model, d.file_sha256][:12],
-        )
+        (f"the oracle's ids for {d.file} under {d.model}", d.ids_sha256[:12], digests[_digest_key(d)][:12])
         for d in old.digests
-        if (d.model, d.file_sha256) in digests
+        if _digest_key(d) in digests
     ]
     return (f"{name}: {before} -> {after}" for name, before, after in facts if before != after)
+
+
+def _digest_key(digest: CorpusDigest) -> tuple[str, str, bool]:
+    """Two digests are of the same text if this is equal. Release 0.1.0 read a `.json` file as text."""
+    return digest.model, digest.file_sha256, digest.read_as == "json"

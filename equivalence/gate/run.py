@@ -111,7 +111,9 @@ class _Check:
                 dialect=options.dialect,
                 special_tokens=options.special_tokens or None,
             )
-            word = fspath(spec.origin.path or spec.name) if isinstance(spec, Model) else fspath(spec)
+            word = fspath(
+                spec.origin.folder or spec.origin.path or spec.name if isinstance(spec, Model) else spec
+            )
             if model.name in self._model_args:
                 model = replace(model, name=f"{word} ({len(rows) + 1})" if word in self._model_args else word)
             self._model_args[model.name] = [word, *options.model_flags]

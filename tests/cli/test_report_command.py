@@ -32,8 +32,8 @@ def test_one_report_is_shown_again_with_its_status(run, tmp_path):
 
 @pytest.mark.parametrize("options", [(), ("--markdown",)])
 def test_two_reports_give_the_regression_report(run, options):
-    old = report(finding(), cells=[cell(), cell("dropped")])
-    result = run([old, report(tie_break(), version="0.2.0")], *options)
+    old = report(finding(), cells=[cell(inputs="same"), cell("dropped")])
+    result = run([old, report(tie_break(), cells=[cell(inputs="same")], version="0.2.0")], *options)
     assert result.exit_code == 1
     for part in (
         "ties-rightmost",

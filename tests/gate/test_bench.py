@@ -11,6 +11,7 @@ from equivalence.formats import save
 from equivalence.gate.bench import MIB, Benchmark, File, Timing, bench
 from equivalence.render.bench import print_benchmark, write_benchmark
 from equivalence.subjects import resolve
+from equivalence.subjects.engines import ENGINES
 from tests.fakes import BYTES, fake
 
 
@@ -58,7 +59,7 @@ def test_the_reference_overrules_a_wrong_fast_encoder(corpus, monkeypatch):
     encode_batch = FastEncoder.encode_batch
     monkeypatch.setattr(FastEncoder, "encode_batch", lambda *given: [i[::-1] for i in encode_batch(*given)])
     honest = resolve(lambda text: list(text.encode()))
-    ours = replace(resolve(lambda text: list(text.encode())[::-1]), engine="fast")
+    ours = replace(resolve(lambda text: list(text.encode())[::-1]), built_in=ENGINES["fast"])
     assert bench(BYTES, [honest], corpus, rounds=1).subjects[0].reason is None
     assert bench(BYTES, [ours], corpus, rounds=1).subjects[0].wrong_ids
 

@@ -140,7 +140,7 @@ def test_an_accepted_error_does_not_excuse_the_rest_of_the_text(gate, known, tmp
     known.write_text(entry + cause * (accepted == "named"), "utf-8")
     path = tmp_path / "input"
     path.write_text(
-        "zeb\0ra" if source == "corpus" else '[[case]]\nname = "n"\nreason = "r"\ntext = "zeb\\u0000ra"'
+        "a \0zebra" if source == "corpus" else '[[case]]\nname = "n"\nreason = "r"\ntext = "zeb\\u0000ra"'
     )
     assert gate(raising(nul=True), "specials", **{source: path}).passed
     report = gate(raising(nul=True, lossy=True), "specials", **{source: path})

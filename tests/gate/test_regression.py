@@ -46,9 +46,9 @@ def test_another_seed_may_find_another_input_and_count_for_the_same_cause():
         ({"cells": [cell(phases=["properties"], left_out=["Over budget."])]}, 1),
         ({"cells": [cell(phases=["properties"], pieces=Verdict.NOT_RUN)]}, 1),
         ({"complete": False}, 2),
-        ({"seed": 1}, 0),
-        ({"shard": "1/2"}, 0),
-        ({"oracle": SubjectInfo(spec="tiktoken")}, 0),
+        ({"seed": 1}, 1),
+        ({"shard": "1/2"}, 1),
+        ({"oracle": SubjectInfo(spec="tiktoken")}, 1),
     ],
 )
 def test_a_finding_is_not_fixed_where_the_new_run_did_not_look(fields, status):

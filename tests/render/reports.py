@@ -70,8 +70,10 @@ def tie_break(**fields):
     return finding("aaa", ids("a", "aa"), **{"stage": Stage.MERGE, "cause": "ties-rightmost"} | fields)
 
 
-def cell(model="small", subject="port", *, cases=100, phases=("fixtures",), left_out=(), **fields):
-    runs = [PhaseRun(phase=phase, cases=cases, left_out=list(left_out)) for phase in phases]
+def cell(
+    model="small", subject="port", *, cases=100, phases=("fixtures",), left_out=(), inputs=None, **fields
+):
+    runs = [PhaseRun(phase=phase, cases=cases, left_out=list(left_out), inputs=inputs) for phase in phases]
     defaults = {"ids": Verdict.SAME, "pieces": Verdict.SAME, "cases": cases * len(runs), "phases": runs}
     return Cell(model=model, subject=subject, **defaults | fields)
 

@@ -100,7 +100,7 @@ def test_a_decode_finding_shows_both_texts():
         ({}, "PASSED: no difference in 100 cases (1 model, 1 subject)."),
         ({"shard": "2/4"}, "PASSED: .* only shard 2/4."),
         ({"cells": [cell(), refused("other")]}, "PASSED: .* 1 pair was not run."),
-        ({"cells": [cell(left_out=["Over budget."])]}, "PASSED: .* 1 check was left out."),
+        ({"cells": [cell(left_out=["Over budget."])]}, "PASSED: .* Left out: other checks."),
         ({"complete": False}, "INCOMPLETE: .* incomplete."),
         ({"cells": [refused()]}, "INCOMPLETE: nothing was checked.*"),
         ({"problems": ["The oracle failed."]}, "INCOMPLETE: .* 1 problem .*"),

@@ -61,7 +61,7 @@ def test_a_probe_leaves_the_model_loaded_and_refuses_a_long_text(loaded):
     session = loaded("tiktoken", replace(BYTES, pre_tokenizers=matches_of(Pattern("[a-z]+"))))
     pieces, refused = session.split(["ab, cd", "a" * (probes.LONGEST_TEXT + 1)])
     assert pieces == ["ab", "cd"]
-    assert refused.kind is FailureKind.REFUSED
+    assert refused.kind is FailureKind.NOT_PROBED
     assert session.encode(["ab"]) == [[97, 98]]
 
 

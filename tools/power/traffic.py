@@ -120,6 +120,9 @@ class _Recorder:
         self._oracle = oracle
         self.asked: list[tuple[Case, Sequence[str], float]] = []
 
+    def take_failures(self) -> list[object]:
+        return []
+
     def _answer(self, kind: Case, texts: Sequence[str]) -> Sequence[Output]:
         outputs = self._oracle.outputs(kind, texts)
         self.asked.append((kind, texts, time.process_time()))

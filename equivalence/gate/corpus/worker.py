@@ -110,7 +110,7 @@ class _Worker:
         self.sessions = Sessions() if loaded is None else loaded
         # The fast path is no oracle for itself. The plain reference gets a process, and so a core, of its own.
         self._plain = (
-            resolve("reference") if any(s.subject.engine == "fast" for s in crew.job.subjects) else None
+            resolve("reference") if any(s.subject.shares_fast_path for s in crew.job.subjects) else None
         )
 
     def _session(self, subject: Subject, identity: Identity | None) -> Session:
