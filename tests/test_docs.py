@@ -20,7 +20,7 @@ from equivalence.cli import COMMANDS, main
 from equivalence.gate.options import Options
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 NEEDS_NETWORK = re.compile(r"\b[a-z]+\d+k_base\b|\bhf:")
 # It shows a function to add to a module of the package.
 FRAGMENT = "@rule("
@@ -181,6 +181,8 @@ def test_the_reference_names_every_command_option_and_keyword():
 
 
 def test_every_nox_session_is_described():
-    found = re.findall(r'@nox\.session\ndef (\w+)|^tool\(\s*"(\w+)"', read(ROOT / "noxfile.py"), re.MULTILINE)
+    found = re.findall(
+        r'@nox\.session.*\ndef (\w+)|^tool\(\s*"(\w+)"', read(ROOT / "noxfile.py"), re.MULTILINE
+    )
     described = re.findall(r"(?m)^\| `(\w+)` \|", read(ROOT / "docs/development.md").split("\n## ")[1])
     assert sorted(map("".join, found)) == sorted(described)

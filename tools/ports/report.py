@@ -16,6 +16,7 @@ from equivalence.gate.report import Finding, Report
 from equivalence.gate.run import check
 from equivalence.render.text import visible
 from equivalence.subjects import resolve
+from equivalence.verdict import GapKind, Topic
 from tools.ports import Port, ports
 
 PAGE = Path(__file__).parents[2] / "reports" / "ports.md"
@@ -89,9 +90,9 @@ def _section(port: Port, report: Report) -> str:
         f"{port.package} {port.version} ({port.registry}): **{_verdict(report)}**.",
     ]
     lines[-1] += f" {report.cases:,} cases on {' and '.join(port.models)}. {port.note}".rstrip()
-    left_out = (sentence for cell in report.cells for phase in cell.phases for sentence in phase.left_out)
-    if stopped := next((sentence for sentence in left_out if "time grows" in sentence), None):
-        lines += ["", f"Long texts were cut short, as here: {stopped}"]
+    long_texts = (gap for gap in report.gaps if gap.topic is Topic.LONG_TEXTS and gap.kind is GapKind.LIMIT)
+    if stopped := next((gap for gap in long_texts if gap.cases), None):
+        lines += ["", f"Long texts were cut short, as here: {stopped.detail}"]
     if by_cause:
         lines += [
             "",
