@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from equivalence.commands.check import check
     from equivalence.errors import EquivalenceError
     from equivalence.fast import FastEncoder
     from equivalence.formats import load
-    from equivalence.gate.run import check
     from equivalence.model import Model
     from equivalence.proof import prove
     from equivalence.reference import Reference
@@ -20,7 +20,7 @@ _HOMES = {
     "FastEncoder": "fast",
     "Model": "model",
     "Reference": "reference",
-    "check": "gate.run",
+    "check": "commands.check",
     "load": "formats",
     "prove": "proof",
 }

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from equivalence.gate.run import ModelSpec, SubjectSpec
+    from equivalence.commands.check import ModelSpec, SubjectSpec
 
 _OPTIONS_OF_PHASE = {
     "fixtures": ("fixtures",),
@@ -43,8 +43,8 @@ def parity_tests(
 ) -> Callable[..., None]:
     """A parametrized test, to assign to a name that starts with `test`. Keywords are those of `check`."""
     from equivalence.errors import EquivalenceError
-    from equivalence.gate.options import Options
     from equivalence.model import Model
+    from equivalence.run.options import Options
 
     model_list = [models] if isinstance(models, str | PathLike | Model) else list(models)
     subject_list = [subjects] if isinstance(subjects, str) or callable(subjects) else list(subjects)
@@ -73,8 +73,8 @@ def parity_tests(
 
 
 def _run(model: ModelSpec, subject: SubjectSpec, phase: str, options: dict[str, Any]) -> None:
+    from equivalence.commands.check import check
     from equivalence.errors import EquivalenceError
-    from equivalence.gate.run import check
     from equivalence.render import summary
     from equivalence.render.terminal import report_text
 

@@ -17,7 +17,7 @@ from markdown_it import MarkdownIt
 
 import equivalence
 from equivalence.cli import COMMANDS, main
-from equivalence.gate.options import Options
+from equivalence.run.options import Options
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from equivalence import shell
-from equivalence.gate.replay import replay_command
+from equivalence.report.replay import replay_command
 from equivalence.shell import command_line
 
 

@@ -18,13 +18,13 @@ from random import Random
 import click
 
 from equivalence import formats, subjects
+from equivalence.core.case import Case, Op, Output
 from equivalence.errors import InexpressibleError, ModelError, SubjectError
 from equivalence.faults.fault import Applied
-from equivalence.faults.faulty import Faulty, same
+from equivalence.faults.simulation import Simulation, same
 from equivalence.formats import tokenizer_json
-from equivalence.gate.known import Known, shipped_known
-from equivalence.inputs.case import Case, Op, Output
 from equivalence.inputs.pipelines import random_pipeline, random_text
+from equivalence.known.entries import Known, shipped_known
 from equivalence.model import Model
 from equivalence.model.normalizers import Replace
 from equivalence.model.releases import as_tokenizers_0_23
@@ -44,13 +44,13 @@ class Tally:
     unexplained: list[str] = field(default_factory=list)
 
 
-def oracles(model: Model, known: Sequence[Known]) -> Iterator[Faulty]:
+def oracles(model: Model, known: Sequence[Known]) -> Iterator[Simulation]:
     """The reference with an engine's known faults: first as it is, then each way in which a load may vary."""
     steady: list[Applied] = [entry.faults[0] for entry in known if entry.faults and not entry.varies]
-    yield Faulty(model, steady, fast=False)
+    yield Simulation(model, steady, fast=False)
     for entry in known:
         for variant in entry.faults if entry.varies else ():
-            yield Faulty(model, [*steady, variant], fast=False)
+            yield Simulation(model, [*steady, variant], fast=False)
 
 
 def _inserts_at_start(model: Model, segments: Sequence[str]) -> bool:
@@ -106,7 +106,7 @@ def _answers(session: subjects.Session, model: Model, kind: Case, texts: list[st
 def _compare(
     model: Model, answers: dict[Case, Output], known: Sequence[Known], tally: Tally
 ) -> Iterator[str]:
-    reference = Faulty(model, fast=False)
+    reference = Simulation(model, fast=False)
     pending = [case for case, actual in answers.items() if not same(reference.answer(case), actual)]
     tally.counts["differences"] += len(pending)
     for oracle in oracles(model, known) if pending else ():

@@ -1,10 +1,10 @@
-"""Writes docs/report.schema.json from the records of `equivalence.gate.report`."""
+"""Writes docs/report.schema.json from the records of `equivalence.report.records`."""
 
 import json
 from pathlib import Path
 
 from equivalence.files import write_atomically
-from equivalence.gate.store import schema
+from equivalence.report.store import schema
 
 PUBLISHED = Path(__file__).parent.parent / "docs" / "report.schema.json"
 

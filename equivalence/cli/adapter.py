@@ -23,11 +23,11 @@ def command(subject: str, model: str | None, timeout: float | None, **loading: A
     """
     from rich.text import Text
 
+    from equivalence.commands.adapter import try_adapter
     from equivalence.formats import embedded, load
     from equivalence.render.terminal import print_sections
     from equivalence.render.text import counted, message_lines, printable
     from equivalence.subjects import resolve
-    from equivalence.subjects.trial import try_adapter
 
     resolved = resolve(subject, timeout=timeout)
     # cl100k first: it is offered in both forms, and most ports have its pattern.

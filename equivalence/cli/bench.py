@@ -72,7 +72,7 @@ def command(
     timed.
     """
     from equivalence.cli.encode import load_noting
-    from equivalence.gate.bench import bench
+    from equivalence.commands.bench import bench
     from equivalence.inputs.corpus import corpus_files
     from equivalence.render.bench import HTML_NAME, JSON_NAME, print_benchmark, write_benchmark
     from equivalence.render.terminal import progress

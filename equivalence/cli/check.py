@@ -111,11 +111,11 @@ def command(
     Exits with 0 if there is no difference beyond the known ones, 1 if there is, and 2 if something that you
     named went unchecked.
     """
-    from equivalence.gate.keep import keep_as_fixtures
-    from equivalence.gate.run import Interrupted, check
-    from equivalence.gate.store import report_file
+    from equivalence.commands.check import Interrupted, check
+    from equivalence.commands.keep import keep_as_fixtures
     from equivalence.render import REPORT_FILES, clear_reports, write_all
     from equivalence.render.terminal import print_report, progress
+    from equivalence.report.store import report_file
 
     # A CI system cancels a job with SIGTERM.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -46,7 +46,7 @@ def command(
     2 a subject that you named could not run.
     """
     from equivalence import formats
-    from equivalence.gate.one_text import compare_text
+    from equivalence.commands.diff import compare_text
     from equivalence.inputs.escapes import read_spelling
     from equivalence.render.comparison import print_comparison
 
@@ -70,7 +70,7 @@ def command(
 
 
 def _read(file: Path) -> str:
-    from equivalence.gate.replay import from_file
+    from equivalence.report.replay import from_file
 
     try:
         return from_file(file.read_bytes())

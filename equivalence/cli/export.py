@@ -44,9 +44,9 @@ def command(
     on each line.
     """
     from equivalence import formats
-    from equivalence.gate.export import export_vectors
-    from equivalence.gate.options import Options
+    from equivalence.commands.export import export_vectors
     from equivalence.render.text import printable
+    from equivalence.run.options import Options
 
     if out.suffix.lower() not in (".jsonl", ".gz"):
         raise click.BadParameter("the name must end in .jsonl or .jsonl.gz.", param_hint="OUT")

@@ -27,13 +27,13 @@ def command(paths: tuple[Path, ...], merge: bool, markdown: bool, folder: Path |
     equivalence report OLD NEW           what changed; exits 1 on a regression
     equivalence report --merge SHARD...  join the shards of one run
     """
-    from equivalence.gate.regression import compare
-    from equivalence.gate.shards import merge_reports
-    from equivalence.gate.store import read_report, report_file
     from equivalence.render import REPORT_FILES, write_all, write_pages
     from equivalence.render.markdown import report_markdown
     from equivalence.render.regression import print_regression, regression_markdown
     from equivalence.render.terminal import print_report
+    from equivalence.report.regression import compare
+    from equivalence.report.shards import merge_reports
+    from equivalence.report.store import read_report, report_file
 
     if not merge and len(paths) > 2:
         raise click.UsageError("Name one report, or OLD and NEW, or add --merge.")

@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from zlib import crc32
 
+from equivalence.core.stage import Stage
 from equivalence.faults.fault import Hook, Witness, each, fault
-from equivalence.faults.stage import Stage
 from equivalence.model import Model
 from equivalence.reference import Stages
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault
 from equivalence.faults.merges import longest_piece
-from equivalence.faults.stage import Stage
 from equivalence.model import AddedToken, Model
 from equivalence.reference import Segment, Stages
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
 
+from equivalence.core.case import Case
+from equivalence.core.stage import Stage
 from equivalence.faults.fault import Applied, Evidence, Fault, Hook, Parameters, Witness, fault
-from equivalence.faults.faulty import Faulty
-from equivalence.faults.stage import Stage
-from equivalence.inputs.case import Case
+from equivalence.faults.simulation import Simulation
 from equivalence.model import Model, UnicodeVersions
 from equivalence.unicode import tables
 from equivalence.unicode.charset import SCALARS, CharSet
@@ -231,7 +231,7 @@ def _classes_shown(evidence: Evidence, characters: str, also: list[Case]) -> dic
     ):
         undecided = [character for character in characters if character not in shown]
         moves = {_label(like): CharSet.of(undecided).labels()} if like and undecided else {}
-        oracle = Faulty(
+        oracle = Simulation(
             material.model, [*evidence.faults, Applied(misclassified, {"taken_for": moves})], fast=False
         )
         shown |= {

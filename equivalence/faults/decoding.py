@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from equivalence.core.case import Op
+from equivalence.core.stage import Stage
 from equivalence.faults.fault import Hook, Witness, fault
-from equivalence.faults.stage import Stage
-from equivalence.inputs.case import Op
 from equivalence.model import Model
 from equivalence.reference import Stages
 

@@ -8,9 +8,9 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from equivalence import patterns
+from equivalence.core.case import Case, Op
+from equivalence.core.stage import Stage
 from equivalence.faults.fault import Fault, Hook, Witness, each, fault
-from equivalence.faults.stage import Stage
-from equivalence.inputs.case import Case, Op
 from equivalence.model import AddedToken, Bpe, Model, Quirk, decoders, releases
 from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.model.pre_tokenizers import ByteLevel, FixedLength, Metaspace, Split

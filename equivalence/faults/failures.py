@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
+from equivalence.core.case import Case, has_surrogates
+from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Guess, Hook, Parameters, Witness, fault
-from equivalence.faults.faulty import failure_stage
 from equivalence.faults.merges import longest_piece
-from equivalence.faults.stage import Stage
-from equivalence.inputs.case import Case, has_surrogates
+from equivalence.faults.simulation import failure_stage
 from equivalence.model import Model
 from equivalence.reference import Reference
 from equivalence.reference.normalize import SPACES

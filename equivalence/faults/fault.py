@@ -7,8 +7,8 @@ from functools import cached_property
 from inspect import getdoc
 from typing import Any
 
-from equivalence.faults.stage import Stage
-from equivalence.inputs.case import Case, Op, Output
+from equivalence.core.case import Case, Op, Output
+from equivalence.core.stage import Stage
 from equivalence.inputs.material import Material
 from equivalence.model import Model
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, each, fault
-from equivalence.faults.stage import Stage
 from equivalence.model import Bpe, Model
 from equivalence.reference import Reference, Stages
 from equivalence.reference.merge import Joined, Merger, merger_of

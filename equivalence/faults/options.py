@@ -3,8 +3,8 @@
 from dataclasses import replace
 from functools import lru_cache
 
+from equivalence.core.stage import Stage
 from equivalence.faults.fault import Hook, Witness, fault
-from equivalence.faults.stage import Stage
 from equivalence.model import Bpe, Model
 
 

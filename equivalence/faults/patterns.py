@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 
+from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, each, fault
 from equivalence.faults.reclassify import splits_of, with_patterns
-from equivalence.faults.stage import Stage
 from equivalence.model import Dialect, Model, Pattern
 from equivalence.model.pattern import NAMED_PATTERNS
 from equivalence.model.pre_tokenizers import ByteLevel, Split, matches_of

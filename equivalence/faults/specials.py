@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault
-from equivalence.faults.stage import Stage
 from equivalence.model import AddedToken, Model
 from equivalence.reference import Segment, Stages
 from equivalence.reference.added import Cutter

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from equivalence.core.case import Case
+from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, each, fault
-from equivalence.faults.stage import Stage
-from equivalence.inputs.case import Case
 from equivalence.model import AddedToken, Model, Pattern, normalizers
 from equivalence.model.normalizers import NormalForm
 from equivalence.model.pre_tokenizers import ByteLevel, Metaspace, PrependScheme

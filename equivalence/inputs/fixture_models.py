@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from equivalence.core.verdict import Gap, GapKind, Topic, problem
 from equivalence.errors import suggestion
 from equivalence.formats import embedded, encodings
 from equivalence.inputs.fixtures import Fixture
 from equivalence.model import Model
-from equivalence.verdict import Gap, GapKind, Topic, problem
 
 
 def fixtures_for(model: Model, fixtures: Sequence[Fixture]) -> list[Fixture]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from equivalence.verdict import Gap
+from equivalence.core.verdict import Gap
 
 BATCH_TEXTS = 20_000
 

@@ -13,7 +13,7 @@ from equivalence.files import (
     write_atomically,
     writing,
 )
-from equivalence.gate.report import Report
+from equivalence.report.records import Report
 
 # The files of a run, each with a pattern that is found near its start.
 REPORT_FILES = {
@@ -61,7 +61,7 @@ def write_all(report: Report, folder: File) -> Report:
     Returns the report with replay commands that name those inputs. Writes nothing, and raises
     EquivalenceError, if one of those names belongs to a file that is not a report.
     """
-    from equivalence.gate.store import write_report
+    from equivalence.report.store import write_report
 
     refuse_foreign_files(Path(folder), REPORT_FILES)
     report = write_report(report, folder)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import zip_longest
 
-from equivalence.gate.report import Diff, Side
 from equivalence.render.text import is_right_to_left, visible_bytes
+from equivalence.report.records import Diff, Side
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from statistics import median
 import msgspec
 from rich.text import Text
 
+from equivalence.commands.bench import MIB, Benchmark, Speed, Timing
 from equivalence.files import write_atomically
-from equivalence.gate.bench import MIB, Benchmark, Speed, Timing
 from equivalence.render.html import templates
 from equivalence.render.layout import Layout, table
 from equivalence.render.terminal import current_layout, print_sections

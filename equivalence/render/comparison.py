@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from equivalence.gate.one_text import Comparison, Outcome
+from equivalence.commands.diff import Comparison, Outcome
 from equivalence.render import summary
 from equivalence.render.finding import diff_lines, input_lines
 from equivalence.render.layout import Layout

@@ -8,10 +8,10 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from equivalence.gate.report import Report
 from equivalence.render import summary, text
 from equivalence.render.align import Alignment, Item, Stretch, align_pieces, align_tokens
 from equivalence.render.finding import merge_labels
+from equivalence.report.records import Report
 
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _GLYPH = re.compile(r"(\\(?:x..|u.{4}|U.{8}|[nrt]))|\\(.)|( )|([^\\ ]+)")

@@ -5,10 +5,10 @@ from xml.etree import ElementTree
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from equivalence.gate.report import Cell, Finding, Report
 from equivalence.render import summary
 from equivalence.render.terminal import finding_text
 from equivalence.render.text import message_lines, printable, visible
+from equivalence.report.records import Cell, Finding, Report
 
 Result = Error | Failure | Skipped
 

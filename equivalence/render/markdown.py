@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from equivalence.gate.report import Cell, Finding, Report, Verdict
 from equivalence.render import summary
 from equivalence.render.finding import finding_lines
 from equivalence.render.layout import Layout, plain
 from equivalence.render.text import counted, listed, message_lines, printable, safe_link, visible
+from equivalence.report.records import Cell, Finding, Report, Verdict
 
 # A comment may have 65,536 characters; a job summary, more.
 MOST_BYTES = 60_000

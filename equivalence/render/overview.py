@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from equivalence.gate.report import Cell, Report, Verdict
 from equivalence.render import summary
 from equivalence.render.layout import Layout, pad, table
 from equivalence.render.text import counted, listed, message_lines
+from equivalence.report.records import Cell, Report, Verdict
 
 STATUS_STYLES = ("bold green", "bold red", "bold yellow")
 

@@ -5,14 +5,14 @@ from dataclasses import asdict
 
 from rich.text import Text
 
-from equivalence.gate.explain import explain
-from equivalence.gate.report import Diff
+from equivalence.diagnose.diff import explain
 from equivalence.model import Model
 from equivalence.proof import Counterexample, Proof, Verdict
 from equivalence.reference import Reference
 from equivalence.render.finding import diff_lines, input_lines
 from equivalence.render.layout import LABEL_WIDTH, Layout
 from equivalence.render.terminal import current_layout, print_sections
+from equivalence.report.records import Diff
 
 _STYLES = {Verdict.EQUAL: "bold green", Verdict.DIFFER: "bold red", Verdict.UNDECIDED: "bold yellow"}
 _NAMES = ("A", "B")

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from equivalence.gate.regression import Regression
-from equivalence.gate.report import Finding
 from equivalence.render import markdown, summary
 from equivalence.render.layout import Layout
 from equivalence.render.overview import STATUS_STYLES, bullets, section
 from equivalence.render.terminal import current_layout, finding_sections, print_sections
 from equivalence.render.text import counted, listed, visible
+from equivalence.report.records import Finding
+from equivalence.report.regression import Regression
 
 
 def print_regression(regression: Regression) -> None:

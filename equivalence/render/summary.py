@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from equivalence.faults.stage import Stage
-from equivalence.gate.report import Cell, Diff, Finding, PhaseRun, Report, Stale, Verdict
-from equivalence.gate.shards import join_phases
+from equivalence.core.stage import Stage
+from equivalence.core.verdict import GapKind, Status, Topic
 from equivalence.render.text import counted, listed, visible
-from equivalence.verdict import GapKind, Status, Topic
+from equivalence.report.records import Cell, Diff, Finding, PhaseRun, Report, Stale, Verdict
+from equivalence.report.shards import join_phases
 
 LONGEST_NAME = 20
 VERDICT_WORDS = {

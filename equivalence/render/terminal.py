@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
-from equivalence.gate.report import Diff, Finding, Report
 from equivalence.render import summary
 from equivalence.render.finding import diff_lines, finding_lines, heading_lines, input_lines
 from equivalence.render.layout import Layout, plain
 from equivalence.render.overview import overview_sections
 from equivalence.render.text import message_lines, printable
+from equivalence.report.records import Diff, Finding, Report
 
 WIDEST = 110
 SECONDS_BETWEEN_LOG_LINES = 15.0

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from equivalence.cli import main
-from equivalence.gate.replay import replay_command, to_file
+from equivalence.report.replay import replay_command, to_file
 
 # An adapter with the required operations only. It gives each byte as a token.
 BYTES = """

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 
 from equivalence.cli import main
 from equivalence.formats import load, save
-from equivalence.gate.replay import input_file
 from equivalence.render import clear_reports, write_all
+from equivalence.report.replay import input_file
 from tests.render.reports import finding, report
 
 TRAIN = "--size 258 --pattern gpt2"
@@ -81,7 +81,7 @@ def files(tmp_path, monkeypatch):
     ],
 )
 def test_a_command_refuses_to_overwrite_an_input_or_a_file_that_was_not_named(line, monkeypatch):
-    monkeypatch.setattr("equivalence.gate.shards.merge_reports", lambda reports: reports[0])
+    monkeypatch.setattr("equivalence.report.shards.merge_reports", lambda reports: reports[0])
     before = contents()
     result = run(line)
     assert result.exit_code == 2 and "overwrit" in result.stderr

@@ -2,7 +2,7 @@ import pytest
 from click.testing import CliRunner
 
 from equivalence.cli import main
-from equivalence.gate.store import read_report, write_report
+from equivalence.report.store import read_report, write_report
 from tests.render.reports import cell, finding, report, tie_break
 
 

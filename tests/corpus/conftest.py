@@ -1,7 +1,7 @@
 import pytest
 
 from equivalence.cache import cache_dir
-from equivalence.gate.corpus import journal, tasks
+from equivalence.corpus import journal, tasks
 
 
 @pytest.fixture(autouse=True)

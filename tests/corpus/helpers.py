@@ -4,9 +4,9 @@ import json
 from functools import cache
 
 from equivalence import check, load
+from equivalence.core.case import Case
 from equivalence.faults.catalogue import applied
-from equivalence.faults.faulty import Faulty
-from equivalence.inputs.case import Case
+from equivalence.faults.simulation import Simulation
 from equivalence.model import Bpe, Model
 from equivalence.model.pre_tokenizers import ByteLevel
 
@@ -23,7 +23,7 @@ def model():
 
 
 def subject(*faults):
-    faulty = Faulty(model(), [applied(name, {}) for name in faults], fast=False)
+    faulty = Simulation(model(), [applied(name, {}) for name in faults], fast=False)
     return lambda text: faulty.answer(Case(text))
 
 

@@ -7,10 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from equivalence import check
+from equivalence.corpus import tasks
 from equivalence.errors import EquivalenceError
-from equivalence.gate.corpus import tasks
-from equivalence.gate.store import write_report
 from equivalence.render.summary import verdict
+from equivalence.report.store import write_report
 from tests.corpus.helpers import BOM_LINE, PROSE, run, subject, write_records
 
 right = subject()

@@ -10,10 +10,10 @@ from click.testing import CliRunner
 
 from equivalence import check
 from equivalence.cli import main
+from equivalence.corpus import journal
 from equivalence.errors import EquivalenceError
-from equivalence.gate.corpus import journal
-from equivalence.gate.report import Touched
-from equivalence.gate.shards import merge_reports
+from equivalence.report.records import Touched
+from equivalence.report.shards import merge_reports
 from equivalence.subjects import patience
 from tests.corpus.helpers import (
     BOM_LINE,

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from equivalence import check
-from equivalence.gate.run import Interrupted
+from equivalence.commands.check import Interrupted
 from equivalence.subjects import Subject
 from tests.corpus.helpers import BOM_LINE, PROSE, essence, model, phase_of, run, subject, write_records
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from equivalence.gate.corpus.stretches import Narrower, Stretch
+from equivalence.corpus.stretches import Narrower, Stretch
 from equivalence.inputs.cuts import Cuts
 from equivalence.subjects import Failure, FailureKind
 from tests.corpus.helpers import BOM_LINE, PROSE, model, subject

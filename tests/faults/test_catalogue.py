@@ -1,14 +1,14 @@
 import pytest
 
 from equivalence import load
+from equivalence.core.case import Case
+from equivalence.core.stage import FAILURES, Stage
 from equivalence.errors import EquivalenceError
 from equivalence.faults import catalogue
 from equivalence.faults.catalogue import CATALOGUE
 from equivalence.faults.fault import Applied
-from equivalence.faults.faulty import Faulty, same
-from equivalence.faults.stage import FAILURES, Stage
+from equivalence.faults.simulation import Simulation, same
 from equivalence.files import SHIPPED
-from equivalence.inputs.case import Case
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
@@ -17,10 +17,10 @@ def test_each_fault_changes_the_output_on_its_witness(name):
     witness = fault.witness
     model = load(SHIPPED / witness.model if "/" in witness.model else witness.model)
     applied = catalogue.applied(name, witness.parameters)
-    faulty = Faulty(model, [applied])
+    faulty = Simulation(model, [applied])
     for text in witness.after:
         faulty.answer(witness.case.saying(text))
-    assert not same(faulty.answer(witness.case), Faulty(model).answer(witness.case))
+    assert not same(faulty.answer(witness.case), Simulation(model).answer(witness.case))
     assert applied.explanation.endswith(".")
     assert fault.fix
 
@@ -34,14 +34,14 @@ def test_faults_compose_in_either_order():
     faults = [Applied(CATALOGUE["javascript-whitespace"]), Applied(CATALOGUE["digit-cap"], {"most": 2})]
     model, case = load("cl100k"), Case("1000\ufeff's")
     outputs = [
-        Faulty(model, chosen).answer(case) for chosen in (faults, faults[::-1], faults[:1], faults[1:])
+        Simulation(model, chosen).answer(case) for chosen in (faults, faults[::-1], faults[:1], faults[1:])
     ]
     assert outputs[0] == outputs[1]
     assert outputs[0] not in outputs[2:]
 
 
 def test_the_fast_path_gives_a_faulty_models_ids():
-    faulty = Faulty(load("cl100k"), [Applied(CATALOGUE["ascii-letters"])])
+    faulty = Simulation(load("cl100k"), [Applied(CATALOGUE["ascii-letters"])])
     texts = ["\xe9's caf\xe9 " * 300, "a"]
     assert faulty.encode(texts) == [faulty.answer(Case(text)) for text in texts]
 

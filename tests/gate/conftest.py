@@ -2,7 +2,7 @@ from collections import defaultdict
 
 import pytest
 
-from equivalence.gate import run
+from equivalence.commands import check as run
 from equivalence.inputs.material import Material
 from tests.fakes import BYTES
 from tests.fakes.ports import MODEL

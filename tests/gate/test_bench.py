@@ -5,10 +5,10 @@ import pytest
 from click.testing import CliRunner
 
 from equivalence.cli import main
+from equivalence.commands.bench import MIB, Benchmark, File, Timing, bench
 from equivalence.errors import EquivalenceError
 from equivalence.fast import FastEncoder
 from equivalence.formats import save
-from equivalence.gate.bench import MIB, Benchmark, File, Timing, bench
 from equivalence.render.bench import print_benchmark, write_benchmark
 from equivalence.subjects import resolve
 from equivalence.subjects.engines import ENGINES

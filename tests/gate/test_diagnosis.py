@@ -6,8 +6,8 @@ from click.testing import CliRunner
 
 from equivalence import check
 from equivalence.cli import main
+from equivalence.diagnose.fault_matcher import Namer
 from equivalence.faults.catalogue import applied
-from equivalence.gate.naming import Namer
 from equivalence.inputs.phases import PHASES, Phase
 from equivalence.inputs.plan import Plan, Sweep
 from equivalence.render.terminal import finding_text

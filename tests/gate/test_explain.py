@@ -4,8 +4,8 @@ from dataclasses import replace
 import msgspec
 import pytest
 
+from equivalence.diagnose.diff import explain
 from equivalence.formats import embedded, load
-from equivalence.gate.explain import explain
 from equivalence.model import Bpe, Model
 from equivalence.model.pre_tokenizers import WhitespaceSplit
 from equivalence.reference import Reference

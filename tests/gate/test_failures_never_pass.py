@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from equivalence import EquivalenceError, check
-from equivalence.gate.one_text import compare_text
-from equivalence.gate.shards import merge_reports
+from equivalence.commands.diff import compare_text
 from equivalence.inputs.phases import PHASES, Phase
 from equivalence.inputs.plan import Batch, Ladder, Plan, Rerun
 from equivalence.pytest_plugin import parity_tests
+from equivalence.report.shards import merge_reports
 from equivalence.subjects import Subject
 from tests.fakes import BYTES
 

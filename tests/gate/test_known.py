@@ -1,10 +1,10 @@
 import pytest
 
 from equivalence import EquivalenceError, check
-from equivalence.gate import listing
-from equivalence.gate.known import read_known
+from equivalence.diagnose import listed_inputs as listing
 from equivalence.inputs.phases import PHASES, Phase
 from equivalence.inputs.plan import Plan, Sweep
+from equivalence.known.entries import read_known
 from tests.fakes import BYTES
 from tests.fakes.ports import DIGITS_IN_TWOS, MODEL, NO_LONG_S, port, ranks
 

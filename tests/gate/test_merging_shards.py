@@ -1,8 +1,8 @@
 import pytest
 
 from equivalence.errors import EquivalenceError
-from equivalence.gate.report import ModelInfo, Stale, SubjectInfo, Touched, Verdict
-from equivalence.gate.shards import merge_reports
+from equivalence.report.records import ModelInfo, Stale, SubjectInfo, Touched, Verdict
+from equivalence.report.shards import merge_reports
 from tests.render.reports import cell, finding, refused, report, tie_break
 
 

@@ -5,10 +5,10 @@ import pytest
 from equivalence import check, load
 from equivalence.errors import EquivalenceError
 from equivalence.formats import save
-from equivalence.gate import growth
-from equivalence.gate.regression import compare
-from equivalence.gate.shards import merge_reports
 from equivalence.render import summary
+from equivalence.report.regression import compare
+from equivalence.report.shards import merge_reports
+from equivalence.run import growth
 from tests.fakes import BYTES, fake
 from tests.fakes.ports import MODEL, port
 

@@ -1,7 +1,7 @@
 import pytest
 
-from equivalence.gate.regression import compare
-from equivalence.gate.report import SubjectInfo, Verdict
+from equivalence.report.records import SubjectInfo, Verdict
+from equivalence.report.regression import compare
 from tests.render.reports import cell, finding, ids, refused, report, tie_break
 
 

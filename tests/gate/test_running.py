@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from equivalence import EquivalenceError, check
-from equivalence.gate.growth import too_slow
-from equivalence.gate.keep import keep_as_fixtures
-from equivalence.gate.shards import merge_reports
+from equivalence.commands.keep import keep_as_fixtures
+from equivalence.report.shards import merge_reports
+from equivalence.run.growth import too_slow
 from tests.fakes import fake
 from tests.fakes.ports import DIGITS_IN_TWOS, MODEL, NO_LONG_S, port
 

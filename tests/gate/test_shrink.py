@@ -1,6 +1,6 @@
 import pytest
 
-from equivalence.gate.shrink import shrink, trim
+from equivalence.diagnose.shrink import shrink, trim
 
 
 def first(fails):

@@ -5,11 +5,11 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from equivalence.commands.check import check
 from equivalence.errors import EquivalenceError
-from equivalence.gate.replay import from_file
-from equivalence.gate.run import check
-from equivalence.gate.store import read_report, schema, write_report
 from equivalence.render import clear_reports, write_all
+from equivalence.report.replay import from_file
+from equivalence.report.store import read_report, schema, write_report
 from tests.render.reports import finding, hostile_report, report
 from tools.report_schema import PUBLISHED
 

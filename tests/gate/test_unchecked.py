@@ -3,9 +3,9 @@
 import pytest
 
 from equivalence import check
-from equivalence.gate.hazards import Hazard
-from equivalence.gate.shards import merge_reports
 from equivalence.inputs.plan import Sweep
+from equivalence.report.shards import merge_reports
+from equivalence.run.fatal_inputs import FatalInput
 from equivalence.subjects import patience
 from tests.fakes import BYTES, fake
 
@@ -35,7 +35,7 @@ def test_a_subject_that_dies_on_everything_is_one_finding_and_one_problem(impati
 
 
 def test_a_sweep_loses_only_the_fatal_character():
-    assert Hazard("b").removed_from(Sweep(["abc", "def"], " ")).rows == ["a", "c", "def"]
+    assert FatalInput("b").removed_from(Sweep(["abc", "def"], " ")).rows == ["a", "c", "def"]
 
 
 def test_a_malformed_reply_shows_its_line():

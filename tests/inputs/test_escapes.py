@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from equivalence.errors import EquivalenceError
-from equivalence.gate.replay import replay_command
 from equivalence.inputs.escapes import read_spelling, spell
 from equivalence.render.text import visible, visible_bytes
+from equivalence.report.replay import replay_command
 
 characters = st.sampled_from("a \"'\\\n\0×+*\u0301\ud800\udc80\u202e") | st.characters()
 texts = st.lists(st.tuples(st.text(characters, max_size=4), st.sampled_from([1, 1, 9, 700])), max_size=4).map(

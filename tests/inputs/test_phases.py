@@ -5,9 +5,9 @@ from functools import cache
 import pytest
 
 from equivalence import load
+from equivalence.core.case import Case
 from equivalence.faults.catalogue import applied
-from equivalence.faults.faulty import Faulty
-from equivalence.inputs.case import Case
+from equivalence.faults.simulation import Simulation
 from equivalence.inputs.entries import completions
 from equivalence.inputs.material import Material
 from equivalence.inputs.phases import PHASES
@@ -44,10 +44,10 @@ def test_the_sweep_holds_every_scalar_value():
 def test_one_character_in_a_wrong_class_changes_its_row(character, like):
     model = load("cl100k")
     moves = {f"U+{ord(like):04X}": [f"U+{ord(character):04X}"]}
-    faulty = Faulty(model, [applied("misclassified", {"taken_for": moves})])
+    faulty = Simulation(model, [applied("misclassified", {"taken_for": moves})])
     sweeps = [item for item in plan("characters").items if isinstance(item, Sweep)]
     rows = [Case(sweep.text(row)) for sweep in sweeps for row in sweep.rows if character in row]
-    assert any(faulty.answer(row) != Faulty(model).answer(row) for row in rows) != faulty.inert
+    assert any(faulty.answer(row) != Simulation(model).answer(row) for row in rows) != faulty.inert
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_one_character_in_a_wrong_class_changes_its_row(character, like):
     ],
 )
 def test_a_phase_finds_a_fault_of_its_kind(phase, model, fault, parameters):
-    sound, faulty = Faulty(load(model)), Faulty(load(model), [applied(fault, parameters)])
+    sound, faulty = Simulation(load(model)), Simulation(load(model), [applied(fault, parameters)])
     assert any(faulty.answer(case) != sound.answer(case) for case in cases(phase, model))
 
 

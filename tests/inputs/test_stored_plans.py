@@ -1,10 +1,10 @@
 from dataclasses import replace
 
 from equivalence import load
-from equivalence.gate.matrix import with_vocabulary
 from equivalence.inputs.material import Material
 from equivalence.inputs.plan import Batch, Plan
 from equivalence.inputs.stored_plans import stored
+from equivalence.run.matrix import with_vocabulary
 
 
 def test_a_large_models_plan_is_derived_once_and_never_serves_another_model(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 
 from equivalence import Reference, load
 from equivalence.faults.catalogue import CATALOGUE, applied
-from equivalence.faults.faulty import Faulty
+from equivalence.faults.simulation import Simulation
 from equivalence.inputs.plan import Batch, Ladder, Plan, Sweep
 from equivalence.inputs.rivals import Rivals
 from tools.power import measure as measuring
@@ -62,7 +62,7 @@ def test_a_shortcut_catches_a_fault_on_just_the_texts_that_show_it(fault, parame
     texts = [*TEXTS, "the\nThe", "\xe9's"]
     quick = [first_difference(subject, sound(), traffic(Batch([text]))) is not None for text in texts]
     slow = [
-        answers_differ(Faulty(sound().model, [subject.applied]), request)
+        answers_differ(Simulation(sound().model, [subject.applied]), request)
         for text in texts
         for _, request in traffic(Batch([text]))
     ]
@@ -90,7 +90,7 @@ def test_only_what_the_gate_sends_is_recorded():
 def test_a_moved_merge_is_served_as_its_model_would_be(moves):
     model = sound("gpt2-style").model
     subject = mutants.moving("gpt2-style", model.bpe.merges, moves)
-    served, edited = Faulty(model, [subject.applied]).reference, Reference(subject.as_model(model))
+    served, edited = Simulation(model, [subject.applied]).reference, Reference(subject.as_model(model))
     texts = list(Rivals(Reference(model)).contests(later=True))
     assert list(map(served.encode, texts)) == list(map(edited.encode, texts))
     requests = traffic(Batch(texts), model="gpt2-style")

@@ -5,12 +5,12 @@ from contextlib import ExitStack
 import pytest
 
 from equivalence import formats, subjects
+from equivalence.commands.check import check
 from equivalence.errors import ModelError, PatternError
-from equivalence.faults.faulty import Faulty, same
+from equivalence.faults.simulation import Simulation, same
 from equivalence.files import SHIPPED
-from equivalence.gate.known import shipped_known
-from equivalence.gate.run import check
 from equivalence.inputs.fixtures import Fixture, add_fixture
+from equivalence.known.entries import shipped_known
 from equivalence.model.releases import as_tokenizers_0_23
 from tests.reference.engine_cases import ENGINES, engine_cases
 from tools import differential
@@ -79,8 +79,8 @@ def test_the_gate_calls_each_difference_known_and_names_it(engine, tmp_path, mon
 def test_the_example_of_each_shipped_entry_is_what_its_fault_gives(entry):
     model = formats.load(SHIPPED / entry.model)
     case, (actual,) = entry.observations[0].case, entry.observations[0].outputs
-    assert not same(Faulty(model).answer(case), actual)
-    assert any(same(Faulty(model, [fault]).answer(case), actual) for fault in entry.faults)
+    assert not same(Simulation(model).answer(case), actual)
+    assert any(same(Simulation(model, [fault]).answer(case), actual) for fault in entry.faults)
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,14 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from equivalence.faults.stage import Stage
-from equivalence.gate.explain import explain
-from equivalence.gate.migration import with_gaps
-from equivalence.gate.replay import replay_command
-from equivalence.gate.report import (
+from equivalence.core.stage import Stage
+from equivalence.diagnose.diff import explain
+from equivalence.model import AddedToken, Bpe, Model
+from equivalence.model.pattern import CL100K
+from equivalence.model.pre_tokenizers import ByteLevel, Split
+from equivalence.reference import Reference
+from equivalence.report.migration import with_gaps
+from equivalence.report.records import (
     Cell,
     Example,
     Finding,
@@ -20,10 +23,7 @@ from equivalence.gate.report import (
     Touched,
     Verdict,
 )
-from equivalence.model import AddedToken, Bpe, Model
-from equivalence.model.pattern import CL100K
-from equivalence.model.pre_tokenizers import ByteLevel, Split
-from equivalence.reference import Reference
+from equivalence.report.replay import replay_command
 from equivalence.subjects import Failure, FailureKind
 
 ENTRIES = [bytes([byte]) for byte in range(256)]

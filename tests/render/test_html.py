@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from equivalence.gate.report import Verdict
 from equivalence.render.html import html_page
+from equivalence.report.records import Verdict
 from tests.render.reports import (
     FORBIDDEN,
     cell,

@@ -3,11 +3,11 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from equivalence.gate.regression import compare
-from equivalence.gate.report import Stale
 from equivalence.render.junit import junit_xml
 from equivalence.render.markdown import report_markdown
 from equivalence.render.regression import regression_markdown
+from equivalence.report.records import Stale
+from equivalence.report.regression import compare
 from tests.render.reports import FORBIDDEN, cell, finding, hostile_report, huge_finding, refused, report
 
 

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from equivalence.faults.stage import Stage
-from equivalence.gate.explain import explain
-from equivalence.gate.report import Example, PhaseRun, Stale, Touched, Verdict
+from equivalence.core.stage import Stage
+from equivalence.diagnose.diff import explain
 from equivalence.render import terminal
+from equivalence.report.records import Example, PhaseRun, Stale, Touched, Verdict
 from tests.render.reports import (
     FORBIDDEN,
     HOSTILE,

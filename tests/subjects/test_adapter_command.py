@@ -12,8 +12,9 @@ import pytest
 from click.testing import CliRunner
 
 from equivalence.cli import main
+from equivalence.commands import adapter as trial
 from equivalence.model import Origin
-from equivalence.subjects import Unsupported, trial
+from equivalence.subjects import Unsupported
 from tests.fakes import BYTES, fake
 from tools.ports import npm_folder
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import click
 
+from equivalence.commands.check import check
+from equivalence.core.verdict import GapKind, Topic
 from equivalence.files import write_atomically
 from equivalence.formats import load
-from equivalence.gate.report import Finding, Report
-from equivalence.gate.run import check
 from equivalence.render.text import visible
+from equivalence.report.records import Finding, Report
 from equivalence.subjects import resolve
-from equivalence.verdict import GapKind, Topic
 from tools.ports import Port, ports
 
 PAGE = Path(__file__).parents[2] / "reports" / "ports.md"

@@ -6,9 +6,9 @@ from functools import partial
 from random import Random
 from typing import NamedTuple
 
-from equivalence.faults.faulty import Faulty
-from equivalence.gate.run import check
-from equivalence.inputs.case import Case
+from equivalence.commands.check import check
+from equivalence.core.case import Case
+from equivalence.faults.simulation import Simulation
 from equivalence.inputs.phases import PHASES
 from equivalence.model import Model
 from equivalence.subjects import Failure
@@ -58,7 +58,7 @@ def check_correct(bench: Bench, store: Store) -> Checked:
 
 def check_faulty(model: Model, subject: Subject, phase: str) -> Checked:
     """The subject is a function from a text to its ids, and shows nothing else."""
-    faulty = Faulty(model, [subject.applied])
+    faulty = Simulation(model, [subject.applied])
 
     def encode(text: str) -> list[int]:
         ids = faulty.answer(Case(text))

@@ -11,10 +11,10 @@ from operator import xor
 from typing import Any
 from zlib import crc32
 
+from equivalence.core.stage import Stage
 from equivalence.faults.catalogue import applied
 from equivalence.faults.fault import Applied, Hook, Witness, fault
 from equivalence.faults.reclassify import with_patterns
-from equivalence.faults.stage import Stage
 from equivalence.inputs.phases import PHASES
 from equivalence.model import AddedToken, Model
 from equivalence.reference import Segment, Stages

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from inspect import getsource
 
+from equivalence.core.stage import Stage
 from equivalence.faults.fault import Fault
-from equivalence.faults.stage import Stage
 from equivalence.formats import load
 from equivalence.model import Model
 from equivalence.proof import Verdict, prove

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 from random import Random
 
+from equivalence.core.stage import Stage
 from equivalence.faults.catalogue import applied
 from equivalence.faults.fault import Applied, Hook, Witness, fault
-from equivalence.faults.faulty import Faulty
 from equivalence.faults.reclassify import splits_of
-from equivalence.faults.stage import Stage
+from equivalence.faults.simulation import Simulation
 from equivalence.inputs.classes import members
 from equivalence.model import Bpe, Model
 from equivalence.patterns import matcher
@@ -29,7 +29,7 @@ _CATEGORIES = ("Ll", "Lu", "Lo", "Lm", "Mn", "Nd", "No", "Po", "So", "Zs", "Cf",
 
 
 def changing(group: Group, model: str, name: str, change: Applied) -> Subject:
-    return Subject(group, model, name, change, as_model=lambda sound: Faulty(sound, [change]).model)
+    return Subject(group, model, name, change, as_model=lambda sound: Simulation(sound, [change]).model)
 
 
 def pattern_mutants(name: str, model: Model) -> Iterator[Subject]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from equivalence.core.case import Op, has_surrogates
 from equivalence.faults.catalogue import CATALOGUE
 from equivalence.faults.fault import Applied, Fault, Hook, Parameters
-from equivalence.inputs.case import Op, has_surrogates
 from equivalence.model.pattern import NAMED_PATTERNS
 from tools.power.sources import CL100K, GPT2, O200K, R50K
 from tools.power.subject import Group, Subject

@@ -8,6 +8,8 @@ from functools import partial
 
 import numpy as np
 
+from equivalence.core.case import Op
+from equivalence.core.stage import Stage
 from equivalence.errors import InexpressibleError
 from equivalence.fast import FastEncoder
 from equivalence.fast.jit import Array
@@ -15,10 +17,8 @@ from equivalence.fast.lexer import Lexer, cut, lexer_of
 from equivalence.fast.merger import merge_pieces
 from equivalence.fast.vocabulary import compiled_merger
 from equivalence.faults.fault import Applied, Hook
-from equivalence.faults.faulty import Faulty
 from equivalence.faults.reclassify import splits_of, with_patterns
-from equivalence.faults.stage import Stage
-from equivalence.inputs.case import Op
+from equivalence.faults.simulation import Simulation
 from equivalence.inputs.phases import PHASES
 from equivalence.model import Model, Pattern
 from equivalence.reference import Reference, Segment, Stages
@@ -63,11 +63,11 @@ def first_difference(
     subject: Subject, sound: Sound, requests: Iterable[tuple[float, Request]]
 ) -> float | None:
     """The seconds of the first request that a fresh subject answers wrongly."""
-    differs = _shortcut(subject, sound) or partial(answers_differ, Faulty(sound.model, [subject.applied]))
+    differs = _shortcut(subject, sound) or partial(answers_differ, Simulation(sound.model, [subject.applied]))
     return next((seconds for seconds, request in requests if differs(request)), None)
 
 
-def answers_differ(faulty: Faulty, request: Request) -> bool:
+def answers_differ(faulty: Simulation, request: Request) -> bool:
     """With no shortcut. In slices, since the first wrong answer is enough."""
     for start in range(0, len(request.texts), 500):
         cases = list(map(request.kind.saying, request.texts[start : start + 500]))
@@ -81,7 +81,7 @@ def _shortcut(subject: Subject, sound: Sound) -> Differs | None:
     if hook is Hook.IDS:
         return lambda request: any(subject.applied(ids, model) != ids for ids in rows_of(*request.ids))
     if "decode" in subject.features:
-        faulty = Faulty(model, [subject.applied])
+        faulty = Simulation(model, [subject.applied])
         return lambda request: request.kind.op is Op.DECODE and answers_differ(faulty, request)
     if hook is Hook.STAGES:
         stages = subject.applied(sound.stages, model)
@@ -89,7 +89,7 @@ def _shortcut(subject: Subject, sound: Sound) -> Differs | None:
             return partial(_stages_differ, stages)
         only_merge = replace(stages, merge=sound.stages.merge) == sound.stages
         return partial(_merges_differ, subject, stages) if only_merge and sound.simple else None
-    faulty = Faulty(model, [subject.applied])
+    faulty = Simulation(model, [subject.applied])
     if hook is Hook.FAILS:
         return lambda request: any(map(faulty.failure, map(request.kind.saying, request.texts)))
     changed = faulty.model

@@ -8,18 +8,18 @@ from hashlib import sha256
 from itertools import chain, pairwise
 from typing import cast
 
+from equivalence.compare.oracle import Oracle
+from equivalence.core.case import Case, Op, Output, has_surrogates
 from equivalence.fast import FastEncoder
 from equivalence.fast.jit import Array
 from equivalence.fast.merger import merge_pieces
 from equivalence.fast.pieces import Pieces, pack, unpack
 from equivalence.fast.vocabulary import compiled_merger
-from equivalence.faults.faulty import Faulty
-from equivalence.gate.oracle import Oracle
-from equivalence.gate.trial import Tally, Trial
-from equivalence.inputs.case import Case, Op, Output, has_surrogates
+from equivalence.faults.simulation import Simulation
 from equivalence.inputs.plan import Batch, Item, Ladder, Plan, Sweep
 from equivalence.model import Model
 from equivalence.reference import Segment, Stages, stages_of
+from equivalence.run.phase_runner import PhaseRunner, Tally
 from equivalence.subjects import Session
 
 # The fast path does not repay a call for fewer bytes.
@@ -33,7 +33,7 @@ class Sound:
         """Only a `simple` model, which has one split and no normalizer, is remembered."""
         self.simple = simple
         self.model = model
-        self.faulty = Faulty(model)
+        self.faulty = Simulation(model)
         self.encoder = FastEncoder(model)
         self._plain = stages_of(model)
         self._splits: dict[str, list[bytes]] = {}
@@ -175,7 +175,7 @@ class Traffic:
         oracle = Oracle(self._sound.faulty, None, None)
         recorder = _Recorder(oracle)
         began = time.process_time()
-        Trial(cast(Session, recorder), features, oracle, Tally(""), excusable=False).run(item, None)
+        PhaseRunner(cast(Session, recorder), features, oracle, Tally(""), excusable=False).run(item, None)
         spans = pairwise([began, *(answered for _, _, answered in recorder.asked)])
         rows = zip(recorder.asked, spans, strict=True)
         return [

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from itertools import product
 
+from equivalence.core.verdict import Gap, GapKind, Topic
 from equivalence.inputs.classes import LOOK_ALIKES
 from equivalence.inputs.material import ASCII, Material
 from equivalence.inputs.packing import packed
 from equivalence.inputs.plan import Plan, batches
 from equivalence.inputs.walks import Walker
 from equivalence.model import Model
-from equivalence.verdict import Gap, GapKind, Topic
 
 
 def _transitions(material: Material, walker: Walker) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 from functools import cache
 from itertools import pairwise
 
+from equivalence.core.verdict import Gap, GapKind, Topic
 from equivalence.inputs.classes import members
 from equivalence.inputs.fragments import scalars_in, spellings
 from equivalence.inputs.material import Material
@@ -14,7 +15,6 @@ from equivalence.reference.split import character_classes
 from equivalence.unicode import tables
 from equivalence.unicode.charset import SCALARS, CharSet
 from equivalence.unicode.normal_forms import normalize
-from equivalence.verdict import Gap, GapKind, Topic
 
 _ROW = 128
 _ROWS_IN_A_SWEEP = 512

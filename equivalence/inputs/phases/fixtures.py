@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, partial
 
+from equivalence.core.verdict import Gap, Topic, problem
 from equivalence.inputs.fixtures import Fixture, load_fixtures
 from equivalence.inputs.material import Material
 from equivalence.inputs.plan import Item, Ladder, Plan, batches
 from equivalence.inputs.samples import sample_texts
-from equivalence.verdict import Gap, Topic, problem
 
 # A longer text is approached step by step, so that it cannot stall a quadratic subject.
 _LONG = 1024

@@ -5,10 +5,10 @@ from functools import partial
 from math import gcd
 from random import Random
 
+from equivalence.core.verdict import Gap, GapKind, Topic
 from equivalence.inputs.material import Material
 from equivalence.inputs.plan import Item, Ladder, Plan, batches
 from equivalence.model import Model
-from equivalence.verdict import Gap, GapKind, Topic
 
 MILLION = 1_000_000
 # Sizes at which code is apt to change its algorithm or its integer type.

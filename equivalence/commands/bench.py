@@ -1,0 +1,310 @@
+"""Times subjects on a corpus, once they have given the right ids for it.
+
+Every timed run is a fresh process that sees each text once, so no cache is carried into it. The order of the
+subjects turns from round to round, and the ids of every run are checked again.
+"""
+
+import hashlib
+import itertools
+import platform
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from statistics import median
+
+import psutil
+from msgspec import Struct
+
+from equivalence.core.verdict import Gap, GapKind, Topic, verdict
+from equivalence.errors import EquivalenceError, SubjectError
+from equivalence.fast import FastEncoder
+from equivalence.inputs.corpus import Document, read_documents
+from equivalence.model import Model
+from equivalence.reference import Reference
+from equivalence.subjects import Failure, Session, Subject, Unsupported, digest
+
+MIB = 1 << 20
+# Long documents are cut to this size, so that a single file gives several threads work.
+_TEXT_CHARACTERS = 1 << 18
+_BATCH_CHARACTERS = 1 << 23
+_SAMPLE_SECONDS = 0.005
+
+
+class File(Struct, frozen=True, kw_only=True):
+    path: str
+    bytes: int
+    tokens: int
+
+
+class Timing(Struct, kw_only=True):
+    """One subject. It has either times or a `reason`."""
+
+    spec: str
+    name: str = ""
+    version: str = ""
+    reason: str | None = None
+    wrong_ids: bool = False
+    # It does not take the model, as opposed to having failed.
+    refused: bool = False
+    # False if the subject gives no time of its own, so that its times include the protocol.
+    timed_inside: bool = True
+    # From starting the process to its first answer, in each run.
+    load_seconds: list[float] = []
+    # Resident memory, sampled while its ids are verified.
+    peak_bytes: int = 0
+    # For each round, the seconds for each file, with no threads asked for.
+    seconds: list[list[float]] = []
+    # By number of threads, the seconds of the subject's batch call for all files, in each round.
+    batch_seconds: dict[int, list[float]] = {}
+
+
+class Benchmark(Struct, frozen=True, kw_only=True):
+    format: int = 1
+    model: str
+    machine: str
+    files: list[File]
+    subjects: list[Timing]
+
+    def exit_status(self, *, named: bool) -> int:
+        """A subject that the user did not name may refuse the model."""
+        gaps = [
+            Gap(
+                GapKind.INEXPRESSIBLE if timing.refused and not named else GapKind.PROBLEM,
+                Topic.MODEL,
+                timing.reason,
+            )
+            for timing in self.subjects
+            if timing.reason is not None
+        ]
+        differs = any(timing.wrong_ids for timing in self.subjects)
+        return int(verdict(differs=differs, cases=len(self.subjects) - len(gaps), gaps=gaps))
+
+
+class Speed(Struct, frozen=True):
+    """MiB/s over the rounds."""
+
+    median: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, size: int, seconds: Sequence[float]) -> "Speed":
+        speeds = [size / MIB / max(taken, 1e-9) for taken in seconds]
+        return cls(median(speeds), min(speeds), max(speeds))
+
+
+class _WrongIds(SubjectError):
+    pass
+
+
+class _Refused(SubjectError):
+    pass
+
+
+def bench(
+    model: Model,
+    subjects: Sequence[Subject],
+    files: Sequence[Path],
+    *,
+    field: str | None = None,
+    rounds: int = 5,
+    threads: Sequence[int] = (),
+    progress: Callable[[str, int, int], None] = lambda *_: None,
+) -> Benchmark:
+    """Each subject that has a batch call is also timed with each number of `threads`."""
+    if model.split_only:
+        raise EquivalenceError(f"{model.name} is a split alone. Timing needs a model with a vocabulary.")
+    corpus = _Corpus(model, field)
+    timings = [Timing(spec=subject.spec) for subject in subjects]
+    progress("Verifying ids", 0, rounds + 1)
+    sizes = _verify(corpus, files, subjects, timings, threads)
+    if not sizes:
+        raise EquivalenceError("The corpus holds no text to time.")
+    order = list(zip(subjects, timings, strict=True))
+    for done in range(1, rounds + 1):
+        for count in (None, *threads):
+            for subject, timing in order:
+                if timing.reason is None and (count is None or count in timing.batch_seconds):
+                    progress(f"Round {done}: {subject.spec}", done, rounds + 1)
+                    with _noting_failure(timing):
+                        _time(corpus, subject, timing, count)
+        order.append(order.pop(0))
+    machine = f"{platform.system()} {platform.machine()}, {psutil.cpu_count()} cores"
+    return Benchmark(model=model.name, machine=machine, files=sizes, subjects=timings)
+
+
+class _Corpus:
+    """It is read again for every run, so memory does not grow with it."""
+
+    def __init__(self, model: Model, field: str | None) -> None:
+        self.model = model
+        self._field = field
+        # Of each file that has text, a hash for each batch of the digests that are right.
+        self.expected: dict[Path, list[bytes]] = {}
+
+    def batches(self, path: Path) -> Iterator[list[Document]]:
+        batch, size = [], 0
+        for document in read_documents(path, self.model, field=self._field, size=_TEXT_CHARACTERS):
+            if document.text:
+                batch.append(document)
+                size += len(document.text)
+            if size >= _BATCH_CHARACTERS:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+
+def _verify(
+    corpus: _Corpus,
+    files: Sequence[Path],
+    subjects: Sequence[Subject],
+    timings: list[Timing],
+    threads: Sequence[int],
+) -> list[File]:
+    encoder = FastEncoder(corpus.model)
+    sizes = []
+    with ExitStack() as stack:
+        running = []
+        for subject, timing in zip(subjects, timings, strict=True):
+            with _noting_failure(timing):
+                session = stack.enter_context(subject.open())
+                stack.enter_context(_watching_memory(session, timing))
+                _load(session, corpus.model, timing)
+                timing.batch_seconds = {count: [] for count in threads if "batch" in session.features}
+                running.append((subject, session, timing))
+        for path in files:
+            size = tokens = 0
+            for batch in corpus.batches(path):
+                encoded = encoder.encode_batch([document.text for document in batch])
+                right = _verify_batch(corpus.model, batch, [*map(digest, encoded)], running)
+                corpus.expected.setdefault(path, []).append(_hash(right))
+                size += sum(len(document.text.encode(errors="surrogatepass")) for document in batch)
+                tokens += sum(map(len, encoded))
+            if size:
+                sizes.append(File(path=str(path), bytes=size, tokens=tokens))
+    return sizes
+
+
+def _verify_batch(
+    model: Model, batch: list[Document], ours: list[str], running: list[tuple[Subject, Session, Timing]]
+) -> list[str]:
+    """The right digests. Ours stand in for the reference's only where another engine agrees and none differs."""
+    texts, reference = [document.text for document in batch], Reference(model)
+    answers, independent = [], False
+    for subject, session, timing in running:
+        if timing.reason is None:
+            with _noting_failure(timing):
+                answers.append((timing, session.digests(texts)))
+                independent |= not subject.shares_fast_path
+    right = [
+        own
+        if all(independent and given[index] == own for _, given in answers)
+        else digest(reference.encode(texts[index]))
+        for index, own in enumerate(ours)
+    ]
+    for timing, given in answers:
+        with _noting_failure(timing):
+            _compare(batch, right, given)
+    return right
+
+
+def _compare(batch: list[Document], expected: list[str], given: list[str | Failure]) -> None:
+    for document, right, answer in zip(batch, expected, given, strict=True):
+        place = f"the text that starts at {document.file}, line {document.line}"
+        if isinstance(answer, Failure):
+            raise SubjectError(f"It gave no ids for {place}: {answer.message}")
+        if answer != right:
+            raise _WrongIds(f"Its ids are wrong for {place}. `equivalence check --corpus` finds the cause.")
+
+
+def _time(corpus: _Corpus, subject: Subject, timing: Timing, threads: int | None) -> None:
+    began = time.perf_counter()
+    with subject.open() as session:
+        _load(session, corpus.model, timing)
+        # What an engine puts off until its first text is part of loading.
+        session.encode(["a"], threads=threads)
+        timing.load_seconds.append(time.perf_counter() - began)
+        seconds = []
+        for path, hashes in corpus.expected.items():
+            seconds.append(0.0)
+            for batch, expected in zip(corpus.batches(path), hashes, strict=False):
+                given = _digests(session, [document.text for document in batch], threads)
+                if failure := next((answer for answer in given if isinstance(answer, Failure)), None):
+                    raise SubjectError(
+                        f"It gave no ids for a text of {path} in a timed run: {failure.message}"
+                    )
+                if _hash(given) != expected:
+                    how = f"its batch call on {threads} thread(s)" if threads else "a later run"
+                    raise _WrongIds(f"Its ids for {path} were right at first, but wrong in {how}.")
+                seconds[-1] += session.seconds
+                timing.timed_inside &= session.timed
+    if threads:
+        timing.batch_seconds[threads].append(sum(seconds))
+    else:
+        timing.seconds.append(seconds)
+
+
+def _digests(session: Session, texts: list[str], threads: int | None) -> list[str | Failure]:
+    if threads is None:
+        return session.digests(texts)
+    return [
+        ids if isinstance(ids, Failure) else digest(ids) for ids in session.encode(texts, threads=threads)
+    ]
+
+
+def _hash(digests: Sequence[str | Failure]) -> bytes:
+    return hashlib.sha256("".join(map(str, digests)).encode()).digest()
+
+
+def _load(session: Session, model: Model, timing: Timing) -> None:
+    identity = session.load(model)
+    if isinstance(identity, Unsupported):
+        raise _Refused(f"It does not take this model: {identity.reason}")
+    timing.name, timing.version = identity.name, identity.version
+
+
+@contextmanager
+def _noting_failure(timing: Timing) -> Iterator[None]:
+    """A subject that fails loses its times, and the others go on."""
+    try:
+        yield
+    except SubjectError as error:
+        timing.reason, timing.wrong_ids = str(error), isinstance(error, _WrongIds)
+        timing.refused = isinstance(error, _Refused) and not timing.name
+        timing.seconds, timing.batch_seconds = [], {}
+
+
+@contextmanager
+def _watching_memory(session: Session, timing: Timing) -> Iterator[None]:
+    """Never during a timed run, where the watching would take a core from the subject."""
+    stop = threading.Event()
+
+    def watch() -> None:
+        with suppress(psutil.Error):
+            root = psutil.Process(session.pid)
+            for tick in itertools.count():
+                last = stop.wait(_SAMPLE_SECONDS)
+                # Listing descendants reads every process on the machine, so it is done seldom.
+                if last or tick % 50 == 0:
+                    tree = [root, *root.children(recursive=True)]
+                timing.peak_bytes = max(timing.peak_bytes, sum(map(_resident_bytes, tree)))
+                if last:
+                    return
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        watcher.join()
+
+
+def _resident_bytes(process: psutil.Process) -> int:
+    try:
+        return process.memory_info().rss
+    except psutil.Error:
+        return 0

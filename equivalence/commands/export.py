@@ -1,0 +1,126 @@
+"""Test vectors: the phases' texts with the reference's pieces and ids, as JSON Lines."""
+
+import gzip
+import json
+import random
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from equivalence.core.verdict import Gap, GapKind
+from equivalence.errors import EquivalenceError
+from equivalence.files import write_atomically
+from equivalence.formats.fingerprint import fingerprint
+from equivalence.inputs.fixture_models import fixtures_for, unmatched_names
+from equivalence.inputs.fixtures import load_fixtures
+from equivalence.inputs.material import Material
+from equivalence.inputs.phases import PHASES, plan_of
+from equivalence.inputs.plan import Batch, Item, Ladder, Sweep
+from equivalence.model import Model
+from equivalence.reference import Reference
+from equivalence.run.matrix import with_vocabulary
+from equivalence.run.options import Options
+
+FORMAT = 1
+LONGEST_TEXT = 5000
+# Short rows keep a failure readable, and let a sample reach many blocks of characters.
+_SWEEP_ROW = 16
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Exported:
+    """By phase: the cases written, and the cases that the phase had."""
+
+    phases: dict[str, tuple[int, int]]
+    size: int
+
+
+def export_vectors(model: Model, path: Path, options: Options, *, limit: int, surrogates: bool) -> Exported:
+    """At most `limit` cases of each generated phase, or with 0 all. Fixtures are never sampled."""
+    if options.phases and "state" in options.phases:
+        raise EquivalenceError(
+            "The state phase is about the order of calls, and has no vectors. Leave it out."
+        )
+    fixtures = load_fixtures(options.fixtures) if options.fixtures else []
+    _refuse_problems(unmatched_names([model], fixtures))
+    material = Material(with_vocabulary(model), seed=options.seed, fixtures=fixtures_for(model, fixtures))
+    vectors: list[dict[str, Any]] = []
+    counts = {}
+    for phase in (phase for phase in options.chosen_phases if phase in PHASES and phase != "state"):
+        plan = plan_of(phase, material, named=options.names_phase(phase))
+        _refuse_problems(plan.gaps)
+        cases = list(dict.fromkeys(case for item in plan.items for case in _cases(item)))
+        usable = [
+            case
+            for case in cases
+            if len(case[0]) <= LONGEST_TEXT and (surrogates or not _SURROGATE.search(case[0]))
+        ]
+        chosen = _sample(usable, limit if phase != "fixtures" else 0, options.seed)
+        vectors += (
+            _vector(material.reference, phase, *case, with_ids=not model.split_only) for case in chosen
+        )
+        counts[phase] = len(chosen), len(cases)
+    if not vectors:
+        raise EquivalenceError(f"These phases have no cases for {model.name}. Choose others with --phase.")
+    header = {
+        "format": FORMAT,
+        "model": model.name,
+        "sha256": fingerprint(model),
+        "version": version("tokenizer-equivalence"),
+        "seed": options.seed,
+        "cases": len(vectors),
+        "phases": {phase: {"cases": written, "of": had} for phase, (written, had) in counts.items()},
+    }
+    content = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in (header, *vectors)).encode(
+        "ascii"
+    )
+    if path.suffix.lower() == ".gz":
+        content = gzip.compress(content, mtime=0)
+    write_atomically(path, content)
+    return Exported(counts, len(content))
+
+
+def _refuse_problems(gaps: Iterable[Gap]) -> None:
+    for gap in gaps:
+        if gap.kind is GapKind.PROBLEM:
+            raise EquivalenceError(gap.detail)
+
+
+def _cases(item: Item) -> Iterator[tuple[str, bool, bool]]:
+    """Each as its text, `special` and `wrap`."""
+    if isinstance(item, Batch):
+        yield from ((text, item.special, item.wrap) for text in item.texts)
+    elif isinstance(item, Sweep):
+        for row in item.rows:
+            for start in range(0, len(row), _SWEEP_ROW):
+                yield item.text(row[start : start + _SWEEP_ROW]), False, False
+    elif isinstance(item, Ladder):
+        for size in (size for size in item.sizes if size <= LONGEST_TEXT):
+            yield from ((text, item.special, False) for text in item.texts_at(size))
+
+
+def _sample(
+    cases: Sequence[tuple[str, bool, bool]], limit: int, seed: int
+) -> Sequence[tuple[str, bool, bool]]:
+    if not 0 < limit < len(cases):
+        return cases
+    # Of the generator's methods, only `random` is promised to stay the same in every Python.
+    draw = random.Random(seed).random
+    return [cases[index] for index in sorted(sorted(range(len(cases)), key=lambda _: draw())[:limit])]
+
+
+def _vector(
+    reference: Reference, phase: str, text: str, special: bool, wrap: bool, *, with_ids: bool
+) -> dict[str, Any]:
+    vector: dict[str, Any] = {"phase": phase, "text": text}
+    vector |= {name: True for name, is_set in (("special", special), ("wrap", wrap)) if is_set}
+    pieces = reference.split(text, special)
+    if not any(map(_SURROGATE.search, pieces)):  # a cut inside a character has no spelling in JSON
+        vector["pieces"] = pieces
+    if with_ids:
+        vector["ids"] = reference.encode(text, special, wrap)
+    return vector

@@ -1,0 +1,1 @@
+"""Puts the same cases to two tokenizers and finds where their answers differ."""

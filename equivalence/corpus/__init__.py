@@ -1,0 +1,1 @@
+"""Checks subjects on the user's own documents, on every core or on a cluster."""

@@ -1,0 +1,68 @@
+"""Finds what in a text makes a subject fail in an accepted way, and takes it out."""
+
+from collections.abc import Callable, Iterable
+from itertools import compress
+
+from equivalence.compare.difference import Difference
+from equivalence.core.case import Case, Output
+from equivalence.diagnose.probe import SubjectProbe, widened
+from equivalence.faults.simulation import same
+
+
+def parts_without_trigger(case: Case, fails: Callable[[Case], object]) -> list[str]:
+    """The text in a few parts, none of which `fails`. Characters that fail on their own are left out.
+
+    If any text with a NUL fails, "a\\0b" gives ["ab"]. If a run of three spaces fails, "a   b" gives ["a ", "  b"].
+    """
+
+    def parts(text: str) -> list[str]:
+        if not fails(case.saying(text)):
+            return [text]
+        if len(text) < 2:
+            return []
+        left, right = parts(text[: len(text) // 2]), parts(text[len(text) // 2 :])
+        if left and right and not fails(case.saying(joined := left[-1] + right[0])):
+            return [*left[:-1], joined, *right[1:]]
+        return left + right
+
+    return parts(case.text)
+
+
+class ListedFailures:
+    """Tells whether an input that is listed as failing is what makes a longer text fail.
+
+    Holding it is not enough. If blank text is accepted as failing, " " is listed; but "a b" does not fail for
+    that reason. So the subject must also fail on the listed input with the characters on either side of it.
+    """
+
+    def __init__(self, suspect: SubjectProbe) -> None:
+        self._suspect = suspect
+        self._outputs: dict[Case, Output] = {}
+
+    def without_triggers(self, failed: Difference, listed: Iterable[str]) -> str | None:
+        """The text without the listed inputs that make it fail. None if there are none."""
+        text = failed.case.text
+        kept = bytearray(b"\1" * len(text))
+        found = False
+        for trigger in listed:
+            if trigger == text:
+                return ""
+            if not trigger or trigger not in text:
+                continue
+            # A crash costs a restart, so an input that is fatal wherever it stands is asked about only once.
+            anywhere = self._fails_alike(failed, widened(trigger))
+            start = text.find(trigger)
+            while start >= 0:
+                end = start + len(trigger)
+                if anywhere or self._fails_alike(failed, text[max(start - 1, 0) : end + 1]):
+                    kept[start:end], found = bytes(len(trigger)), True
+                    start = text.find(trigger, end)
+                else:
+                    start = text.find(trigger, start + 1)
+        return "".join(compress(text, kept)) if found else None
+
+    def _fails_alike(self, failed: Difference, text: str) -> bool:
+        case = failed.case.saying(text)
+        if case not in self._outputs:
+            self._outputs[case] = failed.actual if case == failed.case else self._suspect.ask_briskly(case)
+        return same(self._outputs[case], failed.actual)

@@ -1,0 +1,90 @@
+"""Where two outputs part, and which stage that points to when no fault explains it."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from equivalence.core.case import Case, Op, Output
+from equivalence.core.stage import Stage
+from equivalence.faults.simulation import failure_stage
+from equivalence.reference import Reference
+from equivalence.subjects import Failure
+
+# A stretch of text on which two outputs differ, as the expected and the actual ids of it.
+Hunk = tuple[tuple[object, ...], tuple[object, ...]]
+
+
+def _tokens(reference: Reference, ids: Sequence[object]) -> list[bytes]:
+    return [reference.token_bytes(token_id) or b"" for token_id in ids if isinstance(token_id, int)]
+
+
+def _ends(parts: Sequence[bytes]) -> list[int]:
+    return list(accumulate(map(len, parts)))
+
+
+def _without_common_ends(expected: Sequence[object], actual: Sequence[object]) -> Hunk:
+    shorter = min(len(expected), len(actual))
+    head = next((i for i in range(shorter) if expected[i] != actual[i]), shorter)
+    tail = next((i for i in range(shorter - head) if expected[-1 - i] != actual[-1 - i]), shorter - head)
+    return tuple(expected[head : len(expected) - tail]), tuple(actual[head : len(actual) - tail])
+
+
+def hunks(reference: Reference, expected: Output, actual: Output) -> set[Hunk]:
+    if isinstance(actual, Failure):
+        return {((), (failure_stage(actual),))}
+    if isinstance(expected, Failure):
+        return {((), tuple(actual))}
+    tokens, their_tokens = _tokens(reference, expected), _tokens(reference, actual)
+    if not (tokens and all(tokens) and all(their_tokens)) or b"".join(tokens) != b"".join(their_tokens):
+        return {_without_common_ends(expected, actual)}
+    their_ends = {end: count for count, end in enumerate(_ends(their_tokens), 1)}
+    found: set[Hunk] = set()
+    start = their_start = 0
+    for stop, end in enumerate(_ends(tokens), 1):
+        if their_stop := their_ends.get(end):
+            if expected[start:stop] != actual[their_start:their_stop]:
+                found.add((tuple(expected[start:stop]), tuple(actual[their_start:their_stop])))
+            start, their_start = stop, their_stop
+    return found
+
+
+def _is_subsequence(part: bytes, whole: bytes) -> bool:
+    rest = iter(whole)
+    return all(byte in rest for byte in part)
+
+
+def _is_another_split(
+    reference: Reference, case: Case, tokens: list[bytes], their_tokens: list[bytes]
+) -> bool:
+    """A token across one of the reference's cuts, or a new cut that is not inside a run of plain letters."""
+    pieces = [piece.encode(errors="surrogateescape") for piece in reference.split(case.text, case.special)]
+    text = b"".join(tokens)
+    if b"".join(pieces) == text and not set(_ends(pieces)) <= set(_ends(their_tokens)):
+        return True
+    around = (text[end - 1 : end + 1] for end in set(_ends(their_tokens)) - set(_ends(tokens)))
+    return len(text) < 100 and any(
+        not (pair.isalpha() and (pair.islower() or pair.isupper())) and pair[1:] < b"\x80" for pair in around
+    )
+
+
+def stage_of(reference: Reference, case: Case, expected: Output, actual: Output) -> Stage:
+    if isinstance(actual, Failure):
+        return failure_stage(actual)
+    if case.op is not Op.ENCODE:
+        return Stage.DECODE if case.op is Op.DECODE else Stage.SPLIT
+    if isinstance(expected, Failure):
+        return Stage.MERGE
+    model = reference.model
+    added = {token.id for token in model.added_tokens} | {*model.prefix_ids, *model.suffix_ids}
+    if [i for i in expected if i in added] != [i for i in actual if i in added]:
+        return Stage.SPECIAL
+    tokens, their_tokens = _tokens(reference, expected), _tokens(reference, actual)
+    text, their_text = b"".join(tokens), b"".join(their_tokens)
+    if not all(their_tokens) or sorted(tokens) == sorted(their_tokens):
+        return Stage.MERGE
+    if text == their_text:
+        return Stage.SPLIT if _is_another_split(reference, case, tokens, their_tokens) else Stage.MERGE
+    if _is_subsequence(their_text, text):
+        return Stage.LOST_TEXT
+    # Ids that are the right ones for some other text mean that the text was altered; any others are just wrong.
+    altered = reference.encode(their_text.decode(errors="replace")) == actual
+    return Stage.NORMALIZE if altered or model.normalizers else Stage.MERGE

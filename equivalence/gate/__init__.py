@@ -1,1 +1,0 @@
-"""Run, compare, shrink, diagnose, and accept known differences."""

@@ -1,1 +1,0 @@
-"""The corpus phase: files -> tasks -> workers -> a journal of differing stretches -> causes and digests."""

@@ -1,0 +1,1 @@
+"""Known-difference files: reading their entries, and updating them."""

@@ -1,0 +1,189 @@
+"""Known differences: the entries that ship with the package, and those in a user's file."""
+
+import hashlib
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from equivalence.core.case import Case, Op, Output
+from equivalence.core.stage import FAILURES, Stage
+from equivalence.errors import EquivalenceError, refuse_unknown_keys
+from equivalence.faults import catalogue
+from equivalence.faults.fault import Applied
+from equivalence.files import SHIPPED
+from equivalence.inputs.toml_text import from_toml
+from equivalence.subjects import Failure, FailureKind, Identity, Subject
+from equivalence.subjects.adapters.serve import release_of
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Observation:
+    """An input and the exact wrong output; several outputs if the subject varies between loads."""
+
+    case: Case
+    outputs: tuple[Output, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """One `[[difference]]`. With no `faults`, it accepts its observations and what they account for."""
+
+    # The place in the user's file, or None for an entry that ships with the package.
+    index: int | None
+    subject: str
+    name: str | None
+    before_version: int | str | None
+    in_oracle: bool
+    model: str | None
+    stage: Stage | None
+    # One fault, or each way in which a subject that varies between loads may turn out.
+    faults: tuple[Applied, ...]
+    varies: bool
+    observations: tuple[Observation, ...]
+    # Texts that hold one of those inputs and were right all the same.
+    still_right: tuple[Case, ...]
+    # Of further inputs with their wrong outputs.
+    fingerprints: frozenset[str]
+    reason: str
+
+    @property
+    def cause(self) -> str | None:
+        return self.faults[0].fault.name if self.faults else None
+
+    def is_about(self, model: str, subject: Subject, identity: Identity, specs: Sequence[str]) -> bool:
+        if self.index is None:
+            # Its `model` only says where the example was seen: the fault is the engine's, under any model.
+            outdated = self.before_version is not None and not (
+                () < release_of(identity.version) < release_of(str(self.before_version))
+            )
+            return self.subject in (subject.engine, "*") and not outdated
+        # A command may be spelled differently on another machine; the name that the adapter gives is the same.
+        renamed = self.subject not in specs and self.name == identity.name and subject.engine is None
+        return self.model in (None, model) and (self.subject == subject.spec or renamed)
+
+
+class _Input(msgspec.Struct, kw_only=True):
+    text: object
+    special: bool = False
+    wrap: bool = False
+    # The wrong output is one of these five.
+    actual: list[int] | None = None
+    any_of: list[list[int]] | None = None
+    pieces: list[object] | None = None
+    decoded: object = None
+    failure: Stage | None = None
+    # What failed, if not encoding.
+    op: Op = Op.ENCODE
+
+
+class _Entry(_Input, kw_only=True):
+    subject: str
+    name: str | None = None
+    before_version: int | str | None = None
+    in_oracle: bool = False
+    model: str | None = None
+    stage: Stage | None = None
+    cause: str | None = None
+    parameters: dict[str, Any] = {}
+    any_parameters: list[dict[str, Any]] = []
+    reason: str = ""
+    inputs: list[dict[str, Any]] = []
+    still_right: list[object] = []
+    fingerprints: list[str] = []
+
+
+def _observation(written: _Input) -> Observation:
+    outputs: Sequence[Output]
+    if written.failure in FAILURES:
+        op, outputs = written.op, [Failure(FailureKind[written.failure.name], "")]
+    elif written.pieces is not None:
+        op, outputs = Op.SPLIT, [[from_toml(piece) for piece in written.pieces]]
+    elif written.decoded is not None:
+        op, outputs = Op.DECODE, [from_toml(written.decoded)]
+    elif written.actual is not None:
+        op, outputs = Op.ENCODE, [written.actual]
+    elif written.any_of:
+        op, outputs = Op.ENCODE, written.any_of
+    else:
+        raise EquivalenceError(
+            "It gives no wrong output. Add `actual`, `any_of`, `pieces`, `decoded` or `failure`."
+        )
+    return Observation(Case(from_toml(written.text), written.special, written.wrap, op), tuple(outputs))
+
+
+def _known(table: dict[str, Any], index: int | None) -> Known:
+    refuse_unknown_keys(table, _Entry.__struct_fields__)
+    entry = msgspec.convert(table, _Entry)
+    for further in entry.inputs:
+        refuse_unknown_keys(further, _Input.__struct_fields__)
+    observations = tuple(map(_observation, [entry, *msgspec.convert(entry.inputs, list[_Input])]))
+    variants = entry.any_parameters or [entry.parameters]
+    faults = (
+        tuple(catalogue.applied(entry.cause, parameters) for parameters in variants) if entry.cause else ()
+    )
+    if Stage.STATE in (entry.stage, *(applied.fault.stage for applied in faults)):
+        raise EquivalenceError("A difference that depends on earlier texts cannot be accepted.")
+    if any(variants) and not faults:
+        raise EquivalenceError("It has parameters, but no `cause` that takes them.")
+    return Known(
+        index=index,
+        subject=entry.subject,
+        name=entry.name,
+        before_version=entry.before_version,
+        in_oracle=entry.in_oracle,
+        model=entry.model,
+        stage=entry.stage,
+        faults=faults,
+        varies=bool(entry.any_parameters or entry.any_of),
+        observations=observations,
+        still_right=tuple(observations[0].case.saying(from_toml(text)) for text in entry.still_right),
+        fingerprints=frozenset(entry.fingerprints),
+        reason=entry.reason,
+    )
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_bytes().decode("utf-8-sig")
+    except OSError as error:
+        advice = " `--update-known` creates it." if isinstance(error, FileNotFoundError) else ""
+        raise EquivalenceError(
+            f"Cannot read the known differences in {path}: {error.strerror}.{advice}"
+        ) from error
+    except UnicodeDecodeError as error:
+        raise EquivalenceError(f"{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from error
+
+
+def read_known(path: Path, *, shipped: bool = False) -> list[Known]:
+    content, place = read_text(path), str(path)
+    try:
+        document = tomllib.loads(content)
+        refuse_unknown_keys(document, ("format", "difference"))
+        if document.get("format", FORMAT) != FORMAT:
+            raise EquivalenceError(
+                f"It has format {document['format']!r}, not the number {FORMAT}. Upgrade equivalence if that is newer."
+            )
+        entries = []
+        for index, table in enumerate(msgspec.convert(document.get("difference", []), list[dict[str, Any]])):
+            place = f"{path}, difference {index + 1}"
+            entries.append(_known(table, None if shipped else index))
+    except (EquivalenceError, msgspec.ValidationError, ValueError, RecursionError) as error:
+        raise EquivalenceError(f"{place}: {error}") from error
+    return entries
+
+
+def known_hash(path: Path) -> str:
+    """A hash of the file's entries, which its comments and line ends do not change."""
+    return hashlib.sha256(ascii(tomllib.loads(read_text(path))).encode()).hexdigest()
+
+
+@cache
+def shipped_known() -> list[Known]:
+    return read_known(SHIPPED / "reports" / "known.toml", shipped=True)

@@ -1,0 +1,115 @@
+"""`--update-known`: bringing a user's file up to date, with their comments and reasons left in place."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomlkit
+from tomlkit.items import Table
+
+from equivalence.core.case import Case, Op
+from equivalence.core.stage import Stage
+from equivalence.faults.fault import Applied
+from equivalence.faults.simulation import failure_stage
+from equivalence.files import write_atomically
+from equivalence.inputs.toml_text import toml_source
+from equivalence.known.entries import FORMAT, Known, Observation, read_text
+from equivalence.subjects import Failure
+
+_GONE = "this entry is gone and its header with it"
+_NEW_FILE = f"""\
+# Differences that this project accepts. `equivalence check --update-known` keeps this file up to date, and keeps
+# your comments and reasons. Each entry is replayed on every run, and fails it if it is gone or has changed.
+format = {FORMAT}
+"""
+
+
+@dataclass(frozen=True)
+class Accepted:
+    model: str
+    subject: str
+    name: str | None
+    in_oracle: bool
+    stage: Stage
+    fault: Applied | None
+    observations: Sequence[Observation]
+    still_right: Sequence[Case]
+    fingerprints: Sequence[str]
+    # Stale entries that this one may replace, the likeliest first.
+    predecessors: Sequence[Known]
+
+
+def _observed(observation: Observation) -> dict[str, str]:
+    """Keys, and their values as TOML."""
+    case, (output,) = observation.case, observation.outputs
+    values = {"text": toml_source(case.text)} | {
+        flag: "true" for flag in ("special", "wrap") if getattr(case, flag)
+    }
+    if isinstance(output, Failure):
+        return (
+            values
+            | {"failure": f'"{failure_stage(output)}"'}
+            | ({} if case.op is Op.ENCODE else {"op": f'"{case.op}"'})
+        )
+    if isinstance(output, str):
+        return values | {"decoded": toml_source(output)}
+    if case.op is Op.SPLIT:
+        return values | {"pieces": f"[{', '.join(toml_source(str(piece)) for piece in output)}]"}
+    return values | {"actual": json.dumps(output)}
+
+
+def _array(rows: Iterable[str]) -> str:
+    return "[\n" + "".join(f"  {row},\n" for row in rows) + "]"
+
+
+def _values(accepted: Accepted) -> dict[str, object]:
+    values: dict[str, object] = {"model": accepted.model, "subject": accepted.subject, "name": accepted.name}
+    values |= {"in_oracle": accepted.in_oracle, "stage": accepted.stage.value}
+    if accepted.fault:
+        values["cause"] = accepted.fault.fault.name
+        if accepted.fault.parameters:
+            values["parameters"] = parameters = tomlkit.inline_table()
+            parameters.update(accepted.fault.parameters)
+    first, *further = map(_observed, accepted.observations)
+    written = {key: value for key, value in values.items() if value}
+    if further:
+        rows = (", ".join(f"{key} = {value}" for key, value in row.items()) for row in further)
+        first["inputs"] = _array(f"{{ {row} }}" for row in rows)
+    if accepted.still_right:
+        first["still_right"] = _array(toml_source(case.text) for case in accepted.still_right)
+    if accepted.fingerprints:
+        first["fingerprints"] = _array(map(json.dumps, accepted.fingerprints))
+    return written | {key: tomlkit.value(value) for key, value in first.items()}
+
+
+def _rewrite(table: Table, accepted: Accepted) -> None:
+    values = _values(accepted)
+    for key in set(table) - set(values) - {"reason"}:
+        del table[key]
+    table.update(values)
+
+
+def update_known(path: Path, stale: Sequence[Known], accepted: Sequence[Accepted]) -> None:
+    """A changed entry is rewritten where it stands, one that is gone is removed, and new ones go last."""
+    document = tomlkit.parse(read_text(path) if path.exists() else _NEW_FILE)
+    entries = document.get("difference", tomlkit.aot())
+    unclaimed = {entry.index for entry in stale}
+    fresh = []
+    # A pair's entries stay in the order in which they were found: a later fault may build on an earlier one.
+    for one in sorted(accepted, key=lambda one: (one.model, one.subject)):
+        if (index := next((e.index for e in one.predecessors if e.index in unclaimed), None)) is not None:
+            unclaimed.remove(index)
+            _rewrite(entries[index], one)
+        else:
+            fresh.append(_values(one) | {"reason": ""})
+    for index in unclaimed:
+        # tomlkit counts the comments above an entry to the one before it, so the keys go and the comments stay.
+        for key in list(entries[index]):
+            del entries[index][key]
+        entries[index].comment(_GONE)
+    content = re.sub(rf"(?m)^.*{_GONE}.*\n?", "", document.as_string())
+    newline = "\r\n" if "\r\n" in content else "\n"
+    content += "".join(f"\n[[difference]]\n{tomlkit.dumps(values)}" for values in fresh)
+    write_atomically(path, content.replace("\r\n", "\n").replace("\n", newline).encode())

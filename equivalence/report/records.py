@@ -1,0 +1,270 @@
+"""The records of `report.json`. Every renderer works from these alone."""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from equivalence.core.stage import Stage
+from equivalence.core.verdict import Gap, Status, problem, verdict
+
+
+class Token(Struct, frozen=True):
+    """A token and the bytes that it stands for, in hex because they need not be whole characters."""
+
+    id: int
+    hex: str
+    # The model has no such id.
+    unknown: bool = False
+
+
+class Side(Struct, frozen=True, kw_only=True):
+    """What one tokenizer made of a text. Pieces are hex too."""
+
+    tokens: list[Token] = []
+    pieces: list[str] = []
+    # The pieces were not observed: they are the cuts that best explain the tokens.
+    pieces_inferred: bool = False
+    # The length in bytes of each piece above. Of a longer one, `pieces` holds only the start.
+    piece_sizes: list[int] = []
+    # How many there are in all, inside the window and out.
+    token_count: int = 0
+    piece_count: int = 0
+    decoded: str | None = None
+    failure: str | None = None
+
+    @property
+    def silent(self) -> bool:
+        """It failed to encode, as opposed to giving no tokens or failing to decode them."""
+        return bool(self.failure) and not self.tokens
+
+
+class MergeStep(Struct, frozen=True, kw_only=True):
+    """One merge of the reference. `diverges` marks the first that the subject's tokens rule out."""
+
+    rank: int
+    left: str
+    right: str
+    byte_start: int
+    diverges: bool = False
+
+
+class Diff(Struct, frozen=True, kw_only=True):
+    """Two tokenizations of one text. Of a long text it holds a window around the first difference."""
+
+    expected: Side
+    actual: Side
+    trace: list[MergeStep] = []
+    tokens_before: int = 0
+    tokens_after: int = 0
+    pieces_before: int = 0
+    # The bytes whose merges `trace` lists, in hex: a piece, or of a long one the part around the difference.
+    traced: str = ""
+    # Those bytes are an entry, which the model takes whole without merging.
+    looked_up: bool = False
+    merges_before: int = 0
+    merges_after: int = 0
+
+
+class Example(Struct, frozen=True, kw_only=True):
+    """A further input of a finding."""
+
+    text: str
+    special: bool = False
+    wrap: bool = False
+    expected: list[int] | None = None
+    actual: list[int] | None = None
+
+
+class Touched(Struct, frozen=True, kw_only=True):
+    """How much of a corpus one cause touches, and where it was first seen."""
+
+    documents: int
+    tokens: int
+    file: str
+    line: int
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """One cause, with its smallest input and the number of cases that it touched."""
+
+    model: str
+    subject: str
+    stage: Stage
+    cause: str | None
+    parameters: dict[str, Any] = {}
+    known: bool = False
+    # Why a known difference is accepted.
+    reason: str | None = None
+    # With --oracle: it is the oracle that departs from the reference, and not the subject.
+    in_oracle: bool = False
+    # For the state stage: what a fresh process must encode before `text`.
+    after: list[str] = []
+    text: str
+    special: bool = False
+    wrap: bool = False
+    # None where that side gave no ids.
+    expected: list[int] | None
+    actual: list[int] | None
+    count: int
+    phases: list[str] = []
+    explanation: str = ""
+    fix: str | None = None
+    link: str | None = None
+    # Ranges such as "U+088F" and "U+0C5C-0C5D", for a cause that is a set of characters.
+    code_points: list[str] = []
+    examples: list[Example] = []
+    corpus: Touched | None = None
+    diff: Diff | None = None
+    replay: str = ""
+
+
+class Verdict(StrEnum):
+    SAME = "same"
+    KNOWN = "known"
+    DIFFERENT = "different"
+    NOT_RUN = "not-run"
+
+
+class PhaseRun(Struct, frozen=True, kw_only=True):
+    """What one phase checked for one model and subject."""
+
+    phase: str
+    cases: int
+    seconds: float = 0.0
+    # Figures by name, such as {"scalar values": 1112064}.
+    coverage: dict[str, int] = {}
+    # What this phase did not check, each as a sentence with the reason.
+    left_out: list[str] = []
+    notes: list[str] = []
+    # A hash of the phase's texts, before shards divide them. Null for the corpus and in older reports.
+    inputs: str | None = None
+
+
+class Cell(Struct, frozen=True, kw_only=True):
+    """One model against one subject. `pieces` is not-run for a subject that gives ids alone."""
+
+    model: str
+    subject: str
+    ids: Verdict
+    pieces: Verdict = Verdict.NOT_RUN
+    cases: int = 0
+    # Why the pair was not run.
+    reason: str | None = None
+    phases: list[PhaseRun] = []
+
+    @property
+    def ran(self) -> bool:
+        return not self.ids == self.pieces == Verdict.NOT_RUN
+
+
+class ModelInfo(Struct, frozen=True, kw_only=True):
+    name: str
+    sha256: str
+    entries: int
+    notes: list[str] = []
+
+
+class SubjectInfo(Struct, frozen=True, kw_only=True):
+    """`spec` is the SUBJECT as the user gave it, and is what findings and cells refer to."""
+
+    spec: str
+    name: str = ""
+    version: str = ""
+    features: list[str] = []
+    # A hash of the subject's code. Of an adapter it covers only the files that its command names.
+    build: str | None = None
+
+    @property
+    def identity(self) -> str:
+        """`tiktoken 0.14.0`."""
+        return f"{self.name} {self.version}".strip() or self.spec
+
+
+class Stale(Struct, frozen=True, kw_only=True):
+    """An entry of the user's known-difference file that no longer holds."""
+
+    model: str
+    subject: str
+    cause: str | None
+    text: str
+    # "is gone", or how it has changed.
+    what: str
+
+
+class CorpusDigest(Struct, frozen=True, kw_only=True):
+    """The oracle's ids for one model and file, as one SHA-256."""
+
+    model: str
+    file: str
+    file_sha256: str
+    ids_sha256: str
+    documents: int
+    tokens: int
+    # How the file was read: "text", "json lines", "json" or "parquet". Reports of release 0.1.0 do not say.
+    read_as: str | None = None
+
+
+class CorpusFile(Struct, frozen=True, kw_only=True):
+    path: str
+    bytes: int
+    # Null if the run did not read the file to its end.
+    sha256: str | None = None
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    format: int = 1
+    version: str
+    python: str = ""
+    seed: int
+    oracle: SubjectInfo
+    # The other options that decide what is checked, such as phases and fixtures. Shards must agree on them.
+    settings: dict[str, Any] = {}
+    # "I/N" for one shard of a run.
+    shard: str | None = None
+    # False when the run was interrupted.
+    complete: bool = True
+    seconds: float = 0.0
+    cases: int
+    models: list[ModelInfo] = []
+    subjects: list[SubjectInfo] = []
+    cells: list[Cell] = []
+    findings: list[Finding] = []
+    stale: list[Stale] = []
+    # The command that brings the known-difference file up to date.
+    update_command: str | None = None
+    # Everything that was asked for and not checked. The exit status follows from these and the findings.
+    gaps: list[Gap] = []
+    # The details of the gaps that keep the run from passing, such as an oracle that failed.
+    problems: list[str] = []
+    digests: list[CorpusDigest] = []
+    corpus: list[CorpusFile] = []
+    # A hash of the known-difference file that the run was given.
+    known_sha256: str | None = None
+
+    @property
+    def exit_status(self) -> int:
+        """0: nothing beyond the known differences. 1: a difference. 2: something went unchecked."""
+        differs = self.stale or self.departs_from_stored or any(not f.known for f in self.findings)
+        return int(verdict(differs=bool(differs), cases=self.cases, gaps=self.all_gaps))
+
+    @property
+    def all_gaps(self) -> list[Gap]:
+        """`gaps`, and one more if the run was interrupted or a shard is missing."""
+        return self.gaps if self.complete else [*self.gaps, problem("The run is incomplete.")]
+
+    @property
+    def departs_from_stored(self) -> bool:
+        """Against stored digests, ids can be shown to differ with no finding to say where."""
+        return bool(self.settings.get("digests")) and any(
+            cell.ids is Verdict.DIFFERENT for cell in self.cells
+        )
+
+    @property
+    def whole(self) -> bool:
+        """The run checked what it was asked to check."""
+        return verdict(differs=False, cases=self.cases, gaps=self.all_gaps) is Status.PASSED
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_status == 0

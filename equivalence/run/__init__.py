@@ -1,0 +1,1 @@
+"""Runs the phases of a check against each subject, and adds the results up into a report."""
