@@ -14,8 +14,8 @@ from equivalence import formats
 from equivalence.files import SHIPPED, write_atomically
 from equivalence.formats import tokenizer_json
 from equivalence.formats.tokenizer_json.merges import written_merges
-from equivalence.inputs.samples import sample_texts
-from equivalence.inputs.toml_text import quoted
+from equivalence.inputs.fixtures.samples import sample_texts
+from equivalence.inputs.spelling.toml_text import quoted
 from equivalence.model import Bpe, Model, Pattern, decoders
 from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.pattern import NAMED_PATTERNS

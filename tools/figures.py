@@ -25,7 +25,7 @@ import tokenizers
 
 from equivalence.fast import FastEncoder
 from equivalence.formats import load, save, tokenizer_json
-from equivalence.inputs.cuts import Cuts
+from equivalence.inputs.derived.cuts import Cuts
 from equivalence.model import Bpe, Model
 from equivalence.model.pattern import NAMED_PATTERNS
 from equivalence.model.pre_tokenizers import ByteLevel

@@ -47,7 +47,7 @@ def command(
     """
     from equivalence import formats
     from equivalence.commands.diff import compare_text
-    from equivalence.inputs.escapes import read_spelling
+    from equivalence.inputs.spelling.escapes import read_spelling
     from equivalence.render.comparison import print_comparison
 
     if file is not None and text is None:

@@ -17,16 +17,17 @@ from equivalence.core.verdict import problem
 from equivalence.diagnose.known_entries import Ledger
 from equivalence.errors import SubjectError, full_disk_as_error
 from equivalence.formats import embedded, load
-from equivalence.inputs.fixture_models import fixtures_for, unmatched_names
+from equivalence.inputs.depth import Depth
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.fixtures import load_fixtures
-from equivalence.inputs.material import Material
-from equivalence.inputs.phases import PHASES
+from equivalence.inputs.fixtures.model_names import fixtures_for, unmatched_names
+from equivalence.inputs.phases import PHASES, PhaseGroup
 from equivalence.known.entries import Known, known_hash, read_known, shipped_known
 from equivalence.model import Model
 from equivalence.report.records import Report
 from equivalence.run.diagnosing import Judge
 from equivalence.run.lane import Lane, Run
-from equivalence.run.matrix import FLAGSHIPS, share_heavy_phases, with_vocabulary
+from equivalence.run.matrix import FLAGSHIPS, deepen_first_models, share_heavy_phases, with_vocabulary
 from equivalence.run.options import Options
 from equivalence.run.pair import Pair
 from equivalence.run.summary import summarize
@@ -117,16 +118,15 @@ class _Check:
             if model.name in self._model_args:
                 model = replace(model, name=f"{word} ({len(rows) + 1})" if word in self._model_args else word)
             self._model_args[model.name] = [word, *options.model_flags]
-            thorough = bool(specs) or model.name in FLAGSHIPS
-            material = Material(
+            embedded_depth = Depth.THOROUGH if model.name in FLAGSHIPS else Depth.QUICK
+            facts = ModelFacts(
                 with_vocabulary(model),
                 seed=options.seed,
-                thorough=thorough,
+                depth=Depth.EXHAUSTIVE if specs else embedded_depth,
                 fixtures=fixtures_for(model, fixtures),
             )
-            material.exhaustive = bool(specs)
-            rows.append([Pair(material, subject, options.chosen_phases) for subject in self._subjects])
-        self._fixture_gaps = list(unmatched_names([row[0].material.model for row in rows], fixtures))
+            rows.append([Pair(facts, subject, options.chosen_phases) for subject in self._subjects])
+        self._fixture_gaps = list(unmatched_names([row[0].facts.model for row in rows], fixtures))
         return rows
 
     def _step(self, label: str) -> None:
@@ -134,10 +134,10 @@ class _Check:
 
     def _lanes(self) -> Iterable[Lane]:
         """A large model has several lanes. Small ones share a lane, since starting a process costs as much."""
-        large = [row for row in self._rows if row[0].material.exhaustive]
-        small = [row for row in self._rows if not row[0].material.exhaustive]
-        for row, lane in product(large, (0, 2, 1)):
-            yield Lane(self._run, [row], [name for name, phase in PHASES.items() if phase.lane == lane])
+        large = [row for row in self._rows if row[0].facts.depth is Depth.EXHAUSTIVE]
+        small = [row for row in self._rows if row[0].facts.depth < Depth.EXHAUSTIVE]
+        for row, group in product(large, PhaseGroup):
+            yield Lane(self._run, [row], [name for name, phase in PHASES.items() if phase.group is group])
         for lane in range(_SHARED_LANES):
             yield Lane(self._run, small[lane::_SHARED_LANES], list(PHASES))
 
@@ -161,6 +161,7 @@ class _Check:
             everywhere(
                 partial(share_heavy_phases, self._run, column) for column in zip(*self._rows, strict=True)
             )
+            deepen_first_models(self._rows)
         rows = self._rows
         lanes = [lane for lane in self._lanes() if lane.steps]
         self._steps = sum(lane.steps for lane in lanes) + sum(

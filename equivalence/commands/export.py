@@ -14,11 +14,11 @@ from equivalence.core.verdict import Gap, GapKind
 from equivalence.errors import EquivalenceError
 from equivalence.files import write_atomically
 from equivalence.formats.fingerprint import fingerprint
-from equivalence.inputs.fixture_models import fixtures_for, unmatched_names
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.fixtures import load_fixtures
-from equivalence.inputs.material import Material
+from equivalence.inputs.fixtures.model_names import fixtures_for, unmatched_names
 from equivalence.inputs.phases import PHASES, plan_of
-from equivalence.inputs.plan import Batch, Item, Ladder, Sweep
+from equivalence.inputs.plan import Batch, Item, SizeSeries, Sweep
 from equivalence.model import Model
 from equivalence.reference import Reference
 from equivalence.run.matrix import with_vocabulary
@@ -47,11 +47,11 @@ def export_vectors(model: Model, path: Path, options: Options, *, limit: int, su
         )
     fixtures = load_fixtures(options.fixtures) if options.fixtures else []
     _refuse_problems(unmatched_names([model], fixtures))
-    material = Material(with_vocabulary(model), seed=options.seed, fixtures=fixtures_for(model, fixtures))
+    facts = ModelFacts(with_vocabulary(model), seed=options.seed, fixtures=fixtures_for(model, fixtures))
     vectors: list[dict[str, Any]] = []
     counts = {}
     for phase in (phase for phase in options.chosen_phases if phase in PHASES and phase != "state"):
-        plan = plan_of(phase, material, named=options.names_phase(phase))
+        plan = plan_of(phase, facts, named=options.names_phase(phase))
         _refuse_problems(plan.gaps)
         cases = list(dict.fromkeys(case for item in plan.items for case in _cases(item)))
         usable = [
@@ -60,9 +60,7 @@ def export_vectors(model: Model, path: Path, options: Options, *, limit: int, su
             if len(case[0]) <= LONGEST_TEXT and (surrogates or not _SURROGATE.search(case[0]))
         ]
         chosen = _sample(usable, limit if phase != "fixtures" else 0, options.seed)
-        vectors += (
-            _vector(material.reference, phase, *case, with_ids=not model.split_only) for case in chosen
-        )
+        vectors += (_vector(facts.reference, phase, *case, with_ids=not model.split_only) for case in chosen)
         counts[phase] = len(chosen), len(cases)
     if not vectors:
         raise EquivalenceError(f"These phases have no cases for {model.name}. Choose others with --phase.")
@@ -98,7 +96,7 @@ def _cases(item: Item) -> Iterator[tuple[str, bool, bool]]:
         for row in item.rows:
             for start in range(0, len(row), _SWEEP_ROW):
                 yield item.text(row[start : start + _SWEEP_ROW]), False, False
-    elif isinstance(item, Ladder):
+    elif isinstance(item, SizeSeries):
         for size in (size for size in item.sizes if size <= LONGEST_TEXT):
             yield from ((text, item.special, False) for text in item.texts_at(size))
 

@@ -52,7 +52,7 @@ class Corpus:
     def run(self, run: Run, rows: Sequence[Sequence[Pair]], seconds: float | None) -> None:
         end = None if seconds is None else time.monotonic() + seconds
         stored = {
-            row[0].model_name: self._stored.of(row[0].material.model)
+            row[0].model_name: self._stored.of(row[0].facts.model)
             for row in rows
             if self._stored and not all(pair.refusal for pair in row)
         }
@@ -81,7 +81,7 @@ class Corpus:
         deadline: float | None,
         stored: Sequence[CorpusDigest] | None,
     ) -> None:
-        started, model, oracle = time.monotonic(), pairs[0].material.model, pairs[0].oracle_identity
+        started, model, oracle = time.monotonic(), pairs[0].facts.model, pairs[0].oracle_identity
         job = Job(
             model,
             [Side(pair.subject, pair.identity) for pair in pairs if pair.identity],

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, chain, groupby
 from typing import NamedTuple
 
-from equivalence.inputs.cuts import Cuts
+from equivalence.inputs.derived.cuts import Cuts
 from equivalence.subjects import Failure, FailureKind
 
 Ids = list[int]

@@ -21,7 +21,7 @@ from equivalence.corpus.tasks import Chunk, Part
 from equivalence.errors import SubjectError
 from equivalence.fast import FastEncoder
 from equivalence.fast.jit import Array
-from equivalence.inputs.cuts import Cuts
+from equivalence.inputs.derived.cuts import Cuts
 from equivalence.model import Model
 from equivalence.reference import Reference
 from equivalence.run.lane import Sessions

@@ -22,7 +22,7 @@ from equivalence.diagnose.unexplained import Unexplained
 from equivalence.errors import EquivalenceError
 from equivalence.faults.fault import Applied, Hook
 from equivalence.faults.simulation import Simulation, same
-from equivalence.inputs.material import Material
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.known.entries import Known
 from equivalence.subjects import GaveUp
 
@@ -38,17 +38,17 @@ class Diagnosis:
 
     def __init__(
         self,
-        material: Material,
+        facts: ModelFacts,
         oracle: Simulation,
         suspect: SubjectProbe,
         known: Sequence[Known],
         *,
         brief: bool,
     ) -> None:
-        self._material = material
+        self._facts = facts
         self._suspect = suspect
         self._known = known
-        self._namer = FaultMatcher(material, suspect, fitted=not brief)
+        self._namer = FaultMatcher(facts, suspect, fitted=not brief)
         self._guesses_left = _GUESSES
         self._mysteries = Unexplained(brief=brief)
         # Each fault's cause, with the oracles that first had it.
@@ -143,7 +143,7 @@ class Diagnosis:
     def _examine(self, root: Difference) -> None:
         if self._accept_named(root):
             return
-        if entry := self._listings.resembling(root, self._suspect, self._material):
+        if entry := self._listings.resembling(root, self._suspect, self._facts):
             self._credit(entry, [root])
         elif self._suspect.repeats(root):
             self._explain(root, self._suspect.shrunk(root, self.theory, self._listings.covers))

@@ -18,9 +18,9 @@ from equivalence.faults.catalogue import CATALOGUE
 from equivalence.faults.fault import Applied, Evidence, Hook
 from equivalence.faults.merges import longest_piece
 from equivalence.faults.simulation import Simulation, same
-from equivalence.inputs.classes import newcomers
+from equivalence.inputs.derived.classes import newly_assigned
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.fixtures import load_fixtures
-from equivalence.inputs.material import Material
 from equivalence.subjects import Failure
 
 _SAMPLE = 300
@@ -34,26 +34,26 @@ Answers = dict[Case, Output]
 class FaultMatcher:
     """Without `fitted`, the faults that fit themselves to a subject are not tried."""
 
-    def __init__(self, material: Material, suspect: SubjectProbe, *, fitted: bool) -> None:
+    def __init__(self, facts: ModelFacts, suspect: SubjectProbe, *, fitted: bool) -> None:
         self._fitted = fitted
-        self._material = material
+        self._facts = facts
         self._suspect = suspect
 
     @cached_property
     def _controls(self) -> Answers:
-        material = self._material
-        alphabet, seams = material.alphabet(), material.seams()
-        odd = dict.fromkeys([*alphabet.refined, *newcomers()])
+        facts = self._facts
+        alphabet, spanning = facts.alphabet(), facts.spanning_tokens()
+        odd = dict.fromkeys([*alphabet.refined, *newly_assigned()])
         walks = [
             path + letter
-            for walker in material.walkers()[0]
-            for path in walker.paths.values()
+            for automaton in facts.automata()[0]
+            for path in automaton.paths.values()
             for letter in alphabet.main
         ]
         texts = [
             *(fixture.text for fixture in load_fixtures() if len(fixture.text) < _SHORT),
-            *(glue + character + glue for glue in material.glues()[:6] for character in odd),
-            *(filled for walk in walks for filled in (walk, *seams.fillings(walk))),
+            *(separator + character + separator for separator in facts.separators()[:6] for character in odd),
+            *(filled for walk in walks for filled in (walk, *spanning.fillings(walk))),
         ]
         return self._suspect.ask_safely(Case(text) for text in texts if not has_surrogates(text))
 
@@ -62,7 +62,7 @@ class FaultMatcher:
         text = case.text
         texts = [widened(text), text[1:], text[:-1], text[: len(text) // 2]] if len(text) < _HUGE else []
         if len(text) < _SHORT:
-            members = self._material.alphabet().main
+            members = self._facts.alphabet().main
             texts += [
                 text * 2,
                 *(variant for member in members for variant in (member + text, text + member)),
@@ -98,7 +98,7 @@ class FaultMatcher:
             case=smallest.case,
             expected=theory.expected([smallest])[0],
             actual=smallest.actual,
-            material=self._material,
+            facts=self._facts,
             ask=self._suspect.ask,
             others=[difference.case for difference in pending],
             suspects="".join(dict.fromkeys(difference.character for difference in pending)),

@@ -78,7 +78,7 @@ def _diff(
     shows_pieces = all(identity and "split" in identity.features for identity in identities)
     if shows_pieces and not case.special and not smallest.failure:
         pieces = list(map(_as_pieces, sides.outputs(Case(case.text, op=Op.SPLIT))))
-    reference = pair.material.reference
+    reference = pair.facts.reference
     decoded: tuple[str | Failure | None, str | Failure | None] = (None, None)
     if case.op is Op.DECODE:
         right, wrong = (

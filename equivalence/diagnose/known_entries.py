@@ -103,7 +103,7 @@ def acceptance(
         stage=cause.stage,
         fault=cause.fault,
         observations=[Observation(difference.case, (difference.actual,)) for difference in listed],
-        still_right=[] if cause.fault else right_in_context(listed, theory, suspect, pair.material),
+        still_right=[] if cause.fault else right_in_context(listed, theory, suspect, pair.facts),
         fingerprints=fingerprints,
         predecessors=_predecessors(cause, stale),
     )

@@ -12,7 +12,7 @@ from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.locate import Hunk
 from equivalence.diagnose.probe import SubjectProbe, widened
 from equivalence.diagnose.shrink import trim
-from equivalence.inputs.material import Material
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases import PHASES
 from equivalence.known.entries import Known
 
@@ -110,12 +110,12 @@ class Listings:
         rest = self.of_entries[entry].without_triggers(failed) if entry in self.of_entries else None
         return [rest] if rest else []
 
-    def resembling(self, root: Difference, suspect: SubjectProbe, material: Material) -> Known | None:
+    def resembling(self, root: Difference, suspect: SubjectProbe, facts: ModelFacts) -> Known | None:
         """No list can hold what another seed will draw. Such a text is accepted if every wrong stretch of it
         shrinks to the stage and the kinds of character of a listed input. Unseeded phases get no such leeway."""
         if not (self.of_entries and root.phase in PHASES and PHASES[root.phase].seeded):
             return None
-        theory, group_of = self._theory, material.alphabet().group_of
+        theory, group_of = self._theory, facts.alphabet().group_of
         accepted = Listing(theory, self._failures, [])
 
         def excused(difference: Difference) -> bool:
@@ -169,7 +169,7 @@ def inputs_to_list(
 
 
 def right_in_context(
-    listed: Sequence[Difference], theory: FaultHypothesis, suspect: SubjectProbe, material: Material
+    listed: Sequence[Difference], theory: FaultHypothesis, suspect: SubjectProbe, facts: ModelFacts
 ) -> list[Case]:
     """Texts that hold a listed input and the ids that it gets wrong, and that the subject gets right."""
     kind = listed[0].case.saying("")
@@ -178,7 +178,7 @@ def right_in_context(
         text = difference.case.text
         texts = [widened(text)]
         if len(text) < _SHORT and not difference.fatal:
-            texts += [near for other in material.alphabet().main for near in (other + text, text + other)]
+            texts += [near for other in facts.alphabet().main for near in (other + text, text + other)]
         ids = {token for expected, _ in theory.hunks(difference) for token in expected}
         at_stake |= dict.fromkeys(map(kind.saying, texts), ids)
     cases = list(at_stake)

@@ -216,23 +216,25 @@ def _label(character: str) -> str:
 
 def _classes_shown(evidence: Evidence, characters: str, also: list[Case]) -> dict[str, str]:
     """Asks the subject about each character in every context, and finds the class that gives those answers."""
-    material = evidence.material
-    probes = {c: [*also, *(Case(glue + c + glue) for glue in material.glues())] for c in characters}
+    facts = evidence.facts
+    probes = {
+        c: [*also, *(Case(separator + c + separator) for separator in facts.separators())] for c in characters
+    }
     cases = [case for row in probes.values() for case in row]
     answers = dict(zip(cases, evidence.ask(cases), strict=True))
-    alphabet = material.alphabet()
+    alphabet = facts.alphabet()
     shown: dict[str, str] = {}
     # The first guess is that nothing is wrong; a group's inert member stands for no literal of the pattern.
     for like in (
         "",
         *dict.fromkeys(
-            alphabet.inert[alphabet.group_of(c)] for c in (*alphabet.main, *alphabet.representatives)
+            alphabet.rarest[alphabet.group_of(c)] for c in (*alphabet.main, *alphabet.representatives)
         ),
     ):
         undecided = [character for character in characters if character not in shown]
         moves = {_label(like): CharSet.of(undecided).labels()} if like and undecided else {}
         oracle = Simulation(
-            material.model, [*evidence.faults, Applied(misclassified, {"taken_for": moves})], fast=False
+            facts.model, [*evidence.faults, Applied(misclassified, {"taken_for": moves})], fast=False
         )
         shown |= {
             c: like for c in undecided if all(oracle.answer(case) == answers[case] for case in probes[c])
@@ -243,11 +245,13 @@ def _classes_shown(evidence: Evidence, characters: str, also: list[Case]) -> dic
 def _fitted_classes(evidence: Evidence) -> Iterator[Parameters]:
     if not evidence.could_be_split or len(evidence.text) > 200:
         return
-    glue = set("".join(evidence.material.glues()))
+    in_use = set("".join(evidence.facts.separators()))
     earlier = [
         applied.parameters["taken_for"] for applied in evidence.faults if applied.fault is misclassified
     ]
-    suspects = "".join(character for character in evidence.suspects if character not in glue)[:_MOST_SUSPECTS]
+    suspects = "".join(character for character in evidence.suspects if character not in in_use)[
+        :_MOST_SUSPECTS
+    ]
     for character in list(dict.fromkeys(evidence.text))[:8]:
         if blamed := _classes_shown(evidence, character, [evidence.case]):
             moves = {

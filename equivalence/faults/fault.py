@@ -9,7 +9,7 @@ from typing import Any
 
 from equivalence.core.case import Case, Op, Output
 from equivalence.core.stage import Stage
-from equivalence.inputs.material import Material
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.model import Model
 
 # Plain JSON and TOML values, since reports and known-difference files store them.
@@ -35,7 +35,7 @@ class Evidence:
     case: Case
     expected: Output
     actual: Output
-    material: Material
+    facts: ModelFacts
     # Puts further cases to the subject.
     ask: Callable[[Sequence[Case]], list[Output]]
     # The other unexplained cases, and the characters that a sweep has blamed among them.
@@ -56,7 +56,7 @@ class Evidence:
             return True
         if not (isinstance(self.expected, list) and isinstance(self.actual, list)):
             return False
-        spell = self.material.reference.token_bytes
+        spell = self.facts.reference.token_bytes
         right, wrong = ([spell(i) for i in ids if isinstance(i, int)] for ids in (self.expected, self.actual))
         rest = iter(b"".join(filter(None, right)))
         return all(wrong) and all(byte in rest for byte in b"".join(filter(None, wrong)))

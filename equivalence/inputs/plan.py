@@ -25,18 +25,18 @@ class Batch:
 
 @dataclass(frozen=True)
 class Sweep:
-    """Each of many characters in one context. A text holds a row of them, with `glue` around each."""
+    """Each of many characters in one context. A text holds a row of them, with `separator` around each."""
 
     rows: Sequence[str]
-    glue: str
+    separator: str
 
     def text(self, row: str) -> str:
-        """`"ab"` with the glue `"'s"` gives `"'sa'sb's"`; a row of one character is that one's own case."""
-        return self.glue + self.glue.join(row) + self.glue
+        """`"ab"` with the separator `"'s"` gives `"'sa'sb's"`; a row of one character is that one's own case."""
+        return self.separator + self.separator.join(row) + self.separator
 
 
 @dataclass(frozen=True)
-class Ladder:
+class SizeSeries:
     """One kind of text at growing sizes. The gate climbs for as long as the subject can keep up."""
 
     label: str
@@ -57,7 +57,7 @@ class Rerun:
     seed: int
 
 
-Item = Batch | Sweep | Ladder | Rerun
+Item = Batch | Sweep | SizeSeries | Rerun
 
 
 @dataclass(frozen=True)
@@ -86,15 +86,17 @@ def plan_hash(plan: Plan) -> str:
     """A hash that is the same for two plans if they ask the same questions."""
     total = hashlib.sha256()
     for item in plan.items:
+        # Stored reports hold these hashes, so a series keeps the name under which it was first hashed.
+        kind = "Ladder" if isinstance(item, SizeSeries) else type(item).__name__
         match item:
             case Batch():
                 settings, texts = [item.special, item.wrap, item.observe], item.texts
             case Sweep():
-                settings, texts = [], [item.glue, *item.rows]
-            case Ladder():
+                settings, texts = [], [item.separator, *item.rows]
+            case SizeSeries():
                 settings, texts = [item.special], [t for size in item.sizes for t in item.texts_at(size)]
             case Rerun():
                 settings, texts = [], item.texts
-        total.update(f"{type(item).__name__} {settings} {len(texts)}".encode())
+        total.update(f"{kind} {settings} {len(texts)}".encode())
         total.update("\0".join(texts).encode(errors="surrogatepass"))
     return total.hexdigest()[:16]

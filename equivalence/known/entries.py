@@ -16,7 +16,7 @@ from equivalence.errors import EquivalenceError, refuse_unknown_keys
 from equivalence.faults import catalogue
 from equivalence.faults.fault import Applied
 from equivalence.files import SHIPPED
-from equivalence.inputs.toml_text import from_toml
+from equivalence.inputs.spelling.toml_text import from_toml
 from equivalence.subjects import Failure, FailureKind, Identity, Subject
 from equivalence.subjects.adapters.serve import release_of
 

@@ -14,7 +14,7 @@ from equivalence.core.stage import Stage
 from equivalence.faults.fault import Applied
 from equivalence.faults.simulation import failure_stage
 from equivalence.files import write_atomically
-from equivalence.inputs.toml_text import toml_source
+from equivalence.inputs.spelling.toml_text import toml_source
 from equivalence.known.entries import FORMAT, Known, Observation, read_text
 from equivalence.subjects import Failure
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from equivalence.inputs.escapes import escape, escape_character, is_hidden, spell
+from equivalence.inputs.spelling.escapes import escape, escape_character, is_hidden, spell
 
 _STRAY_BYTE = re.compile(r"([\udc80-\udcff])")
 _LINK = re.compile(r"https://[\w.-]+(/[\w./#?=&%~+-]*)?", re.ASCII)

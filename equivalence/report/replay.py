@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from os import PathLike, fspath
 
 from equivalence import shell
-from equivalence.inputs.escapes import spell
+from equivalence.inputs.spelling.escapes import spell
 
 _LONGEST_SPELLING = 400
 

@@ -33,7 +33,7 @@ class Judge:
         ]
 
     def _session(self, sessions: Sessions, subject: Subject) -> Session:
-        if isinstance(loaded := sessions.load(subject, self._pair.material.model), Unsupported):
+        if isinstance(loaded := sessions.load(subject, self._pair.facts.model), Unsupported):
             raise SubjectError(f"{subject.spec} refuses a model that it had loaded: {loaded.reason}")
         return sessions.of(subject)
 
@@ -48,7 +48,7 @@ class Judge:
         tallies = [pair.tallies[phase] for phase in pair.phases if phase in pair.tallies]
         if own or any(tally.differences or tally.oracle_differences for tally in tallies):
             # The fast path is an oracle for everyone but itself.
-            reference = Simulation(pair.material.model, fast=not pair.subject.shares_fast_path)
+            reference = Simulation(pair.facts.model, fast=not pair.subject.shares_fast_path)
             with Sessions() as sessions:
                 session = self._session(sessions, pair.subject)
                 rival = self._session(sessions, oracle) if oracle else None
@@ -73,7 +73,7 @@ class Judge:
         pair = self._pair
         replays = [replay(entry, sides.suspect, sides.reference) for entry in own]
         known = [*(replayed.entry for replayed in replays if not replayed.change), *shipped]
-        diagnosis = Diagnosis(pair.material, sides.reference, sides.suspect, known, brief=pair.hopeless)
+        diagnosis = Diagnosis(pair.facts, sides.reference, sides.suspect, known, brief=pair.hopeless)
         diagnosis.run(
             [*differences, *(d for replayed in replays for d in (*replayed.listed, *replayed.spread))]
         )

@@ -9,7 +9,7 @@ from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.probe import SubjectProbe, widened
 from equivalence.diagnose.shrink import trim
 from equivalence.faults.simulation import Simulation
-from equivalence.inputs.plan import Item, Ladder, Sweep
+from equivalence.inputs.plan import Item, SizeSeries, Sweep
 from equivalence.subjects import Session
 
 # A subject that does not survive this is not worth going on with.
@@ -37,7 +37,7 @@ class FatalInput:
 
     def removed_from(self, item: Item) -> Item:
         """The item with a short fatal text taken out of each of its texts, or without those that are too long."""
-        if isinstance(item, Ladder):
+        if isinstance(item, SizeSeries):
             if item.short_pieces and self.survives_words:
                 return item
             return replace(item, texts_at=lambda size: self._safe(item.texts_at(size)))

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-# A ladder stops where its next step is predicted to take longer than this. Time that grows faster than the text
-# gets less, because every further ladder would pay it again.
+# A series stops where its next step is predicted to take longer than this. Time that grows faster than the text
+# gets less, because every further series would pay it again.
 _LINEAR_STEP_SECONDS = 20.0
 _SUPERLINEAR_STEP_SECONDS = 3.0
 _PATIENT_STEP_SECONDS = 120.0
@@ -18,7 +18,7 @@ def too_slow(
 ) -> str | None:
     """The growth so far, in words, if it predicts that this step is too slow.
 
-    `wary` is for a subject that other ladders have shown to be quadratic. `patient` is for the few texts
+    `wary` is for a subject that other series have shown to be quadratic. `patient` is for the few texts
     that a subject should get even if it is slow.
     """
     if not timings:

@@ -68,7 +68,7 @@ class Sessions(ExitStack):
 
     def admit(self, run: Run, pairs: Sequence[Pair]) -> list[Pair]:
         """Loads the pairs' one model. Returns those that can run, and writes down why the others cannot."""
-        model, admitted = pairs[0].material.model, []
+        model, admitted = pairs[0].facts.model, []
         oracle = self.load(run.oracle, model) if run.oracle else None
         for pair in pairs:
             # A built-in engine refuses only what it cannot read. An adapter's refusal is its author's choice.
@@ -128,10 +128,10 @@ class Lane:
             for row, phases in zip(self._rows, self._phases, strict=True):
                 if self._run.stop.is_set():
                     return
-                running, material = sessions.admit(self._run, row), row[0].material
+                running, facts = sessions.admit(self._run, row), row[0].facts
                 # The fast path is an oracle for everyone but itself.
                 reference = Simulation(
-                    material.model, fast=not any(pair.subject.shares_fast_path for pair in row)
+                    facts.model, fast=not any(pair.subject.shares_fast_path for pair in row)
                 )
                 oracle = Oracle(reference, None, None)
                 if self._run.oracle and running and running[0].oracle_identity:
@@ -141,7 +141,7 @@ class Lane:
                 for phase in phases:
                     pairs = [pair for pair in running if phase in pair.phases and not pair.hopeless]
                     if pairs and not self._run.stop.is_set():
-                        plan = plan_of(phase, material, named=self._run.options.names_phase(phase))
+                        plan = plan_of(phase, facts, named=self._run.options.names_phase(phase))
                         inputs = plan_hash(plan)
                         trials = {
                             pair: self._trial(pair, phase, plan, inputs, sessions, oracle) for pair in pairs
@@ -149,7 +149,7 @@ class Lane:
                         lost = self._phase(phase, plan, trials, oracle, _share_of(deadline, steps_left))
                         running = [pair for pair in running if pair not in lost]
                     steps_left -= 1
-                    self._run.phase_done(f"{material.model.name}: {phase}")
+                    self._run.phase_done(f"{facts.model.name}: {phase}")
 
     def _trial(
         self, pair: Pair, phase: str, plan: Plan, inputs: str, sessions: Sessions, oracle: Oracle

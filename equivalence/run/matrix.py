@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import product
 
+from equivalence.inputs.depth import Depth
 from equivalence.inputs.phases import PHASES
 from equivalence.model import Bpe, Model, Origin
 from equivalence.reference.forming import UTF8_BYTES
@@ -25,20 +26,25 @@ def with_vocabulary(model: Model) -> Model:
     )
 
 
-def share_heavy_phases(run: Run, pairs: Sequence[Pair]) -> None:
-    """Of one subject's pairs, leave each heavy phase only to those that bring it a stage not yet tested.
+def deepen_first_models(rows: Sequence[Sequence[Pair]]) -> None:
+    """Gives the first model that each subject has loaded the sweep of all characters and the largest sizes."""
+    firsts = [next((pair for pair in column if pair.identity), None) for column in zip(*rows, strict=True)]
+    for row in rows:
+        if any(pair in firsts for pair in row):
+            facts = row[0].facts.at_depth(Depth.EXHAUSTIVE)
+            for pair in row:
+                pair.facts = facts
 
-    The first model that the subject runs gets the sweep of all characters and the largest sizes.
-    """
+
+def share_heavy_phases(run: Run, pairs: Sequence[Pair]) -> None:
+    """Of one subject's pairs, leave each heavy phase only to those that bring it a stage not yet tested."""
     with Sessions() as sessions:
         running = [pair for pair in pairs if sessions.admit(run, [pair])]
-    for pair in running[:1]:
-        pair.material.thorough = pair.material.exhaustive = True
     for name, phase in PHASES.items():
         tested: set[Hashable] = set()
         for pair in running:
-            if phase.stages and name in pair.phases:
-                stages = phase.stages(pair.material.model)
+            if phase.tested_parts and name in pair.phases:
+                stages = phase.tested_parts(pair.facts.model)
                 if stages <= tested and pair is not running[0] and pair.model_name not in FLAGSHIPS:
                     pair.phases.remove(name)
                     pair.shared.append(name)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from equivalence.core.verdict import Gap, GapKind, Topic, problem
-from equivalence.inputs.material import Material
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.report.records import Finding, Stale
 from equivalence.run.phase_runner import Tally
 from equivalence.subjects import Identity, Subject
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class Pair:
-    material: Material
+    facts: ModelFacts
     subject: Subject
     # The phases to run; and on the embedded matrix, the heavy ones that another model stands in for.
     phases: list[str]
@@ -37,7 +37,7 @@ class Pair:
 
     @property
     def model_name(self) -> str:
-        return self.material.model.name
+        return self.facts.model.name
 
     @property
     def has_problem(self) -> bool:

@@ -13,7 +13,7 @@ from equivalence.compare.tokenizer import ask, case_of, unobserved
 from equivalence.core.case import Case, Op, Output, has_surrogates
 from equivalence.core.verdict import Gap, GapKind, Topic, problem
 from equivalence.faults.fault import Applied
-from equivalence.inputs.plan import Batch, Item, Ladder, Rerun, Sweep
+from equivalence.inputs.plan import Batch, Item, Rerun, SizeSeries, Sweep
 from equivalence.run.growth import too_slow
 from equivalence.subjects import Failure, FailureKind, GaveUp, Session
 
@@ -51,7 +51,7 @@ class PhaseRunner:
     ) -> None:
         """Unless differences are `excusable` by a file of known ones, the first one settles the verdict."""
         self._excusable = excusable
-        self._stopped_ladders = 0
+        self._stopped_series = 0
         self._session = self.session = session
         self._features = features & oracle.features if oracle.features is not None else features
         self._own_features = features
@@ -69,8 +69,8 @@ class PhaseRunner:
                     self._batch(item)
                 case Sweep():
                     self._sweep(item)
-                case Ladder():
-                    self._ladder(item)
+                case SizeSeries():
+                    self._series(item)
                 case Rerun():
                     self._rerun(item)
             self._record_other_failures(found)
@@ -273,27 +273,27 @@ class PhaseRunner:
                 outputs = self._encode(kind, singles)
                 self._record(kind, singles, outputs, self._mismatches(kind, singles, outputs), characters)
 
-    def _ladder(self, ladder: Ladder) -> None:
-        kind = Case("", ladder.special)
-        if not self._can(kind, ladder.required):
+    def _series(self, series: SizeSeries) -> None:
+        kind = Case("", series.special)
+        if not self._can(kind, series.required):
             return
         timings: list[tuple[int, float]] = []
         differed = False
-        for position, size in enumerate(ladder.sizes):
-            texts = ladder.texts_at(size)
+        for position, size in enumerate(series.sizes):
+            texts = series.texts_at(size)
             if not texts or (any(map(has_surrogates, texts)) and not self._has("surrogates")):
                 continue
             if self._out_of_time():
-                self._tally.over_budget += len(ladder.sizes) - position
+                self._tally.over_budget += len(series.sizes) - position
                 return
-            if self._stops_before(ladder, size, len(texts), timings):
+            if self._stops_before(series, size, len(texts), timings):
                 return
             wrong, seconds = self._failures(kind, texts) if differed else self._compare_long(kind, texts)
             self._tally.cases += 0 if differed else len(texts)
             if (
                 any(not isinstance(output, Failure) for output in wrong.values())
                 and size >= _SETTLED_SIZE
-                and not (differed or self._excusable or size == ladder.sizes[-1])
+                and not (differed or self._excusable or size == series.sizes[-1])
             ):
                 differed = True
                 detail = "Where long texts differed, still longer ones were only tried for crashes."
@@ -302,32 +302,34 @@ class PhaseRunner:
             stops = any(
                 is_fatal(out) or (isinstance(out, Failure) and not self._excusable) for out in wrong.values()
             )
-            if stops and size != ladder.sizes[-1] and not ladder.required:
-                detail = f"Stopped {ladder.label} at {size:,} characters, where the subject failed."
-                self._stop_ladder(ladder, size + 1, detail)
+            if stops and size != series.sizes[-1] and not series.required:
+                detail = f"Stopped {series.label} at {size:,} characters, where the subject failed."
+                self._stop_series(series, size + 1, detail)
                 return
 
-    def _stop_ladder(self, ladder: Ladder, size: int, detail: str) -> None:
+    def _stop_series(self, series: SizeSeries, size: int, detail: str) -> None:
         """Records that the steps from `size` on were not run."""
-        kind = GapKind.PROBLEM if ladder.required else GapKind.LIMIT
-        steps = sum(step >= size for step in ladder.sizes)
-        self._tally.gaps[Gap(kind, Topic.LONG_TEXTS, detail, ladder.label, steps)] = None
+        kind = GapKind.PROBLEM if series.required else GapKind.LIMIT
+        steps = sum(step >= size for step in series.sizes)
+        self._tally.gaps[Gap(kind, Topic.LONG_TEXTS, detail, series.label, steps)] = None
 
-    def _stops_before(self, ladder: Ladder, size: int, texts: int, timings: list[tuple[int, float]]) -> bool:
-        patient = ladder.short_pieces or ladder.required
-        wary = self._stopped_ladders >= 2 and not patient
+    def _stops_before(
+        self, series: SizeSeries, size: int, texts: int, timings: list[tuple[int, float]]
+    ) -> bool:
+        patient = series.short_pieces or series.required
+        wary = self._stopped_series >= 2 and not patient
         if too_slow(timings, size, texts, wary=wary, patient=patient) and timings[-1][1] < 1:
             # It may have been a hiccup. Time another text, since the subject may remember the last one.
             last_size, last_seconds = timings.pop()
-            if another := ladder.texts_at(last_size + 3)[:1]:
-                last_seconds = min(last_seconds, self._compare_long(Case("", ladder.special), another)[1])
+            if another := series.texts_at(last_size + 3)[:1]:
+                last_seconds = min(last_seconds, self._compare_long(Case("", series.special), another)[1])
             timings.append((last_size, last_seconds))
         growth = too_slow(timings, size, texts, wary=wary, patient=patient)
         if growth:
-            self._stopped_ladders += 1
-            stopped = f"Stopped {ladder.label} at {timings[-1][0]:,} characters: {growth}."
-            self._stop_ladder(
-                ladder,
+            self._stopped_series += 1
+            stopped = f"Stopped {series.label} at {timings[-1][0]:,} characters: {growth}."
+            self._stop_series(
+                series,
                 size,
                 "Stopped further kinds of long text sooner, for the same reason." if wary else stopped,
             )

@@ -172,7 +172,7 @@ def summarize(
 ) -> Report:
     own_version = version("tokenizer-equivalence")
     cells = list(map(_cell, pairs))
-    models = {pair.model_name: pair.material.model for pair in pairs}
+    models = {pair.model_name: pair.facts.model for pair in pairs}
     findings = [finding for pair in pairs for finding in pair.findings]
     stale = [entry for pair in pairs for entry in pair.stale]
     gaps = [*run_gaps]

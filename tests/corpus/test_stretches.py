@@ -3,7 +3,7 @@
 import pytest
 
 from equivalence.corpus.stretches import Narrower, Stretch
-from equivalence.inputs.cuts import Cuts
+from equivalence.inputs.derived.cuts import Cuts
 from equivalence.subjects import Failure, FailureKind
 from tests.corpus.helpers import BOM_LINE, PROSE, model, subject
 

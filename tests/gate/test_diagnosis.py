@@ -78,10 +78,10 @@ def test_a_fault_outside_the_catalogue_is_described_as_an_edit_of_the_pattern():
 
 
 def test_wrongly_classed_characters_are_one_finding_with_ranges(monkeypatch):
-    def nearby_rows(material):
+    def nearby_rows(facts):
         characters = "".join(map(chr, range(0x2780, 0x2980)))
         rows = [characters[start : start + 128] for start in range(0, len(characters), 128)]
-        return Plan([Sweep(rows, glue) for glue in material.glues()])
+        return Plan([Sweep(rows, separator) for separator in facts.separators()])
 
     monkeypatch.setitem(PHASES, "characters", Phase(nearby_rows))
     braille = port(

@@ -10,7 +10,7 @@ import pytest
 from equivalence import EquivalenceError, check
 from equivalence.commands.diff import compare_text
 from equivalence.inputs.phases import PHASES, Phase
-from equivalence.inputs.plan import Batch, Ladder, Plan, Rerun
+from equivalence.inputs.plan import Batch, Plan, Rerun, SizeSeries
 from equivalence.pytest_plugin import parity_tests
 from equivalence.report.shards import merge_reports
 from equivalence.subjects import Subject
@@ -26,7 +26,7 @@ ITEMS = 2 * [
     Batch(TEXTS, observe=True),
     Batch(["a<|end|>", "b"], special=True),
     Batch(TEXTS, wrap=True),
-    Ladder("runs", lambda size: ["a" * size, "b" * size], [3]),
+    SizeSeries("runs", lambda size: ["a" * size, "b" * size], [3]),
     Rerun(TEXTS, seed=0),
 ]
 

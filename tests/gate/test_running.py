@@ -138,7 +138,7 @@ def test_bad_options_are_refused(options, message):
         check(MODEL, port(), **options)
 
 
-def test_quadratic_growth_stops_a_ladder_and_one_slow_step_does_not():
+def test_quadratic_growth_stops_a_series_and_one_slow_step_does_not():
     assert "power 2.0" in too_slow([(1000, 0.05), (2000, 0.2), (4000, 0.8)], 16_000, 1)
     assert too_slow([(1000, 0.001), (16_000, 0.02), (64_000, 0.08), (256_000, 1.2)], 1_000_000, 1) is None
 

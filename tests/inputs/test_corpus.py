@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from equivalence.errors import EquivalenceError
-from equivalence.inputs import corpus, records, streams
-from equivalence.inputs.corpus import corpus_files, read_documents
+from equivalence.inputs.corpus import corpus_files, read_documents, records, streams
+from equivalence.inputs.corpus import documents as documents_module
 from equivalence.model import Bpe, Model
 from equivalence.model.pattern import O200K
 from equivalence.model.pre_tokenizers import matches_of
@@ -130,7 +130,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
 
 
 def test_text_with_no_safe_cut_is_refused_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(corpus, "MAX_UNCUT", 100)
+    monkeypatch.setattr(documents_module, "MAX_UNCUT", 100)
     assert read(write(tmp_path / "a.txt", b"a" * 100), size=10) == [(1, "a" * 100)]
     with pytest.raises(EquivalenceError, match="more than 100 characters in a row"):
         read(write(tmp_path / "a.txt", b"a" * 101), size=10)

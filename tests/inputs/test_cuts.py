@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from equivalence.inputs.cuts import Cuts
+from equivalence.inputs.derived.cuts import Cuts
 from equivalence.model import AddedToken, Bpe, Model, Pattern, normalizers
 from equivalence.model.pattern import NAMED_PATTERNS, O200K, R50K
 from equivalence.model.pre_tokenizers import ByteLevel, Digits, Metaspace, Split, matches_of

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from equivalence.errors import EquivalenceError
-from equivalence.inputs.escapes import read_spelling, spell
+from equivalence.inputs.spelling.escapes import read_spelling, spell
 from equivalence.render.text import visible, visible_bytes
 from equivalence.report.replay import replay_command
 

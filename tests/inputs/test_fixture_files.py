@@ -7,9 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from equivalence.errors import EquivalenceError
-from equivalence.inputs import fixtures
-from equivalence.inputs.fixtures import Fixture, add_fixture, load_fixtures
-from equivalence.inputs.toml_text import from_toml, to_toml, toml_source
+from equivalence.inputs.fixtures import Fixture, add_fixture, files, load_fixtures
+from equivalence.inputs.spelling.toml_text import from_toml, to_toml, toml_source
 
 CASE = '[[case]]\nname = "one"\nreason = "Why."\ntext = "a b"\n'
 FULL = """# Ours.
@@ -115,7 +114,7 @@ def test_a_name_used_in_two_files_is_refused(tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_FILE_CHARACTERS"])
 def test_a_file_past_a_limit_is_refused(limit, tmp_path, monkeypatch):
-    monkeypatch.setattr(fixtures, limit, 2)
+    monkeypatch.setattr(files, limit, 2)
     with pytest.raises(EquivalenceError, match="over"):
         load_fixtures([saved(tmp_path, CASE)])
 

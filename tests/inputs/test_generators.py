@@ -7,20 +7,20 @@ from math import gcd
 import pytest
 
 from equivalence import Reference, load
-from equivalence.inputs.fragments import fragments, scalars_in
-from equivalence.inputs.material import Material
-from equivalence.inputs.packing import packed
+from equivalence.inputs.derived.competing_merges import CompetingMerges
+from equivalence.inputs.derived.facts import ModelFacts
+from equivalence.inputs.derived.fragments import fragments, scalars_in
 from equivalence.inputs.phases import PHASES
-from equivalence.inputs.plan import Batch, Ladder
-from equivalence.inputs.rivals import Rivals
+from equivalence.inputs.phases.packing import packed
+from equivalence.inputs.plan import Batch, SizeSeries
 from equivalence.model import Bpe, Model
 from equivalence.model.pattern import CL100K
 from equivalence.model.pre_tokenizers import matches_of
 
 
 @cache
-def material(name):
-    return Material(load(name))
+def facts_of(name):
+    return ModelFacts(load(name))
 
 
 def model_of(*merges):
@@ -29,15 +29,17 @@ def model_of(*merges):
 
 
 def test_a_merge_meets_its_nearest_rival_on_either_side():
-    rivals = Rivals(Reference(model_of((b"b", b"x"), (b"a", b"b"), (b"b", b"c"), (b"b", b"d"), (b"z", b"a"))))
-    assert rivals.contests(later=True) == {"abx": 256, "abc": 257}
-    assert rivals.contests(later=False) == {"abx": 256, "abc": 257, "abd": 257, "zab": 257}
-    assert rivals.contests(later=False, within=1) == {"abx": 256, "abc": 257}
+    competing = CompetingMerges(
+        Reference(model_of((b"b", b"x"), (b"a", b"b"), (b"b", b"c"), (b"b", b"d"), (b"z", b"a")))
+    )
+    assert competing.texts(later=True) == {"abx": 256, "abc": 257}
+    assert competing.texts(later=False) == {"abx": 256, "abc": 257, "abd": 257, "zab": 257}
+    assert competing.texts(later=False, within=1) == {"abx": 256, "abc": 257}
 
 
 def test_a_rival_that_the_split_keeps_away_gives_way_to_the_next():
-    rivals = Rivals(Reference(model_of((b"a", b"b"), (b"b", b"1"), (b"b", b"c"))))
-    assert rivals.contests(later=True) == {"abc": 256}
+    competing = CompetingMerges(Reference(model_of((b"a", b"b"), (b"b", b"1"), (b"b", b"c"))))
+    assert competing.texts(later=True) == {"abc": 256}
 
 
 @pytest.mark.parametrize("merge", [(b"\xa4", b"\xed"), (b"a", b"\xe4"), (b"\xbf", b"a"), (b"a", b"\xf4")])
@@ -54,13 +56,13 @@ def test_every_completion_of_a_fragment_holds_its_bytes(merge):
 
 def test_a_boundary_that_only_a_fragment_spans_is_filled():
     model = model_of((b"\xa4", b"\xed"))
-    texts = Material(model).seams().fillings("\u0663\u4e2d")
+    texts = ModelFacts(model).spanning_tokens().fillings("\u0663\u4e2d")
     assert any(text[0].isnumeric() and text[1].isalpha() and b"\xa4\xed" in text.encode() for text in texts)
 
 
 def test_every_case_of_a_contraction_is_walked():
-    (walker,), _ = material("cl100k").walkers()
-    assert set(walker.spellings()) >= {"'ll", "'lL", "'Ll", "'LL", "'vE", "'Re"}
+    (automaton,), _ = facts_of("cl100k").automata()
+    assert set(automaton.spellings()) >= {"'ll", "'lL", "'Ll", "'LL", "'vE", "'Re"}
 
 
 def test_packed_lines_hold_every_text_and_keep_ascii_apart():
@@ -71,17 +73,19 @@ def test_packed_lines_hold_every_text_and_keep_ascii_apart():
 
 
 def test_pieces_come_in_every_short_length_and_in_each_longer_window():
-    ladders = [item for item in PHASES["sizes"].plan(material("cl100k")).items if isinstance(item, Ladder)]
-    (ladder,) = (one for one in ladders if one.label == "pieces like 'a' of many lengths")
-    lengths = {len(text) for size in ladder.sizes for text in ladder.texts_at(size)}
+    all_series = [
+        item for item in PHASES["sizes"].plan(facts_of("cl100k")).items if isinstance(item, SizeSeries)
+    ]
+    (series,) = (one for one in all_series if one.label == "pieces like 'a' of many lengths")
+    lengths = {len(text) for size in series.sizes for text in series.texts_at(size)}
     assert lengths >= set(range(2, 513))
     assert all(lengths & set(range(start, start * 11 // 10)) for start in range(500, 9000, 97))
-    (sensitive,) = (one.texts_at(1031)[0] for one in ladders if one.label == "repeats of sensitive text")
+    (sensitive,) = (one.texts_at(1031)[0] for one in all_series if one.label == "repeats of sensitive text")
     period = sensitive.index(sensitive[:20], 1)
     assert gcd(period * len(sensitive[:period].encode()), 10) == 1
 
 
 def test_the_crowd_holds_words_that_share_a_32_bit_hash():
-    crowd = next(item for item in PHASES["state"].plan(material("cl100k")).items if isinstance(item, Batch))
+    crowd = next(item for item in PHASES["state"].plan(facts_of("cl100k")).items if isinstance(item, Batch))
     words = set("".join(crowd.texts).encode().split())
     assert len({blake2s(word, digest_size=4).digest() for word in words}) < len(words)

@@ -8,15 +8,15 @@ from equivalence import load
 from equivalence.core.case import Case
 from equivalence.faults.catalogue import applied
 from equivalence.faults.simulation import Simulation
-from equivalence.inputs.entries import completions
-from equivalence.inputs.material import Material
+from equivalence.inputs.derived.entries import completions
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases import PHASES
-from equivalence.inputs.plan import Batch, Ladder, Sweep
+from equivalence.inputs.plan import Batch, SizeSeries, Sweep
 
 
 @cache
 def plan(phase, model="cl100k"):
-    return PHASES[phase].plan(Material(load(model)))
+    return PHASES[phase].plan(ModelFacts(load(model)))
 
 
 def cases(phase, model):
@@ -24,7 +24,7 @@ def cases(phase, model):
         match item:
             case Sweep():
                 yield from (Case(item.text(row)) for row in item.rows)
-            case Ladder():
+            case SizeSeries():
                 yield from (Case(text) for size in item.sizes if size < 5000 for text in item.texts_at(size))
             case Batch():
                 yield from (Case(text, item.special, item.wrap) for text in item.texts)

@@ -1,6 +1,6 @@
 import msgspec
 
-from equivalence.inputs.samples import Recipe, Slot, follow, sample_texts
+from equivalence.inputs.fixtures.samples import Recipe, Slot, follow, sample_texts
 from equivalence.unicode import tables
 
 

@@ -8,8 +8,8 @@ import pytest
 from equivalence import Reference, load
 from equivalence.faults.catalogue import CATALOGUE, applied
 from equivalence.faults.simulation import Simulation
-from equivalence.inputs.plan import Batch, Ladder, Plan, Sweep
-from equivalence.inputs.rivals import Rivals
+from equivalence.inputs.derived.competing_merges import CompetingMerges
+from equivalence.inputs.plan import Batch, Plan, SizeSeries, Sweep
 from tools.power import measure as measuring
 from tools.power import mutants, report
 from tools.power.confirm import Checked
@@ -75,7 +75,7 @@ def test_only_what_the_gate_sends_is_recorded():
         Batch(["a", "\ud800"]),
         Batch(["<|endoftext|>"], special=True),
         Sweep(["xy"], "-"),
-        Ladder("run", lambda size: ["q" * size], [2, 3]),
+        SizeSeries("run", lambda size: ["q" * size], [2, 3]),
     )
     assert [list(request.texts) for _, request in traffic(*items)] == [["a"], ["-x-y-"], ["qq"], ["qqq"]]
     assert [
@@ -91,7 +91,7 @@ def test_a_moved_merge_is_served_as_its_model_would_be(moves):
     model = sound("gpt2-style").model
     subject = mutants.moving("gpt2-style", model.bpe.merges, moves)
     served, edited = Simulation(model, [subject.applied]).reference, Reference(subject.as_model(model))
-    texts = list(Rivals(Reference(model)).contests(later=True))
+    texts = list(CompetingMerges(Reference(model)).texts(later=True))
     assert list(map(served.encode, texts)) == list(map(edited.encode, texts))
     requests = traffic(Batch(texts), model="gpt2-style")
     assert first_difference(subject, sound("gpt2-style"), requests) is not None

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from equivalence import formats
 from equivalence.errors import SubjectError
 from equivalence.files import SHIPPED
-from equivalence.inputs.toml_text import from_toml
+from equivalence.inputs.spelling.toml_text import from_toml
 from equivalence.model import Bpe, Model, Origin, Pattern
 from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.pre_tokenizers import matches_of

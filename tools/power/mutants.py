@@ -10,7 +10,7 @@ from equivalence.faults.catalogue import applied
 from equivalence.faults.fault import Applied, Hook, Witness, fault
 from equivalence.faults.reclassify import splits_of
 from equivalence.faults.simulation import Simulation
-from equivalence.inputs.classes import members
+from equivalence.inputs.derived.classes import members
 from equivalence.model import Bpe, Model
 from equivalence.patterns import matcher
 from equivalence.patterns.edits import single_edits

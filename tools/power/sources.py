@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings, strategies
 
 from equivalence.formats import load
 from equivalence.formats.merge_modes import as_merge_list
-from equivalence.inputs.material import Material
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases import PHASES
 from equivalence.inputs.plan import Batch, Plan, batches
 from equivalence.model import Model, Origin
@@ -73,7 +73,7 @@ class Bench:
         self._data = data
         self._cache_folder = cache_folder
         self.model = load_model(data, name)
-        self._material = Material(self.model)
+        self._facts = ModelFacts(self.model)
         self._plans: dict[str, tuple[Traffic, str]] = {}
 
     @cached_property
@@ -85,7 +85,7 @@ class Bench:
 
     def _plan(self, source: str) -> Plan:
         if source in PHASES:
-            return PHASES[source].plan(self._material)
+            return PHASES[source].plan(self._facts)
         if source == "Hypothesis":
             return Plan(list(batches(_hypothesis_texts(self._cache_folder))))
         if source == "vectors":

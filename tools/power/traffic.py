@@ -16,7 +16,7 @@ from equivalence.fast.merger import merge_pieces
 from equivalence.fast.pieces import Pieces, pack, unpack
 from equivalence.fast.vocabulary import compiled_merger
 from equivalence.faults.simulation import Simulation
-from equivalence.inputs.plan import Batch, Item, Ladder, Plan, Sweep
+from equivalence.inputs.plan import Batch, Item, Plan, SizeSeries, Sweep
 from equivalence.model import Model
 from equivalence.reference import Segment, Stages, stages_of
 from equivalence.run.phase_runner import PhaseRunner, Tally
@@ -146,7 +146,7 @@ def _needed(item: Item, features: frozenset[str]) -> frozenset[str]:
     if isinstance(item, Sweep):
         return frozenset()
     idle = {"wrap", "decode"} if not isinstance(item, Batch) else set() if item.observe else {"decode"}
-    if isinstance(item, Batch | Ladder) and not item.special:
+    if isinstance(item, Batch | SizeSeries) and not item.special:
         idle.add("special")
     if isinstance(item, Batch) and not has_surrogates("".join(item.texts)):
         idle.add("surrogates")
@@ -188,7 +188,7 @@ def digest_of(plan: Plan) -> str:
     digest = sha256()
     for item in plan.items:
         fields = dict(vars(item))
-        if isinstance(item, Ladder):
+        if isinstance(item, SizeSeries):
             fields["texts_at"] = list(chain.from_iterable(map(item.texts_at, item.sizes)))
         for value in fields.values():
             text = "\0".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from enum import Enum, auto
 
-from equivalence.inputs.material import Material
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases import (
     boundaries,
     characters,
@@ -14,18 +15,31 @@ from equivalence.inputs.phases import (
     state,
     vocabulary,
 )
+from equivalence.inputs.phases.stored_plans import stored
 from equivalence.inputs.plan import Plan
-from equivalence.inputs.stored_plans import stored
 from equivalence.model import Model
+
+
+class PhaseGroup(Enum):
+    """Phases that share one process of a subject. Groups run side by side, and start in this order."""
+
+    GENERAL = auto()
+    MERGING = auto()
+    CHARACTERS = auto()
 
 
 @dataclass(frozen=True)
 class Phase:
-    plan: Callable[[Material], Plan]
-    # Phases of one lane share a subject's process, in this order. Lanes run side by side.
-    lane: int = 0
-    # For a heavy phase, the stages of a model that it tests. The embedded matrix runs it once for each.
-    stages: Callable[[Model], set[Hashable]] | None = None
+    """One way to choose texts for a model, and how the run should schedule it."""
+
+    plan: Callable[[ModelFacts], Plan]
+    # Within a group, phases run in the order of `PHASES`.
+    group: PhaseGroup = PhaseGroup.GENERAL
+    # For a slow phase: the parts of a model that it tests. When all the embedded models are checked, the phase
+    # skips a model whose parts it has already tested on others.
+    tested_parts: Callable[[Model], set[Hashable]] | None = None
+    # Whether the phase suits a model. On any other it has nothing to check, and is not run.
+    applies_to: Callable[[Model], bool] = lambda _: True
     # Whether the seed chooses its texts.
     seeded: bool = False
 
@@ -37,15 +51,17 @@ FIXTURES = "fixtures"
 PHASES = {
     FIXTURES: Phase(fixtures.plan),
     "properties": Phase(properties.plan, seeded=True),
-    "characters": Phase(stored(characters.plan), lane=1, stages=characters.stages),
-    "boundaries": Phase(stored(boundaries.plan), stages=boundaries.stages),
-    "vocabulary": Phase(stored(vocabulary.plan), lane=2),
+    "characters": Phase(
+        stored(characters.plan), group=PhaseGroup.CHARACTERS, tested_parts=characters.tested_parts
+    ),
+    "boundaries": Phase(stored(boundaries.plan), tested_parts=boundaries.tested_parts),
+    "vocabulary": Phase(stored(vocabulary.plan), group=PhaseGroup.MERGING),
     "specials": Phase(specials.plan),
-    "sizes": Phase(stored(sizes.plan), lane=2, stages=sizes.stages),
-    "state": Phase(stored(state.plan), stages=state.stages),
+    "sizes": Phase(stored(sizes.plan), group=PhaseGroup.MERGING, tested_parts=sizes.tested_parts),
+    "state": Phase(stored(state.plan), tested_parts=state.tested_parts),
 }
 
 
-def plan_of(phase: str, material: Material, *, named: bool) -> Plan:
+def plan_of(phase: str, facts: ModelFacts, *, named: bool) -> Plan:
     """A phase that the user did not name runs only for the sake of their own fixtures."""
-    return PHASES[phase].plan(material) if named else fixtures.own_plan(material)
+    return PHASES[phase].plan(facts) if named else fixtures.own_plan(facts)

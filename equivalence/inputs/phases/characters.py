@@ -5,9 +5,10 @@ from functools import cache
 from itertools import pairwise
 
 from equivalence.core.verdict import Gap, GapKind, Topic
-from equivalence.inputs.classes import members
-from equivalence.inputs.fragments import scalars_in, spellings
-from equivalence.inputs.material import Material
+from equivalence.inputs.depth import Depth
+from equivalence.inputs.derived.classes import members
+from equivalence.inputs.derived.facts import ModelFacts
+from equivalence.inputs.derived.fragments import scalars_in, spellings
 from equivalence.inputs.plan import Item, Plan, Sweep, batches
 from equivalence.model import Model, pre_tokenizers
 from equivalence.model.normalizers import NormalForm
@@ -43,22 +44,22 @@ def _varied() -> CharSet:
     return (~CharSet.of_ranges(insides) | CharSet.of_ranges([*strays, *aliases])) & SCALARS
 
 
-def _sweeps(characters: CharSet, glue: str) -> Iterator[Sweep]:
+def _sweeps(characters: CharSet, separator: str) -> Iterator[Sweep]:
     everyone = members(characters)
     rows = [everyone[start : start + _ROW] for start in range(0, len(everyone), _ROW)]
     for start in range(0, len(rows), _ROWS_IN_A_SWEEP):
-        yield Sweep(rows[start : start + _ROWS_IN_A_SWEEP], glue)
+        yield Sweep(rows[start : start + _ROWS_IN_A_SWEEP], separator)
 
 
-def _beside_fragments(material: Material, characters: CharSet) -> Iterator[Sweep]:
+def _beside_fragments(facts: ModelFacts, characters: CharSet) -> Iterator[Sweep]:
     """Characters that no context can place, beside what makes one token with their first or last bytes."""
-    alphabet, merge = material.alphabet(), material.reference.stages.merge
+    alphabet, merge = facts.alphabet(), facts.reference.stages.merge
     done: set[Hashable] = set()
-    for fragment in material.fragments():
+    for fragment in facts.fragments():
         texts = (text for text in spellings(fragment, alphabet) if fragment.id in merge(text.encode()))
         if fragment.whole == " " or not (text := next(texts, "")):
             continue
-        for points, glue, neighbour in (
+        for points, separator, neighbour in (
             (fragment.before, text[1:], text[1]),
             (fragment.after, text[:-1], text[-2]),
         ):
@@ -67,7 +68,7 @@ def _beside_fragments(material: Material, characters: CharSet) -> Iterator[Sweep
                 and (key := (points, alphabet.group_of(neighbour))) not in done
             ):
                 done.add(key)
-                yield from _sweeps(CharSet.of(scalars_in(points)) & characters, glue)
+                yield from _sweeps(CharSet.of(scalars_in(points)) & characters, separator)
 
 
 def _through_normalizers() -> Iterator[Item]:
@@ -75,14 +76,14 @@ def _through_normalizers() -> Iterator[Item]:
     newest = tables.VERSIONS[-1]
     decomposed = normalize(NormalForm.NFD, "\0".join(members(_varied() - CharSet.of("\0"))), newest)
     yield from batches(part for part in decomposed.split("\0") if len(part) > 1)
-    for glue in ("\u0334 a", " a\u0345"):
-        yield from _sweeps(tables.category("M", newest), glue)
+    for separator in ("\u0334 a", " a\u0345"):
+        yield from _sweeps(tables.category("M", newest), separator)
     yield from _sweeps(tables.category("Lu", newest), " A")
 
 
-def plan(material: Material) -> Plan:
-    alphabet = material.alphabet()
-    swept = SCALARS if material.exhaustive else _varied()
+def plan(facts: ModelFacts) -> Plan:
+    alphabet = facts.alphabet()
+    swept = SCALARS if facts.depth is Depth.EXHAUSTIVE else _varied()
     items: list[Item] = []
     confusions = hidden_confusions = 0
     unplaced = lesser = CharSet()
@@ -92,30 +93,34 @@ def plan(material: Material) -> Plan:
         if member not in alphabet.distinct:
             lesser |= group
             continue
-        glues, alike = material.contexts().cover(member, broad)
+        separators, alike = facts.contexts().cover(member, broad)
         unplaced |= group if alike else CharSet()
         # Being taken for one letter of a contraction is a fault of case folding or of a narrow integer.
-        wrongs = alphabet.distinct if material.thorough else alphabet.main
-        extra, hidden = material.contexts().cover(member, wrongs, glues)
+        wrongs = alphabet.distinct if facts.depth >= Depth.THOROUGH else alphabet.main
+        extra, hidden = facts.contexts().cover(member, wrongs, separators)
         confusions += len(set(wrongs) - {member})
         hidden_confusions += len(hidden)
-        for glue in glues or [" "]:
-            items += _sweeps(group & swept, glue)
-        for glue in extra:
-            items += _sweeps(group & _varied(), glue)
-        if material.thorough and len(group) <= _MOST_ALONE:
-            alone = material.contexts().for_one_alone(member, alike)
-            items += (Sweep(list(members(group)), glue) for glue in alone)
-    for glue in material.glues() if lesser else ():
-        items += _sweeps(lesser & swept, glue)
+        for separator in separators or [" "]:
+            items += _sweeps(group & swept, separator)
+        for separator in extra:
+            items += _sweeps(group & _varied(), separator)
+        if facts.depth >= Depth.THOROUGH and len(group) <= _MOST_ALONE:
+            alone = facts.contexts().for_one_alone(member, alike)
+            items += (Sweep(list(members(group)), separator) for separator in alone)
+    for separator in facts.separators() if lesser else ():
+        items += _sweeps(lesser & swept, separator)
     # A character's own bytes may merge with a space or with its neighbour, and it may start or end a text.
-    if material.thorough:
+    if facts.depth >= Depth.THOROUGH:
         items += _sweeps(swept & (_varied() | _BASIC_PLANE), " ")
-    items += batches(members(_varied() & CharSet((0, 0x110000 if material.exhaustive else 0x800))))
-    items += batches(glue + lone + glue for lone in _SURROGATES for glue in ("", "a", " ", "'s"))
-    if material.exhaustive:
-        items += _beside_fragments(material, unplaced)
-    if material.model.normalizers:
+    items += batches(
+        members(_varied() & CharSet((0, 0x110000 if facts.depth is Depth.EXHAUSTIVE else 0x800)))
+    )
+    items += batches(
+        separator + lone + separator for lone in _SURROGATES for separator in ("", "a", " ", "'s")
+    )
+    if facts.depth is Depth.EXHAUSTIVE:
+        items += _beside_fragments(facts, unplaced)
+    if facts.model.normalizers:
         items += _through_normalizers()
     coverage = {
         "scalar values": len(swept),
@@ -124,11 +129,13 @@ def plan(material: Material) -> Plan:
     }
     thinned = "The insides of long uniform ranges were sampled; name the model to sweep every scalar value."
     return Plan(
-        items, coverage, [] if material.exhaustive else [Gap(GapKind.CHOSEN, Topic.CHARACTERS, thinned)]
+        items,
+        coverage,
+        [] if facts.depth is Depth.EXHAUSTIVE else [Gap(GapKind.CHOSEN, Topic.CHARACTERS, thinned)],
     )
 
 
-def stages(model: Model) -> set[Hashable]:
+def tested_parts(model: Model) -> set[Hashable]:
     """Each normalizer, and each step that consults a table of characters."""
     steps = (step for step in model.pre_tokenizers if not isinstance(step, pre_tokenizers.ByteLevel))
     tested: set[Hashable] = {*(type(step).__name__ for step in steps), *character_classes(model)}

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 from equivalence.core.verdict import Gap, Topic, problem
+from equivalence.inputs.depth import Depth
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.fixtures import Fixture, load_fixtures
-from equivalence.inputs.material import Material
-from equivalence.inputs.plan import Item, Ladder, Plan, batches
-from equivalence.inputs.samples import sample_texts
+from equivalence.inputs.fixtures.samples import sample_texts
+from equivalence.inputs.plan import Item, Plan, SizeSeries, batches
 
 # A longer text is approached step by step, so that it cannot stall a quadratic subject.
 _LONG = 1024
@@ -22,8 +23,8 @@ def _sample_lines() -> list[str]:
     ]
 
 
-def _contradiction(material: Material, fixture: Fixture) -> str | None:
-    name, reference = material.model.name, material.reference
+def _contradiction(facts: ModelFacts, fixture: Fixture) -> str | None:
+    name, reference = facts.model.name, facts.reference
     if name in fixture.ids:
         ids = reference.encode(fixture.text, fixture.special, fixture.wrap)
         if ids != list(fixture.ids[name]):
@@ -40,7 +41,7 @@ def _prefix(text: str, size: int) -> list[str]:
 
 
 def _items(fixtures: Sequence[Fixture], *, required: bool) -> list[Item]:
-    ladders: list[Item] = []
+    all_series: list[Item] = []
     by_mode = defaultdict(list)
     for fixture in fixtures:
         size = len(fixture.text)
@@ -49,38 +50,44 @@ def _items(fixtures: Sequence[Fixture], *, required: bool) -> list[Item]:
         else:
             steps = sorted({*(size >> shift for shift in range(0, 20, 2) if size >> shift > _LONG // 4)})
             texts_at = partial(_prefix, fixture.text)
-            ladders.append(Ladder(f"fixture {fixture.name}", texts_at, steps, fixture.special, required))
+            all_series.append(
+                SizeSeries(f"fixture {fixture.name}", texts_at, steps, fixture.special, required)
+            )
     return [
         *(
             batch
             for (special, wrap), texts in sorted(by_mode.items())
             for batch in batches(texts, special=special, wrap=wrap, observe=True, required=required)
         ),
-        *ladders,
+        *all_series,
     ]
 
 
-def _contradictions(material: Material, fixtures: Sequence[Fixture]) -> list[Gap]:
+def _contradictions(facts: ModelFacts, fixtures: Sequence[Fixture]) -> list[Gap]:
     return [
         problem(f"Fixture {fixture.name!r} in {fixture.source} {contradiction}.", Topic.FIXTURES)
         for fixture in fixtures
-        if (contradiction := _contradiction(material, fixture))
+        if (contradiction := _contradiction(facts, fixture))
     ]
 
 
-def own_plan(material: Material) -> Plan:
+def own_plan(facts: ModelFacts) -> Plan:
     """The user's fixtures alone, for a run whose --phase leaves this phase out."""
-    own = [fixture for fixture in material.user_fixtures if fixture.runs_on(material.model.name)]
-    return Plan(_items(own, required=True), {"own fixtures": len(own)}, _contradictions(material, own))
+    own = [fixture for fixture in facts.user_fixtures if fixture.runs_on(facts.model.name)]
+    return Plan(_items(own, required=True), {"own fixtures": len(own)}, _contradictions(facts, own))
 
 
-def plan(material: Material) -> Plan:
-    model, own = material.model, own_plan(material)
+def plan(facts: ModelFacts) -> Plan:
+    model, own = facts.model, own_plan(facts)
     # A shipped fixture speaks of embedded models, and a user's file may have the same name as one.
     shipped = [f for f in load_fixtures() if not f.only or (model.origin.embedded and model.name in f.only)]
     lines = _sample_lines()
     return Plan(
-        [*own.items, *_items(shipped, required=False), *batches(lines if material.thorough else lines[::8])],
+        [
+            *own.items,
+            *_items(shipped, required=False),
+            *batches(lines if facts.depth >= Depth.THOROUGH else lines[::8]),
+        ],
         {"fixtures": len(shipped), **own.coverage},
-        [*_contradictions(material, shipped if model.origin.embedded else []), *own.gaps],
+        [*_contradictions(facts, shipped if model.origin.embedded else []), *own.gaps],
     )

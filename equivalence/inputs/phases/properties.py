@@ -1,11 +1,12 @@
 """`properties`: texts that Hypothesis draws from the model's own classes and tokens."""
 
-from equivalence.inputs.material import Material
+from equivalence.inputs.depth import Depth
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.plan import Plan, batches
 
 
-def plan(material: Material) -> Plan:
+def plan(facts: ModelFacts) -> Plan:
     from equivalence.inputs.strategies import draw_texts
 
-    texts = draw_texts(material.model, material.seed, 2000 if material.thorough else 300)
+    texts = draw_texts(facts.model, facts.seed, 2000 if facts.depth >= Depth.THOROUGH else 300)
     return Plan([*batches(texts, observe=True), *batches(texts[::4], special=True)])

@@ -6,8 +6,9 @@ from math import gcd
 from random import Random
 
 from equivalence.core.verdict import Gap, GapKind, Topic
-from equivalence.inputs.material import Material
-from equivalence.inputs.plan import Item, Ladder, Plan, batches
+from equivalence.inputs.depth import Depth
+from equivalence.inputs.derived.facts import ModelFacts
+from equivalence.inputs.plan import Item, Plan, SizeSeries, batches
 from equivalence.model import Model
 
 MILLION = 1_000_000
@@ -84,7 +85,7 @@ def _growing(start: int, stop: int, percent: int) -> Iterator[int]:
 
 
 def _every_length(unit: str, lengths: Sequence[int], size: int) -> list[str]:
-    """One step of a ladder that doubles: the lengths above half of `size`. Each text starts alike, with a tie."""
+    """One step of a series that doubles: the lengths above half of `size`. Each text starts alike, with a tie."""
     return [_repeated(unit, length) for length in lengths if size // 2 < length <= size]
 
 
@@ -99,11 +100,11 @@ def _around(unit: str, tail: str, size: int) -> list[str]:
     return [_repeated(unit, length) + tail for length in lengths]
 
 
-def _unbroken(material: Material, member: str) -> str:
+def _unbroken(facts: ModelFacts, member: str) -> str:
     """Entries of one group back to back, some of them repeated, so that the merges vary and ties occur."""
-    alphabet, random = material.alphabet(), Random(0)
+    alphabet, random = facts.alphabet(), Random(0)
     inside = str.maketrans(dict.fromkeys(" ", ""))
-    stripped = (entry.translate(inside) for entry in list(material.entries().values())[:20_000])
+    stripped = (entry.translate(inside) for entry in list(facts.entries().values())[:20_000])
     group = alphabet.groups[alphabet.group_of(member)]
     ascii_lower = member.isascii() and member.islower()
     parts = [
@@ -127,9 +128,9 @@ def _shifted(unit: str, size: int) -> list[str]:
     return [_repeated(unit, size + shift)[shift:] for shift in range(1 if size > 20_000 else 3)]
 
 
-def plan(material: Material) -> Plan:
-    thorough, exhaustive = material.thorough, material.exhaustive
-    runs = list(dict.fromkeys([*_COMMON_RUNS, *(material.alphabet().main if thorough else ()), "\U0001f600"]))
+def plan(facts: ModelFacts) -> Plan:
+    thorough, exhaustive = facts.depth >= Depth.THOROUGH, facts.depth is Depth.EXHAUSTIVE
+    runs = list(dict.fromkeys([*_COMMON_RUNS, *(facts.alphabet().main if thorough else ()), "\U0001f600"]))
     short = [size for size in _THRESHOLDS if size <= 4096 and (thorough or size in (256, 512, 1024))]
     medium = [*short, 16_411, 65_543] if exhaustive else short
     long = [*_THRESHOLDS, *_LARGE] if exhaustive else short
@@ -139,8 +140,8 @@ def plan(material: Material) -> Plan:
         *batches(_slid(("q", "of it "), range(132)) if thorough else _slid(("of it ",), range(56, 66))),
     ]
 
-    def ladder(label: str, texts_at: Callable[[int], Sequence[str]], sizes: Sequence[int]) -> None:
-        items.append(Ladder(label, texts_at, sizes))
+    def add_series(label: str, texts_at: Callable[[int], Sequence[str]], sizes: Sequence[int]) -> None:
+        items.append(SizeSeries(label, texts_at, sizes))
 
     for member in runs:
         sizes = (
@@ -150,10 +151,10 @@ def plan(material: Material) -> Plan:
             if member in _COMMON_RUNS and exhaustive
             else medium
         )
-        ladder(f"a run of {member!a}", partial(_around, member, "x" if member.isspace() else ""), sizes)
+        add_series(f"a run of {member!a}", partial(_around, member, "x" if member.isspace() else ""), sizes)
     for member, sizes in (("a", long), (".", medium), ("\u4e2d", medium)):
-        piece = _unbroken(material, member)
-        ladder(f"an unbroken piece like {member!a}", partial(_around, piece, ""), sizes)
+        piece = _unbroken(facts, member)
+        add_series(f"an unbroken piece like {member!a}", partial(_around, piece, ""), sizes)
         if exhaustive:
             # An algorithm may serve a window of lengths that has no round number in it.
             between = (
@@ -162,17 +163,19 @@ def plan(material: Material) -> Plan:
                 else range(2, 180)
             )
             steps = [2**power for power in range(1, (between[-1] - 1).bit_length() + 1)]
-            ladder(f"pieces like {member!a} of many lengths", partial(_every_length, piece, between), steps)
+            add_series(
+                f"pieces like {member!a} of many lengths", partial(_every_length, piece, between), steps
+            )
     edges = [1031, 4099, 16_411, 65_543, 262_151, _PAST_A_MEBIBYTE] if exhaustive else [1031, 4099]
-    items.append(Ladder("ordinary words", partial(_shifted, _WORDS), edges, short_pieces=True))
+    items.append(SizeSeries("ordinary words", partial(_shifted, _WORDS), edges, short_pieces=True))
     for unit in _NO_SAFE_CUT:
-        ladder(f"repeats of {unit!a}", partial(_shifted, unit), edges)
-    ladder("repeats of sensitive text", partial(_shifted, _all_sensitive()), edges)
+        add_series(f"repeats of {unit!a}", partial(_shifted, unit), edges)
+    add_series("repeats of sensitive text", partial(_shifted, _all_sensitive()), edges)
     shortened = "Texts stopped at about 4,000 characters; name the model to go to a million."
     return Plan(items, gaps=[] if exhaustive else [Gap(GapKind.CHOSEN, Topic.LONG_TEXTS, shortened)])
 
 
-def stages(model: Model) -> set[Hashable]:
+def tested_parts(model: Model) -> set[Hashable]:
     bpe = model.bpe
     merging = (bpe.merges is None, bpe.byte_level, bpe.byte_fallback)
     steps = {type(step).__name__ for step in (*model.normalizers, *model.pre_tokenizers)}

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
-from equivalence.inputs.material import Material
+from equivalence.inputs.depth import Depth
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.plan import Plan, batches
 
 # An implementation may know these even though its model does not.
@@ -46,12 +47,14 @@ def _in_depth(content: str, others: Sequence[str]) -> Iterator[str]:
     yield from (content.upper(), content.lower(), content * 3, content * 40)
 
 
-def plan(material: Material) -> Plan:
-    added = material.model.added_tokens
+def plan(facts: ModelFacts) -> Plan:
+    added = facts.model.added_tokens
     contents = list(dict.fromkeys(token.content for token in added))
     # One token for each combination of flags, and a few more; every token gets the brief treatment.
     by_flags = {replace(token, content="", id=0): token.content for token in added}
-    chosen = list(dict.fromkeys([*by_flags.values(), *contents[: _IN_DEPTH if material.thorough else 1]]))
+    chosen = list(
+        dict.fromkeys([*by_flags.values(), *contents[: _IN_DEPTH if facts.depth >= Depth.THOROUGH else 1]])
+    )
     overlaps = [
         first + second[size:]
         for first, second in product(contents[:100], repeat=2)

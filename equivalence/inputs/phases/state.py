@@ -5,7 +5,8 @@ from random import Random
 
 import numpy as np
 
-from equivalence.inputs.material import Material
+from equivalence.inputs.depth import Depth
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.plan import Batch, Plan, Rerun
 from equivalence.model import Model
 
@@ -24,7 +25,7 @@ _COLLISIONS = (
 )
 _KEY_LENGTHS = (3, 4, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257)
 # Among so many, about six pairs share any 32-bit hash.
-_CROWD = (480, 480)
+_DISTINCT_WORDS = (480, 480)
 
 
 def _near_twins(word: str) -> Iterator[str]:
@@ -45,17 +46,17 @@ def _near_twins(word: str) -> Iterator[str]:
     )
 
 
-def _crowd() -> list[str]:
+def _distinct_words() -> list[str]:
     """Lines of distinct words, all of one length, since a cache that trusts a hash may still compare lengths."""
-    lines, words = _CROWD
+    lines, words = _DISTINCT_WORDS
     letters = np.frombuffer(Random(0).randbytes(lines * words * 8), np.uint8) % 26 + ord("a")
     letters[::8] = ord(" ")
     return [line.tobytes().decode() for line in letters.reshape(lines, -1)]
 
 
-def plan(material: Material) -> Plan:
+def plan(facts: ModelFacts) -> Plan:
     random = Random(0)
-    entries = list(material.entries().values()) or ["a"]
+    entries = list(facts.entries().values()) or ["a"]
     texts = ["", *_COLLISIONS]
     for length in _KEY_LENGTHS:
         for _ in range(3):
@@ -65,13 +66,17 @@ def plan(material: Material) -> Plan:
         texts += (word[:position] + "z" + word[position + 1 :] for position in range(length))
     # A key padded with zero bytes cannot tell these apart.
     texts += (text for count in range(18) for text in ("!?" + "\0" * count, "\0" * count + "!?"))
-    texts += (token.content for token in material.model.added_tokens[:20])
+    texts += (token.content for token in facts.model.added_tokens[:20])
     texts += ("".join(random.choices(entries, k=random.randint(1, 12))) for _ in range(500))
-    rerun = Rerun(list(dict.fromkeys(texts if material.thorough else texts[:150] + texts[-150:])), seed=0)
+    rerun = Rerun(
+        list(dict.fromkeys(texts if facts.depth >= Depth.THOROUGH else texts[:150] + texts[-150:])), seed=0
+    )
     # After the crowd, whatever the cache has evicted is asked for again.
-    return Plan([rerun, Batch(_crowd()), Batch(rerun.texts)] if material.exhaustive else [rerun])
+    return Plan(
+        [rerun, Batch(_distinct_words()), Batch(rerun.texts)] if facts.depth is Depth.EXHAUSTIVE else [rerun]
+    )
 
 
-def stages(model: Model) -> set[Hashable]:
+def tested_parts(model: Model) -> set[Hashable]:
     bpe = model.bpe
     return {(bpe.merges is None, bpe.byte_level, bpe.whole_piece_lookup, bool(model.normalizers))}

@@ -3,46 +3,47 @@
 from collections.abc import Container, Iterable, Iterator, Sequence
 from random import Random
 
-from equivalence.inputs.entries import space_marker
-from equivalence.inputs.material import Material
+from equivalence.inputs.depth import Depth
+from equivalence.inputs.derived.competing_merges import CompetingMerges
+from equivalence.inputs.derived.entries import space_marker
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.plan import Plan, batches
-from equivalence.inputs.rivals import Rivals
 
 _PAIRS = 10_000
 # How near in rank the rivals are that meet again inside long pieces, and inside pieces of several lengths.
 _CLOSE_RANKS = (500, 16)
 
 
-def _inside_longer_pieces(material: Material, built: Container[int]) -> Iterator[str]:
+def _inside_longer_pieces(facts: ModelFacts, built: Container[int]) -> Iterator[str]:
     """Whole-piece lookup answers for an entry that stands alone. Here the merges must build it, if no contest has."""
-    alphabet, model = material.alphabet(), material.model
-    inert = {
-        character: alphabet.inert[alphabet.group_of(character)]
-        for entry in material.entries().values()
+    alphabet, model = facts.alphabet(), facts.model
+    rarest = {
+        character: alphabet.rarest[alphabet.group_of(character)]
+        for entry in facts.entries().values()
         for character in (entry[0], entry[-1])
     }
     positional = model.bpe.continuing_prefix or model.bpe.end_of_word_suffix or space_marker(model)
-    for token_id, entry in material.entries().items():
+    for token_id, entry in facts.entries().items():
         if token_id not in built:
-            yield entry + inert[entry[-1]]
+            yield entry + rarest[entry[-1]]
         if positional or not entry[-1].isalpha():
-            yield inert[entry[0]] + entry
+            yield rarest[entry[0]] + entry
         if positional:
             yield entry.removeprefix(" ")
 
 
-def _ties(rivals: Rivals) -> Iterator[str]:
+def _ties(competing: CompetingMerges) -> Iterator[str]:
     """Runs of a token that merges with itself, where only the leftmost rule decides."""
-    for left, right in rivals.merges:
+    for left, right in competing.merges:
         if left == right:
-            yield from (rivals.spell([left] * count) for count in (3, 5, 6, 7, 9))
+            yield from (competing.spell([left] * count) for count in (3, 5, 6, 7, 9))
 
 
-def _in_long_pieces(material: Material, contests: Iterable[str], counts: Iterable[int]) -> Iterator[str]:
-    """Many contests in one word, kept apart by a rare letter: a long piece may get another algorithm."""
-    alphabet = material.alphabet()
-    rare = alphabet.inert[alphabet.group_of("a")]
-    words = [word for word in contests if word.isalpha() and word == word.lower()]
+def _in_long_pieces(facts: ModelFacts, competitions: Iterable[str], counts: Iterable[int]) -> Iterator[str]:
+    """Many competitions in one word, kept apart by a rare letter: a long piece may get another algorithm."""
+    alphabet = facts.alphabet()
+    rare = alphabet.rarest[alphabet.group_of("a")]
+    words = [word for word in competitions if word.isalpha() and word == word.lower()]
     for count in counts:
         yield from (rare.join(words[start : start + count]) for start in range(0, len(words), count))
 
@@ -54,26 +55,26 @@ def _pairs(entries: Sequence[str]) -> Iterator[str]:
         yield random.choice(entries) + random.choice(entries).lstrip(" ") + random.choice(entries).lstrip(" ")
 
 
-def plan(material: Material) -> Plan:
-    entries = list(material.entries().values())
-    rivals = Rivals(material.reference)
-    won = rivals.contests(later=True) | rivals.contests(later=False)
-    contests = [*won, *filter(None, _ties(rivals))]
+def plan(facts: ModelFacts) -> Plan:
+    entries = list(facts.entries().values())
+    competing = CompetingMerges(facts.reference)
+    won = competing.texts(later=True) | competing.texts(later=False)
+    competitions = [*won, *filter(None, _ties(competing))]
     built = set(won.values())
     stride = 1 + len(entries) // 4000
     items = [
         *batches(entries[::stride], observe=True),
         *batches(entry for index, entry in enumerate(entries) if index % stride),
-        *batches([*_inside_longer_pieces(material, built), *contests, *_pairs(entries)]),
+        *batches([*_inside_longer_pieces(facts, built), *competitions, *_pairs(entries)]),
     ]
-    if material.thorough:
-        close, closest = (rivals.contests(later=True, within=ranks) for ranks in _CLOSE_RANKS)
+    if facts.depth >= Depth.THOROUGH:
+        close, closest = (competing.texts(later=True, within=ranks) for ranks in _CLOSE_RANKS)
         items += batches(
-            [*_in_long_pieces(material, close, [100]), *_in_long_pieces(material, closest, [4, 10, 30])]
+            [*_in_long_pieces(facts, close, [100]), *_in_long_pieces(facts, closest, [4, 10, 30])]
         )
     coverage = {
-        "entries": len(material.model.bpe.tokens),
+        "entries": len(facts.model.bpe.tokens),
         "entries that a text can hold": len(entries),
-        "competing merges and ties": len(contests),
+        "competing merges and ties": len(competitions),
     }
     return Plan(items, coverage)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from equivalence.errors import EquivalenceError, suggestion
-from equivalence.inputs.streams import BLOCK_BYTES, COMPRESSIONS, text_blocks, undecodable
+from equivalence.inputs.corpus.streams import BLOCK_BYTES, COMPRESSIONS, text_blocks, undecodable
 
 # In bytes for JSON Lines, and in characters for JSON.
 MAX_RECORD = 1 << 26

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equivalence.inputs.classes import Alphabet
+from equivalence.inputs.derived.classes import Alphabet
 from equivalence.reference import Reference
 
 _CONTINUATIONS = bytes(range(0x80, 0xC0))

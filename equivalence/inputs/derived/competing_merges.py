@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from equivalence.inputs.entries import completions, space_marker
+from equivalence.inputs.derived.entries import completions, space_marker
 from equivalence.reference import Reference
 
 Numbers = NDArray[np.int64]
@@ -19,7 +19,7 @@ _ROUNDS = 4
 _FAR = 1 << 40
 
 
-class Rivals:
+class CompetingMerges:
     def __init__(self, reference: Reference) -> None:
         from equivalence.fast import FastEncoder
         from equivalence.fast.listing import merge_ids
@@ -54,7 +54,7 @@ class Rivals:
         unbroken: NDArray[np.bool_] = np.diff(pieces.firsts[np.append(0, counts.cumsum())]) == 1
         return formed & unbroken
 
-    def contests(self, *, later: bool, within: int = _FAR - 1) -> dict[str, int]:
+    def texts(self, *, later: bool, within: int = _FAR - 1) -> dict[str, int]:
         """For each merge a text against a later rival or an earlier one, with the id that the winner makes."""
         left, right, ranks = self._left, self._right, np.arange(len(self._left))
         step = 1 if later else -1
@@ -71,10 +71,10 @@ class Rivals:
             distances = np.where(exists, abs((key & 0xFFFFFFFF) - ranks), _FAR)
             near = distances.min(axis=0) <= within
             ranks, sides = ranks[near], distances.argmin(axis=0)[near]
-            rivals = ranks + step * distances.min(axis=0)[near]
-            first, second = np.where(sides, [rivals, ranks], [ranks, rivals])
+            others = ranks + step * distances.min(axis=0)[near]
+            first, second = np.where(sides, [others, ranks], [ranks, others])
             triples = zip(left[first].tolist(), right[first].tolist(), right[second].tolist(), strict=True)
-            texts, winners = list(map(self.spell, triples)), np.minimum(ranks, rivals)
+            texts, winners = list(map(self.spell, triples)), np.minimum(ranks, others)
             shown = self._formed(texts, winners)
             rows = zip(texts, self._made[winners].tolist(), shown.tolist(), strict=True)
             found.update((text, made) for text, made, formed in rows if formed)

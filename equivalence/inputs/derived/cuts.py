@@ -30,7 +30,7 @@ from equivalence.unicode.tables import WHITE_SPACE
 _LOCAL_NORMALIZERS = (normalizers.Normalize, normalizers.Lowercase, normalizers.StripAccents)
 # The space, the line feed and the ideographs of Unicode 1.1: none has a case or a decomposition, or is part
 # of one that composes.
-_INERT = re.compile("[ \n\u4e00-\u9fa5]")
+_UNCHANGED = re.compile("[ \n\u4e00-\u9fa5]")
 _ANY = re.compile(".", re.DOTALL)
 _LOOK_BACK = 64
 
@@ -68,7 +68,7 @@ class Cuts:
         if not self._possible:
             return None
         normalized = bool(self._model.normalizers)
-        for match in (_INERT if normalized else _ANY).finditer(text, max(start, 1)):
+        for match in (_UNCHANGED if normalized else _ANY).finditer(text, max(start, 1)):
             at = match.start()
             if self._is_safe(text[at - 1], text[at]) and (not normalized or self._stays_safe(text, at)):
                 return at
@@ -89,13 +89,13 @@ class Cuts:
             context, length = text[-_LOOK_BACK:], length + len(text) - start
 
     def _stays_safe(self, text: str, at: int) -> bool:
-        """Normalizing may change the character on the left. That starts afresh at any inert character, and
+        """Normalizing may change the character on the left. That starts afresh at any rarest character, and
         at any place after it where an added token ends."""
         for start in range(at - 1, max(at - _LOOK_BACK, 0) - 1, -1):
             left = normalize(self._model, text[start:at])[-1:]
             if not left or text[start] not in SCALARS or not self._is_safe(left, text[at]):
                 return False
-            if _INERT.match(text, start):
+            if _UNCHANGED.match(text, start):
                 return True
         return False
 

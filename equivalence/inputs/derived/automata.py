@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import product
 
 from equivalence.errors import InexpressibleError
-from equivalence.inputs.classes import Alphabet
+from equivalence.inputs.derived.classes import Alphabet
 from equivalence.model import Model
 from equivalence.patterns import Automaton, automaton
 from equivalence.reference.split import as_splits
@@ -16,7 +16,7 @@ _MOST_SPELLINGS = 150
 _MOST_TRANSITIONS = 3000
 
 
-class Walker:
+class SplitAutomaton:
     """One automaton, read with the characters of an alphabet whose groups refine the automaton's own."""
 
     def __init__(self, machine: Automaton, alphabet: Alphabet) -> None:
@@ -113,16 +113,16 @@ class Walker:
         return chosen
 
 
-def walkers(model: Model, alphabet: Alphabet) -> tuple[list[Walker], list[str]]:
-    """A walker for each cut of the model that has an automaton, and why each of the others has none."""
+def split_automata(model: Model, alphabet: Alphabet) -> tuple[list[SplitAutomaton], list[str]]:
+    """A automaton for each cut of the model that has an automaton, and why each of the others has none."""
     found, reasons = [], []
     for step in model.pre_tokenizers:
         for split in as_splits(step, model.unicode) or ():
             try:
-                walker = Walker(automaton(split.pattern, model.unicode.regex), alphabet)
-                if len(walker.paths) * len(walker.letters) > _MOST_TRANSITIONS:
+                explored = SplitAutomaton(automaton(split.pattern, model.unicode.regex), alphabet)
+                if len(explored.paths) * len(explored.letters) > _MOST_TRANSITIONS:
                     raise InexpressibleError(f"Its automaton has over {_MOST_TRANSITIONS:,} transitions.")
-                found.append(walker)
+                found.append(explored)
             except InexpressibleError as error:
                 reasons.append(str(error))
     return found, reasons

@@ -9,22 +9,22 @@ from itertools import pairwise
 
 import numpy as np
 
-from equivalence.inputs.classes import Alphabet, code_points
-from equivalence.inputs.fragments import Fragment, spellings
+from equivalence.inputs.derived.classes import Alphabet, code_points
+from equivalence.inputs.derived.fragments import Fragment, spellings
 from equivalence.unicode.charset import CODE_POINTS
 
 _LONGEST_TOKEN = 12
 
 # One side of a seam: a character itself, or any member of the group with that number.
-Side = str | int
+Neighbour = str | int
 
 
-class Seams:
+class SpanningTokens:
     """For two neighbours, the shortest tokens that hold them; among those, the ones merged earliest."""
 
     def __init__(self, alphabet: Alphabet, entries: Iterable[str], exact: Iterable[str], depth: int) -> None:
         self._alphabet = alphabet
-        self.tokens: dict[tuple[Side, Side], list[str]] = {}
+        self.tokens: dict[tuple[Neighbour, Neighbour], list[str]] = {}
         tokens = sorted((entry for entry in entries if 1 < len(entry) <= _LONGEST_TOKEN), key=len)
         points = code_points("".join(tokens)).astype(np.int64)
         owners = np.repeat(np.arange(len(tokens)), [len(token) for token in tokens])
@@ -43,7 +43,9 @@ class Seams:
             early = np.ones(len(keys), dtype=bool)
             early[depth:] = keys[depth:] != keys[:-depth]
             for key, holder in zip(keys[early].tolist(), holders[early].tolist(), strict=True):
-                self.tokens.setdefault((_side(key >> 32), _side(key & 0xFFFFFFFF)), []).append(tokens[holder])
+                self.tokens.setdefault((_neighbour(key >> 32), _neighbour(key & 0xFFFFFFFF)), []).append(
+                    tokens[holder]
+                )
 
     def add_fragments(self, fragments: Iterable[Fragment], merge: Callable[[bytes], Sequence[int]]) -> None:
         """For the groups that no whole token spans."""
@@ -60,7 +62,7 @@ class Seams:
             left = right - 1
             before, after = walk[:left], walk[right + 1 :]
             if pinned in (left, right):
-                key: tuple[Side, Side] = (
+                key: tuple[Neighbour, Neighbour] = (
                     (walk[left], groups[right]) if pinned == left else (groups[left], walk[right])
                 )
                 for token in self.tokens.get(key, ()):
@@ -77,5 +79,5 @@ class Seams:
         return list(dict.fromkeys(tokens[0] for tokens in found if tokens))
 
 
-def _side(number: int) -> Side:
+def _neighbour(number: int) -> Neighbour:
     return chr(number) if number < CODE_POINTS else number - CODE_POINTS

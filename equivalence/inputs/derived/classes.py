@@ -42,7 +42,7 @@ def common_classes(version: int) -> tuple[CharSet, ...]:
 
 
 @cache
-def newcomers() -> str:
+def newly_assigned() -> str:
     """From each Unicode version a few characters that it added: they date an implementation's tables."""
     found = []
     for version in tables.VERSIONS[1:]:
@@ -76,13 +76,13 @@ class Alphabet:
         return chr(max(best, key=self._uses.__getitem__))
 
     @cached_property
-    def inert(self) -> list[str]:
+    def rarest(self) -> list[str]:
         """For each group the member least likely to merge with a neighbour: it makes a piece longer, no more."""
-        inert = []
+        rarest = []
         for group in self.groups:
             sample = code_points(members(CharSet(group.edges[:40]))[:2000])
-            inert.append(chr(sample[self._uses[sample].argmin()]))
-        return inert
+            rarest.append(chr(sample[self._uses[sample].argmin()]))
+        return rarest
 
     @cached_property
     def main(self) -> list[str]:

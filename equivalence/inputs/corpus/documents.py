@@ -14,9 +14,9 @@ from os import PathLike
 from pathlib import Path
 
 from equivalence.errors import EquivalenceError
-from equivalence.inputs.cuts import Cuts
-from equivalence.inputs.records import json_lines, json_values, parquet_rows
-from equivalence.inputs.streams import COMPRESSIONS, opened, text_blocks
+from equivalence.inputs.corpus.records import json_lines, json_values, parquet_rows
+from equivalence.inputs.corpus.streams import COMPRESSIONS, opened, text_blocks
+from equivalence.inputs.derived.cuts import Cuts
 from equivalence.model import Model
 
 CHUNK_CHARACTERS = 1 << 20
