@@ -63,6 +63,10 @@ def answer_encode(texts, encode):
                 results.pop()
             case "crash in bulk" if len(texts) > 1:
                 os._exit(4)
+            case "hang in bulk" if len(texts) > 1:
+                time.sleep(600)
+            case "refuse in bulk" if len(texts) > 1:
+                return {"unsupported": "one text at a time"}
     return {"results": results}
 
 

@@ -37,7 +37,10 @@ def test_a_wrong_digit_cap_is_named_and_shown():
 
 def test_the_replay_command_shows_the_difference_again():
     (finding,) = found("py:tests.fakes.ports:make").values()
-    assert CliRunner().invoke(main, shlex.split(finding.replay)[1:]).exit_code == 1
+    result = CliRunner().invoke(main, shlex.split(finding.replay)[1:], catch_exceptions=False)
+    assert result.exit_code == 1
+    assert f'Input     "{finding.text}"' in result.stdout
+    assert "DIFFERS  py:tests.fakes.ports:make: different ids" in result.stdout
 
 
 def test_another_vocabulary_ends_the_run_early_and_says_so():

@@ -8,10 +8,11 @@ from functools import partial
 import psutil
 import pytest
 
-from equivalence import EquivalenceError, check
+from equivalence import EquivalenceError, Reference, check, load
 from equivalence.commands.keep import keep_as_fixtures
 from equivalence.report.shards import merge_reports
 from equivalence.run.growth import too_slow
+from equivalence.run.matrix import with_vocabulary
 from tests.fakes import fake
 from tests.fakes.ports import DIGITS_IN_TWOS, MODEL, NO_LONG_S, port
 
@@ -105,7 +106,14 @@ def test_an_oracle_that_fails_is_never_a_match():
 
 
 def test_a_pattern_alone_can_be_checked():
-    assert check(r"regex:\p{L}+|\s+|.", "tiktoken", phases=["specials"]).passed
+    def splitting_by(pattern):
+        return Reference(with_vocabulary(load(f"regex:{pattern}"))).encode
+
+    model = r"regex:\p{L}+|\s+|."
+    assert check(model, "tiktoken", phases=["fixtures"]).passed
+    (finding,) = check(model, splitting_by(r"\p{L}+|\s|."), phases=["fixtures"]).findings
+    assert finding.stage == "split"
+    assert len(finding.text) == 2 and finding.text.isspace()
 
 
 def test_a_kept_finding_fails_the_next_run_from_its_fixture(tmp_path):

@@ -54,9 +54,13 @@ def test_ids_outside_the_vocabulary_are_passed_on(loaded):
     assert loaded(fake("result", value=[999_999])).encode(["a"]) == [[999_999]]
 
 
-def test_a_crash_that_needs_a_whole_batch_is_still_reported(loaded):
-    first, *others = loaded(fake("crash in bulk")).encode(["a", "b", "c"])
-    assert first.kind is FailureKind.CRASH
+@pytest.mark.parametrize(
+    ("behaviour", "kind"),
+    [("crash", FailureKind.CRASH), ("hang", FailureKind.TIMEOUT), ("refuse", FailureKind.REFUSED)],
+)
+def test_a_failure_that_needs_a_whole_batch_is_still_reported(loaded, behaviour, kind):
+    first, *others = loaded(fake(f"{behaviour} in bulk"), timeout=0.5).encode(["a", "b", "c"])
+    assert (first.kind, first.only_in_bulk) == (kind, True)
     assert "on none alone" in first.message
     assert others == [[98], [99]]
 
