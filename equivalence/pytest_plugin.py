@@ -86,4 +86,4 @@ def _run(model: ModelSpec, subject: SubjectSpec, phase: str, options: dict[str, 
         print(report_text(report))  # what was known or left out, for `pytest -rP`
         return
     # pytest's short summary shows the first line.
-    pytest.fail(f"{summary.verdict(report)[1]}\n\n{report_text(report)}", pytrace=False)
+    pytest.fail(f"{summary.last_line(report)[1]}\n\n{report_text(report)}", pytrace=False)

@@ -39,7 +39,7 @@ _TEXTS_PER_MODEL = 40
 
 
 @dataclass
-class Tally:
+class Totals:
     counts: Counter[str] = field(default_factory=Counter)
     unexplained: list[str] = field(default_factory=list)
 
@@ -81,7 +81,7 @@ def _segments(model: Model, case: Case) -> list[str]:
     return [part for part, token in Cutter(model).raw.parts(case.text, case.special) if not token]
 
 
-def _derails_0_23(model: Model, case: Case) -> bool:
+def _breaks_0_23(model: Model, case: Case) -> bool:
     segments = _segments(as_tokenizers_0_23(model), case)
     return _inserts_at_start(model, segments) or _ends_inside_a_token(model, case)
 
@@ -104,11 +104,11 @@ def _answers(session: subjects.Session, model: Model, kind: Case, texts: list[st
 
 
 def _compare(
-    model: Model, answers: dict[Case, Output], known: Sequence[Known], tally: Tally
+    model: Model, answers: dict[Case, Output], known: Sequence[Known], totals: Totals
 ) -> Iterator[str]:
     reference = Simulation(model, fast=False)
     pending = [case for case, actual in answers.items() if not same(reference.answer(case), actual)]
-    tally.counts["differences"] += len(pending)
+    totals.counts["differences"] += len(pending)
     for oracle in oracles(model, known) if pending else ():
         pending = [case for case in pending if not same(oracle.answer(case), answers[case])]
     for case in sorted(pending, key=Case.size)[:1]:
@@ -116,33 +116,33 @@ def _compare(
         yield f"{case!a}: expected {expected!a}, got {answers[case]!a}"
 
 
-def run(cases: int, first_seed: int, folder: Path, known: Sequence[Known]) -> Tally:
-    tally = Tally()
+def run(cases: int, first_seed: int, folder: Path, known: Sequence[Known]) -> Totals:
+    totals = Totals()
     with ExitStack() as stack:
         sessions = {spec: stack.enter_context(subjects.resolve(spec).open()) for spec in RELEASES}
         for seed in count(first_seed):
-            if tally.counts["cases"] >= cases:
+            if totals.counts["cases"] >= cases:
                 break
             path = folder / f"{seed}.json"
             found = [
-                f"{path}, {problem}" for problem in _try_model(Random(seed), path, sessions, known, tally)
+                f"{path}, {problem}" for problem in _try_model(Random(seed), path, sessions, known, totals)
             ]
-            tally.unexplained += found
+            totals.unexplained += found
             if not found:
                 path.unlink(missing_ok=True)
-    return tally
+    return totals
 
 
 def _try_model(
-    random: Random, path: Path, sessions: dict[str, subjects.Session], known: Sequence[Known], tally: Tally
+    random: Random, path: Path, sessions: dict[str, subjects.Session], known: Sequence[Known], totals: Totals
 ) -> Iterator[str]:
     try:
         path.write_bytes(tokenizer_json.write(random_pipeline(random)))
         model = formats.load(path)
     except (InexpressibleError, ModelError):
-        tally.counts["models that we refuse"] += 1
+        totals.counts["models that we refuse"] += 1
         return
-    tally.counts["models"] += 1
+    totals.counts["models"] += 1
     texts = list(dict.fromkeys(random_text(model, random) for _ in range(_TEXTS_PER_MODEL)))
     kind = Case("", special=random.random() < 0.7, wrap=random.random() < 0.5)
     for spec, session in sessions.items():
@@ -153,25 +153,25 @@ def _try_model(
             contents = [token.content for token in model.added_tokens if token.normalized]
             if spec == RELEASES[0] or not _inserts_at_start(model, contents):
                 yield f"{spec}: {error}"
-            tally.counts[f"models that {spec} fails to load"] += 1
+            totals.counts[f"models that {spec} fails to load"] += 1
             continue
         refused = isinstance(identity, subjects.Unsupported)
         # What a file means depends on whether 1.0 loads it, so that must have been foreseen.
         if spec == RELEASES[0] and refused != bool(model.quirks):
             yield f"{spec}: it was expected to {'load' if refused else 'refuse'} this, and gave {identity}"
         if isinstance(identity, subjects.Unsupported):
-            tally.counts[f"models that {spec} refuses"] += 1
+            totals.counts[f"models that {spec} refuses"] += 1
             continue
         own = [
             entry for entry in known if entry.is_about(model.name, subjects.resolve(spec), identity, RELEASES)
         ]
         if spec != RELEASES[0]:
             own = [entry for entry in own if entry.cause not in _ONLY_IN_1_0]
-        sound = [text for text in texts if spec == RELEASES[0] or not _derails_0_23(model, kind.saying(text))]
-        tally.counts["cases"] += len(sound)
-        tally.counts["cases left out for 0.23"] += len(texts) - len(sound)
-        answers = _answers(session, model, kind, sound)
-        yield from (f"{spec}: {problem}" for problem in _compare(model, answers, own, tally))
+        usable = [text for text in texts if spec == RELEASES[0] or not _breaks_0_23(model, kind.saying(text))]
+        totals.counts["cases"] += len(usable)
+        totals.counts["cases left out for 0.23"] += len(texts) - len(usable)
+        answers = _answers(session, model, kind, usable)
+        yield from (f"{spec}: {problem}" for problem in _compare(model, answers, own, totals))
 
 
 @click.command(help=__doc__)
@@ -179,11 +179,11 @@ def _try_model(
 @click.option("--seed", default=0, show_default=True, help="The seed of the first model.")
 def main(cases: int, seed: int) -> None:
     folder = Path(tempfile.mkdtemp(prefix="differential-"))
-    tally = run(cases, seed, folder, shipped_known())
-    for line in (*tally.unexplained, *(f"{number:,} {what}" for what, number in tally.counts.items())):
+    totals = run(cases, seed, folder, shipped_known())
+    for line in (*totals.unexplained, *(f"{number:,} {what}" for what, number in totals.counts.items())):
         print(line)
-    print(f"{len(tally.unexplained)} unexplained")
-    if tally.unexplained:
+    print(f"{len(totals.unexplained)} unexplained")
+    if totals.unexplained:
         raise SystemExit(1)
     folder.rmdir()
 

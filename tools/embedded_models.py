@@ -25,8 +25,8 @@ from equivalence.train import train
 
 Json = dict[str, Any]
 
-# A seam counts as this many occurrences, which is enough for each to become a token.
-SEAM_WEIGHT = 40
+# A text counts as this many occurrences, which is enough for each to become a token.
+SPANNING_WEIGHT = 40
 # A trained character-level model has an entry for this many characters; the rest fall back to bytes.
 ALPHABET = 200
 
@@ -46,7 +46,7 @@ class Wrapping(msgspec.Struct, forbid_unknown_fields=True):
     after: list[str] = []
 
 
-class Recipe(msgspec.Struct, forbid_unknown_fields=True):
+class ModelRecipe(msgspec.Struct, forbid_unknown_fields=True):
     """With a `pattern` this is a rank file, with `split_bytes` a .bpe file, and otherwise a tokenizer.json."""
 
     about: str
@@ -72,7 +72,7 @@ class Recipe(msgspec.Struct, forbid_unknown_fields=True):
     post_processor: Wrapping | None = None
 
 
-class Seams(msgspec.Struct, forbid_unknown_fields=True):
+class SpanningTexts(msgspec.Struct, forbid_unknown_fields=True):
     pairs: str
     texts: list[str]
 
@@ -80,38 +80,40 @@ class Seams(msgspec.Struct, forbid_unknown_fields=True):
         return [left + right for left, right in product(self.pairs, repeat=2)] + self.texts
 
 
-class Table(msgspec.Struct, forbid_unknown_fields=True):
-    seams: Seams
-    models: dict[str, Recipe]
+class Recipes(msgspec.Struct, forbid_unknown_fields=True):
+    spanning: SpanningTexts
+    models: dict[str, ModelRecipe]
 
 
-def read_table() -> Table:
-    return msgspec.convert(tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")), Table)
+def read_recipes() -> Recipes:
+    return msgspec.convert(tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")), Recipes)
 
 
-def build(name: str, table: Table, folder: Path) -> list[Path]:
+def build(name: str, recipes: Recipes, folder: Path) -> list[Path]:
     """Write one model, and return its files."""
-    recipe = table.models[name]
+    recipe = recipes.models[name]
     if recipe.pattern:
-        return _build_ranks(name, NAMED_PATTERNS.get(recipe.pattern, Pattern(recipe.pattern)), table, folder)
+        return _build_ranks(
+            name, NAMED_PATTERNS.get(recipe.pattern, Pattern(recipe.pattern)), recipes, folder
+        )
     if recipe.split_bytes:
         steps = (SplitBytes(recipe.split_bytes.encode()),)
         template = Model(name, Bpe({}, ()), steps, decoders=(decoders.ByteLevel(),))
         path = folder / f"{name}.bpe"
-        formats.save(replace(template, bpe=_bpe(recipe, template, table.seams)), path)
+        formats.save(replace(template, bpe=_bpe(recipe, template, recipes.spanning)), path)
         return [path]
-    bpe = _bpe(recipe, _template(name, recipe), table.seams)
+    bpe = _bpe(recipe, _template(name, recipe), recipes.spanning)
     path = folder / f"{name}.json"
     write_atomically(path, _json_lines(_document(recipe, bpe)).encode() + b"\n")
     return [path]
 
 
-def _build_ranks(name: str, pattern: Pattern, table: Table, folder: Path) -> list[Path]:
-    recipe = table.models[name]
+def _build_ranks(name: str, pattern: Pattern, recipes: Recipes, folder: Path) -> list[Path]:
+    recipe = recipes.models[name]
     ranks = folder / f"{recipe.ranks_of or name}.tiktoken"
     if not recipe.ranks_of:
         template = Model(name, Bpe({}, None, whole_piece_lookup=True), matches_of(pattern))
-        bpe = replace(_bpe(recipe, template, table.seams), merges=None)
+        bpe = replace(_bpe(recipe, template, recipes.spanning), merges=None)
         formats.save(replace(template, bpe=bpe, decoders=(decoders.ByteLevel(),)), ranks)
     first_id = len(ranks.read_bytes().splitlines()) + recipe.id_gap
     lines = [f'ranks = "{ranks.name}"', f"pattern = '''{pattern.source}'''", "", "[special_tokens]"]
@@ -121,9 +123,9 @@ def _build_ranks(name: str, pattern: Pattern, table: Table, folder: Path) -> lis
     return [path, ranks]
 
 
-def _template(name: str, recipe: Recipe) -> Model:
+def _template(name: str, recipe: ModelRecipe) -> Model:
     """The recipe's normalizers, pre-tokenizers and merge mode, with no vocabulary yet."""
-    bare = Recipe("", normalizers=recipe.normalizers, pre_tokenizers=recipe.pre_tokenizers)
+    bare = ModelRecipe("", normalizers=recipe.normalizers, pre_tokenizers=recipe.pre_tokenizers)
     model = tokenizer_json.read(json.dumps(_document(bare, Bpe({b"a": 0}, ()))).encode(), name)
     unknown = recipe.bpe.get("unk_token")
     bpe = Bpe(
@@ -138,9 +140,9 @@ def _template(name: str, recipe: Recipe) -> Model:
     return replace(model, bpe=bpe)
 
 
-def _bpe(recipe: Recipe, template: Model, seams: Seams) -> Bpe:
+def _bpe(recipe: ModelRecipe, template: Model, spanning: SpanningTexts) -> Bpe:
     if recipe.size:
-        bpe = _trained(template, recipe.size, seams, {*recipe.unmerged_bytes, *recipe.missing_bytes})
+        bpe = _trained(template, recipe.size, spanning, {*recipe.unmerged_bytes, *recipe.missing_bytes})
     else:
         bpe = _listed(recipe, template.bpe)
     missing = {bytes([byte]) for byte in recipe.missing_bytes}
@@ -149,18 +151,18 @@ def _bpe(recipe: Recipe, template: Model, seams: Seams) -> Bpe:
     return replace(bpe, vocabulary={entry: number for number, entry in enumerate(dict.fromkeys(entries))})
 
 
-def _trained(template: Model, size: int, seams: Seams, unmerged: set[int]) -> Bpe:
-    """Learns from the pieces of the sample texts, cut by the model's own pipeline, and from the uncut seams."""
+def _trained(template: Model, size: int, spanning: SpanningTexts, unmerged: set[int]) -> Bpe:
+    """Learns from the pieces of the sample texts, cut by the model's own pipeline, and from the uncut spanning."""
     reference = Reference(template)
     pieces = [piece for text in sample_texts().values() for piece in reference.split(text)]
     space = " " if template.bpe.byte_level else "\u2581"
-    pieces += [seam.replace(" ", space) for seam in seams.all()] * SEAM_WEIGHT
+    pieces += [text.replace(" ", space) for text in spanning.all()] * SPANNING_WEIGHT
     pieces = [piece for piece in pieces if unmerged.isdisjoint(piece.encode())]
     uncut = Model(template.name, template.bpe, (ByteLevel(),) if template.bpe.byte_level else ())
     return train(pieces, uncut, size, alphabet=ALPHABET).bpe
 
 
-def _listed(recipe: Recipe, bpe: Bpe) -> Bpe:
+def _listed(recipe: ModelRecipe, bpe: Bpe) -> Bpe:
     merges = [(left.encode(), right.encode()) for left, right in recipe.merges]
     merges += [(left.encode(), right.encode()) for left, right in product(recipe.pairs, repeat=2)]
     if bpe.byte_level:
@@ -174,7 +176,7 @@ def _listed(recipe: Recipe, bpe: Bpe) -> Bpe:
     return replace(bpe, vocabulary=dict.fromkeys(entries, 0), merges=tuple(merges))
 
 
-def _document(recipe: Recipe, bpe: Bpe) -> Json:
+def _document(recipe: ModelRecipe, bpe: Bpe) -> Json:
     """Spelled out here, not by `formats`, so that each file keeps the shape of its family's published one."""
     spell = to_stand_ins if bpe.byte_level else bytes.decode
     entries = dict.fromkeys([*recipe.first_entries, *map(spell, bpe.vocabulary)])
@@ -244,12 +246,12 @@ def _json_lines(document: Json) -> str:
 
 @click.command(help=__doc__)
 def main() -> None:
-    table, folder = read_table(), SHIPPED / "fixtures" / "models"
-    built = {path for name in table.models for path in build(name, table, folder)}
+    recipes, folder = read_recipes(), SHIPPED / "fixtures" / "models"
+    built = {path for name in recipes.models for path in build(name, recipes, folder)}
     for stale in set(folder.iterdir()) - built:
         stale.unlink()
     click.echo(
-        f"{len(table.models)} models, {sum(path.stat().st_size for path in built):,} bytes in {folder}"
+        f"{len(recipes.models)} models, {sum(path.stat().st_size for path in built):,} bytes in {folder}"
     )
 
 

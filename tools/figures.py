@@ -75,7 +75,7 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.process_time() - began, result
 
 
-def turns(names: Iterable[str], rounds: int) -> list[str]:
+def rotating_order(names: Iterable[str], rounds: int) -> list[str]:
     order = list(names)
     return [order[(turn + index) % len(order)] for turn in range(rounds) for index in range(len(order))]
 
@@ -113,20 +113,20 @@ def encoders(data: Path, name: str) -> dict[str, Callable[[], Callable[[str], An
 
 def measure_encoding(data: Path, name: str, texts: Mapping[str, str], rounds: int) -> None:
     makers = encoders(data, name)
-    times: dict[str, dict[str, list[float]]] = {label: {rival: [] for rival in makers} for label in texts}
+    times: dict[str, dict[str, list[float]]] = {label: {encoder: [] for encoder in makers} for label in texts}
     expected: dict[str, Any] = {}
-    for rival in turns(makers, rounds):
-        encode = makers[rival]()
+    for encoder in rotating_order(makers, rounds):
+        encode = makers[encoder]()
         encode("Warming up qzxjv")
         for label, text in texts.items():
             # A new str each time: Python keeps the UTF-8 form of one that an extension has read.
             seconds, result = timed(partial(encode, text.encode().decode()))
             ids = np.array(getattr(result, "ids", result))
             if not np.array_equal(expected.setdefault(label, ids), ids):
-                raise click.ClickException(f"{rival} and tiktoken give different ids for {label}.")
-            times[label][rival].append(seconds)
+                raise click.ClickException(f"{encoder} and tiktoken give different ids for {label}.")
+            times[label][encoder].append(seconds)
     sizes = {label: len(text.encode()) / MIB for label, text in texts.items()}
-    medians = {label: [median(taken) for taken in by_rival.values()] for label, by_rival in times.items()}
+    medians = {label: [median(taken) for taken in by_encoder.values()] for label, by_encoder in times.items()}
     sizes["all, by size"], medians["all, by size"] = (
         sum(sizes.values()),
         np.sum([*medians.values()], axis=0).tolist(),
@@ -187,7 +187,7 @@ def measure_loading(data: Path, rounds: int) -> None:
             paths = {"text": data / f"openai/{name}_base.tiktoken", "binary": Path(folder, "model.ttkb")}
             save(load(paths["text"], pattern=name), paths["binary"])
             times: dict[str, list[tuple[float, float]]] = {form: [] for form in paths}
-            for form in turns(paths, rounds):
+            for form in rotating_order(paths, rounds):
                 loading, model = timed(partial(load, paths[form], pattern=name))
                 reading, _ = timed(partial(lambda bpe: list(bpe.vocabulary.values()), model.bpe))
                 times[form].append((loading, loading + reading))

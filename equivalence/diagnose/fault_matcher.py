@@ -16,7 +16,6 @@ from equivalence.diagnose.probe import SubjectProbe, widened
 from equivalence.errors import EquivalenceError
 from equivalence.faults.catalogue import CATALOGUE
 from equivalence.faults.fault import Applied, Evidence, Hook
-from equivalence.faults.merges import longest_piece
 from equivalence.faults.simulation import Simulation, same
 from equivalence.inputs.derived.classes import newly_assigned
 from equivalence.inputs.derived.facts import ModelFacts
@@ -81,7 +80,7 @@ class FaultMatcher:
         if not 2 * _SHORT < size < 20_000 or case.op is not Op.ENCODE:
             return {}
         # A piece far longer than the input's own could stall a quadratic subject.
-        unbroken = size < _QUICK_PIECE or 2 * longest_piece(evidence) > size
+        unbroken = size < _QUICK_PIECE or 2 * evidence.longest_piece > size
         texts = ("".join(random.choices(letters, k=size)) for letters in ("aaeet ", "aaeet")[: 1 + unbroken])
         return self._suspect.ask_safely(map(case.saying, texts))
 
@@ -101,7 +100,7 @@ class FaultMatcher:
             facts=self._facts,
             ask=self._suspect.ask,
             others=[difference.case for difference in pending],
-            suspects="".join(dict.fromkeys(difference.character for difference in pending)),
+            suspect_characters="".join(dict.fromkeys(difference.character for difference in pending)),
             after=after,
             faults=oracle.faults,
         )

@@ -11,6 +11,7 @@ from equivalence.core.case import Case, Op, Output
 from equivalence.core.stage import Stage
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.model import Model
+from equivalence.reference import Reference
 
 # Plain JSON and TOML values, since reports and known-difference files store them.
 Parameters = Mapping[str, Any]
@@ -40,7 +41,7 @@ class Evidence:
     ask: Callable[[Sequence[Case]], list[Output]]
     # The other unexplained cases, and the characters that a sweep has blamed among them.
     others: Sequence[Case] = ()
-    suspects: str = ""
+    suspect_characters: str = ""
     # What the subject must encode first, if the difference depends on that.
     after: Sequence[str] = ()
     faults: Sequence["Applied"] = ()
@@ -48,6 +49,12 @@ class Evidence:
     @property
     def text(self) -> str:
         return self.case.text
+
+    @cached_property
+    def longest_piece(self) -> int:
+        """The length in bytes of the text's longest piece."""
+        pieces = Reference(self.model).pieces(self.text, self.case.special)
+        return max((len(piece) for piece in pieces if isinstance(piece, bytes)), default=0)
 
     @cached_property
     def could_be_split(self) -> bool:
@@ -97,7 +104,7 @@ class Fault:
     # Fits itself to a difference, so it is tried only after every fault that says more.
     generic: bool
     # For a fault whose parameters decide its stage.
-    stage_under: Callable[[Parameters], Stage] | None = None
+    stage_for: Callable[[Parameters], Stage] | None = None
 
 
 @dataclass(frozen=True)
@@ -110,7 +117,7 @@ class Applied:
 
     @property
     def stage(self) -> Stage:
-        return self.fault.stage_under(self.parameters) if self.fault.stage_under else self.fault.stage
+        return self.fault.stage_for(self.parameters) if self.fault.stage_for else self.fault.stage
 
     @property
     def explanation(self) -> str:
@@ -119,7 +126,7 @@ class Applied:
         )
 
 
-def each(name: str, values: Iterable[object]) -> Guess:
+def one_of(name: str, values: Iterable[object]) -> Guess:
     """Guess each of a few values for one parameter."""
     guesses = [{name: value} for value in values]
     return lambda _: guesses
@@ -134,13 +141,13 @@ def fault(
     link: str | None = None,
     guess: Guess = lambda _: [{}],
     generic: bool = False,
-    stage_under: Callable[[Parameters], Stage] | None = None,
+    stage_for: Callable[[Parameters], Stage] | None = None,
 ) -> Callable[[Callable[..., Any]], Fault]:
     """`def long_s_not_folded` becomes the fault `long-s-not-folded`."""
 
     def define(change: Callable[..., Any]) -> Fault:
         explanation = " ".join((getdoc(change) or "").split())
         name = change.__name__.replace("_", "-")
-        return Fault(name, stage, hook, change, explanation, fix, witness, link, guess, generic, stage_under)
+        return Fault(name, stage, hook, change, explanation, fix, witness, link, guess, generic, stage_for)
 
     return define

@@ -9,7 +9,7 @@ from equivalence.report.records import Diff, Side
 
 
 @dataclass(frozen=True)
-class Item:
+class DiffItem:
     """A token or a piece. `size` exceeds the length of `content` where only its start was kept."""
 
     content: bytes
@@ -26,11 +26,11 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class ItemGroup:
     """One item that both sides have, or what each has between two places where they agree."""
 
-    expected: list[Item]
-    actual: list[Item]
+    expected: list[DiffItem]
+    actual: list[DiffItem]
 
     @property
     def same(self) -> bool:
@@ -39,57 +39,61 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Alignment:
-    """`before` items that agree precede the stretches, and `after` items of each side follow them."""
+    """`before` items that agree precede the groups, and `after` items of each side follow them."""
 
-    stretches: list[Stretch]
+    groups: list[ItemGroup]
     before: int
     after: tuple[int, int]
 
     @property
     def same(self) -> bool:
-        return all(stretch.same for stretch in self.stretches)
+        return all(group.same for group in self.groups)
 
 
 def align_tokens(diff: Diff) -> Alignment:
-    def items(side: Side) -> list[Item]:
-        return [Item(bytes.fromhex(t.hex), len(t.hex) // 2, t.id, t.unknown) for t in side.tokens]
+    def items(side: Side) -> list[DiffItem]:
+        return [DiffItem(bytes.fromhex(t.hex), len(t.hex) // 2, t.id, t.unknown) for t in side.tokens]
 
     counts = (diff.expected.token_count, diff.actual.token_count)
     return _alignment(items(diff.expected), items(diff.actual), diff.tokens_before, counts)
 
 
 def align_pieces(diff: Diff) -> Alignment:
-    def items(side: Side) -> list[Item]:
+    def items(side: Side) -> list[DiffItem]:
         sizes = side.piece_sizes[: len(side.pieces)]
-        return [Item(bytes.fromhex(p), size or len(p) // 2) for p, size in zip_longest(side.pieces, sizes)]
+        return [
+            DiffItem(bytes.fromhex(p), size or len(p) // 2) for p, size in zip_longest(side.pieces, sizes)
+        ]
 
     counts = (diff.expected.piece_count, diff.actual.piece_count)
     return _alignment(items(diff.expected), items(diff.actual), diff.pieces_before, counts)
 
 
-def _alignment(expected: list[Item], actual: list[Item], before: int, counts: tuple[int, int]) -> Alignment:
+def _alignment(
+    expected: list[DiffItem], actual: list[DiffItem], before: int, counts: tuple[int, int]
+) -> Alignment:
     after = (max(0, counts[0] - before - len(expected)), max(0, counts[1] - before - len(actual)))
-    return Alignment(_stretches(expected, actual), before, after)
+    return Alignment(_groups(expected, actual), before, after)
 
 
-def _stretches(expected: list[Item], actual: list[Item]) -> list[Stretch]:
+def _groups(expected: list[DiffItem], actual: list[DiffItem]) -> list[ItemGroup]:
     """By position while both spell the same bytes, and from there on by longest common runs."""
-    stretches = []
+    groups = []
     while meeting := _first_common_cut(expected, actual):
         left, right = meeting
-        stretches.append(Stretch(expected[:left], actual[:right]))
+        groups.append(ItemGroup(expected[:left], actual[:right]))
         expected, actual = expected[left:], actual[right:]
     for tag, start, stop, other_start, other_stop in SequenceMatcher(
         None, expected, actual, False
     ).get_opcodes():
         if tag == "equal":
-            stretches += [Stretch([item], [item]) for item in expected[start:stop]]
+            groups += [ItemGroup([item], [item]) for item in expected[start:stop]]
         else:
-            stretches.append(Stretch(expected[start:stop], actual[other_start:other_stop]))
-    return stretches
+            groups.append(ItemGroup(expected[start:stop], actual[other_start:other_stop]))
+    return groups
 
 
-def _first_common_cut(expected: list[Item], actual: list[Item]) -> tuple[int, int] | None:
+def _first_common_cut(expected: list[DiffItem], actual: list[DiffItem]) -> tuple[int, int] | None:
     left = right = 1
     while left <= len(expected) and right <= len(actual):
         ours, theirs = (b"".join(item.content for item in side) for side in (expected[:left], actual[:right]))

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from equivalence.render import summary
-from equivalence.render.align import Alignment, Item, align_pieces, align_tokens
+from equivalence.render.align import Alignment, DiffItem, align_pieces, align_tokens
 from equivalence.render.layout import LABEL_WIDTH, Layout, hang, pad, table
 from equivalence.render.text import counted, id_list, listed, message_lines, named_characters
 from equivalence.report.records import Diff, Finding, MergeStep
@@ -35,7 +35,7 @@ def finding_lines(group: Sequence[Finding], names: Names, layout: Layout) -> lis
     lines = []
     for number, line in enumerate(message_lines(finding.explanation) if finding.explanation else []):
         lines += layout.paragraph("" if number else "Cause", line)
-    lines += layout.paragraph("Fault in", summary.blame(finding, names[0]))
+    lines += layout.paragraph("Fault in", summary.oracle_fault_sentence(finding, names[0]))
     lines += layout.field("After", [Text(layout.input(text, 80)) for text in finding.after[:5]])
     lines += layout.paragraph("", f"and {len(finding.after) - 5:,} more" if finding.after[5:] else "")
     lines += input_lines(finding.text, layout, summary.flags(finding.special, finding.wrap))
@@ -114,32 +114,32 @@ def _aligned(
     silent: Sequence[bool] = (False, False),
 ) -> list[Text]:
     """A row per side, with its ids below it, and carets under what differs. Wraps between columns."""
-    speaking = [side for side in (0, 1) if not silent[side]]
+    shown_sides = [side for side in (0, 1) if not silent[side]]
 
     def column(cells: Sequence[tuple[str, str]], differs: bool, style: str = "") -> tuple[list[Text], bool]:
         texts = []
-        for side in speaking:
+        for side in shown_sides:
             label, token_id = cells[side]
             texts.append(Text(label, style=f"bold {_SIDE_STYLES[side]}" if differs else style))
             texts += [Text(token_id, style=_SIDE_STYLES[side] if differs else "dim")] * with_ids
         width = max(cell_len(text.plain) for text in texts)
         return [pad(text, width) for text in texts], differs
 
-    def cell(item: Item | None, nothing: bool) -> tuple[str, str]:
+    def cell(item: DiffItem | None, nothing: bool) -> tuple[str, str]:
         if item is None:
             return "(nothing)" * nothing, ""
         return item.label(ascii_only=layout.ascii_only), str(item.id)
 
     columns = [column([(f"({alignment.before:,} more)", "")] * 2, False, "dim")] if alignment.before else []
-    for stretch in alignment.stretches:
-        for index, items in enumerate(zip_longest(stretch.expected, stretch.actual)):
+    for group in alignment.groups:
+        for index, items in enumerate(zip_longest(group.expected, group.actual)):
             columns.append(
-                column([cell(item, index == 0) for item in items], not stretch.same and not any(silent))
+                column([cell(item, index == 0) for item in items], not group.same and not any(silent))
             )
     if any(alignment.after):
         columns.append(column([(f"({n:,} more)" if n else "", "") for n in alignment.after], False, "dim"))
 
-    margin = [layout.text(name) for side in speaking for name in (names[side], *[""] * with_ids)]
+    margin = [layout.text(name) for side in shown_sides for name in (names[side], *[""] * with_ids)]
     indent = max(cell_len(name.plain) for name in margin) + 2
     lines: list[Text] = []
     for block in _blocks(columns, layout.width - LABEL_WIDTH - indent):
@@ -171,7 +171,7 @@ def _blocks(columns: list[tuple[list[Text], bool]], width: int) -> list[list[tup
 def merge_labels(step: MergeStep, *, ascii_only: bool = False, isolated: bool = False) -> list[str]:
     """The two sides of a merge."""
     contents = (bytes.fromhex(step.left), bytes.fromhex(step.right))
-    return [Item(part, len(part)).label(ascii_only=ascii_only, isolated=isolated) for part in contents]
+    return [DiffItem(part, len(part)).label(ascii_only=ascii_only, isolated=isolated) for part in contents]
 
 
 def _trace(diff: Diff, names: Names, layout: Layout, *, short: bool) -> list[Text]:
@@ -179,7 +179,7 @@ def _trace(diff: Diff, names: Names, layout: Layout, *, short: bool) -> list[Tex
     stop = diverging + 1 if short and diverging is not None else len(diff.trace)
     start = max(0, stop - _SHORT_TRACE) if short else 0
     piece = bytes.fromhex(diff.traced)
-    label = Item(piece, len(piece)).label(ascii_only=layout.ascii_only)
+    label = DiffItem(piece, len(piece)).label(ascii_only=layout.ascii_only)
     if diff.looked_up:
         return [Text(f"none: the reference finds {label} whole in the vocabulary", style="dim")]
     lines = [Text(f"of the reference, in {label}", style="dim")]

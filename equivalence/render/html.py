@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from equivalence.render import summary, text
-from equivalence.render.align import Alignment, Item, Stretch, align_pieces, align_tokens
+from equivalence.render.align import Alignment, DiffItem, ItemGroup, align_pieces, align_tokens
 from equivalence.render.finding import merge_labels
 from equivalence.report.records import Report
 
@@ -99,24 +99,24 @@ def _marked(body: str, *, bare: bool) -> Markup:
 def _boxes(alignment: Alignment) -> tuple[list[Box], list[Box]]:
     """Each side's boxes, over the same columns."""
     rows: tuple[list[Box], list[Box]] = ([], [])
-    for stretch in alignment.stretches:
-        for row, boxes in zip(rows, _over_the_text(stretch) or _side_by_side(stretch), strict=True):
+    for group in alignment.groups:
+        for row, boxes in zip(rows, _over_the_text(group) or _side_by_side(group), strict=True):
             row += boxes
     return rows
 
 
-def _over_the_text(stretch: Stretch) -> list[list[Box]] | None:
+def _over_the_text(group: ItemGroup) -> list[list[Box]] | None:
     """Where both sides spell the same bytes, a column runs from any cut of either side to the next."""
-    sides = (stretch.expected, stretch.actual)
+    sides = (group.expected, group.actual)
     content, other = (b"".join(item.content for item in side) for side in sides)
     if content != other or any(not 0 < item.size == len(item.content) for side in sides for item in side):
         return None
     edges = [[0, *accumulate(item.size for item in side)] for side in sides]
     cuts = sorted({*edges[0], *edges[1]})
 
-    def box(item: Item, start: int, stop: int) -> Box:
+    def box(item: DiffItem, start: int, stop: int) -> Box:
         spans = pairwise(cut for cut in cuts if start <= cut <= stop)
-        return Box([text.visible_bytes(content[a:b]) for a, b in spans], item.id, not stretch.same)
+        return Box([text.visible_bytes(content[a:b]) for a, b in spans], item.id, not group.same)
 
     return [
         [box(item, *span) for item, span in zip(side, pairwise(own), strict=True)]
@@ -124,9 +124,9 @@ def _over_the_text(stretch: Stretch) -> list[list[Box]] | None:
     ]
 
 
-def _side_by_side(stretch: Stretch) -> list[list[Box]]:
-    def box(item: Item | None) -> Box:
-        return Box([item.label(isolated=True)], item.id, not stretch.same) if item else Box([])
+def _side_by_side(group: ItemGroup) -> list[list[Box]]:
+    def box(item: DiffItem | None) -> Box:
+        return Box([item.label(isolated=True)], item.id, not group.same) if item else Box([])
 
-    pairs = list(zip_longest(stretch.expected, stretch.actual))
+    pairs = list(zip_longest(group.expected, group.actual))
     return [[box(pair[side]) for pair in pairs] for side in (0, 1)]

@@ -62,7 +62,7 @@ def junit_xml(report: Report) -> str:
 def _run_suite(report: Report) -> TestSuite:
     """What belongs to no one pair: stale entries, and whether the run can vouch for what it was asked."""
     stale = "\n".join([*map(summary.stale_sentence, report.stale), report.update_command or ""])
-    problems = "\n".join([summary.verdict(report)[1], *report.problems])
+    problems = "\n".join([summary.last_line(report)[1], *report.problems])
     suite = TestSuite("run")
     for name, result in (
         ("known differences are current", _result(Failure, stale) if report.stale else None),

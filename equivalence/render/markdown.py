@@ -23,7 +23,7 @@ _WORDS = {**summary.VERDICT_WORDS, Verdict.DIFFERENT: "**differ**", Verdict.NOT_
 
 
 def report_markdown(report: Report) -> str:
-    word, sentences = summary.verdict(report)
+    word, sentences = summary.last_line(report)
     subjects = listed([code(subject.identity) for subject in report.subjects], 8) or "Nothing"
     stale = bullets(map(summary.stale_sentence, report.stale))
     if stale and report.update_command:
@@ -37,9 +37,9 @@ def report_markdown(report: Report) -> str:
         _matrix(report),
         *finding_blocks(report, report.findings),
         _known(report),
-        _folded("Not run", _gaps(summary.not_run(report))),
-        _folded("Left out", _gaps(summary.left_out(report))),
-        _folded("Notes", _gaps(summary.notes(report))),
+        _folded("Not run", _remarks(summary.not_run(report))),
+        _folded("Left out", _remarks(summary.left_out(report))),
+        _folded("Notes", _remarks(summary.notes(report))),
     ]
     return within_limit(blocks)
 
@@ -107,8 +107,8 @@ def _folded(heading: str, lines: Sequence[str]) -> str:
     )
 
 
-def _gaps(gaps: list[summary.Remark]) -> list[str]:
-    return [f"- {prose(gap.reason)} ({prose(gap.scope)})" for gap in gaps]
+def _remarks(remarks: list[summary.Remark]) -> list[str]:
+    return [f"- {prose(remark.reason)} ({prose(remark.scope)})" for remark in remarks]
 
 
 def _matrix(report: Report) -> str:

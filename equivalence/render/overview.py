@@ -23,20 +23,20 @@ _LONGEST_MODEL_NAME = 40
 
 def overview_sections(report: Report, layout: Layout) -> list[list[Text]]:
     skipped = summary.not_run(report)
-    numbers = {(cell.model, cell.subject): n for n, gap in enumerate(skipped, 1) for cell in gap.cells}
+    numbers = {(cell.model, cell.subject): n for n, remark in enumerate(skipped, 1) for cell in remark.cells}
     stale = bullets([summary.stale_sentence(entry) for entry in report.stale], layout)
     if stale and report.update_command:
         stale += [
             Text("  To update the file:"),
             Text.assemble("    ", layout.text(report.update_command, "bold")),
         ]
-    word, sentences = summary.verdict(report)
+    word, sentences = summary.last_line(report)
     return [
         section("Known differences", _known(report, layout), "bold yellow"),
         *_matrix(report, numbers, layout),
-        section("Not run", _gaps(skipped, layout, numbered=True)),
-        section("Left out", _gaps(summary.left_out(report), layout)),
-        section("Notes", _gaps(summary.notes(report), layout)),
+        section("Not run", _remarks(skipped, layout, numbered=True)),
+        section("Left out", _remarks(summary.left_out(report), layout)),
+        section("Notes", _remarks(summary.notes(report), layout)),
         section("Problems", bullets(report.problems, layout), "bold red"),
         section("Stale entries in the known-difference file", stale, "bold red"),
         # Never wrapped: the last line of the output is the whole verdict.
@@ -57,13 +57,13 @@ def bullets(messages: Sequence[str], layout: Layout) -> list[Text]:
     return lines
 
 
-def _gaps(gaps: list[summary.Remark], layout: Layout, *, numbered: bool = False) -> list[Text]:
-    indent = len(f"  [{len(gaps)}] ") if numbered else 4
+def _remarks(remarks: list[summary.Remark], layout: Layout, *, numbered: bool = False) -> list[Text]:
+    indent = len(f"  [{len(remarks)}] ") if numbered else 4
     lines = []
-    for number, gap in enumerate(gaps, 1):
+    for number, remark in enumerate(remarks, 1):
         marker = Text(f"  [{number}]" if numbered else "  -", style="dim")
-        reason = layout.wrap(" ".join(message_lines(gap.reason)), indent=indent, first=marker)
-        scope = layout.text(f"({gap.scope})", "dim")
+        reason = layout.wrap(" ".join(message_lines(remark.reason)), indent=indent, first=marker)
+        scope = layout.text(f"({remark.scope})", "dim")
         if reason[-1].cell_len + 1 + scope.cell_len <= layout.width:
             lines += [*reason[:-1], Text.assemble(reason[-1], " ", scope)]
         else:

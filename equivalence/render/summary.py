@@ -55,7 +55,7 @@ class Remark:
     cells: list[Cell]
 
 
-def verdict(report: Report) -> tuple[str, str]:
+def last_line(report: Report) -> tuple[str, str]:
     """A word and the sentences that follow it. They name every limit of what the word vouches for."""
     new, known = (len(by_cause(report.findings, known=known)) for known in (False, True))
     ran = [cell for cell in report.cells if cell.cases]
@@ -121,7 +121,7 @@ def settings(finding: Finding) -> str:
     return ", ".join(f"{name}={value}" for name, value in shown.items() if len(value) <= 80)
 
 
-def blame(finding: Finding, oracle: str) -> str:
+def oracle_fault_sentence(finding: Finding, oracle: str) -> str:
     return (
         f"{oracle}, the oracle: it is the side that departs from the reference." if finding.in_oracle else ""
     )
@@ -205,7 +205,7 @@ def phase_totals(report: Report) -> dict[tuple[str, str], PhaseRun]:
 def not_run(report: Report) -> list[Remark]:
     """The pairs that were not run, by reason."""
     skipped = (cell for cell in report.cells if not cell.ran)
-    return _fold(report, (((cell.reason or "No reason was recorded."), cell) for cell in skipped))
+    return _by_reason(report, (((cell.reason or "No reason was recorded."), cell) for cell in skipped))
 
 
 def left_out(report: Report) -> list[Remark]:
@@ -223,7 +223,7 @@ def left_out(report: Report) -> list[Remark]:
     )
     return [
         *(Remark(gap.detail, "the whole run", []) for gap in gaps if gap.model is None),
-        *_fold(report, placed),
+        *_by_reason(report, placed),
     ]
 
 
@@ -234,7 +234,10 @@ def notes(report: Report) -> list[Remark]:
     for model in report.models:
         for note in model.notes:
             models[note].append(model.name)
-    return [*(Remark(note, listed(names, 3), []) for note, names in models.items()), *_fold(report, pairs)]
+    return [
+        *(Remark(note, listed(names, 3), []) for note, names in models.items()),
+        *_by_reason(report, pairs),
+    ]
 
 
 def _notes_of(run: PhaseRun) -> list[str]:
@@ -245,12 +248,12 @@ def _notes_of(run: PhaseRun) -> list[str]:
     return [f"Of the corpus, {documents} and {tokens} were compared.", *run.notes]
 
 
-def _fold(report: Report, reasons: Iterable[tuple[str, Cell]]) -> list[Remark]:
+def _by_reason(report: Report, reasons: Iterable[tuple[str, Cell]]) -> list[Remark]:
     cells: dict[str, dict[tuple[str, str], Cell]] = defaultdict(dict)
     for reason, cell in reasons:
         cells[reason.removeprefix(f"{cell.model}: ")][cell.model, cell.subject] = cell
     names = short_names(report)
-    gaps = []
+    remarks = []
     for reason, pairs in cells.items():
         models = defaultdict(list)
         for model, subject in pairs:
@@ -260,5 +263,5 @@ def _fold(report: Report, reasons: Iterable[tuple[str, Cell]]) -> list[Remark]:
             everything = len(its_models) == len(report.models) > 1
             subjects["every model" if everything else listed(its_models, 2)].append(names[subject])
         scope = "; ".join(f"{listed(who)} on {which}" for which, who in subjects.items())
-        gaps.append(Remark(reason, scope, list(pairs.values())))
-    return gaps
+        remarks.append(Remark(reason, scope, list(pairs.values())))
+    return remarks

@@ -10,11 +10,11 @@ from rich.console import Console
 from rich.text import Text
 
 from equivalence.render import summary
-from equivalence.render.finding import diff_lines, finding_lines, heading_lines, input_lines
+from equivalence.render.finding import finding_lines, heading_lines
 from equivalence.render.layout import Layout, plain
 from equivalence.render.overview import overview_sections
 from equivalence.render.text import message_lines, printable
-from equivalence.report.records import Diff, Finding, Report
+from equivalence.report.records import Finding, Report
 
 WIDEST = 110
 SECONDS_BETWEEN_LOG_LINES = 15.0
@@ -42,11 +42,6 @@ def finding_sections(report: Report, findings: Iterable[Finding], layout: Layout
     for group in summary.by_cause(findings, known=False):
         yield heading_lines(group, layout)
         yield finding_lines(group, (names[report.oracle.spec], names[group[0].subject]), layout)
-
-
-def print_diff(text: str, diff: Diff, expected_name: str, actual_name: str) -> None:
-    layout = current_layout()
-    print_sections([input_lines(text, layout) + diff_lines(diff, (expected_name, actual_name), layout)])
 
 
 def print_error(message: str) -> None:

@@ -22,7 +22,7 @@ from equivalence.cache import cache_dir, remove
 from equivalence.errors import EquivalenceError, SubjectError
 from equivalence.files import file_sha256, write_atomically
 from equivalence.subjects import installer
-from equivalence.subjects.sources import Sources
+from equivalence.subjects.fork_files import ForkFiles
 
 _ARCHIVES = (".whl", ".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _LISTING = "files.json"
@@ -45,7 +45,7 @@ class Requirement:
     def source_hash(self) -> str | None:
         """Identifies the source of a fork. None for a release."""
         if self.path:
-            return Sources.of(self.path).fingerprint()
+            return ForkFiles.of(self.path).fingerprint()
         return _key(self._pinned_url) if self.url else None
 
     @cached_property
@@ -67,13 +67,13 @@ class Requirement:
 
     def _install_copy_of(self, path: Path, folder: Path) -> None:
         """A clean copy is built: leftovers in the fork's own build folders could stand in for its sources."""
-        workshop = cache_dir("builds") / _key(str(path))
-        with _lock(workshop):
-            sources = Sources.of(path)
-            copy = sources.copy_to(workshop / "source")
+        build_folder = cache_dir("builds") / _key(str(path))
+        with _lock(build_folder):
+            sources = ForkFiles.of(path)
+            copy = sources.copy_to(build_folder / "source")
             if sources.fingerprint() != self.source_hash:
                 raise SubjectError(f"{path} changed while it was being read. Run the command again.")
-            cargo = {"CARGO_TARGET_DIR": str(workshop / "target")}
+            cargo = {"CARGO_TARGET_DIR": str(build_folder / "target")}
             installer.install(_python(folder), [f"{self.name} @ {copy.as_uri()}"], variables=cargo)
 
     def _install_release(self, folder: Path) -> None:

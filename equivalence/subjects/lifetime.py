@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 from equivalence.errors import SubjectError
-from equivalence.subjects import warden
+from equivalence.subjects import reaper
 
 
 class ProcessGroup:
@@ -60,26 +60,26 @@ class _Registry:
         self.lock = threading.RLock()
         # Each process, with the descendants that it has been seen to have.
         self.live: dict[subprocess.Popen[bytes], set[psutil.Process]] = {}
-        self.warden: subprocess.Popen[bytes] | None = None
+        self.reaper: subprocess.Popen[bytes] | None = None
         self.groups: dict[subprocess.Popen[bytes], ProcessGroup] = {}
 
-    def tell_warden(self, *pids: int) -> None:
-        if self.warden is None:
-            self.warden = subprocess.Popen(
-                [sys.executable, "-P", warden.__file__],
+    def tell_reaper(self, *pids: int) -> None:
+        if self.reaper is None:
+            self.reaper = subprocess.Popen(
+                [sys.executable, "-P", reaper.__file__],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
-        assert self.warden.stdin
+        assert self.reaper.stdin
         with suppress(BrokenPipeError):
-            self.warden.stdin.write(" ".join(map(str, pids)).encode() + b"\n")
+            self.reaper.stdin.write(" ".join(map(str, pids)).encode() + b"\n")
 
-    def dismiss_warden(self) -> None:
-        if self.warden and self.warden.stdin:
-            self.warden.stdin.close()
+    def close_reaper(self) -> None:
+        if self.reaper and self.reaper.stdin:
+            self.reaper.stdin.close()
 
 
 _registry = _Registry()
@@ -93,17 +93,17 @@ def spawn(command: str | Sequence[str], **options: Any) -> subprocess.Popen[byte
         process = subprocess.Popen(command, shell=isinstance(command, str), start_new_session=True, **options)
         _registry.live[process] = set()
         _registry.groups[process] = current_group()
-        _registry.tell_warden(process.pid, process.pid)
+        _registry.tell_reaper(process.pid, process.pid)
     return process
 
 
-def census(process: subprocess.Popen[bytes]) -> set[psutil.Process]:
+def track_descendants(process: subprocess.Popen[bytes]) -> set[psutil.Process]:
     """The process and its descendants. They are remembered, since an orphan cannot be traced to it later."""
     with _registry.lock:
         seen = _registry.live.get(process, set())
-        if process.returncode is None and (new := warden.tree_of(process.pid) - seen):
+        if process.returncode is None and (new := reaper.tree_of(process.pid) - seen):
             seen |= new
-            _registry.tell_warden(process.pid, *(member.pid for member in new))
+            _registry.tell_reaper(process.pid, *(member.pid for member in new))
         return set(seen)
 
 
@@ -112,9 +112,9 @@ def end(process: subprocess.Popen[bytes]) -> None:
     with _registry.lock:
         if process not in _registry.live:
             return
-        warden.kill(process.pid, census(process))
+        reaper.kill(process.pid, track_descendants(process))
         del _registry.live[process], _registry.groups[process]
-        _registry.tell_warden(process.pid)
+        _registry.tell_reaper(process.pid)
     process.wait()
 
 
@@ -123,14 +123,14 @@ def _at_exit() -> None:
     with _registry.lock:
         for process in list(_registry.live):
             end(process)
-    _registry.dismiss_warden()
-    if _registry.warden:
-        _registry.warden.wait()
+    _registry.close_reaper()
+    if _registry.reaper:
+        _registry.reaper.wait()
 
 
 def _after_fork() -> None:
     global _registry
-    _registry.dismiss_warden()
+    _registry.close_reaper()
     _registry = _Registry()
 
 

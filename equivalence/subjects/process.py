@@ -72,7 +72,7 @@ class Process:
 
     def note_descendants(self) -> None:
         """Once the process has exited, those that left its group can no longer be traced to it."""
-        lifetime.census(self._child)
+        lifetime.track_descendants(self._child)
 
     def finish(self, seconds: float) -> int | None:
         """Ends the input. Returns the exit status, or None if the process is still there after `seconds`."""

@@ -25,7 +25,7 @@ class ProcessSession(Session):
         self._engine = engine
         self._prober: Prober | None = None
         # Probes get a process of their own, started on first use, so that the model stays loaded in this one.
-        self._probe_supervisor = supervisor.twin()
+        self._probe_supervisor = supervisor.for_another_process()
         supervisor.start()
 
     @property

@@ -12,10 +12,10 @@ from equivalence.subjects import builds
 from equivalence.subjects.callable_session import CallableSession
 from equivalence.subjects.engines import ENGINES, Engine
 from equivalence.subjects.environments import Requirement, local_source
-from equivalence.subjects.patience import DEFAULT_TIMEOUT
 from equivalence.subjects.process_session import ProcessSession
 from equivalence.subjects.session import Session
 from equivalence.subjects.supervisor import Supervisor
+from equivalence.subjects.timeouts import DEFAULT_TIMEOUT
 
 _LAUNCHER = str(Path(__file__).parent / "adapters" / "launch.py")
 _FORMS = f"{', '.join(ENGINES)}, NAME==VERSION, NAME@PATH_OR_URL, py:MODULE:FUNCTION or cmd:COMMAND"

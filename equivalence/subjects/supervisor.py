@@ -9,8 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from equivalence.errors import SubjectError
-from equivalence.subjects import lifetime, patience, replies
-from equivalence.subjects.patience import Losses, Pace
+from equivalence.subjects import lifetime, replies, timeouts
 from equivalence.subjects.process import Process
 from equivalence.subjects.results import (
     FailedInput,
@@ -21,12 +20,13 @@ from equivalence.subjects.results import (
     RequestFailed,
     Unsupported,
 )
+from equivalence.subjects.timeouts import FailureBudget, RequestLimits
 from equivalence.subjects.usage import default_memory_cap
 
 Request = Mapping[str, Any]
 
 _EXIT_SECONDS = 0.2
-_OUT_OF_STEP = (FailureKind.CRASH, FailureKind.TIMEOUT, FailureKind.MALFORMED)
+_NEEDS_RESTART = (FailureKind.CRASH, FailureKind.TIMEOUT, FailureKind.MALFORMED)
 
 
 class Supervisor:
@@ -40,8 +40,8 @@ class Supervisor:
         self._memory_cap = memory or default_memory_cap()
         self._group = lifetime.current_group()
         self._load_request: Request = {}
-        self._pace = Pace(timeout)
-        self._losses = Losses()
+        self._limits = RequestLimits(timeout)
+        self._budget = FailureBudget()
         # The time taken by all the requests that were answered.
         self._answering_seconds = 0.0
         self.process: Process | None = None
@@ -50,7 +50,7 @@ class Supervisor:
         # Every input that has failed, including those that the supervisor itself sent. The session empties it.
         self.failed: list[FailedInput] = []
 
-    def twin(self) -> "Supervisor":
+    def for_another_process(self) -> "Supervisor":
         """A supervisor for another process of the same subject."""
         return Supervisor(self._name, self._command, self._timeout, self._load_timeout, self._memory_cap)
 
@@ -63,7 +63,7 @@ class Supervisor:
 
     def load(self, request: Request) -> Identity | Unsupported:
         self._load_request = request
-        self._pace = Pace(self._timeout)
+        self._limits = RequestLimits(self._timeout)
         return self._load()
 
     def restart(self) -> None:
@@ -94,12 +94,12 @@ class Supervisor:
     ) -> list[Any]:
         """A result or a `Failure` for each input. A call with its own `timeout` has its own patience too."""
         self.seconds = 0.0
-        losses = self._losses if timeout is None else Losses()
-        losses.start_call()
+        budget = self._budget if timeout is None else FailureBudget()
+        budget.start_call()
         results: list[Any] = []
         try:
             for batch, size in self._batches(inputs, whole="threads" in request):
-                self._run_batch(request, batch, size, shape, timeout, losses, results)
+                self._run_batch(request, batch, size, shape, timeout, budget, results)
         finally:
             self.failed += (
                 FailedInput(request, item, result)
@@ -115,12 +115,12 @@ class Supervisor:
         size: int,
         shape: replies.Shape,
         timeout: float | None,
-        losses: Losses,
+        budget: FailureBudget,
         results: list[Any],
     ) -> None:
         """Appends a result for each input. If the request fails, its inputs are sent again one at a time."""
-        allowed = timeout or self._pace.deadline(size, len(batch))
-        answer = self._attempt(request, batch, size, shape, timeout, losses)
+        allowed = timeout or self._limits.deadline(size, len(batch))
+        answer = self._attempt(request, batch, size, shape, timeout, budget)
         if not isinstance(answer, Failure):
             results += answer
             return
@@ -128,32 +128,32 @@ class Supervisor:
         for item in batch:
             alone = answer
             if len(batch) > 1:
-                retried = self._attempt(request, [item], _size(item), shape, timeout, losses)
+                retried = self._attempt(request, [item], _size(item), shape, timeout, budget)
                 alone = retried if isinstance(retried, Failure) else retried[0]
             results.append(alone)
-            self._count(item, alone, losses, results)
-        if any(_is_like(result, answer) for result in results[first:]):
+            self._count_failure(item, alone, budget, results)
+        if any(_explains(result, answer) for result in results[first:]):
             return
         seconds_alone = self._answering_seconds - began
         if answer.kind is FailureKind.TIMEOUT and seconds_alone > allowed / 2:
             # These inputs are slow enough to explain the delay. Only a second try with more time tells.
-            more_time = self._pace.deadline_after(seconds_alone)
-            answer = self._attempt(request, batch, size, shape, more_time, losses)
+            more_time = self._limits.deadline_after(seconds_alone)
+            answer = self._attempt(request, batch, size, shape, more_time, budget)
             if not isinstance(answer, Failure):
                 results[first:] = answer
                 return
         if answer.kind is FailureKind.TIMEOUT:
-            self._pace.note_hang()
+            self._limits.note_hang()
         context = f"on a request of {len(batch)} inputs that starts with this one, but on none alone"
         results[first] = Failure(answer.kind, f"{context}: {answer.message}", only_in_bulk=True)
-        self._count(batch[0], results[first], losses, results)
+        self._count_failure(batch[0], results[first], budget, results)
 
     def _batches(self, inputs: Sequence[Any], *, whole: bool) -> Iterator[tuple[Sequence[Any], int]]:
         start = 0
         while start < len(inputs):
-            limit = patience.LARGEST_BATCH_BYTES * 16 if whole else self._pace.batch_bytes()
+            limit = timeouts.LARGEST_BATCH_BYTES * 16 if whole else self._limits.batch_bytes()
             end, size = start + 1, _size(inputs[start])
-            for item in inputs[end : start + patience.LARGEST_BATCH_TEXTS]:
+            for item in inputs[end : start + timeouts.LARGEST_BATCH_TEXTS]:
                 if (larger := size + _size(item)) > limit:
                     break
                 end, size = end + 1, larger
@@ -167,60 +167,60 @@ class Supervisor:
         size: int,
         shape: replies.Shape,
         timeout: float | None,
-        losses: Losses,
+        budget: FailureBudget,
     ) -> list[Any] | Failure:
-        if timeout is None and len(batch) == 1 and self._pace.needs_calibration(size):
-            self._calibrate(losses)
+        if timeout is None and len(batch) == 1 and self._limits.needs_calibration(size):
+            self._calibrate(budget)
         line = _line({**request, "ids" if request["op"] == "decode" else "texts": batch})
         began, before = time.perf_counter(), self.process
         process = self._ready()
         sent = time.perf_counter()
         if process is not before:
-            losses.seconds += sent - began
+            budget.lost_seconds += sent - began
         try:
-            deadline = timeout or self._pace.deadline(size, len(batch))
+            deadline = timeout or self._limits.deadline(size, len(batch))
             reply = process.ask(line, deadline, wall_clock=timeout is not None)
             elapsed = time.perf_counter() - sent
             results, reported = replies.read_results(reply, len(batch), shape)
             process.check_quiet()
         except RequestFailed as error:
-            losses.seconds += time.perf_counter() - sent
+            budget.lost_seconds += time.perf_counter() - sent
             if error.failure.kind is FailureKind.TIMEOUT and len(batch) == 1 and timeout is None:
-                self._pace.note_hang()
+                self._limits.note_hang()
             self._recover(error.failure)
             return error.failure
-        self._pace.record(size, elapsed)
+        self._limits.record(size, elapsed)
         self._answering_seconds += elapsed
-        losses.pay_back(elapsed)
+        budget.credit(elapsed)
         self.timed = reported is not None
         # A subject's own clock is trusted only as far as ours bears it out.
         self.seconds += elapsed if reported is None else min(reported, elapsed)
         return results
 
-    def _calibrate(self, losses: Losses) -> None:
+    def _calibrate(self, budget: FailureBudget) -> None:
         """A long text gets time by the speed on ordinary text, and none from a subject that hangs on that."""
-        seconds, text = self.seconds, patience.CALIBRATION_TEXT
+        seconds, text = self.seconds, timeouts.CALIBRATION_TEXT
         request = {"op": "encode", "special": False}
-        answer = self._attempt(request, [text], len(text), replies.IDS, None, losses)
+        answer = self._attempt(request, [text], len(text), replies.IDS, None, budget)
         result = answer if isinstance(answer, Failure) else answer[0]
         if isinstance(result, Failure):
             self.failed.append(FailedInput(request, text, result))
         hung = isinstance(result, Failure) and result.kind is FailureKind.TIMEOUT
-        self._pace.calibrate(None if hung else self.seconds - seconds)
+        self._limits.calibrate(None if hung else self.seconds - seconds)
         self.seconds = seconds
 
-    def _count(self, item: object, result: object, losses: Losses, results: list[Any]) -> None:
-        if not (isinstance(result, Failure) and result.kind in _OUT_OF_STEP):
+    def _count_failure(self, item: object, result: object, budget: FailureBudget, results: list[Any]) -> None:
+        if not (isinstance(result, Failure) and result.kind in _NEEDS_RESTART):
             return
-        losses.failures.append((str(item), result))
-        if losses.too_great():
-            self._losses = Losses()
-            message = f"Gave up on {self._name} after {len(losses.failures)} failures. On the last, it"
-            raise GaveUp(f"{message} {result.message}", losses.failures, results)
+        budget.failures.append((str(item), result))
+        if budget.is_spent():
+            self._budget = FailureBudget()
+            message = f"Gave up on {self._name} after {len(budget.failures)} failures. On the last, it"
+            raise GaveUp(f"{message} {result.message}", budget.failures, results)
 
     def _recover(self, failure: Failure) -> None:
         self._check_not_stopped()
-        if failure.kind in _OUT_OF_STEP and self.process:
+        if failure.kind in _NEEDS_RESTART and self.process:
             self.process.kill()
 
     def _ready(self) -> Process:
@@ -257,9 +257,9 @@ def _line(request: Request) -> bytes:
 
 def _size(item: str | Sequence[int]) -> int:
     if not isinstance(item, str):
-        return patience.TEXT_OVERHEAD_BYTES + 4 * len(item)
-    return patience.TEXT_OVERHEAD_BYTES + len(item if item.isascii() else item.encode(errors="replace"))
+        return timeouts.TEXT_OVERHEAD_BYTES + 4 * len(item)
+    return timeouts.TEXT_OVERHEAD_BYTES + len(item if item.isascii() else item.encode(errors="replace"))
 
 
-def _is_like(result: object, failure: Failure) -> bool:
-    return isinstance(result, Failure) and (result.kind in _OUT_OF_STEP or result.kind is failure.kind)
+def _explains(result: object, failure: Failure) -> bool:
+    return isinstance(result, Failure) and (result.kind in _NEEDS_RESTART or result.kind is failure.kind)

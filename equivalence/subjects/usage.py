@@ -8,7 +8,7 @@ import psutil
 
 from equivalence.subjects import lifetime
 
-_CENSUS_SECONDS = 0.5  # listing descendants reads every process on the machine, so it is done seldom
+_TRACKING_SECONDS = 0.5  # listing descendants reads every process on the machine, so it is done seldom
 _LEAST_SHARE = 0.25
 # On macOS and Windows psutil calls a sleeping process running. There, one that is nearly idle counts as asleep.
 _STATUS_SHOWS_SLEEP = not (psutil.MACOS or psutil.WINDOWS)
@@ -25,7 +25,7 @@ class Usage:
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
         self._process = process
         self._tree: set[psutil.Process] = set()
-        self._census_at = 0.0
+        self._tracked_at = 0.0
         self._cpu_seconds = 0.0
         self.sampled_at = time.monotonic()
         self.memory = 0
@@ -36,8 +36,8 @@ class Usage:
         Time in which the subject was ready to run and a loaded machine gave it no core is mostly forgiven.
         """
         before, self.sampled_at = self.sampled_at, time.monotonic()
-        if self.sampled_at - self._census_at >= _CENSUS_SECONDS:
-            self._census_at, self._tree = self.sampled_at, lifetime.census(self._process)
+        if self.sampled_at - self._tracked_at >= _TRACKING_SECONDS:
+            self._tracked_at, self._tree = self.sampled_at, lifetime.track_descendants(self._process)
         memory, cpu_seconds, runnable = 0, 0.0, False
         for process in self._tree:
             with suppress(psutil.Error), process.oneshot():

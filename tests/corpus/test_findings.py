@@ -14,7 +14,7 @@ from equivalence.corpus import journal
 from equivalence.errors import EquivalenceError
 from equivalence.report.records import Touched
 from equivalence.report.shards import merge_reports
-from equivalence.subjects import patience
+from equivalence.subjects import timeouts
 from tests.corpus.helpers import (
     BOM_LINE,
     BYTES,
@@ -121,7 +121,7 @@ def test_a_digest_that_the_ids_do_not_bear_out_is_a_finding(tmp_path):
 
 
 def test_a_subject_that_keeps_crashing_is_given_up_on(tmp_path, monkeypatch):
-    monkeypatch.setattr(patience, "_FAILURES_PER_CALL", 3)
+    monkeypatch.setattr(timeouts, "_FAILURES_PER_CALL", 3)
     settings = json.dumps({"behaviour": "crash", "on": "\x07", "ranks": False, "features": []})
     fake = shlex.join([sys.executable, "-S", str(Path(__file__).parents[1] / "fakes/subject.py"), settings])
     report = check(

@@ -68,7 +68,7 @@ def test_a_fixture_for_another_model_passes_and_is_mentioned_unless_none_ran(cas
     other = 'text = "a"\nonly = ["o200k_base"]'
     report = check(MODEL, port(), phases="specials", fixtures=cases('text = "b"', other))
     assert report.passed
-    assert "fixtures for other models" in summary.verdict(report)[1]
+    assert "fixtures for other models" in summary.last_line(report)[1]
     assert check(MODEL, port(), phases="specials", fixtures=cases(other)).exit_status == 2
 
 
@@ -79,7 +79,7 @@ def test_a_misspelt_feature_gets_a_suggestion():
 
 
 def test_the_last_line_names_the_phases_and_features_that_were_left_out():
-    line = summary.verdict(check(MODEL, port(), phases="specials"))[1]
+    line = summary.last_line(check(MODEL, port(), phases="specials"))[1]
     assert "phases (fixtures, properties, characters" in line
     assert "features (special)" in line
 

@@ -6,7 +6,7 @@ from equivalence import check
 from equivalence.inputs.plan import Sweep
 from equivalence.report.shards import merge_reports
 from equivalence.run.fatal_inputs import FatalInput
-from equivalence.subjects import patience
+from equivalence.subjects import timeouts
 from tests.fakes import BYTES, fake
 
 
@@ -16,7 +16,7 @@ def left_out(report):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(patience, "_FAILURES_PER_CALL", 3)
+    monkeypatch.setattr(timeouts, "_FAILURES_PER_CALL", 3)
 
 
 @pytest.mark.parametrize("fatal", ["\u017f", "\r\n"])

@@ -8,9 +8,9 @@ from equivalence import formats
 from equivalence.formats import embedded
 from equivalence.inputs.fixtures import load_fixtures
 from equivalence.reference import Reference
-from tools.embedded_models import build, read_table
+from tools.embedded_models import build, read_recipes
 
-TABLE = read_table()
+TABLE = read_recipes()
 # Training every model takes too long here, so these stand for a rank file and for each kind of merge list.
 TRAINED = ("cl100k", "clip", "llama2")
 
@@ -48,7 +48,7 @@ def test_every_seam_merges_into_one_token(name):
     model, recipe = formats.load(name), TABLE.models[name]
     merge = Reference(model).stages.merge
     seams = [
-        seam.replace(" ", " " if model.bpe.byte_level else "\u2581").encode() for seam in TABLE.seams.all()
+        seam.replace(" ", " " if model.bpe.byte_level else "\u2581").encode() for seam in TABLE.spanning.all()
     ]
     seams = [seam for seam in seams if set(seam).isdisjoint(recipe.unmerged_bytes + recipe.missing_bytes)]
     assert [seam for seam in seams if len(merge(seam)) != 1] == []

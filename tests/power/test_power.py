@@ -12,12 +12,12 @@ from equivalence.inputs.derived.competing_merges import CompetingMerges
 from equivalence.inputs.plan import Batch, Plan, SizeSeries, Sweep
 from tools.power import measure as measuring
 from tools.power import mutants, report
-from tools.power.confirm import Checked
-from tools.power.measure import Result, chosen_subjects, identity, measure
-from tools.power.sources import CL100K, Bench
-from tools.power.store import Store
-from tools.power.subject import Group, Subject, answers_differ, first_difference
-from tools.power.traffic import Sound, Traffic, digest_of
+from tools.power.confirm import CheckSummary
+from tools.power.measure import Measurement, chosen_subjects, identity, measure
+from tools.power.recording import CorrectTokenizer, Recording, digest_of
+from tools.power.sources import CL100K, ModelSources
+from tools.power.store import ResultStore
+from tools.power.subject import FaultySubject, Group, answers_differ, first_difference
 
 TEXTS = [
     "",
@@ -35,12 +35,12 @@ TEXTS = [
 
 
 @cache
-def sound(model="cl100k"):
-    return Sound(load(model), simple=True)
+def correct(model="cl100k"):
+    return CorrectTokenizer(load(model), simple=True)
 
 
-def traffic(*items, features=(), model="cl100k"):
-    return Traffic(sound(model), Plan(items), 0.0).requests(frozenset(features))
+def recorded(*items, features=(), model="cl100k"):
+    return Recording(correct(model), Plan(items), 0.0).requests(frozenset(features))
 
 
 @pytest.mark.parametrize(
@@ -58,13 +58,13 @@ def traffic(*items, features=(), model="cl100k"):
     ],
 )
 def test_a_shortcut_catches_a_fault_on_just_the_texts_that_show_it(fault, parameters):
-    subject = Subject(Group.CATALOGUE, "cl100k", fault, applied(fault, parameters))
+    subject = FaultySubject(Group.CATALOGUE, "cl100k", fault, applied(fault, parameters))
     texts = [*TEXTS, "the\nThe", "\xe9's"]
-    quick = [first_difference(subject, sound(), traffic(Batch([text]))) is not None for text in texts]
+    quick = [first_difference(subject, correct(), recorded(Batch([text]))) is not None for text in texts]
     slow = [
-        answers_differ(Simulation(sound().model, [subject.applied]), request)
+        answers_differ(Simulation(correct().model, [subject.applied]), request)
         for text in texts
-        for _, request in traffic(Batch([text]))
+        for _, request in recorded(Batch([text]))
     ]
     assert quick == slow
     assert any(quick) and not all(quick)
@@ -77,9 +77,9 @@ def test_only_what_the_gate_sends_is_recorded():
         Sweep(["xy"], "-"),
         SizeSeries("run", lambda size: ["q" * size], [2, 3]),
     )
-    assert [list(request.texts) for _, request in traffic(*items)] == [["a"], ["-x-y-"], ["qq"], ["qqq"]]
+    assert [list(request.texts) for _, request in recorded(*items)] == [["a"], ["-x-y-"], ["qq"], ["qqq"]]
     assert [
-        list(request.texts) for _, request in traffic(*items[:2], features=["special", "surrogates"])
+        list(request.texts) for _, request in recorded(*items[:2], features=["special", "surrogates"])
     ] == [
         ["a", "\ud800"],
         ["<|endoftext|>"],
@@ -88,13 +88,13 @@ def test_only_what_the_gate_sends_is_recorded():
 
 @pytest.mark.parametrize("moves", [{0: None}, {40: None}, {1: 300, 300: 1}, {7: 900, 900: 7}], ids=str)
 def test_a_moved_merge_is_served_as_its_model_would_be(moves):
-    model = sound("gpt2-style").model
-    subject = mutants.moving("gpt2-style", model.bpe.merges, moves)
+    model = correct("gpt2-style").model
+    subject = mutants.merge_mutant("gpt2-style", model.bpe.merges, moves)
     served, edited = Simulation(model, [subject.applied]).reference, Reference(subject.as_model(model))
     texts = list(CompetingMerges(Reference(model)).texts(later=True))
     assert list(map(served.encode, texts)) == list(map(edited.encode, texts))
-    requests = traffic(Batch(texts), model="gpt2-style")
-    assert first_difference(subject, sound("gpt2-style"), requests) is not None
+    requests = recorded(Batch(texts), model="gpt2-style")
+    assert first_difference(subject, correct("gpt2-style"), requests) is not None
 
 
 def test_every_fault_of_the_catalogue_is_served_and_no_two_subjects_share_a_result():
@@ -104,9 +104,9 @@ def test_every_fault_of_the_catalogue_is_served_and_no_two_subjects_share_a_resu
 
 
 def test_a_survivor_is_set_aside_only_if_it_is_proved_equal(tmp_path, monkeypatch):
-    bench = Bench(Path(), tmp_path, "cl100k")
-    monkeypatch.setattr(bench, "_plan", lambda _: Plan([Batch(["a"])]))
-    right = bench.model.pre_tokenizers[0].pattern.source
+    sources = ModelSources(Path(), tmp_path, "cl100k")
+    monkeypatch.setattr(sources, "_plan", lambda _: Plan([Batch(["a"])]))
+    right = sources.model.pre_tokenizers[0].pattern.source
     changes = {
         "equal": applied(
             "pattern-edit", {"edit": "", "right": right, "wrong": right.replace("ll|ve", "ve|ll")}
@@ -115,7 +115,9 @@ def test_a_survivor_is_set_aside_only_if_it_is_proved_equal(tmp_path, monkeypatc
     }
     for verdict, change in changes.items():
         result = measure(
-            bench, Store(tmp_path / "results"), mutants.changing(Group.CLASS, "cl100k", "", change)
+            sources,
+            ResultStore(tmp_path / "results"),
+            mutants.model_mutant(Group.CLASS, "cl100k", "", change),
         )
         assert result.verdict == verdict
         assert not result.caught_by(*measuring.GENERATED)
@@ -124,15 +126,15 @@ def test_a_survivor_is_set_aside_only_if_it_is_proved_equal(tmp_path, monkeypatc
 def test_results_outlive_an_interrupted_run_and_follow_the_texts(tmp_path):
     path = tmp_path / "results"
     one, other = (digest_of(Plan([Batch(texts)])) for texts in (["ab", "c"], ["a", "bc"]))
-    Store(path).get(("fault", one), lambda: None)
+    ResultStore(path).get(("fault", one), lambda: None)
     path.write_bytes(path.read_bytes() + b'\n{"half')
-    assert Store(path).get(("fault", one), lambda: 1.0) is None
-    assert Store(path).get(("fault", other), lambda: 2.0) == 2.0
-    assert Store(path).get(("fault", other), lambda: 3.0) == 2.0
+    assert ResultStore(path).get(("fault", one), lambda: 1.0) is None
+    assert ResultStore(path).get(("fault", other), lambda: 2.0) == 2.0
+    assert ResultStore(path).get(("fault", other), lambda: 3.0) == 2.0
 
 
 def result(group, name="fault", verdict=None, **seconds):
-    return Result(Subject(group, CL100K, name, applied("no-tokens", {})), seconds, verdict)
+    return Measurement(FaultySubject(group, CL100K, name, applied("no-tokens", {})), seconds, verdict)
 
 
 def test_the_report_counts_undecided_mutants_and_names_survivors():
@@ -148,6 +150,6 @@ def test_the_report_counts_undecided_mutants_and_names_survivors():
 
 
 def test_each_target_can_be_missed():
-    passed, failed = (Checked(CL100K, "", "", None, [], status, 1, 0.0) for status in (0, 1))
+    passed, failed = (CheckSummary(CL100K, "", "", None, [], status, 1, 0.0) for status in (0, 1))
     assert report.shortfalls([result(Group.CATALOGUE, sizes=0.0)], [passed], [failed]) == []
     assert len(report.shortfalls([result(Group.CATALOGUE), result(Group.SWAPPED)], [failed], [passed])) == 4

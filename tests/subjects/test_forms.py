@@ -8,7 +8,7 @@ import pytest
 
 from equivalence.errors import SubjectError
 from equivalence.subjects import FailureKind, Unsupported, adapters, resolve
-from equivalence.subjects.sources import Sources
+from equivalence.subjects.fork_files import ForkFiles
 from tests.fakes import BYTES
 
 MODULE = """
@@ -132,14 +132,14 @@ def test_build_outputs_are_not_sources_but_a_package_named_build_is(fork):
     def fingerprint_with(name):
         (fork / name).parent.mkdir(parents=True)
         (fork / name).touch()
-        return Sources.of(fork / "python").fingerprint()
+        return ForkFiles.of(fork / "python").fingerprint()
 
-    before = Sources.of(fork / "python").fingerprint()
+    before = ForkFiles.of(fork / "python").fingerprint()
     assert fingerprint_with("python/target/release/lib.so") == before
     (fork / "python/shard-1").mkdir()
     for name in ("report.json", "report.md", "report.html"):
         (fork / "python/shard-1" / name).touch()
-    assert Sources.of(fork / "python").fingerprint() == before
+    assert ForkFiles.of(fork / "python").fingerprint() == before
     assert fingerprint_with("python/package/build/__init__.py") != before
 
 

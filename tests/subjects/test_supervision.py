@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 from equivalence.errors import SubjectError
-from equivalence.subjects import Failure, FailureKind, GaveUp, Unsupported, digest, patience, resolve
+from equivalence.subjects import Failure, FailureKind, GaveUp, Unsupported, digest, resolve, timeouts
 from tests.fakes import BYTES, fake
 
 TEXTS = ["a", "b", "x!y", "c"]
@@ -88,16 +88,16 @@ def test_a_deadline_grows_with_the_text_unless_one_is_given(loaded):
 
 
 def test_a_deadline_grows_with_the_slowness_seen_on_ordinary_text():
-    pace = patience.Pace(10)
-    before = pace.deadline(1_000_000, 1)
-    pace.record(10_000, 9)  # one slow text, as from a quadratic subject, buys nothing
-    assert pace.deadline(1_000_000, 1) == before
-    pace.calibrate(len(patience.CALIBRATION_TEXT) / 10_000)
-    assert before < 100 < pace.deadline(1_000_000, 1)
+    limits = timeouts.RequestLimits(10)
+    before = limits.deadline(1_000_000, 1)
+    limits.record(10_000, 9)  # one slow text, as from a quadratic subject, buys nothing
+    assert limits.deadline(1_000_000, 1) == before
+    limits.calibrate(len(timeouts.CALIBRATION_TEXT) / 10_000)
+    assert before < 100 < limits.deadline(1_000_000, 1)
 
 
 def test_a_subject_that_hangs_on_everything_is_given_up(loaded, monkeypatch):
-    monkeypatch.setattr(patience, "_LOST_SECONDS", 0.5)
+    monkeypatch.setattr(timeouts, "_LOST_SECONDS", 0.5)
     with pytest.raises(GaveUp) as raised:
         loaded(fake("hang"), timeout=0.1).encode(list("abcdefghij"))
     error = pickle.loads(pickle.dumps(raised.value))
@@ -113,7 +113,7 @@ def test_a_long_text_buys_no_time_for_a_subject_that_hangs_on_everything(loaded)
 
 
 def test_giving_up_keeps_the_results_so_far_and_the_session(loaded, monkeypatch):
-    monkeypatch.setattr(patience, "_FAILURES_PER_CALL", 2)
+    monkeypatch.setattr(timeouts, "_FAILURES_PER_CALL", 2)
     session = loaded(fake("crash", "!"))
     with pytest.raises(GaveUp) as raised:
         session.encode(["a", "\ud800", "1!", "2!", "3!", "\ud800"])

@@ -17,5 +17,5 @@ def test_where_every_process_is_called_running_an_idle_one_gets_no_extra_time(
     process.cpu_times.return_value = (cpu_seconds, 0)
     monkeypatch.setattr(usage, "_STATUS_SHOWS_SLEEP", status_shows_sleep)
     monkeypatch.setattr(usage, "time", MagicMock(monotonic=iter([10, 20]).__next__))
-    monkeypatch.setattr(usage.lifetime, "census", lambda _: {process})
+    monkeypatch.setattr(usage.lifetime, "track_descendants", lambda _: {process})
     assert usage.Usage(process).sample() == share

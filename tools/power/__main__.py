@@ -8,9 +8,9 @@ from pathlib import Path
 
 from equivalence.reference.forming import collector_paused
 from tools.power import confirm, report
-from tools.power.measure import Result, chosen_subjects, measure, subjects_of
-from tools.power.sources import IN_FULL, Bench
-from tools.power.store import Store
+from tools.power.measure import Measurement, chosen_subjects, measure, subjects_of
+from tools.power.sources import IN_FULL, ModelSources
+from tools.power.store import ResultStore
 
 _ROOT = Path(__file__).parents[2]
 
@@ -24,19 +24,19 @@ def main() -> int:
             parser.error(f"{data} has no folder {folder}")
     kept = _ROOT / ".nox" / "power"
     kept.mkdir(parents=True, exist_ok=True)
-    store = Store(kept / "results.jsonl")
-    results: list[Result] = []
+    store = ResultStore(kept / "results.jsonl")
+    results: list[Measurement] = []
     correct, sample = [], []
     for name in dict.fromkeys([*IN_FULL, *(subject.model for subject in chosen_subjects())]):
-        bench = Bench(data, kept, name)
+        sources = ModelSources(data, kept, name)
         # The recorded texts and pieces are millions of objects, and none is garbage.
         with collector_paused():
-            measured = [measure(bench, store, subject) for subject in subjects_of(bench)]
+            measured = [measure(sources, store, subject) for subject in subjects_of(sources)]
         gc.freeze()
         results += measured
-        sample += confirm.check_sample(bench, store, measured)
+        sample += confirm.check_sample(sources, store, measured)
         if name in confirm.CORRECT:
-            correct.append(confirm.check_correct(bench, store))
+            correct.append(confirm.check_correct(sources, store))
         gc.unfreeze()
         print(f"{name}: {len(measured):,} subjects; {time.process_time():.0f} s of CPU so far", flush=True)
     (_ROOT / "reports" / "power.md").write_text(

@@ -12,10 +12,10 @@ from equivalence.faults.simulation import Simulation
 from equivalence.inputs.phases import PHASES
 from equivalence.model import Model
 from equivalence.subjects import Failure
-from tools.power.measure import Result, identity
-from tools.power.sources import CL100K, GENERATED, GPT2, O200K, R50K, Bench
-from tools.power.store import Store
-from tools.power.subject import Group, Subject
+from tools.power.measure import Measurement, identity
+from tools.power.sources import CL100K, GENERATED, GPT2, O200K, R50K, ModelSources
+from tools.power.store import ResultStore
+from tools.power.subject import FaultySubject, Group
 
 CORRECT = {R50K: "tiktoken", O200K: "tiktoken", GPT2: "tokenizers"}
 
@@ -29,7 +29,7 @@ _SAMPLE = {
 _CAUSES = {Group.DROPPED: "entries-missing"}
 
 
-class Checked(NamedTuple):
+class CheckSummary(NamedTuple):
     """`causes` has an entry for each finding that is not a known difference: a name, or None."""
 
     model: str
@@ -43,20 +43,27 @@ class Checked(NamedTuple):
     seconds: float
 
 
-def check_correct(bench: Bench, store: Store) -> Checked:
-    subject = CORRECT[bench.name]
+def check_correct(sources: ModelSources, store: ResultStore) -> CheckSummary:
+    subject = CORRECT[sources.name]
 
-    def run() -> Checked:
-        report = check(bench.model, subject)
+    def run() -> CheckSummary:
+        report = check(sources.model, subject)
         causes = [finding.cause for finding in report.findings if not finding.known]
-        return Checked(
-            bench.name, report.subjects[0].identity, "all", None, causes, report.exit_status, report.cases, 0
+        return CheckSummary(
+            sources.name,
+            report.subjects[0].identity,
+            "all",
+            None,
+            causes,
+            report.exit_status,
+            report.cases,
+            0,
         )
 
-    return Checked(*store.get((bench.name, subject, *map(bench.digest, PHASES)), run))
+    return CheckSummary(*store.get((sources.name, subject, *map(sources.digest, PHASES)), run))
 
 
-def check_faulty(model: Model, subject: Subject, phase: str) -> Checked:
+def check_faulty(model: Model, subject: FaultySubject, phase: str) -> CheckSummary:
     """The subject is a function from a text to its ids, and shows nothing else."""
     faulty = Simulation(model, [subject.applied])
 
@@ -73,15 +80,17 @@ def check_faulty(model: Model, subject: Subject, phase: str) -> Checked:
         None if subject.group is Group.INVENTED else _CAUSES.get(subject.group, subject.applied.fault.name)
     )
     causes = [finding.cause for finding in report.findings if not finding.known]
-    return Checked(
+    return CheckSummary(
         subject.model, subject.name, phase, right, causes, report.exit_status, report.cases, seconds
     )
 
 
-def check_sample(bench: Bench, store: Store, results: Sequence[Result]) -> list[Checked]:
+def check_sample(
+    sources: ModelSources, store: ResultStore, results: Sequence[Measurement]
+) -> list[CheckSummary]:
     """Each in the cheapest generated phase that was measured to catch it."""
     checked = []
-    for group, count in _SAMPLE.get(bench.name, {}).items():
+    for group, count in _SAMPLE.get(sources.name, {}).items():
         caught = [
             r
             for r in results
@@ -89,8 +98,8 @@ def check_sample(bench: Bench, store: Store, results: Sequence[Result]) -> list[
         ]
         for result in sorted(caught, key=lambda result: Random(result.subject.name).random())[:count]:
             phase = next(filter(result.caught_by, GENERATED))
-            key = (*identity(result.subject), "check", bench.digest(phase))
+            key = (*identity(result.subject), "check", sources.digest(phase))
             checked.append(
-                Checked(*store.get(key, partial(check_faulty, bench.model, result.subject, phase)))
+                CheckSummary(*store.get(key, partial(check_faulty, sources.model, result.subject, phase)))
             )
     return checked

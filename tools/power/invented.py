@@ -19,9 +19,9 @@ from equivalence.inputs.phases import PHASES
 from equivalence.model import AddedToken, Model
 from equivalence.reference import Segment, Stages
 from equivalence.reference.merge import Joined, Merger, merger_of
-from tools.power.mutants import changing
+from tools.power.mutants import model_mutant
 from tools.power.sources import CL100K, O200K, R50K
-from tools.power.subject import Group, Subject
+from tools.power.subject import FaultySubject, Group
 
 Merge = Callable[[bytes], Sequence[int]]
 
@@ -138,10 +138,10 @@ def _windowed(stages: Stages, model: Model, size: int, overlap: int) -> Stages:
 class _Rounded(Merger):
     def __init__(self, model: Model, step: int) -> None:
         super().__init__(model.bpe)
-        self._sound, self._step = merger_of(model.bpe), step
+        self._correct, self._step = merger_of(model.bpe), step
 
     def join(self, left: int, right: int) -> Joined | None:
-        joined = self._sound.join(left, right)
+        joined = self._correct.join(left, right)
         return joined and (joined[0] // self._step * self._step, joined[1])
 
 
@@ -251,8 +251,8 @@ _FAULTS = {
 }
 
 
-def invented_subjects() -> Iterator[Subject]:
+def invented_subjects() -> Iterator[FaultySubject]:
     for model, faults in _FAULTS.items():
         for name, change in faults.items():
-            make = changing if change.fault.hook is Hook.MODEL else Subject
-            yield replace(make(Group.INVENTED, model, name, change), spared=tuple(PHASES))
+            make = model_mutant if change.fault.hook is Hook.MODEL else FaultySubject
+            yield replace(make(Group.INVENTED, model, name, change), slow_phases=tuple(PHASES))

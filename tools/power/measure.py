@@ -12,18 +12,18 @@ from equivalence.formats import load
 from equivalence.model import Model
 from equivalence.proof import Verdict, prove
 from tools.power import mutants
+from tools.power.catalogued import catalogue_subjects
 from tools.power.invented import invented_subjects
-from tools.power.served import catalogue_subjects
-from tools.power.sources import CL100K_MERGES, ENCODINGS, GENERATED, GPT2, Bench
-from tools.power.store import Store
-from tools.power.subject import Subject, first_difference, only_splits_differ
+from tools.power.sources import CL100K_MERGES, ENCODINGS, GENERATED, GPT2, ModelSources
+from tools.power.store import ResultStore
+from tools.power.subject import FaultySubject, first_difference, only_splits_differ
 
 _LIKELIEST = {Stage.STATE: ("state",), Stage.MERGE: ("specials", "state", "vocabulary")}
 
 
 @dataclass
-class Result:
-    subject: Subject
+class Measurement:
+    subject: FaultySubject
     # By source, the seconds to the first difference, or None if there is none. A source not run is absent.
     seconds: dict[str, float | None] = field(default_factory=dict)
     # What `prove` says of the ids, and its counterexample, if it was asked.
@@ -34,21 +34,21 @@ class Result:
         return any(self.seconds.get(source) is not None for source in sources)
 
     @property
-    def set_aside(self) -> bool:
+    def proved_equal(self) -> bool:
         return self.verdict == Verdict.EQUAL
 
 
-def chosen_subjects() -> list[Subject]:
+def chosen_subjects() -> list[FaultySubject]:
     return [*catalogue_subjects(), *invented_subjects()]
 
 
-def subjects_of(bench: Bench) -> Iterator[Subject]:
-    if bench.name in ENCODINGS:
-        yield from mutants.pattern_mutants(bench.name, bench.model)
-        yield from mutants.class_mutants(bench.name, bench.model)
-    if bench.name in (GPT2, CL100K_MERGES):
-        yield from mutants.merge_mutants(bench.name, bench.model)
-    yield from (subject for subject in chosen_subjects() if subject.model == bench.name)
+def subjects_of(sources: ModelSources) -> Iterator[FaultySubject]:
+    if sources.name in ENCODINGS:
+        yield from mutants.pattern_mutants(sources.name, sources.model)
+        yield from mutants.class_mutants(sources.name, sources.model)
+    if sources.name in (GPT2, CL100K_MERGES):
+        yield from mutants.merge_mutants(sources.name, sources.model)
+    yield from (subject for subject in chosen_subjects() if subject.model == sources.name)
 
 
 @cache
@@ -56,7 +56,7 @@ def _source_code(fault: Fault) -> str:
     return getsource(fault.change)
 
 
-def identity(subject: Subject) -> tuple[str, ...]:
+def identity(subject: FaultySubject) -> tuple[str, ...]:
     parameters = re.sub(" at 0x[0-9a-fA-F]+", "", ascii(subject.applied.parameters))
     return subject.model, _source_code(subject.applied.fault), parameters, *sorted(subject.features)
 
@@ -73,32 +73,36 @@ def _proved(model: Model, change: Callable[[Model], Model]) -> tuple[str, str | 
     return str(proof.ids), proof.text
 
 
-def _likeliest_first(subject: Subject) -> list[str]:
+def _likeliest_first(subject: FaultySubject) -> list[str]:
     """Only the cost depends on this order."""
     likeliest = _LIKELIEST.get(subject.applied.fault.stage, ())
     return list(dict.fromkeys([*likeliest, *GENERATED]))
 
 
-def measure(bench: Bench, store: Store, subject: Subject) -> Result:
-    result, key = Result(subject), identity(subject)
+def measure(sources: ModelSources, store: ResultStore, subject: FaultySubject) -> Measurement:
+    result, key = Measurement(subject), identity(subject)
 
     def run(source: str) -> bool:
         def search() -> float | None:
-            return first_difference(subject, bench.sound, bench.requests(source, subject.features))
+            return first_difference(subject, sources.correct, sources.requests(source, subject.features))
 
-        result.seconds[source] = store.get((*key, source, bench.digest(source)), search)
+        result.seconds[source] = store.get((*key, source, sources.digest(source)), search)
         return result.caught_by(source)
 
-    def proved_equal(change: Callable[[Model], Model]) -> bool:
-        if not run("boundaries") and store.get((*key, "pieces"), partial(_same_pieces, bench.model, change)):
+    def try_to_prove_equal(change: Callable[[Model], Model]) -> bool:
+        if not run("boundaries") and store.get(
+            (*key, "pieces"), partial(_same_pieces, sources.model, change)
+        ):
             result.verdict = Verdict.EQUAL
-        elif not any(run(phase) for phase in order if phase == "boundaries" or phase not in subject.spared):
-            proof = store.get((*key, "prove"), partial(_proved, bench.model, change))
+        elif not any(
+            run(phase) for phase in order if phase == "boundaries" or phase not in subject.slow_phases
+        ):
+            proof = store.get((*key, "prove"), partial(_proved, sources.model, change))
             result.verdict, result.counterexample = proof
-        return result.set_aside
+        return result.proved_equal
 
-    order = sorted(_likeliest_first(subject), key=subject.spared.__contains__)
-    if subject.as_model and proved_equal(subject.as_model):
+    order = sorted(_likeliest_first(subject), key=subject.slow_phases.__contains__)
+    if subject.as_model and try_to_prove_equal(subject.as_model):
         return result
     any(map(run, order))
     for source in subject.sources:

@@ -17,7 +17,7 @@ from equivalence.patterns.edits import single_edits
 from equivalence.reference import Stages
 from equivalence.reference.merge import Joined, Merger, merger_of
 from equivalence.unicode import tables
-from tools.power.subject import Group, Subject
+from tools.power.subject import FaultySubject, Group
 
 DROPPED, SWAPPED, MISCLASSIFIED = 150, 50, 40
 # Nearer merges seldom compete, and proving a swap harmless takes seconds.
@@ -28,26 +28,28 @@ _CLASSES = "\xe9\xc9\u05d0\u0301\u0663\xa4\t\n"
 _CATEGORIES = ("Ll", "Lu", "Lo", "Lm", "Mn", "Nd", "No", "Po", "So", "Zs", "Cf", "Cn")
 
 
-def changing(group: Group, model: str, name: str, change: Applied) -> Subject:
-    return Subject(group, model, name, change, as_model=lambda sound: Simulation(sound, [change]).model)
+def model_mutant(group: Group, model: str, name: str, change: Applied) -> FaultySubject:
+    return FaultySubject(
+        group, model, name, change, as_model=lambda correct: Simulation(correct, [change]).model
+    )
 
 
-def pattern_mutants(name: str, model: Model) -> Iterator[Subject]:
+def pattern_mutants(name: str, model: Model) -> Iterator[FaultySubject]:
     right = splits_of(model)[0].pattern
     for edit, wrong in single_edits(right):
         change = applied("pattern-edit", {"edit": edit, "right": right.source, "wrong": wrong.source})
         # The fast path has no lexer for a pattern that matches the empty string.
-        spared = ("characters", "vocabulary", "sizes") if matcher(wrong).spans("") else ()
-        yield replace(changing(Group.PATTERN, name, edit, change), spared=spared)
+        slow_phases = ("characters", "vocabulary", "sizes") if matcher(wrong).spans("") else ()
+        yield replace(model_mutant(Group.PATTERN, name, edit, change), slow_phases=slow_phases)
 
 
-def class_mutants(name: str, model: Model) -> Iterator[Subject]:
+def class_mutants(name: str, model: Model) -> Iterator[FaultySubject]:
     random = Random(name)
     for _ in range(MISCLASSIFIED):
         category = members(tables.category(random.choice(_CATEGORIES), model.unicode.regex))
         moved, like = (f"U+{ord(random.choice(characters)):04X}" for characters in (category, _CLASSES))
         change = applied("misclassified", {"taken_for": {like: [moved]}})
-        yield changing(Group.CLASS, name, f"{moved} taken for {like}", change)
+        yield model_mutant(Group.CLASS, name, f"{moved} taken for {like}", change)
 
 
 # For a place in the merge list, its new place; None if the merge is dropped.
@@ -55,7 +57,7 @@ Moves = dict[int, int | None]
 
 
 class _Moved(Merger):
-    """Reads the sound merger's table, since building one for each mutant would take most of the time."""
+    """Reads the correct merger's table, since building one for each mutant would take most of the time."""
 
     def __init__(self, bpe: Bpe, moves: Moves) -> None:
         super().__init__(bpe)
@@ -83,22 +85,28 @@ def _with_moves(moves: Moves, model: Model) -> Model:
     return replace(model, bpe=replace(model.bpe, merges=tuple(filter(None, merges))))
 
 
-def moving(name: str, merges: Sequence[tuple[bytes, bytes]], moves: Moves) -> Subject:
+def merge_mutant(name: str, merges: Sequence[tuple[bytes, bytes]], moves: Moves) -> FaultySubject:
     group = Group.DROPPED if None in moves.values() else Group.SWAPPED
     label = " and ".join(f"merge {place} {merges[place]!a}" for place in moves)
-    needles = tuple(b"".join(merges[place]) for place in moves)
+    affected_bytes = tuple(b"".join(merges[place]) for place in moves)
     change = Applied(merges_moved, {"moves": moves})
-    return Subject(
-        group, name, label, change, as_model=partial(_with_moves, moves), needles=needles, spared=("sizes",)
+    return FaultySubject(
+        group,
+        name,
+        label,
+        change,
+        as_model=partial(_with_moves, moves),
+        affected_bytes=affected_bytes,
+        slow_phases=("sizes",),
     )
 
 
-def merge_mutants(name: str, model: Model) -> Iterator[Subject]:
+def merge_mutants(name: str, model: Model) -> Iterator[FaultySubject]:
     """Swapped merges lie up to half the list apart, evenly on a logarithmic scale."""
     merges, random = model.bpe.merges or (), Random(name)
     for place in random.sample(range(len(merges)), min(DROPPED, len(merges))):
-        yield moving(name, merges, {place: None})
+        yield merge_mutant(name, merges, {place: None})
     for _ in range(SWAPPED):
         distance = round(NEAREST_SWAP * (len(merges) / 2 / NEAREST_SWAP) ** random.random())
         place = random.randrange(len(merges) - distance)
-        yield moving(name, merges, {place: place + distance, place + distance: place})
+        yield merge_mutant(name, merges, {place: place + distance, place + distance: place})

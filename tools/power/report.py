@@ -6,8 +6,8 @@ from statistics import median
 
 from equivalence.inputs.phases import PHASES
 from tools.power import mutants
-from tools.power.confirm import Checked
-from tools.power.measure import Result
+from tools.power.confirm import CheckSummary
+from tools.power.measure import Measurement
 from tools.power.sources import BASELINES, EXCERPT, GENERATED, HYPOTHESIS_EXAMPLES, SOURCES
 from tools.power.subject import Group
 
@@ -22,7 +22,7 @@ tokens, wrapping, decoding or surrogates has that one feature.
 
 | Group | What it is |
 |---|---|
-| catalogue | Every fault of `equivalence list faults`, with the parameters in `tools/power/served.py`; some \
+| catalogue | Every fault of `equivalence list faults`, with the parameters in `tools/power/catalogued.py`; some \
 have several sets. It runs on a real vocabulary, or on its witness model where it means nothing to a real one. |
 | invented | Faults with rare triggers that the catalogue lacks, in `tools/power/invented.py`. |
 | pattern edits | Every single edit of the patterns of r50k_base, cl100k_base and o200k_base. |
@@ -72,33 +72,33 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     )
 
 
-def _share(results: Sequence[Result], *sources: str) -> str:
+def _share(results: Sequence[Measurement], *sources: str) -> str:
     """Rounded down, so that 100% means all."""
     caught = sum(result.caught_by(*sources) for result in results)
     return f"{caught:,} ({caught * 1000 // len(results) / 10:g}%)" if results else "-"
 
 
-def _groups(results: Sequence[Result]) -> dict[str, list[Result]]:
+def _groups(results: Sequence[Measurement]) -> dict[str, list[Measurement]]:
     groups = {str(group): [result for result in results if result.subject.group is group] for group in Group}
     return groups | {
         "**all machine-made**": [result for result in results if result.subject.group in _MACHINE_MADE]
     }
 
 
-def _overall(results: Sequence[Result]) -> Iterator[Sequence[object]]:
+def _overall(results: Sequence[Measurement]) -> Iterator[Sequence[object]]:
     for name, members in _groups(results).items():
-        faults = [result for result in members if not result.set_aside]
+        faults = [result for result in members if not result.proved_equal]
         baselines = (_share(faults, baseline) for baseline in BASELINES)
         shares = (f"**{_share(faults, *GENERATED)}**", *baselines, _share(faults, *BASELINES))
         yield (name, len(members) - len(faults), f"{len(faults):,}", *shares)
 
 
-def _by_source(faults: Sequence[Result]) -> Iterator[Sequence[object]]:
+def _by_source(faults: Sequence[Measurement]) -> Iterator[Sequence[object]]:
     groups = _groups(faults)
     for source in SOURCES:
         times = [seconds for result in faults if (seconds := result.seconds.get(source)) is not None]
-        rivals = [other for other in (GENERATED if source in GENERATED else PHASES) if other != source]
-        alone = sum(result.caught_by(source) and not result.caught_by(*rivals) for result in faults)
+        others = [other for other in (GENERATED if source in GENERATED else PHASES) if other != source]
+        alone = sum(result.caught_by(source) and not result.caught_by(*others) for result in faults)
         timing = (f"{median(times):.2f} s", f"{max(times):.2f} s") if times else ("-", "-")
         yield (
             f"`{source}`" if source in PHASES else source,
@@ -111,7 +111,7 @@ def _by_source(faults: Sequence[Result]) -> Iterator[Sequence[object]]:
         )
 
 
-def _survivors(faults: Sequence[Result]) -> str:
+def _survivors(faults: Sequence[Measurement]) -> str:
     rows = [
         (
             result.subject.model,
@@ -126,15 +126,15 @@ def _survivors(faults: Sequence[Result]) -> str:
     return _table(["Model", "Group", "Fault", "`prove` on the ids", "Caught by"], rows) if rows else "None.\n"
 
 
-def _causes(checked: Checked) -> str:
+def _causes(checked: CheckSummary) -> str:
     counts = Counter(f"`{cause}`" if cause else "unnamed" for cause in checked.causes)
     return ", ".join(name + f" ({count})" * (count > 1) for name, count in counts.items()) or "none"
 
 
-def _whole_checks(correct: Sequence[Checked], sample: Sequence[Checked]) -> Iterator[str]:
+def _whole_checks(correct: Sequence[CheckSummary], sample: Sequence[CheckSummary]) -> Iterator[str]:
     yield "Correct subjects, in every phase. Any finding beyond the known differences would be a false alarm.\n"
     rows = [(one.model, one.subject, f"{one.cases:,}", _causes(one), one.exit_status) for one in correct]
-    yield _table(["Model", "Subject", "Cases", "Findings", "Exit status"], rows)
+    yield _table(["Model", "FaultySubject", "Cases", "Findings", "Exit status"], rows)
     nameable = [one for one in sample if one.right_cause]
     yield (
         "A seeded sample of the caught faults, each as a function from text to ids, through `equivalence.check` in\n"
@@ -150,9 +150,11 @@ def _whole_checks(correct: Sequence[Checked], sample: Sequence[Checked]) -> Iter
     )
 
 
-def shortfalls(results: Sequence[Result], correct: Sequence[Checked], sample: Sequence[Checked]) -> list[str]:
+def shortfalls(
+    results: Sequence[Measurement], correct: Sequence[CheckSummary], sample: Sequence[CheckSummary]
+) -> list[str]:
     """The targets that were missed."""
-    faults = [result for result in results if not result.set_aside]
+    faults = [result for result in results if not result.proved_equal]
     missed = Counter(result.subject.group for result in faults if not result.caught_by(*GENERATED))
     machine_made = sum(result.subject.group in _MACHINE_MADE for result in faults)
     failed = {
@@ -167,8 +169,10 @@ def shortfalls(results: Sequence[Result], correct: Sequence[Checked], sample: Se
     return [sentence for sentence, happened in failed.items() if happened]
 
 
-def markdown(results: Sequence[Result], correct: Sequence[Checked], sample: Sequence[Checked]) -> str:
-    faults = [result for result in results if not result.set_aside]
+def markdown(
+    results: Sequence[Measurement], correct: Sequence[CheckSummary], sample: Sequence[CheckSummary]
+) -> str:
+    faults = [result for result in results if not result.proved_equal]
     in_full = [result for result in faults if result.subject.sources != BASELINES]
     verdict = "\n".join(shortfalls(results, correct, sample)) or "All are met."
     sections = [

@@ -15,7 +15,7 @@ from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases import PHASES
 from equivalence.inputs.plan import Batch, Plan, batches
 from equivalence.model import Model, Origin
-from tools.power.traffic import Request, Sound, Traffic, digest_of
+from tools.power.recording import CorrectTokenizer, Recording, Request, digest_of
 
 # Cheapest first, as they are tried when one finding is enough.
 GENERATED = ("specials", "boundaries", "state", "sizes", "vocabulary", "characters")
@@ -65,7 +65,7 @@ def _hypothesis_texts(folder: Path) -> list[str]:
     return list(json.loads(stored.read_bytes()))
 
 
-class Bench:
+class ModelSources:
     """One model, with every source's plan and traffic, each made when it is first needed."""
 
     def __init__(self, data: Path, cache_folder: Path, name: str) -> None:
@@ -74,14 +74,14 @@ class Bench:
         self._cache_folder = cache_folder
         self.model = load_model(data, name)
         self._facts = ModelFacts(self.model)
-        self._plans: dict[str, tuple[Traffic, str]] = {}
+        self._plans: dict[str, tuple[Recording, str]] = {}
 
     @cached_property
-    def sound(self) -> Sound:
-        sound = Sound(self.model, simple=self.name in IN_FULL)
+    def correct(self) -> CorrectTokenizer:
+        correct = CorrectTokenizer(self.model, simple=self.name in IN_FULL)
         # Building the tables is no part of any phase's time.
-        sound.encoder.encode("a")
-        return sound
+        correct.encoder.encode("a")
+        return correct
 
     def _plan(self, source: str) -> Plan:
         if source in PHASES:
@@ -96,12 +96,12 @@ class Bench:
         files = sorted((self._data / "corpora").glob("*.txt"))
         return Plan([Batch([file.read_bytes().decode()[:end]]) for file in files])
 
-    def _planned(self, source: str) -> tuple[Traffic, str]:
+    def _planned(self, source: str) -> tuple[Recording, str]:
         if source not in self._plans:
-            sound, began = self.sound, time.process_time()
+            correct, began = self.correct, time.process_time()
             plan = self._plan(source)
             seconds = time.process_time() - began if source in PHASES else 0.0
-            self._plans[source] = Traffic(sound, plan, seconds), digest_of(plan)
+            self._plans[source] = Recording(correct, plan, seconds), digest_of(plan)
         return self._plans[source]
 
     def digest(self, source: str) -> str:

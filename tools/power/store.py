@@ -10,7 +10,7 @@ from typing import TypeVar, cast
 Value = TypeVar("Value")
 
 
-class Store:
+class ResultStore:
     """A line for each result. Its key must spell everything that the result depends on."""
 
     def __init__(self, path: Path) -> None:

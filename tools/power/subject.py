@@ -22,8 +22,8 @@ from equivalence.faults.simulation import Simulation
 from equivalence.inputs.phases import PHASES
 from equivalence.model import Model, Pattern
 from equivalence.reference import Reference, Segment, Stages
+from tools.power.recording import CorrectTokenizer, Request, rows_of
 from tools.power.sources import IN_FULL, SOURCES
-from tools.power.traffic import Request, Sound, rows_of
 
 
 class Group(StrEnum):
@@ -36,7 +36,7 @@ class Group(StrEnum):
 
 
 @dataclass(frozen=True)
-class Subject:
+class FaultySubject:
     group: Group
     model: str
     name: str
@@ -45,25 +45,27 @@ class Subject:
     # For a machine-made mutant, the same change made to the model, for `prove`.
     as_model: Callable[[Model], Model] | None = None
     # If given, the subject is right on every piece that holds none of these.
-    needles: tuple[bytes, ...] = ()
+    affected_bytes: tuple[bytes, ...] = ()
     # The phases that would take too long, and so are run only if no other has caught the subject.
-    spared: tuple[str, ...] = ()
+    slow_phases: tuple[str, ...] = ()
 
     @property
     def sources(self) -> tuple[str, ...]:
         """Those that are run even if another has caught the subject."""
-        spared = self.spared if self.model in IN_FULL else tuple(PHASES)
-        return tuple(source for source in SOURCES if source not in spared)
+        slow_phases = self.slow_phases if self.model in IN_FULL else tuple(PHASES)
+        return tuple(source for source in SOURCES if source not in slow_phases)
 
 
 Differs = Callable[[Request], bool]
 
 
 def first_difference(
-    subject: Subject, sound: Sound, requests: Iterable[tuple[float, Request]]
+    subject: FaultySubject, correct: CorrectTokenizer, requests: Iterable[tuple[float, Request]]
 ) -> float | None:
     """The seconds of the first request that a fresh subject answers wrongly."""
-    differs = _shortcut(subject, sound) or partial(answers_differ, Simulation(sound.model, [subject.applied]))
+    differs = _shortcut(subject, correct) or partial(
+        answers_differ, Simulation(correct.model, [subject.applied])
+    )
     return next((seconds for seconds, request in requests if differs(request)), None)
 
 
@@ -71,29 +73,29 @@ def answers_differ(faulty: Simulation, request: Request) -> bool:
     """With no shortcut. In slices, since the first wrong answer is enough."""
     for start in range(0, len(request.texts), 500):
         cases = list(map(request.kind.saying, request.texts[start : start + 500]))
-        if faulty.answers(cases) != request.sound.faulty.answers(cases):
+        if faulty.answers(cases) != request.correct.faulty.answers(cases):
             return True
     return False
 
 
-def _shortcut(subject: Subject, sound: Sound) -> Differs | None:
-    hook, model = subject.applied.fault.hook, sound.model
+def _shortcut(subject: FaultySubject, correct: CorrectTokenizer) -> Differs | None:
+    hook, model = subject.applied.fault.hook, correct.model
     if hook is Hook.IDS:
         return lambda request: any(subject.applied(ids, model) != ids for ids in rows_of(*request.ids))
     if "decode" in subject.features:
         faulty = Simulation(model, [subject.applied])
         return lambda request: request.kind.op is Op.DECODE and answers_differ(faulty, request)
     if hook is Hook.STAGES:
-        stages = subject.applied(sound.stages, model)
-        if stages.merge == sound.stages.merge and (sound.simple or stages.split == sound.stages.split):
+        stages = subject.applied(correct.stages, model)
+        if stages.merge == correct.stages.merge and (correct.simple or stages.split == correct.stages.split):
             return partial(_stages_differ, stages)
-        only_merge = replace(stages, merge=sound.stages.merge) == sound.stages
-        return partial(_merges_differ, subject, stages) if only_merge and sound.simple else None
+        only_merge = replace(stages, merge=correct.stages.merge) == correct.stages
+        return partial(_merges_differ, subject, stages) if only_merge and correct.simple else None
     faulty = Simulation(model, [subject.applied])
     if hook is Hook.FAILS:
         return lambda request: any(map(faulty.failure, map(request.kind.saying, request.texts)))
     changed = faulty.model
-    if sound.simple and not subject.features and only_splits_differ(model, changed):
+    if correct.simple and not subject.features and only_splits_differ(model, changed):
         with suppress(InexpressibleError):
             (split,) = splits_of(changed)
             return partial(_spans_differ, lexer_of(split, changed.unicode.regex))
@@ -128,43 +130,43 @@ def _spans_differ(lexer: Lexer, request: Request) -> bool:
     pieces = cut(lexer, request.uncut)
     if _same(pieces[1:], request.spans[1:]):
         return False
-    return not _same(merge_pieces(compiled_merger(request.sound.model.bpe), pieces), request.ids)
+    return not _same(merge_pieces(compiled_merger(request.correct.model.bpe), pieces), request.ids)
 
 
-def _holding(needles: Iterable[bytes], joined: bytes) -> Iterator[bytes]:
-    for needle in needles:
+def _pieces_containing(affected_bytes: Iterable[bytes], joined: bytes) -> Iterator[bytes]:
+    for sought in affected_bytes:
         end = 0
-        while (found := joined.find(needle, end)) >= 0 and b"\xff" not in needle:
+        while (found := joined.find(sought, end)) >= 0 and b"\xff" not in sought:
             end = joined.index(b"\xff", found)
             yield joined[joined.rindex(b"\xff", 0, found) + 1 : end]
 
 
-def _merges_differ(subject: Subject, stages: Stages, request: Request) -> bool:
+def _merges_differ(subject: FaultySubject, stages: Stages, request: Request) -> bool:
     """The pieces are the same, so the ids differ where some piece's do. Only a cache needs to see repeats."""
     pieces: Iterable[bytes] = request.distinct_pieces
     if subject.applied.fault.stage is Stage.STATE:
         pieces = request.pieces
-    elif subject.needles:
-        pieces = _holding(subject.needles, request.joined_pieces)
-    right, wrong = request.sound.stages.merge, stages.merge
+    elif subject.affected_bytes:
+        pieces = _pieces_containing(subject.affected_bytes, request.joined_pieces)
+    right, wrong = request.correct.stages.merge, stages.merge
     return any((ids := wrong(piece)) is not right(piece) and [*ids] != [*right(piece)] for piece in pieces)
 
 
 def _stages_differ(stages: Stages, request: Request) -> bool:
     """Only a text that is cut or split in another way is encoded."""
-    sound, special = request.sound.stages, request.kind.special
-    same_cut, same_split = stages.cut == sound.cut, stages.split == sound.split
+    correct, special = request.correct.stages, request.kind.special
+    same_cut, same_split = stages.cut == correct.cut, stages.split == correct.split
     if not same_split:
-        request.pieces  # noqa: B018 (fills the memory of the sound stages)
+        request.pieces  # noqa: B018 (fills the memory of the correct stages)
 
     def suspect(text: str) -> bool:
-        right, wrong = sound.scalars(text), stages.scalars(text)
-        if right != wrong or (not same_cut and stages.cut(right, special) != sound.cut(right, special)):
+        right, wrong = correct.scalars(text), stages.scalars(text)
+        if right != wrong or (not same_cut and stages.cut(right, special) != correct.cut(right, special)):
             return True
-        segments = () if same_split else (p for p in sound.cut(right, special) if isinstance(p, Segment))
-        return any(stages.split(segment) != sound.split(segment) for segment in segments)
+        segments = () if same_split else (p for p in correct.cut(right, special) if isinstance(p, Segment))
+        return any(stages.split(segment) != correct.split(segment) for segment in segments)
 
-    reference, (ids, offsets) = Reference(request.sound.model, stages), request.ids
+    reference, (ids, offsets) = Reference(request.correct.model, stages), request.ids
     return any(
         reference.encode(text, special, request.kind.wrap) != ids[offsets[at] : offsets[at + 1]].tolist()
         for at, text in enumerate(request.texts)

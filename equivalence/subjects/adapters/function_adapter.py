@@ -10,7 +10,7 @@ import importlib
 import sys
 from pathlib import Path
 
-from .serve import Engine, Refusal, plain_ids
+from .serve import LoadedTokenizer, Refused, plain_ids
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-class Function(Engine):
+class FunctionTokenizer(LoadedTokenizer):
     def __init__(self, name: str, version: str, function: Callable[[str], Any]) -> None:
         self.name = name
         self.version = version
@@ -28,15 +28,15 @@ class Function(Engine):
         return lambda text: plain_ids(self._function(text))
 
 
-def load(request: dict[str, Any]) -> Engine:
+def load(request: dict[str, Any]) -> LoadedTokenizer:
     target = sys.argv[2]
     module, factory = _find(target)
     function = factory(request)
     if function is None:
-        raise Refusal(f"{target} returned None")
+        raise Refused(f"{target} returned None")
     if not callable(function):
         sys.exit(f"{target} must return a function from text to ids, not a {type(function).__name__}.")
-    return Function(target, str(getattr(module, "__version__", "")), function)
+    return FunctionTokenizer(target, str(getattr(module, "__version__", "")), function)
 
 
 @functools.lru_cache(maxsize=1)

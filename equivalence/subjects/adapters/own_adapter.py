@@ -14,17 +14,17 @@ from equivalence.errors import EquivalenceError
 from equivalence.model import Model
 from equivalence.reference import Reference
 
-from .serve import Engine
+from .serve import LoadedTokenizer
 
 
-class _Own(Engine):
+class _OwnTokenizer(LoadedTokenizer):
     version = version("tokenizer-equivalence")
 
     def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
         return partial(self.tokenizer.encode, special=special, wrap=wrap)
 
 
-class Plain(_Own):
+class ReferenceTokenizer(_OwnTokenizer):
     name = "reference"
     features = ("special", "wrap", "surrogates", "split", "decode")
 
@@ -38,7 +38,7 @@ class Plain(_Own):
         return self.tokenizer.decode(ids)
 
 
-class Fast(_Own):
+class FastTokenizer(_OwnTokenizer):
     name = "fast"
     features = ("special", "wrap", "surrogates", "batch")
 
@@ -61,9 +61,9 @@ class Fast(_Own):
             return [ids for part in encoded for ids in part]
 
 
-def load(request: dict[str, Any]) -> Engine:
+def load(request: dict[str, Any]) -> LoadedTokenizer:
     model = dataclasses.replace(_unpickled(request["pipeline"]), bpe=_unpickled(request["bpe"]))
-    engine = Fast(model) if sys.argv[2] == "fast" else Plain(model)
+    engine = FastTokenizer(model) if sys.argv[2] == "fast" else ReferenceTokenizer(model)
     # Tables are built and code is compiled on first use, which must not be taken for a hang.
     engine.encode_each(["Warm up 1 \u4e2d", "a" * 1000], False, False)
     return engine

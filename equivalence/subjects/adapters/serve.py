@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from typing import IO, Any
 
 
-class Refusal(Exception):
+class Refused(Exception):
     """Answers a request with `unsupported`."""
 
 
-class Engine:
+class LoadedTokenizer:
     """A loaded tokenizer. A subclass implements `encoder`, and the other methods that its features name."""
 
     name = ""
@@ -96,21 +96,23 @@ def take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
     return requests, replies
 
 
-def serve(load: Callable[[dict[str, Any]], Engine], requests: IO[bytes], replies: IO[bytes]) -> None:
+def serve(load: Callable[[dict[str, Any]], LoadedTokenizer], requests: IO[bytes], replies: IO[bytes]) -> None:
     # A reply is thousands of fresh lists, and each collection would walk the whole vocabulary.
     gc.set_threshold(100_000)
-    engine = Engine()
+    loaded = LoadedTokenizer()
     for line in requests:
         request = json.loads(line)
         try:
             if request["op"] == "load":
-                engine = Engine()  # so that after a failure the last model does not answer for this one
-                engine = load(request)
-                features = [*engine.features, "digest", "timing"]
-                reply: dict[str, Any] = {"name": engine.name, "version": engine.version, "features": features}
+                loaded = (
+                    LoadedTokenizer()
+                )  # so that after a failure the last model does not answer for this one
+                loaded = load(request)
+                features = [*loaded.features, "digest", "timing"]
+                reply: dict[str, Any] = {"name": loaded.name, "version": loaded.version, "features": features}
             else:
-                reply = _answer(engine, request)
-        except Refusal as refusal:
+                reply = _answer(loaded, request)
+        except Refused as refusal:
             reply = {"unsupported": str(refusal)}
         except (SystemExit, KeyboardInterrupt):
             raise
@@ -120,27 +122,27 @@ def serve(load: Callable[[dict[str, Any]], Engine], requests: IO[bytes], replies
         replies.flush()
 
 
-def _answer(engine: Engine, request: dict[str, Any]) -> dict[str, Any]:
+def _answer(loaded: LoadedTokenizer, request: dict[str, Any]) -> dict[str, Any]:
     operation = request["op"]
     if operation == "encode":
-        return _encode(engine, request)
-    if operation not in engine.features:
-        raise Refusal(f"no operation {operation}")
+        return _encode(loaded, request)
+    if operation not in loaded.features:
+        raise Refused(f"no operation {operation}")
     if operation == "split":
-        return {"results": _each(engine.split, request["texts"])}
+        return {"results": _each(loaded.split, request["texts"])}
     if operation == "decode":
-        return {"results": _each(engine.decode, request["ids"])}
-    engine.tokenizer = pickle.loads(pickle.dumps(engine.tokenizer))
+        return {"results": _each(loaded.decode, request["ids"])}
+    loaded.tokenizer = pickle.loads(pickle.dumps(loaded.tokenizer))
     return {}
 
 
-def _encode(engine: Engine, request: dict[str, Any]) -> dict[str, Any]:
+def _encode(loaded: LoadedTokenizer, request: dict[str, Any]) -> dict[str, Any]:
     special, wrap = request.get("special", False), request.get("wrap", False)
     began = time.perf_counter()
     if request.get("threads"):
-        results = engine.encode_batch(request["texts"], special, wrap, request["threads"])
+        results = loaded.encode_batch(request["texts"], special, wrap, request["threads"])
     else:
-        results = engine.encode_each(request["texts"], special, wrap)
+        results = loaded.encode_each(request["texts"], special, wrap)
     seconds = time.perf_counter() - began
     if request.get("digest"):
         results = _each(lambda ids: ids if isinstance(ids, dict) else digest(ids), results)
@@ -152,7 +154,7 @@ def _each(function: Callable[[Any], Any], inputs: list[Any]) -> list[Any]:
     for item in inputs:
         try:
             results.append(function(item))
-        except Refusal as refusal:
+        except Refused as refusal:
             results.append({"unsupported": str(refusal)})
         except BaseException as error:  # a Rust panic is not an Exception
             results.append({"error": describe(error)})

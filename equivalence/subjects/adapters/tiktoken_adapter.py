@@ -20,7 +20,7 @@ from pathlib import Path
 
 import tiktoken
 
-from .serve import Engine, Refusal, installed_version, release_of
+from .serve import LoadedTokenizer, Refused, installed_version, release_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def _is_before(release: tuple[int, ...]) -> bool:
     return () < release_of(_VERSION) < release
 
 
-class Tiktoken(Engine):
+class Tiktoken(LoadedTokenizer):
     name = "tiktoken"
     version = _VERSION
     features = ("special", "surrogates", "batch", "decode") + (() if _is_before((0, 6)) else ("pickle",))
@@ -70,14 +70,14 @@ class Tiktoken(Engine):
         return self.tokenizer.decode(ids)
 
 
-def load(request: dict[str, Any]) -> Engine:
+def load(request: dict[str, Any]) -> LoadedTokenizer:
     """Beside the protocol's fields, the request may have `encoding`, and `probe`, a rank file to use instead."""
     offer, own = request["tiktoken"], _own_encoding(request.get("encoding"))
     if request.get("probe"):
         # The probe asks how the build splits text, so it has the build's pattern and leaves its loader out.
         pattern = offer["pattern"] if own is None else getattr(own, "_pat_str", None)
         if pattern is None:
-            raise Refusal("this build's encodings do not show their pattern")
+            raise Refused("this build's encodings do not show their pattern")
         ranks = _parse(request["probe"])
         return Tiktoken(tiktoken.Encoding("probe", pat_str=pattern, mergeable_ranks=ranks, special_tokens={}))
     if own is not None:
@@ -104,7 +104,7 @@ def _own_encoding(encoding: dict[str, Any] | None) -> Any:
                 return None
             if _is_before(_FIRST_RELEASE[name]):
                 first = ".".join(map(str, _FIRST_RELEASE[name]))
-                raise Refusal(f"tiktoken {_VERSION} has no encoding {name}, which came in {first}")
+                raise Refused(f"tiktoken {_VERSION} has no encoding {name}, which came in {first}")
         return tiktoken.get_encoding(name)
 
 

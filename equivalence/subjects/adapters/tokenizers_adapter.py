@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tokenizers
 
-from .serve import Engine, Refusal, release_of
+from .serve import LoadedTokenizer, Refused, release_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _RELEASE = release_of(tokenizers.__version__)
 
 
-class _Tokenizers(Engine):
+class _Tokenizers(LoadedTokenizer):
     name = "tokenizers"
     version = tokenizers.__version__
     features = ("special", "wrap", "batch", "decode", "pickle")
@@ -28,7 +28,7 @@ class _Tokenizers(Engine):
         return self.tokenizer.decode(ids, skip_special_tokens=False)
 
 
-class Compiled(_Tokenizers):
+class Tokenizers1(_Tokenizers):
     def __init__(self, path: str) -> None:
         tokenizer: Any = tokenizers.Tokenizer.from_file(path)
         tokenizer.truncation = tokenizer.padding = None
@@ -45,12 +45,12 @@ class Compiled(_Tokenizers):
         return [encoding.ids for encoding in batch]
 
 
-class Classic(_Tokenizers):
+class Tokenizers0(_Tokenizers):
     def __init__(self, path: str) -> None:
         definition = Path(path).read_text(encoding="utf-8")
         for field, first in (("byte_fallback", (0, 13, 3)), ("ignore_merges", (0, 19))):
             if () < _RELEASE < first and re.search(rf'"{field}"\s*:\s*true', definition):
-                raise Refusal(f"tokenizers {self.version} would ignore the model's `{field}`")
+                raise Refused(f"tokenizers {self.version} would ignore the model's `{field}`")
         self.tokenizer = tokenizers.Tokenizer.from_file(path)
         self.tokenizer.no_truncation()
         self.tokenizer.no_padding()
@@ -88,16 +88,16 @@ class Classic(_Tokenizers):
         if self._always_special and not special:
             for encoding in self.tokenizer.encode_batch(texts, add_special_tokens=False):
                 if self._always_special.intersection(encoding.ids):
-                    raise Refusal(f"tokenizers {self.version} always recognises special-token text")
+                    raise Refused(f"tokenizers {self.version} always recognises special-token text")
 
 
-def load(request: dict[str, Any]) -> Engine:
+def load(request: dict[str, Any]) -> LoadedTokenizer:
     """`refusals`, if the request has it, lists the releases that are known to refuse the file, with the reasons."""
     path = request["tokenizer_json"]
     try:
-        return Compiled(path) if hasattr(tokenizers.Tokenizer, "compile") else Classic(path)
+        return Tokenizers1(path) if hasattr(tokenizers.Tokenizer, "compile") else Tokenizers0(path)
     except BaseException as error:  # a Rust panic is not an Exception
         for first, end, reason in request.get("refusals", ()):
             if tuple(first) <= _RELEASE < tuple(end):
-                raise Refusal(f"tokenizers {tokenizers.__version__} refuses {reason}") from error
+                raise Refused(f"tokenizers {tokenizers.__version__} refuses {reason}") from error
         raise

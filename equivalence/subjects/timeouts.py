@@ -19,7 +19,7 @@ _HANGS_PER_CALL = 8
 _FAILURES_PER_CALL = 50
 
 
-class Pace:
+class RequestLimits:
     """The speed seen so far, and the batch size and deadlines that follow from it."""
 
     def __init__(self, timeout: float) -> None:
@@ -65,26 +65,26 @@ class Pace:
         return self._timeout + _MARGIN * seconds_alone
 
 
-class Losses:
+class FailureBudget:
     """The time that crashes, hangs and restarts have cost. Useful work pays it back."""
 
     def __init__(self) -> None:
-        self.seconds = 0.0
+        self.lost_seconds = 0.0
         self.failures: list[tuple[str, Failure]] = []
         self._call_start = 0
 
     def start_call(self) -> None:
-        if not self.seconds:
+        if not self.lost_seconds:
             self.failures.clear()
         self._call_start = len(self.failures)
 
-    def pay_back(self, seconds: float) -> None:
-        self.seconds = max(0.0, self.seconds - seconds)
+    def credit(self, seconds: float) -> None:
+        self.lost_seconds = max(0.0, self.lost_seconds - seconds)
 
-    def too_great(self) -> bool:
+    def is_spent(self) -> bool:
         recent = [failure.kind for _, failure in self.failures[self._call_start :]]
         return (
-            (self.seconds >= _LOST_SECONDS and len(self.failures) > 1)
+            (self.lost_seconds >= _LOST_SECONDS and len(self.failures) > 1)
             or recent.count(FailureKind.TIMEOUT) >= _HANGS_PER_CALL
             or len(recent) >= _FAILURES_PER_CALL
         )

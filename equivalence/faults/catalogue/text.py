@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from equivalence.core.case import Case
 from equivalence.core.stage import Stage
-from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, each, fault
+from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
 from equivalence.model import AddedToken, Model, Pattern, normalizers
 from equivalence.model.normalizers import NormalForm
 from equivalence.model.pre_tokenizers import ByteLevel, Metaspace, PrependScheme
@@ -46,7 +46,7 @@ def text_ends_at_nul(stages: Stages, _: Model) -> Stages:
     Hook.STAGES,
     fix="Whitespace at either end is part of the text.",
     witness=Witness("cl100k", " a\n", {"side": "both"}),
-    guess=each("side", ("both", "end", "start")),
+    guess=one_of("side", ("both", "end", "start")),
 )
 def text_trimmed(stages: Stages, _: Model, side: str) -> Stages:
     """Whitespace is trimmed from the text (side: {side})."""
@@ -59,7 +59,7 @@ def text_trimmed(stages: Stages, _: Model, side: str) -> Stages:
     Hook.STAGES,
     fix="Read the text as bytes, or with newline translation off.",
     witness=Witness("cl100k", "a\r\nb", {"lone": False}),
-    guess=each("lone", (False, True)),
+    guess=one_of("lone", (False, True)),
 )
 def line_ends_translated(stages: Stages, _: Model, lone: bool) -> Stages:
     """CRLF becomes LF, as in a file opened in text mode (a lone CR too: {lone})."""
@@ -185,7 +185,7 @@ def no_marker_after_added_token(stages: Stages, model: Model) -> Stages:
     Hook.STAGES,
     fix="Join a high and a low surrogate, and write U+FFFD for any other.",
     witness=Witness("cl100k", "a\ud800", {"replacement": "?"}),
-    guess=each("replacement", ("?", "")),
+    guess=one_of("replacement", ("?", "")),
 )
 def lone_surrogate_replacement(stages: Stages, _: Model, replacement: str) -> Stages:
     """A lone surrogate becomes {replacement!r} and not U+FFFD."""
@@ -238,8 +238,8 @@ def no_tokens(stages: Stages, _: Model) -> Stages:
     return _altered(stages, lambda _: "")
 
 
-def _vanishing(evidence: Evidence) -> Iterator[Parameters]:
-    characters = list(dict.fromkeys(evidence.text + evidence.suspects))[:20_000]
+def _guess_dropped_characters(evidence: Evidence) -> Iterator[Parameters]:
+    characters = list(dict.fromkeys(evidence.text + evidence.suspect_characters))[:20_000]
     plain, *outputs = evidence.ask([Case("a a"), *(Case(f"a {character}a") for character in characters)])
     if lost := [character for character, output in zip(characters, outputs, strict=True) if output == plain]:
         yield {"code_points": CharSet.of(lost).labels()}
@@ -250,7 +250,7 @@ def _vanishing(evidence: Evidence) -> Iterator[Parameters]:
     Hook.STAGES,
     fix="Do not clean the text: every character has tokens.",
     witness=Witness("cl100k", "a\x01", {"code_points": ["U+0001-0008"]}),
-    guess=_vanishing,
+    guess=_guess_dropped_characters,
     generic=True,
 )
 def characters_dropped(stages: Stages, _: Model, code_points: list[str]) -> Stages:

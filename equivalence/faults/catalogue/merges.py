@@ -5,69 +5,64 @@ from dataclasses import replace
 from functools import lru_cache
 
 from equivalence.core.stage import Stage
-from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, each, fault
+from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
 from equivalence.model import Bpe, Model
 from equivalence.reference import Reference, Stages
 from equivalence.reference.merge import Joined, Merger, merger_of
 from equivalence.unicode import tables
 
 # A short-piece shortcut gives way to another algorithm at a round number of bytes.
-_ROUND = sorted(
+_ROUND_SIZES = sorted(
     {*(2**power for power in range(3, 21)), *(d * 10**power for d in (1, 2, 3, 5) for power in range(1, 6))}
 )
 
 
 _BOM = "\ufeff".encode()
-_SWALLOWED = 1 << 32
+_AFTER_BOM = 1 << 32
 
 
-def _from_size(stages: Stages, from_bytes: int, merge: Callable[[bytes], Sequence[int]]) -> Stages:
+def _merging_from_size(stages: Stages, from_bytes: int, merge: Callable[[bytes], Sequence[int]]) -> Stages:
     faulty = lru_cache(maxsize=1 << 16)(merge)
     return replace(
         stages, merge=lambda piece: faulty(piece) if len(piece) >= from_bytes else stages.merge(piece)
     )
 
 
-def longest_piece(evidence: Evidence) -> int:
-    pieces = Reference(evidence.model).pieces(evidence.text, evidence.case.special)
-    return max((len(piece) for piece in pieces if isinstance(piece, bytes)), default=0)
-
-
 def _thresholds(evidence: Evidence) -> Iterator[Parameters]:
     """From the start; else from the round size just below the smallest failing piece, or from that piece."""
-    size = longest_piece(evidence)
-    rounded = [limit for limit in _ROUND if size - 8 <= limit <= size]
+    size = evidence.longest_piece
+    rounded = [limit for limit in _ROUND_SIZES if size - 8 <= limit <= size]
     return ({"from_bytes": limit} for limit in dict.fromkeys([0, *rounded, size]))
 
 
-class _Variant(Merger):
+class _FaultyMerger(Merger):
     """Merges by the model's own tables, which a subclass then reads wrongly."""
 
     def __init__(self, bpe: Bpe) -> None:
         super().__init__(bpe)
-        self.sound = merger_of(bpe)
+        self.correct = merger_of(bpe)
 
     def join(self, left: int, right: int) -> Joined | None:
-        return self.sound.join(left, right)
+        return self.correct.join(left, right)
 
 
-class _Mirrored(_Variant):
+class _Mirrored(_FaultyMerger):
     """Merging the mirror image leftmost first is merging the piece rightmost first."""
 
     def symbols(self, piece: bytes) -> list[int]:
-        return self.sound.symbols(piece)[::-1]
+        return self.correct.symbols(piece)[::-1]
 
     def join(self, left: int, right: int) -> Joined | None:
-        return self.sound.join(right, left)
+        return self.correct.join(right, left)
 
 
-class _Reranked(_Variant):
+class _Reranked(_FaultyMerger):
     def __init__(self, bpe: Bpe, rerank: Callable[[int, int], int | None]) -> None:
         super().__init__(bpe)
         self._rerank = rerank
 
     def join(self, left: int, right: int) -> Joined | None:
-        joined = self.sound.join(left, right)
+        joined = self.correct.join(left, right)
         rank = self._rerank(*joined) if joined else None
         return (rank, joined[1]) if joined and rank is not None else None
 
@@ -82,7 +77,7 @@ class _Reranked(_Variant):
 def ties_break_rightmost(stages: Stages, model: Model, from_bytes: int) -> Stages:
     """Of equal pairs the rightmost merges first, in pieces of {from_bytes:,} bytes or more."""
     mirrored = _Mirrored(model.bpe)
-    return _from_size(stages, from_bytes, lambda piece: mirrored.merge(piece)[::-1])
+    return _merging_from_size(stages, from_bytes, lambda piece: mirrored.merge(piece)[::-1])
 
 
 @fault(
@@ -105,7 +100,7 @@ def longest_match(stages: Stages, model: Model, from_bytes: int) -> Stages:
             start += size
         return ids
 
-    return _from_size(stages, from_bytes, merge)
+    return _merging_from_size(stages, from_bytes, merge)
 
 
 @fault(
@@ -116,7 +111,7 @@ def longest_match(stages: Stages, model: Model, from_bytes: int) -> Stages:
 )
 def leftmost_pair_first(stages: Stages, model: Model) -> Stages:
     """The first pair that can merge is merged, whatever its rank."""
-    return _from_size(stages, 0, _Reranked(model.bpe, lambda *_: 0).merge)
+    return _merging_from_size(stages, 0, _Reranked(model.bpe, lambda *_: 0).merge)
 
 
 @fault(
@@ -124,11 +119,13 @@ def leftmost_pair_first(stages: Stages, model: Model) -> Stages:
     Hook.STAGES,
     fix="Store ranks in 32 bits.",
     witness=Witness("cl100k", "aaaaaaa", {"bits": 8}),
-    guess=each("bits", (16, 15, 17)),
+    guess=one_of("bits", (16, 15, 17)),
 )
 def rank_overflow(stages: Stages, model: Model, bits: int) -> Stages:
     """Ranks are compared in {bits} bits, so late merges come round as early ones."""
-    return _from_size(stages, 0, _Reranked(model.bpe, lambda rank, _: rank % 2 ** min(bits, 32)).merge)
+    return _merging_from_size(
+        stages, 0, _Reranked(model.bpe, lambda rank, _: rank % 2 ** min(bits, 32)).merge
+    )
 
 
 @fault(
@@ -136,7 +133,7 @@ def rank_overflow(stages: Stages, model: Model, bits: int) -> Stages:
     Hook.IDS,
     fix="Store ids in 32 bits.",
     witness=Witness("cl100k", " the", {"bits": 8}),
-    guess=each("bits", (16, 15, 17)),
+    guess=one_of("bits", (16, 15, 17)),
 )
 def id_overflow(ids: list[int], _: Model, bits: int) -> list[int]:
     """Ids are kept in {bits} bits."""
@@ -151,11 +148,11 @@ def id_overflow(ids: list[int], _: Model, bits: int) -> list[int]:
 )
 def rank_zero_is_false(stages: Stages, model: Model) -> Stages:
     """The first merge of the list never fires."""
-    return _from_size(stages, 0, _Reranked(model.bpe, lambda rank, _: rank or None).merge)
+    return _merging_from_size(stages, 0, _Reranked(model.bpe, lambda rank, _: rank or None).merge)
 
 
 def _token_sizes(evidence: Evidence) -> Iterator[Parameters]:
-    size = longest_piece(evidence)
+    size = evidence.longest_piece
     return ({"longest": limit} for limit in range(size - 1, max(size - 4, 6), -1) if size < 300)
 
 
@@ -170,7 +167,7 @@ def long_entries_missed(stages: Stages, model: Model, longest: int) -> Stages:
     """Entries of more than {longest} bytes are never found."""
     tokens = model.bpe.tokens
     merger = _Reranked(model.bpe, lambda rank, token_id: rank if len(tokens[token_id]) <= longest else None)
-    return _from_size(stages, longest + 1, lambda piece: merger.merge(piece, lookup=False))
+    return _merging_from_size(stages, longest + 1, lambda piece: merger.merge(piece, lookup=False))
 
 
 @fault(
@@ -186,21 +183,21 @@ def partial_utf8_entries_missed(stages: Stages, model: Model) -> Stages:
         token = model.bpe.tokens[token_id]
         return rank if token.decode(errors="ignore").encode() == token else None
 
-    return _from_size(stages, 0, _Reranked(model.bpe, rank_if_whole).merge)
+    return _merging_from_size(stages, 0, _Reranked(model.bpe, rank_if_whole).merge)
 
 
-class _ThroughTextDecoder(_Variant):
-    """A token that has swallowed a BOM goes by its id plus `_SWALLOWED`, so that its bytes are still known."""
+class _ThroughTextDecoder(_FaultyMerger):
+    """A token that has swallowed a BOM goes by its id plus `_AFTER_BOM`, so that its bytes are still known."""
 
     def token(self, token_id: int) -> bytes:
-        return _BOM * (token_id >= _SWALLOWED) + self.sound.token(token_id % _SWALLOWED)
+        return _BOM * (token_id >= _AFTER_BOM) + self.correct.token(token_id % _AFTER_BOM)
 
     def join(self, left: int, right: int) -> Joined | None:
         joined, vocabulary = self.token(left) + self.token(right), self._bpe.vocabulary
         rest = joined.removeprefix(_BOM)
         is_text = rest.decode(errors="ignore").encode() == rest and not rest.startswith(_BOM)
         if rest != joined and is_text and rest in vocabulary:
-            return vocabulary[rest], vocabulary[rest] + _SWALLOWED
+            return vocabulary[rest], vocabulary[rest] + _AFTER_BOM
         return (vocabulary[joined],) * 2 if joined in vocabulary else None
 
 
@@ -218,7 +215,7 @@ def bom_lost_in_lookup(stages: Stages, model: Model) -> Stages:
     def merge(piece: bytes) -> Sequence[int]:
         if _BOM not in piece:
             return stages.merge(piece)
-        return [i % _SWALLOWED for i in merger.merge(piece, lookup=not piece.startswith(_BOM))]
+        return [i % _AFTER_BOM for i in merger.merge(piece, lookup=not piece.startswith(_BOM))]
 
     return replace(stages, merge=merge)
 
@@ -244,10 +241,10 @@ def grapheme_symbols(stages: Stages, model: Model) -> Stages:
                 start = at + 1
         return [*ids, *stages.merge(text[start:].encode())]
 
-    return _from_size(stages, 0, merge) if model.bpe.byte_fallback else stages
+    return _merging_from_size(stages, 0, merge) if model.bpe.byte_fallback else stages
 
 
-def _absent(evidence: Evidence) -> Iterator[Parameters]:
+def _guess_missing_entries(evidence: Evidence) -> Iterator[Parameters]:
     """Entries that the merges would form in the smallest input, alone or with those missed elsewhere."""
     if (
         not (isinstance(evidence.expected, list) and isinstance(evidence.actual, list))
@@ -280,7 +277,7 @@ def _absent(evidence: Evidence) -> Iterator[Parameters]:
     fix="Check how the vocabulary and the merges are parsed and stored, at these entries.",
     witness=Witness("tiny-merges", "aa", {"ids": [256], "found_whole": False}),
     link="https://github.com/huggingface/swift-transformers/issues/51",
-    guess=_absent,
+    guess=_guess_missing_entries,
     generic=True,
 )
 def entries_missing(stages: Stages, model: Model, ids: list[int], found_whole: bool) -> Stages:

@@ -7,7 +7,7 @@ from equivalence.faults.catalogue import CATALOGUE
 from equivalence.faults.fault import Applied, Fault, Hook, Parameters
 from equivalence.model.pattern import NAMED_PATTERNS
 from tools.power.sources import CL100K, GPT2, O200K, R50K
-from tools.power.subject import Group, Subject
+from tools.power.subject import FaultySubject, Group
 
 # The real model that each embedded one is a miniature of. A fault whose witness is any other keeps its witness.
 _REAL = {
@@ -87,12 +87,14 @@ def _features(fault: Fault) -> frozenset[str]:
     return frozenset(feature for feature, needed in needs.items() if needed)
 
 
-def catalogue_subjects() -> Iterator[Subject]:
+def catalogue_subjects() -> Iterator[FaultySubject]:
     for name, fault in CATALOGUE.items():
         model = _MODELS.get(name) or _REAL.get(fault.witness.model, fault.witness.model)
         for parameters in _PARAMETERS.get(name, [fault.witness.parameters]):
             shown = (f"{key}={value!a}" for key, value in parameters.items() if key not in ("right", "wrong"))
             label = " ".join([name, *shown])
-            spared = () if fault.hook in (Hook.MODEL, Hook.CLASSES) else ("characters", "vocabulary")
+            slow_phases = () if fault.hook in (Hook.MODEL, Hook.CLASSES) else ("characters", "vocabulary")
             change = Applied(fault, parameters)
-            yield Subject(Group.CATALOGUE, model, label, change, _features(fault), spared=spared)
+            yield FaultySubject(
+                Group.CATALOGUE, model, label, change, _features(fault), slow_phases=slow_phases
+            )

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from equivalence.core.stage import Stage
-from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, each, fault
+from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
 from equivalence.faults.reclassify import splits_of, with_patterns
 from equivalence.model import Dialect, Model, Pattern
 from equivalence.model.pattern import NAMED_PATTERNS
@@ -36,7 +36,7 @@ _CONTRACTIONS = (
     Hook.MODEL,
     fix=r"Cut numbers as the pattern says: `\p{N}{1,3}` takes up to three at a time, from the left.",
     witness=Witness("cl100k", "1000", {"most": 2}),
-    guess=each("most", (1, 2, 3, 4, 5, 6, 8)),
+    guess=one_of("most", (1, 2, 3, 4, 5, 6, 8)),
 )
 def digit_cap(model: Model, most: int) -> Model:
     """A number is cut after every {most} digits."""
@@ -221,7 +221,7 @@ def class_intersection_ignored(model: Model) -> Model:
     fix="Take the pattern from the model. Never pick it by default, or by a part of its text.",
     witness=Witness("cl100k", "an iPhone, 1000", {"pattern": "gpt2"}),
     link="https://github.com/ggml-org/llama.cpp/issues/3502",
-    guess=each("pattern", ("gpt2", "llama3", "cl100k", "o200k", "qwen2")),
+    guess=one_of("pattern", ("gpt2", "llama3", "cl100k", "o200k", "qwen2")),
 )
 def wrong_pattern(model: Model, pattern: str) -> Model:
     """The text is split with {pattern}'s pattern, which is not this model's."""

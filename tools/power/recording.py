@@ -26,7 +26,7 @@ from equivalence.subjects import Session
 _LONG = 500
 
 
-class Sound:
+class CorrectTokenizer:
     """A correct tokenizer whose stages remember every piece, so that a fault costs only what it changes."""
 
     def __init__(self, model: Model, *, simple: bool) -> None:
@@ -79,14 +79,14 @@ def rows_of(flat: Array, offsets: Array) -> list[list[int]]:
 class Request:
     """Texts that are sent together. `seconds` is the CPU time that the gate took for them."""
 
-    sound: Sound
+    correct: CorrectTokenizer
     kind: Case
     texts: Sequence[str]
     seconds: float
 
     @cached_property
     def ids(self) -> tuple[Array, Array]:
-        return self.sound.encoder.encode_flat(self.texts, self.kind.special, self.kind.wrap)
+        return self.correct.encoder.encode_flat(self.texts, self.kind.special, self.kind.wrap)
 
     @cached_property
     def uncut(self) -> Pieces:
@@ -94,12 +94,12 @@ class Request:
 
     @cached_property
     def spans(self) -> Pieces:
-        packed = self.sound.encoder.pieces(self.texts)[1]
+        packed = self.correct.encoder.pieces(self.texts)[1]
         return packed._replace(data=self.uncut.data, spans=packed.spans.copy())
 
     @cached_property
     def pieces(self) -> list[bytes]:
-        return self.sound.learn(self.texts, self.kind.special)
+        return self.correct.learn(self.texts, self.kind.special)
 
     @cached_property
     def distinct_pieces(self) -> list[bytes]:
@@ -153,11 +153,11 @@ def _needed(item: Item, features: frozenset[str]) -> frozenset[str]:
     return features - idle
 
 
-class Traffic:
+class Recording:
     """One plan, put through the gate as far as it is read. Making the plan took `seconds`."""
 
-    def __init__(self, sound: Sound, plan: Plan, seconds: float) -> None:
-        self._sound, self._plan, self._seconds = sound, plan, seconds
+    def __init__(self, correct: CorrectTokenizer, plan: Plan, seconds: float) -> None:
+        self._correct, self._plan, self._seconds = correct, plan, seconds
         self._recorded: dict[tuple[int, frozenset[str]], list[Request]] = {}
 
     def requests(self, features: frozenset[str] = frozenset()) -> Iterator[tuple[float, Request]]:
@@ -172,14 +172,16 @@ class Traffic:
                 yield seconds, request
 
     def _record(self, item: Item, features: frozenset[str]) -> list[Request]:
-        oracle = Oracle(self._sound.faulty, None, None)
+        oracle = Oracle(self._correct.faulty, None, None)
         recorder = _Recorder(oracle)
         began = time.process_time()
         PhaseRunner(cast(Session, recorder), features, oracle, Tally(""), excusable=False).run(item, None)
         spans = pairwise([began, *(answered for _, _, answered in recorder.asked)])
         rows = zip(recorder.asked, spans, strict=True)
         return [
-            Request(self._sound, kind, texts, end - start) for (kind, texts, _), (start, end) in rows if texts
+            Request(self._correct, kind, texts, end - start)
+            for (kind, texts, _), (start, end) in rows
+            if texts
         ]
 
 

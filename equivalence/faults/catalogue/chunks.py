@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault
-from equivalence.faults.merges import longest_piece
 from equivalence.model import AddedToken, Model
 from equivalence.reference import Segment, Stages
 
@@ -108,7 +107,7 @@ def encoded_line_by_line(stages: Stages, _: Model) -> Stages:
     Hook.STAGES,
     fix="Merge a piece whole. A heap keeps that quick at any length.",
     witness=Witness("cl100k", "q" * 15 + "the", {"size": 16}),
-    guess=lambda evidence: _sizes(longest_piece(evidence)),
+    guess=lambda evidence: _sizes(evidence.longest_piece),
 )
 def long_piece_cut(stages: Stages, _: Model, size: int) -> Stages:
     """A piece of more than {size:,} bytes is merged in parts of that size."""
@@ -124,7 +123,7 @@ def long_piece_cut(stages: Stages, _: Model, size: int) -> Stages:
     Hook.STAGES,
     fix="Grow the piece buffer, or fall back to the heap for a long piece.",
     witness=Witness("cl100k", "q" * 17, {"size": 16}),
-    guess=lambda evidence: _sizes(longest_piece(evidence)),
+    guess=lambda evidence: _sizes(evidence.longest_piece),
 )
 def long_piece_truncated(stages: Stages, _: Model, size: int) -> Stages:
     """Only the first {size:,} bytes of a piece are encoded."""

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from equivalence import patterns
 from equivalence.core.case import Case, Op
 from equivalence.core.stage import Stage
-from equivalence.faults.fault import Fault, Hook, Witness, each, fault
+from equivalence.faults.fault import Fault, Hook, Witness, fault, one_of
 from equivalence.model import AddedToken, Bpe, Model, Quirk, decoders, releases
 from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.model.pre_tokenizers import ByteLevel, FixedLength, Metaspace, Split
@@ -32,75 +32,75 @@ _SPECIALS = "fixtures/engines/witnesses/specials.json"
 
 _FOLLOW_1_0 = "Follow tokenizers 1.0, or pass `--oracle tokenizers==0.23.3` if the old rule is wanted."
 _MISSING = 2**32
-_OUTCOMES = each("outcome", range(1, 8))
+_OUTCOMES = one_of("outcome", range(1, 8))
 
 
-def _rule_of_0_23(stage: Stage, witness: Witness) -> Callable[[Callable[..., Any]], Fault]:
+def _fault_of_0_23(stage: Stage, witness: Witness) -> Callable[[Callable[..., Any]], Fault]:
     return fault(stage, Hook.MODEL, fix=_FOLLOW_1_0, witness=witness)
 
 
-def _with(model: Model, quirk: Quirk) -> Model:
+def _with_quirk(model: Model, quirk: Quirk) -> Model:
     return replace(model, quirks=model.quirks | {quirk})
 
 
-@_rule_of_0_23(Stage.SPLIT, Witness(_CHARACTERS, "a\xe9"))
+@_fault_of_0_23(Stage.SPLIT, Witness(_CHARACTERS, "a\xe9"))
 def oniguruma_dialect(model: Model) -> Model:
     """Patterns are read as Oniguruma reads them, as in tokenizers 0.23: POSIX classes are not only ASCII,
     `a{2}?` is optional, and `\\pL` is two letters."""
     return releases.read_by_oniguruma(model)
 
 
-@_rule_of_0_23(Stage.MERGE, Witness(_BYTES, "b"))
+@_fault_of_0_23(Stage.MERGE, Witness(_BYTES, "b"))
 def merges_stand_ins(model: Model) -> Model:
     """A byte-level piece is merged as the characters that stand in for its bytes, as in tokenizers 0.23: byte
     fallback spells those characters, and an entry written outside the byte alphabet is never reached."""
     return releases.merging_stand_ins(model)
 
 
-@_rule_of_0_23(Stage.SPECIAL, Witness(_CHARACTERS, "abca"))
+@_fault_of_0_23(Stage.SPECIAL, Witness(_CHARACTERS, "abca"))
 def added_search_resumes_at_match_end(model: Model) -> Model:
     """The search for added tokens resumes where the last match ended, as in tokenizers 0.23: it misses a token
     inside a rejected `single_word` match, and finds one inside the whitespace that `rstrip` took."""
-    return _with(model, Quirk.RESUME_AT_MATCH_END)
+    return _with_quirk(model, Quirk.RESUME_AT_MATCH_END)
 
 
-@_rule_of_0_23(Stage.SPECIAL, Witness(_EMPTY, "aa"))
+@_fault_of_0_23(Stage.SPECIAL, Witness(_EMPTY, "aa"))
 def empty_added_token_cuts(model: Model) -> Model:
     """An added token that normalizes to nothing cuts the text at every position, as in tokenizers 0.23."""
-    return _with(model, Quirk.EMPTY_ADDED_TOKEN_CUTS)
+    return _with_quirk(model, Quirk.EMPTY_ADDED_TOKEN_CUTS)
 
 
-@_rule_of_0_23(Stage.NORMALIZE, Witness(_EMPTY, "a"))
+@_fault_of_0_23(Stage.NORMALIZE, Witness(_EMPTY, "a"))
 def empty_string_matches(model: Model) -> Model:
     """`Replace` of the empty string matches at every position, as in tokenizers 0.23."""
-    return _with(model, Quirk.EMPTY_STRING_MATCHES)
+    return _with_quirk(model, Quirk.EMPTY_STRING_MATCHES)
 
 
-@_rule_of_0_23(Stage.NORMALIZE, Witness(_INSERTION, " "))
+@_fault_of_0_23(Stage.NORMALIZE, Witness(_INSERTION, " "))
 def emptied_text_is_skipped(model: Model) -> Model:
     """`Replace` passes over text that an earlier normalizer has emptied, as in tokenizers 0.23."""
-    return _with(model, Quirk.EMPTIED_TEXT_IS_SKIPPED)
+    return _with_quirk(model, Quirk.EMPTIED_TEXT_IS_SKIPPED)
 
 
-@_rule_of_0_23(Stage.SPLIT, Witness(_CHARACTERS, " a"))
+@_fault_of_0_23(Stage.SPLIT, Witness(_CHARACTERS, " a"))
 def first_means_offset_zero(model: Model) -> Model:
     """Metaspace's `first` adds no marker once a normalizer has removed the text's first character, as in
     tokenizers 0.23."""
-    return _with(model, Quirk.FIRST_MEANS_OFFSET_ZERO)
+    return _with_quirk(model, Quirk.FIRST_MEANS_OFFSET_ZERO)
 
 
-@_rule_of_0_23(Stage.SPLIT, Witness(_BYTES, "a\xf2"))
+@_fault_of_0_23(Stage.SPLIT, Witness(_BYTES, "a\xf2"))
 def stand_ins_are_digits(model: Model) -> Model:
     """`Digits` after ByteLevel cuts around the bytes B2, B3, B9, BC, BD and BE, whose stand-ins are numbers,
     as in tokenizers 0.23."""
-    return _with(model, Quirk.STAND_INS_ARE_DIGITS)
+    return _with_quirk(model, Quirk.STAND_INS_ARE_DIGITS)
 
 
-@_rule_of_0_23(Stage.DECODE, Witness(_BYTES, "a a", op=Op.DECODE))
+@_fault_of_0_23(Stage.DECODE, Witness(_BYTES, "a a", op=Op.DECODE))
 def declared_decoders(model: Model) -> Model:
     """A byte-level model is decoded by the decoders that it declares, from stand-ins, as in tokenizers 0.23.
     That garbles an added token such as `é!`."""
-    return _with(model, Quirk.DECLARED_DECODERS)
+    return _with_quirk(model, Quirk.DECLARED_DECODERS)
 
 
 @fault(
@@ -136,11 +136,11 @@ def prefix_space_drops_metaspace(model: Model) -> Model:
     return model
 
 
-def _winners(contests: Sequence[Sequence[_Choice]], outcome: int) -> Iterator[_Choice]:
-    """One of each contest. `outcome` counts through the combinations; 0 takes every first one."""
-    for contest in contests:
-        outcome, index = divmod(outcome, len(contest))
-        yield contest[index]
+def _one_from_each(groups: Sequence[Sequence[_Choice]], outcome: int) -> Iterator[_Choice]:
+    """One of each group. `outcome` counts through the combinations; 0 takes every first one."""
+    for group in groups:
+        outcome, index = divmod(outcome, len(group))
+        yield group[index]
 
 
 @fault(
@@ -156,9 +156,9 @@ def later_added_token_wins(model: Model, outcome: int) -> Model:
     for token in sorted(model.added_tokens, key=lambda token: token.id):
         if token.normalized:
             alike[normalize(model, token.content)].append(token)
-    winners = set(_winners(list(alike.values()), outcome))
-    losers = {token for tokens in alike.values() for token in tokens} - winners
-    return replace(model, added_tokens=tuple(token for token in model.added_tokens if token not in losers))
+    kept = set(_one_from_each(list(alike.values()), outcome))
+    dropped = {token for tokens in alike.values() for token in tokens} - kept
+    return replace(model, added_tokens=tuple(token for token in model.added_tokens if token not in dropped))
 
 
 @fault(
@@ -172,7 +172,7 @@ def shorter_special_wins(model: Model, outcome: int) -> Model:
     """A special token is never found, because a shorter one that it starts with is tried first."""
     contents = {token.content for token in model.added_tokens}
     longer = [text for text in sorted(contents) if any(text[:end] in contents for end in range(1, len(text)))]
-    hidden = set(_winners([(None, text) for text in longer], outcome))
+    hidden = set(_one_from_each([(None, text) for text in longer], outcome))
     return replace(model, added_tokens=tuple(t for t in model.added_tokens if t.content not in hidden))
 
 
@@ -181,16 +181,16 @@ def shorter_special_wins(model: Model, outcome: int) -> Model:
     Hook.STAGES,
     fix="Remove the entry that is written outside the byte alphabet.",
     witness=Witness(_BYTES, " a", {"outcome": 1}),
-    guess=each("outcome", range(8)),
+    guess=one_of("outcome", range(8)),
 )
 def foreign_spelling_wins(stages: Stages, model: Model, outcome: int) -> Stages:
     """A piece of one token, or of one byte, gets the id of an entry that spells the same bytes outside the byte
     alphabet, as in tokenizers 1.0."""
     bpe = model.bpe
     foreign = {from_mixed_spelling(entry): token_id for entry, token_id in bpe.foreign_entries.items()}
-    twins = [piece for piece in foreign if piece in bpe.vocabulary and len(stages.merge(piece)) == 1]
+    duplicates = [piece for piece in foreign if piece in bpe.vocabulary and len(stages.merge(piece)) == 1]
     lone_bytes = [piece for piece in foreign if len(piece) == 1 and piece not in bpe.vocabulary]
-    taken = {*_winners([(b"", piece) for piece in twins], outcome), *lone_bytes} - {b""}
+    taken = {*_one_from_each([(b"", piece) for piece in duplicates], outcome), *lone_bytes} - {b""}
     if not taken:
         return stages
     return replace(stages, merge=lambda piece: [foreign[piece]] if piece in taken else stages.merge(piece))
@@ -249,16 +249,16 @@ def zero_length_panics(case: Case, model: Model) -> Stage | None:
 
 
 @lru_cache(maxsize=4)
-def _filled(bpe: Bpe, entries: tuple[bytes, ...]) -> Bpe:
+def _with_entries(bpe: Bpe, entries: tuple[bytes, ...]) -> Bpe:
     return replace(bpe, vocabulary=dict.fromkeys(entries, _MISSING) | dict(bpe.vocabulary))
 
 
-def _needs(entries: Iterable[bytes], case: Case, model: Model) -> bool:
+def _needs_missing(entries: Iterable[bytes], case: Case, model: Model) -> bool:
     """Whether the text's tokens would include one of these entries that the model lacks."""
     missing = tuple(entry for entry in entries if entry not in model.bpe.vocabulary)
     if not missing or case.op is not Op.ENCODE:
         return False
-    filled = Reference(replace(model, bpe=_filled(model.bpe, missing)))
+    filled = Reference(replace(model, bpe=_with_entries(model.bpe, missing)))
     return _MISSING in filled.encode(case.text, case.special)
 
 
@@ -266,13 +266,15 @@ def _needs(entries: Iterable[bytes], case: Case, model: Model) -> bool:
 def missing_unknown_token_fails(case: Case, model: Model) -> Stage | None:
     """The unknown token is not in the vocabulary, and a text that needs it fails, as in tokenizers 0.23."""
     unknown = model.bpe.unknown_token
-    return _error_if(unknown is not None and _needs([unknown], case, model))
+    return _error_if(unknown is not None and _needs_missing([unknown], case, model))
 
 
 @_panic("Give all 256 bytes a rank.", Witness(_BYTES, "ac"))
 def unranked_byte_panics(case: Case, model: Model) -> Stage | None:
     """It fails when merging leaves a byte that has no rank, as tiktoken does."""
-    return _error_if(model.bpe.byte_level and _needs((bytes([byte]) for byte in range(256)), case, model))
+    return _error_if(
+        model.bpe.byte_level and _needs_missing((bytes([byte]) for byte in range(256)), case, model)
+    )
 
 
 @_panic("Skip empty matches, or write a pattern that has none.", Witness(_SPECIALS, "-"))

@@ -40,7 +40,7 @@ def added_tokens_ignored(model: Model) -> Model:
     return replace(model, added_tokens=())
 
 
-def _in_text(evidence: Evidence) -> Iterator[Parameters]:
+def _guess_token(evidence: Evidence) -> Iterator[Parameters]:
     return (
         {"token": token.content} for token in evidence.model.added_tokens if token.content in evidence.text
     )
@@ -51,16 +51,16 @@ def _in_text(evidence: Evidence) -> Iterator[Parameters]:
     Hook.MODEL,
     fix="Compare the implementation's table of special tokens with the model's.",
     witness=Witness("cl100k", _END, {"token": _END}, special=True),
-    guess=_in_text,
+    guess=_guess_token,
 )
 def added_token_missing(model: Model, token: str) -> Model:
     """The token {token!r} is not recognised."""
     return replace(model, added_tokens=tuple(added for added in model.added_tokens if added.content != token))
 
 
-def _other_ids(evidence: Evidence) -> Iterator[Parameters]:
+def _guess_token_and_id(evidence: Evidence) -> Iterator[Parameters]:
     if isinstance(evidence.actual, list) and len(evidence.actual) == 1:
-        yield from (dict(guess, token_id=evidence.actual[0]) for guess in _in_text(evidence))
+        yield from (dict(guess, token_id=evidence.actual[0]) for guess in _guess_token(evidence))
 
 
 @fault(
@@ -68,14 +68,14 @@ def _other_ids(evidence: Evidence) -> Iterator[Parameters]:
     Hook.MODEL,
     fix="Compare the implementation's table of special tokens with the model's.",
     witness=Witness("cl100k", _END, {"token": _END, "token_id": 7}, special=True),
-    guess=_other_ids,
+    guess=_guess_token_and_id,
 )
 def added_token_wrong_id(model: Model, token: str, token_id: int) -> Model:
     """The token {token!r} has the id {token_id}."""
     return _each_token(model, lambda added: replace(added, id=token_id) if added.content == token else added)
 
 
-def _unlisted(evidence: Evidence) -> Iterator[Parameters]:
+def _guess_extra_token(evidence: Evidence) -> Iterator[Parameters]:
     actual, text = evidence.actual, evidence.text
     if isinstance(actual, list) and len(actual) == 1 and text[:1] + text[-1:] in ("<>", "[]"):
         yield {"token": text, "token_id": actual[0]}
@@ -86,7 +86,7 @@ def _unlisted(evidence: Evidence) -> Iterator[Parameters]:
     Hook.MODEL,
     fix="Take the special tokens from the model, not from another encoding or a chat format.",
     witness=Witness("cl100k", "<s>", {"token": "<s>", "token_id": 7}, special=True),
-    guess=_unlisted,
+    guess=_guess_extra_token,
 )
 def extra_special_token(model: Model, token: str, token_id: int) -> Model:
     """{token!r} is recognised as the special token {token_id}, which the model does not have."""

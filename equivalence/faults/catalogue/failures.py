@@ -7,7 +7,6 @@ from functools import cache
 from equivalence.core.case import Case, has_surrogates
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Guess, Hook, Parameters, Witness, fault
-from equivalence.faults.merges import longest_piece
 from equivalence.faults.simulation import failure_stage
 from equivalence.model import Model
 from equivalence.reference import Reference
@@ -18,7 +17,7 @@ from equivalence.unicode.charset import CharSet
 _WHITESPACE_RUN = re.compile(f"[{''.join(SPACES)}]+")
 
 
-def _failing(parameters: Callable[[Evidence], Parameters | None] = lambda _: {}) -> Guess:
+def _guess_failure(parameters: Callable[[Evidence], Parameters | None] = lambda _: {}) -> Guess:
     def guess(evidence: Evidence) -> Iterator[Parameters]:
         if isinstance(evidence.actual, Failure) and (guessed := parameters(evidence)) is not None:
             yield {**guessed, "how": failure_stage(evidence.actual).value}
@@ -44,7 +43,7 @@ def _survives(evidence: Evidence, text: str) -> bool:
     fix=r"Match `\s+(?!\S)` without backtracking: find the end of the run, then give one character back.",
     witness=Witness("r50k", " " * 200 + "x", {"length": 200, "how": "crash"}),
     link="https://github.com/openai/tiktoken/issues/245",
-    guess=_failing(
+    guess=_guess_failure(
         lambda e: _if_long(_longest_run(e.text)) if _longest_run(e.text) >= len(e.text) - 2 else None
     ),
 )
@@ -59,8 +58,8 @@ def whitespace_run_overflow(case: Case, _: Model, length: int, how: str) -> str 
     fix="Split without recursion, and merge with a heap: a piece can be as long as the text.",
     witness=Witness("r50k", "q" * 200, {"length": 200, "how": "crash"}),
     link="https://github.com/ggml-org/llama.cpp/pull/21257",
-    guess=_failing(
-        lambda e: _if_long(longest_piece(e)) if _survives(e, "a b " * (len(e.text) // 4 + 1)) else None
+    guess=_guess_failure(
+        lambda e: _if_long(e.longest_piece) if _survives(e, "a b " * (len(e.text) // 4 + 1)) else None
     ),
 )
 def long_piece_fails(case: Case, model: Model, length: int, how: str) -> str | None:
@@ -76,7 +75,7 @@ def long_piece_fails(case: Case, model: Model, length: int, how: str) -> str | N
     Hook.FAILS,
     fix="Size buffers and offsets by the input.",
     witness=Witness("r50k", "a b " * 50, {"length": 200, "how": "error"}),
-    guess=_failing(lambda evidence: _if_long(len(evidence.text))),
+    guess=_guess_failure(lambda evidence: _if_long(len(evidence.text))),
 )
 def long_text_fails(case: Case, _: Model, length: int, how: str) -> str | None:
     """A text of {length:,} characters or more gives no ids ({how})."""
@@ -88,7 +87,7 @@ def long_text_fails(case: Case, _: Model, length: int, how: str) -> str | None:
     Hook.FAILS,
     fix="When `special` is false, encode it as ordinary text: `encode_ordinary`, or `disallowed_special=()`.",
     witness=Witness("cl100k", "<|endoftext|>", {"how": "error"}),
-    guess=_failing(),
+    guess=_guess_failure(),
 )
 def special_text_refused(case: Case, model: Model, how: str) -> str | None:
     """Text that spells a special token gives no ids ({how})."""
@@ -101,7 +100,7 @@ def special_text_refused(case: Case, model: Model, how: str) -> str | None:
     Hook.FAILS,
     fix="The empty text has no tokens.",
     witness=Witness("cl100k", "", {"how": "error"}),
-    guess=_failing(lambda evidence: {} if not evidence.text and _survives(evidence, "a") else None),
+    guess=_guess_failure(lambda evidence: {} if not evidence.text and _survives(evidence, "a") else None),
 )
 def empty_text_fails(case: Case, _: Model, how: str) -> str | None:
     """The empty text gives no answer ({how})."""
@@ -113,7 +112,7 @@ def empty_text_fails(case: Case, _: Model, how: str) -> str | None:
     Hook.FAILS,
     fix="Replace a lone surrogate with U+FFFD, or do not declare the `surrogates` feature.",
     witness=Witness("cl100k", "\ud800", {"how": "error"}),
-    guess=_failing(),
+    guess=_guess_failure(),
 )
 def surrogates_fail(case: Case, _: Model, how: str) -> str | None:
     """Text with a lone surrogate gives no ids ({how})."""
@@ -141,7 +140,7 @@ def _fatal_characters(evidence: Evidence) -> Parameters | None:
     Hook.FAILS,
     fix="Every scalar value is valid text, NUL, controls and noncharacters included.",
     witness=Witness("cl100k", "a\0", {"code_points": ["U+0000"], "how": "crash"}),
-    guess=_failing(_fatal_characters),
+    guess=_guess_failure(_fatal_characters),
 )
 def character_fails(case: Case, _: Model, code_points: list[str], how: str) -> str | None:
     """Any text that holds one of some characters gives no ids ({how})."""

@@ -21,13 +21,13 @@ _REPORTS = {"report.json", "report.md", "report.html"}
 
 
 @dataclass(frozen=True)
-class Sources:
+class ForkFiles:
     project: Path
     base: Path
     files: tuple[Path, ...]
 
     @classmethod
-    def of(cls, project: Path) -> "Sources":
+    def of(cls, project: Path) -> "ForkFiles":
         """The project's own files, and those of the Rust crates that it reaches by path."""
         if project.is_file():
             return cls(project, project.parent, (project,))

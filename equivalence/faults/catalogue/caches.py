@@ -1,21 +1,21 @@
-"""Faults of memory: a cache of merged pieces whose key says too little."""
+"""Faults of cache: a cache of merged pieces whose key says too little."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from zlib import crc32
 
 from equivalence.core.stage import Stage
-from equivalence.faults.fault import Hook, Witness, each, fault
+from equivalence.faults.fault import Hook, Witness, fault, one_of
 from equivalence.model import Model
 from equivalence.reference import Stages
 
 _COMPARE = "Store the whole piece with its entry, and compare it on a hit."
-_KEY_SIZES = each("size", (256, 255, 128, 64, 32, 24, 16, 15, 12, 8, 7, 4))
+_KEY_SIZES = one_of("size", (256, 255, 128, 64, 32, 24, 16, 15, 12, 8, 7, 4))
 
 
 def _cached(stages: Stages, key: Callable[[bytes], Hashable]) -> Stages:
-    memory: dict[Hashable, Sequence[int]] = {}
-    return replace(stages, merge=lambda piece: memory.setdefault(key(piece), stages.merge(piece)))
+    cache: dict[Hashable, Sequence[int]] = {}
+    return replace(stages, merge=lambda piece: cache.setdefault(key(piece), stages.merge(piece)))
 
 
 @fault(

@@ -3,7 +3,8 @@
 from inspect import signature
 
 from equivalence.errors import EquivalenceError, suggestion
-from equivalence.faults import (
+from equivalence.faults.catalogue import (
+    bpe_flags,
     caches,
     chunks,
     classes,
@@ -11,7 +12,6 @@ from equivalence.faults import (
     engines,
     failures,
     merges,
-    options,
     patterns,
     specials,
     text,
@@ -19,7 +19,7 @@ from equivalence.faults import (
 from equivalence.faults.fault import Applied, Fault, Parameters
 
 # Where several faults explain a subject equally well, the one that comes first here is named.
-_KINDS = (classes, patterns, text, specials, options, merges, chunks, decoding, failures, caches, engines)
+_KINDS = (classes, patterns, text, specials, bpe_flags, merges, chunks, decoding, failures, caches, engines)
 
 CATALOGUE = {
     value.name: value for kind in _KINDS for value in vars(kind).values() if isinstance(value, Fault)

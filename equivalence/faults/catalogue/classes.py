@@ -25,7 +25,7 @@ def _category(model: Model, name: str) -> CharSet:
     return tables.category(name, model.unicode.regex)
 
 
-def _of_classes(
+def _class_fault(
     witness: Witness, fix: str, link: str | None = None
 ) -> Callable[[Callable[[Model], Moves]], Fault]:
     """Such a fault is worth trying only on a text that holds one of the characters that it moves."""
@@ -40,7 +40,7 @@ def _of_classes(
     return define
 
 
-@_of_classes(
+@_class_fault(
     Witness("cl100k", "a'\u017fa"),
     "Fold case by Unicode's simple folding: in a contraction, accept U+017F wherever `s` is accepted.",
 )
@@ -49,7 +49,7 @@ def long_s_not_folded(_: Model) -> Moves:
     return {LOWER: CharSet.of("\u017f")}
 
 
-@_of_classes(
+@_class_fault(
     Witness("cl100k", "\ufeff's"), r"Write `\p{White_Space}` for `\s`, and `\P{White_Space}` for `\S`."
 )
 def javascript_whitespace(_: Model) -> Moves:
@@ -60,7 +60,7 @@ def javascript_whitespace(_: Model) -> Moves:
 _WHITE_SPACE_FIX = "Use the 25 characters of Unicode's White_Space property."
 
 
-@_of_classes(
+@_class_fault(
     Witness("cl100k", "\u3000's"), _WHITE_SPACE_FIX, "https://github.com/knuddelsgmbh/jtokkit/issues/33"
 )
 def ascii_whitespace(_: Model) -> Moves:
@@ -68,92 +68,92 @@ def ascii_whitespace(_: Model) -> Moves:
     return {SYMBOL: tables.WHITE_SPACE & _NOT_ASCII}
 
 
-@_of_classes(Witness("cl100k", "\x0b's"), _WHITE_SPACE_FIX)
+@_class_fault(Witness("cl100k", "\x0b's"), _WHITE_SPACE_FIX)
 def re2_whitespace(_: Model) -> Moves:
     r"""`\s` is RE2's and Go's: space, tab, LF, FF and CR, without even the vertical tab."""
     return {SYMBOL: tables.WHITE_SPACE - CharSet.of(" \t\n\f\r")}
 
 
-@_of_classes(Witness("cl100k", "\x0c's"), _WHITE_SPACE_FIX)
+@_class_fault(Witness("cl100k", "\x0c's"), _WHITE_SPACE_FIX)
 def four_whitespace_characters(_: Model) -> Moves:
     """Of ASCII, only space, tab, LF and CR are whitespace: the vertical tab and the form feed are not."""
     return {SYMBOL: CharSet.of("\x0b\x0c")}
 
 
-@_of_classes(Witness("cl100k", "\x1c's"), _WHITE_SPACE_FIX)
+@_class_fault(Witness("cl100k", "\x1c's"), _WHITE_SPACE_FIX)
 def python_whitespace(_: Model) -> Moves:
     """Whitespace is Python's `str.isspace`, which takes in the separators U+001C to U+001F."""
     return {SPACE: CharSet.of("\x1c\x1d\x1e\x1f")}
 
 
-@_of_classes(Witness("cl100k", "\xa0's"), _WHITE_SPACE_FIX)
+@_class_fault(Witness("cl100k", "\xa0's"), _WHITE_SPACE_FIX)
 def java_whitespace(_: Model) -> Moves:
     """Whitespace is Java's `Character.isWhitespace`: U+001C to U+001F, but no no-break space and no U+0085."""
     return {SPACE: CharSet.of("\x1c\x1d\x1e\x1f"), SYMBOL: CharSet.of("\x85\xa0\u2007\u202f")}
 
 
-@_of_classes(Witness("cl100k", "\u0663's"), "Use general category N: Nd, Nl and No in every script.")
+@_class_fault(Witness("cl100k", "\u0663's"), "Use general category N: Nd, Nl and No in every script.")
 def ascii_digits(model: Model) -> Moves:
     """Only 0 to 9 are numbers."""
     return {SYMBOL: _category(model, "N") & _NOT_ASCII}
 
 
-@_of_classes(Witness("cl100k", "\xbd's"), r"Use `\p{N}`, not `\d` or an `isDigit` function.")
+@_class_fault(Witness("cl100k", "\xbd's"), r"Use `\p{N}`, not `\d` or an `isDigit` function.")
 def decimal_digits_only(model: Model) -> Moves:
     """Only decimal digits are numbers: fractions, superscripts and Roman numerals are not."""
     return {SYMBOL: _category(model, "N") - _category(model, "Nd")}
 
 
-@_of_classes(Witness("cl100k", "\xe9's"), "Use general category L.")
+@_class_fault(Witness("cl100k", "\xe9's"), "Use general category L.")
 def ascii_letters(model: Model) -> Moves:
     """Only A to Z and a to z are letters."""
     return {SYMBOL: _category(model, "L") & _NOT_ASCII}
 
 
-@_of_classes(Witness("cl100k", "\u20ac's"), "Decode UTF-8 and look the character's category up.")
+@_class_fault(Witness("cl100k", "\u20ac's"), "Decode UTF-8 and look the character's category up.")
 def non_ascii_is_letter(_: Model) -> Moves:
     """Every character outside ASCII is a letter, as in a lexer that works on bytes."""
     return {CASELESS: _NOT_ASCII}
 
 
-@_of_classes(Witness("cl100k", "\u093e's"), "Use general category L, not `is_alphabetic` or `isalpha`.")
+@_class_fault(Witness("cl100k", "\u093e's"), "Use general category L, not `is_alphabetic` or `isalpha`.")
 def alphabetic_is_letter(model: Model) -> Moves:
     """Letters are tested by the Alphabetic property, which takes in vowel signs and circled letters."""
     alphabetic = tables.binary_property("Alphabetic", model.unicode.regex)
     return {CASELESS: alphabetic - _category(model, "L")}
 
 
-@_of_classes(Witness("cl100k", "\u0301's"), r"Keep `\p{M}` out of `\p{L}`, and do not split by grapheme.")
+@_class_fault(Witness("cl100k", "\u0301's"), r"Keep `\p{M}` out of `\p{L}`, and do not split by grapheme.")
 def marks_are_letters(model: Model) -> Moves:
     """Combining marks count as letters."""
     return {CASELESS: _category(model, "M")}
 
 
-@_of_classes(Witness("o200k", "\u0301's"), r"Put `\p{M}` in both of the pattern's letter classes.")
+@_class_fault(Witness("o200k", "\u0301's"), r"Put `\p{M}` in both of the pattern's letter classes.")
 def marks_are_symbols(model: Model) -> Moves:
     """Combining marks count as punctuation, though the pattern joins them to letters."""
     return {SYMBOL: _category(model, "M")}
 
 
-@_of_classes(Witness("o200k", " \u01c5B'S\u01c5A"), r"Put `\p{Lt}` with `\p{Lu}`.")
+@_class_fault(Witness("o200k", " \u01c5B'S\u01c5A"), r"Put `\p{Lt}` with `\p{Lu}`.")
 def titlecase_is_lowercase(model: Model) -> Moves:
     """Title-case letters, such as U+01C5, count as lower case."""
     return {LOWER: _category(model, "Lt")}
 
 
-@_of_classes(Witness("o200k", "\u4e2dAa"), r"Put `\p{Lm}` and `\p{Lo}` in the upper-case class as well.")
+@_class_fault(Witness("o200k", "\u4e2dAa"), r"Put `\p{Lm}` and `\p{Lo}` in the upper-case class as well.")
 def caseless_is_lowercase(model: Model) -> Moves:
     """Letters without case, such as Chinese, count as lower case only."""
     return {LOWER: _category(model, "Lo") | _category(model, "Lm")}
 
 
-@_of_classes(Witness("o200k", "a\xc9a"), "Test case by general category, for every script.")
+@_class_fault(Witness("o200k", "a\xc9a"), "Test case by general category, for every script.")
 def case_is_ascii_only(model: Model) -> Moves:
     """Letters outside ASCII count as both upper and lower case."""
     return {CASELESS: _category(model, "L") & _NOT_ASCII}
 
 
-@_of_classes(
+@_class_fault(
     Witness("cl100k", "\U00020bb7's"),
     "Match by code point: join surrogate pairs, or switch on the regex engine's Unicode mode.",
     "https://github.com/CyrilB1531/lodestar/commit/1b6f701e3b2ad955528a14b1e8788710e2a1d592",
@@ -163,13 +163,13 @@ def utf16_units(_: Model) -> Moves:
     return {SYMBOL: _ASTRAL}
 
 
-@_of_classes(Witness("cl100k", "a\u2019sa"), "Only U+0027 starts a contraction.")
+@_class_fault(Witness("cl100k", "a\u2019sa"), "Only U+0027 starts a contraction.")
 def curly_apostrophe(_: Model) -> Moves:
     """The typographic apostrophe, U+2019, starts a contraction."""
     return {"'": CharSet.of("\u2019")}
 
 
-@_of_classes(Witness("cl100k", "_'s"), r"Use `\p{L}`, not `\w`.")
+@_class_fault(Witness("cl100k", "_'s"), r"Use `\p{L}`, not `\w`.")
 def underscore_is_letter(_: Model) -> Moves:
     """The underscore counts as a letter."""
     return {"x": CharSet.of("_")}
@@ -203,7 +203,7 @@ def _other_versions(evidence: Evidence) -> Iterator[Parameters]:
     witness=Witness("cl100k", "\u088f's", {"table": "regex", "version": 17}),
     link="https://github.com/marcelroed/gigatoken/issues/37",
     guess=_other_versions,
-    stage_under=lambda parameters: _STAGE_OF_TABLE.get(parameters["table"], Stage.SPLIT),
+    stage_for=lambda parameters: _STAGE_OF_TABLE.get(parameters["table"], Stage.SPLIT),
 )
 def unicode_version(model: Model, table: str, version: int) -> Model:
     """The {table} tables are those of Unicode {version}."""
@@ -214,7 +214,7 @@ def _label(character: str) -> str:
     return f"U+{ord(character):04X}"
 
 
-def _classes_shown(evidence: Evidence, characters: str, also: list[Case]) -> dict[str, str]:
+def _observed_classes(evidence: Evidence, characters: str, also: list[Case]) -> dict[str, str]:
     """Asks the subject about each character in every context, and finds the class that gives those answers."""
     facts = evidence.facts
     probes = {
@@ -242,23 +242,23 @@ def _classes_shown(evidence: Evidence, characters: str, also: list[Case]) -> dic
     return {character: like for character, like in shown.items() if like}
 
 
-def _fitted_classes(evidence: Evidence) -> Iterator[Parameters]:
+def _guess_classes(evidence: Evidence) -> Iterator[Parameters]:
     if not evidence.could_be_split or len(evidence.text) > 200:
         return
     in_use = set("".join(evidence.facts.separators()))
     earlier = [
         applied.parameters["taken_for"] for applied in evidence.faults if applied.fault is misclassified
     ]
-    suspects = "".join(character for character in evidence.suspects if character not in in_use)[
+    suspects = "".join(character for character in evidence.suspect_characters if character not in in_use)[
         :_MOST_SUSPECTS
     ]
     for character in list(dict.fromkeys(evidence.text))[:8]:
-        if blamed := _classes_shown(evidence, character, [evidence.case]):
+        if observed := _observed_classes(evidence, character, [evidence.case]):
             moves = {
                 like: CharSet.of_labels(labels) for like, labels in (earlier[-1] if earlier else {}).items()
             }
             by_class: dict[str, list[str]] = {}
-            for member, like in (_classes_shown(evidence, suspects, []) | blamed).items():
+            for member, like in (_observed_classes(evidence, suspects, []) | observed).items():
                 by_class.setdefault(_label(like), []).append(member)
             for like, members in by_class.items():
                 moves[like] = moves.get(like, CharSet()) | CharSet.of(members)
@@ -271,7 +271,7 @@ def _fitted_classes(evidence: Evidence) -> Iterator[Parameters]:
     fix="Compare the implementation's character tables with the pattern's classes at these code points.",
     witness=Witness("cl100k", "\ua7cd's", {"taken_for": {"U+00A4": ["U+A7CD"]}}),
     link="https://github.com/tiktoken-go/tokenizer/issues/23",
-    guess=_fitted_classes,
+    guess=_guess_classes,
     generic=True,
 )
 def misclassified(_: Model, taken_for: dict[str, list[str]]) -> Moves:
