@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from equivalence import check
 from equivalence.cli import main
-from equivalence.diagnose.fault_matcher import Namer
+from equivalence.diagnose.fault_matcher import FaultMatcher
 from equivalence.faults.catalogue import applied
 from equivalence.inputs.phases import PHASES, Phase
 from equivalence.inputs.plan import Plan, Sweep
@@ -69,7 +69,7 @@ def test_a_loud_fault_does_not_hide_the_quiet_ones():
 
 def test_a_guess_gives_way_to_a_later_fault_that_does_all_it_did(monkeypatch):
     guesses = [applied("digit-cap", {"most": 8}), applied("digits-uncapped", {})]
-    monkeypatch.setattr(Namer, "name", lambda *_: guesses.pop(0))
+    monkeypatch.setattr(FaultMatcher, "name", lambda *_: guesses.pop(0))
     assert set(found(port(("{1,3}+", "+")))) == {"digits-uncapped"}
     assert guesses == []
 
