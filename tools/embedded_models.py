@@ -16,7 +16,7 @@ from equivalence.formats import tokenizer_json
 from equivalence.formats.tokenizer_json.merges import written_merges
 from equivalence.inputs.fixtures.samples import sample_texts
 from equivalence.inputs.spelling.toml_text import quoted
-from equivalence.model import Bpe, Model, Pattern, decoders
+from equivalence.model import Bpe, ByList, ByRank, Model, Pattern, decoders
 from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.pattern import NAMED_PATTERNS
 from equivalence.model.pre_tokenizers import ByteLevel, SplitBytes, matches_of
@@ -98,9 +98,9 @@ def build(name: str, recipes: Recipes, folder: Path) -> list[Path]:
         )
     if recipe.split_bytes:
         steps = (SplitBytes(recipe.split_bytes.encode()),)
-        template = Model(name, Bpe({}, ()), steps, decoders=(decoders.ByteLevel(),))
+        template = Model(name, Bpe({}, ByList(())), steps, decoders=(decoders.ByteLevel(),))
         path = folder / f"{name}.bpe"
-        formats.save(replace(template, bpe=_bpe(recipe, template, recipes.spanning)), path)
+        formats.save(replace(template, algorithm=_bpe(recipe, template, recipes.spanning)), path)
         return [path]
     bpe = _bpe(recipe, _template(name, recipe), recipes.spanning)
     path = folder / f"{name}.json"
@@ -112,9 +112,9 @@ def _build_ranks(name: str, pattern: Pattern, recipes: Recipes, folder: Path) ->
     recipe = recipes.models[name]
     ranks = folder / f"{recipe.ranks_of or name}.tiktoken"
     if not recipe.ranks_of:
-        template = Model(name, Bpe({}, None, whole_piece_lookup=True), matches_of(pattern))
-        bpe = replace(_bpe(recipe, template, recipes.spanning), merges=None)
-        formats.save(replace(template, bpe=bpe, decoders=(decoders.ByteLevel(),)), ranks)
+        template = Model(name, Bpe({}, whole_piece_lookup=True), matches_of(pattern))
+        bpe = replace(_bpe(recipe, template, recipes.spanning), order=ByRank())
+        formats.save(replace(template, algorithm=bpe, decoders=(decoders.ByteLevel(),)), ranks)
     first_id = len(ranks.read_bytes().splitlines()) + recipe.id_gap
     lines = [f'ranks = "{ranks.name}"', f"pattern = '''{pattern.source}'''", "", "[special_tokens]"]
     lines += [f"{quoted(text)} = {number}" for number, text in enumerate(recipe.special_tokens, first_id)]
@@ -126,25 +126,25 @@ def _build_ranks(name: str, pattern: Pattern, recipes: Recipes, folder: Path) ->
 def _template(name: str, recipe: ModelRecipe) -> Model:
     """The recipe's normalizers, pre-tokenizers and merge mode, with no vocabulary yet."""
     bare = ModelRecipe("", normalizers=recipe.normalizers, pre_tokenizers=recipe.pre_tokenizers)
-    model = tokenizer_json.read(json.dumps(_document(bare, Bpe({b"a": 0}, ()))).encode(), name)
+    model = tokenizer_json.read(json.dumps(_document(bare, Bpe({b"a": 0}, ByList(())))).encode(), name)
     unknown = recipe.bpe.get("unk_token")
     bpe = Bpe(
         {},
-        (),
-        byte_level=model.bpe.byte_level,
+        ByList(()),
+        byte_level=model.as_bpe().byte_level,
         unknown_token=unknown and unknown.encode(),
         byte_fallback=recipe.bpe.get("byte_fallback", False),
         continuing_prefix=recipe.bpe.get("continuing_subword_prefix", "").encode(),
         end_of_word_suffix=recipe.bpe.get("end_of_word_suffix", "").encode(),
     )
-    return replace(model, bpe=bpe)
+    return replace(model, algorithm=bpe)
 
 
 def _bpe(recipe: ModelRecipe, template: Model, spanning: SpanningTexts) -> Bpe:
     if recipe.size:
         bpe = _trained(template, recipe.size, spanning, {*recipe.unmerged_bytes, *recipe.missing_bytes})
     else:
-        bpe = _listed(recipe, template.bpe)
+        bpe = _listed(recipe, template.as_bpe())
     missing = {bytes([byte]) for byte in recipe.missing_bytes}
     entries = [entry for entry in bpe.vocabulary if entry not in missing]
     entries += [entry.encode() for entry in recipe.entries]
@@ -155,11 +155,11 @@ def _trained(template: Model, size: int, spanning: SpanningTexts, unmerged: set[
     """Learns from the pieces of the sample texts, cut by the model's own pipeline, and from the uncut spanning."""
     reference = Reference(template)
     pieces = [piece for text in sample_texts().values() for piece in reference.split(text)]
-    space = " " if template.bpe.byte_level else "\u2581"
+    space = " " if template.as_bpe().byte_level else "\u2581"
     pieces += [text.replace(" ", space) for text in spanning.all()] * SPANNING_WEIGHT
     pieces = [piece for piece in pieces if unmerged.isdisjoint(piece.encode())]
-    uncut = Model(template.name, template.bpe, (ByteLevel(),) if template.bpe.byte_level else ())
-    return train(pieces, uncut, size, alphabet=ALPHABET).bpe
+    uncut = Model(template.name, template.as_bpe(), (ByteLevel(),) if template.as_bpe().byte_level else ())
+    return train(pieces, uncut, size, alphabet=ALPHABET).as_bpe()
 
 
 def _listed(recipe: ModelRecipe, bpe: Bpe) -> Bpe:
@@ -173,7 +173,7 @@ def _listed(recipe: ModelRecipe, bpe: Bpe) -> Bpe:
         entries = [prefix + character + suffix for prefix, suffix in affixes for character in characters]
     entries += [left + right.removeprefix(bpe.continuing_prefix) for left, right in merges]
     entries += [b"<0x%02X>" % byte for byte in range(256) if bpe.byte_fallback]
-    return replace(bpe, vocabulary=dict.fromkeys(entries, 0), merges=tuple(merges))
+    return replace(bpe, vocabulary=dict.fromkeys(entries, 0), order=ByList(tuple(merges)))
 
 
 def _document(recipe: ModelRecipe, bpe: Bpe) -> Json:
@@ -181,7 +181,7 @@ def _document(recipe: ModelRecipe, bpe: Bpe) -> Json:
     spell = to_stand_ins if bpe.byte_level else bytes.decode
     entries = dict.fromkeys([*recipe.first_entries, *map(spell, bpe.vocabulary)])
     vocabulary = {entry: number for number, entry in enumerate(entries)}
-    merges = [(spell(left), spell(right)) for left, right in bpe.merges or ()]
+    merges = [(spell(left), spell(right)) for left, right in bpe.listed_merges]
     ids = dict(vocabulary)
     specials: list[Json] = [{"content": content, "special": True} for content in recipe.special_tokens]
     added = [

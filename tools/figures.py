@@ -91,7 +91,7 @@ def encoders(data: Path, name: str) -> dict[str, Callable[[], Callable[[str], An
     That of tokenizers leaves the ids inside an object; turning them into a list is not timed.
     """
     model = load(data / f"openai/{name}_base.tiktoken", pattern=name)
-    ranks, pattern = dict(model.bpe.vocabulary), NAMED_PATTERNS[name].source
+    ranks, pattern = dict(model.vocabulary), NAMED_PATTERNS[name].source
     theirs = tiktoken.Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
     # tokenizers has a hand-written lexer for GPT-2's own spelling of r50k's pattern, and must get that one.
     definition = (
@@ -151,7 +151,7 @@ def measure_training(texts: Mapping[str, str], rounds: int) -> None:
         for _ in range(rounds):
             began = time.perf_counter()
             seconds, model = timed(partial(train, documents, TEMPLATE, TRAINED_ENTRIES))
-            ours = (seconds, time.perf_counter() - began, len(model.bpe.vocabulary))
+            ours = (seconds, time.perf_counter() - began, len(model.vocabulary))
             runs.append(
                 [ours, [*map(float, subprocess.check_output(command, input=request, text=True).split())]]
             )
@@ -174,7 +174,7 @@ def measure_large_training(texts: Mapping[str, str]) -> None:
             documents.append(path.read_text(encoding="utf-8", errors="replace"))
             size += len(documents[-1].encode())
     seconds, model = timed(partial(train, documents, TEMPLATE, 131_072))
-    row = [f"{size / MIB:.0f}", f"{len(model.bpe.vocabulary):,}", f"{seconds:.1f}"]
+    row = [f"{size / MIB:.0f}", f"{len(model.vocabulary):,}", f"{seconds:.1f}"]
     print_table("Training once, on those texts and more code", [["MiB", "Entries", "Seconds"], row])
 
 
@@ -189,7 +189,7 @@ def measure_loading(data: Path, rounds: int) -> None:
             times: dict[str, list[tuple[float, float]]] = {form: [] for form in paths}
             for form in rotating_order(paths, rounds):
                 loading, model = timed(partial(load, paths[form], pattern=name))
-                reading, _ = timed(partial(lambda bpe: list(bpe.vocabulary.values()), model.bpe))
+                reading, _ = timed(partial(lambda bpe: list(bpe.vocabulary.values()), model.as_bpe()))
                 times[form].append((loading, loading + reading))
         text, binary = (np.median(taken, axis=0) * 1000 for taken in times.values())
         pairs = zip(text, binary, strict=True)

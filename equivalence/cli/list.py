@@ -4,6 +4,8 @@ import shutil
 
 import click
 
+from equivalence.model import ByRank
+
 
 def _models() -> list[tuple[str, str]]:
     from equivalence.formats import embedded, load
@@ -11,8 +13,8 @@ def _models() -> list[tuple[str, str]]:
     rows = []
     for model in map(load, embedded.names()):
         steps = [type(step).__name__ for step in (*model.normalizers, *model.pre_tokenizers)]
-        merging = "ranks" if model.bpe.merges is None else "merge list"
-        rows.append((model.name, f"{len(model.bpe.vocabulary):,} entries; {', '.join([*steps, merging])}"))
+        merging = "ranks" if isinstance(model.as_bpe().order, ByRank) else "merge list"
+        rows.append((model.name, f"{len(model.vocabulary):,} entries; {', '.join([*steps, merging])}"))
     return rows
 
 

@@ -68,7 +68,7 @@ def command(
     from equivalence.train import train
 
     template = load(like) if like is not None else _byte_level(pattern, split_bytes, dialect)
-    if alphabet is not None and template.bpe.byte_level:
+    if alphabet is not None and template.as_bpe().byte_level:
         raise click.UsageError("--alphabet is for a model that merges characters. This one merges bytes.")
     template = _with_special(replace(template, name="the trained model"), special)
     # A format that cannot hold the pipeline is refused before the training is paid for.
@@ -95,8 +95,8 @@ def command(
 
     with progress() as show:
         model = train(texts(), template, size, alphabet=alphabet)
-    if len(model.bpe.vocabulary) < size:
-        click.echo(f"Note: the text ran out of pairs at {len(model.bpe.vocabulary):,} entries.", err=True)
+    if len(model.vocabulary) < size:
+        click.echo(f"Note: the text ran out of pairs at {len(model.vocabulary):,} entries.", err=True)
     write_model(out, *serialize(model, out))
 
 

@@ -34,7 +34,7 @@ class _JobPlugin(WorkerPlugin):
             # A copy has forgotten the command that starts the subject on this machine.
             return side._replace(subject=replace(side.subject))
 
-        model = replace(job.model, bpe=plain_bpe(job.model.bpe))
+        model = replace(job.model, algorithm=plain_bpe(job.model.as_bpe()))
         oracle = portable(job.oracle) if job.oracle else None
         self._job = pickle.dumps(
             replace(job, model=model, subjects=[*map(portable, job.subjects)], oracle=oracle)

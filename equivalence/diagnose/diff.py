@@ -75,7 +75,7 @@ def explain(
     decoded = decoded or (None, None)
     expected_side = _side(reference, expected, left_tokens, left_pieces, left_range, decoded[0])
     actual_side = _side(reference, actual, right_tokens, right_pieces, right_range, decoded[1])
-    bpe = reference.model.bpe
+    bpe = reference.model.as_bpe()
     return Diff(
         expected=replace(expected_side, pieces_inferred=left_inferred),
         actual=replace(actual_side, pieces_inferred=pieces is None),
@@ -226,7 +226,7 @@ def _trace(reference: Reference, piece: bytes, start: int, subject: _Tokens) -> 
     """The piece's merges, with the first marked that joins bytes which the subject's tokens keep apart."""
     if not piece:
         return []
-    bpe = reference.model.bpe
+    bpe = reference.model.as_bpe()
     nearby = subject.offsets[bisect_left(subject.offsets, start) :][: len(piece) + 1]
     cuts = {offset - start for offset in nearby} if subject.text.startswith(piece, start) else set()
     steps = []

@@ -9,8 +9,8 @@ import numpy as np
 
 from equivalence.errors import InexpressibleError
 from equivalence.fast.jit import Array
-from equivalence.fast.merger import Merger, merge_pieces
-from equivalence.fast.pieces import Pieces, starts_of, unpack
+from equivalence.fast.merger import MergeTables, merge_pieces
+from equivalence.fast.pieces import PackedPieces, starts_of, unpack
 from equivalence.fast.segments import Segmenter, Segments
 from equivalence.fast.splitter import FastSplitter
 from equivalence.fast.vocabulary import compiled_merger
@@ -65,7 +65,7 @@ class FastEncoder:
         lengths = np.concatenate([np.diff(offsets) for _, offsets in results])
         return np.concatenate([ids for ids, _ in results]), starts_of(lengths)
 
-    def pieces(self, texts: Sequence[str], special: bool = False) -> tuple[Segments, Pieces]:
+    def pieces(self, texts: Sequence[str], special: bool = False) -> tuple[Segments, PackedPieces]:
         """Everything but merging. The texts of the pieces are the segments."""
         # Surrogates are rare, so the usual way to learn of one is that a segment fails to encode. That will
         # not do where the reference sees the text first.
@@ -76,15 +76,15 @@ class FastEncoder:
             return self._split(texts, special)
         return self._split([*map(self._stages.scalars, texts)], special)
 
-    def _split(self, texts: Sequence[str], special: bool) -> tuple[Segments, Pieces]:
+    def _split(self, texts: Sequence[str], special: bool) -> tuple[Segments, PackedPieces]:
         segments = self._segmenter.segments(texts, special)
         return segments, self._splitter.split(segments)
 
     @cached_property
-    def _merger(self) -> Merger | str:
+    def _merger(self) -> MergeTables | str:
         """The compiled merger, or why there is none."""
         try:
-            return compiled_merger(self.model.bpe)
+            return compiled_merger(self.model.as_bpe())
         except InexpressibleError as error:
             return str(error)
 
@@ -105,8 +105,8 @@ class FastEncoder:
             offsets += np.arange(len(offsets)) * len(prefix + suffix)
         return ids, offsets
 
-    def _merge(self, pieces: Pieces) -> tuple[Array, Array]:
-        if isinstance(self._merger, Merger):
+    def _merge(self, pieces: PackedPieces) -> tuple[Array, Array]:
+        if isinstance(self._merger, MergeTables):
             return merge_pieces(self._merger, pieces)
         merged = [self._stages.merge(piece) if piece else () for piece in unpack(pieces.data, pieces.spans)]
         offsets = starts_of(np.fromiter(map(len, merged), np.int64, len(merged)))

@@ -20,7 +20,7 @@ import numpy as np
 from equivalence.errors import InexpressibleError
 from equivalence.fast.jit import Array, helper, kernel
 from equivalence.fast.memory import character_at, raw
-from equivalence.fast.pieces import Pieces
+from equivalence.fast.pieces import PackedPieces
 from equivalence.fast.store import stored
 from equivalence.model import Pattern
 from equivalence.model.alphabet import STAND_INS
@@ -95,17 +95,17 @@ def _tables(pattern: Pattern, version: int) -> tuple[Array, Array, Array]:
     return np.repeat(runs[:, 1].astype(np.uint16), np.diff(runs[:, 0], append=CODE_POINTS)), moves, accepts
 
 
-def cut(lexer: Lexer, pieces: Pieces) -> Pieces:
+def cut(lexer: Lexer, pieces: PackedPieces) -> PackedPieces:
     """Cuts each piece again."""
     size = len(pieces.data)
-    result = Pieces(pieces.data, np.empty(2 * size, np.int32), np.empty_like(pieces.firsts))
+    result = PackedPieces(pieces.data, np.empty(2 * size, np.int32), np.empty_like(pieces.firsts))
     visited = np.zeros((size // _BLOCK + 1) * lexer.states // 8 + 1, np.uint8)
     count = _cut_all(lexer, pieces, len(pieces.firsts) - 1, visited, result)
-    return Pieces(pieces.data, result.spans[:count], result.firsts)
+    return PackedPieces(pieces.data, result.spans[:count], result.firsts)
 
 
 @kernel
-def _cut_all(lexer: Lexer, pieces: Pieces, texts: int, visited: Array, result: Pieces) -> int:
+def _cut_all(lexer: Lexer, pieces: PackedPieces, texts: int, visited: Array, result: PackedPieces) -> int:
     table, old, new, count = raw(lexer), raw(pieces), raw(result), 0
     for text in range(texts):
         new.firsts[text] = count >> 1

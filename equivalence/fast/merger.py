@@ -16,8 +16,8 @@ import numpy as np
 from equivalence.fast.jit import Array, kernel
 from equivalence.fast.memory import int64, prefetch, raw
 from equivalence.fast.merging import Merged, Rules, merge_each
-from equivalence.fast.pieces import Pieces
-from equivalence.fast.seams import Seams, part_end
+from equivalence.fast.pieces import PackedPieces
+from equivalence.fast.seams import CrossingFilter, part_end
 from equivalence.fast.strings import PLACE, VALUE, Strings, empty_slots, find, holds, home, key_of, put
 
 _AHEAD = 16
@@ -26,12 +26,12 @@ _MAX_CACHE_BITS = 16
 _PART = -1
 
 
-class Merger(NamedTuple):
+class MergeTables(NamedTuple):
     rules: Rules
     # The pieces that are one token.
     tokens: Strings
     has_seams: bool
-    seams: Seams
+    seams: CrossingFilter
 
 
 class _Items(NamedTuple):
@@ -42,7 +42,7 @@ class _Items(NamedTuple):
     parts: Array
 
 
-def merge_pieces(merger: Merger, pieces: Pieces) -> tuple[Array, Array]:
+def merge_pieces(merger: MergeTables, pieces: PackedPieces) -> tuple[Array, Array]:
     """The ids of all texts end to end, and where each text's ids start."""
     data, size = pieces.data, len(pieces.data)
     found = _Items(np.empty(size, np.int32), np.empty_like(pieces.firsts), np.empty(2 * size, np.int32))
@@ -60,7 +60,9 @@ def merge_pieces(merger: Merger, pieces: Pieces) -> tuple[Array, Array]:
 
 
 @kernel
-def _look_up(table: Strings, has_seams: bool, filters: Seams, given: Pieces, result: _Items) -> int:
+def _look_up(
+    table: Strings, has_seams: bool, filters: CrossingFilter, given: PackedPieces, result: _Items
+) -> int:
     """Returns how many parts there are."""
     tokens, seams, (data, spans, firsts), found = raw(table), raw(filters), raw(given), raw(result)
     texts, last = len(given.firsts) - 1, len(given.spans) // 2 - 1

@@ -21,7 +21,7 @@ from equivalence.errors import EquivalenceError
 from equivalence.fast.jit import Array, helper, kernel
 from equivalence.fast.memory import VECTOR, least_at, raw
 from equivalence.fast.pairs import ABSENT, Pairs, prefetch_pair, value_of
-from equivalence.fast.symbols import Alphabet, spell
+from equivalence.fast.symbols import SymbolTable, spell
 
 _LANES, _LANE_PLACES = 16, VECTOR
 # A lane's key is 31 bits, and a tree's is 64. The places of a long stretch follow those of the lanes.
@@ -32,7 +32,7 @@ _IDLE = -1
 
 
 class Rules(NamedTuple):
-    alphabet: Alphabet
+    alphabet: SymbolTable
     # The rank of each pair of ids, and the id that each rank makes.
     ranks: Pairs
     made: Array

@@ -13,7 +13,7 @@ from equivalence.fast.memory import PADDING
 MAX_BYTES = 2**30
 
 
-class Pieces(NamedTuple):
+class PackedPieces(NamedTuple):
     data: Array
     # Piece `i` is `data[spans[2 * i] : spans[2 * i + 1]]`.
     spans: Array
@@ -21,7 +21,7 @@ class Pieces(NamedTuple):
     firsts: Array
 
 
-def pack(pieces: Sequence[bytes], counts: Sequence[int] | None = None) -> Pieces:
+def pack(pieces: Sequence[bytes], counts: Sequence[int] | None = None) -> PackedPieces:
     """`counts` says how many pieces each text has. Without it each has one."""
     data = b"".join([*pieces, PADDING])
     if len(data) > MAX_BYTES:
@@ -30,7 +30,7 @@ def pack(pieces: Sequence[bytes], counts: Sequence[int] | None = None) -> Pieces
         )
     spans = np.repeat(starts_of(np.fromiter(map(len, pieces), np.int64, len(pieces))).astype(np.int32), 2)
     firsts = np.arange(len(pieces) + 1) if counts is None else starts_of(np.array(counts, np.int64))
-    return Pieces(np.frombuffer(data, np.uint8), spans[1:-1], firsts)
+    return PackedPieces(np.frombuffer(data, np.uint8), spans[1:-1], firsts)
 
 
 def unpack(data: Array, spans: Array) -> list[bytes]:

@@ -4,7 +4,7 @@ A clause of Chinese is one long piece that never occurs again, and so is a whole
 not split. But the first merge to cross a place joins a token that ends there to one that starts there. If no
 merge has such a seam, the two sides never meet, and each can be merged, and cached, on its own.
 
-A seam is up to three bytes of each side. Seams are kept as bits, by hash, so the answer errs only towards
+A seam is up to three bytes of each side. CrossingFilter are kept as bits, by hash, so the answer errs only towards
 "may cross", which costs time and never changes an id. Only places before a space or a character of three or
 four bytes are asked about: elsewhere nearly every place has a seam.
 """
@@ -27,13 +27,13 @@ _WINDOW = 256 ** (_LEFT + np.tile(np.arange(1, _SIDE + 1), _SIDE)) - 1
 _FIRST_SHAPE = np.array([max(shapes.bit_length() - 1, 0) for shapes in range(1 << _SIDE**2)], np.uint8)
 
 
-class Seams(NamedTuple):
+class CrossingFilter(NamedTuple):
     # For the two bytes around a place, bit `3 * (left bytes - 1) + right bytes - 1` marks each shape of seam.
     shapes: Array
     marks: Array
 
 
-def seams_of(tokens: Mapping[int, bytes], lefts: Array, rights: Array) -> Seams:
+def seams_of(tokens: Mapping[int, bytes], lefts: Array, rights: Array) -> CrossingFilter:
     """The seams of the merges that join these ids."""
     asked = {token_id for token_id, token in tokens.items() if token and _IS_ASKED_ABOUT[token[0]]}
     merges = zip(lefts.tolist(), rights.tolist(), strict=True)
@@ -48,7 +48,7 @@ def seams_of(tokens: Mapping[int, bytes], lefts: Array, rights: Array) -> Seams:
         if left
     ]
     around, shape, window = np.array(rows, np.int64).reshape(-1, 3).T
-    seams = Seams(np.zeros(1 << 16, np.uint16), np.zeros(1 << _BITS - 3, np.uint8))
+    seams = CrossingFilter(np.zeros(1 << 16, np.uint16), np.zeros(1 << _BITS - 3, np.uint8))
     np.bitwise_or.at(seams.shapes, around, (1 << shape).astype(np.uint16))
     bits = scatter.py_func(window << 4 | shape, FACTOR, _BITS)  # type: ignore[attr-defined]
     np.bitwise_or.at(seams.marks, bits >> 3, (1 << (bits & 7)).astype(np.uint8))
@@ -56,7 +56,7 @@ def seams_of(tokens: Mapping[int, bytes], lefts: Array, rights: Array) -> Seams:
 
 
 @helper
-def part_end(seams: Seams, data: Array, start: int, stop: int) -> int:
+def part_end(seams: CrossingFilter, data: Array, start: int, stop: int) -> int:
     """The first place after `start` that no merge can cross, or `stop`."""
     for at in range(start + 1, stop):
         if _IS_ASKED_ABOUT[data[at]] and not _may_cross(seams, data, start, at):
@@ -65,7 +65,7 @@ def part_end(seams: Seams, data: Array, start: int, stop: int) -> int:
 
 
 @helper
-def _may_cross(seams: Seams, data: Array, start: int, at: int) -> bool:
+def _may_cross(seams: CrossingFilter, data: Array, start: int, at: int) -> bool:
     shapes = np.uint16(seams.shapes[word_at(data, at - 1) & 0xFFFF])
     while shapes:
         shape = _FIRST_SHAPE[shapes]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from equivalence.errors import InexpressibleError
 from equivalence.fast.lexer import Lexer, cut, lexer_of
-from equivalence.fast.pieces import Pieces, pack
+from equivalence.fast.pieces import PackedPieces, pack
 from equivalence.fast.segments import Segments
 from equivalence.model import Dialect, Model, Pattern
 from equivalence.model.alphabet import to_stand_ins
@@ -38,7 +38,7 @@ class FastSplitter:
         except InexpressibleError as error:
             self.obstacle = str(error).removesuffix(".")
 
-    def split(self, segments: Segments) -> Pieces:
+    def split(self, segments: Segments) -> PackedPieces:
         """Each segment counts as a text."""
         if self.obstacle:
             split = [
@@ -78,7 +78,7 @@ def _split_before(characters: str) -> Split:
 def _lexers(steps: list[PreTokenizer], model: Model) -> list[Lexer]:
     lexers, on_bytes = [], False
     for step in steps:
-        if step == SPELL_BYTES and model.bpe.byte_level and not on_bytes:
+        if step == SPELL_BYTES and model.as_bpe().byte_level and not on_bytes:
             on_bytes = True
         elif isinstance(step, Split):
             lexers.append(lexer_of(step, model.unicode.regex, on_bytes=on_bytes))

@@ -11,7 +11,7 @@ import numpy as np
 
 from equivalence.fast.jit import Array, helper, kernel
 from equivalence.fast.memory import FACTOR, OTHER_FACTOR, raw, scatter, word_at
-from equivalence.fast.pieces import Pieces
+from equivalence.fast.pieces import PackedPieces
 
 SLOT = 4
 _HEAD, _TAIL, PLACE, VALUE = range(SLOT)
@@ -51,7 +51,7 @@ def strings_in(slots: Array, data: Array) -> Strings:
     return table
 
 
-def tally(pieces: Pieces, values: Array | None = None) -> Strings:
+def tally(pieces: PackedPieces, values: Array | None = None) -> Strings:
     """A table of the distinct pieces, each with the sum of its `values`, or else with its count."""
     count = len(pieces.spans) // 2
     bits = (count * 3 // 2 + 2).bit_length() if values is not None else min(count.bit_length() + 1, 17)

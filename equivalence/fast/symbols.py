@@ -14,7 +14,7 @@ from equivalence.model import Bpe
 PREFIXED, SUFFIXED = 1, 2
 
 
-class Alphabet(NamedTuple):
+class SymbolTable(NamedTuple):
     # Each byte is a symbol and has no affix, so `byte_ids` is all that is needed.
     plain: bool
     byte_ids: Array
@@ -33,12 +33,12 @@ class Alphabet(NamedTuple):
     symbols_per_byte: int
 
 
-def alphabet_of(bpe: Bpe, entries: dict[bytes, int]) -> Alphabet:
+def alphabet_of(bpe: Bpe, entries: dict[bytes, int]) -> SymbolTable:
     prefix, suffix = bpe.continuing_prefix, bpe.end_of_word_suffix
     byte_ids = ids_of(entries, [bytes([byte]) for byte in range(256)])
     plain = bpe.byte_level and not prefix and not suffix and ABSENT not in byte_ids
     symbols = [] if plain else _symbols(bpe, entries)
-    return Alphabet(
+    return SymbolTable(
         plain=plain,
         byte_ids=byte_ids,
         symbols=with_pairs(empty_pairs(len(symbols)), *np.array(symbols, np.int64).reshape(-1, 3).T),
@@ -86,7 +86,7 @@ def as_text(token: bytes) -> str:
 
 
 @helper
-def spell(alphabet: Alphabet, data: Array, start: int, stop: int, ids: Array, last: int) -> int:
+def spell(alphabet: SymbolTable, data: Array, start: int, stop: int, ids: Array, last: int) -> int:
     """Writes the starting symbols after `ids[last]`, and returns the place of the last.
 
     As in tokenizers, an unknown token is held back until the next symbol that is an entry, or the next
@@ -118,7 +118,7 @@ def spell(alphabet: Alphabet, data: Array, start: int, stop: int, ids: Array, la
 
 
 @helper
-def _fall_back(alphabet: Alphabet, data: Array, start: int, stop: int, ids: Array, last: int) -> int:
+def _fall_back(alphabet: SymbolTable, data: Array, start: int, stop: int, ids: Array, last: int) -> int:
     """Appends a token for each byte. The result is -1 from the first byte on that has none."""
     for at in range(start, stop):
         if last < 0 or alphabet.fallback_ids[data[at]] == ABSENT:

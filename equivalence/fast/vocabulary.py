@@ -10,25 +10,25 @@ import numpy as np
 
 from equivalence.errors import InexpressibleError
 from equivalence.fast.jit import Array
-from equivalence.fast.merger import Merger
+from equivalence.fast.merger import MergeTables
 from equivalence.fast.merging import Rules, merge_each
 from equivalence.fast.pairs import ABSENT, empty_pairs, pairs_in, with_pairs
-from equivalence.fast.pieces import Pieces, pack
-from equivalence.fast.seams import Seams, seams_of
+from equivalence.fast.pieces import PackedPieces, pack
+from equivalence.fast.seams import CrossingFilter, seams_of
 from equivalence.fast.store import stored
 from equivalence.fast.strings import strings_in, tally
 from equivalence.fast.symbols import alphabet_of, as_text, ids_of
-from equivalence.model import Bpe
-from equivalence.reference.merge import merger_of
+from equivalence.model import Bpe, ByRank
+from equivalence.reference.merge_heap import merger_of
 
 # A smaller vocabulary is compiled about as fast as its tables would be read.
 _STORED_FROM = 10_000
 
-_MERGERS: WeakKeyDictionary[Bpe, Merger] = WeakKeyDictionary()
+_MERGERS: WeakKeyDictionary[Bpe, MergeTables] = WeakKeyDictionary()
 _LOCK = threading.Lock()
 
 
-def compiled_merger(bpe: Bpe) -> Merger:
+def compiled_merger(bpe: Bpe) -> MergeTables:
     """Shared by every variant of a model. Raises InexpressibleError, saying why there is none."""
     with _LOCK:
         if bpe not in _MERGERS:
@@ -36,17 +36,17 @@ def compiled_merger(bpe: Bpe) -> Merger:
         return _MERGERS[bpe]
 
 
-def _compile(bpe: Bpe) -> Merger:
+def _compile(bpe: Bpe) -> MergeTables:
     entries = dict(bpe.vocabulary)
     ids = np.fromiter(entries.values(), np.int64, len(entries))
     if (
-        max(ids.max(initial=0), len(bpe.merges or ()), *bpe.foreign_entries.values()) >= ABSENT
+        max(ids.max(initial=0), len(bpe.listed_merges), *bpe.foreign_entries.values()) >= ABSENT
         or ids.min(initial=0) < 0
     ):
         raise InexpressibleError(f"ids and ranks must be below {ABSENT:,}")
     alphabet = alphabet_of(bpe, entries)
     distinct = bool(np.bincount(ids).max(initial=0) <= 1)
-    if bpe.merges is None and not (alphabet.plain and distinct and not bpe.foreign_entries):
+    if isinstance(bpe.order, ByRank) and not (alphabet.plain and distinct and not bpe.foreign_entries):
         raise InexpressibleError("ranks must be distinct, cover every byte and have no affix")
     if bpe.byte_level and bpe.byte_fallback and not alphabet.plain:
         raise InexpressibleError("bytes that fall back to other bytes")
@@ -58,26 +58,27 @@ def _compile(bpe: Bpe) -> Merger:
     if len(entries) < _STORED_FROM:
         arrays = build()
     else:
-        values = [getattr(bpe, field.name) for field in fields(bpe)]
+        values = [getattr(bpe, field.name) for field in fields(bpe) if field.name != "order"]
+        values += (type(bpe.order).__name__, vars(bpe.order))
         definition = [dict(value) if isinstance(value, Mapping) else value for value in values]
         # Version 2 is the last whose output depends on values alone.
         arrays = stored(marshal.dumps(definition, 2), build)
     ranks, made, byte_ranks, slots, data, shapes, marks = arrays
     rules = Rules(alphabet, pairs_in(ranks), made, byte_ranks)
-    return Merger(rules, strings_in(slots, data), len(shapes) > 0, Seams(shapes, marks))
+    return MergeTables(rules, strings_in(slots, data), len(shapes) > 0, CrossingFilter(shapes, marks))
 
 
 def _tables(bpe: Bpe, entries: dict[bytes, int], rules: Rules, distinct: bool) -> list[Array]:
     whole = merger_of(bpe).entries
     tokens = list(filter(None if bpe.byte_level else as_text, whole))
     pieces, ids = pack(tokens), np.array([*map(whole.get, tokens)], np.int64)
-    rules, left, right = _ranked(rules, pieces, ids) if bpe.merges is None else _listed(rules, bpe)
+    rules, left, right = _ranked(rules, pieces, ids) if isinstance(bpe.order, ByRank) else _listed(rules, bpe)
     if not bpe.whole_piece_lookup:
         # Not a rule here but a shortcut: the entries that merge into one token, and the id that they get.
         merged = merge_each(rules, pieces.data, pieces.spans)
         single = merged.counts == 1
         pieces, ids = _only(pieces, single), merged.ids[merged.starts[single]].astype(np.int64)
-    seams = Seams(np.zeros(0, np.uint16), np.zeros(0, np.uint8))
+    seams = CrossingFilter(np.zeros(0, np.uint16), np.zeros(0, np.uint8))
     if distinct and _tokens_spell_their_text(rules, left, right):
         seams = seams_of(dict(zip(entries.values(), entries, strict=True)), left, right)
     return [rules.ranks.slots, rules.made, rules.byte_ranks, tally(pieces, ids).slots, pieces.data, *seams]
@@ -85,7 +86,7 @@ def _tables(bpe: Bpe, entries: dict[bytes, int], rules: Rules, distinct: bool) -
 
 def _listed(rules: Rules, bpe: Bpe) -> tuple[Rules, Array, Array]:
     """A merge that names a missing entry never fires, and one that is listed twice has its last rank."""
-    merges, skip = bpe.merges or (), len(bpe.continuing_prefix)
+    merges, skip = bpe.listed_merges, len(bpe.continuing_prefix)
     left, right = (ids_of(bpe.vocabulary, [pair[side] for pair in merges]) for side in (0, 1))
     made = ids_of(bpe.vocabulary, [first + second[skip:] for first, second in merges])
     ranks = np.flatnonzero(np.maximum.reduce([left, right, made]) != ABSENT)[::-1]
@@ -95,7 +96,7 @@ def _listed(rules: Rules, bpe: Bpe) -> tuple[Rules, Array, Array]:
     return rules, left, right
 
 
-def _ranked(rules: Rules, tokens: Pieces, ids: Array) -> tuple[Rules, Array, Array]:
+def _ranked(rules: Rules, tokens: PackedPieces, ids: Array) -> tuple[Rules, Array, Array]:
     """Under ranks any two parts of a token may join, but only one such pair ever does.
 
     Until a token is formed no merge crosses its ends, so its bytes merge just as they would alone. Therefore
@@ -128,7 +129,7 @@ def _with_merges(rules: Rules, left: Array, right: Array, ranks: Array) -> Rules
 
 
 def _tokens_spell_their_text(rules: Rules, left: Array, right: Array) -> bool:
-    """Seams are read from tokens, so no token that merges may stand for other text, and none may be dropped."""
+    """Whether each token that merges stands for its own text and no symbol is dropped, as the filter needs."""
     if rules.alphabet.plain:
         return True
     if rules.alphabet.prefix_length or rules.alphabet.suffix_length or ABSENT in rules.alphabet.fallback_ids:
@@ -136,6 +137,6 @@ def _tokens_spell_their_text(rules: Rules, left: Array, right: Array) -> bool:
     return not np.isin(rules.alphabet.fallback_ids, np.concatenate([left, right])).any()
 
 
-def _only(pieces: Pieces, chosen: Array) -> Pieces:
+def _only(pieces: PackedPieces, chosen: Array) -> PackedPieces:
     spans = pieces.spans.reshape(-1, 2)[chosen].ravel()
-    return Pieces(pieces.data, spans, np.arange(len(spans) // 2 + 1))
+    return PackedPieces(pieces.data, spans, np.arange(len(spans) // 2 + 1))

@@ -62,7 +62,7 @@ class Simulation:
         self.model = self.correct.model if model == self.correct.model else replace(model, origin=Origin())
         stages = plain_stages = stages_of(self.model)
         if fast and self._hooked(Hook.STAGES):
-            stages = plain_stages = replace(stages, merge=partial(_merge, self.model.bpe, stages.merge))
+            stages = plain_stages = replace(stages, merge=partial(_merge, self.model.as_bpe(), stages.merge))
         for applied in self._hooked(Hook.STAGES):
             stages = applied(stages, self.model)
         self.reference = Reference(self.model, stages)

@@ -10,7 +10,7 @@ from equivalence.formats.encodings import added_tokens
 from equivalence.formats.merge_modes import require_plain_bytes, without_lookup
 from equivalence.formats.source import MAX_FILE_BYTES, MAX_TOKEN_BYTES, Source, Supplement, quoted
 from equivalence.formats.splits import split_bytes_of
-from equivalence.model import Bpe, Model, decoders
+from equivalence.model import Bpe, ByList, Model, decoders
 from equivalence.model.pre_tokenizers import SplitBytes
 
 _BYTES = [bytes([byte]) for byte in range(256)]
@@ -55,11 +55,11 @@ def serialize(model: Model) -> bytes:
     split_bytes = split_bytes_of(model)
     if b"\n" in split_bytes or split_bytes.startswith(codecs.BOM_UTF8):
         raise InexpressibleError("its first line cannot hold these split bytes")
-    require_plain_bytes(model.bpe)
+    require_plain_bytes(model.as_bpe())
     bpe = without_lookup(model)
     if crossing := _crossing_merge(bpe, split_bytes):
         raise InexpressibleError(f"{crossing}, and bpe.cpp's encoder would apply it")
-    merges, ids = bpe.merges or (), bpe.vocabulary
+    merges, ids = bpe.listed_merges, bpe.vocabulary
     tokens = _BYTES + [left + right for left, right in merges]
     special_ids = {token.id for token in model.added_tokens}
     if (
@@ -80,7 +80,7 @@ def serialize(model: Model) -> bytes:
 
 def _crossing_merge(bpe: Bpe, split_bytes: bytes) -> str | None:
     """Describes the first merge whose right side starts with a split byte. Training never makes one."""
-    for left, right in bpe.merges or ():
+    for left, right in bpe.listed_merges:
         if right[:1] in split_bytes:
             merge = f"{quoted(left)} + {quoted(right)} (id {bpe.vocabulary[left + right]})"
             return f"the merge {merge} crosses the cut before the split byte {quoted(right[:1])}"
@@ -110,7 +110,7 @@ def _merged(source: Source, lines: list[tuple[str, bytes]]) -> Bpe:
                 "duplicate-entry", place, f"{quoted(token)} is id {vocabulary[token]} already", token
             )
         tokens.append(token)
-    return Bpe(vocabulary, tuple(merges))
+    return Bpe(vocabulary, ByList(tuple(merges)))
 
 
 def _is_number(field: bytes) -> bool:

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from equivalence.collector import collector_paused
 from equivalence.errors import ModelError, suggestion
 from equivalence.formats import embedded, encodings, hub
 from equivalence.formats.folders import Folder, read_folder
 from equivalence.formats.named_patterns import resolve_pattern
 from equivalence.formats.registry import format_named, format_to_read
-from equivalence.formats.source import MAX_ID, Defect, Source, Supplement
+from equivalence.formats.source import MAX_ID, Damage, Source, Supplement
 from equivalence.model import Bpe, Dialect, Model, Origin, Pattern
 from equivalence.model.pre_tokenizers import matches_of
-from equivalence.reference.forming import collector_paused
 
 Spec = str | os.PathLike[str] | Model
 
@@ -39,9 +39,9 @@ def inspect(
     pattern: str | Pattern | None = None,
     dialect: str = Dialect.TIKTOKEN,
     special_tokens: Mapping[str, int] | None = None,
-) -> tuple[Model, list[Defect]]:
+) -> tuple[Model, list[Damage]]:
     """Like `load`, but leaves out each damaged entry or merge and lists it."""
-    defects: list[Defect] = []
+    defects: list[Damage] = []
     return _load(spec, _supplement(pattern, dialect, special_tokens), dialect, defects), defects
 
 
@@ -56,7 +56,7 @@ def _supplement(pattern: str | Pattern | None, dialect: str, tokens: Mapping[str
     )
 
 
-def _load(spec: Spec, given: Supplement, dialect: str, defects: list[Defect] | None) -> Model:
+def _load(spec: Spec, given: Supplement, dialect: str, defects: list[Damage] | None) -> Model:
     if isinstance(spec, Model):
         return spec
     name = os.fspath(spec)
@@ -90,13 +90,13 @@ def _load(spec: Spec, given: Supplement, dialect: str, defects: list[Defect] | N
         raise ModelError(f"Cannot read {name[:200]}: {error.strerror}.") from error
 
 
-def _embedded(name: str, defects: list[Defect] | None) -> Model:
+def _embedded(name: str, defects: list[Damage] | None) -> Model:
     path, given = embedded.locate(name)
     model = _read(path, name, given, defects)
     return replace(model, origin=replace(model.origin, embedded=True))
 
 
-def _named(name: str, defects: list[Defect] | None) -> Model | None:
+def _named(name: str, defects: list[Damage] | None) -> Model | None:
     if name in embedded.names():
         return _embedded(name, defects)
     if name in encodings.ENCODINGS:
@@ -105,14 +105,14 @@ def _named(name: str, defects: list[Defect] | None) -> Model | None:
     return encodings.load(name) if Path(name).stem == name and name in encodings.names() else None
 
 
-def _read_located(found: Path | Folder, name: str, given: Supplement, defects: list[Defect] | None) -> Model:
+def _read_located(found: Path | Folder, name: str, given: Supplement, defects: list[Damage] | None) -> Model:
     if isinstance(found, Path):
         return _read(found, name, given, defects)
     with collector_paused():
         return read_folder(found, given, lambda path, supplement: _read(path, name, supplement, defects))
 
 
-def _read(path: Path, name: str, given: Supplement, defects: list[Defect] | None) -> Model:
+def _read(path: Path, name: str, given: Supplement, defects: list[Damage] | None) -> Model:
     source = Source.open(path, name if name.startswith("hf:") else str(path), defects)
     found = format_to_read(source, path)
     unused = Supplement(

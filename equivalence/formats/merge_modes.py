@@ -8,31 +8,31 @@ is whole-piece lookup, which matters for the entries that no merge forms, and by
 from dataclasses import replace
 from itertools import zip_longest
 
+from equivalence.analysis.forming import UTF8_BYTES, forming_merges
 from equivalence.errors import InexpressibleError
 from equivalence.formats.source import quoted
 from equivalence.formats.splits import can_be_piece
-from equivalence.model import Bpe, Model
+from equivalence.model import Bpe, ByList, ByRank, Model
 from equivalence.model.alphabet import from_mixed_spelling
-from equivalence.reference.forming import UTF8_BYTES, forming_merges
 
 
 def as_merge_list(model: Model) -> Bpe:
     """Whole-piece lookup stays on only if some entry needs it."""
-    bpe = model.bpe
-    if bpe.merges is not None:
+    bpe = model.as_bpe()
+    if isinstance(bpe.order, ByList):
         return bpe
     require_plain_bytes(bpe)
     merges = tuple(forming_merges(bpe))
     longer_than_a_byte = sum(len(token) > 1 for token in bpe.vocabulary)
     needs_lookup = bpe.whole_piece_lookup and len(merges) < longer_than_a_byte
-    return replace(bpe, merges=merges, whole_piece_lookup=needs_lookup)
+    return replace(bpe, order=ByList(merges), whole_piece_lookup=needs_lookup)
 
 
 def without_lookup(model: Model) -> Bpe:
     """A merge list for a format that has no whole-piece lookup."""
     bpe = as_merge_list(model)
     if bpe.whole_piece_lookup:
-        formed = {left + right for left, right in forming_merges(model.bpe)}
+        formed = {left + right for left, right in forming_merges(model.as_bpe())}
         for token in (*bpe.vocabulary, *map(from_mixed_spelling, bpe.foreign_entries)):
             if len(token) > 1 and token not in formed and can_be_piece(model, token):
                 raise InexpressibleError(f"only whole-piece lookup finds the entry {quoted(token)}")
@@ -41,8 +41,13 @@ def without_lookup(model: Model) -> Bpe:
 
 def as_ranks(model: Model) -> dict[bytes, int]:
     """In the order of the ids. An entry that only holds a special token's id is left out."""
-    bpe = model.bpe
-    if bpe.merges is None and bpe.whole_piece_lookup and _is_plain(bpe) and bpe.unknown_token is None:
+    bpe = model.as_bpe()
+    if (
+        isinstance(bpe.order, ByRank)
+        and bpe.whole_piece_lookup
+        and _is_plain(bpe)
+        and bpe.unknown_token is None
+    ):
         return dict(bpe.vocabulary.items())
     require_plain_bytes(bpe)
     if len(bpe.tokens) < len(bpe.vocabulary):
@@ -80,7 +85,7 @@ def _is_plain(bpe: Bpe) -> bool:
 
 def _left_out(model: Model, formed: set[bytes]) -> set[bytes]:
     """The entries to drop, since tiktoken would find them by lookup and the model does not."""
-    bpe = model.bpe
+    bpe = model.as_bpe()
     special_ids = {token.id for token in model.added_tokens}
     for text, token_id in bpe.foreign_entries.items():
         if token_id not in special_ids or (

@@ -9,7 +9,7 @@ from equivalence.model import Model
 
 
 @dataclass(frozen=True)
-class Refusal:
+class ReleaseRefusal:
     release: str
     reason: str
 
@@ -17,7 +17,7 @@ class Refusal:
         return f"{self.release} refuses {self.reason}."
 
 
-def refusals(model: Model) -> list[Refusal]:
+def refusals(model: Model) -> list[ReleaseRefusal]:
     """Empty unless the model was read from a tokenizer.json: much turns on spelling that a model drops."""
     if model.origin.format != "tokenizer.json" or model.origin.path is None:
         return []
@@ -25,6 +25,6 @@ def refusals(model: Model) -> list[Refusal]:
     source = Source(model.name, combined) if combined else Source.open(model.origin.path, model.name)
     document, spelling = read_document(source)
     return [
-        *(Refusal("tokenizers 0.23", reason) for reason in refused_by_0_23(document, spelling)),
-        *(Refusal("tokenizers 1.0", reason) for reason in refused_by_1_0(document, spelling)),
+        *(ReleaseRefusal("tokenizers 0.23", reason) for reason in refused_by_0_23(document, spelling)),
+        *(ReleaseRefusal("tokenizers 1.0", reason) for reason in refused_by_1_0(document, spelling)),
     ]

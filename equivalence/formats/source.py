@@ -32,7 +32,7 @@ _IMPOSTORS = {
 
 
 @dataclass(frozen=True)
-class Defect:
+class Damage:
     """Damage that `load` refuses and `inspect` reads past."""
 
     kind: str
@@ -54,10 +54,10 @@ class Source:
     content: bytes = field(repr=False)
     path: Path | None = None
     # A list here collects defects; None makes the first one an error.
-    defects: list[Defect] | None = None
+    defects: list[Damage] | None = None
 
     @classmethod
-    def open(cls, path: Path, name: str, defects: list[Defect] | None = None) -> "Source":
+    def open(cls, path: Path, name: str, defects: list[Damage] | None = None) -> "Source":
         try:
             with path.open("rb") as file:
                 content = file.read(min(path.stat().st_size or MAX_FILE_BYTES, MAX_FILE_BYTES) + 1)
@@ -87,7 +87,7 @@ class Source:
     def defect(self, kind: str, place: str, cause: str, entry: bytes | None = None) -> None:
         if self.defects is None:
             raise self.error(f"{cause}. `equivalence lint` lists every such defect", place)
-        self.defects.append(Defect(kind, f"{place}: {cause}", entry))
+        self.defects.append(Damage(kind, f"{place}: {cause}", entry))
 
     def check_count(self, count: int, what: str, place: str = "") -> None:
         if count > MAX_ENTRIES:

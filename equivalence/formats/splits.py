@@ -3,7 +3,7 @@
 import re
 
 from equivalence.errors import InexpressibleError
-from equivalence.model import Dialect, Model, Pattern
+from equivalence.model import ByList, Dialect, Model, Pattern
 from equivalence.model.pattern import GPT2
 from equivalence.model.pre_tokenizers import Behavior, ByteLevel, PreTokenizer, Split, SplitBytes, matches_of
 from equivalence.patterns import automaton, parse, translate
@@ -19,7 +19,7 @@ def single_pattern(model: Model) -> Pattern:
         case (ByteLevel(add_prefix_space=False, use_regex=use_regex),):
             return GPT2 if use_regex else _EVERYTHING
         case (Split(pattern, Behavior.REMOVED, invert=True), ByteLevel(False, False)):
-            if model.bpe.merges is not None and can_be_empty(parse(pattern, version)):
+            if isinstance(model.as_bpe().order, ByList) and can_be_empty(parse(pattern, version)):
                 raise InexpressibleError("the pattern can match nothing at all, on which tiktoken panics")
         case (Split(pattern, Behavior.ISOLATED), ByteLevel(False, False)):
             if not automaton(pattern, version).total:

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 
 from equivalence.formats.source import MAX_ID, MAX_TOKEN_BYTES, Source, quoted
-from equivalence.model import Bpe
+from equivalence.model import Bpe, ByList
 from equivalence.model.alphabet import from_stand_ins, to_stand_ins
 
 TokenId = Annotated[int, msgspec.Meta(ge=0, le=MAX_ID)]
@@ -57,7 +57,7 @@ def read_bpe(
             for token, i in zip(tokens.values(), vocabulary.values(), strict=True)
             if token is not None
         },
-        tuple(pairs),
+        ByList(tuple(pairs)),
         byte_level=byte_level,
         foreign_entries={text: vocabulary[text] for text, token in tokens.items() if token is None},
     )
@@ -72,4 +72,4 @@ def spell_bpe(bpe: Bpe) -> tuple[dict[str, int], list[tuple[str, str]]]:
     texts = dict(zip(bpe.vocabulary, map(speller(bpe), bpe.vocabulary), strict=True))
     entries = [*zip(texts.values(), bpe.vocabulary.values(), strict=True), *bpe.foreign_entries.items()]
     entries.sort(key=lambda entry: entry[1])
-    return dict(entries), [(texts[left], texts[right]) for left, right in bpe.merges or ()]
+    return dict(entries), [(texts[left], texts[right]) for left, right in bpe.listed_merges]

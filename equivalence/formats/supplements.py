@@ -6,7 +6,7 @@ from equivalence.errors import InexpressibleError
 from equivalence.formats.named_patterns import name_of
 from equivalence.formats.source import Supplement, quoted
 from equivalence.formats.splits import single_pattern
-from equivalence.model import Model, UnicodeVersions
+from equivalence.model import ByList, Model, UnicodeVersions
 from equivalence.shell import command_line
 
 
@@ -17,7 +17,7 @@ def supplement_of(model: Model) -> Supplement:
 
 def special_tokens_of(model: Model) -> dict[str, int]:
     """Raises if the model has anything besides a byte vocabulary, a split and plain special tokens."""
-    if not model.bpe.byte_level:
+    if not model.as_bpe().byte_level:
         raise InexpressibleError("the model merges characters, not bytes")
     if model.normalizers:
         raise InexpressibleError("the model normalizes its text")
@@ -34,7 +34,7 @@ def special_tokens_of(model: Model) -> dict[str, int]:
             raise InexpressibleError(
                 f"the special token {quoted(token.content)} has lstrip, rstrip or single_word"
             )
-    if model.bpe.merges is not None:
+    if isinstance(model.as_bpe().order, ByList):
         _refuse_overlaps(model)
     return {token.content: token.id for token in model.added_tokens}
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import TYPE_CHECKING, TypeVar
 
-from equivalence.model import AddedToken, Bpe, Dialect, Model, Pattern, decoders, normalizers
+from equivalence.model import AddedToken, Bpe, ByList, Dialect, Model, Pattern, decoders, normalizers
 from equivalence.model import pre_tokenizers as steps
 from equivalence.model.alphabet import STAND_INS
 from equivalence.model.normalizers import NormalForm
@@ -222,7 +222,15 @@ def _bpe(random: Random, *, byte_level: bool) -> Bpe:
     tokens += [b"".join(random.choices(common, k=random.randint(2, 3))) for _ in range(random.randint(0, 6))]
     vocabulary = {token: token_id for token_id, token in enumerate(dict.fromkeys(tokens))}
     return Bpe(
-        vocabulary, merges, byte_level, _flag(random), unknown, _flag(random), fallback, prefix, suffix
+        vocabulary,
+        ByList(merges),
+        byte_level,
+        _flag(random),
+        unknown,
+        _flag(random),
+        fallback,
+        prefix,
+        suffix,
     )
 
 

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from random import Random
 from typing import TYPE_CHECKING
 
-from equivalence.model import AddedToken, Bpe, Model, decoders, normalizers
+from equivalence.analysis.character_classes import character_classes
+from equivalence.model import AddedToken, Bpe, ByList, Model, decoders, normalizers
 from equivalence.model.pattern import NAMED_PATTERNS
 from equivalence.model.pre_tokenizers import matches_of
 from equivalence.patterns import partition
 from equivalence.reference import Reference
-from equivalence.reference.split import character_classes
 from equivalence.unicode.charset import SCALARS, CharSet
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class _Grammar:
 
     def __init__(self, model: Model) -> None:
         self._reference = Reference(model)
-        self._ids = sorted(model.bpe.tokens)
+        self._ids = sorted(model.tokens)
         self._added = [token.content for token in model.added_tokens]
         replaced = [step.content for step in model.normalizers if isinstance(step, normalizers.Replace)]
         self._unusual = [*_UNUSUAL, *filter(None, replaced)]
@@ -145,7 +145,7 @@ def _small_model(draw: "DrawFn") -> Model:
     entries += [entry.encode() for entry in unmerged]
     vocabulary = {entry: token_id for token_id, entry in enumerate(dict.fromkeys(entries))}
     if draw(booleans()):
-        bpe = Bpe(vocabulary, tuple(merges), whole_piece_lookup=draw(booleans()))
+        bpe = Bpe(vocabulary, ByList(tuple(merges)), whole_piece_lookup=draw(booleans()))
     else:
         bpe = Bpe(vocabulary, whole_piece_lookup=True)
     specials = draw(lists(sampled_from(_SMALL_SPECIALS), unique=True))

@@ -3,8 +3,22 @@
 The steps of a pipeline are in `normalizers`, `pre_tokenizers` and `decoders`.
 """
 
-from equivalence.model.bpe import Bpe
+from equivalence.model.algorithm import Algorithm
+from equivalence.model.bpe import Bpe, ByList, ByRank, MergeOrder
 from equivalence.model.pattern import Dialect, Pattern
 from equivalence.model.tokenizer import AddedToken, Model, Origin, Quirk, UnicodeVersions
 
-__all__ = ["AddedToken", "Bpe", "Dialect", "Model", "Origin", "Pattern", "Quirk", "UnicodeVersions"]
+__all__ = [
+    "AddedToken",
+    "Algorithm",
+    "Bpe",
+    "ByList",
+    "ByRank",
+    "Dialect",
+    "MergeOrder",
+    "Model",
+    "Origin",
+    "Pattern",
+    "Quirk",
+    "UnicodeVersions",
+]

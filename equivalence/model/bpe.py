@@ -1,22 +1,39 @@
-"""The vocabulary and the rule by which a piece is merged."""
+"""Byte pair encoding: a vocabulary, and the order in which neighbouring tokens are merged."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+TokenPair = tuple[bytes, bytes]
+
+
+@dataclass(frozen=True)
+class ByRank:
+    """tiktoken's order: any two neighbours may merge if together they are an entry, the lowest id first."""
+
+
+@dataclass(frozen=True)
+class ByList:
+    """tokenizers' order: only the listed pairs may merge, the earliest first."""
+
+    merges: tuple[TokenPair, ...] = field(repr=False)
+
+
+MergeOrder = ByRank | ByList
+
 
 @dataclass(frozen=True, eq=False)
 class Bpe:
-    """Compared and hashed by identity, so that tables built from a vocabulary can be cached cheaply.
+    """A BPE vocabulary with its settings. `reference/merge.py` gives the rules that use them.
 
     Tokens are bytes. In a byte-level model they are the raw bytes (`b" a"`, never `"Ġa"`) and a piece starts
     as single bytes; otherwise they are UTF-8 and a piece starts as single characters.
+
+    Records are compared and hashed by identity, so that tables built from one can be cached cheaply.
     """
 
     vocabulary: Mapping[bytes, int] = field(repr=False)
-    # The pairs that may join, earliest first. None means rank merging: any neighbours may join whose
-    # concatenation is an entry, lowest id first.
-    merges: tuple[tuple[bytes, bytes], ...] | None = field(default=None, repr=False)
+    order: MergeOrder = ByRank()
     byte_level: bool = True
     # A piece that is an entry is one token, however it would merge (`ignore_merges`; always in tiktoken).
     whole_piece_lookup: bool = False
@@ -26,13 +43,18 @@ class Bpe:
     continuing_prefix: bytes = b""
     end_of_word_suffix: bytes = b""
     # Entries of a byte-level tokenizer.json that are spelled outside the byte alphabet, such as `" a"`.
-    # Only whole-piece lookup reaches them.
+    # Only whole-piece lookup can find them.
     foreign_entries: Mapping[str, int] = field(default_factory=dict, repr=False)
-    # tokenizers 0.23 merges the stand-ins of the bytes: no piece reaches a foreign entry, and `byte_fallback`
-    # spells out a stand-in. 1.0 merges the bytes themselves, and has no byte fallback for them.
+    # True for tokenizers 0.23, which merges the stand-ins of the bytes: no piece then matches a foreign entry,
+    # and `byte_fallback` spells out a stand-in. 1.0 merges the bytes themselves, and has no fallback for them.
     merges_stand_ins: bool = False
 
     @cached_property
     def tokens(self) -> Mapping[int, bytes]:
         """The token of each id."""
         return {token_id: token for token, token_id in self.vocabulary.items()}
+
+    @property
+    def listed_merges(self) -> tuple[TokenPair, ...]:
+        """The merge list. Empty if the order is not given by a list."""
+        return self.order.merges if isinstance(self.order, ByList) else ()

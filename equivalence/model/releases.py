@@ -31,9 +31,9 @@ def read_by_oniguruma(model: Model) -> Model:
 
 def merging_stand_ins(model: Model) -> Model:
     """The `Bpe`, and so the tables cached for it, is replaced only where the rule can matter."""
-    bpe = model.bpe
+    bpe = model.as_bpe()
     if bpe.byte_level and not bpe.merges_stand_ins and (bpe.byte_fallback or bpe.foreign_entries):
-        return replace(model, bpe=replace(bpe, merges_stand_ins=True))
+        return replace(model, algorithm=replace(bpe, merges_stand_ins=True))
     return model
 
 

@@ -1,9 +1,12 @@
 """A whole tokenizer: its stages, in the order in which they run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from equivalence.errors import InexpressibleError
+from equivalence.model.algorithm import Algorithm
 from equivalence.model.bpe import Bpe
 from equivalence.model.decoders import Decoder
 from equivalence.model.normalizers import Normalizer
@@ -74,14 +77,13 @@ class Origin:
     embedded: bool = False
     # What a reader of a report should know, such as truncation that was switched off.
     notes: tuple[str, ...] = ()
-    # The fields below stay out of the repr, because the model hashes in stored reports are made from it.
     # The folder or `hf:` repository, if one was named. `path` is then its main file.
-    folder: str | None = field(default=None, repr=False)
+    folder: str | None = None
     # The main file with the side files' changes, as a tokenizer.json; `sha256` is then the hash of this.
     # None if they change nothing.
     combined: bytes | None = field(default=None, repr=False)
     # The name and value of each setting of that folder that a loader reads and the model does not hold.
-    loader_settings: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    loader_settings: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class Model:
     """A tokenizer's definition. Whoever derives a variant of one must drop its `origin`."""
 
     name: str
-    bpe: Bpe
+    algorithm: Algorithm
     pre_tokenizers: tuple[PreTokenizer, ...] = ()
     normalizers: tuple[Normalizer, ...] = ()
     added_tokens: tuple[AddedToken, ...] = ()
@@ -102,6 +104,22 @@ class Model:
     origin: Origin = field(default_factory=Origin)
 
     @property
+    def vocabulary(self) -> Mapping[bytes, int]:
+        """The id of each token, without the added tokens."""
+        return self.algorithm.vocabulary
+
+    @property
+    def tokens(self) -> Mapping[int, bytes]:
+        """The token of each id, without the added tokens."""
+        return self.algorithm.tokens
+
+    @property
     def split_only(self) -> bool:
-        """A `regex:` model has pieces and no ids."""
-        return not self.bpe.vocabulary and self.origin.format == "regex"
+        """Whether this is a `regex:` model, which cuts text into pieces and has no ids."""
+        return not self.vocabulary and self.origin.format == "regex"
+
+    def as_bpe(self) -> Bpe:
+        """The algorithm, for code that works only with BPE. Raises InexpressibleError for any other."""
+        if isinstance(self.algorithm, Bpe):
+            return self.algorithm
+        raise InexpressibleError(f"the model's algorithm is {type(self.algorithm).__name__}, not BPE")

@@ -10,7 +10,7 @@ its second branch only after outcome 0, since leaving an atomic group discards t
 
 from collections.abc import Sequence
 
-from equivalence.patterns.program import Op, Program
+from equivalence.patterns.program import Opcode, Program
 from equivalence.patterns.states import Numbering
 from equivalence.patterns.syntax import Node
 from equivalence.unicode.charset import CharSet
@@ -37,7 +37,7 @@ class Bimachine:
     def __init__(self, node: Node, groups: Sequence[CharSet]) -> None:
         self._program = program = Program(node, groups)
         self._order = [(at, *program.instructions[at][:4]) for at in program.evaluation_order()]
-        takes = [(at, step) for at, step in enumerate(program.instructions) if step.op is Op.TAKE]
+        takes = [(at, step) for at, step in enumerate(program.instructions) if step.op is Opcode.TAKE]
         self._resumes = [program.start, *dict.fromkeys(step.then for _, step in takes)]
         self._threads = {at: thread for thread, at in enumerate(self._resumes)}
         self.symbols = range(len(groups))
@@ -99,13 +99,13 @@ class Bimachine:
                 if (at := stack.pop()) not in seen:
                     seen.add(at)
                     op, then, other, negated, _ = instructions[at]
-                    if op is Op.CHOOSE:
+                    if op is Opcode.CHOOSE:
                         stack += [then, other]
-                    elif op is Op.BEHIND and (other in holds) != negated:
+                    elif op is Opcode.BEHIND and (other in holds) != negated:
                         stack.append(then)
             if last in seen:
                 holds.add(number)
-        return frozenset(at for at in seen if instructions[at].op is Op.TAKE), frozenset(holds)
+        return frozenset(at for at in seen if instructions[at].op is Opcode.TAKE), frozenset(holds)
 
     def _read_backwards(self) -> None:
         at_end = tuple(self._evaluate(holds, ())[0] for holds in self._holds)
@@ -132,17 +132,17 @@ class Bimachine:
         for at, outcome in taken:
             outcomes[at] = outcome
         for at, op, then, other, negated in self._order:
-            if op is Op.TAKE:
+            if op is Opcode.TAKE:
                 moves[at] = self._threads[then]
-            elif op is Op.CHOOSE:
+            elif op is Opcode.CHOOSE:
                 branch = then if outcomes[then] else other
                 outcomes[at], moves[at] = outcomes[branch], moves[branch]
-            elif op is Op.MATCH:
+            elif op is Opcode.MATCH:
                 outcomes[at], moves[at] = SUCCESS, ENDED
-            elif op in (Op.ENTER, Op.LEAVE):
-                shift = 0 if outcomes[then] == SUCCESS else 1 if op is Op.LEAVE else -1
+            elif op in (Opcode.ENTER, Opcode.LEAVE):
+                shift = 0 if outcomes[then] == SUCCESS else 1 if op is Opcode.LEAVE else -1
                 outcomes[at], moves[at] = max(outcomes[then] + shift, 0), moves[then]
-            elif (outcomes[other] == SUCCESS if op is Op.AHEAD else other in holds) != negated:
+            elif (outcomes[other] == SUCCESS if op is Opcode.AHEAD else other in holds) != negated:
                 outcomes[at], moves[at] = outcomes[then], moves[then]
         result = self._evaluated[holds, taken] = (
             tuple(outcomes[at] for at in self._resumes),

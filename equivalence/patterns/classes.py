@@ -8,7 +8,7 @@ from equivalence.patterns.dialects import ASCII_CLASSES, ENGINES, FANCY, named_c
 from equivalence.patterns.folding import fold, refuse_long_folds
 from equivalence.patterns.groups import complement, union
 from equivalence.patterns.properties import posix_set, property_set
-from equivalence.patterns.source import Kind, Source
+from equivalence.patterns.source import Cursor, Kind
 from equivalence.patterns.syntax import Chars
 from equivalence.unicode.charset import CODE_POINTS, SCALARS, CharSet
 
@@ -37,7 +37,7 @@ _CONSTRUCTS = {
 _OPERATORS = {"&&": operator.and_, "--": operator.sub, "~~": operator.xor}
 
 
-def escape(source: Source, *, bracketed: bool) -> str | CharSet:
+def escape(source: Cursor, *, bracketed: bool) -> str | CharSet:
     """What follows a backslash: a character, not yet case-folded, or a set, folded as the dialect does it."""
     dialect = source.dialect
     for form in _HEX_ESCAPES[dialect]:
@@ -74,7 +74,7 @@ def escape(source: Source, *, bracketed: bool) -> str | CharSet:
     return letter
 
 
-def _property(source: Source, letter: str, *, bracketed: bool) -> str | CharSet:
+def _property(source: Cursor, letter: str, *, bracketed: bool) -> str | CharSet:
     dialect, negated, start = source.dialect, letter == "P", source.at - 2
     if found := source.match(r"\{(\^?)([^}]*)\}"):
         negated, name = negated != bool(found[1]), found[2]
@@ -94,7 +94,7 @@ def _property(source: Source, letter: str, *, bracketed: bool) -> str | CharSet:
     return complement(members) if negated else members
 
 
-def _python_folded(source: Source, name: str, members: CharSet, start: int, *, bracketed: bool) -> CharSet:
+def _python_folded(source: Cursor, name: str, members: CharSet, start: int, *, bracketed: bool) -> CharSet:
     """`regex` folds a property only as one of several members of a class: then U+0345 is a letter, as its
     iota is. It may also make a class out of alternatives, though not out of repeated ones."""
     if name in ("N", "Nd", "P", "Z"):
@@ -108,7 +108,7 @@ def _python_folded(source: Source, name: str, members: CharSet, start: int, *, b
     raise source.refusal(f"case-insensitive matching of the property `{name}`")
 
 
-def bracket(source: Source, *, nested: bool = False) -> CharSet:
+def bracket(source: Cursor, *, nested: bool = False) -> CharSet:
     """A class whose `[` has been read."""
     start, dialect = source.at - 1, source.dialect
     source.descend()
@@ -135,13 +135,13 @@ def bracket(source: Source, *, nested: bool = False) -> CharSet:
     return members
 
 
-def _operator(source: Source) -> str | None:
+def _operator(source: Cursor) -> str | None:
     symbol = source.peek(2)
     known = symbol in _OPERATORS if source.dialect in FANCY else symbol == "&&" and source.dialect in ENGINES
     return symbol if known else None
 
 
-def _union(source: Source, parts: list[tuple[int, int]]) -> CharSet:
+def _union(source: Cursor, parts: list[tuple[int, int]]) -> CharSet:
     dialect = source.dialect
     ranges: list[tuple[int, int]] = []
     sets: set[CharSet] = set()
@@ -171,7 +171,7 @@ def _union(source: Source, parts: list[tuple[int, int]]) -> CharSet:
     return union(frozenset({members, *sets}))
 
 
-def _member(source: Source) -> str | CharSet:
+def _member(source: Cursor) -> str | CharSet:
     dialect = source.dialect
     if dialect not in (Dialect.JAVASCRIPT, Dialect.DOTNET) and (found := source.match(r"\[:(\^?)(\w+):\]")):
         members = posix_set(source, found[2])

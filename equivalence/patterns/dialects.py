@@ -4,7 +4,7 @@ from functools import cache
 
 from equivalence.model.pattern import Dialect
 from equivalence.patterns.groups import complement
-from equivalence.patterns.source import Source
+from equivalence.patterns.source import Cursor
 from equivalence.patterns.syntax import (
     ANY,
     TEXT_END,
@@ -51,7 +51,7 @@ _JOINERS = CharSet.of("\u200c\u200d")
 _LATIN_1_NUMBERS = CharSet.of("²³¹¼½¾")
 
 
-def named_class(source: Source, letter: str, *, bracketed: bool) -> CharSet:
+def named_class(source: Cursor, letter: str, *, bracketed: bool) -> CharSet:
     """The set of `\\s`, `\\d`, `\\w` or `\\h`, before any case folding."""
     dialect = source.dialect
     match letter:
@@ -82,16 +82,16 @@ def _oniguruma_word(version: int, *, bracketed: bool) -> CharSet:
     return word if bracketed else word | _LATIN_1_NUMBERS
 
 
-def _within_line(source: Source) -> Chars:
+def _within_line(source: Cursor) -> Chars:
     return Chars(complement(_JAVASCRIPT_NEWLINES if source.dialect is Dialect.JAVASCRIPT else _NEWLINE))
 
 
-def dot(source: Source) -> Chars:
+def dot(source: Cursor) -> Chars:
     flag = "m" if source.dialect is Dialect.ONIGURUMA else "s"
     return ANY if flag in source.flags else _within_line(source)
 
 
-def anchor(source: Source, text: str) -> Node:
+def anchor(source: Cursor, text: str) -> Node:
     dialect = source.dialect
     by_line = "m" in source.flags or dialect in TOKENIZER_JSON
     line_start = Look(_within_line(source), behind=True, negated=True)
@@ -119,7 +119,7 @@ def anchor(source: Source, text: str) -> Node:
     raise source.refusal(f"the anchor `{text}`")
 
 
-def _word_boundary(source: Source, *, negated: bool) -> Node:
+def _word_boundary(source: Cursor, *, negated: bool) -> Node:
     members = named_class(source, "w", bracketed=False)
     if source.dialect is Dialect.JAVASCRIPT and "i" in source.flags:
         members |= CharSet.of("\u017f\u212a")

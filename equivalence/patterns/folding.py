@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 
 from equivalence.model.pattern import Dialect
 from equivalence.patterns.dialects import ascii_set
-from equivalence.patterns.source import Source
+from equivalence.patterns.source import Cursor
 from equivalence.unicode import tables
 from equivalence.unicode.charset import CharSet
 
@@ -30,7 +30,7 @@ def _closure(members: CharSet, version: int) -> CharSet:
     return members | CharSet.of(other for character in present for other in cases.get(character, ()))
 
 
-def fold(source: Source, members: CharSet) -> CharSet:
+def fold(source: Cursor, members: CharSet) -> CharSet:
     """What `members` matches under the flags in force."""
     if "i" not in source.flags:
         return members
@@ -49,7 +49,7 @@ def _long_folds(version: int) -> dict[str, str]:
     return {character: folded for character, folded in tables.full_folds(version).items() if len(folded) > 1}
 
 
-def refuse_long_folds(source: Source, *, members: CharSet | None = None, text: str = "") -> None:
+def refuse_long_folds(source: Cursor, *, members: CharSet | None = None, text: str = "") -> None:
     """Oniguruma matches `ss` with `ß` and the reverse, where its optimiser happens to see them."""
     if source.dialect is not Dialect.ONIGURUMA or "i" not in source.flags:
         return

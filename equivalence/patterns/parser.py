@@ -9,7 +9,7 @@ from equivalence.patterns.classes import bracket, escape
 from equivalence.patterns.dialects import ATOMIC, ENGINES, FANCY, FLAGS, POSSESSIVE, TOKENIZER_JSON
 from equivalence.patterns.folding import fold, refuse_long_folds
 from equivalence.patterns.reclassed import Reclassed, moved
-from equivalence.patterns.source import Kind, Site, Source
+from equivalence.patterns.source import Cursor, Kind, Site
 from equivalence.patterns.syntax import (
     EMPTY,
     Atomic,
@@ -53,7 +53,7 @@ def sites(pattern: Pattern, version: int = 16) -> tuple[Site, ...]:
 
 @lru_cache(maxsize=512)
 def _read(pattern: Pattern, version: int) -> tuple[Node, tuple[Site, ...]]:
-    source = Source(pattern, version)
+    source = Cursor(pattern, version)
     if len(pattern.source) > MAX_LENGTH:
         raise source.error(f"it is longer than {MAX_LENGTH:,} characters")
     if re.search("[\ud800-\udfff]", pattern.source):
@@ -71,12 +71,12 @@ def _read(pattern: Pattern, version: int) -> tuple[Node, tuple[Site, ...]]:
     return node, tuple(source.sites)
 
 
-def _check_size(source: Source, nodes: int) -> None:
+def _check_size(source: Cursor, nodes: int) -> None:
     if nodes > MAX_NODES:
         raise source.error(f"its repeats come to more than {MAX_NODES:,} parts")
 
 
-def _alternation(source: Source) -> Node:
+def _alternation(source: Cursor) -> Node:
     start = source.at
     options, parts = [], []
     while True:
@@ -89,14 +89,14 @@ def _alternation(source: Source) -> Node:
     return source.note(Kind.ALTERNATION, start, node, *parts) if len(options) > 1 else node
 
 
-def _skip_comments(source: Source) -> None:
+def _skip_comments(source: Cursor) -> None:
     if "x" in source.flags:
         source.match(r"(?:[ \t\n\r]|#[^\n]*)*")
         if source.peek() and source.peek() in _UNUSUAL_SPACES:
             raise source.refusal("whitespace other than space, tab and newline under the flag `x`")
 
 
-def _sequence(source: Source) -> Node:
+def _sequence(source: Cursor) -> Node:
     items = []
     recent = ""
     _skip_comments(source)
@@ -115,7 +115,7 @@ def _sequence(source: Source) -> Node:
     return concat(items)
 
 
-def _flags_from_here(source: Source, start: int, letters: str) -> Node:
+def _flags_from_here(source: Cursor, start: int, letters: str) -> Node:
     if start and source.dialect is Dialect.JAVASCRIPT:
         raise source.error("JavaScript's flags can only be given first, as in `(?i)abc`")
     _set_flags(source, letters)
@@ -129,7 +129,7 @@ def _flags_from_here(source: Source, start: int, letters: str) -> Node:
     return rest
 
 
-def _set_flags(source: Source, letters: str) -> None:
+def _set_flags(source: Cursor, letters: str) -> None:
     on, _, off = letters.partition("-")
     for letter in on + off:
         if letter == "s" and source.dialect is Dialect.ONIGURUMA:
@@ -139,7 +139,7 @@ def _set_flags(source: Source, letters: str) -> None:
     source.flags = (source.flags | set(on)) - set(off)
 
 
-def _atom(source: Source) -> Node | str:
+def _atom(source: Cursor) -> Node | str:
     start = source.at
     if _bounds(source):
         raise source.error("there is nothing here to repeat")
@@ -162,7 +162,7 @@ def _atom(source: Source) -> Node | str:
     return character
 
 
-def _group(source: Source, start: int) -> Node:
+def _group(source: Cursor, start: int) -> Node:
     dialect, outer_flags = source.dialect, source.flags
     source.descend()
     look = source.match(r"\?(<?)([=!])") if dialect is not Dialect.RE2 else None
@@ -191,7 +191,7 @@ def _group(source: Source, start: int) -> Node:
     return source.note(Kind.GROUP, start, Atomic(node) if atomic else node, body)
 
 
-def _bounds(source: Source) -> tuple[int, int | None] | None:
+def _bounds(source: Cursor) -> tuple[int, int | None] | None:
     if found := source.match("[?*+]"):
         return _SHORT_QUANTIFIERS[found[0]]
     open_start = source.dialect in ENGINES | {Dialect.PYTHON}
@@ -209,7 +209,7 @@ def _bounds(source: Source) -> tuple[int, int | None] | None:
     return least, most
 
 
-def _repeats(source: Source, item: Node, start: int) -> Node:
+def _repeats(source: Cursor, item: Node, start: int) -> Node:
     dialect, item_end = source.dialect, source.at
     _skip_comments(source)
     quantifier_start = source.at
@@ -236,7 +236,7 @@ def _repeats(source: Source, item: Node, start: int) -> Node:
     return node
 
 
-def _repeat(source: Source, item: Node, least: int, most: int | None, *, lazy: bool = False) -> Node:
+def _repeat(source: Cursor, item: Node, least: int, most: int | None, *, lazy: bool = False) -> Node:
     if most == 0:
         return EMPTY
     if most == 1 or not can_be_empty(item):

@@ -13,7 +13,7 @@ MAX_INSTRUCTIONS = 3_000
 MATCH = 0
 
 
-class Op(Enum):
+class Opcode(Enum):
     MATCH = auto()
     TAKE = auto()  # one of `symbols`, then `then`
     CHOOSE = auto()  # `then`, or failing that `other`
@@ -24,7 +24,7 @@ class Op(Enum):
 
 
 class Instruction(NamedTuple):
-    op: Op
+    op: Opcode
     then: int = MATCH
     other: int = MATCH
     negated: bool = False
@@ -39,7 +39,7 @@ class Program:
 
     def __init__(self, node: Node, groups: Sequence[CharSet]) -> None:
         self._symbols = {members: frozenset(symbols_in(members, groups)) for members in charsets(node)}
-        self.instructions = [Instruction(Op.MATCH)]
+        self.instructions = [Instruction(Opcode.MATCH)]
         self.behinds: list[tuple[int, int]] = []
         self.owners: dict[int, int] = {}
         self.start = self._compile(node, MATCH)
@@ -55,7 +55,7 @@ class Program:
     def _compile(self, node: Node, then: int) -> int:
         match node:
             case Chars(members):
-                return self._add(Instruction(Op.TAKE, then, symbols=self._symbols[members]))
+                return self._add(Instruction(Opcode.TAKE, then, symbols=self._symbols[members]))
             case Concat(items):
                 for item in reversed(items):
                     then = self._compile(item, then)
@@ -63,31 +63,35 @@ class Program:
             case Alternation(options):
                 rest = self._compile(options[-1], then)
                 for option in reversed(options[:-1]):
-                    rest = self._add(Instruction(Op.CHOOSE, self._compile(option, then), rest))
+                    rest = self._add(Instruction(Opcode.CHOOSE, self._compile(option, then), rest))
                 return rest
             case Repeat():
                 return self._repeat(node, then)
             case Atomic(item):
-                leave = self._add(Instruction(Op.LEAVE, then))
-                return self._add(Instruction(Op.ENTER, self._compile(item, leave)))
+                leave = self._add(Instruction(Opcode.LEAVE, then))
+                return self._add(Instruction(Opcode.ENTER, self._compile(item, leave)))
             case Look(item, False, negated):
-                return self._add(Instruction(Op.AHEAD, then, self._compile(item, MATCH), negated))
+                return self._add(Instruction(Opcode.AHEAD, then, self._compile(item, MATCH), negated))
             case Look(item, _, negated):
-                last = self._add(Instruction(Op.MATCH))
+                last = self._add(Instruction(Opcode.MATCH))
                 first = self._compile(item, last)
-                if any(instruction.op is Op.AHEAD for instruction in self.instructions[last:]):
+                if any(instruction.op is Opcode.AHEAD for instruction in self.instructions[last:]):
                     raise InexpressibleError("it looks ahead inside a look-behind")
                 self.owners = dict.fromkeys(range(last, len(self.instructions)), last) | self.owners
                 self.behinds.append((first, last))
-                return self._add(Instruction(Op.BEHIND, then, len(self.behinds) - 1, negated))
+                return self._add(Instruction(Opcode.BEHIND, then, len(self.behinds) - 1, negated))
 
     def _repeat(self, node: Repeat, then: int) -> int:
         def choice(again: int) -> Instruction:
-            return Instruction(Op.CHOOSE, then, again) if node.lazy else Instruction(Op.CHOOSE, again, then)
+            return (
+                Instruction(Opcode.CHOOSE, then, again)
+                if node.lazy
+                else Instruction(Opcode.CHOOSE, again, then)
+            )
 
         start, required = then, node.least
         if node.most is None:
-            loop = self._add(Instruction(Op.MATCH))
+            loop = self._add(Instruction(Opcode.MATCH))
             body = self._compile(node.item, loop)
             self.instructions[loop] = choice(body)
             start, required = (body, required - 1) if required else (loop, 0)
@@ -105,7 +109,11 @@ class Program:
         while stack:
             op, then, other, _, _ = self.instructions[stack[-1]]
             needs = (
-                () if op in (Op.MATCH, Op.TAKE) else (then, other) if op in (Op.CHOOSE, Op.AHEAD) else (then,)
+                ()
+                if op in (Opcode.MATCH, Opcode.TAKE)
+                else (then, other)
+                if op in (Opcode.CHOOSE, Opcode.AHEAD)
+                else (then,)
             )
             if missing := [need for need in needs if need not in order]:
                 stack += missing

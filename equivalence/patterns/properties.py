@@ -6,7 +6,7 @@ from functools import cache
 from equivalence.errors import suggestion
 from equivalence.model.pattern import Dialect
 from equivalence.patterns.dialects import ENGINES, FANCY, ascii_set
-from equivalence.patterns.source import Source, quoted
+from equivalence.patterns.source import Cursor, quoted
 from equivalence.unicode import tables
 from equivalence.unicode.charset import SCALARS, CharSet
 
@@ -51,7 +51,7 @@ def _names(table: str, version: int, *, loose: bool) -> dict[str, str]:
     return {_loose(name): known for name, known in names.items()} if loose else names
 
 
-def property_set(source: Source, text: str) -> CharSet:
+def property_set(source: Cursor, text: str) -> CharSet:
     """The set of `\\p{text}`: a general category, a script or a binary property."""
     dialect, version = source.dialect, source.version
     key, _, name = text.rpartition("=")
@@ -91,7 +91,7 @@ def property_set(source: Source, text: str) -> CharSet:
     )
 
 
-def posix_set(source: Source, name: str) -> CharSet:
+def posix_set(source: Cursor, name: str) -> CharSet:
     """The set of `[:name:]`: ASCII in fancy-regex and RE2, Unicode in Oniguruma."""
     if name in _ASCII_POSIX and (source.dialect in FANCY | {Dialect.RE2} or name in ("ascii", "xdigit")):
         return ascii_set(_ASCII_POSIX[name])

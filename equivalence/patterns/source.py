@@ -46,7 +46,7 @@ def quoted(source: str) -> str:
 
 
 @dataclass
-class Source:
+class Cursor:
     pattern: Pattern
     version: int
     at: int = 0

@@ -8,7 +8,7 @@ comes next. Any other use might cut the character in two, and is refused.
 from dataclasses import replace
 from typing import NamedTuple
 
-from equivalence.patterns.source import Source
+from equivalence.patterns.source import Cursor
 from equivalence.patterns.syntax import (
     Alternation,
     Atomic,
@@ -34,7 +34,7 @@ class _Rest(NamedTuple):
     narrow: bool  # it never matches at a surrogate
 
 
-def over_scalars(source: Source, node: Node) -> Node:
+def over_scalars(source: Cursor, node: Node) -> Node:
     text = source.pattern.source
     if CharSet.of(text) & _ASTRAL or any(name in text for name in ("{C}", "{Cs}", "{Cn}")):
         raise source.refusal("a character above U+FFFF, or one of the categories C, Cs and Cn,")
@@ -79,7 +79,7 @@ def _takes_astral(node: Node) -> bool:
     return False
 
 
-def _convert(source: Source, node: Node, rest: _Rest) -> Node:
+def _convert(source: Cursor, node: Node, rest: _Rest) -> Node:
     match node:
         case Chars(members):
             if _is_wide(node) and not rest.narrow:

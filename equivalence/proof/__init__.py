@@ -4,6 +4,6 @@ Each stage is compared by a module that yields *doubts*: reasons why the models 
 would show it. No doubt is a proof. `decide` runs the reference on the doubts' texts, and `search` on others.
 """
 
-from equivalence.proof.decide import Counterexample, Proof, Verdict, prove
+from equivalence.proof.decide import Counterexample, Proof, ProofVerdict, prove
 
-__all__ = ["Counterexample", "Proof", "Verdict", "prove"]
+__all__ = ["Counterexample", "Proof", "ProofVerdict", "prove"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from equivalence.formats.loader_settings import UNREAD
 from equivalence.formats.source import quoted
-from equivalence.model import AddedToken, Bpe, Model, Pattern, UnicodeVersions
+from equivalence.model import AddedToken, Bpe, ByRank, Model, Pattern, UnicodeVersions
 
 _EXAMPLES = 3
 _LONGEST_VALUE = 60
@@ -33,7 +33,11 @@ def changes(a: Model, b: Model) -> list[str]:
     if a.quirks != b.quirks:
         lines.append("Only one model follows the rules of tokenizers 0.23")
     if not (a.split_only or b.split_only):
-        lines += (*_entries(a.bpe, b.bpe), *_merges(a.bpe, b.bpe), *_changed_fields(a.bpe, b.bpe, _SETTINGS))
+        lines += (
+            *_entries(a.as_bpe(), b.as_bpe()),
+            *_merges(a.as_bpe(), b.as_bpe()),
+            *_changed_fields(a.as_bpe(), b.as_bpe(), _SETTINGS),
+        )
         lines += (*_added(a.added_tokens, b.added_tokens), *_changed_fields(a, b, _AROUND))
     return lines + [f"Setting {name}: {change}" for name, change in changed_settings(a, b).items()]
 
@@ -124,16 +128,21 @@ def _entries(a: Bpe, b: Bpe) -> Iterator[str]:
 
 
 def _merges(a: Bpe, b: Bpe) -> Iterator[str]:
-    if a.merges is None or b.merges is None:
-        modes = ["by rank" if bpe.merges is None else f"by a list of {len(bpe.merges):,}" for bpe in (a, b)]
+    if isinstance(a.order, ByRank) or isinstance(b.order, ByRank):
+        modes = [
+            "by rank" if isinstance(bpe.order, ByRank) else f"by a list of {len(bpe.listed_merges):,}"
+            for bpe in (a, b)
+        ]
         yield from [f"Merging: {modes[0]} -> {modes[1]}"] * (modes[0] != modes[1])
         return
-    before, after = ({pair: rank for rank, pair in enumerate(merges)} for merges in (a.merges, b.merges))
+    before, after = (
+        {pair: rank for rank, pair in enumerate(merges)} for merges in (a.listed_merges, b.listed_merges)
+    )
     yield from _membership("Merges", before, after, merge_name)
     shared = sorted((pair for pair in before if pair in after), key=before.__getitem__)
     swapped = [(early, late) for early, late in pairwise(shared) if after[early] > after[late]]
     yield from _some("Merges reordered", swapped, lambda two: " now after ".join(map(merge_name, two)))
-    repeats = len(a.merges) - len(before), len(b.merges) - len(after)
+    repeats = len(a.listed_merges) - len(before), len(b.listed_merges) - len(after)
     if repeats[0] != repeats[1]:
         yield f"Repeated merges: {repeats[0]:,} -> {repeats[1]:,}"
 

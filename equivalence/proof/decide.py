@@ -8,6 +8,7 @@ from itertools import chain, islice
 from os import PathLike
 from typing import Any
 
+from equivalence.collector import collector_paused
 from equivalence.formats import load
 from equivalence.formats.source import quoted
 from equivalence.model import AddedToken, Model
@@ -17,16 +18,15 @@ from equivalence.proof.changes import assumptions, changed_settings, changes
 from equivalence.proof.doubt import Doubt
 from equivalence.proof.merges import Vocabularies
 from equivalence.proof.normalizers import normalizer_doubts
-from equivalence.proof.pieces import Pieces, merges_stand_ins_as_text
+from equivalence.proof.pieces import PossiblePieces, merges_stand_ins_as_text
 from equivalence.proof.splits import compare_splits
 from equivalence.reference import Reference
-from equivalence.reference.forming import collector_paused
 from equivalence.reference.normalize import normalize
 
 _REASONS_SHOWN = 3
 
 
-class Verdict(StrEnum):
+class ProofVerdict(StrEnum):
     EQUAL = "equal"
     DIFFER = "differ"
     UNDECIDED = "undecided"
@@ -51,9 +51,9 @@ class Proof:
     """
 
     models: tuple[str, str]
-    pieces: Verdict
-    ids: Verdict | None
-    ordinary_ids: Verdict | None
+    pieces: ProofVerdict
+    ids: ProofVerdict | None
+    ordinary_ids: ProofVerdict | None
     pieces_reason: str
     ids_reason: str | None
     counterexample: Counterexample | None
@@ -67,7 +67,9 @@ class Proof:
 
     @property
     def exit_status(self) -> int:
-        return {Verdict.EQUAL: 0, Verdict.DIFFER: 1, Verdict.UNDECIDED: 3}[self.ids or self.pieces]
+        return {ProofVerdict.EQUAL: 0, ProofVerdict.DIFFER: 1, ProofVerdict.UNDECIDED: 3}[
+            self.ids or self.pieces
+        ]
 
 
 def prove(a: str | PathLike[str] | Model, b: str | PathLike[str] | Model, **options: Any) -> Proof:
@@ -77,8 +79,8 @@ def prove(a: str | PathLike[str] | Model, b: str | PathLike[str] | Model, **opti
 
 
 @dataclass(frozen=True)
-class _Answer:
-    verdict: Verdict
+class _Decision:
+    verdict: ProofVerdict
     reason: str
     example: Counterexample | None = None
     doubts: Sequence[Doubt] = ()
@@ -111,31 +113,31 @@ class _Prover:
             assumptions=assumptions(a, b),
         )
 
-    def _unless_settings_differ(self, answer: _Answer) -> _Answer:
+    def _unless_settings_differ(self, answer: _Decision) -> _Decision:
         """Two folders that declare the same tokenizer are undecided if a loader may treat them differently."""
         names = list(changed_settings(*self._models))
-        if answer.verdict is not Verdict.EQUAL or not names:
+        if answer.verdict is not ProofVerdict.EQUAL or not names:
             return answer
-        return _Answer(
-            Verdict.UNDECIDED,
+        return _Decision(
+            ProofVerdict.UNDECIDED,
             f"the folders declare the same, but differ in what a loader also reads: {', '.join(names)}",
         )
 
-    def _pieces(self) -> _Answer:
+    def _pieces(self) -> _Decision:
         doubts = [*self._splits, *self._normalizers]
         added = added_doubts(*self._models, special=False, with_ids=False)
         answer = self._settle(chain(doubts, added), "every text is cut in the same places", ids=False)
         # A split alone has no special tokens to compare.
-        if answer.verdict is Verdict.DIFFER or not self._has_ids:
+        if answer.verdict is ProofVerdict.DIFFER or not self._has_ids:
             return answer
         return self._with_special(answer, ids=False)
 
-    def _ordinary_ids(self) -> _Answer:
+    def _ordinary_ids(self) -> _Decision:
         a, b = self._models
         # Unrelated vocabularies differ on one character, which spares their analysis.
         if (text := search.first_differing(search.CHARACTERS, self._test(ids=True))) is not None:
             return self._differing(text)
-        vocabularies = Vocabularies(a, b, Pieces(a, b) if self._splits else Pieces(a))
+        vocabularies = Vocabularies(a, b, PossiblePieces(a, b) if self._splits else PossiblePieces(a))
         doubts = chain(
             self._normalizers,
             added_doubts(a, b, special=False, with_ids=True),
@@ -148,7 +150,7 @@ class _Prover:
             chain(doubts, vocabularies.boundary_doubts()), proved, ids=True, hints=self._splits
         )
 
-    def _all_ids(self, ordinary: _Answer) -> _Answer:
+    def _all_ids(self, ordinary: _Decision) -> _Decision:
         a, b = self._models
         answer = ordinary if ordinary.example else self._with_special(ordinary, ids=True)
         if answer.example or (a.prefix_ids, a.suffix_ids) == (b.prefix_ids, b.suffix_ids):
@@ -156,13 +158,13 @@ class _Prover:
         doubt = Doubt("the prefix or suffix ids differ", ["", "a"])
         return self._settle([doubt], "", ids=True, wrap=True)
 
-    def _with_special(self, ordinary: _Answer, *, ids: bool) -> _Answer:
+    def _with_special(self, ordinary: _Decision, *, ids: bool) -> _Decision:
         """Recognising special tokens only changes the segments, and `ordinary` is about any segment."""
         doubts = list(islice(added_doubts(*self._models, special=True, with_ids=ids), search.MOST_DOUBTS))
         if any(token.special for model in self._models for token in model.added_tokens):
             doubts += ordinary.doubts
         answer = self._settle(doubts, ordinary.reason, ids=ids, special=True)
-        return answer if answer.example or ordinary.verdict is Verdict.EQUAL else ordinary
+        return answer if answer.example or ordinary.verdict is ProofVerdict.EQUAL else ordinary
 
     def _settle(
         self,
@@ -173,18 +175,20 @@ class _Prover:
         special: bool = False,
         wrap: bool = False,
         hints: Iterable[Doubt] = (),
-    ) -> _Answer:
+    ) -> _Decision:
         """`hints` are no doubts, but their texts are worth trying."""
         taken = list(islice(doubts, search.MOST_DOUBTS))
         if not taken:
-            return _Answer(Verdict.EQUAL, proved)
+            return _Decision(ProofVerdict.EQUAL, proved)
         differs = self._test(ids=ids, special=special, wrap=wrap)
         text = search.counterexample(*self._models, [*hints, *taken], differs)
         if text is not None:
             return self._differing(text, special, wrap)
         reasons = list(dict.fromkeys(doubt.reason for doubt in taken))[:_REASONS_SHOWN]
-        return _Answer(
-            Verdict.UNDECIDED, "; ".join([*reasons, "a search found no text that shows it"]), doubts=taken
+        return _Decision(
+            ProofVerdict.UNDECIDED,
+            "; ".join([*reasons, "a search found no text that shows it"]),
+            doubts=taken,
         )
 
     def _test(self, *, ids: bool, special: bool = False, wrap: bool = False) -> search.Differs:
@@ -193,14 +197,14 @@ class _Prover:
             return lambda text: first.encode(text, special, wrap) != second.encode(text, special, wrap)
         return lambda text: first.split(text, special) != second.split(text, special)
 
-    def _differing(self, text: str, special: bool = False, wrap: bool = False) -> _Answer:
+    def _differing(self, text: str, special: bool = False, wrap: bool = False) -> _Decision:
         first, second = self._references
         pieces = first.split(text, special), second.split(text, special)
         ids = (
             (first.encode(text, special, wrap), second.encode(text, special, wrap)) if self._has_ids else None
         )
         cause = "the post-processors add different ids" if wrap else _cause(first, second, text, special)
-        return _Answer(Verdict.DIFFER, cause, Counterexample(text, special, wrap, pieces, ids))
+        return _Decision(ProofVerdict.DIFFER, cause, Counterexample(text, special, wrap, pieces, ids))
 
     @cached_property
     def _normalizers(self) -> list[Doubt]:

@@ -5,14 +5,14 @@ from dataclasses import fields
 from functools import cached_property, lru_cache
 from itertools import chain, pairwise
 
+from equivalence.analysis.forming import FALLBACK, UNKNOWN, Forest, content_of
 from equivalence.errors import InexpressibleError
 from equivalence.formats.source import quoted
-from equivalence.model import Bpe, Model
+from equivalence.model import Bpe, ByList, Model
 from equivalence.proof.doubt import Doubt
 from equivalence.proof.pairs import differing_pairs
-from equivalence.proof.pieces import Pieces, spanning_texts
-from equivalence.proof.splits import Extent
-from equivalence.reference.forming import FALLBACK, UNKNOWN, Forest, content_of
+from equivalence.proof.pieces import PossiblePieces, spanning_texts
+from equivalence.proof.splits import Containment
 
 # One model is often compared with many others in turn.
 _latest_forest = lru_cache(maxsize=1)(Forest)
@@ -21,7 +21,7 @@ _latest_forest = lru_cache(maxsize=1)(Forest)
 class Vocabularies:
     """The vocabularies of two models, as far as `pieces` can tell them apart."""
 
-    def __init__(self, a: Model, b: Model, pieces: Pieces) -> None:
+    def __init__(self, a: Model, b: Model, pieces: PossiblePieces) -> None:
         self._models = a, b
         self._pieces = pieces
 
@@ -51,17 +51,21 @@ class Vocabularies:
     @cached_property
     def _identical(self) -> bool:
         a, b = self._models
-        return all(getattr(a.bpe, field.name) == getattr(b.bpe, field.name) for field in fields(Bpe))
+        return all(
+            getattr(a.as_bpe(), field.name) == getattr(b.as_bpe(), field.name) for field in fields(Bpe)
+        )
 
     @cached_property
     def _forests(self) -> tuple[Forest, Forest]:
         """In either order: a conversion is grown second, since it may share the trees of its source."""
-        source, other = sorted((model.bpe for model in self._models), key=lambda bpe: bpe.merges is not None)
+        source, other = sorted(
+            (model.as_bpe() for model in self._models), key=lambda bpe: isinstance(bpe.order, ByList)
+        )
         first = _latest_forest(source)
         return first, first if self._identical else Forest(other, first)
 
 
-def _piece_end_doubts(forest: Forest, pieces: Pieces) -> Iterator[Doubt]:
+def _piece_end_doubts(forest: Forest, pieces: PossiblePieces) -> Iterator[Doubt]:
     if forest.has_affixes:
         yield Doubt("the splits differ, and a prefix or suffix marks where pieces start and end")
     unknown_stands_alone = UNKNOWN in forest.trees and not (
@@ -72,9 +76,9 @@ def _piece_end_doubts(forest: Forest, pieces: Pieces) -> Iterator[Doubt]:
     if any(tree.parts and content_of(name) is None for name, tree in forest.trees.items()):
         yield Doubt("the splits differ, and fallback or unknown tokens take part in merges")
     for entry, token_id in forest.merger.entries.items() if forest.bpe.whole_piece_lookup else ():
-        if forest.joins_whole(entry) != token_id and pieces.can_hold(entry, Extent.WHOLE):
+        if forest.joins_whole(entry) != token_id and pieces.can_hold(entry, Containment.WHOLE):
             reason = f"the splits differ, and only whole-piece lookup reaches {quoted(entry)}"
-            yield Doubt(reason, pieces.examples(entry, Extent.WHOLE))
+            yield Doubt(reason, pieces.examples(entry, Containment.WHOLE))
 
 
 def stranger(forest: Forest, byte: int | None = None) -> str:
@@ -88,7 +92,7 @@ def stranger(forest: Forest, byte: int | None = None) -> str:
 
 
 class _Merges:
-    def __init__(self, first: Forest, second: Forest, pieces: Pieces) -> None:
+    def __init__(self, first: Forest, second: Forest, pieces: PossiblePieces) -> None:
         self._forests = first, second
         self._pieces = pieces
         self._bridges: dict[bytes, bool] = {}
@@ -117,8 +121,8 @@ class _Merges:
             text = "".join(map(self._stand_in, spelling))
             content = content_of(text) or b""
             yield Doubt("the vocabularies treat text that has no entry differently", pieces.examples(content))
-        elif pieces.can_hold(content, Extent.PROPER) or self._meets_across_gaps(content):
-            texts = [*pieces.examples(content), *pieces.examples(content, Extent.PROPER)]
+        elif pieces.can_hold(content, Containment.PROPER) or self._meets_across_gaps(content):
+            texts = [*pieces.examples(content), *pieces.examples(content, Containment.PROPER)]
             text = content.decode(errors="ignore")
             texts += (
                 text[:cut] + gap + text[cut:]
@@ -169,9 +173,9 @@ class _Merges:
 
     def _whole(self, piece: bytes) -> Iterator[Doubt]:
         first, second = (forest.merger.merge(piece) for forest in self._forests)
-        if first != second and self._pieces.can_hold(piece, Extent.WHOLE):
+        if first != second and self._pieces.can_hold(piece, Containment.WHOLE):
             yield Doubt(
-                f"the piece {quoted(piece)} has other ids", self._pieces.examples(piece, Extent.WHOLE)
+                f"the piece {quoted(piece)} has other ids", self._pieces.examples(piece, Containment.WHOLE)
             )
 
     def _stand_in(self, symbol: str) -> str:

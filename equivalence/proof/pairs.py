@@ -16,8 +16,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain, product
 
+from equivalence.analysis.forming import Forest, Tree, first_crossing
 from equivalence.errors import InexpressibleError
-from equivalence.reference.forming import Forest, Tree, first_crossing
 
 MOST_PAIRS = 3_000_000
 LEFT, RIGHT = 0, 1

@@ -19,25 +19,25 @@ from equivalence.model.pre_tokenizers import (
     UnicodeScripts,
 )
 from equivalence.proof.normalizers import simplified
-from equivalence.proof.splits import Extent, PieceLanguage, disputed, piece_language
+from equivalence.proof.splits import Containment, PieceLanguage, disputed, piece_language
 
 _EXAMPLES = 3
 
 
-class Pieces:
+class PossiblePieces:
     """The pieces of any of some models. Where that is not known exactly, it errs towards more."""
 
     def __init__(self, *models: Model) -> None:
         self._models = models
 
-    def can_hold(self, content: bytes, extent: Extent = Extent.ANYWHERE) -> bool:
-        if extent is Extent.WHOLE and not content.startswith(self._starts):
+    def can_hold(self, content: bytes, extent: Containment = Containment.ANYWHERE) -> bool:
+        if extent is Containment.WHOLE and not content.startswith(self._starts):
             return False
         return self._languages is None or any(
             next(language.holding(content, extent), None) is not None for language in self._languages
         )
 
-    def examples(self, content: bytes, extent: Extent = Extent.ANYWHERE) -> list[str]:
+    def examples(self, content: bytes, extent: Containment = Containment.ANYWHERE) -> list[str]:
         """A few short texts in which a piece may hold `content`."""
         languages = self._languages or [self._any_piece]
         found = (islice(language.holding(content, extent), _EXAMPLES) for language in languages)
@@ -75,7 +75,7 @@ def spanning_texts(a: Model, b: Model, tokens: Iterable[bytes]) -> Iterator[tupl
 
 def merges_stand_ins_as_text(model: Model) -> bool:
     """Whether the pieces are spelled in the byte alphabet for a vocabulary that is not byte-level."""
-    return not model.bpe.byte_level and _spells_bytes(model.pre_tokenizers)
+    return not model.as_bpe().byte_level and _spells_bytes(model.pre_tokenizers)
 
 
 def _start_of_every_piece(model: Model) -> str:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice, product
 
+from equivalence.analysis.character_classes import character_classes
 from equivalence.errors import PatternError
 from equivalence.model import Model
 from equivalence.patterns import partition
 from equivalence.proof.doubt import Doubt
 from equivalence.proof.splits.marked import example
-from equivalence.reference.split import character_classes
 
 Differs = Callable[[str], bool]
 
@@ -58,7 +58,7 @@ def _in_context(texts: Sequence[str], neighbours: Sequence[str]) -> Iterator[str
 def _random_texts(a: Model, b: Model, seeds: Sequence[str]) -> Iterator[str]:
     characters = [*map(example, partition(character_classes(a) + character_classes(b))), *_NEIGHBOURS]
     yield from map("".join, islice(product(characters, repeat=2), RANDOM_TEXTS))
-    entries = [entry.decode(errors="ignore") for model in (a, b) for entry in model.bpe.vocabulary]
+    entries = [entry.decode(errors="ignore") for model in (a, b) for entry in model.vocabulary]
     added = [token.content for model in (a, b) for token in model.added_tokens]
     fragments = [seed[start:] for seed in seeds for start in range(min(len(seed), 8))]
     pools = [pool for pool in (characters, characters, entries, entries, seeds, fragments, added) if pool]

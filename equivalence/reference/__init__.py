@@ -9,10 +9,11 @@ Read the modules in the order in which text passes through them:
     decode      turn ids back into text
 
 `tokenizer` puts the stages together, and `located` follows each character back to the original text.
+`merge_heap` is a quicker `merge`. `Reference(model, plain_stages(model))` runs without it.
 """
 
 from equivalence.reference.added import Segment
-from equivalence.reference.merge import Merge
-from equivalence.reference.tokenizer import Reference, Span, Stages, stages_of
+from equivalence.reference.merge_heap import Merge
+from equivalence.reference.tokenizer import Reference, Span, Stages, plain_stages, stages_of
 
-__all__ = ["Merge", "Reference", "Segment", "Span", "Stages", "stages_of"]
+__all__ = ["Merge", "Reference", "Segment", "Span", "Stages", "plain_stages", "stages_of"]

@@ -33,7 +33,7 @@ class Decoder:
 
     def decode(self, ids: Iterable[int]) -> str:
         model = self._model
-        if model.bpe.byte_level and Quirk.DECLARED_DECODERS not in model.quirks:
+        if model.as_bpe().byte_level and Quirk.DECLARED_DECODERS not in model.quirks:
             return b"".join(filter(None, map(self._bytes, ids))).decode(errors="replace")
         return (" " if model.decoders is None else "").join(self.through(model.decoders or (), ids))
 
@@ -47,7 +47,7 @@ class Decoder:
         """The text that an id stands for: an entry without its affixes, or the byte that `<0xHH>` names."""
         if token_id in self._added:
             return self._added[token_id].content.encode()
-        bpe, token = self._model.bpe, self._bytes(token_id)
+        bpe, token = self._model.as_bpe(), self._bytes(token_id)
         if token is None:
             return None
         if bpe.byte_fallback and (byte := _BYTE_TOKEN.fullmatch(token.decode("latin-1"))):
@@ -56,7 +56,7 @@ class Decoder:
 
     def _bytes(self, token_id: int) -> bytes | None:
         """Here an entry comes before an added token of the same id."""
-        token = self._model.bpe.tokens.get(token_id)
+        token = self._model.tokens.get(token_id)
         if token is not None:
             return token
         if token_id in self._foreign:
@@ -68,10 +68,10 @@ class Decoder:
         """The token as a tokenizer.json writes it, or the normalized text of a `normalized` added token."""
         if added := self._added.get(token_id):
             return normalize(self._model, added.content) if added.normalized else added.content
-        token = self._model.bpe.tokens.get(token_id)
+        token = self._model.tokens.get(token_id)
         if token is None:
             return self._foreign.get(token_id)
-        return to_stand_ins(token) if self._model.bpe.byte_level else token.decode(errors="replace")
+        return to_stand_ins(token) if self._model.as_bpe().byte_level else token.decode(errors="replace")
 
     @cached_property
     def _added(self) -> dict[int, AddedToken]:
@@ -79,7 +79,7 @@ class Decoder:
 
     @cached_property
     def _foreign(self) -> dict[int, str]:
-        return {token_id: entry for entry, token_id in self._model.bpe.foreign_entries.items()}
+        return {token_id: entry for entry, token_id in self._model.as_bpe().foreign_entries.items()}
 
 
 def _apply(step: decoders.Decoder, tokens: list[str], model: Model) -> list[str]:

@@ -15,101 +15,82 @@ neighbours may join whose concatenation is an entry, and the rank is that entry'
     merges `ab a`, `a b`           "abab"  ->  aba b      one occurrence at a time
     merges `b c`, `a b`, `ab c`    "abcx"  ->  a bc x     `a bc` is not listed
     ranks  `bc`, `ab`, `abc`       "abcx"  ->  abc x      but its concatenation has a rank
+
+`merge_heap` gives the same ids more quickly.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from heapq import heapify, heappop, heappush
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from itertools import pairwise
+from typing import assert_never
 
-from equivalence.model import Bpe
+from equivalence.model import Bpe, ByList, ByRank
 from equivalence.model.alphabet import from_mixed_spelling, to_stand_ins
 
 # The rank of a pair, and the id that it becomes.
 Joined = tuple[int, int]
 
-_BYTES = [bytes([byte]) for byte in range(256)]
-_REMEMBERED_PIECES = 1 << 17
-_REMEMBERED_BYTES = 64
+BYTES = [bytes([byte]) for byte in range(256)]
 
 
-class Merge(NamedTuple):
-    """One join: `left` and `right`, which start `byte_start` bytes into the piece, become one token."""
+class PlainMerger:
+    """Merges a piece by the rules above, as they are written. The time is quadratic in the piece's length."""
 
-    rank: int
-    left: bytes
-    right: bytes
-    byte_start: int
-
-
-class Merger:
     def __init__(self, bpe: Bpe) -> None:
         self._bpe = bpe
-        self._memory: dict[bytes, tuple[int, ...]] = {}
-
-    def remembered(self, piece: bytes) -> tuple[int, ...]:
-        """`merge`, memoised for short pieces."""
-        ids = self._memory.get(piece)
-        if ids is None:
-            ids = tuple(self.merge(piece))
-            if len(self._memory) >= _REMEMBERED_PIECES:
-                self._memory.clear()
-            if len(piece) <= _REMEMBERED_BYTES:
-                self._memory[piece] = ids
-        return ids
 
     def merge(self, piece: bytes, lookup: bool = True) -> list[int]:
+        """The ids of a piece. Without `lookup`, rule 1 is skipped."""
         if lookup and (whole := self.whole(piece)) is not None:
             return [whole]
-        ids: list[int | None] = list(self.symbols(piece))
-        for _ in _joins(ids, self.join):
-            pass
-        return [token_id for token_id in ids if token_id is not None and token_id >= 0]
-
-    def trace(self, piece: bytes) -> list[Merge]:
-        """The joins that `merge` makes, in order."""
-        if self.whole(piece) is not None:
-            return []
-        symbols = list(self._placed_symbols(piece))
-        return [
-            Merge(rank, self.token(left), self.token(right), symbols[at][1])
-            for rank, at, left, right in _joins([token_id for token_id, _ in symbols], self.join)
-        ]
+        return [token_id for token_id in self.join_all(self.symbols(piece)) if token_id >= 0]
 
     def whole(self, piece: bytes) -> int | None:
         """Rule 1: the id that whole-piece lookup gives, if any."""
         return self.entries.get(piece) if self._bpe.whole_piece_lookup else None
 
-    def symbols(self, piece: bytes) -> list[int]:
-        """Rules 2 and 3. Under ranks a byte that is no entry may still join, and goes by the id `~byte`."""
-        if self._byte_ids:
-            return list(map(self._byte_ids.__getitem__, piece))
-        return [token_id for token_id, _ in self._placed_symbols(piece)]
+    def join_all(self, ids: list[int]) -> list[int]:
+        """Rule 4: the ids that are left when no neighbours may join any more."""
+        while True:
+            candidates = []
+            for position, (left, right) in enumerate(pairwise(ids)):
+                if joined := self.join(left, right):
+                    rank, joined_id = joined
+                    candidates.append((rank, position, joined_id))
+            if not candidates:
+                return ids
+            _, position, joined_id = min(candidates)
+            ids = [*ids[:position], joined_id, *ids[position + 2 :]]
 
     def join(self, left: int, right: int) -> Joined | None:
-        """The rank of two neighbours and the id that they become, if they may join."""
+        """The rank of two neighbours and the id that they become. None if they may not join."""
         bpe = self._bpe
-        if bpe.merges is not None:
+        if isinstance(bpe.order, ByList):
             return self.listed.get((left, right))
-        tokens = self._tokens
-        rank = bpe.vocabulary.get(tokens[left] + tokens[right].removeprefix(bpe.continuing_prefix))
-        return None if rank is None else (rank, rank)
+        if isinstance(bpe.order, ByRank):
+            together = self._tokens[left] + self._tokens[right].removeprefix(bpe.continuing_prefix)
+            token_id = bpe.vocabulary.get(together)
+            return None if token_id is None else (token_id, token_id)
+        assert_never(bpe.order)
 
-    def token(self, token_id: int) -> bytes:
-        return self._tokens[token_id]
+    def symbols(self, piece: bytes) -> list[int]:
+        """Rules 2 and 3: the ids that a piece starts as.
+
+        With ranks, a byte that is no entry may still join a neighbour. Until then it has the negative id `~byte`.
+        """
+        return [token_id for token_id, _ in self._placed_symbols(piece)]
 
     def _placed_symbols(self, piece: bytes) -> Iterator[tuple[int, int]]:
         """Each symbol's id, and its offset in the piece."""
         bpe, entries = self._bpe, self._bpe.vocabulary
         unknown_id = None if bpe.unknown_token is None else entries.get(bpe.unknown_token)
         characters = piece if bpe.byte_level else piece.decode(errors="surrogateescape")
-        # An unknown waits for the next entry or unknown, so byte tokens overtake it (tokenizers 0.23).
+        # As in tokenizers 0.23, an unknown token is held back until the next entry or unknown token, so
+        # byte tokens that follow it come out before it.
         waiting: list[tuple[int, int]] = []
         end = 0
         for unit in characters:
-            symbol = _BYTES[unit] if isinstance(unit, int) else unit.encode(errors="surrogateescape")
+            symbol = BYTES[unit] if isinstance(unit, int) else unit.encode(errors="surrogateescape")
             start, end = end, end + len(symbol)
             if start:
                 symbol = bpe.continuing_prefix + symbol
@@ -127,11 +108,12 @@ class Merger:
                 if waiting and not bpe.fuse_unknown:
                     yield waiting.pop()
                 waiting = waiting or [(unknown_id, start)]
-            elif bpe.merges is None and isinstance(unit, int):
+            elif isinstance(bpe.order, ByRank) and isinstance(unit, int):
                 yield ~unit, start
         yield from waiting
 
     def _fallback(self, symbol: bytes) -> list[int]:
+        """The ids of the symbol's `<0xHH>` tokens. Empty if byte fallback is off or one of them is missing."""
         bpe = self._bpe
         if not bpe.byte_fallback or (bpe.byte_level and not bpe.merges_stand_ins):
             return []
@@ -139,14 +121,9 @@ class Merger:
         names = [b"<0x%02X>" % byte for byte in spelling]
         return [bpe.vocabulary[name] for name in names] if all(n in bpe.vocabulary for n in names) else []
 
-    @cached_property
-    def _byte_ids(self) -> list[int] | None:
-        """The id of each byte, in the usual case that nothing else decides a symbol."""
-        bpe = self._bpe
-        plain = bpe.byte_level and not bpe.continuing_prefix and not bpe.end_of_word_suffix
-        if plain and all(byte in bpe.vocabulary for byte in _BYTES):
-            return [bpe.vocabulary[byte] for byte in _BYTES]
-        return None
+    def token(self, token_id: int) -> bytes:
+        """The token of an id, or the byte of a negative one."""
+        return self._tokens[token_id]
 
     @cached_property
     def entries(self) -> Mapping[bytes, int]:
@@ -160,61 +137,16 @@ class Merger:
     @cached_property
     def _tokens(self) -> dict[int, bytes]:
         tokens = {token_id: token for token, token_id in self.entries.items()}
-        return tokens | {~byte: token for byte, token in enumerate(_BYTES)}
+        return tokens | {~byte: token for byte, token in enumerate(BYTES)}
 
     @cached_property
     def listed(self) -> dict[tuple[int, int], Joined]:
-        """A merge that names a missing entry can never fire."""
+        """The rank and result of each listed pair of ids. A merge that names a missing entry is left out."""
         entry = self._bpe.vocabulary.get
         skip = len(self._bpe.continuing_prefix)
         listed = {}
-        for rank, (left, right) in enumerate(self._bpe.merges or ()):
+        for rank, (left, right) in enumerate(self._bpe.listed_merges):
             left_id, right_id, joined_id = entry(left), entry(right), entry(left + right[skip:])
             if left_id is not None and right_id is not None and joined_id is not None:
                 listed[left_id, right_id] = rank, joined_id
         return listed
-
-
-def _joins(
-    ids: list[int | None], join: Callable[[int, int], Joined | None]
-) -> Iterator[tuple[int, int, int, int]]:
-    """Rule 4, in place: a joined token takes its left part's slot, and its right part's slot becomes None.
-
-    Yields the rank, the slot and the two ids of each join. Scanning for the best pair would take quadratic
-    time, so the pairs wait in a heap, as `rank * size + slot`. One that has changed since is passed over.
-    """
-    size = len(ids)
-    following = list(range(1, size + 1))
-    preceding = list(range(-1, size))
-    tokens: list[int] = ids  # type: ignore[assignment]  # no link leads to an emptied slot
-    pairs = [*map(join, tokens, tokens[1:]), None]
-    heap = [pair[0] * size + slot for slot, pair in enumerate(pairs) if pair]
-    heapify(heap)
-    while heap:
-        rank, slot = divmod(heappop(heap), size)
-        pair = pairs[slot]
-        if pair is None or pair[0] != rank:
-            continue
-        right = following[slot]
-        yield rank, slot, tokens[slot], tokens[right]
-        ids[slot], ids[right] = pair[1], None
-        pairs[slot] = pairs[right] = None
-        following[slot] = following[right]
-        preceding[following[slot]] = slot
-        for left in (preceding[slot], slot):
-            if left >= 0 and following[left] < size:
-                pair = pairs[left] = join(tokens[left], tokens[following[left]])
-                if pair:
-                    heappush(heap, pair[0] * size + left)
-
-
-_MERGERS: WeakKeyDictionary[Bpe, Merger] = WeakKeyDictionary()
-
-
-def merger_of(bpe: Bpe) -> Merger:
-    """The one merger of a vocabulary, whose tables every variant of a model shares."""
-    merger = _MERGERS.get(bpe)
-    if merger is None:
-        # It holds a twin of the record: holding the key itself would keep both alive for ever.
-        merger = _MERGERS[bpe] = Merger(replace(bpe))
-    return merger

@@ -136,7 +136,7 @@ def _by_script(version: int, text: str) -> list[str]:
 
 
 @cache
-def _scripts(version: int) -> dict[str, CharSet]:
+def script_classes(version: int) -> dict[str, CharSet]:
     """Japanese is one script here, and the space has none."""
     scripts = dict(tables.scripts(version))
     scripts["Han"] |= scripts.pop("Hiragana") | scripts.pop("Katakana") | CharSet.of("\u30fc")
@@ -148,29 +148,11 @@ def _scripts(version: int) -> dict[str, CharSet]:
 def _script_ranges(version: int) -> tuple[list[int], list[str | None]]:
     edges: list[int] = []
     names: list[str | None] = [None]
-    ranges = ((*span, name) for name, members in _scripts(version).items() for span in members.ranges())
+    ranges = ((*span, name) for name, members in script_classes(version).items() for span in members.ranges())
     for first, last, name in sorted(ranges):
         edges += (first, last + 1)
         names += (name, None)
     return edges, names
-
-
-def character_classes(model: Model) -> list[CharSet]:
-    """Every set of characters that the model's pre-tokenizers test for."""
-    classes: list[CharSet] = []
-    for step in model.pre_tokenizers:
-        for split in as_splits(step, model.unicode) or ():
-            classes += patterns.charsets(patterns.parse(split.pattern, model.unicode.regex))
-        match step:
-            case steps.ByteLevel(add_prefix_space=True):
-                classes.append(CharSet.of(" "))
-            case steps.Metaspace(marker):
-                classes += (CharSet.of(" "), CharSet.of(marker))
-            case steps.UnicodeScripts():
-                classes += _scripts(model.unicode.scripts).values()
-            case steps.SplitBytes(split_bytes):
-                classes.append(CharSet.of(chr(byte) for byte in split_bytes if byte < 0x80))
-    return list(dict.fromkeys(classes))
 
 
 # ByteLevel is three steps in one: an optional space, an optional Split, and the change to stand-ins.
@@ -184,9 +166,13 @@ class Splitter:
 
     def split(self, segment: Segment) -> list[bytes]:
         plan = self.plan
-        if self._model.bpe.byte_level and plan[-1:] == [SPELL_BYTES]:
+        if self._model.as_bpe().byte_level and plan[-1:] == [SPELL_BYTES]:
             # Spelling the bytes as stand-ins only to read them back would change nothing.
             return list(map(str.encode, self._run(plan[:-1], segment)))
+        return self.split_plainly(segment)
+
+    def split_plainly(self, segment: Segment) -> list[bytes]:
+        """The same pieces as `split`, without its shortcut."""
         return list(map(self.bytes_of, self.texts(segment)))
 
     def texts(self, segment: Segment) -> list[str]:
@@ -198,7 +184,7 @@ class Splitter:
 
     @cached_property
     def _reads_stand_ins(self) -> bool:
-        return self._model.bpe.byte_level and SPELL_BYTES in self.plan
+        return self._model.as_bpe().byte_level and SPELL_BYTES in self.plan
 
     @cached_property
     def plan(self) -> list[PreTokenizer]:

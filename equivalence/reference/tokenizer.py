@@ -11,7 +11,8 @@ from equivalence.model import AddedToken, Model
 from equivalence.reference.added import Cutter, Segment
 from equivalence.reference.decode import Decoder
 from equivalence.reference.located import Located, locate
-from equivalence.reference.merge import Merge, merger_of
+from equivalence.reference.merge import PlainMerger
+from equivalence.reference.merge_heap import Merge, merger_of
 from equivalence.reference.split import Splitter
 
 
@@ -37,9 +38,18 @@ class Stages:
 
 
 def stages_of(model: Model) -> Stages:
-    """No table is built before a text needs it."""
-    merge = merger_of(model.bpe).remembered
+    """The model's stages. Each builds its tables when a text first needs them."""
+    merge = merger_of(model.as_bpe()).remembered
     return Stages(scalars, Cutter(model).cut, Splitter(model).split, merge, Decoder(model).decode)
+
+
+def plain_stages(model: Model) -> Stages:
+    """The model's stages with the plain merge rule, which remembers no piece and shares no table with others.
+
+    Use it for short texts: the time to merge a piece is quadratic in its length.
+    """
+    merge = PlainMerger(model.as_bpe()).merge
+    return Stages(scalars, Cutter(model).cut, Splitter(model).split_plainly, merge, Decoder(model).decode)
 
 
 def scalars(text: str) -> str:
@@ -96,7 +106,7 @@ class Reference:
 
     def trace(self, piece: bytes) -> list[Merge]:
         """The joins that the model makes in one piece, in order. None if the piece is looked up whole."""
-        return merger_of(self.model.bpe).trace(piece)
+        return merger_of(self.model.as_bpe()).trace(piece)
 
     def token_bytes(self, token_id: int) -> bytes | None:
         """The text that an id stands for, or None if it names nothing."""

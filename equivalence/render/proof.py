@@ -7,14 +7,18 @@ from rich.text import Text
 
 from equivalence.diagnose.diff import explain
 from equivalence.model import Model
-from equivalence.proof import Counterexample, Proof, Verdict
+from equivalence.proof import Counterexample, Proof, ProofVerdict
 from equivalence.reference import Reference
 from equivalence.render.finding import diff_lines, input_lines
 from equivalence.render.layout import LABEL_WIDTH, Layout
 from equivalence.render.terminal import current_layout, print_sections
 from equivalence.report.records import Diff
 
-_STYLES = {Verdict.EQUAL: "bold green", Verdict.DIFFER: "bold red", Verdict.UNDECIDED: "bold yellow"}
+_STYLES = {
+    ProofVerdict.EQUAL: "bold green",
+    ProofVerdict.DIFFER: "bold red",
+    ProofVerdict.UNDECIDED: "bold yellow",
+}
 _NAMES = ("A", "B")
 
 
@@ -42,7 +46,7 @@ def print_proof(proof: Proof, a: Model, b: Model) -> None:
         sections.append(
             input_lines(example.text, layout, flags) + diff_lines(_diff(example, a, b), _NAMES, layout)
         )
-    if Verdict.EQUAL in (proof.pieces, proof.ordinary_ids):
+    if ProofVerdict.EQUAL in (proof.pieces, proof.ordinary_ids):
         sections.append(_list("Assumed", proof.assumptions, layout))
     print_sections([*sections, _verdicts(proof, layout)])
 
@@ -61,13 +65,13 @@ def _verdicts(proof: Proof, layout: Layout) -> list[Text]:
     lines = _verdict("Pieces", proof.pieces, pieces_reason, layout)
     if proof.ids:
         lines += _verdict("Ids", proof.ids, proof.ids_reason or "", layout)
-    if proof.ordinary_ids is Verdict.EQUAL and proof.ids is not Verdict.EQUAL:
+    if proof.ordinary_ids is ProofVerdict.EQUAL and proof.ids is not ProofVerdict.EQUAL:
         ordinary = "Without special tokens and prefix and suffix ids, they are equal for every text."
         lines += layout.paragraph("", ordinary)
     return lines
 
 
-def _verdict(label: str, verdict: Verdict, reason: str, layout: Layout) -> list[Text]:
+def _verdict(label: str, verdict: ProofVerdict, reason: str, layout: Layout) -> list[Text]:
     lines = layout.paragraph(label, f"{verdict}: {reason}.")
     lines[0].stylize(_STYLES[verdict], LABEL_WIDTH, LABEL_WIDTH + len(verdict))
     return lines

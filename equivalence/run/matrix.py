@@ -4,10 +4,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import product
 
+from equivalence.analysis.forming import UTF8_BYTES
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.phases import PHASES
 from equivalence.model import Bpe, Model, Origin
-from equivalence.reference.forming import UTF8_BYTES
 from equivalence.run.lane import Run, Sessions
 from equivalence.run.pair import Pair
 
@@ -22,7 +22,7 @@ def with_vocabulary(model: Model) -> Model:
     tokens = [*(bytes([byte]) for byte in range(256)), *map(bytes, product(UTF8_BYTES, repeat=2))]
     bpe = Bpe({token: rank for rank, token in enumerate(tokens)}, whole_piece_lookup=True)
     return replace(
-        model, bpe=bpe, origin=Origin(notes=("Checked with a vocabulary of all bytes and byte pairs.",))
+        model, algorithm=bpe, origin=Origin(notes=("Checked with a vocabulary of all bytes and byte pairs.",))
     )
 
 

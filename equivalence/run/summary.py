@@ -207,7 +207,7 @@ def summarize(
             ModelInfo(
                 name=name,
                 sha256=fingerprint(model),
-                entries=len(model.bpe.vocabulary),
+                entries=len(model.vocabulary),
                 notes=list(model.origin.notes),
             )
             for name, model in models.items()

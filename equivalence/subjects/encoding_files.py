@@ -35,7 +35,7 @@ def encoding_fields(model: Model) -> dict[str, Any]:
 
 def _published_files(name: str, model: Model) -> dict[str, Callable[[], bytes]]:
     def ranks() -> dict[bytes, int]:
-        return dict(sorted(model.bpe.vocabulary.items(), key=lambda entry: entry[1]))
+        return dict(sorted(model.vocabulary.items(), key=lambda entry: entry[1]))
 
     def encoder_json() -> bytes:
         entries = {to_stand_ins(token): rank for token, rank in ranks().items()}

@@ -86,8 +86,8 @@ def load_request(model: Model, engine: Engine | None) -> dict[str, Any]:
     """Our own engines get the model itself: they must also run those that no file format expresses."""
     request = {"op": "load", "protocol": 1}
     if engine and not engine.forms:
-        pipeline = _pickled(dataclasses.replace(model, bpe=Bpe({})))
-        return {**request, "model": model.name, "pipeline": pipeline, "bpe": _pickled_bpe(model.bpe)}
+        pipeline = _pickled(dataclasses.replace(model, algorithm=Bpe({})))
+        return {**request, "model": model.name, "pipeline": pipeline, "bpe": _pickled_bpe(model.as_bpe())}
     extra = engine.extra_fields(model) if engine and engine.extra_fields else {}
     return {**request, **offer(model, forms=engine.forms if engine else FORMS), **extra}
 

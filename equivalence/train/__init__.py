@@ -19,7 +19,7 @@ from equivalence.fast.encoder import FastEncoder, groups_of
 from equivalence.fast.jit import Array
 from equivalence.fast.pieces import unpack
 from equivalence.fast.strings import contents, tally
-from equivalence.model import Bpe, Model, Origin
+from equivalence.model import Bpe, ByList, Model, Origin
 from equivalence.train.greedy import NONE, Greedy
 
 # Training takes about 100 bytes of memory for each of these.
@@ -35,7 +35,7 @@ def train(texts: Iterable[str], template: Model, size: int, *, alphabet: int | N
     It has fewer if the text runs out of pairs. A character-level model starts from every symbol of the text,
     or from the `alphabet` commonest; nothing joins across one that is left out.
     """
-    bpe = template.bpe
+    bpe = template.as_bpe()
     pieces = _count_pieces(texts, template)
     symbols, joined, weights = _symbols(pieces, bpe)
     vocabulary, ids = _starting_entries(bpe, np.bincount(symbols, weights, minlength=1024), alphabet)
@@ -49,7 +49,7 @@ def train(texts: Iterable[str], template: Model, size: int, *, alphabet: int | N
     joined &= (tokens != NONE) & (np.roll(tokens, -1) != NONE)
     size = min(size, len(vocabulary) + len(tokens))
     merges = _learn(Greedy(tokens, joined, weights, size), vocabulary, size, bpe.continuing_prefix)
-    return _with_bpe(template, replace(bpe, vocabulary=vocabulary, merges=merges, foreign_entries={}))
+    return _with_bpe(template, replace(bpe, vocabulary=vocabulary, order=ByList(merges), foreign_entries={}))
 
 
 def _count_pieces(texts: Iterable[str], template: Model) -> Counter[bytes]:
@@ -142,7 +142,7 @@ def _with_bpe(template: Model, bpe: Bpe) -> Model:
             )
     return replace(
         template,
-        bpe=bpe,
+        algorithm=bpe,
         added_tokens=tuple(replace(token, id=renumbered[token.id]) for token in template.added_tokens),
         prefix_ids=tuple(renumbered[token_id] for token_id in template.prefix_ids),
         suffix_ids=tuple(renumbered[token_id] for token_id in template.suffix_ids),

@@ -18,7 +18,7 @@ def reference():
 
 
 def ranks():
-    return reference().model.bpe.vocabulary
+    return reference().model.vocabulary
 
 
 @cache

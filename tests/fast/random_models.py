@@ -1,6 +1,6 @@
 """Small random models over a few characters, so that every rule is met often."""
 
-from equivalence.model import AddedToken, Bpe, Model, Pattern, Quirk, normalizers
+from equivalence.model import AddedToken, Bpe, ByList, ByRank, Model, Pattern, Quirk, normalizers
 from equivalence.model import pre_tokenizers as steps
 from equivalence.model.pattern import NAMED_PATTERNS, Dialect
 
@@ -74,7 +74,7 @@ def random_bpe(rng):
         vocabulary[b"b"] = vocabulary.get(b"a", 0)
     return Bpe(
         vocabulary,
-        None if ranked else tuple(merges),
+        ByRank() if ranked else ByList(tuple(merges)),
         byte_level,
         whole_piece_lookup=ranked or rng.random() < 0.5,
         unknown_token=None if ranked else unknown,

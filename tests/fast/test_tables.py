@@ -12,7 +12,7 @@ from equivalence.fast import FastEncoder, store, vocabulary
 from equivalence.fast.pairs import ABSENT, empty_pairs, with_pairs
 from equivalence.fast.pieces import pack, unpack
 from equivalence.fast.strings import contents, tally
-from equivalence.model import Bpe, Model
+from equivalence.model import Bpe, ByList, Model
 
 
 @pytest.fixture
@@ -40,11 +40,11 @@ def test_a_stored_table_is_built_once_and_again_if_it_is_damaged(folder):
 
 def test_vocabularies_that_differ_in_anything_do_not_share_stored_tables(folder, monkeypatch):
     monkeypatch.setattr(vocabulary, "_STORED_FROM", 0)
-    bpe = Bpe({b"a": 0, b"b": 1, b"ab": 2}, ((b"a", b"b"),), byte_level=False)
+    bpe = Bpe({b"a": 0, b"b": 1, b"ab": 2}, ByList(((b"a", b"b"),)), byte_level=False)
     variants = [
         ({}, [2]),
-        ({"merges": ()}, [0, 1]),
-        ({"merges": (), "whole_piece_lookup": True}, [2]),
+        ({"order": ByList(())}, [0, 1]),
+        ({"order": ByList(()), "whole_piece_lookup": True}, [2]),
         ({"vocabulary": {b"a": 0, b"b": 1, b"ab": 3}}, [3]),
     ]
     for change, ids in variants * 2:

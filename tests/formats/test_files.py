@@ -142,15 +142,13 @@ def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch, limit, content):
 
 def test_whispers_empty_token_is_read(tmp_path):
     model = load(put(tmp_path / "a.tiktoken", b"YQ== 0\n= 1\n"), pattern="gpt2")
-    assert model.bpe.vocabulary == {b"a": 0, b"": 1}
+    assert model.vocabulary == {b"a": 0, b"": 1}
 
 
 def test_a_table_answers_alike_before_and_after_its_dict_takes_over(tmp_path):
     expected = ranks(b"ab", b"abc")
     for keys in ([b"abc", b"ba", b"\0"], [*expected, b"ba"]):
-        table = pickle.loads(
-            pickle.dumps(load(put(tmp_path / "a.ttkb", TABLE), pattern="gpt2").bpe.vocabulary)
-        )
+        table = pickle.loads(pickle.dumps(load(put(tmp_path / "a.ttkb", TABLE), pattern="gpt2").vocabulary))
         assert [table.get(key) for key in keys] == [expected.get(key) for key in keys]
     assert list(table.items()) == list(expected.items())
 
@@ -181,9 +179,9 @@ def test_no_damaged_bucket_gives_a_wrong_answer(tmp_path):
 def test_inspect_lists_the_defects_that_load_refuses(tmp_path, name, content, kinds, entries):
     path = put(tmp_path / name, content)
     with pytest.raises(ModelError, match="equivalence lint"):
-        dict(load(path, pattern="gpt2").bpe.vocabulary)
+        dict(load(path, pattern="gpt2").vocabulary)
     model, defects = inspect(path, pattern="gpt2")
-    assert ({defect.kind for defect in defects}, len(model.bpe.vocabulary)) == (kinds, entries)
+    assert ({defect.kind for defect in defects}, len(model.vocabulary)) == (kinds, entries)
 
 
 def outcome(path):

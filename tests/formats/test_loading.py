@@ -186,8 +186,8 @@ def test_a_fingerprint_follows_the_definition_alone(tmp_path):
     others = [
         model,
         load(tmp_path / "a.tiktoken", pattern="r50k"),
-        replace(model, bpe=replace(model.bpe, vocabulary=ranks(b"ba"))),
-        replace(model, bpe=replace(model.bpe, whole_piece_lookup=False)),
+        replace(model, algorithm=replace(model.as_bpe(), vocabulary=ranks(b"ba"))),
+        replace(model, algorithm=replace(model.as_bpe(), whole_piece_lookup=False)),
         replace(model, prefix_ids=(1,)),
     ]
     assert len(set(map(fingerprint, others))) == len(others)

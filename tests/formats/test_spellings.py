@@ -7,9 +7,9 @@ import pytest
 
 from equivalence.errors import InexpressibleError, ModelError
 from equivalence.formats import bpe_cpp, embedded, load, tokenizer_json
-from equivalence.formats.offer import fingerprint
+from equivalence.formats.fingerprint import fingerprint
 from equivalence.formats.releases import refusals
-from equivalence.model import Bpe, Model
+from equivalence.model import Bpe, ByList, Model
 from equivalence.model.pre_tokenizers import SplitBytes
 from equivalence.proof.lint import lint
 from equivalence.reference import Reference
@@ -108,10 +108,10 @@ def test_lint_warns_once_of_a_field_that_is_ignored_in_many_places(tmp_path):
 )
 def test_merges_are_written_as_strings_wherever_that_is_exact(left, written):
     tokens = [left.encode(), b"b", left.encode() + b"b"]
-    bpe = Bpe({token: i for i, token in enumerate(tokens)}, (tuple(tokens[:2]),), byte_level=False)
+    bpe = Bpe({token: i for i, token in enumerate(tokens)}, ByList((tuple(tokens[:2]),)), byte_level=False)
     content = tokenizer_json.write(Model("m", bpe))
     assert json.loads(content)["model"]["merges"] == written
-    assert tokenizer_json.read(content, "m").bpe.merges == bpe.merges
+    assert tokenizer_json.read(content, "m").as_bpe().listed_merges == bpe.listed_merges
 
 
 def test_embedded_models_have_merges_that_old_releases_read_but_for_one():

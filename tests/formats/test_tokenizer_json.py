@@ -82,7 +82,11 @@ def test_format_two_means_what_the_engine_makes_of_it(piece_normalizer, pre_toke
 def test_merges_are_strings_or_pairs():
     strings = document(model={"merges": ["#version: 0.2", "a b", "ab c"]})
     pairs = document(model={"merges": [["a", "b"], ["ab", "c"]]})
-    assert read(strings).bpe.merges == read(pairs).bpe.merges == ((b"a", b"b"), (b"ab", b"c"))
+    assert (
+        read(strings).as_bpe().listed_merges
+        == read(pairs).as_bpe().listed_merges
+        == ((b"a", b"b"), (b"ab", b"c"))
+    )
 
 
 def test_added_tokens_get_the_engines_ids_and_not_the_declared_ones():

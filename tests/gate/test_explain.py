@@ -6,7 +6,7 @@ import pytest
 
 from equivalence.diagnose.diff import explain
 from equivalence.formats import embedded, load
-from equivalence.model import Bpe, Model
+from equivalence.model import Bpe, ByList, Model
 from equivalence.model.pre_tokenizers import WhitespaceSplit
 from equivalence.reference import Reference
 from equivalence.render.align import align_tokens
@@ -77,7 +77,7 @@ def test_prefix_and_suffix_tokens_do_not_shift_the_trace():
 
 
 def test_the_traced_piece_is_found_after_symbols_that_were_dropped():
-    bpe = Bpe({b"a": 0, b"aa": 1}, merges=((b"a", b"a"),), byte_level=False)
+    bpe = Bpe({b"a": 0, b"aa": 1}, ByList(((b"a", b"a"),)), byte_level=False)
     dropping = Reference(Model("dropping", bpe, (WhitespaceSplit(),)))
     diff = explain(dropping, "xxxxxa aaa", dropping.encode("xxxxxa aaa"), [0, 0, 1])
     assert bytes.fromhex(diff.traced) == b"aaa" and diverging(diff) == [(b"a", b"a", 0)]

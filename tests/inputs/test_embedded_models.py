@@ -48,7 +48,8 @@ def test_every_seam_merges_into_one_token(name):
     model, recipe = formats.load(name), TABLE.models[name]
     merge = Reference(model).stages.merge
     seams = [
-        seam.replace(" ", " " if model.bpe.byte_level else "\u2581").encode() for seam in TABLE.spanning.all()
+        seam.replace(" ", " " if model.as_bpe().byte_level else "\u2581").encode()
+        for seam in TABLE.spanning.all()
     ]
     seams = [seam for seam in seams if set(seam).isdisjoint(recipe.unmerged_bytes + recipe.missing_bytes)]
     assert [seam for seam in seams if len(merge(seam)) != 1] == []

@@ -13,7 +13,7 @@ from equivalence.inputs.derived.fragments import fragments, scalars_in
 from equivalence.inputs.phases import PHASES
 from equivalence.inputs.phases.packing import packed
 from equivalence.inputs.plan import Batch, SizeSeries
-from equivalence.model import Bpe, Model
+from equivalence.model import Bpe, ByList, Model
 from equivalence.model.pattern import CL100K
 from equivalence.model.pre_tokenizers import matches_of
 
@@ -25,7 +25,9 @@ def facts_of(name):
 
 def model_of(*merges):
     tokens = [*(bytes([byte]) for byte in range(256)), *map(b"".join, merges)]
-    return Model("test", Bpe({token: i for i, token in enumerate(tokens)}, merges), matches_of(CL100K))
+    return Model(
+        "test", Bpe({token: i for i, token in enumerate(tokens)}, ByList(merges)), matches_of(CL100K)
+    )
 
 
 def test_a_merge_meets_its_nearest_rival_on_either_side():

@@ -14,7 +14,7 @@ import pytest
 from equivalence import formats
 from equivalence.formats import embedded
 from equivalence.inputs.fixtures import load_fixtures
-from equivalence.model import AddedToken, Bpe, decoders, normalizers, pre_tokenizers
+from equivalence.model import AddedToken, Bpe, ByRank, decoders, normalizers, pre_tokenizers
 from equivalence.reference import Reference
 
 # The tiny models settle most questions, and quickly, so they are asked first.
@@ -26,7 +26,7 @@ STAGES = {
     "added_tokens": (AddedToken,),
 }
 # The options of a vocabulary that hold data when they are on, and what they hold when they are off.
-OFF = {"merges": None, "unknown_token": None, "continuing_prefix": b"", "end_of_word_suffix": b""}
+OFF = {"order": ByRank(), "unknown_token": None, "continuing_prefix": b"", "end_of_word_suffix": b""}
 # No file can set these: they are differences between the engines, which fixtures/engines/ covers.
 RULES_OF_A_RELEASE = {"merges_stand_ins"}
 
@@ -124,8 +124,10 @@ def test_each_value_of_an_option_is_told_from_every_other(stage, kind, option, v
     [(option, value) for option, values in options(Bpe) for value in values] + [*OFF.items()],
 )
 def test_each_merge_mode_is_told_from_its_neighbour(option, neighbour):
-    models = [model for model in MODELS.values() if getattr(model.bpe, option) != neighbour]
-    assert any(told_apart(m, replace(m, bpe=replace(m.bpe, **{option: neighbour}))) for m in models)
+    models = [model for model in MODELS.values() if getattr(model.as_bpe(), option) != neighbour]
+    assert any(
+        told_apart(m, replace(m, algorithm=replace(m.as_bpe(), **{option: neighbour}))) for m in models
+    )
 
 
 @pytest.mark.parametrize("side", ["prefix_ids", "suffix_ids"])
@@ -139,7 +141,7 @@ def test_no_decoder_is_told_from_an_empty_one():
 
 def test_a_mode_whose_fixtures_are_gone_is_noticed():
     model = MODELS["tiny-unknown-fused"]
-    unfused = replace(model, bpe=replace(model.bpe, fuse_unknown=False))
+    unfused = replace(model, algorithm=replace(model.as_bpe(), fuse_unknown=False))
     others = [
         fixture for fixture in fixtures_about(model.name) if not fixture.name.startswith("unknown-fused")
     ]

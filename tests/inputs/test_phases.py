@@ -60,7 +60,7 @@ def test_one_character_in_a_wrong_class_changes_its_row(character, like):
             "vocabulary",
             "cl100k",
             "entries-missing",
-            {"ids": [load("cl100k").bpe.vocabulary[b" the"]], "found_whole": True},
+            {"ids": [load("cl100k").vocabulary[b" the"]], "found_whole": True},
         ),
         ("vocabulary", "cl100k", "partial-utf8-entries-missed", {}),
         ("specials", "cl100k", "only-first-special-recognised", {}),

@@ -7,6 +7,7 @@ import pytest
 from equivalence import formats, subjects
 from equivalence.formats import embedded
 from equivalence.inputs.fixtures import load_fixtures
+from equivalence.model import ByRank
 from equivalence.reference import Reference
 
 FIXTURES = load_fixtures()
@@ -21,7 +22,7 @@ def engines():
 def contradicted(fixtures, name, engines):
     """What the model's own engine gives, for each expectation that it does not meet."""
     model = formats.load(name)
-    session = engines["tiktoken" if model.bpe.merges is None else "tokenizers"]
+    session = engines["tiktoken" if isinstance(model.as_bpe().order, ByRank) else "tokenizers"]
     assert not isinstance(session.load(model), subjects.Unsupported)
     about_pieces = [case for case in fixtures if name in case.pieces]
     ordinary = [case for case in about_pieces if not case.special]

@@ -10,11 +10,12 @@ from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
 from equivalence import formats, subjects
+from equivalence.analysis.character_classes import character_classes
 from equivalence.formats import embedded
 from equivalence.inputs.strategies import draw_texts, small_models, texts
+from equivalence.model import ByList, ByRank
 from equivalence.patterns import partition
 from equivalence.reference import Reference
-from equivalence.reference.split import character_classes
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 
@@ -49,7 +50,7 @@ def test_drawn_texts_reach_every_class_and_special_token_and_many_tokens():
     assert all(any(c in group for c in characters) for group in partition(character_classes(model)))
     ids = {token for text in drawn for token in reference.encode(text, special=True)}
     assert {token.id for token in model.added_tokens} <= ids
-    assert len(ids) > len(model.bpe.vocabulary) / 2
+    assert len(ids) > len(model.vocabulary) / 2
     assert max(len(piece) for text in drawn for piece in reference.pieces(text)) > 100
 
 
@@ -66,13 +67,17 @@ def test_a_failure_shrinks_to_a_short_text():
 
 def test_small_models_come_in_both_kinds_and_with_duplicate_merges():
     search = settings(SEEDED, max_examples=300, phases=[Phase.generate])
-    find(small_models(), lambda model: model.bpe.merges is None, settings=search)
-    find(small_models(), lambda m: len(set(m.bpe.merges or ())) < len(m.bpe.merges or ()), settings=search)
+    find(small_models(), lambda model: isinstance(model.as_bpe().order, ByRank), settings=search)
+    find(
+        small_models(),
+        lambda m: len(set(m.as_bpe().listed_merges)) < len(m.as_bpe().listed_merges),
+        settings=search,
+    )
 
 
 def disagreements(model, reference, sample, engines):
     found = []
-    for session in engines[model.bpe.merges is not None :]:
+    for session in engines[isinstance(model.as_bpe().order, ByList) :]:
         assert not isinstance(session.load(model), subjects.Unsupported)
         if session.encode(sample, special=True) != [reference.encode(text, special=True) for text in sample]:
             found.append("ids")

@@ -23,7 +23,7 @@ def test_openai_files_convert_to_ttkb_and_back_byte_for_byte(data, tmp_path, nam
 
 @pytest.mark.parametrize("name", ["r50k_base", "p50k_base", "cl100k_base", "o200k_base"])
 def test_the_ttkb_files_that_are_trusted_by_hash_are_sound(data, name):
-    content = ttkb.serialize(load(data / "openai" / f"{name}.tiktoken").bpe.vocabulary)
+    content = ttkb.serialize(load(data / "openai" / f"{name}.tiktoken").vocabulary)
     assert hashlib.sha256(content).hexdigest() == ENCODINGS[name].file.ttkb_sha256
     assert not ttkb.Table(Source(name, content)).check()
 

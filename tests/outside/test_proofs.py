@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from equivalence import formats
+from equivalence.model import ByList
 from equivalence.proof import prove
 from equivalence.proof.lint import lint
 
@@ -32,7 +33,13 @@ def test_o200k_base_equals_its_conversion_but_not_after_losing_a_merge(data, tmp
     converted = formats.load(tmp_path / "o200k.json")
     assert prove(o200k, converted).ids == "equal"
     assert (
-        prove(o200k, replace(converted, bpe=replace(converted.bpe, merges=converted.bpe.merges[:-1]))).ids
+        prove(
+            o200k,
+            replace(
+                converted,
+                algorithm=replace(converted.as_bpe(), order=ByList(converted.as_bpe().listed_merges[:-1])),
+            ),
+        ).ids
         == "differ"
     )
 

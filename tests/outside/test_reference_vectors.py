@@ -9,7 +9,7 @@ from tiktoken_ext import openai_public
 
 from equivalence import formats
 from equivalence.formats import tokenizer_json
-from equivalence.model import AddedToken, Bpe, Dialect, Model, Pattern, decoders
+from equivalence.model import AddedToken, Bpe, ByList, Dialect, Model, Pattern, decoders
 from equivalence.model import pre_tokenizers as steps
 from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.releases import as_tokenizers_0_23
@@ -61,7 +61,7 @@ def departures(model, case):
     given = {
         "ids": ids,
         "decoded": reference.decode(ids),
-        "pieces": [to_stand_ins(piece) if model.bpe.byte_level else piece.decode() for piece in pieces],
+        "pieces": [to_stand_ins(piece) if model.as_bpe().byte_level else piece.decode() for piece in pieces],
     }
     return [(case["text"], field) for field, value in given.items() if case.get(field, value) != value]
 
@@ -115,7 +115,7 @@ def test_lodestar_cases_under_both_releases(data, name):
 @pytest.mark.parametrize(("cases", "model"), [("bpe", "tiny_bpe"), ("orphan_bpe", "orphan_bpe_model")])
 def test_lodestar_character_models(data, cases, model):
     model = formats.load(data / "lodestar" / f"{model}.json")
-    looked_up = replace(model, bpe=replace(model.bpe, whole_piece_lookup=True))
+    looked_up = replace(model, algorithm=replace(model.as_bpe(), whole_piece_lookup=True))
     for case in lodestar(data, cases)["cases"]:
         assert departures(model, case) == []
         if "ids_ignore_merges" in case:
@@ -131,7 +131,7 @@ def test_lodestar_gpt2_with_and_without_lookup(data):
         },
     }
     model = replace(model_of(json.dumps(document)), decoders=(decoders.ByteLevel(),))
-    looked_up = Reference(replace(model, bpe=replace(model.bpe, whole_piece_lookup=True)))
+    looked_up = Reference(replace(model, algorithm=replace(model.as_bpe(), whole_piece_lookup=True)))
     for case in lodestar(data, "bytelevel_bpe")["cases"]:
         assert departures(model, case) == departures(as_tokenizers_0_23(model), case) == []
         assert looked_up.encode(case["text"]) == case["ids_ignore_merges"]
@@ -141,5 +141,5 @@ def test_lodestar_pieces(data):
     file = lodestar(data, "bpe_pretokenize")
     for case in file["cases"]:
         split = steps.Split(Pattern(file["metadata"]["patterns"][case["pattern"]], Dialect.TOKENIZERS))
-        model = Model("split", Bpe({}, ()), (split, steps.ByteLevel()))
+        model = Model("split", Bpe({}, ByList(())), (split, steps.ByteLevel()))
         assert departures(model, case) == departures(as_tokenizers_0_23(model), case) == []

@@ -89,7 +89,7 @@ def test_only_what_the_gate_sends_is_recorded():
 @pytest.mark.parametrize("moves", [{0: None}, {40: None}, {1: 300, 300: 1}, {7: 900, 900: 7}], ids=str)
 def test_a_moved_merge_is_served_as_its_model_would_be(moves):
     model = correct("gpt2-style").model
-    subject = mutants.merge_mutant("gpt2-style", model.bpe.merges, moves)
+    subject = mutants.merge_mutant("gpt2-style", model.as_bpe().listed_merges, moves)
     served, edited = Simulation(model, [subject.applied]).reference, Reference(subject.as_model(model))
     texts = list(CompetingMerges(Reference(model)).texts(later=True))
     assert list(map(served.encode, texts)) == list(map(edited.encode, texts))

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import product
 
 from equivalence.inputs.pipelines import random_pipeline, random_text
-from equivalence.model import AddedToken, Bpe, Dialect, Model, Pattern, Quirk
+from equivalence.model import AddedToken, Bpe, ByList, ByRank, Dialect, Model, Pattern, Quirk
 from equivalence.model.normalizers import Prepend, Replace
 from equivalence.model.pre_tokenizers import Behavior, ByteLevel, Split
 from equivalence.model.releases import as_tokenizers_0_23
@@ -28,7 +28,7 @@ def listed(*merges, entries=(), **settings):
     """`listed("a b", "ab c")`: the bytes, then an entry for each merge and each of `entries`."""
     pairs = tuple(tuple(part.encode() for part in merge.split(" ")) for merge in merges)
     tokens = BYTES + sorted({b"".join(pair) for pair in pairs} | {entry.encode() for entry in entries})
-    return Bpe({token: token_id for token_id, token in enumerate(tokens)}, pairs, **settings)
+    return Bpe({token: token_id for token_id, token in enumerate(tokens)}, ByList(pairs), **settings)
 
 
 def ranked(*entries):
@@ -49,7 +49,9 @@ def with_fallback(*merges, **settings):
     pairs = tuple(tuple(part.encode() for part in merge.split()) for merge in merges)
     tokens = [b"<unk>", *(b"<0x%02X>" % byte for byte in range(256)), *(t.encode() for t in "\u2581abc")]
     vocabulary = {token: i for i, token in enumerate([*tokens, b"ab", b"bc", b"abc"])}
-    bpe = Bpe(vocabulary, pairs, byte_level=False, unknown_token=b"<unk>", byte_fallback=True, **settings)
+    bpe = Bpe(
+        vocabulary, ByList(pairs), byte_level=False, unknown_token=b"<unk>", byte_fallback=True, **settings
+    )
     return Model("fallback", bpe, normalizers=(Prepend("\u2581"), MARK_SPACES))
 
 
@@ -79,19 +81,19 @@ def random_bpe(random, alphabet="abc", most=12, longest=4):
 
 
 def edited_bpe(bpe, random):
-    if bpe.merges is None:
+    if isinstance(bpe.order, ByRank):
         entries = sorted(bpe.vocabulary, key=bpe.vocabulary.get)
         merges = [(entry[:cut], entry[cut:]) for entry in entries for cut in range(1, len(entry))]
         merges = [pair for pair in merges if all(part in bpe.vocabulary for part in pair)]
     else:
-        merges = list(bpe.merges)
+        merges = list(bpe.listed_merges)
     for _ in range(random.choice((0, 1, 1, 1, 2, 5))):
         if merges:
             merge = merges.pop(random.randrange(len(merges)))
             for _ in range(random.choice((0, 1, 1, 1, 1, 1, 2))):
                 merges.insert(random.randint(0, len(merges)), merge)
     lookup = bpe.whole_piece_lookup != (random.random() < 0.15)
-    return replace(bpe, merges=tuple(merges), whole_piece_lookup=lookup)
+    return replace(bpe, order=ByList(tuple(merges)), whole_piece_lookup=lookup)
 
 
 def merge_pair(random):
@@ -144,12 +146,20 @@ def symbol_pair(random):
     vocabulary = {token: token_id for token_id, token in enumerate(dict.fromkeys(tokens))}
     lookup, unknown, fuse, fallback = (random.random() < 0.4 for _ in range(4))
     bpe = Bpe(
-        vocabulary, tuple(merges), False, lookup, b"?" if unknown else None, fuse, fallback, prefix, suffix
+        vocabulary,
+        ByList(tuple(merges)),
+        False,
+        lookup,
+        b"?" if unknown else None,
+        fuse,
+        fallback,
+        prefix,
+        suffix,
     )
     patterns = random.choices((r"[\s\S]+", r"[abx]+", r"[ax]+|[bx]+", r"..?", r"-"), k=2)
     a, other = (Model("symbols", bpe, (Split(Pattern(pattern)),)) for pattern in patterns)
     edit = random.choice((edited_bpe, edited_bpe, _entry_edited, _setting_edited, None))
-    return a, replace(a, bpe=edit(bpe, random)) if edit else other, texts("abx-", 4)
+    return a, replace(a, algorithm=edit(bpe, random)) if edit else other, texts("abx-", 4)
 
 
 def _without_one(items, random):
@@ -185,9 +195,9 @@ def _setting_edited(bpe, random):
 
 
 _EDITS = [
-    lambda a, donor, random: replace(a, bpe=edited_bpe(a.bpe, random)),
-    lambda a, donor, random: replace(a, bpe=_entry_edited(a.bpe, random)),
-    lambda a, donor, random: replace(a, bpe=_setting_edited(a.bpe, random)),
+    lambda a, donor, random: replace(a, algorithm=edited_bpe(a.as_bpe(), random)),
+    lambda a, donor, random: replace(a, algorithm=_entry_edited(a.as_bpe(), random)),
+    lambda a, donor, random: replace(a, algorithm=_setting_edited(a.as_bpe(), random)),
     lambda a, donor, random: replace(a, normalizers=a.normalizers + donor.normalizers[:1]),
     lambda a, donor, random: replace(a, normalizers=_without_one(a.normalizers, random)),
     lambda a, donor, random: replace(a, normalizers=a.normalizers[::-1]),
@@ -208,7 +218,7 @@ def refutation(proof, a, b, samples, claimed):
     """A sample on which the models differ, in a respect in which the verdict is `claimed`."""
     first, second = Reference(a), Reference(b)
     claims = [(proof.ordinary_ids, Reference.encode, False), (proof.ids, Reference.encode, True)]
-    if replace(a, bpe=b.bpe) != b:
+    if replace(a, algorithm=b.as_bpe()) != b:
         claims += [(proof.pieces, Reference.split, special) for special in (False, True)]
     for verdict, run, special in claims:
         if verdict == claimed and (a.added_tokens or b.added_tokens or not special):

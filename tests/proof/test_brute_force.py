@@ -6,9 +6,9 @@ from random import Random
 
 import pytest
 
+from equivalence.analysis.forming import Forest
 from equivalence.proof import normalizers, prove, search
 from equivalence.proof.pairs import differing_pairs
-from equivalence.reference.forming import Forest
 from tests.proof.small_models import (
     added_pair,
     edited_bpe,

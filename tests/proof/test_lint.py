@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from equivalence import formats
 from equivalence.cli import main
-from equivalence.model import AddedToken, Bpe, Dialect, Model, Pattern, decoders
+from equivalence.model import AddedToken, Bpe, ByList, Dialect, Model, Pattern, decoders
 from equivalence.model.normalizers import Lowercase
 from equivalence.model.pre_tokenizers import Behavior, SplitBytes, WhitespaceSplit
 from equivalence.proof.lint import lint
@@ -50,15 +50,15 @@ CASES = [
     (model(without(listed(), b"\xc0")), [("missing-byte", "warning", b"\xc0", None)]),
     (model(without(listed(unknown_token=b"?"), b"a")), [("missing-byte", "warning", b"a", "a")]),
     (
-        replace(FALLBACK, bpe=without(FALLBACK.bpe, b"<0x41>")),
+        replace(FALLBACK, algorithm=without(FALLBACK.as_bpe(), b"<0x41>")),
         [("incomplete-fallback", "error", b"<0x41>", "A")],
     ),
     (
-        replace(FALLBACK, bpe=without(FALLBACK.bpe, b"<0x61>")),
+        replace(FALLBACK, algorithm=without(FALLBACK.as_bpe(), b"<0x61>")),
         [("incomplete-fallback", "warning", b"<0x61>", None)],
     ),
     (
-        Model("letters", Bpe({b"a": 0}, (), byte_level=False), decoders=()),
+        Model("letters", Bpe({b"a": 0}, ByList(()), byte_level=False), decoders=()),
         [("no-unknown", "error", None, "!")],
     ),
     (model(shared_id(listed())), [("duplicate-id", "error", b"b", "b")]),
@@ -117,7 +117,7 @@ def test_every_rule_has_a_case():
 
 def test_a_rule_that_cannot_be_decided_says_so():
     endless = Model(
-        "endless", Bpe({b"a": 0, b"aa": 0}, ((b"a", b"a"),), byte_level=False, unknown_token=b"a")
+        "endless", Bpe({b"a": 0, b"aa": 0}, ByList(((b"a", b"a"),)), byte_level=False, unknown_token=b"a")
     )
     assert "unchecked" in lint(endless).meanings
 

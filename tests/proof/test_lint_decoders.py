@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from equivalence.formats import embedded, load
-from equivalence.model import Bpe, Dialect, Model, Pattern, decoders, normalizers
+from equivalence.model import Bpe, ByList, Dialect, Model, Pattern, decoders, normalizers
 from equivalence.model.pre_tokenizers import ByteLevel, Metaspace, WhitespaceSplit
 from equivalence.proof.lint.decoders import _decoder
 from equivalence.proof.lint.rules import Inspected
@@ -12,7 +12,9 @@ from tests.proof.small_models import listed, with_fallback
 
 def letters(*entries, steps=None, **settings):
     vocabulary = {entry.encode(): i for i, entry in enumerate(entries)}
-    return Model("letters", Bpe(vocabulary, (), byte_level=False, **settings), steps or (WhitespaceSplit(),))
+    return Model(
+        "letters", Bpe(vocabulary, ByList(()), byte_level=False, **settings), steps or (WhitespaceSplit(),)
+    )
 
 
 def found(model, *steps):

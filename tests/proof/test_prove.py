@@ -95,7 +95,9 @@ def test_a_byte_fallback_model_saved_twice_is_equal():
     original = with_fallback("a b", "b c", "ab c", "a bc")
     assert outcome(original, with_fallback("a b", "b c", "a bc", "ab c", fuse_unknown=True)) == "equal"
     assert outcome(original, with_fallback("a b", "b c", "ab c", whole_piece_lookup=True)) == "equal"
-    assert outcome(original, replace(original, bpe=without(original.bpe, b"<0xF1>"))) >= "\U00040000"
+    assert (
+        outcome(original, replace(original, algorithm=without(original.as_bpe(), b"<0xF1>"))) >= "\U00040000"
+    )
     assert (
         outcome(original, replace(original, normalizers=(), pre_tokenizers=(Metaspace(split=False),))) == " "
     )
@@ -187,7 +189,7 @@ def test_prefix_ids_show_when_wrapping():
 
 def test_what_is_neither_proved_nor_refuted_is_undecided():
     lowering = replace(model(listed("A B")), normalizers=(rewrite.Lowercase(),))
-    proof = prove(lowering, replace(lowering, bpe=listed(entries=["AB"])))
+    proof = prove(lowering, replace(lowering, algorithm=listed(entries=["AB"])))
     assert (proof.ids, proof.text, proof.exit_status) == ("undecided", None, 3)
     assert "the merges differ on 'AB'" in proof.ids_reason
 

@@ -15,7 +15,7 @@ from equivalence.model.pre_tokenizers import Behavior, ByteLevel, Split, matches
 from equivalence.model.releases import as_tokenizers_0_23
 from equivalence.patterns.edits import single_edits
 from equivalence.patterns.groups import symbol_table
-from equivalence.proof.splits import Extent, compare_splits, disputed, dropped_text, piece_language
+from equivalence.proof.splits import Containment, compare_splits, disputed, dropped_text, piece_language
 from equivalence.proof.splits.steps import language_of, plan_of
 from equivalence.reference.added import Segment
 from equivalence.reference.split import Splitter
@@ -210,18 +210,18 @@ def test_splits_that_keep_different_text_have_no_disputes():
 @pytest.mark.parametrize(
     ("content", "extent", "text"),
     [
-        (b"123", Extent.WHOLE, "123"),
-        (b"123", Extent.PROPER, None),
-        (b"12", Extent.PROPER, "121"),
-        (b"1234", Extent.ANYWHERE, None),
-        (b"a b", Extent.ANYWHERE, None),
-        (b"  ", Extent.WHOLE, "  "),
-        (b"\xe4\xb8", Extent.WHOLE, None),
-        (b"\xe4\xb8", Extent.PROPER, "\u4e00"),
-        (b"\xa9a", Extent.ANYWHERE, "©a"),
-        (b"\x9f\x98", Extent.ANYWHERE, "\u17d8"),
-        (b"\xed\xa0", Extent.ANYWHERE, None),
-        (b"a\x80", Extent.ANYWHERE, None),
+        (b"123", Containment.WHOLE, "123"),
+        (b"123", Containment.PROPER, None),
+        (b"12", Containment.PROPER, "121"),
+        (b"1234", Containment.ANYWHERE, None),
+        (b"a b", Containment.ANYWHERE, None),
+        (b"  ", Containment.WHOLE, "  "),
+        (b"\xe4\xb8", Containment.WHOLE, None),
+        (b"\xe4\xb8", Containment.PROPER, "\u4e00"),
+        (b"\xa9a", Containment.ANYWHERE, "©a"),
+        (b"\x9f\x98", Containment.ANYWHERE, "\u17d8"),
+        (b"\xed\xa0", Containment.ANYWHERE, None),
+        (b"a\x80", Containment.ANYWHERE, None),
     ],
 )
 def test_where_a_piece_can_hold_some_bytes(content, extent, text):

@@ -10,7 +10,7 @@ from equivalence import formats
 from equivalence.errors import SubjectError
 from equivalence.files import SHIPPED
 from equivalence.inputs.spelling.toml_text import from_toml
-from equivalence.model import Bpe, Model, Origin, Pattern
+from equivalence.model import Bpe, ByList, Model, Origin, Pattern
 from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.pre_tokenizers import matches_of
 from equivalence.reference import Reference
@@ -93,7 +93,7 @@ class EngineCase:
             return Model(self.name, ranks, matches_of(Pattern(self.table["pattern"])))
         path = folder / f"{self.name}.json"
         origin = Origin(path, "tokenizer.json", hashlib.sha256(path.read_bytes()).hexdigest())
-        return Model(self.name, Bpe({b"a": 0}, (), byte_level=False), origin=origin)
+        return Model(self.name, Bpe({b"a": 0}, ByList(()), byte_level=False), origin=origin)
 
     def _described(self, output):
         if isinstance(output, Failure):

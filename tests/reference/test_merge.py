@@ -1,17 +1,24 @@
-from itertools import pairwise
+from dataclasses import fields
+from itertools import product
 from random import Random
 
 import pytest
 
-from equivalence.model import Bpe
-from equivalence.reference.merge import Merge, merger_of
+from equivalence import load
+from equivalence.errors import InexpressibleError
+from equivalence.model import Bpe, ByList, ByRank, Model
+from equivalence.reference import Reference, plain_stages
+from equivalence.reference.merge import PlainMerger
+from equivalence.reference.merge_heap import Merge, Merger, merger_of
 
 
 def bpe_of(entries, merges="", **flags):
     """Entries are separated by spaces and merges by commas. With `merges=None`, the entries are ranks."""
     pairs = None if merges is None else tuple(tuple(m.encode().split()) for m in merges.split(",") if m)
     vocabulary = {entry.encode(): token_id for token_id, entry in enumerate(entries.split())}
-    return Bpe(vocabulary, pairs, **{"byte_level": merges is None, **flags})
+    return Bpe(
+        vocabulary, ByRank() if pairs is None else ByList(pairs), **{"byte_level": merges is None, **flags}
+    )
 
 
 UNKNOWN = {"unknown_token": b"?"}
@@ -44,29 +51,73 @@ RULES = {
 }
 
 
+@pytest.mark.parametrize("merger", [PlainMerger, merger_of])
 @pytest.mark.parametrize("rule", RULES)
-def test_rule(rule):
+def test_rule(rule, merger):
     bpe, piece, tokens = RULES[rule]
-    assert [
-        bpe.tokens[token_id].decode() for token_id in merger_of(bpe).merge(piece.encode())
-    ] == tokens.split()
+    assert [bpe.tokens[token_id].decode() for token_id in merger(bpe).merge(piece.encode())] == tokens.split()
 
 
-def test_the_heap_joins_what_a_scan_for_the_lowest_rank_would():
-    random = Random(0)
-    for _ in range(300):
-        entries = {"".join(random.choices("ab", k=random.randint(2, 5))): None for _ in range(15)}
-        bpe = bpe_of(" ".join(["a", "b", *entries]), None)
-        parts = [random.choice((b"a", b"b")) for _ in range(random.randint(0, 30))]
-        merged = merger_of(bpe).merge(b"".join(parts))
-        while ranked := [
-            (bpe.vocabulary[a + b], at)
-            for at, (a, b) in enumerate(pairwise(parts))
-            if a + b in bpe.vocabulary
-        ]:
-            _, at = min(ranked)
-            parts[at : at + 2] = [parts[at] + parts[at + 1]]
-        assert merged == [bpe.vocabulary[part] for part in parts]
+SETTINGS = {
+    "byte_level": (True, False),
+    "whole_piece_lookup": (False, True),
+    "unknown_token": (None, b"?"),
+    "fuse_unknown": (False, True),
+    "byte_fallback": (False, True),
+    "continuing_prefix": (b"", b"#"),
+    "end_of_word_suffix": (b"", b"$"),
+    "merges_stand_ins": (False, True),
+}
+
+
+def random_bpe(random, by_rank, settings):
+    """A few merges over `a`, `b` and `?`, in any order, with repeats, and sometimes with a shared id."""
+    prefix, suffix = settings["continuing_prefix"], settings["end_of_word_suffix"]
+    symbols = [b"".join(parts) for parts in product((b"", prefix), (b"a", b"b", b"?"), (b"", suffix))]
+    tokens, merges = [*symbols, b"<0x78>"], []
+    for _ in range(25):
+        left, right = random.choices(tokens, k=2)
+        merges.append((left, right))
+        tokens.append(left + right[len(prefix) :])
+    tokens += [bytes([byte]) for byte in range(256 * (random.random() < 0.3))]
+    random.shuffle(tokens)
+    random.shuffle(merges)
+    vocabulary = {token: token_id for token_id, token in enumerate(tokens)}
+    if random.random() < 0.2:
+        vocabulary[tokens[0]] = vocabulary[tokens[1]]
+    return Bpe(vocabulary, ByRank() if by_rank else ByList(tuple(merges)), **settings)
+
+
+@pytest.mark.parametrize("by_rank", [True, False])
+def test_the_heap_gives_what_the_plain_rule_gives_under_every_combination_of_settings(by_rank):
+    random, merged = Random(0), 0
+    for values in product(*SETTINGS.values()):
+        bpe = random_bpe(random, by_rank, dict(zip(SETTINGS, values, strict=True)))
+        plain, heap = PlainMerger(bpe), merger_of(bpe)
+        for length in range(25):
+            piece = "".join(random.choices("aaaabbbbx\xe9", k=length)).encode()
+            ids = plain.merge(piece)
+            assert list(heap.remembered(piece)) == ids, (bpe, piece)
+            merged += len(heap.trace(piece)) > 1
+    assert merged > 1000
+
+
+def test_the_settings_above_are_all_that_a_vocabulary_has():
+    assert {field.name for field in fields(Bpe)} == {*SETTINGS, "vocabulary", "order", "foreign_entries"}
+
+
+@pytest.mark.parametrize("name", ["cl100k", "llama2", "clip"])
+def test_the_plain_stages_do_not_use_the_heap(name, monkeypatch):
+    model, text = load(name), "It's the 3rd time, \U0001f9ed  again"
+    ids = Reference(model).encode(text)
+    monkeypatch.setattr(Merger, "remembered", lambda self, piece: ())
+    monkeypatch.setattr(Merger, "join_all", lambda self, ids: [])
+    assert Reference(model, plain_stages(model)).encode(text) == ids != Reference(model).encode(text)
+
+
+def test_code_for_bpe_refuses_another_algorithm():
+    with pytest.raises(InexpressibleError, match="not BPE"):
+        Model("m", object()).as_bpe()
 
 
 def test_a_long_piece_tries_a_few_pairs_for_each_byte(monkeypatch):

@@ -6,15 +6,15 @@ from itertools import pairwise
 import pytest
 from hypothesis import given, settings
 
+from equivalence.analysis.character_classes import character_classes
 from equivalence.inputs.pipelines import pipelines_with_texts
-from equivalence.model import AddedToken, Bpe, Dialect, Model, Pattern, decoders, normalizers
+from equivalence.model import AddedToken, Bpe, ByList, Dialect, Model, Pattern, decoders, normalizers
 from equivalence.model import pre_tokenizers as steps
 from equivalence.model.alphabet import from_stand_ins, to_stand_ins
 from equivalence.model.pre_tokenizers import Behavior, PrependScheme
 from equivalence.reference import Reference, stages_of
-from equivalence.reference.split import character_classes
 
-CHARACTERS = Bpe({}, (), byte_level=False)
+CHARACTERS = Bpe({}, ByList(()), byte_level=False)
 BYTES = Bpe({bytes([byte]): byte for byte in range(256)})
 HYPHEN = Pattern("-", Dialect.LITERAL)
 START = AddedToken("<s>", 300)
@@ -124,7 +124,7 @@ def test_added_tokens_are_cut_out_as_their_flags_say(tokens, text, pieces):
 )
 def test_a_decoder_joins_as_its_rule_says(step, tokens, text):
     entries = tokens.encode().split(b"|")
-    bpe = Bpe({entry: token_id for token_id, entry in enumerate(entries)}, (), byte_level=False)
+    bpe = Bpe({entry: token_id for token_id, entry in enumerate(entries)}, ByList(()), byte_level=False)
     ids = [bpe.vocabulary[entry] for entry in entries]
     assert Reference(Model("test", bpe, decoders=step and (step,))).decode([*ids, 999]) == text
 
@@ -171,7 +171,9 @@ def test_spans_hold_the_pieces_in_order_under_any_pipeline(pair):
 
 def test_token_bytes_are_the_text_that_an_id_stands_for():
     entries = {b"##a</w>": 0, b"<0xC3>": 1}
-    bpe = Bpe(entries, (), False, byte_fallback=True, continuing_prefix=b"##", end_of_word_suffix=b"</w>")
+    bpe = Bpe(
+        entries, ByList(()), False, byte_fallback=True, continuing_prefix=b"##", end_of_word_suffix=b"</w>"
+    )
     token_bytes = Reference(Model("test", bpe, added_tokens=(START,))).token_bytes
     assert list(map(token_bytes, (0, 1, 300, 2))) == [b"a", b"\xc3", b"<s>", None]
 

@@ -21,7 +21,7 @@ def characters(**mode):
 
 def plain_merges(texts, model):
     """Recounts every pair before every merge."""
-    bpe, reference = model.bpe, Reference(model)
+    bpe, reference = model.as_bpe(), Reference(model)
     words = []
     for piece in (piece for text in texts for piece in reference.pieces(text)):
         units = [bytes([byte]) for byte in piece] if bpe.byte_level else [c.encode() for c in piece.decode()]
@@ -42,7 +42,7 @@ def plain_merges(texts, model):
     "template",
     [
         BYTES,
-        replace(BYTES, bpe=Bpe({}, end_of_word_suffix=b"</w>")),
+        replace(BYTES, algorithm=Bpe({}, end_of_word_suffix=b"</w>")),
         characters(),
         characters(continuing_prefix=b"##", end_of_word_suffix=b"</w>"),
         characters(unknown_token=b"<unk>", byte_fallback=True),
@@ -53,36 +53,36 @@ def test_merges_are_those_of_recounting_every_pair(template):
         rng = random.Random(seed)
         texts = ["".join(rng.choices("aaab\xe9\u4e2d ", k=rng.randrange(60))) for _ in range(4)]
         model = train(texts, template, 5000)
-        assert model.bpe.merges == plain_merges(texts, model)
-        assert list(model.bpe.vocabulary.values()) == list(range(len(model.bpe.vocabulary)))
+        assert model.as_bpe().listed_merges == plain_merges(texts, model)
+        assert list(model.vocabulary.values()) == list(range(len(model.vocabulary)))
 
 
 def test_ties_go_to_the_lowest_ids_whatever_the_order_of_the_texts():
     for texts in (["cd", "ab", "ac"], ["ac", "ab", "cd"]):
-        assert train(texts, BYTES, 258).bpe.merges == ((b"a", b"b"), (b"a", b"c"))
+        assert train(texts, BYTES, 258).as_bpe().listed_merges == ((b"a", b"b"), (b"a", b"c"))
 
 
 def test_text_that_spells_the_unknown_token_does_not_remake_it():
     model = train(["<u> <u> <u>x"], characters(unknown_token=b"<u>"), 100)
-    assert model.bpe.vocabulary[b"<u>"] == 0
-    assert b"<u>" not in [left + right for left, right in model.bpe.merges]
-    assert b"<u>x" in model.bpe.vocabulary
+    assert model.vocabulary[b"<u>"] == 0
+    assert b"<u>" not in [left + right for left, right in model.as_bpe().listed_merges]
+    assert b"<u>x" in model.vocabulary
 
 
 def test_a_limited_alphabet_keeps_the_commonest_symbols_and_joins_nothing_across_the_rest():
     model = train(["axb bb aa"], characters(), 100, alphabet=2)
-    assert list(model.bpe.vocabulary) == [b"a", b"b", b"aa", b"bb"]
+    assert list(model.vocabulary) == [b"a", b"b", b"aa", b"bb"]
 
 
 def test_added_tokens_are_not_learned_and_follow_the_entries():
     template = replace(BYTES, added_tokens=(AddedToken("<s>", 7),), prefix_ids=(7,))
     model = train(["<s>ab<s><s>"], template, 300)
-    assert model.bpe.merges == ((b"a", b"b"),)
+    assert model.as_bpe().listed_merges == ((b"a", b"b"),)
     assert Reference(model).encode("ab<s>", special=True, wrap=True) == [257, 256, 257]
 
 
 def test_no_text_gives_the_starting_entries():
-    assert len(train([], BYTES, 300).bpe.vocabulary) == 256
+    assert len(train([], BYTES, 300).vocabulary) == 256
 
 
 def test_a_size_below_the_starting_entries_is_refused():

@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from equivalence.reference.forming import collector_paused
+from equivalence.collector import collector_paused
 from tools.power import confirm, report
 from tools.power.measure import Measurement, chosen_subjects, measure, subjects_of
 from tools.power.sources import IN_FULL, ModelSources

@@ -18,7 +18,8 @@ from equivalence.faults.reclassify import with_patterns
 from equivalence.inputs.phases import PHASES
 from equivalence.model import AddedToken, Model
 from equivalence.reference import Segment, Stages
-from equivalence.reference.merge import Joined, Merger, merger_of
+from equivalence.reference.merge import Joined
+from equivalence.reference.merge_heap import Merger, merger_of
 from tools.power.mutants import model_mutant
 from tools.power.sources import CL100K, O200K, R50K
 from tools.power.subject import FaultySubject, Group
@@ -129,7 +130,7 @@ def _windowed(stages: Stages, model: Model, size: int, overlap: int) -> Stages:
         while len(piece) - start > size:
             kept = stages.merge(piece[start : start + size])[:-overlap]
             ids += kept
-            start += sum(len(model.bpe.tokens[token_id]) for token_id in kept)
+            start += sum(len(model.tokens[token_id]) for token_id in kept)
         return [*ids, *stages.merge(piece[start:])]
 
     return _for_lengths(stages, range(size + 1, 2**30), merge)
@@ -137,8 +138,8 @@ def _windowed(stages: Stages, model: Model, size: int, overlap: int) -> Stages:
 
 class _Rounded(Merger):
     def __init__(self, model: Model, step: int) -> None:
-        super().__init__(model.bpe)
-        self._correct, self._step = merger_of(model.bpe), step
+        super().__init__(model.as_bpe())
+        self._correct, self._step = merger_of(model.as_bpe()), step
 
     def join(self, left: int, right: int) -> Joined | None:
         joined = self._correct.join(left, right)

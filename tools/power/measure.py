@@ -10,7 +10,7 @@ from equivalence.core.stage import Stage
 from equivalence.faults.fault import Fault
 from equivalence.formats import load
 from equivalence.model import Model
-from equivalence.proof import Verdict, prove
+from equivalence.proof import ProofVerdict, prove
 from tools.power import mutants
 from tools.power.catalogued import catalogue_subjects
 from tools.power.invented import invented_subjects
@@ -35,7 +35,7 @@ class Measurement:
 
     @property
     def proved_equal(self) -> bool:
-        return self.verdict == Verdict.EQUAL
+        return self.verdict == ProofVerdict.EQUAL
 
 
 def chosen_subjects() -> list[FaultySubject]:
@@ -65,7 +65,7 @@ def _same_pieces(model: Model, change: Callable[[Model], Model]) -> bool:
     """Under one vocabulary, equal pieces are equal ids, and the splits alone are far quicker to compare."""
     mutant = change(model)
     right, wrong = (replace(load("regex:a"), pre_tokenizers=one.pre_tokenizers) for one in (model, mutant))
-    return only_splits_differ(model, mutant) and prove(right, wrong).pieces is Verdict.EQUAL
+    return only_splits_differ(model, mutant) and prove(right, wrong).pieces is ProofVerdict.EQUAL
 
 
 def _proved(model: Model, change: Callable[[Model], Model]) -> tuple[str, str | None]:
@@ -93,7 +93,7 @@ def measure(sources: ModelSources, store: ResultStore, subject: FaultySubject) -
         if not run("boundaries") and store.get(
             (*key, "pieces"), partial(_same_pieces, sources.model, change)
         ):
-            result.verdict = Verdict.EQUAL
+            result.verdict = ProofVerdict.EQUAL
         elif not any(
             run(phase) for phase in order if phase == "boundaries" or phase not in subject.slow_phases
         ):

@@ -11,11 +11,12 @@ from equivalence.faults.fault import Applied, Hook, Witness, fault
 from equivalence.faults.reclassify import splits_of
 from equivalence.faults.simulation import Simulation
 from equivalence.inputs.derived.classes import members
-from equivalence.model import Bpe, Model
+from equivalence.model import Bpe, ByList, Model
 from equivalence.patterns import matcher
 from equivalence.patterns.edits import single_edits
 from equivalence.reference import Stages
-from equivalence.reference.merge import Joined, Merger, merger_of
+from equivalence.reference.merge import Joined
+from equivalence.reference.merge_heap import Merger, merger_of
 from equivalence.unicode import tables
 from tools.power.subject import FaultySubject, Group
 
@@ -74,15 +75,15 @@ class _Moved(Merger):
 @fault(Stage.MERGE, Hook.STAGES, fix="", witness=Witness("gpt2-style", " t", {"moves": {0: None}}))
 def merges_moved(stages: Stages, model: Model, moves: Moves) -> Stages:
     """Some merges have another place in the list, or none."""
-    return replace(stages, merge=_Moved(model.bpe, moves).merge)
+    return replace(stages, merge=_Moved(model.as_bpe(), moves).merge)
 
 
 def _with_moves(moves: Moves, model: Model) -> Model:
-    merges: list[tuple[bytes, bytes] | None] = list(model.bpe.merges or ())
+    merges: list[tuple[bytes, bytes] | None] = list(model.as_bpe().listed_merges)
     # A swap is its own inverse.
     for place, merge in {old: None if new is None else merges[new] for old, new in moves.items()}.items():
         merges[place] = merge
-    return replace(model, bpe=replace(model.bpe, merges=tuple(filter(None, merges))))
+    return replace(model, algorithm=replace(model.as_bpe(), order=ByList(tuple(filter(None, merges)))))
 
 
 def merge_mutant(name: str, merges: Sequence[tuple[bytes, bytes]], moves: Moves) -> FaultySubject:
@@ -103,7 +104,7 @@ def merge_mutant(name: str, merges: Sequence[tuple[bytes, bytes]], moves: Moves)
 
 def merge_mutants(name: str, model: Model) -> Iterator[FaultySubject]:
     """Swapped merges lie up to half the list apart, evenly on a logarithmic scale."""
-    merges, random = model.bpe.merges or (), Random(name)
+    merges, random = model.as_bpe().listed_merges, Random(name)
     for place in random.sample(range(len(merges)), min(DROPPED, len(merges))):
         yield merge_mutant(name, merges, {place: None})
     for _ in range(SWAPPED):

@@ -13,7 +13,7 @@ from equivalence.core.case import Case, Op, Output, has_surrogates
 from equivalence.fast import FastEncoder
 from equivalence.fast.jit import Array
 from equivalence.fast.merger import merge_pieces
-from equivalence.fast.pieces import Pieces, pack, unpack
+from equivalence.fast.pieces import PackedPieces, pack, unpack
 from equivalence.fast.vocabulary import compiled_merger
 from equivalence.faults.simulation import Simulation
 from equivalence.inputs.plan import Batch, Item, Plan, SizeSeries, Sweep
@@ -54,7 +54,7 @@ class CorrectTokenizer:
         return pieces
 
     def _merged(self, pieces: Sequence[bytes]) -> list[list[int]]:
-        return rows_of(*merge_pieces(compiled_merger(self.model.bpe), pack(pieces)))
+        return rows_of(*merge_pieces(compiled_merger(self.model.as_bpe()), pack(pieces)))
 
     def _split(self, segment: Segment) -> list[bytes]:
         if (known := self._splits.get(segment.text)) is not None:
@@ -89,11 +89,11 @@ class Request:
         return self.correct.encoder.encode_flat(self.texts, self.kind.special, self.kind.wrap)
 
     @cached_property
-    def uncut(self) -> Pieces:
+    def uncut(self) -> PackedPieces:
         return pack([text.encode() for text in self.texts])
 
     @cached_property
-    def spans(self) -> Pieces:
+    def spans(self) -> PackedPieces:
         packed = self.correct.encoder.pieces(self.texts)[1]
         return packed._replace(data=self.uncut.data, spans=packed.spans.copy())
 

@@ -36,7 +36,7 @@ def load_model(data: Path, name: str) -> Model:
     """An encoding or a tokenizer.json of the data folder, or else an embedded model."""
     if name == CL100K_MERGES:
         ranks = load_model(data, CL100K)
-        return replace(ranks, bpe=as_merge_list(ranks), origin=Origin())
+        return replace(ranks, algorithm=as_merge_list(ranks), origin=Origin())
     if name in ENCODINGS:
         return load(data / "openai" / f"{name}.tiktoken")
     return load(data / "tokenizers" / name if name.endswith(".json") and "/" not in name else name)

@@ -130,7 +130,7 @@ def _spans_differ(lexer: Lexer, request: Request) -> bool:
     pieces = cut(lexer, request.uncut)
     if _same(pieces[1:], request.spans[1:]):
         return False
-    return not _same(merge_pieces(compiled_merger(request.correct.model.bpe), pieces), request.ids)
+    return not _same(merge_pieces(compiled_merger(request.correct.model.as_bpe()), pieces), request.ids)
 
 
 def _pieces_containing(affected_bytes: Iterable[bytes], joined: bytes) -> Iterator[bytes]:

@@ -1,16 +1,22 @@
 """Faults of loading a BPE model: an option ignored, or the list of merges misread."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Hook, Witness, fault
-from equivalence.model import Bpe, Model
+from equivalence.model import Bpe, ByList, ByRank, Model
 
 
 def _with_bpe(model: Model, **changes: object) -> Model:
-    same = all(getattr(model.bpe, name) == value for name, value in changes.items())
-    return model if same else replace(model, bpe=_changed(model.bpe, tuple(changes.items())))
+    same = all(getattr(model.as_bpe(), name) == value for name, value in changes.items())
+    return model if same else replace(model, algorithm=_changed(model.as_bpe(), tuple(changes.items())))
+
+
+def _with_list(model: Model, merges: Iterable[tuple[bytes, bytes]]) -> Model:
+    """The model with another merge list. A model that has no list is returned as it is."""
+    return _with_bpe(model, order=ByList(tuple(merges))) if model.as_bpe().listed_merges else model
 
 
 @lru_cache(maxsize=16)
@@ -50,7 +56,7 @@ def whole_piece_lookup_added(model: Model) -> Model:
 )
 def merge_list_read_as_ranks(model: Model) -> Model:
     """Any neighbours whose concatenation is an entry are joined, in the order of the ids."""
-    return _with_bpe(model, merges=None)
+    return _with_bpe(model, order=ByRank())
 
 
 @fault(
@@ -62,7 +68,7 @@ def merge_list_read_as_ranks(model: Model) -> Model:
 )
 def duplicate_merge_keeps_first(model: Model) -> Model:
     """A merge that is listed twice keeps its first rank."""
-    return _with_bpe(model, merges=model.bpe.merges and tuple(dict.fromkeys(model.bpe.merges)))
+    return _with_list(model, dict.fromkeys(model.as_bpe().listed_merges))
 
 
 @fault(
@@ -74,7 +80,7 @@ def duplicate_merge_keeps_first(model: Model) -> Model:
 )
 def merges_not_loaded(model: Model) -> Model:
     """Nothing is merged, as when the list of merges was read as empty."""
-    return _with_bpe(model, merges=(), whole_piece_lookup=False)
+    return _with_bpe(model, order=ByList(()), whole_piece_lookup=False)
 
 
 @fault(
@@ -85,10 +91,8 @@ def merges_not_loaded(model: Model) -> Model:
 )
 def hash_merges_skipped(model: Model) -> Model:
     """Merges that start with `#` are dropped as comments."""
-    merges = model.bpe.merges
-    return _with_bpe(
-        model, merges=merges and tuple(merge for merge in merges if not merge[0].startswith(b"#"))
-    )
+    merges = model.as_bpe().listed_merges
+    return _with_list(model, (merge for merge in merges if not merge[0].startswith(b"#")))
 
 
 @fault(
@@ -122,4 +126,8 @@ def byte_fallback_ignored(model: Model) -> Model:
 )
 def fuse_unknown_flipped(model: Model) -> Model:
     """Neighbouring unknown tokens are fused where they should not be, or the other way round."""
-    return _with_bpe(model, fuse_unknown=not model.bpe.fuse_unknown) if model.bpe.unknown_token else model
+    return (
+        _with_bpe(model, fuse_unknown=not model.as_bpe().fuse_unknown)
+        if model.as_bpe().unknown_token
+        else model
+    )

@@ -186,7 +186,7 @@ def shorter_special_wins(model: Model, outcome: int) -> Model:
 def foreign_spelling_wins(stages: Stages, model: Model, outcome: int) -> Stages:
     """A piece of one token, or of one byte, gets the id of an entry that spells the same bytes outside the byte
     alphabet, as in tokenizers 1.0."""
-    bpe = model.bpe
+    bpe = model.as_bpe()
     foreign = {from_mixed_spelling(entry): token_id for entry, token_id in bpe.foreign_entries.items()}
     duplicates = [piece for piece in foreign if piece in bpe.vocabulary and len(stages.merge(piece)) == 1]
     lone_bytes = [piece for piece in foreign if len(piece) == 1 and piece not in bpe.vocabulary]
@@ -255,17 +255,17 @@ def _with_entries(bpe: Bpe, entries: tuple[bytes, ...]) -> Bpe:
 
 def _needs_missing(entries: Iterable[bytes], case: Case, model: Model) -> bool:
     """Whether the text's tokens would include one of these entries that the model lacks."""
-    missing = tuple(entry for entry in entries if entry not in model.bpe.vocabulary)
+    missing = tuple(entry for entry in entries if entry not in model.vocabulary)
     if not missing or case.op is not Op.ENCODE:
         return False
-    filled = Reference(replace(model, bpe=_with_entries(model.bpe, missing)))
+    filled = Reference(replace(model, algorithm=_with_entries(model.as_bpe(), missing)))
     return _MISSING in filled.encode(case.text, case.special)
 
 
 @_panic("Add the unknown token to the vocabulary.", Witness(_NO_UNKNOWN, "x"))
 def missing_unknown_token_fails(case: Case, model: Model) -> Stage | None:
     """The unknown token is not in the vocabulary, and a text that needs it fails, as in tokenizers 0.23."""
-    unknown = model.bpe.unknown_token
+    unknown = model.as_bpe().unknown_token
     return _error_if(unknown is not None and _needs_missing([unknown], case, model))
 
 
@@ -273,7 +273,7 @@ def missing_unknown_token_fails(case: Case, model: Model) -> Stage | None:
 def unranked_byte_panics(case: Case, model: Model) -> Stage | None:
     """It fails when merging leaves a byte that has no rank, as tiktoken does."""
     return _error_if(
-        model.bpe.byte_level and _needs_missing((bytes([byte]) for byte in range(256)), case, model)
+        model.as_bpe().byte_level and _needs_missing((bytes([byte]) for byte in range(256)), case, model)
     )
 
 

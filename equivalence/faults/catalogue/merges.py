@@ -6,9 +6,10 @@ from functools import lru_cache
 
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
-from equivalence.model import Bpe, Model
+from equivalence.model import Bpe, ByRank, Model
 from equivalence.reference import Reference, Stages
-from equivalence.reference.merge import Joined, Merger, merger_of
+from equivalence.reference.merge import Joined
+from equivalence.reference.merge_heap import Merger, merger_of
 from equivalence.unicode import tables
 
 # A short-piece shortcut gives way to another algorithm at a round number of bytes.
@@ -76,7 +77,7 @@ class _Reranked(_FaultyMerger):
 )
 def ties_break_rightmost(stages: Stages, model: Model, from_bytes: int) -> Stages:
     """Of equal pairs the rightmost merges first, in pieces of {from_bytes:,} bytes or more."""
-    mirrored = _Mirrored(model.bpe)
+    mirrored = _Mirrored(model.as_bpe())
     return _merging_from_size(stages, from_bytes, lambda piece: mirrored.merge(piece)[::-1])
 
 
@@ -89,7 +90,7 @@ def ties_break_rightmost(stages: Stages, model: Model, from_bytes: int) -> Stage
 )
 def longest_match(stages: Stages, model: Model, from_bytes: int) -> Stages:
     """The longest entry is taken from the left, in pieces of {from_bytes:,} bytes or more."""
-    vocabulary = model.bpe.vocabulary
+    vocabulary = model.vocabulary
 
     def merge(piece: bytes) -> list[int]:
         ids, start = [], 0
@@ -111,7 +112,7 @@ def longest_match(stages: Stages, model: Model, from_bytes: int) -> Stages:
 )
 def leftmost_pair_first(stages: Stages, model: Model) -> Stages:
     """The first pair that can merge is merged, whatever its rank."""
-    return _merging_from_size(stages, 0, _Reranked(model.bpe, lambda *_: 0).merge)
+    return _merging_from_size(stages, 0, _Reranked(model.as_bpe(), lambda *_: 0).merge)
 
 
 @fault(
@@ -124,7 +125,7 @@ def leftmost_pair_first(stages: Stages, model: Model) -> Stages:
 def rank_overflow(stages: Stages, model: Model, bits: int) -> Stages:
     """Ranks are compared in {bits} bits, so late merges come round as early ones."""
     return _merging_from_size(
-        stages, 0, _Reranked(model.bpe, lambda rank, _: rank % 2 ** min(bits, 32)).merge
+        stages, 0, _Reranked(model.as_bpe(), lambda rank, _: rank % 2 ** min(bits, 32)).merge
     )
 
 
@@ -148,7 +149,7 @@ def id_overflow(ids: list[int], _: Model, bits: int) -> list[int]:
 )
 def rank_zero_is_false(stages: Stages, model: Model) -> Stages:
     """The first merge of the list never fires."""
-    return _merging_from_size(stages, 0, _Reranked(model.bpe, lambda rank, _: rank or None).merge)
+    return _merging_from_size(stages, 0, _Reranked(model.as_bpe(), lambda rank, _: rank or None).merge)
 
 
 def _token_sizes(evidence: Evidence) -> Iterator[Parameters]:
@@ -165,8 +166,10 @@ def _token_sizes(evidence: Evidence) -> Iterator[Parameters]:
 )
 def long_entries_missed(stages: Stages, model: Model, longest: int) -> Stages:
     """Entries of more than {longest} bytes are never found."""
-    tokens = model.bpe.tokens
-    merger = _Reranked(model.bpe, lambda rank, token_id: rank if len(tokens[token_id]) <= longest else None)
+    tokens = model.tokens
+    merger = _Reranked(
+        model.as_bpe(), lambda rank, token_id: rank if len(tokens[token_id]) <= longest else None
+    )
     return _merging_from_size(stages, longest + 1, lambda piece: merger.merge(piece, lookup=False))
 
 
@@ -180,10 +183,10 @@ def partial_utf8_entries_missed(stages: Stages, model: Model) -> Stages:
     """Entries that are not valid UTF-8 are never formed."""
 
     def rank_if_whole(rank: int, token_id: int) -> int | None:
-        token = model.bpe.tokens[token_id]
+        token = model.tokens[token_id]
         return rank if token.decode(errors="ignore").encode() == token else None
 
-    return _merging_from_size(stages, 0, _Reranked(model.bpe, rank_if_whole).merge)
+    return _merging_from_size(stages, 0, _Reranked(model.as_bpe(), rank_if_whole).merge)
 
 
 class _ThroughTextDecoder(_FaultyMerger):
@@ -206,11 +209,13 @@ class _ThroughTextDecoder(_FaultyMerger):
     Hook.STAGES,
     fix="Look tokens up by their bytes, or create the TextDecoder with `ignoreBOM: true`.",
     witness=Witness("cl100k", "a\ufeffa"),
-    guess=lambda evidence: [{}] if "\ufeff" in evidence.text and evidence.model.bpe.merges is None else [],
+    guess=lambda evidence: (
+        [{}] if "\ufeff" in evidence.text and isinstance(evidence.model.as_bpe().order, ByRank) else []
+    ),
 )
 def bom_lost_in_lookup(stages: Stages, model: Model) -> Stages:
     """Bytes are decoded before they are looked up, and the decoder drops a leading U+FEFF, so it merges away."""
-    merger = _ThroughTextDecoder(model.bpe)
+    merger = _ThroughTextDecoder(model.as_bpe())
 
     def merge(piece: bytes) -> Sequence[int]:
         if _BOM not in piece:
@@ -229,7 +234,7 @@ def bom_lost_in_lookup(stages: Stages, model: Model) -> Stages:
 )
 def grapheme_symbols(stages: Stages, model: Model) -> Stages:
     """A letter and its marks are one symbol, which falls back to bytes since it is no entry."""
-    marks, vocabulary = tables.category("M", model.unicode.regex), model.bpe.vocabulary
+    marks, vocabulary = tables.category("M", model.unicode.regex), model.vocabulary
 
     def merge(piece: bytes) -> list[int]:
         text, start = piece.decode(errors="replace"), 0
@@ -241,7 +246,7 @@ def grapheme_symbols(stages: Stages, model: Model) -> Stages:
                 start = at + 1
         return [*ids, *stages.merge(text[start:].encode())]
 
-    return _merging_from_size(stages, 0, merge) if model.bpe.byte_fallback else stages
+    return _merging_from_size(stages, 0, merge) if model.as_bpe().byte_fallback else stages
 
 
 def _guess_missing_entries(evidence: Evidence) -> Iterator[Parameters]:
@@ -255,7 +260,7 @@ def _guess_missing_entries(evidence: Evidence) -> Iterator[Parameters]:
     pieces = [
         piece for piece in reference.pieces(evidence.text, evidence.case.special) if isinstance(piece, bytes)
     ]
-    vocabulary, skip = evidence.model.bpe.vocabulary, len(evidence.model.bpe.continuing_prefix)
+    vocabulary, skip = evidence.model.vocabulary, len(evidence.model.as_bpe().continuing_prefix)
     formed = [
         vocabulary.get(step.left + step.right[skip:]) for piece in pieces for step in reference.trace(piece)
     ]
@@ -267,7 +272,7 @@ def _guess_missing_entries(evidence: Evidence) -> Iterator[Parameters]:
     ]
     for token_id in dict.fromkeys([*evidence.expected, *reversed(formed)]):
         if isinstance(token_id, int) and token_id not in evidence.actual:
-            for lookup in (False, True)[: 1 + evidence.model.bpe.whole_piece_lookup]:
+            for lookup in (False, True)[: 1 + evidence.model.as_bpe().whole_piece_lookup]:
                 yield {"ids": sorted({*earlier, token_id}), "found_whole": lookup}
 
 
@@ -283,9 +288,11 @@ def _guess_missing_entries(evidence: Evidence) -> Iterator[Parameters]:
 def entries_missing(stages: Stages, model: Model, ids: list[int], found_whole: bool) -> Stages:
     """The merges never form the entries with the ids {ids}."""
     missing = set(ids)
-    merger = _Reranked(model.bpe, lambda rank, token_id: None if token_id in missing else rank)
-    tokens = [model.bpe.tokens[token_id] for token_id in ids if token_id in model.bpe.tokens]
-    plain = not (model.bpe.continuing_prefix or model.bpe.end_of_word_suffix or model.bpe.byte_fallback)
+    merger = _Reranked(model.as_bpe(), lambda rank, token_id: None if token_id in missing else rank)
+    tokens = [model.tokens[token_id] for token_id in ids if token_id in model.tokens]
+    plain = not (
+        model.as_bpe().continuing_prefix or model.as_bpe().end_of_word_suffix or model.as_bpe().byte_fallback
+    )
 
     def merge(piece: bytes) -> Sequence[int]:
         if plain and not any(token in piece for token in tokens):

@@ -226,7 +226,9 @@ def class_intersection_ignored(model: Model) -> Model:
 def wrong_pattern(model: Model, pattern: str) -> Model:
     """The text is split with {pattern}'s pattern, which is not this model's."""
     return (
-        replace(model, pre_tokenizers=matches_of(NAMED_PATTERNS[pattern])) if model.bpe.byte_level else model
+        replace(model, pre_tokenizers=matches_of(NAMED_PATTERNS[pattern]))
+        if model.as_bpe().byte_level
+        else model
     )
 
 

@@ -159,7 +159,7 @@ def shortest_added_token_wins(model: Model) -> Model:
 )
 def added_entries_not_cut_out(model: Model) -> Model:
     """An added token that is also an entry of the vocabulary is left to the merges."""
-    kept = (token for token in model.added_tokens if token.special or token.id not in model.bpe.tokens)
+    kept = (token for token in model.added_tokens if token.special or token.id not in model.tokens)
     return replace(model, added_tokens=tuple(kept))
 
 

@@ -133,7 +133,7 @@ def prefix_space_flipped(model: Model) -> Model:
         else step
         for step in model.pre_tokenizers
     ]
-    if tuple(steps) == model.pre_tokenizers and model.bpe.byte_level:
+    if tuple(steps) == model.pre_tokenizers and model.as_bpe().byte_level:
         return replace(
             model, normalizers=(*model.normalizers, normalizers.Replace(Pattern(r"\A(?=[^ ])"), " "))
         )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from equivalence.analysis.forming import UTF8_BYTES
 from equivalence.errors import PatternError
 from equivalence.formats.source import quoted
 from equivalence.formats.tokenizer_json.merges import merges_in
@@ -14,7 +15,6 @@ from equivalence.model import Dialect, Pattern
 from equivalence.model.alphabet import STAND_INS
 from equivalence.patterns import parse
 from equivalence.patterns.source import RefusedConstructError
-from equivalence.reference.forming import UTF8_BYTES
 
 _DIGIT_RUN = re.compile(r"(\[0-9\])+")
 _DIGIT_LIKE = "\u00b2\u00b3\u00b9\u00bc\u00bd\u00be"

@@ -38,7 +38,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Stage:
+class StepList:
     key: str
     members: str
     steps: tuple[Step, ...]
@@ -111,7 +111,7 @@ _METASPACE = (
 _OLD_METASPACE = {"add_prefix_space": None, "str_rep": None}
 BYTE_LEVEL_FLAGS = {"add_prefix_space": True, "trim_offsets": True, "use_regex": True}
 
-NORMALIZERS = Stage(
+NORMALIZERS = StepList(
     "normalizer",
     "normalizers",
     (
@@ -140,7 +140,7 @@ NORMALIZERS = Stage(
     ),
 )
 
-PRE_TOKENIZERS = Stage(
+PRE_TOKENIZERS = StepList(
     "pre_tokenizer",
     "pretokenizers",
     (
@@ -168,7 +168,7 @@ PRE_TOKENIZERS = Stage(
     ),
 )
 
-DECODERS = Stage(
+DECODERS = StepList(
     "decoder",
     "decoders",
     (

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from equivalence.collector import collector_paused
 from equivalence.errors import InexpressibleError
 from equivalence.formats.merge_modes import as_merge_list
 from equivalence.formats.source import Source, quoted
@@ -21,16 +22,15 @@ from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.model.pre_tokenizers import ByteLevel
 from equivalence.model.releases import UNICODE_0_23
 from equivalence.patterns import translate
-from equivalence.reference.forming import collector_paused
 
 
 @collector_paused()
 def document_of(model: Model) -> dict[str, Any]:
     steps = without_split_bytes(model.pre_tokenizers)
-    if model.bpe.byte_level and not any(isinstance(step, ByteLevel) for step in steps):
+    if model.as_bpe().byte_level and not any(isinstance(step, ByteLevel) for step in steps):
         steps += (ByteLevel(),)
-    model = replace(model, bpe=as_merge_list(model), pre_tokenizers=steps)
-    bpe, spell = model.bpe, speller(model.bpe)
+    model = replace(model, algorithm=as_merge_list(model), pre_tokenizers=steps)
+    bpe, spell = model.as_bpe(), speller(model.as_bpe())
     vocabulary, merges = spell_bpe(bpe)
     added_tokens = _keeping_their_ids(model, vocabulary)
     respell = partial(_regex, version=model.unicode.regex)
@@ -101,7 +101,7 @@ def _keeping_their_ids(model: Model, vocabulary: dict[str, int]) -> list[AddedTo
 
 def _is_reached(model: Model, content: str) -> bool:
     """Whether a new entry, which no merge forms, could be a symbol or be found by whole-piece lookup."""
-    bpe = model.bpe
+    bpe = model.as_bpe()
     token = from_mixed_spelling(content) if bpe.byte_level else content.encode()
     bare = token.removeprefix(bpe.continuing_prefix).removesuffix(bpe.end_of_word_suffix)
     return (

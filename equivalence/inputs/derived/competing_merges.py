@@ -24,7 +24,7 @@ class CompetingMerges:
         from equivalence.fast import FastEncoder
         from equivalence.fast.listing import merge_ids
 
-        bpe = reference.model.bpe
+        bpe = reference.model.as_bpe()
         self._encoder = FastEncoder(reference.model)
         self._marker = space_marker(reference.model)
         self._bytes = {token_id: reference.token_bytes(token_id) or b"" for token_id in bpe.tokens}

@@ -48,7 +48,7 @@ def entry_texts(reference: Reference) -> dict[int, str]:
     """A text for each id, in the order of the ids. For a part of a character, one that yields it if any does."""
     marker = space_marker(reference.model)
     texts = {}
-    for token_id in sorted(reference.model.bpe.tokens):
+    for token_id in sorted(reference.model.tokens):
         token = reference.token_bytes(token_id) or b""
         try:
             text = token.decode()

@@ -5,6 +5,7 @@ from functools import wraps
 from threading import RLock
 from typing import TypeVar, cast
 
+from equivalence.analysis.character_classes import character_classes
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.automata import SplitAutomaton, split_automata
 from equivalence.inputs.derived.classes import Alphabet
@@ -15,7 +16,6 @@ from equivalence.inputs.derived.spanning_tokens import SpanningTokens
 from equivalence.inputs.fixtures import Fixture
 from equivalence.model import Model
 from equivalence.reference import Reference
-from equivalence.reference.split import character_classes
 
 ASCII = "".join(map(chr, range(0x80)))
 

@@ -45,7 +45,7 @@ def _starting_with(head: bytes) -> range:
 
 
 def fragments(reference: Reference) -> Iterator[Fragment]:
-    bpe = reference.model.bpe
+    bpe = reference.model.as_bpe()
     for token, token_id in bpe.vocabulary.items() if bpe.byte_level else ():
         if token.isascii():
             continue

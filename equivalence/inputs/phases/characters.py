@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 from functools import cache
 from itertools import pairwise
 
+from equivalence.analysis.character_classes import character_classes
 from equivalence.core.verdict import Gap, GapKind, Topic
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.classes import members
@@ -12,7 +13,6 @@ from equivalence.inputs.derived.fragments import scalars_in, spellings
 from equivalence.inputs.plan import Item, Plan, Sweep, batches
 from equivalence.model import Model, pre_tokenizers
 from equivalence.model.normalizers import NormalForm
-from equivalence.reference.split import character_classes
 from equivalence.unicode import tables
 from equivalence.unicode.charset import SCALARS, CharSet
 from equivalence.unicode.normal_forms import normalize

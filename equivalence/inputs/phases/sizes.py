@@ -9,7 +9,7 @@ from equivalence.core.verdict import Gap, GapKind, Topic
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.plan import Item, Plan, SizeSeries, batches
-from equivalence.model import Model
+from equivalence.model import ByRank, Model
 
 MILLION = 1_000_000
 # Sizes at which code is apt to change its algorithm or its integer type.
@@ -176,7 +176,7 @@ def plan(facts: ModelFacts) -> Plan:
 
 
 def tested_parts(model: Model) -> set[Hashable]:
-    bpe = model.bpe
-    merging = (bpe.merges is None, bpe.byte_level, bpe.byte_fallback)
+    bpe = model.as_bpe()
+    merging = (isinstance(bpe.order, ByRank), bpe.byte_level, bpe.byte_fallback)
     steps = {type(step).__name__ for step in (*model.normalizers, *model.pre_tokenizers)}
     return {merging, *steps}

@@ -17,7 +17,7 @@ def stored(plan: Callable[[ModelFacts], Plan]) -> Callable[[ModelFacts], Plan]:
 
     def from_disk(facts: ModelFacts) -> Plan:
         model = facts.model
-        if facts.depth < Depth.EXHAUSTIVE or len(model.bpe.vocabulary) < _STORED_FROM_ENTRIES:
+        if facts.depth < Depth.EXHAUSTIVE or len(model.vocabulary) < _STORED_FROM_ENTRIES:
             return plan(facts)
         key = f"{plan.__module__}.{plan.__qualname__} {fingerprint(model)}"
         entry = Entry("models", ".plan", key.encode(), plan.__module__, __name__)

@@ -22,7 +22,7 @@ def _inside_longer_pieces(facts: ModelFacts, built: Container[int]) -> Iterator[
         for entry in facts.entries().values()
         for character in (entry[0], entry[-1])
     }
-    positional = model.bpe.continuing_prefix or model.bpe.end_of_word_suffix or space_marker(model)
+    positional = model.as_bpe().continuing_prefix or model.as_bpe().end_of_word_suffix or space_marker(model)
     for token_id, entry in facts.entries().items():
         if token_id not in built:
             yield entry + rarest[entry[-1]]
@@ -73,7 +73,7 @@ def plan(facts: ModelFacts) -> Plan:
             [*_in_long_pieces(facts, close, [100]), *_in_long_pieces(facts, closest, [4, 10, 30])]
         )
     coverage = {
-        "entries": len(facts.model.bpe.tokens),
+        "entries": len(facts.model.tokens),
         "entries that a text can hold": len(entries),
         "competing merges and ties": len(competitions),
     }

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from equivalence.formats.source import quoted
-from equivalence.model import AddedToken
+from equivalence.model import AddedToken, ByRank
 from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.proof.lint.rules import Defect, Inspected, Level, rule
 from equivalence.reference.normalize import normalize
@@ -39,7 +39,7 @@ def _prefix(inspected: Inspected) -> Iterator[Defect]:
     for content, token in by_content.items():
         for length in lengths[: lengths.index(len(content))]:
             if (shorter := by_content.get(content[:length])) and (shorter.special or token.special):
-                level = Level.ERROR if inspected.bpe.merges is None else Level.WARNING
+                level = Level.ERROR if isinstance(inspected.bpe.order, ByRank) else Level.WARNING
                 yield _defect(
                     inspected, level, f"{quoted(shorter.content)} starts {quoted(content)}", token, token.id
                 )

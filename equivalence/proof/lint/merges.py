@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from equivalence.formats.source import quoted
-from equivalence.model import Origin
+from equivalence.model import ByList, Origin
 from equivalence.model.pre_tokenizers import SplitBytes
 from equivalence.proof.changes import merge_name
 from equivalence.proof.decide import prove
 from equivalence.proof.lint.rules import Defect, Inspected, Level, rule
-from equivalence.proof.pieces import Pieces
+from equivalence.proof.pieces import PossiblePieces
 from equivalence.reference import Reference
 
 
@@ -19,8 +19,8 @@ def _crossing_merge(inspected: Inspected) -> Iterator[Defect]:
     """This merge crosses a boundary between pieces. It never fires here, but bpe.cpp's encoder applies it."""
     steps = inspected.model.pre_tokenizers
     starts = {byte for step in steps if isinstance(step, SplitBytes) for byte in step.split_bytes}
-    unsplit = Pieces(replace(inspected.model, pre_tokenizers=()))
-    for left, right in (inspected.bpe.merges or ()) if starts else ():
+    unsplit = PossiblePieces(replace(inspected.model, pre_tokenizers=()))
+    for left, right in (inspected.bpe.listed_merges) if starts else ():
         if right[0] in starts:
             token_id = inspected.bpe.vocabulary.get(left + right)
             texts = unsplit.examples(left + right)
@@ -32,11 +32,13 @@ def _crossing_merge(inspected: Inspected) -> Iterator[Defect]:
 @rule("duplicate-merge")
 def _duplicate_merge(inspected: Inspected) -> Iterator[Defect]:
     """This merge is listed more than once. tokenizers takes its last place, and some ports its first."""
-    model, counts = inspected.model, Counter(inspected.bpe.merges or ())
+    model, counts = inspected.model, Counter(inspected.bpe.listed_merges)
     repeated = [pair for pair, count in counts.items() if count > 1]
     if not repeated:
         return
-    keeping_first = replace(model, bpe=replace(model.bpe, merges=tuple(counts)), origin=Origin())
+    keeping_first = replace(
+        model, algorithm=replace(model.as_bpe(), order=ByList(tuple(counts))), origin=Origin()
+    )
     text = prove(model, keeping_first).text
     pieces = [piece for piece in inspected.reference.pieces(text or "") if isinstance(piece, bytes)]
     other = Reference(keeping_first)
@@ -51,10 +53,10 @@ def _duplicate_merge(inspected: Inspected) -> Iterator[Defect]:
 @rule("dead-merge")
 def _dead_merge(inspected: Inspected) -> Iterator[Defect]:
     """This merge never fires, as other merges always come first. It is harmless, and usual in conversions."""
-    if not inspected.bpe.merges:
+    if not inspected.bpe.listed_merges:
         return
     entry = inspected.bpe.vocabulary.get
     live = {(tree.parts[0].id, tree.parts[1].id) for tree in inspected.forest.joined}
-    for pair in dict.fromkeys(inspected.bpe.merges):
+    for pair in dict.fromkeys(inspected.bpe.listed_merges):
         if (entry(pair[0]), entry(pair[1])) not in live:
             yield Defect(Level.WARNING, f"{merge_name(pair)} never fires", inspected.result_of(pair))

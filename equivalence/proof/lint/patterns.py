@@ -43,8 +43,8 @@ def _dropped_text(inspected: Inspected) -> Iterator[Defect]:
     example = visible or next((text for text, characters in lost.items() if characters), None)
     if example is not None:
         # A model that marks its words has no need of the spaces between them.
-        needs_spaces = model.bpe.byte_level and not (
-            model.bpe.continuing_prefix or model.bpe.end_of_word_suffix
+        needs_spaces = model.as_bpe().byte_level and not (
+            model.as_bpe().continuing_prefix or model.as_bpe().end_of_word_suffix
         )
         unmeant = any(step.invert for step in removing) and (visible or needs_spaces)
         yield Defect(

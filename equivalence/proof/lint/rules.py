@@ -7,13 +7,14 @@ from functools import cached_property
 from os import PathLike
 from typing import Any, NamedTuple
 
+from equivalence.analysis.forming import Forest
+from equivalence.collector import collector_paused
 from equivalence.errors import InexpressibleError, PatternError
 from equivalence.formats import inspect
 from equivalence.formats.releases import refusals
 from equivalence.model import Model
-from equivalence.proof.pieces import Pieces
+from equivalence.proof.pieces import PossiblePieces
 from equivalence.reference import Reference
-from equivalence.reference.forming import Forest, collector_paused
 
 
 class Level(StrEnum):
@@ -59,9 +60,9 @@ class Inspected:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.bpe = model.bpe
+        self.bpe = model.as_bpe()
         self.reference = Reference(model)
-        self.pieces = Pieces(model)
+        self.pieces = PossiblePieces(model)
 
     @cached_property
     def forest(self) -> Forest:
@@ -69,7 +70,7 @@ class Inspected:
 
     @cached_property
     def merge_results(self) -> set[bytes]:
-        return set(map(self.result_of, self.bpe.merges or ()))
+        return set(map(self.result_of, self.bpe.listed_merges))
 
     def result_of(self, merge: Sequence[bytes]) -> bytes:
         return merge[0] + merge[1].removeprefix(self.bpe.continuing_prefix)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
+from equivalence.analysis.forming import UNKNOWN, UTF8_BYTES
 from equivalence.formats.source import quoted
 from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.proof.changes import merge_name
 from equivalence.proof.lint.rules import Defect, Inspected, Level, rule
 from equivalence.proof.merges import stranger
-from equivalence.proof.splits import Extent
-from equivalence.reference.forming import UNKNOWN, UTF8_BYTES
+from equivalence.proof.splits import Containment
 
 
 @rule("missing-byte")
@@ -116,9 +116,9 @@ def _unreached(inspected: Inspected, entry: bytes, token_id: int) -> Defect:
     name, gives = f"{quoted(entry)} (id {token_id})", partial(_gives, inspected, token_id)
     if not pieces.can_hold(content):
         return Defect(Level.WARNING, f"{name} cannot lie in any piece either", entry, token_id)
-    whole = pieces.examples(content, Extent.WHOLE)
+    whole = pieces.examples(content, Containment.WHOLE)
     if merger.whole(entry) == token_id and any(map(gives, whole)):
-        longer = pieces.examples(content, Extent.PROPER)
+        longer = pieces.examples(content, Containment.PROPER)
         example = inspected.example(longer, lambda text: _holds(inspected, content, text) and not gives(text))
         message = f"{name} is found by whole-piece lookup, but never inside a longer piece"
         return Defect(Level.WARNING, message, entry, token_id, example)

@@ -2,8 +2,8 @@
 
 from equivalence.proof.splits.compare import SplitVerdict, compare_splits
 from equivalence.proof.splits.questions import (
+    Containment,
     Disputes,
-    Extent,
     PieceLanguage,
     disputed,
     dropped_text,
@@ -11,8 +11,8 @@ from equivalence.proof.splits.questions import (
 )
 
 __all__ = [
+    "Containment",
     "Disputes",
-    "Extent",
     "PieceLanguage",
     "SplitVerdict",
     "compare_splits",

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, product
 
+from equivalence.analysis.character_classes import character_classes
 from equivalence.errors import InexpressibleError, PatternError
 from equivalence.model import Model, Quirk
 from equivalence.model.alphabet import from_stand_ins
@@ -21,7 +22,7 @@ from equivalence.proof.splits.marked import (
 )
 from equivalence.proof.splits.steps import Plan, language_of, only_cuts, plan_of, step_name
 from equivalence.reference.added import Segment
-from equivalence.reference.split import SPELL_BYTES, Splitter, character_classes
+from equivalence.reference.split import SPELL_BYTES, Splitter
 
 # How many texts are tried where nothing can be proved.
 SEARCH_TEXTS = 4_000

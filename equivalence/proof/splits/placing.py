@@ -6,13 +6,13 @@ from functools import cache
 
 from equivalence.patterns.groups import symbol_table
 from equivalence.proof.splits.marked import START, Marked, per_byte, simplest_first
-from equivalence.proof.splits.utf8 import Part, cut_edges, parts_holding
+from equivalence.proof.splits.utf8 import CharacterSlice, cut_edges, parts_holding
 
 # The stage after bytes that stop inside a character, whose next mark has been checked already.
 _ANSWERED = -1
 
 _Position = tuple[int, int]  # a state of the language, and a stage of the question
-_Slot = tuple[Part, ...]  # what may stand at one character of the text
+_Slot = tuple[CharacterSlice, ...]  # what may stand at one character of the text
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Question:
     stages: Mapping[int, Mapping[str, int]]
     endings: Mapping[int, str]
 
-    def after(self, stage: int, label: str, part: Part) -> int | None:
+    def after(self, stage: int, label: str, part: CharacterSlice) -> int | None:
         marks = per_byte(label, part.length)
         for mark in marks[part.first : part.stop]:
             if mark not in self.stages[stage]:
@@ -68,7 +68,7 @@ class Placer:
     def _whole_slot(self, symbol: str) -> _Slot:
         # Where a label has a mark for each byte, all of the group's members are equally long.
         character = self._language.examples[ord(symbol)]
-        return (Part(character, 0, len(character.encode()), len(character.encode())),)
+        return (CharacterSlice(character, 0, len(character.encode()), len(character.encode())),)
 
     def _partial_slot(self, fragment: bytes, to_the_end: bool) -> _Slot:
         return parts_holding(fragment, self._table, to_the_end=to_the_end)

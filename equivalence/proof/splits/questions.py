@@ -23,7 +23,7 @@ from equivalence.proof.splits.placing import Placer, Question
 from equivalence.proof.splits.steps import language_of, plan_of
 
 
-class Extent(Enum):
+class Containment(Enum):
     """How a piece holds some bytes."""
 
     ANYWHERE = auto()
@@ -33,9 +33,11 @@ class Extent(Enum):
 
 _KEPT = START + JOIN + FIRST_ONLY + SECOND_ONLY
 _HOLDING = {
-    Extent.ANYWHERE: Question({0: {START: 1, JOIN: 1}, 1: {JOIN: 1}}, {1: _KEPT + DROP}),
-    Extent.WHOLE: Question({0: {START: 1}, 1: {JOIN: 1}}, {1: START + DROP}),
-    Extent.PROPER: Question({0: {START: 1, JOIN: 2}, 1: {JOIN: 1}, 2: {JOIN: 2}}, {1: JOIN, 2: _KEPT + DROP}),
+    Containment.ANYWHERE: Question({0: {START: 1, JOIN: 1}, 1: {JOIN: 1}}, {1: _KEPT + DROP}),
+    Containment.WHOLE: Question({0: {START: 1}, 1: {JOIN: 1}}, {1: START + DROP}),
+    Containment.PROPER: Question(
+        {0: {START: 1, JOIN: 2}, 1: {JOIN: 1}, 2: {JOIN: 2}}, {1: JOIN, 2: _KEPT + DROP}
+    ),
 }
 # Stage 2 has crossed boundaries of the first split alone, and stage 3 of the second.
 _SPANNING = Question(
@@ -55,7 +57,7 @@ class PieceLanguage:
     def __init__(self, language: Marked) -> None:
         self._placers = {extent: Placer(language, question) for extent, question in _HOLDING.items()}
 
-    def holding(self, content: bytes, extent: Extent = Extent.ANYWHERE) -> Iterator[str]:
+    def holding(self, content: bytes, extent: Containment = Containment.ANYWHERE) -> Iterator[str]:
         """Texts with a piece that holds `content`, the shortest first. If there is none, no piece can."""
         return self._placers[extent].texts(content)
 

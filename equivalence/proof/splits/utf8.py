@@ -18,7 +18,7 @@ _LEADS = {2: 0xC0, 3: 0xE0, 4: 0xF0}
 _CONTINUATION = re.compile(rb"[\x80-\xbf]*")
 
 
-class Part(NamedTuple):
+class CharacterSlice(NamedTuple):
     """Bytes `first` to `stop` of a character that is `length` bytes long."""
 
     character: str
@@ -67,9 +67,9 @@ def cut_edges(content: bytes) -> tuple[bytes, str, bytes] | None:
         )
 
 
-def parts_holding(fragment: bytes, table: str, *, to_the_end: bool) -> tuple[Part, ...]:
+def parts_holding(fragment: bytes, table: str, *, to_the_end: bool) -> tuple[CharacterSlice, ...]:
     """Where in a character `fragment` can lie: one example for each group, encoded length and offset."""
-    parts: dict[tuple[str, int, int], Part] = {}
+    parts: dict[tuple[str, int, int], CharacterSlice] = {}
     for length, start, stop in _LENGTHS:
         last = length - len(fragment)
         for first in range(last + 1):
@@ -82,7 +82,9 @@ def parts_holding(fragment: bytes, table: str, *, to_the_end: bool) -> tuple[Par
             for codes in _codes_with(value, width, 6 * (last - first), start, stop):
                 symbols = table[codes.start : codes.stop : codes.step]
                 for symbol in sorted(set(symbols)):
-                    part = Part(chr(codes[symbols.index(symbol)]), first, first + len(fragment), length)
+                    part = CharacterSlice(
+                        chr(codes[symbols.index(symbol)]), first, first + len(fragment), length
+                    )
                     parts.setdefault((symbol, length, first), part)
     return tuple(parts.values())
 

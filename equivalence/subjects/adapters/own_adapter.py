@@ -62,7 +62,7 @@ class FastTokenizer(_OwnTokenizer):
 
 
 def load(request: dict[str, Any]) -> LoadedTokenizer:
-    model = dataclasses.replace(_unpickled(request["pipeline"]), bpe=_unpickled(request["bpe"]))
+    model = dataclasses.replace(_unpickled(request["pipeline"]), algorithm=_unpickled(request["bpe"]))
     engine = FastTokenizer(model) if sys.argv[2] == "fast" else ReferenceTokenizer(model)
     # Tables are built and code is compiled on first use, which must not be taken for a hang.
     engine.encode_each(["Warm up 1 \u4e2d", "a" * 1000], False, False)

@@ -3,10 +3,10 @@ from random import Random
 
 import pytest
 
+from equivalence.analysis.forming import Forest, first_crossing, forming_merges
 from equivalence.errors import InexpressibleError
-from equivalence.model import Bpe
-from equivalence.reference.forming import Forest, first_crossing, forming_merges
-from equivalence.reference.merge import merger_of
+from equivalence.model import Bpe, ByList
+from equivalence.reference.merge_heap import merger_of
 from tests.proof.small_models import listed, random_bpe, ranked, texts
 
 
@@ -20,14 +20,14 @@ def test_ranks_give_each_entry_the_parts_that_merging_leaves():
 
 def test_an_id_that_endless_runs_merge_into_is_refused():
     with pytest.raises(InexpressibleError, match="id 0"):
-        Forest(Bpe({b"a": 0, b"aa": 0}, ((b"a", b"a"),)))
+        Forest(Bpe({b"a": 0, b"aa": 0}, ByList(((b"a", b"a"),))))
 
 
 def test_trees_and_crossings_are_those_of_the_reference():
     for seed in range(60):
         bpe = random_bpe(Random(seed))
         trees, merger = Forest(bpe).trees, merger_of(bpe)
-        reduced = merger_of(Bpe(bpe.vocabulary, tuple(forming_merges(bpe))))
+        reduced = merger_of(Bpe(bpe.vocabulary, ByList(tuple(forming_merges(bpe)))))
         for text in texts("abc", 5)[1:]:
             ids = merger.merge(text.encode(), lookup=False)
             assert reduced.merge(text.encode()) == ids

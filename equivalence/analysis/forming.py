@@ -8,18 +8,17 @@ A tree is named by its *spelling*, the symbols that it starts from, and not by i
 "a" or five characters. A spelling has a character for each byte of text, and marks for the rest.
 """
 
-import gc
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from operator import attrgetter
 
+from equivalence.collector import collector_paused
 from equivalence.errors import InexpressibleError
-from equivalence.model import Bpe
-from equivalence.reference.merge import merger_of
+from equivalence.model import Bpe, ByRank
+from equivalence.reference.merge_heap import merger_of
 
 CONTINUES, ENDS, UNKNOWN = "\u0100\u0101\u0102"
 # The token <0xHH> is spelled as the character this far above HH.
@@ -93,7 +92,7 @@ class Forest:
         self.symbols = dict(self._symbols())
         self.trees = {spelling: Tree(spelling, token_id) for spelling, token_id in self.symbols.items()}
         # Shortest first, so that every merge that could cross between two parts is known by then.
-        if bpe.merges is None:
+        if isinstance(bpe.order, ByRank):
             self._grow_by_rank()
         elif twin and self._lists_merges_of(twin):
             self.trees = twin.trees
@@ -123,7 +122,7 @@ class Forest:
     @property
     def drops_symbols(self) -> bool:
         """Whether two symbols can be neighbours although their text is not."""
-        keeps_a_place = self.bpe.merges is None and self.bpe.byte_level
+        keeps_a_place = isinstance(self.bpe.order, ByRank) and self.bpe.byte_level
         return bool(self.uncovered) and UNKNOWN not in self.trees and not keeps_a_place
 
     def joins_whole(self, piece: bytes) -> int | None:
@@ -161,7 +160,7 @@ class Forest:
         if bpe.unknown_token is not None and bpe.unknown_token in entries:
             if self.uncovered:
                 yield UNKNOWN, entries[bpe.unknown_token]
-        elif bpe.merges is None and bpe.byte_level:
+        elif isinstance(bpe.order, ByRank) and bpe.byte_level:
             yield from ((chr(byte), ~byte) for byte in range(256) if bytes([byte]) not in entries)
 
     def _lists_merges_of(self, twin: "Forest") -> bool:
@@ -228,18 +227,6 @@ class Forest:
                 possible = not self.has_affixes or self.may_follow(left.spelling, right.spelling)
                 if possible and not first_crossing(left, right):
                     offer(self._join(left, right, *listed[left.id, right.id]))
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Trees hold no cycles, and looking for some among a vocabulary's worth doubles the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def forming_merges(bpe: Bpe) -> list[tuple[bytes, bytes]]:

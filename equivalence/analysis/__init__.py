@@ -1,0 +1,4 @@
+"""Facts that follow from a model's definition, for the proofs, the conversions and the input generators.
+
+`forming` finds the tokens that BPE can form. `character_classes` finds the characters that a split tests for.
+"""

@@ -1,0 +1,11 @@
+"""The algorithms that turn a piece of text into tokens.
+
+Each is a frozen record that is compared by identity. It has a `vocabulary`, which gives each token's id, and
+`tokens`, which gives each id's token.
+"""
+
+from typing import TypeAlias
+
+from equivalence.model.bpe import Bpe
+
+Algorithm: TypeAlias = Bpe

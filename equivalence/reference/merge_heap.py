@@ -1,0 +1,118 @@
+"""The rules of `merge`, made quick: a heap finds the next pair, and the ids of short pieces are remembered.
+
+Nothing here adds a rule. The tests compare it with `PlainMerger` on random vocabularies of every kind.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from heapq import heapify, heappop, heappush
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from equivalence.model import Bpe
+from equivalence.reference.merge import BYTES, Joined, PlainMerger
+
+_REMEMBERED_PIECES = 1 << 17
+_REMEMBERED_BYTES = 64
+
+
+class Merge(NamedTuple):
+    """One join: `left` and `right`, which start `byte_start` bytes into the piece, become one token."""
+
+    rank: int
+    left: bytes
+    right: bytes
+    byte_start: int
+
+
+class Merger(PlainMerger):
+    """Merges a piece of n symbols in time n log n."""
+
+    def __init__(self, bpe: Bpe) -> None:
+        super().__init__(bpe)
+        self._memory: dict[bytes, tuple[int, ...]] = {}
+
+    def remembered(self, piece: bytes) -> tuple[int, ...]:
+        """`merge`, memoised for short pieces."""
+        ids = self._memory.get(piece)
+        if ids is None:
+            ids = tuple(self.merge(piece))
+            if len(self._memory) >= _REMEMBERED_PIECES:
+                self._memory.clear()
+            if len(piece) <= _REMEMBERED_BYTES:
+                self._memory[piece] = ids
+        return ids
+
+    def join_all(self, ids: list[int]) -> list[int]:
+        slots: list[int | None] = list(ids)
+        for _ in _joins(slots, self.join):
+            pass
+        return [token_id for token_id in slots if token_id is not None]
+
+    def symbols(self, piece: bytes) -> list[int]:
+        return list(map(self._byte_ids.__getitem__, piece)) if self._byte_ids else super().symbols(piece)
+
+    def trace(self, piece: bytes) -> list[Merge]:
+        """The joins that `merge` makes, in order."""
+        if self.whole(piece) is not None:
+            return []
+        symbols = list(self._placed_symbols(piece))
+        return [
+            Merge(rank, self.token(left), self.token(right), symbols[at][1])
+            for rank, at, left, right in _joins([token_id for token_id, _ in symbols], self.join)
+        ]
+
+    @cached_property
+    def _byte_ids(self) -> list[int] | None:
+        """The id of each byte, in the usual case that nothing else decides a symbol."""
+        bpe = self._bpe
+        plain = bpe.byte_level and not bpe.continuing_prefix and not bpe.end_of_word_suffix
+        if plain and all(byte in bpe.vocabulary for byte in BYTES):
+            return [bpe.vocabulary[byte] for byte in BYTES]
+        return None
+
+
+def _joins(
+    ids: list[int | None], join: Callable[[int, int], Joined | None]
+) -> Iterator[tuple[int, int, int, int]]:
+    """Rule 4, in place: a joined token takes its left part's slot, and its right part's slot becomes None.
+
+    Yields the rank, the slot and the two ids of each join. Scanning for the best pair would take quadratic
+    time, so the pairs wait in a heap, as `rank * size + slot`. A pair that has changed since is skipped.
+    """
+    size = len(ids)
+    following = list(range(1, size + 1))
+    preceding = list(range(-1, size))
+    tokens: list[int] = ids  # type: ignore[assignment]  # no link leads to an emptied slot
+    pairs = [*map(join, tokens, tokens[1:]), None]
+    heap = [pair[0] * size + slot for slot, pair in enumerate(pairs) if pair]
+    heapify(heap)
+    while heap:
+        rank, slot = divmod(heappop(heap), size)
+        pair = pairs[slot]
+        if pair is None or pair[0] != rank:
+            continue
+        right = following[slot]
+        yield rank, slot, tokens[slot], tokens[right]
+        ids[slot], ids[right] = pair[1], None
+        pairs[slot] = pairs[right] = None
+        following[slot] = following[right]
+        preceding[following[slot]] = slot
+        for left in (preceding[slot], slot):
+            if left >= 0 and following[left] < size:
+                pair = pairs[left] = join(tokens[left], tokens[following[left]])
+                if pair:
+                    heappush(heap, pair[0] * size + left)
+
+
+_MERGERS: WeakKeyDictionary[Bpe, Merger] = WeakKeyDictionary()
+
+
+def merger_of(bpe: Bpe) -> Merger:
+    """The one merger of a vocabulary, whose tables every variant of a model shares."""
+    merger = _MERGERS.get(bpe)
+    if merger is None:
+        # The merger gets a copy of the record. If it held the key itself, neither would ever be freed.
+        merger = _MERGERS[bpe] = Merger(replace(bpe))
+    return merger
