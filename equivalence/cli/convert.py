@@ -23,10 +23,10 @@ def command(model: str, out: Path, **supplement: Any) -> None:
 
     Nothing is written unless the result gives the same ids for every text.
     """
-    from equivalence.formats.registry import format_to_write
+    from equivalence.formats.registry import writer_for
     from equivalence.formats.saving import serialize
 
-    format_to_write(out)  # Before a download is paid for.
+    writer_for(out)  # Before a download is paid for.
     loaded = load_noting(model, supplement)
     files, options = serialize(loaded, out)
     is_folder = os.path.isdir(model)  # noqa: PTH112 (Path's raises for a name that is too long)

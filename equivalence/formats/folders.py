@@ -153,9 +153,17 @@ def _other_files(folder: Folder, main: Path, model: Model, side: SideFiles) -> I
     for name in dict.fromkeys(names):
         try:
             if path := folder.find(name):
-                yield name, f"SHA-256 {file_sha256(path)}"
+                yield name, f"SHA-256 {_sha256(path)}"
         except EquivalenceError:  # The model does not need this file; only `prove` does.
             yield name, UNREAD
+
+
+def _sha256(path: Path) -> str:
+    """The hash of a file, or of the part that holds the tokenizer if its format has such a part."""
+    known = format_named(path)
+    if known and known.tokenizer_part:
+        return hashlib.sha256(known.tokenizer_part(Source.open(path, str(path)))).hexdigest()
+    return file_sha256(path)
 
 
 def _pair_agrees(folder: Folder, model: Model) -> bool:

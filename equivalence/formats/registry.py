@@ -1,33 +1,50 @@
 """The file formats. A new one is a module beside this file and a row in `FORMATS`."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from equivalence.errors import InexpressibleError, suggestion
 from equivalence.formats import bpe_cpp, rank_files, tiktoken_text, tokenizer_json, ttkb, vocab_merges
+from equivalence.formats.forms import RANK_FILE, TOKENIZER_JSON, Form
 from equivalence.formats.merge_modes import as_ranks
 from equivalence.formats.source import Source, Supplement
 from equivalence.formats.supplements import special_tokens_of, supplement_of
 from equivalence.formats.tokenizer_json.reader import read_source
 from equivalence.model import Model
 
-# The content of each file, and what the files have no place for.
+# What a writer returns: the content of each file, and the options that the files need when they are loaded.
 Written = tuple[Mapping[Path, bytes], Supplement]
 
 
 @dataclass(frozen=True)
 class Format:
+    """How to recognise, read and write one kind of model file.
+
+    A file is recognised by the first of these that any format matches: `claims`, `file_names`, `extensions`,
+    `signature`. Names and extensions are given in lower case, and match in any case.
+    """
+
     name: str
-    # A whole file name, or an extension.
-    endings: tuple[str, ...]
     read: Callable[[Source, Supplement], Model]
-    write: Callable[[Model, Path], Written]
-    # How the content starts, for a file whose name says nothing, such as Llama 3's `tokenizer.model`.
+    # None for a format that is only read.
+    write: Callable[[Model, Path], Written] | None = None
+    # Whether a file is of this format, whatever its name says. Every file is put to it, however large, so it
+    # should look at `Source.start` first.
+    claims: Callable[[Source], bool] | None = None
+    file_names: tuple[str, ...] = ()
+    extensions: tuple[str, ...] = ()
+    # A regex for the start of a file whose name says nothing, such as Llama 3's `tokenizer.model`.
     signature: bytes | None = None
+    # Whether `--pattern` and `--special-token` apply to it.
     takes_pattern: bool = False
     takes_special_tokens: bool = True
+    # How a subject is given a model in this format, if it can be.
+    form: Form | None = None
+    # For files that hold much besides the tokenizer: reads the part that holds it. Only that part is hashed.
+    tokenizer_part: Callable[[Source], bytes] | None = None
 
 
 def _write_ranks(serialize: Callable[[Mapping[bytes, int]], bytes]) -> Callable[[Model, Path], Written]:
@@ -50,57 +67,91 @@ def _write_bpe(model: Model, path: Path) -> Written:
     return {path: bpe_cpp.serialize(model)}, supplement
 
 
-_PAIR = Format("vocab.json", ("vocab.json", "merges.txt"), vocab_merges.read, _write_pair, takes_pattern=True)
+def _pair_named_like(source: Source) -> tuple[Path, Path] | None:
+    return vocab_merges.paths_of(source.path) if source.path else None
+
+
+def _is_misnamed_tokenizer_json(source: Source) -> bool:
+    """Whether a file that is named like a vocab.json is really a tokenizer.json."""
+    return bool(_pair_named_like(source) and re.search(rb'"model"\s*:\s*\{', source.content))
+
+
+def _is_of_pair(source: Source) -> bool:
+    """Whether this is a vocab.json, or the merges that go with one that exists."""
+    pair = _pair_named_like(source)
+    return bool(pair and pair[0].exists()) and not _is_misnamed_tokenizer_json(source)
+
+
 FORMATS = (
-    _PAIR,
     Format(
-        "tokenizer.json",
-        (".json",),
-        lambda source, _: read_source(source),
-        lambda model, path: ({path: tokenizer_json.write_exactly(model)}, Supplement()),
-        rb"\s*\{",
-        takes_special_tokens=False,
+        "vocab.json",
+        vocab_merges.read,
+        _write_pair,
+        claims=_is_of_pair,
+        file_names=("vocab.json", "merges.txt"),
+        takes_pattern=True,
     ),
     Format(
-        "ttkb", (".ttkb",), rank_files.read_binary, _write_ranks(ttkb.serialize), ttkb.MAGIC + b"\x01\0", True
+        "tokenizer.json",
+        lambda source, _: read_source(source),
+        lambda model, path: ({path: tokenizer_json.write_exactly(model)}, Supplement()),
+        claims=_is_misnamed_tokenizer_json,
+        extensions=(".json",),
+        signature=rb"\s*\{",
+        takes_special_tokens=False,
+        form=TOKENIZER_JSON,
+    ),
+    Format(
+        "ttkb",
+        rank_files.read_binary,
+        _write_ranks(ttkb.serialize),
+        extensions=(".ttkb",),
+        signature=ttkb.MAGIC + b"\x01\0",
+        takes_pattern=True,
     ),
     Format(
         "tiktoken",
-        (".tiktoken",),
         rank_files.read_text,
         _write_ranks(tiktoken_text.serialize),
-        rb"\s*[A-Za-z0-9+/=]+ \d+\s",
-        True,
+        extensions=(".tiktoken",),
+        signature=rb"\s*[A-Za-z0-9+/=]+ \d+\s",
+        takes_pattern=True,
+        form=RANK_FILE,
     ),
-    Format("bpe", (".bpe",), bpe_cpp.read, _write_bpe),
+    Format("bpe", bpe_cpp.read, _write_bpe, extensions=(".bpe",)),
 )
-ENDINGS = [ending for known in FORMATS for ending in known.endings]
 
 
 def format_named(path: Path) -> Format | None:
-    names = {path.name.lower(), path.suffix.lower()}
-    return next((known for known in FORMATS if names.intersection(known.endings)), None)
+    """The format that a file's whole name stands for, or failing that its extension."""
+    by_name = (known for known in FORMATS if path.name.lower() in known.file_names)
+    by_extension = (known for known in FORMATS if path.suffix.lower() in known.extensions)
+    return next(chain(by_name, by_extension), None)
 
 
-def format_to_write(path: Path) -> Format:
-    if found := format_named(path):
-        return found
-    raise InexpressibleError(
-        f"{path} names no format.{suggestion(path.suffix, ENDINGS)} Give a file named like one of "
-        f"{', '.join(ENDINGS)}."
-    )
+def writer_for(path: Path) -> Callable[[Model, Path], Written]:
+    """The writer of the format that `path` names. Raises InexpressibleError if there is none."""
+    found = format_named(path)
+    if found and found.write:
+        return found.write
+    endings = _endings(known for known in FORMATS if known.write)
+    if found:
+        cause = f"the {found.name} format, which can be read but not written."
+    else:
+        cause = f"no format.{suggestion(path.suffix, endings)}"
+    raise InexpressibleError(f"{path} names {cause} Give a file named like one of {', '.join(endings)}.")
 
 
 def format_to_read(source: Source, path: Path) -> Format:
-    if (pair := vocab_merges.paths_of(path)) and not re.search(rb'"model"\s*:\s*\{', source.content):
-        if path == pair[0] or pair[0].exists():
-            return _PAIR
-    elif pair:
-        path = path.with_name("tokenizer.json")
-    if found := format_named(path):
+    """The format of the file at `path`. Raises ModelError if it has none."""
+    claiming = (known for known in FORMATS if known.claims and known.claims(source))
+    signed = (known for known in FORMATS if known.signature and re.match(known.signature, source.start))
+    if found := next(claiming, None) or format_named(path) or next(signed, None):
         return found
-    for known in FORMATS:
-        if known.signature and re.match(known.signature, source.body):
-            return known
     hint = " A SentencePiece model is not read: give its tokenizer.json." if path.suffix == ".model" else ""
-    raise source.error(f"neither its name nor its content is that of a format ({', '.join(ENDINGS)}).{hint}")
+    endings = ", ".join(_endings(FORMATS))
+    raise source.error(f"neither its name nor its content is that of a format ({endings}).{hint}")
+
+
+def _endings(formats: Iterable[Format]) -> list[str]:
+    return [ending for known in formats for ending in (*known.file_names, *known.extensions)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from equivalence.errors import InexpressibleError
 from equivalence.files import write_atomically
-from equivalence.formats.registry import format_to_write
+from equivalence.formats.registry import writer_for
 from equivalence.formats.supplements import options_for
 from equivalence.model import Model
 
@@ -24,11 +24,11 @@ def save(model: Model, path: str | os.PathLike[str]) -> list[str]:
 
 def serialize(model: Model, path: Path) -> tuple[Mapping[Path, bytes], list[str]]:
     """The content of each file that `save` writes, and the options that it returns."""
-    target = format_to_write(path)
+    write = writer_for(path)
     try:
         if model.split_only:
             raise InexpressibleError("it is a split alone, with no vocabulary")
-        files, supplement = target.write(model, path)
+        files, supplement = write(model, path)
     except InexpressibleError as error:
         cause = str(error).removesuffix(".")
         raise InexpressibleError(f"Cannot write {model.name} as {path.name}: {cause}.") from None

@@ -1,14 +1,16 @@
-"""A model file on its way in: its bytes, the limits on it, and how a reader says what is wrong with it."""
+"""A model file that is being read: its bytes, the limits on its size, and the errors about it."""
 
 import codecs
 import hashlib
+import io
 import re
 import reprlib
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 
@@ -16,13 +18,15 @@ from equivalence.errors import ModelError
 from equivalence.model import Origin, Pattern
 
 MAX_FILE_BYTES = 128 << 20
+HEAD_BYTES = 2 << 16  # Enough for the first line of a rank file, whatever its token.
 MAX_ENTRIES = 1 << 21
 MAX_TOKEN_BYTES = 1 << 16
 MAX_ID = (1 << 32) - 2  # Both engines keep 2^32 - 1 for "none".
 MAX_JSON_VALUES = 4 * MAX_ENTRIES
 
 _STRING_OR_NON_FINITE = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity', re.DOTALL)
-_IMPOSTORS = {
+# How files start that are often given by mistake, and what to tell the user.
+_NOT_MODELS = {
     rb"\s*\Z": "it is empty. Download or write it again",
     rb"(?i)\s*<(!doctype|html|\?xml)": "it is a web page, not a model. Download the raw file instead",
     rb"version https://git-lfs": "it is a Git LFS pointer, not the file itself. Run `git lfs pull`",
@@ -50,35 +54,71 @@ class Supplement:
 
 @dataclass(frozen=True)
 class Source:
+    """A file's name and bytes. `Source(name, content)` holds bytes that are in memory already.
+
+    `Source.open` reads only the start of a file. A reader then takes the whole of it from `content`, up to
+    MAX_FILE_BYTES, or reads just the parts that it needs from `stream`, whatever the file's size.
+    """
+
     name: str
-    content: bytes = field(repr=False)
+    # The bytes read so far: all of them if `complete`, and otherwise the first HEAD_BYTES.
+    head: bytes = field(repr=False)
     path: Path | None = None
     # A list here collects defects; None makes the first one an error.
     defects: list[Damage] | None = None
+    complete: bool = True
 
     @classmethod
     def open(cls, path: Path, name: str, defects: list[Damage] | None = None) -> "Source":
-        try:
-            with path.open("rb") as file:
-                content = file.read(min(path.stat().st_size or MAX_FILE_BYTES, MAX_FILE_BYTES) + 1)
-        except OSError as error:
-            raise ModelError(f"Cannot read {name}: {error.strerror}.") from error
-        source = cls(name, content, path.absolute(), defects)
-        if len(content) > MAX_FILE_BYTES:
-            raise source.error(f"it is over the limit of {MAX_FILE_BYTES >> 20} MiB")
-        body = source.body
-        for signature, cause in _IMPOSTORS.items():
-            if re.match(signature, body):
+        """Reads the start of a file. Raises ModelError if it is empty, a web page, an archive or the like."""
+        source = cls(name, b"", path.absolute(), defects, complete=False)
+        if path.is_file():
+            with source.stream() as file:
+                source = replace(source, head=file.read(HEAD_BYTES), complete=not file.read(1))
+        if not source.start.strip():  # A pipe can be read only once, and white space says nothing.
+            source = replace(source, head=source.content, complete=True)
+        for signature, cause in _NOT_MODELS.items():
+            if re.match(signature, source.start):
                 raise source.error(cause)
         return source
 
+    @contextmanager
+    def stream(self) -> Iterator[BinaryIO]:
+        """The file, open at its start and seekable. A failure to read it becomes a ModelError."""
+        try:
+            with io.BytesIO(self.head) if self.complete or not self.path else self.path.open("rb") as file:
+                if file.seekable():
+                    file.seek(0)  # On macOS, /dev/stdin opens where it was last read.
+                yield file
+        except OSError as error:
+            raise ModelError(f"Cannot read {self.name}: {error.strerror}.") from error
+
+    @cached_property
+    def content(self) -> bytes:
+        """The whole file. Raises ModelError if it is over MAX_FILE_BYTES."""
+        content = self.head
+        if self.path and not self.complete:
+            with self.stream() as file:
+                # A pipe has the size 0.
+                content = file.read(min(self.path.stat().st_size or MAX_FILE_BYTES, MAX_FILE_BYTES) + 1)
+        if self.path and len(content) > MAX_FILE_BYTES:
+            raise self.error(f"it is over the limit of {MAX_FILE_BYTES >> 20} MiB")
+        return content
+
+    @property
+    def start(self) -> bytes:
+        """`head` without any byte order mark."""
+        return self.head.removeprefix(codecs.BOM_UTF8)
+
     @property
     def body(self) -> bytes:
-        """The content after any byte order mark."""
+        """`content` without any byte order mark."""
         return self.content.removeprefix(codecs.BOM_UTF8)
 
-    def origin(self, format_name: str, notes: tuple[str, ...] = ()) -> Origin:
-        return Origin(self.path, format_name, hashlib.sha256(self.content).hexdigest(), notes=notes)
+    def origin(self, format_name: str, notes: tuple[str, ...] = (), *, part: bytes | None = None) -> Origin:
+        """The origin of a model read from this file. Its hash is that of `part`, or else of the whole file."""
+        hashed = self.content if part is None else part
+        return Origin(self.path, format_name, hashlib.sha256(hashed).hexdigest(), notes=notes)
 
     def error(self, cause: str, place: str = "") -> ModelError:
         end = "" if cause.endswith((".", "?")) else "."
