@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = ["EquivalenceError", "FastEncoder", "Model", "Reference", "check", "load", "prove"]
 
-# Imported on first use: `--help` and the pytest plugin must not pay for numba.
+# The module of each public name. It is imported on first use, so that `--help` and pytest do not load numba.
 _HOMES = {
     "EquivalenceError": "errors",
     "FastEncoder": "fast",

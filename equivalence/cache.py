@@ -26,7 +26,7 @@ _trimmed: set[Path] = set()
 
 
 def cache_dir(name: str) -> Path:
-    """The absolute path of the folder `name` in the cache, which is created if need be."""
+    """Returns the absolute path of the folder `name` in the cache, creating it if need be."""
     from platformdirs import user_cache_path
 
     root = os.environ.get("EQUIVALENCE_CACHE_DIR") or user_cache_path("equivalence")
@@ -41,7 +41,7 @@ def cache_dir(name: str) -> Path:
 class Entry:
     """One file in a folder of the cache.
 
-    Its content must depend on nothing but `key` and the code of `modules`, with what they import.
+    Its content must depend only on `key` and on the code of `modules`, including what they import.
     """
 
     def __init__(self, folder: str, suffix: str, key: bytes, *modules: str) -> None:
@@ -51,16 +51,19 @@ class Entry:
         self._checksum_path = self._path.with_suffix(".sha256")
 
     def content(self, build: Callable[[], bytes]) -> bytes:
-        """The stored content, or else what `build` returns. If that cannot be stored, it is still returned."""
+        """Returns the stored content, or else calls `build` and stores the result if the disk allows."""
         return self._obtain(build, self.keep)
 
     def file(self, build: Callable[[], bytes]) -> Path:
-        """The path of a file that holds the content. Raises EquivalenceError if it cannot be written."""
+        """Returns the path of a file with the content, calling `build` if need be.
+
+        Raises EquivalenceError if the file cannot be written.
+        """
         self._obtain(build, self._write)
         return self._path
 
     def read(self) -> bytes | None:
-        """The stored content. None if it is missing or damaged."""
+        """Returns the stored content, or None if it is missing or damaged."""
         with suppress(OSError):
             if self._path.is_file() and self._checksum_path.is_file():
                 content = self._path.read_bytes()
@@ -90,7 +93,10 @@ class Entry:
         return content
 
     def _checksum(self, content: bytes) -> bytes:
-        """Names the entry too, so that another entry's pair of files cannot pass for this one."""
+        """Returns the line for the checksum file.
+
+        It includes the entry's name, so another entry's files cannot match.
+        """
         return f"{hashlib.sha256(content).hexdigest()}  {self._path.name}\n".encode()
 
     def _write(self, content: bytes) -> None:
@@ -105,19 +111,19 @@ class Entry:
 
 
 def remove(path: Path) -> None:
-    """Removes whatever has this name, if it can: a file, a link or a folder."""
+    """Removes a file, a link or a folder, and ignores any failure."""
     shutil.rmtree(path, ignore_errors=True)
     with suppress(OSError):
         path.unlink()
 
 
 def entries_in(folder: Path) -> list[Path]:
-    """The files that are named like entries. The folder may be one that also holds the user's own files."""
+    """Returns the files that are named like cache entries. The folder may also hold the user's own files."""
     return list(folder.glob("[0-9a-f]" * _NAME_DIGITS + ".*"))
 
 
 def _trim(folder: Path) -> None:
-    """Removes the entries that were used longest ago while the folder is over its size. Runs once in a process."""
+    """Removes the least recently used entries until the folder is within its size. Runs once per process and folder."""
     if folder in _trimmed:
         return
     _trimmed.add(folder)

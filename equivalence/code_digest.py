@@ -1,4 +1,4 @@
-"""Hashes of code, so that what one version has computed is never taken for another version's result.
+"""Hashes code for cache keys, so that one version never uses a result that another version computed.
 
 What a module depends on is read from its source, so there is no list to keep up to date:
 
@@ -24,26 +24,27 @@ from equivalence.files import SHIPPED, file_sha256
 
 _PACKAGE = Path(__file__).parent
 _STARTED = time.time()
-# Parsing every module would take longer than reading most cache entries does.
+# Imports are found with a regex, because parsing every module would take longer than most cache reads.
 _IMPORT = re.compile(r"^[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*|.*)", re.MULTILINE)
 _SHIPPED_PATH = re.compile(r'SHIPPED((?:\s*/\s*"[^"]+")+)')
 
 
 @cache
 def code_digest(module: str) -> str:
-    """The hash of an imported module and of everything that it depends on."""
+    """Returns the hash of an imported module and of everything that it depends on."""
     sources, libraries = dependencies(module)
     data = {file for source in sources for file in _data_of(source)}
     versions = [sys.version, *(f"{name} {_version(name)}" for name in sorted(libraries))]
     if any(_STARTED < source.stat().st_mtime < time.time() for source in sources):
-        # The code on disk may not be the code that is running, so no other process may use these results.
+        # A file has changed since this process started, so its hash may not describe the running code.
+        # A random value keeps other processes from using these results.
         versions.append(uuid.uuid4().hex)
     return _digest([*versions, *sorted(map(_file_digest, sources | data))])
 
 
 @cache
 def package_digest() -> str:
-    """The hash of all the code and data of this package, the same wherever it is installed.
+    """Returns the hash of this package's code and data, which is the same wherever it is installed.
 
     The shipped data is left out, because it lies inside the package only in a wheel.
     """
@@ -51,7 +52,7 @@ def package_digest() -> str:
 
 
 def dependencies(module: str) -> tuple[set[Path], set[str]]:
-    """The source files that an imported module depends on, with its own, and the names of the libraries."""
+    """Returns the source files that an imported module depends on, its own included, and the libraries' names."""
     waiting, sources, libraries = [Path(str(sys.modules[module].__file__))], set(), set()
     while waiting:
         if (source := waiting.pop()) not in sources:
@@ -64,14 +65,14 @@ def dependencies(module: str) -> tuple[set[Path], set[str]]:
 
 @cache
 def _imports_of(source: Path) -> tuple[list[Path], set[str]]:
-    """The files of this package, and the libraries, that one file imports."""
+    """Returns the files of this package, and the libraries, that one file imports."""
     names = set()
     for origin, listed in _IMPORT.findall(_text(source)):
         members = re.findall(r"(?:^|[(,])\s*([\w.]+)", re.sub("#.*", "", listed))
         if origin.startswith("."):
             origin = resolve_name(origin, ".".join(source.parent.relative_to(_PACKAGE.parent).parts))
         imported = {f"{origin}.{member}" if origin else member for member in members}
-        # The top package names every public function. Importing a subpackage from it uses none of them.
+        # The top package refers to the whole API, which importing only a subpackage from it does not use.
         if origin and not (origin == _PACKAGE.name and all(map(_source_of, imported))):
             imported.add(origin)
         names |= imported
@@ -81,7 +82,7 @@ def _imports_of(source: Path) -> tuple[list[Path], set[str]]:
 
 @cache
 def _source_of(name: str) -> Path | None:
-    """The file of a module of this package. None for a library, or for a name that a module defines."""
+    """Returns the file of a module of this package. None for a library, or for a name that a module defines."""
     top, *parts = name.split(".")
     if top != _PACKAGE.name:
         return None
@@ -112,7 +113,7 @@ def _files_in(path: Path, without: Path | None = None) -> Iterator[Path]:
 
 @cache
 def _version(library: str) -> str:
-    """Empty for a library that is not installed."""
+    """Returns a library's version, or an empty string if it is not installed."""
     with suppress(metadata.PackageNotFoundError):
         return metadata.version(library)
     # Its distribution has another name. Finding out which is slow.

@@ -11,7 +11,7 @@ class EquivalenceError(Exception):
 
 
 class ModelError(EquivalenceError):
-    """A model cannot be found, is damaged, or uses something that has no exact meaning here."""
+    """A model cannot be found, is damaged, or uses something that cannot be reproduced exactly."""
 
 
 class PatternError(ModelError):
@@ -48,12 +48,16 @@ def full_disk_as_error() -> Iterator[None]:
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to a message: `" Did you mean 'cl100k_base'?"`, or nothing."""
+    """Returns a sentence to append to a message, such as `" Did you mean 'cl100k_base'?"`.
+
+    Empty if nothing is close.
+    """
     close = get_close_matches(word.lower(), list(choices), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
 
 
 def refuse_unknown_keys(table: Iterable[str], keys: Sequence[str]) -> None:
+    """Raises EquivalenceError, with a suggestion, if `table` has a key that is not in `keys`."""
     for key in table:
         if key not in keys:
             advice = suggestion(key, keys) or f" The keys here are: {', '.join(keys)}."

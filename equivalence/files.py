@@ -1,4 +1,4 @@
-"""Where shipped data lives, and how files are written without losing anything."""
+"""Locates the shipped data, and writes files without losing anything."""
 
 import hashlib
 import os
@@ -21,7 +21,7 @@ SHIPPED = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Writes a file so that readers, and a run that is interrupted, see the old one or the new one in full.
+    """Writes a file so that a reader, even after an interrupted run, sees either the old or the new one in full.
 
     A symbolic link stays, and its target is replaced. A replaced file keeps its permissions.
     """
@@ -64,12 +64,12 @@ def writing(what: object) -> Iterator[None]:
 
 
 def real_path(path: File) -> Path:
-    """The absolute path with every link followed. Unlike `Path.resolve`, it never raises for a loop."""
+    """Returns the absolute path with every link followed. Unlike `Path.resolve`, it never raises for a loop."""
     return Path(os.path.realpath(path))
 
 
 def same_file(one: File, other: File) -> bool:
-    """Whether two paths are one file, by any spelling or link, or would be once it is created."""
+    """Whether two paths name the same file, through any spelling or link. The file need not exist yet."""
     try:
         return real_path(one).samefile(real_path(other))
     except OSError:
@@ -87,9 +87,9 @@ def refuse_to_overwrite(outputs: Iterable[File], inputs: Iterable[File], advice:
 
 
 def refuse_foreign_files(folder: Path, signatures: Mapping[str, bytes]) -> None:
-    """Raises EquivalenceError if one of these names in a report folder is a file that we did not write.
+    """Raises EquivalenceError if writing reports to `folder` would replace a file that equivalence did not write.
 
-    A signature is a pattern that is found near the start of our file of that name.
+    `signatures` gives, for each report's name, a pattern that is found near the start of such a report.
     """
     for name, signature in signatures.items():
         with writing(path := folder / name):
@@ -104,6 +104,7 @@ def refuse_foreign_files(folder: Path, signatures: Mapping[str, bytes]) -> None:
 
 
 def file_sha256(path: Path) -> str:
+    """Returns the hex SHA-256 of a file. Raises EquivalenceError if it cannot be read."""
     try:
         with path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,4 +1,4 @@
-"""The gate as pytest tests, one for each model, subject and phase.
+"""Runs `check` as pytest tests, one for each model, subject and phase.
 
     from equivalence.pytest_plugin import parity_tests
 
@@ -25,12 +25,14 @@ _OPTIONS_OF_PHASE = {
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Adds the option --equivalence-seed."""
     parser.getgroup("equivalence").addoption(
         "--equivalence-seed", type=int, metavar="N", help="the seed of the tokenizer parity tests"
     )
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    """Registers the marker `equivalence`."""
     config.addinivalue_line("markers", "equivalence: a tokenizer parity test")
 
 
@@ -41,7 +43,7 @@ def parity_tests(
     phases: Sequence[str] | None = None,
     **options: Any,
 ) -> Callable[..., None]:
-    """A parametrized test, to assign to a name that starts with `test`. Keywords are those of `check`."""
+    """Returns a parametrized test. Assign it to a name that starts with `test`. The keywords are those of `check`."""
     from equivalence.errors import EquivalenceError
     from equivalence.model import Model
     from equivalence.run.options import Options

@@ -1,4 +1,4 @@
-"""Commands as text that a user can paste into the platform's shell: a POSIX shell, or cmd.exe on Windows."""
+"""Quotes commands so that a user can paste them into a POSIX shell, or into cmd.exe on Windows."""
 
 import re
 import shlex
@@ -9,19 +9,19 @@ WINDOWS = sys.platform == "win32"
 
 
 def command_line(words: Iterable[str]) -> str:
-    """The text that the shell turns back into exactly these words."""
+    """Returns the text that the shell turns back into exactly these words."""
     return " ".join(map(_for_cmd if WINDOWS else _for_posix, words))
 
 
 def _for_posix(word: str) -> str:
-    """Uses double quotes where they are as safe as single ones and easier to read: `"I'll"`."""
+    """Quotes a word for a POSIX shell, in double quotes where those are as safe and easier to read: `"I'll"`."""
     return f'"{word}"' if "'" in word and set(word).isdisjoint('"$`\\!') else shlex.quote(word)
 
 
 def _for_cmd(word: str) -> str:
-    """The word is read twice: by cmd.exe, and then by the C runtime of the program that it starts.
+    r"""Quotes a word for cmd.exe and for the C runtime of the program that it starts, which both parse it.
 
-    A quote is doubled, because cmd.exe would take `\\"` for the end of the quoted text. A percent sign goes
+    A quote is doubled, because cmd.exe would take `\"` for the end of the quoted text. A percent sign goes
     outside the quotes, the only place where it can be escaped. cmd.exe has no way to quote a line break.
     """
     if re.fullmatch(r"[\w+=:./\\-][\w@+=:./\\-]*", word, re.ASCII):

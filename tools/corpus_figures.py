@@ -42,6 +42,8 @@ for line in open(corpus, encoding="utf-8"):
 
 
 class Cost(NamedTuple):
+    """The time and peak memory of one command. Memory is that of its largest process, and of all together."""
+
     wall_seconds: float
     cpu_seconds: float
     largest_mib: float
@@ -49,7 +51,7 @@ class Cost(NamedTuple):
 
 
 def write_corpus(data: Path, path: Path, size: int) -> None:
-    """The outside texts as JSON Lines, repeated until there are `size` bytes of text."""
+    """Writes the outside texts as JSON Lines, repeated until there are `size` bytes of text."""
     texts = [file.read_bytes().decode() for file in sorted((data / "corpora").glob("*.txt"))]
     if not texts:
         raise click.ClickException(f"{data / 'corpora'} holds no .txt file.")
@@ -63,7 +65,7 @@ def write_corpus(data: Path, path: Path, size: int) -> None:
 
 
 def cost_of(command: Sequence[str]) -> Cost:
-    """Of the command and all that it starts. Memory is resident, and sampled."""
+    """Runs a command, and returns what it and its child processes cost. Memory is resident, and sampled."""
 
     def cpu() -> float:
         times = psutil.Process().cpu_times()

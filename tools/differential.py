@@ -1,4 +1,4 @@
-"""Random models and texts against both releases of tokenizers, with only the shipped known differences allowed.
+"""Tests random models and texts against both releases of tokenizers, with only the shipped known differences allowed.
 
     python -m tools.differential [--cases 200000] [--seed 0]
 
@@ -40,12 +40,14 @@ _TEXTS_PER_MODEL = 40
 
 @dataclass
 class Totals:
+    """The counts of a run, and a line for each difference that no known entry explains."""
+
     counts: Counter[str] = field(default_factory=Counter)
     unexplained: list[str] = field(default_factory=list)
 
 
 def oracles(model: Model, known: Sequence[Known]) -> Iterator[Simulation]:
-    """The reference with an engine's known faults: first as it is, then each way in which a load may vary."""
+    """Yields the reference with an engine's known faults, and then once more for each outcome that varies by load."""
     steady: list[Applied] = [entry.faults[0] for entry in known if entry.faults and not entry.varies]
     yield Simulation(model, steady, fast=False)
     for entry in known:
@@ -54,8 +56,11 @@ def oracles(model: Model, known: Sequence[Known]) -> Iterator[Simulation]:
 
 
 def _inserts_at_start(model: Model, segments: Sequence[str]) -> bool:
-    """tokenizers 0.23 loses track of text that `Replace` puts before the first character, and later steps then
-    repeat it or panic. No fault reproduces that exactly, so it is not a known difference."""
+    """Whether `Replace` puts text before the first character of one of the segments.
+
+    tokenizers 0.23 loses track of such text, and later steps then repeat it or panic. No fault reproduces
+    that exactly, so it is not a known difference.
+    """
     old = as_tokenizers_0_23(model)
     for index, step in enumerate(old.normalizers):
         if isinstance(step, Replace) and step.content:
@@ -67,8 +72,10 @@ def _inserts_at_start(model: Model, segments: Sequence[str]) -> bool:
 
 
 def _ends_inside_a_token(model: Model, case: Case) -> bool:
-    """Beside an added token that normalizes to nothing, 0.23 never returns from text that ends with the start
-    of another. Waiting for each of those would take most of the run."""
+    """Whether the text ends with the start of an added token, while another token normalizes to nothing.
+
+    tokenizers 0.23 hangs on such a text, and waiting for each hang would take most of the run.
+    """
     old = as_tokenizers_0_23(model)
     contents = [normalize(old, token.content) for token in old.added_tokens if token.normalized]
     starts = tuple(content[:end] for content in contents for end in range(1, len(content)))
@@ -89,7 +96,7 @@ def _breaks_0_23(model: Model, case: Case) -> bool:
 def _answers(session: subjects.Session, model: Model, kind: Case, texts: list[str]) -> dict[Case, Output]:
     encodings = session.encode(texts, special=kind.special, wrap=kind.wrap)
     answers: dict[Case, Output] = dict(zip(map(kind.saying, texts), encodings, strict=True))
-    # A fault sees a decoding case as its text, so only a text that gave the reference's ids stands for them.
+    # A decoding case is a text whose reference ids are decoded, so use only texts that gave those ids.
     reference = Reference(model)
     agreed = [
         case.text
@@ -117,6 +124,10 @@ def _compare(
 
 
 def run(cases: int, first_seed: int, folder: Path, known: Sequence[Known]) -> Totals:
+    """Tries random models until `cases` cases have run.
+
+    The file of a model that shows a difference stays in `folder`.
+    """
     totals = Totals()
     with ExitStack() as stack:
         sessions = {spec: stack.enter_context(subjects.resolve(spec).open()) for spec in RELEASES}
@@ -156,7 +167,7 @@ def _try_model(
             totals.counts[f"models that {spec} fails to load"] += 1
             continue
         refused = isinstance(identity, subjects.Unsupported)
-        # What a file means depends on whether 1.0 loads it, so that must have been foreseen.
+        # A file's meaning depends on whether 1.0 loads it, so our loader must have predicted that correctly.
         if spec == RELEASES[0] and refused != bool(model.quirks):
             yield f"{spec}: it was expected to {'load' if refused else 'refuse'} this, and gave {identity}"
         if isinstance(identity, subjects.Unsupported):

@@ -25,7 +25,7 @@ from equivalence.train import train
 
 Json = dict[str, Any]
 
-# A text counts as this many occurrences, which is enough for each to become a token.
+# Each spanning text is repeated this often in training, which is enough for it to become a token.
 SPANNING_WEIGHT = 40
 # A trained character-level model has an entry for this many characters; the rest fall back to bytes.
 ALPHABET = 200
@@ -47,7 +47,7 @@ class Wrapping(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class ModelRecipe(msgspec.Struct, forbid_unknown_fields=True):
-    """With a `pattern` this is a rank file, with `split_bytes` a .bpe file, and otherwise a tokenizer.json."""
+    """How to build one model: a rank file if it has `pattern`, a .bpe file if `split_bytes`, else a tokenizer.json."""
 
     about: str
     pattern: str | None = None  # the name of one, or its source
@@ -73,24 +73,30 @@ class ModelRecipe(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class SpanningTexts(msgspec.Struct, forbid_unknown_fields=True):
+    """Texts that span likely piece boundaries. Trained models learn them uncut, so that a wrong cut changes the ids."""
+
     pairs: str
     texts: list[str]
 
     def all(self) -> list[str]:
+        """Returns every ordered pair of the characters in `pairs`, and then `texts`."""
         return [left + right for left, right in product(self.pairs, repeat=2)] + self.texts
 
 
 class Recipes(msgspec.Struct, forbid_unknown_fields=True):
+    """The content of embedded_models.toml."""
+
     spanning: SpanningTexts
     models: dict[str, ModelRecipe]
 
 
 def read_recipes() -> Recipes:
+    """Reads embedded_models.toml."""
     return msgspec.convert(tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")), Recipes)
 
 
 def build(name: str, recipes: Recipes, folder: Path) -> list[Path]:
-    """Write one model, and return its files."""
+    """Writes one model into `folder`, and returns its files."""
     recipe = recipes.models[name]
     if recipe.pattern:
         return _build_ranks(
@@ -124,7 +130,7 @@ def _build_ranks(name: str, pattern: Pattern, recipes: Recipes, folder: Path) ->
 
 
 def _template(name: str, recipe: ModelRecipe) -> Model:
-    """The recipe's normalizers, pre-tokenizers and merge mode, with no vocabulary yet."""
+    """Returns a model with the recipe's normalizers, pre-tokenizers and merge mode, and no vocabulary yet."""
     bare = ModelRecipe("", normalizers=recipe.normalizers, pre_tokenizers=recipe.pre_tokenizers)
     model = tokenizer_json.read(json.dumps(_document(bare, Bpe({b"a": 0}, ByList(())))).encode(), name)
     unknown = recipe.bpe.get("unk_token")
@@ -152,7 +158,7 @@ def _bpe(recipe: ModelRecipe, template: Model, spanning: SpanningTexts) -> Bpe:
 
 
 def _trained(template: Model, size: int, spanning: SpanningTexts, unmerged: set[int]) -> Bpe:
-    """Learns from the pieces of the sample texts, cut by the model's own pipeline, and from the uncut spanning."""
+    """Trains on the sample texts, cut by the model's own pipeline, and on the uncut spanning texts."""
     reference = Reference(template)
     pieces = [piece for text in sample_texts().values() for piece in reference.split(text)]
     space = " " if template.as_bpe().byte_level else "\u2581"
@@ -177,7 +183,10 @@ def _listed(recipe: ModelRecipe, bpe: Bpe) -> Bpe:
 
 
 def _document(recipe: ModelRecipe, bpe: Bpe) -> Json:
-    """Spelled out here, not by `formats`, so that each file keeps the shape of its family's published one."""
+    """Returns the tokenizer.json.
+
+    It is not written by `formats`, so that it has the shape of its family's real file.
+    """
     spell = to_stand_ins if bpe.byte_level else bytes.decode
     entries = dict.fromkeys([*recipe.first_entries, *map(spell, bpe.vocabulary)])
     vocabulary = {entry: number for number, entry in enumerate(entries)}
@@ -239,7 +248,7 @@ def _post_processor(wrapping: Wrapping, ids: dict[str, int]) -> Json:
 
 
 def _json_lines(document: Json) -> str:
-    """A line for each top-level field: the pipeline can be read, and the vocabulary takes one line."""
+    """Returns JSON with a line for each top-level field, so that the vocabulary does not bury the pipeline."""
     lines = [f' "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in document.items()]
     return "{\n" + ",\n".join(lines) + "\n}"
 

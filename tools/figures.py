@@ -1,7 +1,7 @@
 """Measure the encoder, the trainer and .ttkb loading beside their alternatives, and print Markdown tables.
 
 Times are the CPU time of the process that does the work, summed over its threads, so that a busy machine
-distorts them less. Rounds alternate between the rivals, and each figure is the median. DATA is the folder of
+distorts them less. Rounds alternate between the implementations, and each figure is the median. DATA is the folder of
 outside data, with corpora/, openai/ and tokenizers/.
 """
 
@@ -55,6 +55,8 @@ print(time.process_time() - cpu, time.perf_counter() - wall, tokenizer.get_vocab
 
 
 def corpora(data: Path) -> dict[str, str]:
+    """Returns the texts to measure on, by name."""
+
     def read(path: Path) -> str:
         return path.read_bytes().decode()
 
@@ -70,25 +72,28 @@ def corpora(data: Path) -> dict[str, str]:
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    """Calls `work`, and returns its CPU seconds and its result."""
     began = time.process_time()
     result = work()
     return time.process_time() - began, result
 
 
 def rotating_order(names: Iterable[str], rounds: int) -> list[str]:
+    """Returns each name once per round, with another name first in each round."""
     order = list(names)
     return [order[(turn + index) % len(order)] for turn in range(rounds) for index in range(len(order))]
 
 
 def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
+    """Prints a Markdown table whose first row is its header."""
     lines = [rows[0], ["---", *["---:"] * (len(rows[0]) - 1)], *rows[1:]]
     click.echo(f"\n{title}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines))
 
 
 def encoders(data: Path, name: str) -> dict[str, Callable[[], Callable[[str], Any]]]:
-    """Each makes a tokenizer whose caches are empty, and gives its quickest call.
+    """Returns, for each encoder, a function that builds it with empty caches and returns its fastest call.
 
-    That of tokenizers leaves the ids inside an object; turning them into a list is not timed.
+    The call of tokenizers leaves the ids inside an object. Turning them into a list is not timed.
     """
     model = load(data / f"openai/{name}_base.tiktoken", pattern=name)
     ranks, pattern = dict(model.vocabulary), NAMED_PATTERNS[name].source
@@ -112,6 +117,7 @@ def encoders(data: Path, name: str) -> dict[str, Callable[[], Callable[[str], An
 
 
 def measure_encoding(data: Path, name: str, texts: Mapping[str, str], rounds: int) -> None:
+    """Prints each encoder's speed on each text, after checking that all give the same ids."""
     makers = encoders(data, name)
     times: dict[str, dict[str, list[float]]] = {label: {encoder: [] for encoder in makers} for label in texts}
     expected: dict[str, Any] = {}
@@ -140,6 +146,7 @@ def measure_encoding(data: Path, name: str, texts: Mapping[str, str], rounds: in
 
 
 def measure_training(texts: Mapping[str, str], rounds: int) -> None:
+    """Prints the time of `train` beside that of the trainer in tokenizers 0.23.3."""
     python = str(Requirement("tokenizers", version="0.23.3").interpreter())
     train(["Warming up"], TEMPLATE, 300)
     rows = [["Text", "MiB", "Entries", "tokenizers 0.23.3", "train", "Ratio", "Ratio of wall times"]]
@@ -165,7 +172,7 @@ def measure_training(texts: Mapping[str, str], rounds: int) -> None:
 
 
 def measure_large_training(texts: Mapping[str, str]) -> None:
-    """The corpora are topped up with installed Python source."""
+    """Prints the time to train once on 64 MiB: these texts, topped up with installed Python source."""
     documents = list(texts.values())
     size = sum(len(text.encode()) for text in documents)
     folders = [Path(sysconfig.get_path(name)) for name in ("purelib", "stdlib")]
@@ -179,6 +186,7 @@ def measure_large_training(texts: Mapping[str, str]) -> None:
 
 
 def measure_loading(data: Path, rounds: int) -> None:
+    """Prints the time to load each vocabulary as .tiktoken and as .ttkb."""
     rows = [
         ["Vocabulary", ".tiktoken", ".ttkb", "Ratio", "With every entry read: .tiktoken", ".ttkb", "Ratio"]
     ]

@@ -26,7 +26,7 @@ Entry = dict[str, Any]
 
 PAGE = Path(__file__).parents[1] / "docs" / "rewrites.md"
 
-# By how an entry's `engine` starts. An entry that names none is a tokenizer.json.
+# The dialect for each prefix of an entry's `engine`. An entry with no engine is a tokenizer.json.
 DIALECTS = {
     "fancy-regex": Dialect.TIKTOKEN,
     "regex-automata": Dialect.TIKTOKEN,
@@ -37,7 +37,7 @@ DIALECTS = {
     "Go regexp": Dialect.RE2,
     ".NET": Dialect.DOTNET,
 }
-# What is assumed of an engine that is not a dialect: the verdict stands only if all these readings agree.
+# An engine with no dialect here is read in each of these, and gets a verdict only if they agree.
 READINGS = (Dialect.TIKTOKEN, Dialect.ONIGURUMA)
 
 INTRODUCTION = """\
@@ -68,6 +68,8 @@ a space.
 
 @dataclass(frozen=True)
 class Claim:
+    """The verdict on one rewrite. `reading` is the dialect used, and `pieces` has both splits of the counterexample."""
+
     entry: Entry
     reading: str
     verdict: SplitVerdict
@@ -75,11 +77,13 @@ class Claim:
 
 
 def dialect_of(entry: Entry) -> Dialect | None:
+    """Returns the dialect of an entry's regex engine, or None if that engine has no dialect here."""
     engine = entry.get("engine", "oniguruma")
     return next((dialect for start, dialect in DIALECTS.items() if engine.startswith(start)), None)
 
 
 def model_of(entry: Entry, dialect: Dialect) -> Model:
+    """Returns a model with an entry's pre-tokenizer, whose patterns are read in `dialect`."""
     definition = {
         "version": "1.0",
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": entry["steps"]},
@@ -96,6 +100,7 @@ def model_of(entry: Entry, dialect: Dialect) -> Model:
 
 
 def decide(entry: Entry, original: Entry) -> Claim:
+    """Decides whether a rewrite splits every text as its original does."""
     known, original_dialect = dialect_of(entry), dialect_of(original)
     reading = str(known or "nominal")
     if original_dialect is None:
@@ -116,6 +121,7 @@ def decide(entry: Entry, original: Entry) -> Claim:
 
 
 def claims_in(pipelines: dict[str, list[Entry]]) -> list[Claim]:
+    """Decides every entry that claims to be equivalent to another."""
     entries = {entry["name"]: entry for entry in pipelines["families"] + pipelines["rewrites"]}
     claiming = (entry for entry in entries.values() if "claims_equivalent_to" in entry)
     return [decide(entry, entries[entry["claims_equivalent_to"]]) for entry in claiming]
@@ -150,6 +156,7 @@ def _row(claim: Claim) -> str:
 
 
 def page(claims: list[Claim]) -> str:
+    """Returns the content of docs/rewrites.md."""
     counts = Counter(claim.verdict.equal for claim in claims)
     summary = f"of {len(claims)}, {counts[True]} do, {counts[False]} do not and {counts[None]} are undecided"
     return INTRODUCTION.format(summary=summary) + "".join(map(_row, claims))

@@ -63,7 +63,7 @@ def _node(folder: str, script: str, *arguments: str) -> Any:
 
 
 def _steps(ranges: list[tuple[int, int]]) -> str:
-    """The distances between a set's edges, which compress far better than the edges."""
+    """Returns a set as the distances between its edges, which compress far better than the edges themselves."""
     return " ".join(str(b - a) for a, b in pairwise((0, *CharSet.of_ranges(ranges).edges)))
 
 
@@ -112,6 +112,7 @@ def _save(name: str, tables: object) -> None:
 
 
 def main() -> None:
+    """Downloads the npm packages, and writes every table."""
     packages = [f"@unicode/unicode-{version}.0.0" for version in VERSIONS]
     with tempfile.TemporaryDirectory() as folder:
         _run(

@@ -1,4 +1,4 @@
-"""The command line. Each command is `command` in the file of its name."""
+"""The command line. Each command is the function `command` in the module of the same name."""
 
 import sys
 from importlib import import_module
@@ -9,10 +9,10 @@ import click
 from equivalence.cli.failures import errors_as_status_2
 from equivalence.errors import suggestion
 
-# The summaries stand here so that `--help` imports no command.
+# The summaries are listed here so that `--help` imports no command.
 COMMANDS = {
     "check": "Compare tokenizers with the reference, or with each other.",
-    "diff": "Show the span diff, token diff and merge trace for one text.",
+    "diff": "Compare the pieces, tokens and merges of one text.",
     "prove": "Decide whether two models agree on every text.",
     "lint": "Find defects in a model.",
     "convert": "Write a model in another format.",
@@ -28,6 +28,8 @@ COMMANDS = {
 
 
 class _Commands(click.Group):
+    """The group of commands. It imports each only when it is run, and turns errors into status 2."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

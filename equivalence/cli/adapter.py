@@ -1,4 +1,4 @@
-"""`equivalence adapter`."""
+"""`equivalence adapter`: tests that an adapter speaks the protocol."""
 
 from typing import Any
 
@@ -30,7 +30,8 @@ def command(subject: str, model: str | None, timeout: float | None, **loading: A
     from equivalence.subjects import resolve
 
     resolved = resolve(subject, timeout=timeout)
-    # cl100k first: it is offered in both forms, and most ports have its pattern.
+    # cl100k first: it is offered both as a rank file and as a tokenizer.json,
+    # and most ports have its pattern.
     names = sorted(embedded.names(), key=lambda name: name != "cl100k")
     problems = 0
     for outcome in try_adapter(resolved, [load(model, **loading)] if model else map(load, names)):

@@ -1,4 +1,4 @@
-"""`equivalence bench`."""
+"""`equivalence bench`: times subjects on a corpus."""
 
 import os
 import sys
@@ -12,7 +12,7 @@ from equivalence.cli.outputs import protect_from_reports
 from equivalence.files import refuse_foreign_files, same_file
 
 DEFAULT_SUBJECTS = ("tiktoken", "tokenizers", "fast")
-# What is found near the start of each file that this command writes.
+# The files that this command writes, each with a pattern that is found near its start.
 _SIGNATURES = {
     "bench.json": rb'(?s)\A\s*\{.*"format":.*"machine":',
     "bench.html": rb"Tokenizer speed</title>",
@@ -30,14 +30,19 @@ _SIGNATURES = {
     help="What to time; the first is the baseline.  [default: tiktoken, tokenizers and fast]",
 )
 @click.option(
-    "--rounds", type=click.IntRange(min=1), default=5, show_default=True, metavar="N", help="Runs of each."
+    "--rounds",
+    type=click.IntRange(min=1),
+    default=5,
+    show_default=True,
+    metavar="N",
+    help="Runs of each subject.",
 )
 @click.option(
     "--threads",
     multiple=True,
     type=click.IntRange(0, 1024),
     metavar="N",
-    help="Also time the batch call on N threads; 0 times none.  [default: every core]",
+    help="Also time the batch call on N threads; 0 skips it.  [default: every core]",
 )
 @click.option(
     "--timeout",

@@ -1,4 +1,4 @@
-"""`equivalence check`."""
+"""`equivalence check`: compares subjects with an oracle, and writes the reports."""
 
 import os
 import signal
@@ -46,13 +46,13 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
     help="Compare the corpus with the digests in an earlier report.",
 )
 @click.option(
-    "--resume", is_flag=True, help="Resume the corpus for a cmd: or py: subject, which has not changed."
+    "--resume",
+    is_flag=True,
+    help="Resume an interrupted corpus run of a cmd: or py: subject that is unchanged.",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run the corpus on this Dask cluster.")
 @click.option("--known", type=click.Path(path_type=Path), metavar="FILE", help="Differences that you accept.")
-@click.option(
-    "--update-known", is_flag=True, help="Create or rewrite that file to accept what this run finds."
-)
+@click.option("--update-known", is_flag=True, help="Update the --known file to accept what this run finds.")
 @click.option(
     "--fixtures", multiple=True, type=click.Path(path_type=Path), help="Your own cases: a file or a folder."
 )
@@ -103,8 +103,8 @@ def command(
     \b
     MODEL    an embedded model, a tiktoken encoding, hf:ORG/NAME, a file or
              folder, or regex:PATTERN.  [default: every embedded model]
-    SUBJECT  tiktoken, tokenizers, reference, fast, tiktoken==0.7.0,
-             tokenizers@PATH_OR_URL, py:MODULE:FUNCTION or cmd:COMMAND
+    SUBJECT  a built-in one such as tiktoken, tokenizers, reference or fast;
+             NAME==VERSION, NAME@PATH_OR_URL, py:MODULE:FUNCTION or cmd:COMMAND
     Phases   fixtures, properties, characters, boundaries, vocabulary,
              specials, sizes, state; corpus with --corpus
 
@@ -122,11 +122,11 @@ def command(
     inputs = [*models, *options["corpus"], *options["fixtures"]]
     inputs += [report_file(options["digests"])] if options["digests"] else []
     known, kept = [options["known"]] if options["known"] else [], [keep] if keep else []
-    # Keeping findings in one of the files given as --fixtures is what --keep is for.
+    # --keep may name one of the --fixtures files: that is its usual use.
     refuse_to_overwrite(kept, [*models, *options["corpus"], *known], "Give another --keep.")
     refuse_to_overwrite(known if options["update_known"] else [], inputs, "Give another --known.")
     protect_from_reports(folder, REPORT_FILES, [*inputs, *known, *kept])
-    # If this run dies, an earlier pass must not be taken for its result.
+    # Remove the old reports first, so that a run that dies does not leave an earlier pass behind.
     clear_reports(folder, inputs)
     words = ["equivalence", *(word for word in sys.argv[1:] if word != "--update-known")]
     try:
@@ -148,7 +148,7 @@ def command(
     click.echo(f"Reports are in {folder}.", err=True)
     print_report(report)
     if not report.complete:
-        # The subjects are gone, and the threads that were talking to them are not worth waiting for.
+        # Exit without waiting for the worker threads, whose subjects have been killed.
         sys.stdout.flush()
         os._exit(report.exit_status)
     sys.exit(report.exit_status)

@@ -1,4 +1,4 @@
-"""`equivalence convert`."""
+"""`equivalence convert`: writes a model in another format."""
 
 import os
 from collections.abc import Mapping
@@ -26,25 +26,25 @@ def command(model: str, out: Path, **supplement: Any) -> None:
     from equivalence.formats.registry import writer_for
     from equivalence.formats.saving import serialize
 
-    writer_for(out)  # Before a download is paid for.
+    writer_for(out)  # Refuses an unknown format before any download.
     loaded = load_noting(model, supplement)
     files, options = serialize(loaded, out)
     is_folder = os.path.isdir(model)  # noqa: PTH112 (Path's raises for a name that is too long)
-    # A model that was converted into its own folder is read from that file the next time. It stays as it is.
+    # After a folder is converted into itself, OUT is its main file. A repeat then leaves that file alone.
     changed = {
         file: content
         for file, content in files.items()
         if not (is_folder and file.is_file() and file.read_bytes() == content)
     }
     refuse_to_overwrite(changed, model_files(loaded), OTHER_OUT)
-    # The user did not name the second file of a pair, and a folder's other files are read with its model.
+    # Protect what the user did not name as OUT: the second file of a pair, and the files of a MODEL folder.
     beside = files_in([model]) if is_folder else []
     protect_data(out, (file for file in changed if file != out or any(same_file(file, f) for f in beside)))
     write_model(out, changed, options)
 
 
 def write_model(out: Path, files: Mapping[Path, bytes], options: list[str]) -> None:
-    """Writes a model's files, and says how to load it."""
+    """Writes a model's files, and prints any options that are needed to load it."""
     for file, content in files.items():
         write_atomically(file, content)
     click.echo(f"Wrote {click.format_filename(out)}.")

@@ -1,4 +1,4 @@
-"""`equivalence decode`."""
+"""`equivalence decode`: prints the reference's text for ids."""
 
 import json
 import re

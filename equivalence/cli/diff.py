@@ -1,4 +1,4 @@
-"""`equivalence diff`."""
+"""`equivalence diff`: compares subjects on one text."""
 
 from pathlib import Path
 
@@ -13,10 +13,13 @@ from equivalence.errors import EquivalenceError
 @click.argument("model")
 @click.argument("text", required=False)
 @click.option(
-    "--against", multiple=True, metavar="SUBJECT", help="Repeatable.  [default: tiktoken, tokenizers]"
+    "--against",
+    multiple=True,
+    metavar="SUBJECT",
+    help="What to check; repeatable.  [default: tiktoken, tokenizers]",
 )
 @click.option(
-    "--oracle", default="reference", show_default=True, metavar="SUBJECT", help="What counts as right."
+    "--oracle", default="reference", show_default=True, metavar="SUBJECT", help="What to compare with."
 )
 @click.option("--special", is_flag=True, help="Recognise special tokens in the text.")
 @click.option("--wrap", is_flag=True, help="Add the post-processor's prefix and suffix tokens.")
@@ -40,7 +43,7 @@ def command(
     dialect: str,
     special_tokens: dict[str, int],
 ) -> None:
-    """Show the span diff, token diff and merge trace for one text.
+    """Compare the pieces, tokens and merges of one text.
 
     TEXT is taken verbatim; put -- before one that starts with a dash. Exit status: 0 the same, 1 different,
     2 a subject that you named could not run.

@@ -1,4 +1,4 @@
-"""`equivalence encode`."""
+"""`equivalence encode`: prints the reference's ids or pieces for a text."""
 
 import json
 import sys
@@ -71,7 +71,7 @@ def standard_input() -> bytes:
 
 
 def _piece_rows(reference: "Reference", text: str, *, special: bool, wrap: bool) -> list[dict[str, Any]]:
-    """The tokens that `wrap` adds stand in rows of their own, with no text and no width."""
+    """Returns a row for each piece. The tokens that `wrap` adds get rows of their own, with no text and empty spans."""
     model = reference.model
     rows = [
         _row(

@@ -1,4 +1,4 @@
-"""`equivalence export`."""
+"""`equivalence export`: writes test vectors."""
 
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,9 @@ from equivalence.files import refuse_to_overwrite
 @click.argument("model")
 @click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--phase", "phases", multiple=True, metavar="NAME", help="Export only this phase; repeatable.")
-@click.option("--fixtures", multiple=True, type=click.Path(path_type=Path), help="Your own cases, too.")
+@click.option(
+    "--fixtures", multiple=True, type=click.Path(path_type=Path), help="Also export your own cases."
+)
 @click.option(
     "--limit",
     type=click.IntRange(min=0),

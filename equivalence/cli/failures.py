@@ -18,7 +18,10 @@ _CLOSED = "Cannot write to standard output: it is closed."
 
 @contextmanager
 def errors_as_status_2() -> Iterator[None]:
-    """Lets a usage error and a chosen exit status through, once all output has been written."""
+    """Prints any error raised in the block, and exits with status 2.
+
+    A usage error and a deliberate exit status pass through, once standard output has been flushed.
+    """
     if sys.stderr is None:
         sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115 (it stays open for the whole run)
     if sys.stdout is None:
@@ -56,7 +59,7 @@ def _message(error: BaseException) -> str:
 
 
 def _save_traceback(error: BaseException) -> str:
-    """A sentence that says where the traceback was saved, or nothing if it could not be."""
+    """Saves the traceback in a temporary file. Returns a sentence that names it, or nothing if that failed."""
     from tempfile import NamedTemporaryFile
 
     with suppress(OSError):
@@ -67,6 +70,7 @@ def _save_traceback(error: BaseException) -> str:
 
 
 def _fail(message: str, *, plain: bool = False) -> NoReturn:
+    """Prints the message to standard error, and exits with status 2 even if the output streams are broken."""
     with suppress(BaseException):  # Standard error may be broken too.
         if plain:
             click.echo(message, err=True)

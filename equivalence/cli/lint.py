@@ -1,4 +1,4 @@
-"""`equivalence lint`."""
+"""`equivalence lint`: finds defects in a model."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`equivalence list`."""
+"""`equivalence list`: names the embedded models or the faults."""
 
 import shutil
 

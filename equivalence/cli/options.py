@@ -19,13 +19,13 @@ def model_options(command: Command) -> Command:
             multiple=True,
             metavar="TEXT=ID",
             callback=_special_tokens,
-            help="A special token, for a file that has no place for them.",
+            help="A special token, for a format that cannot store them; repeatable.",
         ),
         click.option(
             "--dialect",
             type=click.Choice([dialect.value for dialect in Dialect], case_sensitive=False),
             default=Dialect.TIKTOKEN.value,
-            help="Whose reading of --pattern and regex:PATTERN holds.  [default: tiktoken]",
+            help="The regex dialect of --pattern and regex:PATTERN.  [default: tiktoken]",
         ),
         click.option("--pattern", metavar="NAME_OR_REGEX", help="The split pattern of a rank file."),
     ):

@@ -13,9 +13,10 @@ OTHER_FOLDER = "Copy it elsewhere, or give another --report."
 
 
 def protect_from_reports(folder: Path, names: Iterable[str], inputs: Sequence[File]) -> None:
-    """Refuses if an input is one of the files with these names, or a folder or glob that holds only such files.
+    """Raises EquivalenceError if writing the reports `names` to `folder` would overwrite an input.
 
-    A folder that holds other text as well is a corpus with an earlier run's reports in it, which may be replaced.
+    That is an input that is one of those files, or a folder or glob that holds nothing else. A folder that
+    holds other text too is a corpus with an earlier run's reports in it, and those may be replaced.
     """
     from equivalence.inputs.corpus import corpus_files
 
@@ -30,7 +31,7 @@ def protect_from_reports(folder: Path, names: Iterable[str], inputs: Sequence[Fi
 
 
 def model_files(model: Model) -> list[Path]:
-    """The files that hold a model's vocabulary and merges."""
+    """Returns the files that hold a model's vocabulary and merges."""
     from equivalence.formats.vocab_merges import paths_of
 
     path = model.origin.path
@@ -40,7 +41,7 @@ def model_files(model: Model) -> list[Path]:
 
 
 def files_in(paths: Iterable[File]) -> list[Path]:
-    """These paths, and the files directly in those that are folders."""
+    """Returns these paths, and the files directly in those that are folders."""
     files = [*map(Path, paths)]
     for path in [*files]:
         with suppress(OSError):
@@ -49,7 +50,11 @@ def files_in(paths: Iterable[File]) -> list[Path]:
 
 
 def protect_data(out: Path, files: Iterable[Path]) -> None:
-    """Refuses if any of `files`, which saving a model as `out` writes, has content and `out` is not a model."""
+    """Raises EquivalenceError if saving a model as `out` would overwrite something that is not a model.
+
+    `files` are the files that would be written. Missing and empty ones are safe, and so are all if `out`
+    loads as a model.
+    """
     from equivalence.formats import inspect
 
     for file in files:

@@ -1,4 +1,4 @@
-"""`equivalence prove`."""
+"""`equivalence prove`: decides whether two models agree on every text."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`equivalence report`."""
+"""`equivalence report`: renders, merges or compares stored reports."""
 
 from pathlib import Path
 
@@ -53,9 +53,8 @@ def command(paths: tuple[Path, ...], merge: bool, markdown: bool, folder: Path |
     if folder:
         sources = [report_file(path) for path in paths]
         if not merge and same_file(sources[0], report_file(folder)):
-            write_pages(
-                report, folder
-            )  # A run is rendered in its own folder. Its report.json stays as it is.
+            # The run is rendered in its own folder, so its report.json stays as it is.
+            write_pages(report, folder)
         else:
             protect_from_reports(folder, REPORT_FILES, sources)
             report = write_all(report, folder)

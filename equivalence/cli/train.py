@@ -1,4 +1,4 @@
-"""`equivalence train`."""
+"""`equivalence train`: learns a vocabulary from a corpus."""
 
 import os
 from collections.abc import Iterator
@@ -30,13 +30,19 @@ from equivalence.model.pre_tokenizers import SplitBytes, matches_of
     "--dialect",
     type=click.Choice([dialect.value for dialect in Dialect], case_sensitive=False),
     default=Dialect.TIKTOKEN.value,
-    help="Whose reading of --pattern holds.  [default: tiktoken]",
+    help="The regex dialect of --pattern.  [default: tiktoken]",
 )
 @click.option(
-    "--special", multiple=True, metavar="TEXT", help="A special token. Their ids follow the entries."
+    "--special",
+    multiple=True,
+    metavar="TEXT",
+    help="A special token; repeatable. Their ids follow the entries.",
 )
 @click.option(
-    "--alphabet", type=click.IntRange(min=0), metavar="N", help="If characters merge, keep the N commonest."
+    "--alphabet",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="For a character-level model: start from the N commonest characters.",
 )
 @click.option("--field", metavar="NAME", help="The text's field in JSON Lines and Parquet.  [default: text]")
 def command(
@@ -71,7 +77,7 @@ def command(
     if alphabet is not None and template.as_bpe().byte_level:
         raise click.UsageError("--alphabet is for a model that merges characters. This one merges bytes.")
     template = _with_special(replace(template, name="the trained model"), special)
-    # A format that cannot hold the pipeline is refused before the training is paid for.
+    # Serialize an empty model first, to refuse a format that cannot hold the pipeline before training.
     outputs = list(serialize(train([], template, 1 << 16), out)[0])
     refuse_to_overwrite(outputs, [*corpus, *model_files(template)], OTHER_OUT)
     found = corpus_files(corpus, field)
@@ -101,6 +107,7 @@ def command(
 
 
 def _byte_level(pattern: str | None, split_bytes: str | None, dialect: str) -> Model:
+    """Returns an empty byte-level model that splits by the pattern, or else by the split bytes."""
     from equivalence.formats.named_patterns import resolve_pattern
 
     steps = (
@@ -112,6 +119,7 @@ def _byte_level(pattern: str | None, split_bytes: str | None, dialect: str) -> M
 
 
 def _with_special(model: Model, contents: tuple[str, ...]) -> Model:
+    """Returns the model with these special tokens added, unless it already has them."""
     known = {token.content for token in model.added_tokens}
     new = [content for content in dict.fromkeys(contents) if content not in known]
     first = max((token.id + 1 for token in model.added_tokens), default=0)

@@ -1,6 +1,6 @@
-"""The catalogue of known ways to be wrong.
+"""Known ways for a tokenizer to be wrong.
 
-A fault is a small named change to a model or to a stage of the reference. Served as a subject, it measures the
-suite's power. Matched against a subject's output, it is a diagnosis. Applied to the oracle, it masks exactly that
-difference and nothing else.
+A fault is a small, named change to a model or to a stage of the reference. It has three uses. Run as a
+subject, it measures how much the phases catch. Matched against a real subject's output, it names the cause of
+a difference. Applied to the oracle, it accepts exactly that difference and no other.
 """

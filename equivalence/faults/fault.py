@@ -1,4 +1,8 @@
-"""What a fault is. To add one, write a decorated function in the file of its kind; its docstring explains it."""
+"""The records that describe a fault, and the decorator that defines one.
+
+To add a fault, write a function decorated with `fault` in the matching file of `catalogue/`. Reports show its
+docstring as the cause.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,15 +17,15 @@ from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.model import Model
 from equivalence.reference import Reference
 
-# Plain JSON and TOML values, since reports and known-difference files store them.
+# A fault's parameters. Reports and known-difference files store them, so the values are plain JSON and TOML.
 Parameters = Mapping[str, Any]
 
 
 class Hook(Enum):
-    """What a fault's function is given before its parameters, and what it returns."""
+    """Where a fault changes the reference. This decides its function's first arguments and its result."""
 
     MODEL = auto()  # (model) -> model
-    CLASSES = auto()  # (model) -> {a character: the set of those that the split takes for it}
+    CLASSES = auto()  # (model) -> {a character: the characters that the split treats like it}
     STAGES = auto()  # (stages, model) -> stages
     IDS = auto()  # (ids, model) -> ids
     FAILS = auto()  # (case, model) -> the Stage of the failure, or None
@@ -29,21 +33,23 @@ class Hook(Enum):
 
 @dataclass(frozen=True)
 class Evidence:
-    """A smallest input that the faults found so far do not explain, from which to guess parameters."""
+    """What is known about one unexplained difference. Faults guess their parameters from it."""
 
-    # The model with those faults applied, and what it gives.
+    # The model, with the faults found so far applied.
     model: Model
+    # The smallest input that shows the difference, with that model's output and the subject's.
     case: Case
     expected: Output
     actual: Output
     facts: ModelFacts
-    # Puts further cases to the subject.
+    # Sends further cases to the subject, and returns its outputs.
     ask: Callable[[Sequence[Case]], list[Output]]
-    # The other unexplained cases, and the characters that a sweep has blamed among them.
+    # The other unexplained cases, and the characters on which the `characters` phase saw a difference.
     others: Sequence[Case] = ()
     suspect_characters: str = ""
     # What the subject must encode first, if the difference depends on that.
     after: Sequence[str] = ()
+    # The faults found so far.
     faults: Sequence["Applied"] = ()
 
     @property
@@ -58,7 +64,10 @@ class Evidence:
 
     @cached_property
     def could_be_split(self) -> bool:
-        """Whether the subject's output spells the expected text, or a part of it, as another split's would."""
+        """Whether a wrong split could explain the subject's output.
+
+        That requires the subject's tokens to spell the expected text, possibly with parts left out.
+        """
         if self.case.op is Op.SPLIT:
             return True
         if not (isinstance(self.expected, list) and isinstance(self.actual, list)):
@@ -69,12 +78,13 @@ class Evidence:
         return all(wrong) and all(byte in rest for byte in b"".join(filter(None, wrong)))
 
 
+# Gives the sets of parameters with which a fault is worth trying on a difference.
 Guess = Callable[[Evidence], Iterable[Parameters]]
 
 
 @dataclass(frozen=True)
 class Witness:
-    """An input on which the fault changes what an embedded model gives. A test runs each one."""
+    """An input on which a fault changes the output of a shipped model. A test runs each one."""
 
     model: str
     text: str
@@ -91,24 +101,30 @@ class Witness:
 
 @dataclass(frozen=True, eq=False)
 class Fault:
+    """One entry of the catalogue: a change to the reference, and what a report says about it."""
+
     name: str
     stage: Stage
     hook: Hook
     change: Callable[..., Any]
-    # May name parameters in braces.
+    # What goes wrong. It may name parameters in braces.
     explanation: str
+    # What the subject's author should do about it.
     fix: str
     witness: Witness
+    # A public report of this bug.
     link: str | None
     guess: Guess
-    # Fits itself to a difference, so it is tried only after every fault that says more.
+    # True if its parameters can be fitted to many differences. It is then tried after the specific faults.
     generic: bool
-    # For a fault whose parameters decide its stage.
+    # Gives the stage, for a fault whose stage depends on its parameters.
     stage_for: Callable[[Parameters], Stage] | None = None
 
 
 @dataclass(frozen=True)
 class Applied:
+    """A fault with values for its parameters. Calling it makes the change, with the arguments that its hook lists."""
+
     fault: Fault
     parameters: Parameters = field(default_factory=dict)
 
@@ -117,17 +133,19 @@ class Applied:
 
     @property
     def stage(self) -> Stage:
+        """The stage at which the difference arises."""
         return self.fault.stage_for(self.parameters) if self.fault.stage_for else self.fault.stage
 
     @property
     def explanation(self) -> str:
+        """The fault's description, with these parameters filled in."""
         return (
             self.fault.explanation.format_map(self.parameters) if self.parameters else self.fault.explanation
         )
 
 
 def one_of(name: str, values: Iterable[object]) -> Guess:
-    """Guess each of a few values for one parameter."""
+    """Returns a guess that tries each of `values` for the parameter `name`."""
     guesses = [{name: value} for value in values]
     return lambda _: guesses
 
@@ -143,7 +161,10 @@ def fault(
     generic: bool = False,
     stage_for: Callable[[Parameters], Stage] | None = None,
 ) -> Callable[[Callable[..., Any]], Fault]:
-    """`def long_s_not_folded` becomes the fault `long-s-not-folded`."""
+    """Returns a decorator that turns a function into a `Fault`. The fields of `Fault` explain the arguments.
+
+    The name comes from the function: `def long_s_not_folded` becomes `long-s-not-folded`.
+    """
 
     def define(change: Callable[..., Any]) -> Fault:
         explanation = " ".join((getdoc(change) or "").split())

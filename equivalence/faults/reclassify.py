@@ -1,4 +1,4 @@
-"""Changing a model's splits: the means by which faults of patterns and of character classes are made."""
+"""Rewrites the patterns in a model's pre-tokenizers, for faults of patterns and of character classes."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -12,7 +12,7 @@ from equivalence.unicode.charset import CharSet
 
 
 def with_patterns(model: Model, change: Callable[[Pattern], Pattern]) -> Model:
-    """`change` meets every pattern that cuts the text, those built into a step included."""
+    """Returns the model with `change` applied to every split pattern, including those built into a step."""
     steps: list[PreTokenizer] = []
     for step in model.pre_tokenizers:
         splits = as_splits(step, model.unicode) or ()
@@ -25,11 +25,12 @@ def with_patterns(model: Model, change: Callable[[Pattern], Pattern]) -> Model:
 
 
 def splits_of(model: Model) -> list[Split]:
+    """Returns the model's pre-tokenizers as `Split` steps, leaving out those that have no pattern."""
     return [split for step in model.pre_tokenizers for split in as_splits(step, model.unicode) or ()]
 
 
 def reclassified(model: Model, moves: Mapping[str, CharSet]) -> Model:
-    """Each set of characters falls in exactly the classes that its key falls in."""
+    """Returns a model whose patterns treat each set of characters in `moves` exactly as they treat its key."""
 
     def change(pattern: Pattern) -> Pattern:
         earlier = pattern.moves if isinstance(pattern, Reclassed) else ()

@@ -1,4 +1,4 @@
-"""Reports for people and for CI: terminal, HTML, JUnit and Markdown."""
+"""Renders results for people and for CI: terminal, HTML, JUnit and Markdown."""
 
 import uuid
 from collections.abc import Sequence
@@ -27,8 +27,9 @@ REPORT_FILES = {
 def clear_reports(folder: File, inputs: Sequence[File] = ()) -> None:
     """Removes an earlier run's reports and saved texts, except saved texts that are among this run's `inputs`.
 
-    A report that is a link, or has permissions of its own, is emptied instead, so that the next one keeps them.
-    Raises EquivalenceError if the folder cannot be written to, or another file has the name of a report.
+    A report that is a link, or has its own permissions, is emptied instead, so that the next one keeps the
+    link or the permissions. Raises EquivalenceError if the folder cannot be written to, or another file has a
+    report's name.
     """
     folder = Path(folder)
     refuse_foreign_files(folder, REPORT_FILES)

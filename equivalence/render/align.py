@@ -1,4 +1,4 @@
-"""Lines up the tokens, or the pieces, of a diff's two sides."""
+"""Aligns the expected tokens or pieces of a diff with the actual ones."""
 
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -10,7 +10,7 @@ from equivalence.report.records import Diff, Side
 
 @dataclass(frozen=True)
 class DiffItem:
-    """A token or a piece. `size` exceeds the length of `content` where only its start was kept."""
+    """A token or a piece. `size` is its full length, which exceeds that of `content` if only its start was kept."""
 
     content: bytes
     size: int
@@ -18,7 +18,11 @@ class DiffItem:
     unknown: bool = False
 
     def label(self, *, ascii_only: bool = False, isolated: bool = False) -> str:
-        """Unless the label is `isolated`, right-to-left text is escaped: it would reorder the whole row."""
+        """Returns the item as quoted text.
+
+        Right-to-left text is escaped, since it would reorder the whole row, unless the caller displays the
+        label `isolated`.
+        """
         if self.unknown:
             return "(no such id)"
         reorders = not isolated and is_right_to_left(self.content.decode("utf-8", "replace"))
@@ -27,7 +31,7 @@ class DiffItem:
 
 @dataclass(frozen=True)
 class ItemGroup:
-    """One item that both sides have, or what each has between two places where they agree."""
+    """One item that both sides share, or the items that each side has between two places where they agree."""
 
     expected: list[DiffItem]
     actual: list[DiffItem]
@@ -39,7 +43,7 @@ class ItemGroup:
 
 @dataclass(frozen=True)
 class Alignment:
-    """`before` items that agree precede the groups, and `after` items of each side follow them."""
+    """The part of a diff that is shown. `before` counts the equal items before it, and `after` each side's after it."""
 
     groups: list[ItemGroup]
     before: int
@@ -51,6 +55,8 @@ class Alignment:
 
 
 def align_tokens(diff: Diff) -> Alignment:
+    """Aligns the tokens of a diff."""
+
     def items(side: Side) -> list[DiffItem]:
         return [DiffItem(bytes.fromhex(t.hex), len(t.hex) // 2, t.id, t.unknown) for t in side.tokens]
 
@@ -59,6 +65,8 @@ def align_tokens(diff: Diff) -> Alignment:
 
 
 def align_pieces(diff: Diff) -> Alignment:
+    """Aligns the pieces of a diff."""
+
     def items(side: Side) -> list[DiffItem]:
         sizes = side.piece_sizes[: len(side.pieces)]
         return [
@@ -77,7 +85,7 @@ def _alignment(
 
 
 def _groups(expected: list[DiffItem], actual: list[DiffItem]) -> list[ItemGroup]:
-    """By position while both spell the same bytes, and from there on by longest common runs."""
+    """Groups the items by byte position while both sides spell the same bytes, and then by longest common runs."""
     groups = []
     while meeting := _first_common_cut(expected, actual):
         left, right = meeting
@@ -94,6 +102,7 @@ def _groups(expected: list[DiffItem], actual: list[DiffItem]) -> list[ItemGroup]
 
 
 def _first_common_cut(expected: list[DiffItem], actual: list[DiffItem]) -> tuple[int, int] | None:
+    """Returns how many items of each side lead to their first shared boundary. None if their bytes differ first."""
     left = right = 1
     while left <= len(expected) and right <= len(actual):
         ours, theirs = (b"".join(item.content for item in side) for side in (expected[:left], actual[:right]))

@@ -1,4 +1,4 @@
-"""A benchmark as tables, as JSON, and as a page with a chart."""
+"""Renders a benchmark as a table, as JSON, and as a page with a chart."""
 
 import json
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ _LONGEST_LABEL = 32
 
 @dataclass(frozen=True)
 class Row:
-    """A speed for each subject that was timed, or None where it does not apply."""
+    """One line of the table: a speed for each subject that was timed, or None where it does not apply."""
 
     label: str
     mebibytes: float
@@ -30,6 +30,8 @@ class Row:
 
 
 class _View:
+    """The rows and notes that the table, the JSON and the page share."""
+
     def __init__(self, benchmark: Benchmark) -> None:
         self.timed = timed = [timing for timing in benchmark.subjects if timing.reason is None]
         self.names = [_short(timing.spec) for timing in timed]
@@ -63,7 +65,7 @@ def _row(label: str, size: int, seconds: Sequence[Sequence[float] | None]) -> Ro
 
 
 def _short(label: str) -> str:
-    """The end of a path or a command is the part that tells it from others."""
+    """Shortens a long path or command to its end, which is the part that tells it from others."""
     return label if len(label) <= _LONGEST_LABEL else "..." + label[3 - _LONGEST_LABEL :]
 
 
@@ -92,6 +94,7 @@ def _notes(timed: list[Timing], files: int) -> list[str]:
 
 
 def print_benchmark(benchmark: Benchmark) -> None:
+    """Prints the table of speeds, and why any subject was not timed."""
     view, layout = _View(benchmark), current_layout()
     sections = [[layout.text(f"{benchmark.model} on {benchmark.machine}", "bold")]]
     if view.timed:
@@ -115,7 +118,7 @@ def _table(view: _View, layout: Layout) -> list[Text]:
 
 
 def write_benchmark(benchmark: Benchmark, folder: Path) -> None:
-    """The JSON holds every measured time, and under `speeds` what the tables make of them."""
+    """Writes bench.json and bench.html. The JSON has every measured time, and the table's figures under `speeds`."""
     view = _View(benchmark)
     speeds = {
         timing.spec: {

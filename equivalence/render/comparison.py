@@ -14,7 +14,7 @@ _BADGE_WIDTH = 9
 
 
 def print_comparison(comparison: Comparison) -> None:
-    """A diff for each subject that differs, or else the one tokenization; then a line for each subject."""
+    """Prints a diff for each subject that differs, or the tokens once if none does, and then each subject's verdict."""
     layout = current_layout()
     oracle = _name(comparison.oracle, "oracle")
     lines = input_lines(comparison.text, layout, summary.flags(comparison.special, comparison.wrap))

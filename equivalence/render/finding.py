@@ -1,4 +1,4 @@
-"""A finding, and the diff at its heart, as lines of text."""
+"""Renders a finding and its diff as lines of styled text."""
 
 from collections.abc import Sequence
 from itertools import groupby, zip_longest
@@ -19,6 +19,7 @@ _SHORT_TRACE = 4
 
 
 def heading_lines(group: Sequence[Finding], layout: Layout) -> list[Text]:
+    """Returns the heading of a group of findings: NEW or KNOWN, the cause, and where it was seen."""
     finding = group[0]
     badge = Text("KNOWN", style="bold yellow") if finding.known else Text("NEW", style="bold red")
     name = summary.title(finding) + (f" ({settings})" if (settings := summary.settings(finding)) else "")
@@ -30,7 +31,7 @@ def heading_lines(group: Sequence[Finding], layout: Layout) -> list[Text]:
 
 
 def finding_lines(group: Sequence[Finding], names: Names, layout: Layout) -> list[Text]:
-    """The first finding in full. The rest of the group is the same cause in other models."""
+    """Returns the body of a group of findings that have one cause: the first in full, and the others' models."""
     finding, *others = group
     lines = []
     for number, line in enumerate(message_lines(finding.explanation) if finding.explanation else []):
@@ -65,6 +66,7 @@ def finding_lines(group: Sequence[Finding], names: Names, layout: Layout) -> lis
 
 
 def input_lines(text: str, layout: Layout, flags: str = "") -> list[Text]:
+    """Returns the quoted input, followed by the names of its unusual characters."""
     spelling = Text.assemble((layout.input(text), "bold"), (f" {flags}", "dim"))
     return layout.field("Input", [spelling, *(Text(name, style="dim") for name in named_characters(text))])
 
@@ -72,9 +74,9 @@ def input_lines(text: str, layout: Layout, flags: str = "") -> list[Text]:
 def diff_lines(
     diff: Diff, names: Names, layout: Layout, finding: Finding | None = None, *, alone: bool = False
 ) -> list[Text]:
-    """Within a finding, the trace is cut down to the merges that lead to the first difference.
+    """Returns a diff's pieces, tokens, decoded text, failures and merges.
 
-    `alone` shows the expected side only.
+    With `finding`, only the merges that lead to the first difference are shown. `alone` shows only the expected side.
     """
     sides = (diff.expected, diff.actual)
     blocks = []
@@ -113,7 +115,7 @@ def _aligned(
     with_ids: bool = True,
     silent: Sequence[bool] = (False, False),
 ) -> list[Text]:
-    """A row per side, with its ids below it, and carets under what differs. Wraps between columns."""
+    """Returns a row for each side, with its ids below it and carets under what differs. It wraps between columns."""
     shown_sides = [side for side in (0, 1) if not silent[side]]
 
     def column(cells: Sequence[tuple[str, str]], differs: bool, style: str = "") -> tuple[list[Text], bool]:
@@ -157,6 +159,7 @@ def _aligned(
 
 
 def _blocks(columns: list[tuple[list[Text], bool]], width: int) -> list[list[tuple[list[Text], bool]]]:
+    """Divides the columns into blocks that each fit in `width`."""
     blocks: list[list[tuple[list[Text], bool]]] = []
     room = -1
     for column in columns:
@@ -169,12 +172,13 @@ def _blocks(columns: list[tuple[list[Text], bool]], width: int) -> list[list[tup
 
 
 def merge_labels(step: MergeStep, *, ascii_only: bool = False, isolated: bool = False) -> list[str]:
-    """The two sides of a merge."""
+    """Returns the labels of the two tokens that a merge joins."""
     contents = (bytes.fromhex(step.left), bytes.fromhex(step.right))
     return [DiffItem(part, len(part)).label(ascii_only=ascii_only, isolated=isolated) for part in contents]
 
 
 def _trace(diff: Diff, names: Names, layout: Layout, *, short: bool) -> list[Text]:
+    """Returns the reference's merges, and marks the first that the subject does not make."""
     diverging = next((index for index, step in enumerate(diff.trace) if step.diverges), None)
     stop = diverging + 1 if short and diverging is not None else len(diff.trace)
     start = max(0, stop - _SHORT_TRACE) if short else 0

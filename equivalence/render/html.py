@@ -1,4 +1,4 @@
-"""One self-contained HTML page. The template, style and script are in page/."""
+"""Renders a report as one self-contained HTML page. The templates, style and script are in page/."""
 
 import re
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _GLYPH = re.compile(r"(\\(?:x..|u.{4}|U.{8}|[nrt]))|\\(.)|( )|([^\\ ]+)")
 
 @dataclass(frozen=True)
 class Box:
-    """A token or a piece, as the parts that lie in the columns it covers. No parts: a gap."""
+    """A token or a piece, as its text in each column that it covers. A box with no parts is an empty cell."""
 
     parts: list[str]
     id: int | None = None
@@ -27,10 +27,12 @@ class Box:
 
 
 def html_page(report: Report) -> str:
+    """Returns the content of report.html."""
     return templates().get_template("report.html").render(report=report)
 
 
 def templates() -> Environment:
+    """Returns the Jinja environment for the templates in page/, with their filters and functions."""
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "page"),
         autoescape=True,
@@ -53,12 +55,12 @@ def templates() -> Environment:
 
 
 def _printable(value: object) -> object:
-    """Applied to every value that the template writes, so none can be forgotten."""
+    """Escapes control and invisible characters. Jinja applies it to every value, so that none can be forgotten."""
     return text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _prose(sentences: str) -> Markup:
-    """With what stands between backticks as code."""
+    """Returns sentences as HTML, with text between backticks as code."""
     parts = re.split("`([^`]+)`", " ".join(text.message_lines(sentences)))
     return Markup().join(
         Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in enumerate(parts)
@@ -66,13 +68,13 @@ def _prose(sentences: str) -> Markup:
 
 
 def _glyphs(label: str) -> Markup:
-    """A quoted label without its quotes: the box around it does their work."""
+    """Returns a token's label as HTML, without its quotes, since it is shown inside a box."""
     quoted = _QUOTED.fullmatch(label)
     return _marked(quoted[1], bare=True) if quoted else _spelled(label)
 
 
 def _spelled(spelling: str) -> Markup:
-    """A spelling from `visible`, with its escapes and spaces marked."""
+    """Returns the result of `visible` as HTML, with its escapes and spaces marked."""
     parts = _QUOTED.split(spelling)
     quoted, between = Markup('<q>"</q>{}<q>"</q>'), Markup("<q>{}</q>")
     return Markup().join(
@@ -83,7 +85,7 @@ def _spelled(spelling: str) -> Markup:
 
 
 def _marked(body: str, *, bare: bool) -> Markup:
-    """Each word is isolated, so that right-to-left text reorders nothing outside itself."""
+    """Marks escapes and spaces, and isolates each word so that right-to-left text cannot reorder its neighbours."""
     marked = []
     for glyph in _GLYPH.finditer(body):
         escape, literal, space, word = glyph.groups()
@@ -97,7 +99,7 @@ def _marked(body: str, *, bare: bool) -> Markup:
 
 
 def _boxes(alignment: Alignment) -> tuple[list[Box], list[Box]]:
-    """Each side's boxes, over the same columns."""
+    """Returns each side's boxes, laid out over the same columns."""
     rows: tuple[list[Box], list[Box]] = ([], [])
     for group in alignment.groups:
         for row, boxes in zip(rows, _over_the_text(group) or _side_by_side(group), strict=True):
@@ -106,7 +108,10 @@ def _boxes(alignment: Alignment) -> tuple[list[Box], list[Box]]:
 
 
 def _over_the_text(group: ItemGroup) -> list[list[Box]] | None:
-    """Where both sides spell the same bytes, a column runs from any cut of either side to the next."""
+    """Lays both sides out over their shared bytes, with a new column at every boundary of either side.
+
+    Returns None if the sides do not spell the same bytes.
+    """
     sides = (group.expected, group.actual)
     content, other = (b"".join(item.content for item in side) for side in sides)
     if content != other or any(not 0 < item.size == len(item.content) for side in sides for item in side):
@@ -125,6 +130,8 @@ def _over_the_text(group: ItemGroup) -> list[list[Box]] | None:
 
 
 def _side_by_side(group: ItemGroup) -> list[list[Box]]:
+    """Lays the sides out with one item in each column."""
+
     def box(item: DiffItem | None) -> Box:
         return Box([item.label(isolated=True)], item.id, not group.same) if item else Box([])
 

@@ -1,4 +1,4 @@
-"""JUnit XML: a suite per subject, a case per model and phase. It fails exactly when the report does."""
+"""Renders a report as JUnit XML, which has a failure or an error exactly when the report does not pass."""
 
 import io
 from xml.etree import ElementTree
@@ -14,6 +14,7 @@ Result = Error | Failure | Skipped
 
 
 def junit_xml(report: Report) -> str:
+    """Returns the content of junit.xml: a suite for each subject, with a case for each model and phase."""
     names = summary.short_names(report)
     suites = {spec: TestSuite(printable(spec)) for spec in names}
     new = [finding for finding in report.findings if not finding.known]
@@ -60,7 +61,7 @@ def junit_xml(report: Report) -> str:
 
 
 def _run_suite(report: Report) -> TestSuite:
-    """What belongs to no one pair: stale entries, and whether the run can vouch for what it was asked."""
+    """Returns the suite about the run as a whole: whether known differences are stale, and whether all was checked."""
     stale = "\n".join([*map(summary.stale_sentence, report.stale), report.update_command or ""])
     problems = "\n".join([summary.last_line(report)[1], *report.problems])
     suite = TestSuite("run")

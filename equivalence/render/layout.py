@@ -1,4 +1,4 @@
-"""Lines of styled text for a given width and alphabet. The terminal prints them; other formats quote them."""
+"""Builds lines of styled text, which the terminal prints and the other formats quote."""
 
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -14,22 +14,24 @@ LABEL_WIDTH = 12
 
 @dataclass(frozen=True)
 class Layout:
+    """The width of the output, and whether it is limited to ASCII."""
+
     width: int = 100
     ascii_only: bool = False
 
     def text(self, content: str, style: str = "") -> Text:
-        """Never markup: `[/INST]` is text."""
+        """Returns printable, styled text. It is never read as markup, so `[/INST]` stays as it is."""
         return Text(printable(content, ascii_only=self.ascii_only), style=style)
 
     def input(self, text: str, limit: int = 200) -> str:
-        """Right-to-left text is escaped, since a terminal may reorder it together with its neighbours."""
+        """Returns a text under test, quoted. Right-to-left text is escaped, since a terminal may reorder its line."""
         spelling = visible(text, limit=limit, ascii_only=self.ascii_only)
         return visible(text, limit=limit, ascii_only=True) if is_right_to_left(spelling) else spelling
 
     def wrap(
         self, content: str, style: str = "", *, indent: int = 0, first: Text | None = None
     ) -> list[Text]:
-        """A paragraph. `first` takes the place of the first line's indent."""
+        """Wraps a paragraph to the width. `first` is put in the first line's indent."""
         lines = textwrap.wrap(
             self.text(content).plain,
             max(20, self.width - indent),
@@ -39,10 +41,11 @@ class Layout:
         return hang([Text(line, style=style) for line in lines or [""]], indent, first)
 
     def field(self, label: str, lines: Sequence[Text]) -> list[Text]:
-        """Lines under a label."""
+        """Indents lines, with a label to the left of the first."""
         return hang(lines, LABEL_WIDTH, Text(f"  {label}", style="dim"))
 
     def paragraph(self, label: str, content: str) -> list[Text]:
+        """Wraps a paragraph beside a label. Returns no lines if it is empty."""
         return (
             self.wrap(content, indent=LABEL_WIDTH, first=Text(f"  {label}", style="dim")) if content else []
         )
@@ -55,12 +58,13 @@ def hang(lines: Sequence[Text], indent: int, first: Text | None = None) -> list[
 
 
 def pad(text: Text, width: int, *, right: bool = False) -> Text:
+    """Pads text with spaces to a width in terminal cells. `right` aligns it to the right."""
     space = " " * (width - cell_len(text.plain))
     return Text.assemble(space, text) if right else Text.assemble(text, space)
 
 
 def table(rows: Sequence[Sequence[Text]], *, right: Iterable[int] = ()) -> list[Text]:
-    """Columns two spaces apart; those numbered in `right` are aligned to the right."""
+    """Returns rows with their columns two spaces apart. The columns numbered in `right` are aligned to the right."""
     widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*rows, strict=True)]
     flush = set(right)
     return [
@@ -70,4 +74,5 @@ def table(rows: Sequence[Sequence[Text]], *, right: Iterable[int] = ()) -> list[
 
 
 def plain(lines: Iterable[Text]) -> str:
+    """Joins lines without their styles."""
     return "\n".join(line.plain.rstrip() for line in lines)

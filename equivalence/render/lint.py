@@ -1,4 +1,4 @@
-"""The defects of a model: a few of each kind for a terminal, or all of them as JSON."""
+"""Renders the defects of a model: a few of each kind for a terminal, or all of them as JSON."""
 
 import json
 
@@ -15,6 +15,7 @@ _STYLES = {Level.ERROR: "bold red", Level.WARNING: "bold yellow"}
 
 
 def lint_json(lint: Lint) -> str:
+    """Returns every defect as JSON."""
     return json.dumps(
         {
             "model": lint.model,
@@ -42,7 +43,7 @@ def _record(defect: Defect) -> dict[str, object]:
 
 
 def print_lint(lint: Lint) -> None:
-    """The last line has the totals."""
+    """Prints a few defects of each kind, and then the totals."""
     layout = current_layout()
     groups: dict[tuple[Level, str], list[Defect]] = {}
     for defect in lint.defects:

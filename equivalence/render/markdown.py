@@ -1,6 +1,6 @@
-"""Markdown for a pull request or a job summary.
+"""Renders a report as Markdown, for a pull request or a job summary.
 
-Whatever is not a plain word goes into a code span, where GitHub reads no markup, mention or link.
+Anything that is not a plain word goes into a code span, where GitHub interprets no markup, mention or link.
 """
 
 import re
@@ -13,7 +13,7 @@ from equivalence.render.layout import Layout, plain
 from equivalence.render.text import counted, listed, message_lines, printable, safe_link, visible
 from equivalence.report.records import Cell, Finding, Report, Verdict
 
-# A comment may have 65,536 characters; a job summary, more.
+# GitHub limits a comment to 65,536 characters. A job summary may be longer.
 MOST_BYTES = 60_000
 
 _PLAIN_WORD = re.compile(
@@ -23,6 +23,7 @@ _WORDS = {**summary.VERDICT_WORDS, Verdict.DIFFERENT: "**differ**", Verdict.NOT_
 
 
 def report_markdown(report: Report) -> str:
+    """Returns the content of report.md."""
     word, sentences = summary.last_line(report)
     subjects = listed([code(subject.identity) for subject in report.subjects], 8) or "Nothing"
     stale = bullets(map(summary.stale_sentence, report.stale))
@@ -45,14 +46,14 @@ def report_markdown(report: Report) -> str:
 
 
 def finding_blocks(report: Report, findings: Iterable[Finding]) -> list[str]:
-    """Those of the findings that are not known, in full."""
+    """Returns a full section for each new finding."""
     names = summary.short_names(report)
     groups = summary.by_cause(findings, known=False)
     return [_finding(group, (names[report.oracle.spec], names[group[0].subject])) for group in groups]
 
 
 def within_limit(blocks: Iterable[str]) -> str:
-    """Joins the blocks that fit, each whole, and says how many do not."""
+    """Joins the blocks that fit in `MOST_BYTES`, never cutting one, and says how many were left out."""
     kept, room, dropped = [], MOST_BYTES, 0
     for block in filter(None, blocks):
         if (size := len(block.encode()) + 2) <= room:
@@ -68,31 +69,37 @@ def within_limit(blocks: Iterable[str]) -> str:
 
 
 def code(text: str) -> str:
+    """Returns the text as a code span, whatever backticks it contains."""
     text = printable(text) or " "
     ticks = _ticks(text, 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 
 
 def fence(text: str, language: str = "text") -> str:
+    """Returns the text as a code block, whatever backticks it contains."""
     ticks = _ticks(text, 3)
     return f"{ticks}{language}\n{text}\n{ticks}"
 
 
 def prose(text: str) -> str:
+    """Returns a message on one line, with everything but plain words in code spans."""
     words = re.findall(r'"(?:[^"\\]|\\.)*"\S*|\S+', " ".join(message_lines(text)))
     runs = groupby(words, key=lambda word: bool(_PLAIN_WORD.fullmatch(word)))
     return " ".join(" ".join(run) if is_plain else code(" ".join(run)) for is_plain, run in runs)
 
 
 def bullets(sentences: Iterable[str]) -> list[str]:
+    """Returns a list item for each sentence."""
     return [f"- {prose(sentence)}" for sentence in sentences]
 
 
 def titled(heading: str, lines: Sequence[str]) -> str:
+    """Returns the lines under a heading, or nothing if there are no lines."""
     return "\n".join([f"### {heading}", "", *lines]) if lines else ""
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    """Returns the lines of a table, with any `|` in a cell escaped."""
     lines = [heading, ["---"] * len(heading), *rows]
     return ["| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines]
 
@@ -102,6 +109,7 @@ def _ticks(text: str, least: int) -> str:
 
 
 def _folded(heading: str, lines: Sequence[str]) -> str:
+    """Returns the lines in a collapsed section, or nothing if there are no lines."""
     return (
         "\n".join([f"<details><summary>{heading}</summary>", "", *lines, "", "</details>"]) if lines else ""
     )

@@ -1,4 +1,4 @@
-"""The end of a run, as lines of text: known differences, the matrix, what went unchecked, the verdict."""
+"""Renders the end of a report as lines of text: known differences, the matrix, the gaps and the verdict."""
 
 from collections.abc import Sequence
 
@@ -22,6 +22,7 @@ _LONGEST_MODEL_NAME = 40
 
 
 def overview_sections(report: Report, layout: Layout) -> list[list[Text]]:
+    """Returns the sections that follow the findings. The last is the verdict."""
     skipped = summary.not_run(report)
     numbers = {(cell.model, cell.subject): n for n, remark in enumerate(skipped, 1) for cell in remark.cells}
     stale = bullets([summary.stale_sentence(entry) for entry in report.stale], layout)
@@ -45,10 +46,12 @@ def overview_sections(report: Report, layout: Layout) -> list[list[Text]]:
 
 
 def section(heading: str, lines: list[Text], style: str = "bold") -> list[Text]:
+    """Returns the lines under a heading, or nothing if there are no lines."""
     return [Text(heading, style=style), *lines] if lines else []
 
 
 def bullets(messages: Sequence[str], layout: Layout) -> list[Text]:
+    """Returns a list item for each message."""
     lines = []
     for message in messages:
         first, *rest = message_lines(message)
@@ -85,7 +88,7 @@ def _known(report: Report, layout: Layout) -> list[Text]:
                 Text(layout.input(group[0].text, 16)),
             ]
         )
-    # The examples go first, and then the models, when the terminal is narrow.
+    # On a narrow terminal, drop the column of examples, and then that of models.
     for columns in (5, 4, 3):
         lines = table([row[:columns] for row in rows], right=[2])
         if all(line.cell_len <= layout.width for line in lines):
@@ -94,7 +97,7 @@ def _known(report: Report, layout: Layout) -> list[Text]:
 
 
 def _matrix(report: Report, numbers: dict[tuple[str, str], int], layout: Layout) -> list[list[Text]]:
-    """As many subjects side by side as fit; the others follow in tables of their own."""
+    """Returns the table of models and subjects. Subjects that do not fit in the width go into further tables."""
     subjects, rows = summary.matrix(report)
     if not subjects:
         return []

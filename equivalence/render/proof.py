@@ -1,4 +1,4 @@
-"""The verdicts of `prove`, for a terminal or as JSON."""
+"""Renders the verdicts of `prove`, for a terminal or as JSON."""
 
 import json
 from dataclasses import asdict
@@ -23,6 +23,7 @@ _NAMES = ("A", "B")
 
 
 def proof_json(proof: Proof) -> str:
+    """Returns the verdicts and the counterexample as JSON."""
     example = proof.counterexample
     flags = {"special": bool(example and example.special), "wrap": bool(example and example.wrap)}
     return json.dumps(
@@ -31,7 +32,7 @@ def proof_json(proof: Proof) -> str:
 
 
 def print_proof(proof: Proof, a: Model, b: Model) -> None:
-    """What changed, then the counterexample. The verdicts come last."""
+    """Prints what changed between the models, then the counterexample, and the verdicts last."""
     layout = current_layout()
     names = [
         line
@@ -78,7 +79,7 @@ def _verdict(label: str, verdict: ProofVerdict, reason: str, layout: Layout) -> 
 
 
 def _diff(example: Counterexample, a: Model, b: Model) -> Diff:
-    """An id may be another token in the other vocabulary, so each model explains its own side."""
+    """Returns the counterexample's diff. Each side is read with its own model, since an id may differ in meaning."""
     ids = example.ids or ([], [])
     forward, backward = (
         explain(

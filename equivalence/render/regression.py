@@ -1,4 +1,4 @@
-"""The regression report, for the terminal and as Markdown."""
+"""Renders the comparison of two reports, for a terminal and as Markdown."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,7 @@ from equivalence.report.regression import Regression
 
 
 def print_regression(regression: Regression) -> None:
+    """Prints the new findings in full, then what else changed, and the verdict last."""
     layout: Layout = current_layout()
     word, sentence = _verdict(regression)
     print_sections(
@@ -26,6 +27,7 @@ def print_regression(regression: Regression) -> None:
 
 
 def regression_markdown(regression: Regression) -> str:
+    """Returns the comparison as Markdown, with the verdict first."""
     word, sentence = _verdict(regression)
     lists = (
         markdown.titled(heading, markdown.bullets(lines)) for heading, lines in _lists(regression).items()
@@ -56,6 +58,7 @@ def _verdict(regression: Regression) -> tuple[str, str]:
 
 
 def _lists(regression: Regression) -> dict[str, list[str]]:
+    """Returns the items under each heading."""
     changed = [
         f"{_line([change.new])}: {'; '.join(change.what)}" + " (a regression)" * change.worse
         for change in regression.changed

@@ -1,4 +1,4 @@
-"""What every format says about a report: its verdict, its findings by cause, and what went unchecked."""
+"""The wording and grouping that every report format shares: the verdict, findings by cause, and the gaps."""
 
 import json
 from collections import defaultdict
@@ -48,7 +48,7 @@ _UNEXPLAINED = {
 
 @dataclass(frozen=True)
 class Remark:
-    """One sentence about a run, such as why something was not checked, with everything that it applies to."""
+    """One sentence about a run, such as why something was not checked. `scope` names the pairs in `cells`."""
 
     reason: str
     scope: str
@@ -56,7 +56,7 @@ class Remark:
 
 
 def last_line(report: Report) -> tuple[str, str]:
-    """A word and the sentences that follow it. They name every limit of what the word vouches for."""
+    """Returns the verdict, such as "PASSED", and the sentences after it, which say what was found and left out."""
     new, known = (len(by_cause(report.findings, known=known)) for known in (False, True))
     ran = [cell for cell in report.cells if cell.cases]
     models, subjects = len({cell.model for cell in ran}), len({cell.subject for cell in ran})
@@ -88,7 +88,7 @@ def last_line(report: Report) -> tuple[str, str]:
 
 
 def _topics_left_out(report: Report) -> list[str]:
-    """A few words for each topic on which the run has gaps that are not problems."""
+    """Returns a few words for each topic on which the run has gaps that are not problems."""
     names = defaultdict(list)
     for gap in report.gaps:
         if gap.kind is not GapKind.PROBLEM and gap.topic in _TOPICS:
@@ -101,7 +101,7 @@ def _topics_left_out(report: Report) -> list[str]:
 
 
 def by_cause(findings: Iterable[Finding], *, known: bool) -> list[list[Finding]]:
-    """The findings that differ only in their model, together. Each group starts with its smallest input."""
+    """Groups the known findings, or the new ones, that differ only in their model. Each group's smallest is first."""
     groups = defaultdict(list)
     for finding in findings:
         if finding.known == known:
@@ -112,27 +112,31 @@ def by_cause(findings: Iterable[Finding], *, known: bool) -> list[list[Finding]]
 
 
 def title(finding: Finding) -> str:
+    """Returns the name of the cause, or a few words about the stage if no fault explains the finding."""
     return finding.cause or _UNEXPLAINED[finding.stage]
 
 
 def settings(finding: Finding) -> str:
-    """`cap=4`: the parameters of the cause."""
+    """Returns the parameters of the cause, such as `most=4`. Long values are left out."""
     shown = {name: json.dumps(value) for name, value in finding.parameters.items()}
     return ", ".join(f"{name}={value}" for name, value in shown.items() if len(value) <= 80)
 
 
 def oracle_fault_sentence(finding: Finding, oracle: str) -> str:
+    """Returns the words that blame the oracle, or nothing if the fault is the subject's."""
     return (
         f"{oracle}, the oracle: it is the side that departs from the reference." if finding.in_oracle else ""
     )
 
 
 def flags(special: bool, wrap: bool) -> str:
+    """Returns the options of a case in words and in brackets, or nothing if neither is set."""
     modes = ["special tokens recognised"] * special + ["prefix and suffix added"] * wrap
     return f"({', '.join(modes)})" if modes else ""
 
 
 def corpus_sentence(finding: Finding) -> str:
+    """Returns how much of the corpus a finding affects, and where first. Empty if it affects none."""
     if not (touched := finding.corpus):
         return ""
     amount = f"{counted(touched.documents, 'document')} and {counted(touched.tokens, 'token')}"
@@ -140,12 +144,17 @@ def corpus_sentence(finding: Finding) -> str:
 
 
 def stale_sentence(entry: Stale) -> str:
+    """Returns what has happened to a known difference that no longer matches."""
     where = f"{visible(entry.text, limit=60)} ({entry.subject} on {entry.model})"
     return f"{entry.cause or 'The entry'} on {where} {entry.what}"
 
 
 def shows_pieces(diff: Diff, finding: Finding | None) -> bool:
-    """Inferred cuts tell nothing if they are the same, and mislead if the cause is known to be in merging."""
+    """Whether to show a diff's pieces.
+
+    Inferred pieces are left out of a finding if they equal the expected ones, or if the cause is known to be
+    in merging.
+    """
     if finding and diff.actual.pieces_inferred:
         alike = (diff.expected.pieces, diff.expected.piece_sizes) == (
             diff.actual.pieces,
@@ -157,16 +166,16 @@ def shows_pieces(diff: Diff, finding: Finding | None) -> bool:
 
 
 def shows_merges(diff: Diff, finding: Finding | None) -> bool:
-    """In a finding, that a piece is looked up whole is worth saying only where merging is in question."""
+    """Whether to show a diff's merges. A finding mentions a whole-piece lookup only if its stage is `merge`."""
     if finding is None:
         return bool(diff.trace or diff.looked_up)
     wanted = diff.trace or (diff.looked_up and finding.stage == Stage.MERGE)
-    # The trace is held against the subject, so it says nothing about a fault of the oracle.
+    # The trace is compared with the subject's tokens, so it says nothing about a fault of the oracle.
     return bool(wanted) and not finding.in_oracle and diff.expected.tokens != diff.actual.tokens
 
 
 def short_names(report: Report) -> dict[str, str]:
-    """A name for each subject that fits a column: its spec if that is short, else what it calls itself."""
+    """Returns a name for each subject that fits a column: its SUBJECT string if that is short, else its own name."""
     specs = [report.oracle.spec, *(cell.subject for cell in report.cells)]
     specs += [finding.subject for finding in report.findings]
     own = {subject.spec: subject.name for subject in (report.oracle, *report.subjects)}
@@ -179,7 +188,7 @@ def short_names(report: Report) -> dict[str, str]:
 
 
 def matrix(report: Report) -> tuple[list[str], dict[str, dict[str, Cell]]]:
-    """The subjects, and each model's cells by subject."""
+    """Returns the subjects, and each model's cells by subject."""
     rows: dict[str, dict[str, Cell]] = defaultdict(dict)
     for cell in report.cells:
         rows[cell.model][cell.subject] = cell
@@ -187,14 +196,14 @@ def matrix(report: Report) -> tuple[list[str], dict[str, dict[str, Cell]]]:
 
 
 def worst_first(rows: dict[str, dict[str, Cell]]) -> list[tuple[str, dict[str, Cell]]]:
-    """The rows of the matrix, with those that hold a new difference on top."""
+    """Returns the rows of the matrix, with those that have a new difference first."""
     return sorted(
         rows.items(), key=lambda row: all(Verdict.DIFFERENT not in (c.ids, c.pieces) for c in row[1].values())
     )
 
 
 def phase_totals(report: Report) -> dict[tuple[str, str], PhaseRun]:
-    """By subject and phase, over all models."""
+    """Returns the totals of each subject and phase, summed over all models."""
     runs = defaultdict(list)
     for cell in sorted(report.cells, key=lambda cell: cell.subject):
         for run in cell.phases:
@@ -203,13 +212,16 @@ def phase_totals(report: Report) -> dict[tuple[str, str], PhaseRun]:
 
 
 def not_run(report: Report) -> list[Remark]:
-    """The pairs that were not run, by reason."""
+    """Returns the pairs that were not run, grouped by reason."""
     skipped = (cell for cell in report.cells if not cell.ran)
     return _by_reason(report, (((cell.reason or "No reason was recorded."), cell) for cell in skipped))
 
 
 def left_out(report: Report) -> list[Remark]:
-    """What was left out of the pairs that did run, by reason. The last line covers the phases left out."""
+    """Returns what was left out of the pairs that did run, grouped by reason.
+
+    Phases that `--phase` left out are not included, since the last line names them.
+    """
     cells: dict[tuple[str | None, str | None], Cell] = {
         (cell.model, cell.subject): cell for cell in report.cells
     }
@@ -228,7 +240,7 @@ def left_out(report: Report) -> list[Remark]:
 
 
 def notes(report: Report) -> list[Remark]:
-    """What phases and models had to add, folded likewise."""
+    """Returns the notes of the models and the phases, each once."""
     pairs = ((note, cell) for cell in report.cells for run in cell.phases for note in _notes_of(run))
     models = defaultdict(list)
     for model in report.models:
@@ -241,7 +253,7 @@ def notes(report: Report) -> list[Remark]:
 
 
 def _notes_of(run: PhaseRun) -> list[str]:
-    """A corpus also gives its size, against which its findings' counts are read."""
+    """Returns a phase's notes. For the corpus they start with its size, to set its findings' counts against."""
     if "tokens compared" not in run.coverage:
         return run.notes
     documents, tokens = counted(run.cases, "document"), counted(run.coverage["tokens compared"], "token")
@@ -249,6 +261,7 @@ def _notes_of(run: PhaseRun) -> list[str]:
 
 
 def _by_reason(report: Report, reasons: Iterable[tuple[str, Cell]]) -> list[Remark]:
+    """Returns a remark for each distinct reason, with the subjects and models that it applies to."""
     cells: dict[str, dict[tuple[str, str], Cell]] = defaultdict(dict)
     for reason, cell in reasons:
         cells[reason.removeprefix(f"{cell.model}: ")][cell.model, cell.subject] = cell

@@ -23,12 +23,12 @@ Progress = Callable[[str, int, int], None]
 
 
 def print_report(report: Report) -> None:
-    """New findings in full, then the overview. The last line is the verdict."""
+    """Prints the new findings in full, then the overview. The last line is the verdict."""
     print_sections(_report_sections(report, current_layout()))
 
 
 def report_text(report: Report) -> str:
-    """The same as plain text."""
+    """Returns what `print_report` prints, as plain text."""
     return "\n\n".join(map(plain, filter(None, _report_sections(report, Layout()))))
 
 
@@ -37,7 +37,7 @@ def _report_sections(report: Report, layout: Layout) -> list[list[Text]]:
 
 
 def finding_sections(report: Report, findings: Iterable[Finding], layout: Layout) -> Iterator[list[Text]]:
-    """Those of the findings that are not known, in full."""
+    """Yields the heading and the body of each new finding."""
     names = summary.short_names(report)
     for group in summary.by_cause(findings, known=False):
         yield heading_lines(group, layout)
@@ -45,6 +45,7 @@ def finding_sections(report: Report, findings: Iterable[Finding], layout: Layout
 
 
 def print_error(message: str) -> None:
+    """Prints an error to standard error, with control characters escaped."""
     console = Console(stderr=True)
     ascii_only = console.options.ascii_only
     lines = [
@@ -55,7 +56,7 @@ def print_error(message: str) -> None:
 
 
 def finding_text(finding: Finding, oracle: str = "reference", subject: str | None = None) -> str:
-    """A finding as plain text, for the message of a failed test."""
+    """Returns a finding as plain text, for the message of a failed test."""
     layout = Layout()
     names = (
         oracle,
@@ -65,28 +66,28 @@ def finding_text(finding: Finding, oracle: str = "reference", subject: str | Non
 
 
 def current_layout() -> Layout:
-    """What standard output can show. A pipe or a CI log has no width of its own."""
+    """Returns the layout for standard output. A pipe or a CI log has no width, so it gets `WIDEST`."""
     console = Console()
     measured = console.is_terminal or "COLUMNS" in os.environ
     return Layout(min(console.width, WIDEST) if measured else WIDEST, console.options.ascii_only)
 
 
 def print_sections(sections: Iterable[list[Text]]) -> None:
-    """With an empty line between them."""
+    """Prints sections with an empty line between them."""
     _print(Console(), [line for section in sections if section for line in (Text(), *section)][1:])
 
 
 def _print(console: Console, lines: list[Text]) -> None:
     for line in lines:
         line.rstrip()
-        if line.plain.lstrip().startswith("::"):  # GitHub Actions would obey the line
+        if line.plain.lstrip().startswith("::"):  # GitHub Actions would run it as a command
             line.plain = line.plain.replace(":", r"\x3a", 1)
     console.print(Text("\n").join(lines), soft_wrap=True)
 
 
 @contextmanager
 def progress() -> Iterator[Progress]:
-    """Gives `callback(label, done, total)`: a bar on a terminal, and an occasional line in a log."""
+    """Gives a function `(label, done, total)` that shows a bar on a terminal, or an occasional line in a log."""
     console = Console(stderr=True)
     if not console.is_interactive or not sys.stderr.isatty():
         yield _log_lines()

@@ -15,16 +15,19 @@ _NAMELESS = {"Cc": "(control character)", "Cs": "(surrogate)", "Co": "(private u
 
 
 def visible(text: str, *, limit: int = 200, ascii_only: bool = False) -> str:
-    r"""A text under test, quoted, with invisible characters spelled out: `"x\u00a0" + "a" × 500`.
+    r"""Returns a text under test, quoted and with invisible characters escaped: `"x\u00a0" + "a" × 500`.
 
-    `equivalence diff --escaped` reads this form, unless it had to be cut short and says so.
+    `equivalence diff --escaped` reads this form, unless the text was longer than `limit` and ends in "...".
     """
     spelling, whole = spell(text, limit, ascii_only=ascii_only)
     return spelling if whole else f"{spelling}... ({len(text):,} characters)"
 
 
 def visible_bytes(content: bytes, *, size: int = 0, limit: int = 40, ascii_only: bool = False) -> str:
-    r"""A token or a piece, with `\xe4` for a byte that is no whole character. `size` is its full length."""
+    r"""Returns a token or a piece, quoted, with `\xe4` for a byte of an incomplete character.
+
+    `size` is its full length, if `content` is only its start.
+    """
     text = content.decode("utf-8", "surrogateescape")
     if size <= len(content) and not _STRAY_BYTE.search(text):
         spelling, whole = spell(text, limit, ascii_only=ascii_only)
@@ -40,7 +43,7 @@ def visible_bytes(content: bytes, *, size: int = 0, limit: int = 40, ascii_only:
 
 
 def printable(text: str, *, limit: int = 2000, ascii_only: bool = False) -> str:
-    """A name or a message as one line that cannot act on a terminal or reorder its neighbours."""
+    """Returns a name or a message as one line that cannot control a terminal or reorder the text around it."""
     if len(text) > limit:
         text = f"{text[:limit]}... ({len(text):,} characters)"
     return "".join(
@@ -49,7 +52,10 @@ def printable(text: str, *, limit: int = 2000, ascii_only: bool = False) -> str:
 
 
 def message_lines(message: str, most: int = 12, longest: int = 1000) -> list[str]:
-    """A message that may quote a subject's standard error: its first lines, and its last."""
+    """Returns a message as at most `most` printable lines: its first two and its last ones.
+
+    The message may quote a subject's standard error, whose end matters most.
+    """
     lines = [line.rstrip("\r") for line in message.strip().split("\n")]
     if len(lines) > most:
         lines[2 : 3 - most] = [f"... ({len(lines) - most + 1:,} more lines)"]
@@ -57,11 +63,12 @@ def message_lines(message: str, most: int = 12, longest: int = 1000) -> list[str
 
 
 def is_right_to_left(text: str) -> bool:
+    """Whether the text has a character that is displayed from right to left."""
     return any(unicodedata.bidirectional(character) in ("R", "AL", "AN") for character in text)
 
 
 def named_characters(text: str, most: int = 8) -> list[str]:
-    """`["U+00A0 NO-BREAK SPACE"]`: the first characters of the text that are not printable ASCII."""
+    """Names the text's first few characters that are not printable ASCII: `["U+00A0 NO-BREAK SPACE"]`."""
     unusual = [character for character in dict.fromkeys(text) if not " " <= character <= "~"]
     names = [f"U+{ord(character):04X} {_name(character)}".rstrip() for character in unusual[:most]]
     return [*names, f"and {len(unusual) - most:,} more"] if len(unusual) > most else names
@@ -73,21 +80,23 @@ def _name(character: str) -> str:
 
 
 def safe_link(link: str | None) -> str | None:
-    """The link if it may be made clickable."""
+    """Returns the link if it is a plain https address that is safe to make clickable, else None."""
     return link if link and _LINK.fullmatch(link) else None
 
 
 def id_list(ids: list[int] | None) -> str:
+    """Returns the first 20 ids, separated by spaces. None means that the subject gave no ids."""
     if ids is None:
         return "no ids"
     return " ".join(map(str, ids[:20])) + (f" ... ({len(ids):,} ids)" if len(ids) > 20 else "") or "(none)"
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """Returns a number with its noun: "1 case", "2,000 cases"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def listed(names: Sequence[str], most: int = 4) -> str:
-    """`a, b and 3 more`."""
+    """Joins names, and shortens a long list: "a, b and 3 more"."""
     shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else list(names)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

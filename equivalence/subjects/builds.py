@@ -1,4 +1,4 @@
-"""Hashes that tell one build of a subject from another. They depend on content, never on where it is."""
+"""Hashes that identify a build of a subject. They depend on the content of its files, and not on their paths."""
 
 import hashlib
 import json
@@ -16,12 +16,12 @@ _LOCATE = str(Path(__file__).parent / "adapters" / "locate.py")
 
 
 def own_build() -> str:
-    """The hash of this package's code and data."""
+    """Returns the hash of this package's code and data."""
     return package_digest()
 
 
 def installed_at(python: Sequence[str], modules: Sequence[str]) -> list[Path]:
-    """Where the interpreter that `python` starts finds these modules. Empty if it lacks the first.
+    """Returns the folders from which the interpreter `python` imports these modules. Empty if it lacks the first.
 
     That interpreter is asked, because this one may have other folders on its path, such as the working folder.
     """
@@ -32,13 +32,16 @@ def installed_at(python: Sequence[str], modules: Sequence[str]) -> list[Path]:
 
 
 def package_build(places: Sequence[Path]) -> str:
-    """The hash of the files of an installed package, given its folders."""
+    """Returns the hash of an installed package's files, given its folders."""
     files = (file for place in places for file in (place, *place.rglob("*")))
     return _hash_of(file for file in files if file.is_file() and file.parent.name != "__pycache__")
 
 
 def adapter_build(spec: str) -> str:
-    """The hash of the programs and files that a `cmd:` or `py:` subject names. It may load others too."""
+    """Returns the hash of the programs and files that a `cmd:` or `py:` subject names.
+
+    Other files that the subject loads are not covered.
+    """
     words = re.split(r"""[\s:='"]+""", spec)
     programs = [shutil.which(word) or word for word in words]
     modules = [f"{word.replace('.', '/')}.py" for word in words]

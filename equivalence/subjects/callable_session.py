@@ -1,4 +1,4 @@
-"""A plain function as a subject. It runs in the caller's process, so no timeout or memory cap applies."""
+"""Runs a Python function as a subject. It runs in the caller's process, so no timeout or memory cap applies."""
 
 import reprlib
 import time
@@ -13,6 +13,8 @@ from equivalence.subjects.session import Session
 
 
 class CallableSession(Session):
+    """A session with a function from text to ids. It has no features, and accepts every model."""
+
     def __init__(self, name: str, function: Callable[[str], object]) -> None:
         super().__init__()
         self._name = name
@@ -31,10 +33,10 @@ class CallableSession(Session):
         return failed
 
     def restart(self) -> None:
-        """A function has no process to replace."""
+        """Does nothing, since there is no process to restart."""
 
     def close(self) -> None:
-        """A function holds nothing to release."""
+        """Does nothing, since there is no process to stop."""
 
     def _load(self, model: Model) -> Identity:
         return Identity(self._name, "", frozenset())

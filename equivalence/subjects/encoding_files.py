@@ -1,4 +1,4 @@
-"""The files that tiktoken would download for an encoding, rebuilt byte for byte from the model."""
+"""Rebuilds, byte for byte, the files that tiktoken would download for an encoding."""
 
 import json
 from collections.abc import Callable
@@ -12,15 +12,15 @@ from equivalence.model import Model
 from equivalence.model.alphabet import to_stand_ins
 
 _SITE = "https://openaipublic.blob.core.windows.net/"
-# The same place as tiktoken 0.1 writes it.
+# tiktoken 0.1's address for the same site.
 _OLD_SITE = "az://openaipublic/"
 
 
 def encoding_fields(model: Model) -> dict[str, Any]:
-    """The `encoding` field of tiktoken's load request, if the model is an encoding.
+    """Returns the `encoding` field of tiktoken's load request, or no field if the model is not an encoding.
 
-    `files` maps each address to a local file. An encoding from a plugin has none: its constructor has already
-    run in this process, so what it downloads is in tiktoken's cache.
+    Its `files` maps each download address to a local file. An encoding from a plugin has none: its
+    constructor has already run in this process, so whatever it downloads is in tiktoken's cache.
     """
     name = model.origin.encoding
     if name is None:
@@ -34,6 +34,8 @@ def encoding_fields(model: Model) -> dict[str, Any]:
 
 
 def _published_files(name: str, model: Model) -> dict[str, Callable[[], bytes]]:
+    """Returns the address of each file of an encoding, with a function that builds its content."""
+
     def ranks() -> dict[bytes, int]:
         return dict(sorted(model.vocabulary.items(), key=lambda entry: entry[1]))
 

@@ -24,9 +24,11 @@ class Package:
 
 @dataclass(frozen=True)
 class Engine:
+    """A built-in subject: how it is installed, how it is given a model, and how its pieces are found."""
+
     # What the user writes as the SUBJECT, and what the shipped known differences call it.
     name: str
-    # `adapters/ADAPTER_adapter.py` runs it.
+    # The module that runs it is `adapters/ADAPTER_adapter.py`.
     adapter: str
     # None for this project's own tokenizers.
     package: Package | None = None

@@ -1,7 +1,8 @@
-"""A cached environment for each release or fork of an engine.
+"""Builds and caches a Python environment for each release or fork of an engine.
 
-A new environment is checked to hold the build that was asked for, and the hash of each of its files is written
-down. Before each use the files are compared with that list. If they differ, the environment is built again.
+A new environment is checked to contain the build that was asked for, and the hash of each of its files is
+recorded. Before each use the files are compared with that record. If they differ, the environment is built
+again.
 """
 
 import base64
@@ -30,7 +31,7 @@ _LISTING = "files.json"
 
 @dataclass(frozen=True)
 class Requirement:
-    """A package, and exactly one of the places that it can come from."""
+    """A package to install. Exactly one of `version`, `url` and `path` says where it comes from."""
 
     name: str
     version: str | None = None
@@ -38,19 +39,25 @@ class Requirement:
     path: Path | None = None
 
     def interpreter(self) -> Path:
-        """The Python of an environment that holds the package, as its source was when this was first asked."""
+        """Returns the Python of an environment that has the package, building the environment if need be.
+
+        A fork's source is hashed once, so every call on this object gives the same build.
+        """
         return _cached(f"{self.name} {self.source_hash or self.version}", self._build)
 
     @cached_property
     def source_hash(self) -> str | None:
-        """Identifies the source of a fork. None for a release."""
+        """The hash of a fork's source. None for a release."""
         if self.path:
             return ForkFiles.of(self.path).fingerprint()
         return _key(self._pinned_url) if self.url else None
 
     @cached_property
     def _pinned_url(self) -> str:
-        """A branch moves and an archive can be replaced, so the URL is resolved again on every run."""
+        """The requirement for what the URL holds now.
+
+        A branch can move and an archive can be replaced, so the URL is resolved again on every run.
+        """
         url = str(self.url)
         is_explicit = url.startswith("git+") or urlsplit(url).path.lower().endswith(_ARCHIVES)
         return installer.pin(self.name, url if is_explicit else f"git+{url}")
@@ -66,7 +73,7 @@ class Requirement:
         self._check(folder)
 
     def _install_copy_of(self, path: Path, folder: Path) -> None:
-        """A clean copy is built: leftovers in the fork's own build folders could stand in for its sources."""
+        """Installs a local fork from a clean copy, so that old output in its build folders cannot be picked up."""
         build_folder = cache_dir("builds") / _key(str(path))
         with _lock(build_folder):
             sources = ForkFiles.of(path)
@@ -77,7 +84,7 @@ class Requirement:
             installer.install(_python(folder), [f"{self.name} @ {copy.as_uri()}"], variables=cargo)
 
     def _install_release(self, folder: Path) -> None:
-        """Prefers a wheel for this Python, then a wheel for another Python, then building from source."""
+        """Installs a wheel for this Python, or else a wheel for another Python, or else builds from source."""
         line, python = f"{self.name}=={self.version}", _python(folder)
         with suppress(installer.Unresolvable):
             return self._install_wheel(folder, line)
@@ -103,7 +110,7 @@ class Requirement:
     def _install_wheel(self, folder: Path, line: str) -> None:
         only_wheels = f"--only-binary={self.name}"
         installer.install(_python(folder), [line], only_wheels)
-        # Editing a package in any environment that uv linked to its cache changes the cached copy too.
+        # uv's cached copy may be damaged: editing a package in an environment that is linked to the cache edits it.
         if not all(map(_matches_its_record, self._installed(folder))):
             installer.install(_python(folder), [line], only_wheels, "--reinstall", "--no-cache")
 
@@ -112,7 +119,7 @@ class Requirement:
         return list(distributions(name=self.name, path=list(map(str, places))))
 
     def _check(self, folder: Path) -> None:
-        """Raises unless the environment holds what was asked for. Then compiles what importing it needs."""
+        """Raises SubjectError unless the environment has the build that was asked for. Then imports it once."""
         from packaging.version import Version
 
         wanted = f"{self.name}=={self.version}" if self.version else f"{self.name}@{self.path or self.url}"
@@ -125,14 +132,14 @@ class Requirement:
         if (address or Version(version) != Version(self.version)) if self.version else not address:
             found = f"{self.name} {version} from {address or 'an index'}"
             raise SubjectError(f"Asked for {wanted}, uv installed {found}. {advice}")
-        # Subjects write no bytecode, so this import makes them start faster. If it fails, their load will too.
+        # This writes the bytecode, which subjects do not. A failure here is reported when the subject loads.
         importing = [str(_python(folder)), "-I", "-c", f"import {self.name.replace('-', '_')}"]
         with suppress(subprocess.TimeoutExpired):
             subprocess.run(importing, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
 
 
 def local_source(spec: str, source: str) -> Path:
-    """The project folder, wheel or source archive that a path or a file: URL names."""
+    """Returns the project folder, wheel or source archive that a path or a file: URL names."""
     if source.startswith("file:"):
         from urllib.request import url2pathname
 
@@ -150,7 +157,7 @@ def local_source(spec: str, source: str) -> Path:
 
 
 def environment(requirements: Sequence[str]) -> Path:
-    """The Python of an environment with these pinned requirements, each a line of a requirements file."""
+    """Returns the Python of an environment with these pinned requirements, each a line of a requirements file."""
 
     def build(folder: Path) -> None:
         installer.create(folder, sys.executable)
@@ -160,7 +167,10 @@ def environment(requirements: Sequence[str]) -> Path:
 
 
 def _cached(contents: str, build: Callable[[Path], None]) -> Path:
-    """An intact environment is never changed, so runs that use it need no lock."""
+    """Returns the Python of the environment that `contents` describes, calling `build` if it is missing or changed.
+
+    An intact environment is never modified, so runs that only use it need no lock.
+    """
     key = _key(f"{contents} {sys.version} {sys.base_prefix} {installer.index_settings()}")
     folder = cache_dir("environments") / key
     if not _is_intact(folder):
@@ -173,7 +183,7 @@ def _cached(contents: str, build: Callable[[Path], None]) -> Path:
 
 
 def _is_intact(folder: Path) -> bool:
-    """Whether the files are those that were listed. Bytecode that Python has written since is allowed."""
+    """Whether the environment's files are the recorded ones. Bytecode that Python has added since is allowed."""
     try:
         key, listed = json.loads((folder / _LISTING).read_bytes())
         found = {
@@ -187,7 +197,7 @@ def _is_intact(folder: Path) -> bool:
 
 
 def _listing(folder: Path) -> dict[str, str]:
-    """The hash of each file, and the target of each link, by its path in the environment."""
+    """Returns the hash of each file, and the target of each link, by its path in the environment."""
     return {
         path.relative_to(folder).as_posix(): str(path.readlink()) if path.is_symlink() else file_sha256(path)
         for path in folder.rglob("*")

@@ -1,4 +1,4 @@
-"""Every file that can go into the build of a local fork."""
+"""Finds, hashes and copies every file that can go into the build of a local fork."""
 
 import hashlib
 import os
@@ -12,23 +12,25 @@ from equivalence.cache import cache_dir
 from equivalence.errors import SubjectError
 
 _NEVER_SOURCE = {".git", ".hg", ".jj", ".hypothesis", ".nox", ".tox", "__pycache__", "node_modules"}
-# Beside a manifest these hold what was built. Deeper down they may be packages like any other.
+# Beside a manifest, these folders hold build output. Elsewhere they may hold source.
 _OUTPUTS = {"build", "dist", "target"}
 _MANIFESTS = {"pyproject.toml", "setup.py", "Cargo.toml"}
 _CACHE_MARKERS = {"CACHEDIR.TAG", "pyvenv.cfg"}
-# A folder that `--report` wrote. If it counted, each shard run in the fork would see another build.
+# These mark a report folder. If it counted as source, each shard run inside the fork would see another build.
 _REPORTS = {"report.json", "report.md", "report.html"}
 
 
 @dataclass(frozen=True)
 class ForkFiles:
+    """The source files of the fork in `project`. All of them lie under `base`."""
+
     project: Path
     base: Path
     files: tuple[Path, ...]
 
     @classmethod
     def of(cls, project: Path) -> "ForkFiles":
-        """The project's own files, and those of the Rust crates that it reaches by path."""
+        """Collects the project's own files, and those of the Rust crates that it refers to by path."""
         if project.is_file():
             return cls(project, project.parent, (project,))
         roots, files = [project], set[Path]()
@@ -40,7 +42,10 @@ class ForkFiles:
         return cls(project, Path(os.path.commonpath(roots)), tuple(sorted(files)))
 
     def fingerprint(self) -> str:
-        """By content: a checkout or a copy can change a file and leave its time and size as they were."""
+        """Returns a hash of the files' names and content.
+
+        Times and sizes are not enough: a checkout or a copy can change a file and leave both as they were.
+        """
         total = hashlib.sha256()
         for file in self.files:
             try:
@@ -52,7 +57,10 @@ class ForkFiles:
         return total.hexdigest()
 
     def copy_to(self, folder: Path) -> Path:
-        """Returns the project's place in the copy. The files get new times, so cargo rebuilds from them."""
+        """Copies the files into `folder`, and returns the project's path there.
+
+        The copies get new modification times, so cargo rebuilds from them.
+        """
         shutil.rmtree(folder, ignore_errors=True)
         for file in self.files:
             copy = folder / file.relative_to(self.base)
@@ -79,7 +87,7 @@ def _walk(root: Path) -> Iterator[Path]:
 
 
 def _crates(manifest: Path) -> Iterator[Path]:
-    """The folders that a Cargo manifest names, and the workspace that it may inherit from."""
+    """Yields the folders that a Cargo manifest names, and the workspace that it may inherit from."""
     for path in _paths(_read_manifest(manifest)):
         folder = Path(os.path.normpath(manifest.parent / path))
         if folder.exists():

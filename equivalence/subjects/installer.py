@@ -1,4 +1,4 @@
-"""Runs uv so that the user's index settings apply, and nothing of theirs changes which build is installed."""
+"""Installs packages with uv. The user's index settings apply, but no setting that would select another build."""
 
 import os
 import subprocess
@@ -10,9 +10,9 @@ from pathlib import Path
 from equivalence.errors import SubjectError
 from equivalence.subjects import lifetime
 
-# These say where packages come from. They reach uv, and an environment's key depends on them.
+# These choose the package index. They are passed to uv, and are part of an environment's cache key.
 _INDEX_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS")
-# These choose other packages, another project or another Python. They are kept from uv.
+# These choose other packages, another project or another Python. They are not passed to uv.
 _DROPPED_VARIABLES = {
     "PYTHONHOME",
     "PYTHONPATH",
@@ -33,21 +33,23 @@ _PYTHONS = [f"3.{minor}" for minor in range(14, 7, -1)]
 
 
 class Unresolvable(SubjectError):
-    """The index was reached, and has nothing that fits."""
+    """The index was reached, but has no release that satisfies the requirement."""
 
 
 def index_settings() -> str:
+    """Returns the environment variables that choose the package index, as one string for a cache key."""
     return " ".join(os.environ.get(name, "") for name in _INDEX_VARIABLES)
 
 
 def create(folder: Path, python: str) -> None:
-    """Makes an empty environment. `python` is an interpreter's path, or a version for uv to find or download."""
+    """Creates an empty environment. `python` is an interpreter's path, or a version for uv to find or download."""
     _uv("an environment", ["venv", "--no-project", "--python", python, str(folder)])
 
 
 def install(
     python: Path, requirements: Sequence[str], *options: str, variables: Mapping[str, str] | None = None
 ) -> None:
+    """Installs requirements into the environment of `python`. `options` and `variables` are passed to uv."""
     # Copied, because an edit to a linked file would also change uv's cache and every environment built from it.
     arguments = ["pip", "install", "--python", str(python), "--link-mode=copy", "--deps", *options]
     for line in requirements:
@@ -57,7 +59,7 @@ def install(
 
 
 def pin(name: str, url: str) -> str:
-    """A requirement for what is at the URL now, with its commit or its hash."""
+    """Returns a requirement for what is at the URL now, pinned by its commit or its hash."""
     arguments = [
         "pip",
         "compile",
@@ -72,7 +74,7 @@ def pin(name: str, url: str) -> str:
 
 
 def pythons_with_a_wheel(requirement: str) -> list[str]:
-    """The versions of Python for which a release has a wheel on this platform, newest first."""
+    """Returns the versions of Python for which a release has a wheel on this platform, newest first."""
     arguments = ["pip", "compile", "--no-deps", "--only-binary=:all:", "--no-python-downloads", "--quiet"]
     found = []
     for version in _PYTHONS:
@@ -94,16 +96,16 @@ def _uv(
     requirements: Sequence[str] = (),
     variables: Mapping[str, str] | None = None,
 ) -> str:
-    """Returns what uv prints. `what` completes "Cannot install ..."."""
+    """Runs uv and returns its output. If it fails, raises SubjectError with "Cannot install `what`"."""
     from uv import find_uv_bin
 
     environ = {name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES}
     with tempfile.TemporaryDirectory(prefix="equivalence-uv-") as folder:
-        # A workspace of its own ends uv's search for the settings of a project around this folder.
+        # Declaring a workspace here stops uv from reading the settings of a project in a parent folder.
         Path(folder, "pyproject.toml").write_text("[tool.uv.workspace]\n", encoding="utf-8")
         if requirements:
             Path(folder, "requirements.txt").write_text("\n".join(requirements), encoding="utf-8")
-            # As overrides too: an override in the user's uv.toml then conflicts with them instead of replacing them.
+            # Pass them as overrides too, so that an override in the user's uv.toml cannot silently replace them.
             source = ["--requirements"] if "install" in arguments else []
             arguments = [*arguments, "--override", "requirements.txt", *source, "requirements.txt"]
         process = lifetime.spawn(

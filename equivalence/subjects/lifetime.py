@@ -1,4 +1,4 @@
-"""Starts processes in such a way that none outlives the run."""
+"""Starts and stops child processes, and makes sure that none outlives the run."""
 
 import atexit
 import os
@@ -23,11 +23,14 @@ class ProcessGroup:
         self.stopped = False
 
     def adopt_thread(self) -> None:
-        """Makes the processes that the calling thread starts from now on members. For a pool's `initializer`."""
+        """Puts every process that the calling thread starts from now on in this group.
+
+        Pass it as a thread pool's `initializer`.
+        """
         _group.set(self)
 
     def stop(self) -> None:
-        """Kills the members, from any thread. Their sessions raise `SubjectError` from then on."""
+        """Kills the group's processes, from any thread. Their sessions raise `SubjectError` from then on."""
         with _registry.lock:
             self.stopped = True
             for process in [process for process, group in _registry.groups.items() if group is self]:
@@ -38,12 +41,13 @@ _group = ContextVar("process group", default=ProcessGroup())  # noqa: B039 (the 
 
 
 def current_group() -> ProcessGroup:
+    """Returns the group that processes started by this thread join."""
     return _group.get()
 
 
 @contextmanager
 def process_group() -> Iterator[ProcessGroup]:
-    """A new group for the processes that this thread starts inside the block. An exception stops them."""
+    """Gives a new group for the processes that this thread starts inside the block. An exception stops them."""
     group = ProcessGroup()
     token = _group.set(group)
     try:
@@ -56,6 +60,8 @@ def process_group() -> Iterator[ProcessGroup]:
 
 
 class _Registry:
+    """Every live child process, and the reaper that kills them if this process dies."""
+
     def __init__(self) -> None:
         self.lock = threading.RLock()
         # Each process, with the descendants that it has been seen to have.
@@ -86,7 +92,7 @@ _registry = _Registry()
 
 
 def spawn(command: str | Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
-    """A string goes through the shell. Every process that is spawned must be given to `end`."""
+    """Starts a process, which the caller must later pass to `end`. A string is run by the shell."""
     with _registry.lock:
         if current_group().stopped:
             raise SubjectError("The run was stopped.")
@@ -98,7 +104,10 @@ def spawn(command: str | Sequence[str], **options: Any) -> subprocess.Popen[byte
 
 
 def track_descendants(process: subprocess.Popen[bytes]) -> set[psutil.Process]:
-    """The process and its descendants. They are remembered, since an orphan cannot be traced to it later."""
+    """Records the process's current descendants. Returns the process and every descendant seen so far.
+
+    They are recorded because, once its parent has exited, a descendant can no longer be traced to the process.
+    """
     with _registry.lock:
         seen = _registry.live.get(process, set())
         if process.returncode is None and (new := reaper.tree_of(process.pid) - seen):

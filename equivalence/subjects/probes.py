@@ -1,6 +1,8 @@
-"""Pieces from engines that do not show them: load a vocabulary whose ids give the boundaries away.
+"""Finds the pieces of engines that have no call to show them.
 
-The rest of the pipeline reaches the engine verbatim, so it picks the same lexer as for the model.
+A second process loads a probe: the model with a special vocabulary, whose ids reveal where each piece ends.
+The rest of the pipeline is left exactly as it is, so the engine splits text with the same code as for the
+real model.
 """
 
 import base64
@@ -29,11 +31,13 @@ Pieces = list[str] | Failure
 LONGEST_TEXT = 100_000
 _ROUNDS = 64
 _BYTES = [bytes([byte]) for byte in range(256)]
-# Ends a piece. No end of it is also its start, so it cannot be misread beside any other text.
+# Marks the end of a piece. None of its suffixes is also a prefix, so a match cannot overlap the text beside it.
 _MARK = "\U0010fffe\x02"
 
 
 class Prober(ABC):
+    """Finds an engine's pieces. A subclass builds the probe vocabulary and reads the pieces from its ids."""
+
     def __init__(self, model: Model, request: Mapping[str, Any], supervisor: Supervisor) -> None:
         self._model = model
         self._request = request
@@ -41,6 +45,7 @@ class Prober(ABC):
         self._folder: tempfile.TemporaryDirectory[str] | None = None
 
     def split(self, texts: Sequence[str]) -> list[Pieces] | Unsupported:
+        """Returns each text's pieces or a `Failure`, or `Unsupported` if the engine cannot load the probe."""
         fit = [text for text in dict.fromkeys(texts) if len(text) <= LONGEST_TEXT]
         found = self._observe(fit)
         if isinstance(found, Unsupported):
@@ -51,6 +56,7 @@ class Prober(ABC):
         return [found.get(text, too_long) for text in texts]
 
     def close(self) -> None:
+        """Deletes the probe's file."""
         if self._folder:
             self._folder.cleanup()
 
@@ -75,7 +81,7 @@ class Prober(ABC):
 
 
 class RankProber(Prober):
-    """For tiktoken.
+    """Finds tiktoken's pieces by growing a vocabulary until every piece is a single token.
 
     Rank merging never leaves two neighbours in one piece if their concatenation is an entry. So once every
     adjacent pair of the output is an entry, each token is a whole piece. Pairs are added until that holds.
@@ -106,7 +112,9 @@ class RankProber(Prober):
                     found[text] = [_as_text(piece) for piece in pieces]
             entries.update(dict.fromkeys(missing))
             texts = [text for text in texts if text not in found]
-        return found | dict.fromkeys(texts, Failure(FailureKind.NOT_PROBED, "the probe did not settle"))
+        return found | dict.fromkeys(
+            texts, Failure(FailureKind.NOT_PROBED, f"the probe found no pieces in {_ROUNDS} rounds")
+        )
 
     def _guess(self, texts: list[str]) -> list[bytes]:
         reference, guess = Reference(self._model), []
@@ -121,7 +129,7 @@ class RankProber(Prober):
 
 
 class SuffixProber(Prober):
-    """For tokenizers: no merges, and an end-of-word suffix, so that the last symbol of each piece shows."""
+    """Finds the pieces of tokenizers with a model that has no merges and marks each piece's end with a suffix."""
 
     def _observe(self, texts: list[str]) -> dict[str, Pieces] | Unsupported:
         spellings = self._spellings
@@ -130,7 +138,7 @@ class SuffixProber(Prober):
         found: dict[str, Pieces] = {}
         for text, ids in zip(texts, self._encode(texts), strict=True):
             if _MARK in text:
-                found[text] = Failure(FailureKind.NOT_PROBED, "the text holds the probe's own end mark")
+                found[text] = Failure(FailureKind.NOT_PROBED, "the text contains the probe's end mark")
             elif isinstance(ids, Failure) or max(ids, default=0) >= len(spellings):
                 found[text] = _unreadable(ids)
             else:
@@ -140,7 +148,7 @@ class SuffixProber(Prober):
 
     @cached_property
     def _definition(self) -> dict[str, Any]:
-        """The offered file without its vocabulary, which is most of it and is never parsed."""
+        """The tokenizer.json without its `model`, which is most of the file and is never parsed here."""
         content = Path(self._request["tokenizer_json"]).read_bytes()
         parts = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
         return {key: json.loads(bytes(part)) for key, part in parts.items() if key != "model"}

@@ -1,4 +1,4 @@
-"""One subject's process: a line in, a line out, within a deadline and a memory cap."""
+"""Exchanges lines with one subject's process, within a deadline and a memory cap."""
 
 import queue
 import signal
@@ -19,12 +19,12 @@ _CHUNK_BYTES = 1 << 20
 _PIPE_BYTES = 1 << 18
 _TAIL_BYTES = 2000
 _TICK_SECONDS = 0.05
-# No honest reply is longer than this floor plus this multiple of its request.
+# A reply may be as long as this floor plus this multiple of its request. No valid one is longer.
 _LINE_FLOOR_BYTES, _LINE_GROWTH = 16 << 20, 256
 
 
 class Process:
-    """Each pipe has a thread, so that neither side can block the other, whatever the sizes."""
+    """A running subject. Each pipe has its own thread, so that neither side can block the other at any size."""
 
     def __init__(self, command: str | Sequence[str], memory_cap: int) -> None:
         pipe = subprocess.PIPE
@@ -52,30 +52,35 @@ class Process:
         return self._child.pid
 
     def ask(self, request: bytes, seconds: float, *, wall_clock: bool = False) -> bytes:
-        """The reply's line. Raises `RequestFailed`, with the process killed, if there is none."""
+        """Sends a request and returns the reply's line.
+
+        If there is none, kills the process and raises `RequestFailed`.
+        """
         self.check_quiet()
         self.send(request)
         return self.receive(seconds, wall_clock, _LINE_FLOOR_BYTES + _LINE_GROWTH * len(request))
 
     def send(self, request: bytes) -> None:
+        """Queues a request without waiting for its reply."""
         self._requests.put(request + b"\n")
 
     def check_quiet(self) -> None:
+        """Kills the process and raises `RequestFailed` if it has written anything beyond its replies."""
         if stray := self.unasked_output():
             self.fail(FailureKind.MALFORMED, f"wrote more than one line for a request: {shown(stray)}")
 
     def unasked_output(self) -> bytes:
-        """What has arrived beyond the replies that were taken."""
+        """Returns any output that has arrived after the last reply."""
         with suppress(queue.Empty):
             self._unread += self._chunks.get_nowait()
         return bytes(self._unread.strip())
 
     def note_descendants(self) -> None:
-        """Once the process has exited, those that left its group can no longer be traced to it."""
+        """Records the process's descendants now, so that they can be killed even after it has exited."""
         lifetime.track_descendants(self._child)
 
     def finish(self, seconds: float) -> int | None:
-        """Ends the input. Returns the exit status, or None if the process is still there after `seconds`."""
+        """Closes the process's input. Returns its exit status, or None if it is still running after `seconds`."""
         self._requests.put(b"")
         try:
             return self._child.wait(seconds)
@@ -83,21 +88,29 @@ class Process:
             return None
 
     def fail(self, kind: FailureKind, message: str) -> NoReturn:
-        """Kills the process, whose replies can no longer be matched with requests, and says why."""
+        """Kills the process and raises `RequestFailed`, with the end of its standard error.
+
+        The process cannot be kept, because its replies can no longer be matched with requests.
+        """
         self.kill()
         self._error_reader.join(0.5)
         tail = self._tail.decode(errors="replace").strip()
         raise RequestFailed(kind, f"{message}\nIts standard error ends:\n{tail}" if tail else message)
 
     def kill(self) -> None:
+        """Kills the process and its descendants."""
         self.alive = False
         lifetime.end(self._child)
         self._requests.put(b"")
-        with suppress(queue.Empty):  # releases a reader that a flood has blocked
+        with suppress(queue.Empty):  # unblocks the reader thread if the queue is full
             while True:
                 self._chunks.get_nowait()
 
     def receive(self, seconds: float, wall_clock: bool = False, line_limit: int = _LINE_FLOOR_BYTES) -> bytes:
+        """Waits for the next line and returns it. Raises `RequestFailed` on a crash, a timeout or an endless line.
+
+        Time in which a busy machine gave the subject no core counts only in part, unless `wall_clock` is set.
+        """
         spent, counted_at, searched = 0.0, time.monotonic(), 0
         while (end := self._unread.find(b"\n", searched)) < 0:
             searched = len(self._unread)
@@ -112,7 +125,7 @@ class Process:
             except queue.Empty:
                 if exited:
                     self._fail_as_ended()
-            # By the last sample of any request, so that a leak over many quick ones is seen too.
+            # The interval runs across requests, so that a leak over many quick ones is seen too.
             if (now := time.monotonic()) - self._usage.sampled_at >= _TICK_SECONDS:
                 share = self._usage.sample()
                 spent, counted_at = spent + (now - counted_at) * (1 if wall_clock else share), now
@@ -149,6 +162,7 @@ class Process:
 
 
 def describe_exit(status: int | None) -> str:
+    """Returns how a process ended, as the rest of a sentence: "was killed by SIGSEGV"."""
     if status is None:
         return "closed its standard output"
     # A shell reports its command's signal as 128 + N.
@@ -158,7 +172,7 @@ def describe_exit(status: int | None) -> str:
 
 
 def _widen(*pipes: IO[bytes] | None) -> None:
-    """Where the system allows it: each refill of a pipe costs a wait for the interpreter's lock."""
+    """Enlarges the pipes where the system allows it. Each refill of a pipe costs a wait for the interpreter's lock."""
     with suppress(ImportError, AttributeError, OSError):
         import fcntl
 

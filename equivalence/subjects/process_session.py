@@ -1,4 +1,4 @@
-"""A subject in a process of its own."""
+"""Runs a subject in a separate process."""
 
 import base64
 import dataclasses
@@ -19,6 +19,8 @@ from equivalence.subjects.supervisor import Supervisor
 
 
 class ProcessSession(Session):
+    """A session with a built-in engine, a `py:` function or a `cmd:` adapter, through the protocol."""
+
     def __init__(self, supervisor: Supervisor, engine: Engine | None) -> None:
         super().__init__()
         self._supervisor = supervisor
@@ -63,7 +65,7 @@ class ProcessSession(Session):
         if engine and engine.forms and not any(request[form] for form in engine.forms):
             return Unsupported(str(why_not(model, engine.forms[0])))
         answer = load_or_refuse(self._supervisor, request, engine.refusals if engine else None)
-        # Other people's adapters are never probed: they may answer a probe with a vocabulary of their own.
+        # Only built-in engines are probed. Another adapter may ignore the probe and use its own vocabulary.
         if isinstance(answer, Identity) and engine and engine.prober:
             self._prober = engine.prober(model, request, self._probe_supervisor)
             return dataclasses.replace(answer, features=answer.features | {"split"})
@@ -83,7 +85,11 @@ class ProcessSession(Session):
 
 
 def load_request(model: Model, engine: Engine | None) -> dict[str, Any]:
-    """Our own engines get the model itself: they must also run those that no file format expresses."""
+    """Returns the protocol's `load` request for a model.
+
+    `reference` and `fast` get the pickled model instead of files, since they also run models that no format
+    can express.
+    """
     request = {"op": "load", "protocol": 1}
     if engine and not engine.forms:
         pipeline = _pickled(dataclasses.replace(model, algorithm=Bpe({})))

@@ -1,7 +1,8 @@
-"""Ends process trees. Run as a script, it ends the trees that its parent leaves behind.
+"""Kills process trees. Run as a script, it kills the trees that its parent leaves behind.
 
-The parent writes `ROOT MEMBER...` to add to a tree, and `ROOT` alone to release it. However the parent dies,
-SIGKILL included, the pipe closes, so no signal handler has to be installed in someone else's program.
+The parent writes the process ids `ROOT MEMBER...` to add to a tree, and `ROOT` alone to forget that tree. The
+script acts when its input closes. That happens however the parent dies, even by SIGKILL, so a program that
+uses this library needs no signal handler.
 """
 
 import os
@@ -14,6 +15,7 @@ import psutil
 
 
 def tree_of(pid: int) -> set[psutil.Process]:
+    """Returns a process and all its descendants. Empty if the process is gone."""
     try:
         root = psutil.Process(pid)
         return {root, *root.children(recursive=True)}
@@ -22,7 +24,10 @@ def tree_of(pid: int) -> set[psutil.Process]:
 
 
 def kill(group: int, tree: Iterable[psutil.Process]) -> None:
-    """A descendant may have left the process group, and an orphan the tree, so both are killed."""
+    """Kills every process in `tree`, and the process group `group`.
+
+    Both are needed: a descendant may have left the group, and an orphan is no longer in the tree.
+    """
     for process in tree:
         with suppress(psutil.Error):
             process.kill()

@@ -1,4 +1,7 @@
-"""Which failures to load a model are refusals: those that the engine's own release is known to have."""
+"""Tells a refusal from an error when a model fails to load.
+
+It is a refusal only if that release is known to refuse it.
+"""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -57,6 +60,7 @@ def load_or_refuse(
 
 
 def of_tokenizers(request: Request) -> list[KnownRefusal]:
+    """Returns the releases of tokenizers that are known to refuse the request's tokenizer.json, with the reasons."""
     source = Source.open(Path(request["tokenizer_json"]), request["model"])
     try:
         document, spelling = read_document(source)
@@ -70,7 +74,7 @@ def of_tokenizers(request: Request) -> list[KnownRefusal]:
 
 
 def _newer_spellings(document: Node) -> Iterator[tuple[tuple[int, ...], str]]:
-    """Each thing in the file that old releases cannot read, with the first release that can."""
+    """Yields each thing in the file that old releases cannot read, after the first release that can."""
     if any(isinstance(merge, list) for merge in document.child("model").get("merges", list, [])):
         yield (0, 20), "merges written as pairs"
     stages = {stage.key: stage.members for stage in STAGES} | {"post_processor": "processors"}

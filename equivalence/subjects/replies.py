@@ -1,4 +1,4 @@
-"""Reads a subject's replies, trusting nothing in them."""
+"""Parses and validates a subject's replies."""
 
 import json
 import re
@@ -42,13 +42,13 @@ TEXT = Shape("a text", lambda value: type(value) is str)
 
 
 def shown(line: bytes | bytearray) -> str:
-    """The start of a line, quoted, with everything but printable ASCII escaped."""
+    """Returns the start of a line for a message: quoted, with everything but printable ASCII escaped."""
     rest = f"... ({len(line):,} bytes)" if len(line) > _SHOWN_BYTES else ""
     return repr(bytes(line[:_SHOWN_BYTES]))[1:] + rest
 
 
 def read_object(line: bytes) -> dict[str, Any]:
-    """Raises `RequestFailed` for a refusal, and for anything that is not a JSON object."""
+    """Returns the JSON object on a line. Raises `RequestFailed` for a refusal, an error or anything but an object."""
     try:
         reply = json.loads(line.decode("utf-8-sig"))
     except UnicodeDecodeError:
@@ -65,6 +65,7 @@ def read_object(line: bytes) -> dict[str, Any]:
 
 
 def read_identity(line: bytes) -> Identity | Unsupported:
+    """Reads the reply to `load`. Raises `RequestFailed` for an error or a malformed reply."""
     try:
         reply = read_object(line)
     except RequestFailed as error:
@@ -80,7 +81,7 @@ def read_identity(line: bytes) -> Identity | Unsupported:
 
 
 def read_results(line: bytes, count: int, shape: Shape) -> tuple[list[Any], float | None]:
-    """A result or a `Failure` for each of `count` inputs, and the seconds that the subject reports."""
+    """Returns a result or a `Failure` for each of `count` inputs, and the seconds that the subject reports."""
     if shape is IDS:
         try:
             clean = _CLEAN_IDS.decode(line)

@@ -1,4 +1,4 @@
-"""From a SUBJECT string, or a function, to something that can be opened."""
+"""Parses a SUBJECT string, or takes a function, and gives a `Subject` that can be started."""
 
 import re
 import sys
@@ -24,8 +24,10 @@ _COMPILE_SECONDS = 300.0
 
 @dataclass(frozen=True)
 class Subject:
+    """An implementation under test, not yet started. `open` starts a session with it."""
+
     spec: str
-    # The same row for every version and fork of an engine; None for other people's adapters.
+    # The engine's row, which all its versions and forks share. None for a user's adapter or function.
     built_in: Engine | None = None
     timeout: float | None = None
     memory: int | None = None
@@ -44,12 +46,15 @@ class Subject:
 
     @property
     def concurrent(self) -> bool:
-        """Whether sessions are independent. Those of a function share it."""
+        """Whether several sessions can run at once. The sessions of a function cannot, since they share its state."""
         return self.function is None
 
     @cached_property
     def command(self) -> str | list[str]:
-        """What starts the subject; a string is for the shell. Builds the environment if there is one."""
+        """The command that starts the subject; a string is for the shell.
+
+        Builds the subject's environment if need be.
+        """
         if self.spec.startswith("cmd:"):
             return self.spec.removeprefix("cmd:")
         if self.built_in is None:
@@ -60,14 +65,14 @@ class Subject:
     def build(self) -> str:
         """A hash that is the same on two machines with the same build, and differs between two forks.
 
-        It is exact for the built-in engines. Of an adapter it covers only the files that the subject names.
-        Builds the environment if there is one.
+        It is exact for the built-in engines. For an adapter it covers only the files that the SUBJECT string
+        names. Builds the subject's environment if need be.
         """
         if self.built_in is None:
             return builds.adapter_build(self.spec)
         if self.built_in.package is None:
             return builds.own_build()
-        # Two machines seldom compile the same source to the same bytes, so a fork goes by its source.
+        # Two machines seldom compile the same source to the same bytes, so a fork is identified by its source.
         if self.requirement and self.requirement.source_hash:
             return self.requirement.source_hash
         return builds.package_build(builds.installed_at(self._python, self.built_in.package.modules))
@@ -78,8 +83,8 @@ class Subject:
         requirement, package = self.requirement, self.built_in and self.built_in.package
         if package and not requirement and not builds.installed_at([sys.executable], package.modules):
             requirement = Requirement(package.name, version=package.current)
-        # -I: neither PYTHONPATH nor the user's site may put another build in front of the environment's.
-        # -B: the environment stays as it was when its files were hashed.
+        # -I: ignore PYTHONPATH and the user's site-packages, which may hold another build.
+        # -B: write no bytecode, so that the environment stays as it was when its files were hashed.
         return [str(requirement.interpreter()), "-I", "-B"] if requirement else [sys.executable]
 
     @property
@@ -88,6 +93,7 @@ class Subject:
         return max(4 * (self.timeout or DEFAULT_TIMEOUT), _COMPILE_SECONDS if self.built_in else 5.0)
 
     def open(self) -> Session:
+        """Starts a session, which must load a model before it can encode."""
         if self.function is not None:
             return CallableSession(self.spec, self.function)
         timeout = self.timeout or DEFAULT_TIMEOUT
@@ -99,7 +105,10 @@ class Subject:
 def resolve(
     spec: str | Callable[[str], object], *, timeout: float | None = None, memory: int | None = None
 ) -> Subject:
-    """`timeout` is the seconds allowed for a short text, and grows with size. `memory` is in bytes."""
+    """Returns the subject that a SUBJECT string or a function stands for. Raises SubjectError if there is none.
+
+    `timeout` is the seconds allowed for a short text; a longer text gets more. `memory` is in bytes.
+    """
     if callable(spec):
         return Subject(getattr(spec, "__qualname__", type(spec).__name__), function=spec)
     if not isinstance(spec, str):

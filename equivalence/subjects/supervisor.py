@@ -1,6 +1,6 @@
-"""Keeps a subject running: batches its inputs, restarts it, and narrows a failure to one input.
+"""Sends inputs to a subject in batches, restarts it when it dies, and finds which input made a batch fail.
 
-A batch that fails is sent again an input at a time. Halving it would cost a timeout and a restart per level.
+A batch that fails is sent again one input at a time. Bisecting it would cost a timeout and a restart at each level.
 """
 
 import json
@@ -30,6 +30,8 @@ _NEEDS_RESTART = (FailureKind.CRASH, FailureKind.TIMEOUT, FailureKind.MALFORMED)
 
 
 class Supervisor:
+    """Owns one process of a subject at a time, and replaces it after a crash, a hang or a malformed reply."""
+
     def __init__(
         self, name: str, command: str | Sequence[str], timeout: float, load_timeout: float, memory: int | None
     ) -> None:
@@ -51,26 +53,29 @@ class Supervisor:
         self.failed: list[FailedInput] = []
 
     def for_another_process(self) -> "Supervisor":
-        """A supervisor for another process of the same subject."""
+        """Returns a new supervisor with the same command and limits."""
         return Supervisor(self._name, self._command, self._timeout, self._load_timeout, self._memory_cap)
 
     def start(self) -> Process:
-        """The live process, or a new one that has loaded nothing."""
+        """Returns the running process, or starts one that has no model yet."""
         self._check_not_stopped()
         if not (self.process and self.process.alive):
             self.process = Process(self._command, self._memory_cap)
         return self.process
 
     def load(self, request: Request) -> Identity | Unsupported:
+        """Loads a model, and keeps the request for use after a restart. Raises SubjectError if loading fails."""
         self._load_request = request
         self._limits = RequestLimits(self._timeout)
         return self._load()
 
     def restart(self) -> None:
+        """Replaces the process with a new one that has loaded the same model."""
         self.close()
         self._ready()
 
     def close(self) -> None:
+        """Gives the process a moment to exit, and then kills it and its descendants."""
         if self.process and self.process.alive:
             try:
                 self.process.note_descendants()
@@ -92,7 +97,10 @@ class Supervisor:
     def run(
         self, request: Request, inputs: Sequence[Any], shape: replies.Shape, timeout: float | None = None
     ) -> list[Any]:
-        """A result or a `Failure` for each input. A call with its own `timeout` has its own patience too."""
+        """Returns a result or a `Failure` for each input. Raises `GaveUp` after too many crashes or hangs.
+
+        `timeout` replaces the usual deadline of each request. The failures of such a call are counted on their own.
+        """
         self.seconds = 0.0
         budget = self._budget if timeout is None else FailureBudget()
         budget.start_call()
@@ -136,7 +144,7 @@ class Supervisor:
             return
         seconds_alone = self._answering_seconds - began
         if answer.kind is FailureKind.TIMEOUT and seconds_alone > allowed / 2:
-            # These inputs are slow enough to explain the delay. Only a second try with more time tells.
+            # These inputs are slow enough to explain the delay, so try the batch again with more time.
             more_time = self._limits.deadline_after(seconds_alone)
             answer = self._attempt(request, batch, size, shape, more_time, budget)
             if not isinstance(answer, Failure):
@@ -149,6 +157,7 @@ class Supervisor:
         self._count_failure(batch[0], results[first], budget, results)
 
     def _batches(self, inputs: Sequence[Any], *, whole: bool) -> Iterator[tuple[Sequence[Any], int]]:
+        """Yields the inputs in batches, each with its size in bytes. `whole` allows much larger batches."""
         start = 0
         while start < len(inputs):
             limit = timeouts.LARGEST_BATCH_BYTES * 16 if whole else self._limits.batch_bytes()
@@ -169,6 +178,7 @@ class Supervisor:
         timeout: float | None,
         budget: FailureBudget,
     ) -> list[Any] | Failure:
+        """Sends one request. Returns its results, or the `Failure` of the request as a whole."""
         if timeout is None and len(batch) == 1 and self._limits.needs_calibration(size):
             self._calibrate(budget)
         line = _line({**request, "ids" if request["op"] == "decode" else "texts": batch})
@@ -193,12 +203,12 @@ class Supervisor:
         self._answering_seconds += elapsed
         budget.credit(elapsed)
         self.timed = reported is not None
-        # A subject's own clock is trusted only as far as ours bears it out.
+        # The time that a subject reports cannot exceed the time that we measured.
         self.seconds += elapsed if reported is None else min(reported, elapsed)
         return results
 
     def _calibrate(self, budget: FailureBudget) -> None:
-        """A long text gets time by the speed on ordinary text, and none from a subject that hangs on that."""
+        """Times the subject on an ordinary text, which sets the time allowed for long ones."""
         seconds, text = self.seconds, timeouts.CALIBRATION_TEXT
         request = {"op": "encode", "special": False}
         answer = self._attempt(request, [text], len(text), replies.IDS, None, budget)
@@ -210,6 +220,7 @@ class Supervisor:
         self.seconds = seconds
 
     def _count_failure(self, item: object, result: object, budget: FailureBudget, results: list[Any]) -> None:
+        """Charges a crash, a hang or a malformed reply to the budget. Raises `GaveUp` when that is spent."""
         if not (isinstance(result, Failure) and result.kind in _NEEDS_RESTART):
             return
         budget.failures.append((str(item), result))
@@ -224,7 +235,7 @@ class Supervisor:
             self.process.kill()
 
     def _ready(self) -> Process:
-        """The live process, or a new one that has loaded the model."""
+        """Returns the running process, or starts a new one and loads the model in it."""
         if not (self.process and self.process.alive) and isinstance(answer := self._load(), Unsupported):
             raise SubjectError(f"After a restart, {self._name} refused the model it had: {answer.reason}")
         assert self.process
@@ -251,7 +262,7 @@ class Supervisor:
 
 
 def _line(request: Request) -> bytes:
-    """Pure ASCII, so that no locale and no reader's idea of a line break can alter a text."""
+    """Returns the request as ASCII JSON, so that no locale or line-splitting rule of the subject can alter a text."""
     return json.dumps(request).encode()
 
 
@@ -262,4 +273,5 @@ def _size(item: str | Sequence[int]) -> int:
 
 
 def _explains(result: object, failure: Failure) -> bool:
+    """Whether one input's result accounts for the failure of the batch that it was in."""
     return isinstance(result, Failure) and (result.kind in _NEEDS_RESTART or result.kind is failure.kind)

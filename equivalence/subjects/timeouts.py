@@ -1,4 +1,4 @@
-"""How large a request is, how long it may take, and when a subject has failed too often to go on."""
+"""Decides how large a request is, how long it may take, and when a subject has failed too often to continue."""
 
 from equivalence.subjects.results import Failure, FailureKind
 
@@ -20,17 +20,18 @@ _FAILURES_PER_CALL = 50
 
 
 class RequestLimits:
-    """The speed seen so far, and the batch size and deadlines that follow from it."""
+    """Sets the size and the deadline of each request from the speed that the subject has shown so far."""
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
-        # Sums that favour recent requests.
+        # The size and time of past requests, summed with more weight on recent ones.
         self._bytes = 0.0
         self._seconds = 0.0
         self._calibrated = False
         self._seconds_per_byte = 1 / _SLOWEST_BYTES_PER_SECOND
 
     def record(self, size: int, seconds: float) -> None:
+        """Adds a request of `size` bytes that was answered in `seconds` to the estimate of speed."""
         self._bytes = self._bytes * 0.8 + size
         self._seconds = self._seconds * 0.8 + seconds
 
@@ -39,7 +40,11 @@ class RequestLimits:
         return size > _LONG_TEXT_BYTES and not self._calibrated
 
     def calibrate(self, seconds: float | None) -> None:
-        """None is a hang. Long texts are not the measure: a quadratic subject would earn itself hours."""
+        """Sets the time allowed per byte from the time that `CALIBRATION_TEXT` took.
+
+        None means that the subject hung on it, so long texts get no extra time. Times on long texts are not
+        used for this, because a quadratic subject would then be allowed hours.
+        """
         self._calibrated = True
         if seconds is None:
             self._seconds_per_byte = 0.0
@@ -47,26 +52,27 @@ class RequestLimits:
             self._seconds_per_byte = max(self._seconds_per_byte, _MARGIN * seconds / len(CALIBRATION_TEXT))
 
     def note_hang(self) -> None:
-        """The full benefit of the doubt is for a subject that has not hung yet."""
+        """Shortens the timeout, so that further hangs cost less time than the first."""
         self._timeout = min(self._timeout, _SHORT_TIMEOUT)
 
     def batch_bytes(self) -> int:
+        """Returns the size of a request that the subject should answer in about half a second."""
         fitting = self._bytes * _BATCH_SECONDS / self._seconds if self._seconds else 0
         return int(min(LARGEST_BATCH_BYTES, max(_SMALLEST_BATCH_BYTES, fitting)))
 
     def deadline(self, size: int, count: int) -> float:
-        """The seconds allowed for a request of `count` inputs and `size` bytes."""
+        """Returns the seconds allowed for a request of `count` inputs and `size` bytes."""
         if count > 1 and self._bytes >= _SMALLEST_BATCH_BYTES / 2:
             return self._timeout + _MARGIN * self._seconds * size / self._bytes
         return self._timeout + size * self._seconds_per_byte
 
     def deadline_after(self, seconds_alone: float) -> float:
-        """The seconds allowed for a request whose inputs, sent one at a time, took this long in all."""
+        """Returns the seconds allowed for a request whose inputs, sent one at a time, took this long in all."""
         return self._timeout + _MARGIN * seconds_alone
 
 
 class FailureBudget:
-    """The time that crashes, hangs and restarts have cost. Useful work pays it back."""
+    """Counts a subject's crashes and hangs, and the time lost to them, to decide when to give up on it."""
 
     def __init__(self) -> None:
         self.lost_seconds = 0.0
@@ -74,14 +80,17 @@ class FailureBudget:
         self._call_start = 0
 
     def start_call(self) -> None:
+        """Starts counting the failures of a new call. Earlier failures are forgotten once no lost time remains."""
         if not self.lost_seconds:
             self.failures.clear()
         self._call_start = len(self.failures)
 
     def credit(self, seconds: float) -> None:
+        """Subtracts the time of a successful request from the time lost."""
         self.lost_seconds = max(0.0, self.lost_seconds - seconds)
 
     def is_spent(self) -> bool:
+        """Whether too much time has been lost, or the current call has had too many hangs or crashes."""
         recent = [failure.kind for _, failure in self.failures[self._call_start :]]
         return (
             (self.lost_seconds >= _LOST_SECONDS and len(self.failures) > 1)

@@ -1,4 +1,4 @@
-"""The memory and the time that a process and its descendants use."""
+"""Measures the memory and the time that a process and its descendants use."""
 
 import subprocess
 import time
@@ -16,11 +16,15 @@ _IDLE_SHARE = 0.02
 
 
 def default_memory_cap() -> int:
+    """Returns 8 GiB, or half the machine's memory if that is less, in bytes."""
     return min(8 << 30, psutil.virtual_memory().total // 2)
 
 
 class Usage:
-    """Resident memory is watched, not limited: Node and the JVM reserve far more than they ever touch."""
+    """Samples the resident memory and CPU time of a process tree.
+
+    Memory is sampled instead of being limited by the system, because Node and the JVM reserve far more than they use.
+    """
 
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
         self._process = process
@@ -31,9 +35,9 @@ class Usage:
         self.memory = 0
 
     def sample(self) -> float:
-        """Updates `memory`. Returns the share of the time since the last sample that counts as the subject's.
+        """Updates `memory`. Returns the share of the time since the last sample that counts toward the deadline.
 
-        Time in which the subject was ready to run and a loaded machine gave it no core is mostly forgiven.
+        Time in which the subject was ready to run but a busy machine gave it no core counts for as little as a quarter.
         """
         before, self.sampled_at = self.sampled_at, time.monotonic()
         if self.sampled_at - self._tracked_at >= _TRACKING_SECONDS:

@@ -16,6 +16,8 @@ _HERE = Path(__file__).parent
 
 @dataclass(frozen=True)
 class Port:
+    """One published port: a table of ports.toml."""
+
     name: str
     registry: str
     package: str
@@ -26,7 +28,10 @@ class Port:
 
     @property
     def subject(self) -> str:
-        """The SUBJECT string. It runs from the repository's root, and names no path if it can help it."""
+        """The SUBJECT string, for use from the repository's root.
+
+        It has no absolute path if `python` is this Python.
+        """
         if (self.registry, self.package) == ("pypi", "tiktoken"):
             return f"tiktoken=={self.version}"
         on_path = Path(shutil.which("python") or "").parent == Path(sys.executable).parent
@@ -49,6 +54,7 @@ class Port:
 
 
 def ports() -> dict[str, Port]:
+    """Returns the ports of ports.toml, by name."""
     table = tomllib.loads((_HERE / "ports.toml").read_text(encoding="utf-8"))
     return {
         name: Port(
@@ -65,7 +71,7 @@ def ports() -> dict[str, Port]:
 
 
 def npm_folder(package: str, version: str) -> Path:
-    """A cached folder whose node_modules holds the package."""
+    """Returns a cached folder whose node_modules has the package, installing it if need be."""
     folder = cache_dir("npm") / f"{package}@{version}"
     ready = folder / "ready"
     if ready.exists():

@@ -17,8 +17,9 @@ Encode = Callable[[str], Any]
 
 
 def load(package: str, request: dict[str, Any], folder: Path) -> Encode:
+    """Returns the port's function from text to ids for the request's model. Files that it needs go in `folder`."""
     name, offer = request["model"], request["tiktoken"]
-    # The published file under its published name: some ports go by the name, and some check the hash.
+    # Recreate the published file under its published name: some ports read the name, and some check the hash.
     rows = [line.split() for line in Path(offer["path"]).read_bytes().splitlines() if line.strip()]
     rows.sort(key=lambda row: int(row[1]))
     path = folder / "openai" / name / f"{name}.tiktoken"
@@ -64,6 +65,7 @@ def load(package: str, request: dict[str, Any], folder: Path) -> Encode:
 
 
 def attempt(encode: Encode, text: str) -> object:
+    """Returns the text's ids, or the protocol's error entry."""
     try:
         return list(map(int, encode(text)))
     except BaseException as error:  # a Rust panic is not an Exception
@@ -71,6 +73,7 @@ def attempt(encode: Encode, text: str) -> object:
 
 
 def main(package: str, version: str, *models: str) -> None:
+    """Answers requests until the input ends, and refuses any model that is not in `models`."""
     for line in sys.stdin:
         request = json.loads(line)
         reply: dict[str, object] = {"unsupported": f"this port is checked on {' and '.join(models)}"}

@@ -1,4 +1,4 @@
-"""`python -m tools.ports.run PORT` becomes that port's adapter, installing it first if need be."""
+"""`python -m tools.ports.run PORT` runs that port's adapter, installing it first if need be."""
 
 import os
 import sys

@@ -16,6 +16,7 @@ _ROOT = Path(__file__).parents[2]
 
 
 def main() -> int:
+    """Measures every model, writes the report, and returns the exit status."""
     parser = argparse.ArgumentParser(prog="python -m tools.power", description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of outside data")
     data = parser.parse_args().data

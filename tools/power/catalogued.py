@@ -1,4 +1,4 @@
-"""Every fault of the catalogue as a subject: on a real vocabulary, with parameters as real ports have them."""
+"""Makes a subject of every fault of the catalogue, on a real vocabulary and with realistic parameters."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from equivalence.model.pattern import NAMED_PATTERNS
 from tools.power.sources import CL100K, GPT2, O200K, R50K
 from tools.power.subject import FaultySubject, Group
 
-# The real model that each embedded one is a miniature of. A fault whose witness is any other keeps its witness.
+# The real model to use in place of each embedded one. A fault with another witness model runs on that model.
 _REAL = {
     "r50k": R50K,
     "cl100k": CL100K,
@@ -38,7 +38,7 @@ def _each(name: str, *values: object, **fixed: object) -> list[Parameters]:
 
 _WRONG_R50K = NAMED_PATTERNS["r50k"].source.replace(r" ?\p{N}", r"\p{N}")
 
-# A witness's parameters are tiny, so that it is short. Faults that are not listed keep them.
+# Realistic parameters, in place of a witness's tiny ones. A fault that is not listed keeps its witness's.
 _PARAMETERS: dict[str, list[Parameters]] = {
     "unicode-version": _each("version", 13, 15, 17, table="regex"),
     "digit-cap": _each("most", 2, 4),
@@ -76,7 +76,7 @@ _PARAMETERS: dict[str, list[Parameters]] = {
 
 
 def _features(fault: Fault) -> frozenset[str]:
-    """Only those without which the fault cannot show."""
+    """Returns the features that a subject needs for the fault to show."""
     witness = fault.witness
     needs = {
         "special": witness.special,
@@ -88,6 +88,7 @@ def _features(fault: Fault) -> frozenset[str]:
 
 
 def catalogue_subjects() -> Iterator[FaultySubject]:
+    """Yields a subject for each fault and each of its sets of parameters."""
     for name, fault in CATALOGUE.items():
         model = _MODELS.get(name) or _REAL.get(fault.witness.model, fault.witness.model)
         for parameters in _PARAMETERS.get(name, [fault.witness.parameters]):

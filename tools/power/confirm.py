@@ -1,4 +1,4 @@
-"""Whole checks, with no shortcut: of correct subjects, and of a sample of the faulty ones."""
+"""Confirms the measurement by running `check` itself, on correct subjects and on a sample of the faulty ones."""
 
 import time
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ _CAUSES = {Group.DROPPED: "entries-missing"}
 
 
 class CheckSummary(NamedTuple):
-    """`causes` has an entry for each finding that is not a known difference: a name, or None."""
+    """The result of one `check`. `causes` has each new finding's cause, or None for one that has no name."""
 
     model: str
     subject: str
@@ -44,6 +44,7 @@ class CheckSummary(NamedTuple):
 
 
 def check_correct(sources: ModelSources, store: ResultStore) -> CheckSummary:
+    """Checks the model's real engine in every phase, to show that there is no false alarm."""
     subject = CORRECT[sources.name]
 
     def run() -> CheckSummary:
@@ -64,7 +65,7 @@ def check_correct(sources: ModelSources, store: ResultStore) -> CheckSummary:
 
 
 def check_faulty(model: Model, subject: FaultySubject, phase: str) -> CheckSummary:
-    """The subject is a function from a text to its ids, and shows nothing else."""
+    """Checks a faulty subject in one phase. It is run as a function from text to ids, so it has no features."""
     faulty = Simulation(model, [subject.applied])
 
     def encode(text: str) -> list[int]:
@@ -88,7 +89,7 @@ def check_faulty(model: Model, subject: FaultySubject, phase: str) -> CheckSumma
 def check_sample(
     sources: ModelSources, store: ResultStore, results: Sequence[Measurement]
 ) -> list[CheckSummary]:
-    """Each in the cheapest generated phase that was measured to catch it."""
+    """Checks a seeded sample of the caught faults, each in the cheapest generated phase that caught it."""
     checked = []
     for group, count in _SAMPLE.get(sources.name, {}).items():
         caught = [

@@ -1,6 +1,6 @@
-"""Faults with rare triggers, as hand-written lexers, scanners, mergers and caches have them.
+"""Faults with rare triggers, of the kinds found in hand-written lexers, mergers and caches.
 
-The catalogue lacks them on purpose: they stand for faults that nobody has listed.
+They are deliberately not in the catalogue: they stand for faults that nobody has listed.
 """
 
 import re
@@ -44,9 +44,9 @@ def _respelt(model: Model, old: str, new: str) -> Model:
 def _misread(
     stages: Stages, _: Model, found: bytes, like: bytes, block: int = 1, at: int = 0, among: int = 0
 ) -> Stages:
-    """The end of a match of `found` is lexed as `like`, if it starts `at` bytes into a block.
+    """Splits the end of each match of `found` as if it were `like`, if it starts `at` bytes into a block.
 
-    With `among`, only inside a whole ASCII block of that size.
+    With `among`, that happens only inside a full, all-ASCII block of that size.
     """
     pattern = re.compile(found)
 
@@ -84,7 +84,7 @@ def _cut_at(stages: Stages, places: Callable[[bytes], Iterator[int]]) -> Stages:
 
 @_as_fault(Stage.SPLIT, Hook.STAGES)
 def _state_lost(stages: Stages, _: Model, between: bytes, block: int) -> Stages:
-    """The lexer starts afresh at a block's edge, if the edge is at such a place."""
+    """The lexer starts afresh at the edge of a block, if `between` matches there."""
     pattern = re.compile(between)
     return _cut_at(
         stages, lambda data: (at for at in range(block, len(data), block) if pattern.match(data, at))
@@ -93,7 +93,7 @@ def _state_lost(stages: Stages, _: Model, between: bytes, block: int) -> Stages:
 
 @_as_fault(Stage.SPLIT, Hook.STAGES)
 def _chunked(stages: Stages, _: Model, between: bytes, size: int) -> Stages:
-    """A chunk ends at the first such place past its size, which is wrongly thought safe."""
+    """A chunk ends at the first match of `between` past its size, although that is not a safe place to cut."""
     pattern = re.compile(between)
 
     def places(data: bytes) -> Iterator[int]:
@@ -122,7 +122,7 @@ def _last_byte_apart(stages: Stages, _: Model, lengths: range) -> Stages:
 
 @_as_fault(Stage.MERGE, Hook.STAGES)
 def _windowed(stages: Stages, model: Model, size: int, overlap: int) -> Stages:
-    """Each window keeps all but its last tokens, as if no merge had an effect further back."""
+    """A long piece is merged in windows, each of which keeps all but its last `overlap` tokens."""
 
     def merge(piece: bytes) -> list[int]:
         ids: list[int] = []
@@ -174,7 +174,7 @@ def _cached(
 
 @_as_fault(Stage.STATE, Hook.STAGES)
 def _overwritten(stages: Stages, _: Model, entries: int) -> Stages:
-    """The ids live in a ring, and the index is not told when the ring comes round."""
+    """Cached ids are kept in a ring buffer, and the index still points at them after they are overwritten."""
     index: dict[bytes, int] = {}
     ring: dict[int, Sequence[int]] = {}
 
@@ -253,6 +253,7 @@ _FAULTS = {
 
 
 def invented_subjects() -> Iterator[FaultySubject]:
+    """Yields a subject for each invented fault."""
     for model, faults in _FAULTS.items():
         for name, change in faults.items():
             make = model_mutant if change.fault.hook is Hook.MODEL else FaultySubject

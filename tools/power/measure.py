@@ -1,4 +1,4 @@
-"""Runs each subject past each source."""
+"""Measures which sources of texts catch each faulty subject."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -23,6 +23,8 @@ _LIKELIEST = {Stage.STATE: ("state",), Stage.MERGE: ("specials", "state", "vocab
 
 @dataclass
 class Measurement:
+    """Which sources caught one faulty subject, and how soon."""
+
     subject: FaultySubject
     # By source, the seconds to the first difference, or None if there is none. A source not run is absent.
     seconds: dict[str, float | None] = field(default_factory=dict)
@@ -31,18 +33,22 @@ class Measurement:
     counterexample: str | None = None
 
     def caught_by(self, *sources: str) -> bool:
+        """Whether any of these sources showed a difference."""
         return any(self.seconds.get(source) is not None for source in sources)
 
     @property
     def proved_equal(self) -> bool:
+        """Whether `prove` showed that the change affects no text, so that it does not count as a fault."""
         return self.verdict == ProofVerdict.EQUAL
 
 
 def chosen_subjects() -> list[FaultySubject]:
+    """Returns the subjects that are not made at random: those of the catalogue and the invented ones."""
     return [*catalogue_subjects(), *invented_subjects()]
 
 
 def subjects_of(sources: ModelSources) -> Iterator[FaultySubject]:
+    """Yields every faulty subject of one model."""
     if sources.name in ENCODINGS:
         yield from mutants.pattern_mutants(sources.name, sources.model)
         yield from mutants.class_mutants(sources.name, sources.model)
@@ -57,12 +63,13 @@ def _source_code(fault: Fault) -> str:
 
 
 def identity(subject: FaultySubject) -> tuple[str, ...]:
+    """Returns the key under which a subject's results are stored. It changes when the fault's code does."""
     parameters = re.sub(" at 0x[0-9a-fA-F]+", "", ascii(subject.applied.parameters))
     return subject.model, _source_code(subject.applied.fault), parameters, *sorted(subject.features)
 
 
 def _same_pieces(model: Model, change: Callable[[Model], Model]) -> bool:
-    """Under one vocabulary, equal pieces are equal ids, and the splits alone are far quicker to compare."""
+    """Whether the change is proved to leave all pieces, and so all ids, as they are. This is far quicker than ids."""
     mutant = change(model)
     right, wrong = (replace(load("regex:a"), pre_tokenizers=one.pre_tokenizers) for one in (model, mutant))
     return only_splits_differ(model, mutant) and prove(right, wrong).pieces is ProofVerdict.EQUAL
@@ -74,12 +81,13 @@ def _proved(model: Model, change: Callable[[Model], Model]) -> tuple[str, str | 
 
 
 def _likeliest_first(subject: FaultySubject) -> list[str]:
-    """Only the cost depends on this order."""
+    """Returns the generated phases, with those most likely to catch the subject first. This only saves time."""
     likeliest = _LIKELIEST.get(subject.applied.fault.stage, ())
     return list(dict.fromkeys([*likeliest, *GENERATED]))
 
 
 def measure(sources: ModelSources, store: ResultStore, subject: FaultySubject) -> Measurement:
+    """Runs the subject on the sources. A mutant that no phase catches is given to `prove`."""
     result, key = Measurement(subject), identity(subject)
 
     def run(source: str) -> bool:

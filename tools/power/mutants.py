@@ -1,4 +1,4 @@
-"""Mutants that nobody chose."""
+"""Machine-made mutants: pattern edits, misclassified characters, and dropped or swapped merges."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ from equivalence.unicode import tables
 from tools.power.subject import FaultySubject, Group
 
 DROPPED, SWAPPED, MISCLASSIFIED = 150, 50, 40
-# Nearer merges seldom compete, and proving a swap harmless takes seconds.
+# The least distance between swapped merges. Nearer ones seldom compete, and proving that takes seconds.
 NEAREST_SWAP = 500
 
 # A character of each class that OpenAI's patterns know, and the categories from which characters are moved.
@@ -30,12 +30,14 @@ _CATEGORIES = ("Ll", "Lu", "Lo", "Lm", "Mn", "Nd", "No", "Po", "So", "Zs", "Cf",
 
 
 def model_mutant(group: Group, model: str, name: str, change: Applied) -> FaultySubject:
+    """Returns a subject for a fault that only changes the model, so that `prove` can compare the two."""
     return FaultySubject(
         group, model, name, change, as_model=lambda correct: Simulation(correct, [change]).model
     )
 
 
 def pattern_mutants(name: str, model: Model) -> Iterator[FaultySubject]:
+    """Yields a subject for every single edit of the model's pattern."""
     right = splits_of(model)[0].pattern
     for edit, wrong in single_edits(right):
         change = applied("pattern-edit", {"edit": edit, "right": right.source, "wrong": wrong.source})
@@ -45,6 +47,7 @@ def pattern_mutants(name: str, model: Model) -> Iterator[FaultySubject]:
 
 
 def class_mutants(name: str, model: Model) -> Iterator[FaultySubject]:
+    """Yields subjects that each put one random character in a random class."""
     random = Random(name)
     for _ in range(MISCLASSIFIED):
         category = members(tables.category(random.choice(_CATEGORIES), model.unicode.regex))
@@ -58,7 +61,10 @@ Moves = dict[int, int | None]
 
 
 class _Moved(Merger):
-    """Reads the correct merger's table, since building one for each mutant would take most of the time."""
+    """A merger with some merges moved.
+
+    It shares the correct one's table, which would be slow to build for each mutant.
+    """
 
     def __init__(self, bpe: Bpe, moves: Moves) -> None:
         super().__init__(bpe)
@@ -87,6 +93,7 @@ def _with_moves(moves: Moves, model: Model) -> Model:
 
 
 def merge_mutant(name: str, merges: Sequence[tuple[bytes, bytes]], moves: Moves) -> FaultySubject:
+    """Returns a subject whose merges are moved or dropped as `moves` says."""
     group = Group.DROPPED if None in moves.values() else Group.SWAPPED
     label = " and ".join(f"merge {place} {merges[place]!a}" for place in moves)
     affected_bytes = tuple(b"".join(merges[place]) for place in moves)
@@ -103,7 +110,10 @@ def merge_mutant(name: str, merges: Sequence[tuple[bytes, bytes]], moves: Moves)
 
 
 def merge_mutants(name: str, model: Model) -> Iterator[FaultySubject]:
-    """Swapped merges lie up to half the list apart, evenly on a logarithmic scale."""
+    """Yields subjects with one random merge dropped, or two swapped.
+
+    The distance between swapped merges is up to half the list, and is uniform on a logarithmic scale.
+    """
     merges, random = model.as_bpe().listed_merges, Random(name)
     for place in random.sample(range(len(merges)), min(DROPPED, len(merges))):
         yield merge_mutant(name, merges, {place: None})

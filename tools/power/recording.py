@@ -1,4 +1,4 @@
-"""What `check` sends to a subject of one model, recorded once, with the right answers."""
+"""Records the requests that `check` sends for one model, with their right answers, for reuse by every subject."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -22,15 +22,15 @@ from equivalence.reference import Segment, Stages, stages_of
 from equivalence.run.phase_runner import PhaseRunner, Tally
 from equivalence.subjects import Session
 
-# The fast path does not repay a call for fewer bytes.
+# Below this many bytes, calling the fast path costs more than it saves.
 _LONG = 500
 
 
 class CorrectTokenizer:
-    """A correct tokenizer whose stages remember every piece, so that a fault costs only what it changes."""
+    """A correct tokenizer that caches every split and merge, so that a fault recomputes only what it changes."""
 
     def __init__(self, model: Model, *, simple: bool) -> None:
-        """Only a `simple` model, which has one split and no normalizer, is remembered."""
+        """The caches are used only for a `simple` model, which has one split and no normalizer."""
         self.simple = simple
         self.model = model
         self.faulty = Simulation(model)
@@ -43,7 +43,7 @@ class CorrectTokenizer:
         self.stages: Stages = remembered if simple else self._plain
 
     def learn(self, texts: Sequence[str], special: bool) -> list[bytes]:
-        """The pieces of these texts, in order."""
+        """Caches the splits and merges of these texts, and returns their pieces in order."""
         segments, packed = self.encoder.pieces(texts, special)
         pieces = unpack(packed.data, packed.spans)
         pieces = list(map(self._pieces.setdefault, pieces, pieces))
@@ -71,6 +71,7 @@ class CorrectTokenizer:
 
 
 def rows_of(flat: Array, offsets: Array) -> list[list[int]]:
+    """Returns a flat array of ids as a list for each text."""
     ids = flat.tolist()
     return [ids[start:stop] for start, stop in pairwise(offsets.tolist())]
 
@@ -107,12 +108,12 @@ class Request:
 
     @cached_property
     def joined_pieces(self) -> bytes:
-        """With the byte FF, which no text holds, around each."""
+        """The distinct pieces, each between two bytes FF, which UTF-8 never contains."""
         return b"\xff".join([b"", *self.distinct_pieces, b""])
 
 
 class _Recorder:
-    """A subject that is always right, and notes what it is asked."""
+    """A subject that is always right, and records what it is asked."""
 
     seconds = 0.0
 
@@ -134,7 +135,7 @@ class _Recorder:
         return self._answer(Case("", special, wrap), texts)
 
     def decode(self, id_lists: Sequence[Sequence[int]]) -> Sequence[Output]:
-        """The gate has the ids decoded of texts that it has just had encoded."""
+        """Decodes ids. `check` asks this only for texts that it has just encoded, so the text is looked up."""
         kind, texts, _ = next(asked for asked in reversed(self.asked) if asked[0].op is Op.ENCODE)
         rows = cast(list[list[int]], self._oracle.outputs(kind, texts))
         text_of = dict(zip(map(tuple, rows), texts, strict=True))
@@ -142,7 +143,7 @@ class _Recorder:
 
 
 def _needed(item: Item, features: frozenset[str]) -> frozenset[str]:
-    """The features that can change what the gate sends of this item."""
+    """Returns the features that can change what `check` sends for this item."""
     if isinstance(item, Sweep):
         return frozenset()
     idle = {"wrap", "decode"} if not isinstance(item, Batch) else set() if item.observe else {"decode"}
@@ -154,14 +155,14 @@ def _needed(item: Item, features: frozenset[str]) -> frozenset[str]:
 
 
 class Recording:
-    """One plan, put through the gate as far as it is read. Making the plan took `seconds`."""
+    """The requests for one plan, recorded as they are first read. Making the plan took `seconds`."""
 
     def __init__(self, correct: CorrectTokenizer, plan: Plan, seconds: float) -> None:
         self._correct, self._plan, self._seconds = correct, plan, seconds
         self._recorded: dict[tuple[int, frozenset[str]], list[Request]] = {}
 
     def requests(self, features: frozenset[str] = frozenset()) -> Iterator[tuple[float, Request]]:
-        """What a subject with these features is sent, each with the CPU time of the phase until then."""
+        """Yields each request to a subject with these features, after the phase's CPU time up to that request."""
         seconds = self._seconds
         for index, item in enumerate(self._plan.items):
             key = (index, features and _needed(item, features))

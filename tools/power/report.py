@@ -1,4 +1,4 @@
-"""reports/power.md."""
+"""Renders reports/power.md, and decides whether the targets are met."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,7 +23,7 @@ tokens, wrapping, decoding or surrogates has that one feature.
 | Group | What it is |
 |---|---|
 | catalogue | Every fault of `equivalence list faults`, with the parameters in `tools/power/catalogued.py`; some \
-have several sets. It runs on a real vocabulary, or on its witness model where it means nothing to a real one. |
+have several sets. It runs on a real vocabulary, or on its witness model if it has no effect on a real one. |
 | invented | Faults with rare triggers that the catalogue lacks, in `tools/power/invented.py`. |
 | pattern edits | Every single edit of the patterns of r50k_base, cl100k_base and o200k_base. |
 | one code point misclassified | For each of those three, {mutants.MISCLASSIFIED} draws of a character and a class. |
@@ -31,7 +31,7 @@ have several sets. It runs on a real vocabulary, or on its witness model where i
 | swapped merges | For the same two, {mutants.SWAPPED} pairs of merges, from {mutants.NEAREST_SWAP} places to half \
 the list apart. |
 
-A mutant is set aside only if `prove` shows that its ids equal the model's on every text. An undecided one counts
+A mutant is left out only if `prove` shows that its ids equal the model's on every text. An undecided one counts
 as a fault. The generators were improved against these very subjects, kind by kind, so expect a lower share on
 faults of a kind that is not here.
 
@@ -48,9 +48,10 @@ file as one text. |
 
 Each phase is measured on r50k_base, cl100k_base, o200k_base and gpt2.json. On any other model, and for the invented
 faults, the generated phases stop at the first that catches the fault. On those other models the corpora are the
-first {EXCERPT:,} characters of each file. Subjects that run in plain Python are spared the largest phases unless no
-other catches them, and are left out of those phases' shares: a catalogue fault that is no change to the model,
-`characters` and `vocabulary`; a moved merge, `sizes`; a pattern that matches the empty string, all three.
+first {EXCERPT:,} characters of each file. Subjects that run in plain Python skip the largest phases unless no
+other phase catches them, and are left out of those phases' shares. A catalogue fault that does not change the model
+skips `characters` and `vocabulary`. A moved merge skips `sizes`. A pattern that matches the empty string skips all
+three.
 
 **Shortcuts.** A text whose pieces are right is not merged, a fault of merging is compared piece by piece, and a
 moved merge is tried only on the pieces that hold its bytes. The whole checks above use none of these.
@@ -73,7 +74,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def _share(results: Sequence[Measurement], *sources: str) -> str:
-    """Rounded down, so that 100% means all."""
+    """Returns how many results these sources caught, and the percentage, rounded down so that 100% means all."""
     caught = sum(result.caught_by(*sources) for result in results)
     return f"{caught:,} ({caught * 1000 // len(results) / 10:g}%)" if results else "-"
 
@@ -153,7 +154,7 @@ def _whole_checks(correct: Sequence[CheckSummary], sample: Sequence[CheckSummary
 def shortfalls(
     results: Sequence[Measurement], correct: Sequence[CheckSummary], sample: Sequence[CheckSummary]
 ) -> list[str]:
-    """The targets that were missed."""
+    """Returns a sentence for each target that was missed."""
     faults = [result for result in results if not result.proved_equal]
     missed = Counter(result.subject.group for result in faults if not result.caught_by(*GENERATED))
     machine_made = sum(result.subject.group in _MACHINE_MADE for result in faults)
@@ -172,6 +173,7 @@ def shortfalls(
 def markdown(
     results: Sequence[Measurement], correct: Sequence[CheckSummary], sample: Sequence[CheckSummary]
 ) -> str:
+    """Returns the content of reports/power.md."""
     faults = [result for result in results if not result.proved_equal]
     in_full = [result for result in faults if result.subject.sources != BASELINES]
     verdict = "\n".join(shortfalls(results, correct, sample)) or "All are met."

@@ -1,4 +1,4 @@
-"""Where texts come from: the phases of `check`, and the baselines."""
+"""The sources of texts: the phases of `check`, and the baselines that they are compared with."""
 
 import json
 import time
@@ -17,7 +17,7 @@ from equivalence.inputs.plan import Batch, Plan, batches
 from equivalence.model import Model, Origin
 from tools.power.recording import CorrectTokenizer, Recording, Request, digest_of
 
-# Cheapest first, as they are tried when one finding is enough.
+# Cheapest first, which is the order in which they are tried when one finding is enough.
 GENERATED = ("specials", "boundaries", "state", "sizes", "vocabulary", "characters")
 BASELINES = ("vectors", "Hypothesis", "corpora")
 SOURCES = (*PHASES, *BASELINES)
@@ -33,7 +33,7 @@ EXCERPT = 50_000
 
 
 def load_model(data: Path, name: str) -> Model:
-    """An encoding or a tokenizer.json of the data folder, or else an embedded model."""
+    """Loads an encoding or a tokenizer.json from the data folder, or else an embedded model."""
     if name == CL100K_MERGES:
         ranks = load_model(data, CL100K)
         return replace(ranks, algorithm=as_merge_list(ranks), origin=Origin())
@@ -66,7 +66,7 @@ def _hypothesis_texts(folder: Path) -> list[str]:
 
 
 class ModelSources:
-    """One model, with every source's plan and traffic, each made when it is first needed."""
+    """One model, and the requests that each source makes for it. Each is built when it is first needed."""
 
     def __init__(self, data: Path, cache_folder: Path, name: str) -> None:
         self.name = name
@@ -78,8 +78,9 @@ class ModelSources:
 
     @cached_property
     def correct(self) -> CorrectTokenizer:
+        """The model's correct tokenizer."""
         correct = CorrectTokenizer(self.model, simple=self.name in IN_FULL)
-        # Building the tables is no part of any phase's time.
+        # Build the tables now, so that they do not count toward a phase's time.
         correct.encoder.encode("a")
         return correct
 
@@ -105,8 +106,9 @@ class ModelSources:
         return self._plans[source]
 
     def digest(self, source: str) -> str:
+        """Returns a hash of the source's texts."""
         return self._planned(source)[1]
 
     def requests(self, source: str, features: frozenset[str]) -> Iterator[tuple[float, Request]]:
-        """A baseline compares ids alone, whatever else the subject offers."""
+        """Yields the source's requests to a subject with these features. A baseline compares only ids."""
         return self._planned(source)[0].requests(features if source in PHASES else frozenset())

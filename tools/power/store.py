@@ -1,4 +1,4 @@
-"""Results that outlive a run, so that an interrupted or repeated one does only what is missing."""
+"""Stores results on disk, so that an interrupted or repeated run computes only what is missing."""
 
 import json
 from collections.abc import Callable
@@ -11,7 +11,7 @@ Value = TypeVar("Value")
 
 
 class ResultStore:
-    """A line for each result. Its key must spell everything that the result depends on."""
+    """A file with one result on each line."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -22,6 +22,7 @@ class ResultStore:
                 self._results.update(json.loads(line))
 
     def get(self, key: tuple[str, ...], compute: Callable[[], Value]) -> Value:
+        """Returns the stored result, or computes and stores it. `key` must cover everything that it depends on."""
         name = sha256(json.dumps(key).encode()).hexdigest()[:24]
         if name not in self._results:
             self._results[name] = compute()

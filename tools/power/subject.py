@@ -1,4 +1,4 @@
-"""A faulty subject, and the cheapest exact way to learn whether it answers a request wrongly."""
+"""A faulty subject, and quick but exact ways to find whether it answers a request wrongly."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -27,6 +27,8 @@ from tools.power.sources import IN_FULL, SOURCES
 
 
 class Group(StrEnum):
+    """The kind of a faulty subject: a row of the report."""
+
     CATALOGUE = "catalogue"
     INVENTED = "invented"
     PATTERN = "pattern edits"
@@ -37,6 +39,8 @@ class Group(StrEnum):
 
 @dataclass(frozen=True)
 class FaultySubject:
+    """One model with one fault."""
+
     group: Group
     model: str
     name: str
@@ -44,14 +48,14 @@ class FaultySubject:
     features: frozenset[str] = frozenset()
     # For a machine-made mutant, the same change made to the model, for `prove`.
     as_model: Callable[[Model], Model] | None = None
-    # If given, the subject is right on every piece that holds none of these.
+    # If given, the subject is right on every piece that contains none of these.
     affected_bytes: tuple[bytes, ...] = ()
     # The phases that would take too long, and so are run only if no other has caught the subject.
     slow_phases: tuple[str, ...] = ()
 
     @property
     def sources(self) -> tuple[str, ...]:
-        """Those that are run even if another has caught the subject."""
+        """The sources that are run even if another has already caught the subject."""
         slow_phases = self.slow_phases if self.model in IN_FULL else tuple(PHASES)
         return tuple(source for source in SOURCES if source not in slow_phases)
 
@@ -62,7 +66,7 @@ Differs = Callable[[Request], bool]
 def first_difference(
     subject: FaultySubject, correct: CorrectTokenizer, requests: Iterable[tuple[float, Request]]
 ) -> float | None:
-    """The seconds of the first request that a fresh subject answers wrongly."""
+    """Returns the seconds until the first request that a fresh subject answers wrongly, or None if there is none."""
     differs = _shortcut(subject, correct) or partial(
         answers_differ, Simulation(correct.model, [subject.applied])
     )
@@ -70,7 +74,7 @@ def first_difference(
 
 
 def answers_differ(faulty: Simulation, request: Request) -> bool:
-    """With no shortcut. In slices, since the first wrong answer is enough."""
+    """Whether any answer to the request is wrong, found with no shortcut. It stops at the first wrong slice."""
     for start in range(0, len(request.texts), 500):
         cases = list(map(request.kind.saying, request.texts[start : start + 500]))
         if faulty.answers(cases) != request.correct.faulty.answers(cases):
@@ -79,6 +83,7 @@ def answers_differ(faulty: Simulation, request: Request) -> bool:
 
 
 def _shortcut(subject: FaultySubject, correct: CorrectTokenizer) -> Differs | None:
+    """Returns a test that is quicker than `answers_differ` and gives the same result, if the fault allows one."""
     hook, model = subject.applied.fault.hook, correct.model
     if hook is Hook.IDS:
         return lambda request: any(subject.applied(ids, model) != ids for ids in rows_of(*request.ids))
@@ -114,7 +119,7 @@ def _same(one: Iterable[Array], other: Iterable[Array]) -> bool:
 
 
 def _ids_differ(encoder: FastEncoder, request: Request) -> bool:
-    """A few texts go first, since a pattern that does not compile makes the rest slow."""
+    """Compares the ids. A few texts go first, since a pattern that does not compile makes the rest slow."""
     ids, offsets = request.ids
     return any(
         not _same(
@@ -126,7 +131,7 @@ def _ids_differ(encoder: FastEncoder, request: Request) -> bool:
 
 
 def _spans_differ(lexer: Lexer, request: Request) -> bool:
-    """The same pieces give the same ids. Only other pieces need merging."""
+    """Compares the pieces, and the ids only if the pieces differ."""
     pieces = cut(lexer, request.uncut)
     if _same(pieces[1:], request.spans[1:]):
         return False
@@ -142,7 +147,7 @@ def _pieces_containing(affected_bytes: Iterable[bytes], joined: bytes) -> Iterat
 
 
 def _merges_differ(subject: FaultySubject, stages: Stages, request: Request) -> bool:
-    """The pieces are the same, so the ids differ where some piece's do. Only a cache needs to see repeats."""
+    """Compares the ids of each piece, for a fault that leaves the pieces alone. Only a cache fault gets repeats."""
     pieces: Iterable[bytes] = request.distinct_pieces
     if subject.applied.fault.stage is Stage.STATE:
         pieces = request.pieces
@@ -153,7 +158,7 @@ def _merges_differ(subject: FaultySubject, stages: Stages, request: Request) -> 
 
 
 def _stages_differ(stages: Stages, request: Request) -> bool:
-    """Only a text that is cut or split in another way is encoded."""
+    """Compares the ids of only those texts that the fault cuts or splits differently."""
     correct, special = request.correct.stages, request.kind.special
     same_cut, same_split = stages.cut == correct.cut, stages.split == correct.split
     if not same_split:

@@ -1,4 +1,4 @@
-"""Every fault, by name."""
+"""The catalogue: every fault, by name. Each module of this package holds the faults of one kind."""
 
 from inspect import signature
 
@@ -27,7 +27,10 @@ CATALOGUE = {
 
 
 def applied(name: str, parameters: Parameters) -> Applied:
-    """A fault as a file names it. Its witness shows which parameters it takes, and their types."""
+    """Returns the fault with this name and these parameters, as a known-difference file gives them.
+
+    Raises EquivalenceError unless the parameters have the names and types of those in the fault's witness.
+    """
     if name not in CATALOGUE:
         advice = suggestion(name, CATALOGUE) or " `equivalence list faults` shows them."
         raise EquivalenceError(f"No fault is named {name!r}.{advice}")

@@ -1,4 +1,4 @@
-"""Faults of loading a BPE model: an option ignored, or the list of merges misread."""
+"""Faults of loading a BPE model: a flag is ignored or flipped, or the merge list is misread."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -21,19 +21,19 @@ def _with_list(model: Model, merges: Iterable[tuple[bytes, bytes]]) -> Model:
 
 @lru_cache(maxsize=16)
 def _changed(bpe: Bpe, changes: tuple[tuple[str, object], ...]) -> Bpe:
-    """Cached, since tables are built once for each record."""
+    """Returns a copy with these fields changed. Cached, because each new record has its tables built again."""
     return replace(bpe, **dict(changes))  # type: ignore[arg-type]
 
 
 @fault(
     Stage.MERGE,
     Hook.MODEL,
-    fix="Look the whole piece up before merging it (`ignore_merges`): some entries are reached no other way.",
+    fix="Look up the whole piece before merging it (`ignore_merges`): no merge forms some entries.",
     witness=Witness("tiny-ranks", "xyz"),
     link="https://github.com/ggml-org/llama.cpp/pull/7193",
 )
 def whole_piece_lookup_missing(model: Model) -> Model:
-    """A piece that is an entry is merged from its bytes all the same."""
+    """A piece that is itself an entry is merged from its bytes instead of being looked up whole."""
     return _with_bpe(model, whole_piece_lookup=False)
 
 
@@ -44,7 +44,7 @@ def whole_piece_lookup_missing(model: Model) -> Model:
     witness=Witness("tiny-merges", "token"),
 )
 def whole_piece_lookup_added(model: Model) -> Model:
-    """A piece that is an entry is returned whole, though the merges do not reach it."""
+    """A piece that is itself an entry is returned as one token, although the merges do not form it."""
     return _with_bpe(model, whole_piece_lookup=True)
 
 
@@ -55,14 +55,14 @@ def whole_piece_lookup_added(model: Model) -> Model:
     witness=Witness("tiny-merges", "abcx"),
 )
 def merge_list_read_as_ranks(model: Model) -> Model:
-    """Any neighbours whose concatenation is an entry are joined, in the order of the ids."""
+    """The merge list is ignored: any two neighbours that together are an entry are joined, lowest id first."""
     return _with_bpe(model, order=ByRank())
 
 
 @fault(
     Stage.MERGE,
     Hook.MODEL,
-    fix="A merge that is listed twice takes its last place.",
+    fix="When a merge is listed twice, use the rank of its last occurrence.",
     witness=Witness("tiny-merges", "xyz"),
     link="https://github.com/CyrilB1531/lodestar/commit/708982f94178d4876c40f60a7d74f564876ad06c",
 )
@@ -110,11 +110,11 @@ def affixes_ignored(model: Model) -> Model:
 @fault(
     Stage.MERGE,
     Hook.MODEL,
-    fix="Spell a character that is no entry as `<0xHH>` tokens.",
+    fix="Encode a character that is not in the vocabulary as `<0xHH>` tokens, one for each byte.",
     witness=Witness("llama2", "\U0001f9ed"),
 )
 def byte_fallback_ignored(model: Model) -> Model:
-    """A character that is no entry becomes the unknown token, not its bytes."""
+    """A character that is not in the vocabulary becomes the unknown token instead of its bytes."""
     return _with_bpe(model, byte_fallback=False)
 
 

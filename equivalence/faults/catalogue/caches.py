@@ -1,4 +1,4 @@
-"""Faults of cache: a cache of merged pieces whose key says too little."""
+"""Faults of a cache of merged pieces, in which different pieces get the same key."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
@@ -9,11 +9,12 @@ from equivalence.faults.fault import Hook, Witness, fault, one_of
 from equivalence.model import Model
 from equivalence.reference import Stages
 
-_COMPARE = "Store the whole piece with its entry, and compare it on a hit."
+_COMPARE = "Store the whole piece in each cache entry, and compare it on every hit."
 _KEY_SIZES = one_of("size", (256, 255, 128, 64, 32, 24, 16, 15, 12, 8, 7, 4))
 
 
 def _cached(stages: Stages, key: Callable[[bytes], Hashable]) -> Stages:
+    """Returns stages that cache each piece's ids under `key(piece)`."""
     cache: dict[Hashable, Sequence[int]] = {}
     return replace(stages, merge=lambda piece: cache.setdefault(key(piece), stages.merge(piece)))
 
@@ -25,7 +26,10 @@ def _cached(stages: Stages, key: Callable[[bytes], Hashable]) -> Stages:
     witness=Witness("cl100k", "!\0", after=("!",)),
 )
 def cache_key_zero_padded(stages: Stages, _: Model) -> Stages:
-    """Short pieces are packed into an integer without their length, so trailing NULs are not told apart."""
+    """The cache packs a short piece into an integer without its length.
+
+    So pieces that differ only in trailing NULs share an entry.
+    """
     return _cached(stages, lambda piece: piece.rstrip(b"\0") if len(piece) <= 16 else piece)
 
 
@@ -67,11 +71,11 @@ def cache_key_truncated(stages: Stages, _: Model, size: int) -> Stages:
     guess=_KEY_SIZES,
 )
 def cache_key_ends(stages: Stages, _: Model, size: int) -> Stages:
-    """A piece is known by its length and its first and last {size} bytes."""
+    """Pieces of one length that share their first and last {size} bytes share a cache entry."""
     return _cached(stages, lambda piece: (piece[:size], piece[-size:], len(piece)))
 
 
 @fault(Stage.STATE, Hook.STAGES, fix=_COMPARE, witness=Witness("cl100k", "buckeroo", after=("plumless",)))
 def cache_key_checksum(stages: Stages, _: Model) -> Stages:
-    """A piece is known by its CRC-32 alone."""
+    """Pieces with the same CRC-32 share a cache entry."""
     return _cached(stages, crc32)

@@ -10,7 +10,7 @@ from equivalence.reference import Segment, Stages
 
 
 def _sizes(size: int) -> Iterator[Parameters]:
-    """Block sizes that a smallest failing length points to: a little below it, round ones first."""
+    """Guesses a block size from the smallest length that fails: a little below it, with round numbers first."""
     powers = [2**power for power in range(4, 21) if size // 2 < 2**power < size]
     near = sorted(range(max(size - 12, 16), size), key=lambda candidate: candidate % 10)
     return ({"size": candidate} for candidate in dict.fromkeys([*powers, *near[: 12 if size < 5000 else 2]]))
@@ -21,7 +21,10 @@ def _text_sizes(evidence: Evidence) -> Iterator[Parameters]:
 
 
 def _chunked(stages: Stages, size: int, cut_near: Callable[[bytes, int, int], int]) -> Stages:
-    """`cut_near(data, start, limit)` says where the chunk that may reach to `limit` ends."""
+    """Returns stages that cut the text into chunks of about `size` bytes before splitting it.
+
+    `cut_near(data, start, limit)` returns the end of the chunk that begins at `start` and would be full at `limit`.
+    """
 
     def chunks(segment: Segment) -> Iterator[Segment]:
         data, start = segment.text.encode(), 0
@@ -40,9 +43,7 @@ def _chunked(stages: Stages, size: int, cut_near: Callable[[bytes, int, int], in
     return replace(stages, cut=cut)
 
 
-_SAFE_CUT = (
-    "Cut only where the split of the whole text cuts: before a space that follows a letter, for example."
-)
+_SAFE_CUT = "Cut a text only where a piece is sure to end, such as before a space that follows a letter."
 
 
 @fault(
@@ -105,7 +106,7 @@ def encoded_line_by_line(stages: Stages, _: Model) -> Stages:
 @fault(
     Stage.MERGE,
     Hook.STAGES,
-    fix="Merge a piece whole. A heap keeps that quick at any length.",
+    fix="Merge each piece as a whole. With a heap, that is fast at any length.",
     witness=Witness("cl100k", "q" * 15 + "the", {"size": 16}),
     guess=lambda evidence: _sizes(evidence.longest_piece),
 )
@@ -121,7 +122,7 @@ def long_piece_cut(stages: Stages, _: Model, size: int) -> Stages:
 @fault(
     Stage.LOST_TEXT,
     Hook.STAGES,
-    fix="Grow the piece buffer, or fall back to the heap for a long piece.",
+    fix="Grow the piece buffer, or allocate one for each long piece.",
     witness=Witness("cl100k", "q" * 17, {"size": 16}),
     guess=lambda evidence: _sizes(evidence.longest_piece),
 )
@@ -133,12 +134,12 @@ def long_piece_truncated(stages: Stages, _: Model, size: int) -> Stages:
 @fault(
     Stage.SPLIT,
     Hook.STAGES,
-    fix="Decode a character that straddles two blocks from both of them.",
+    fix="When a character crosses the edge of a block, read the rest of its bytes from the next block.",
     witness=Witness("cl100k", "q" * 15 + "\xe9's", {"size": 16}),
     guess=lambda evidence: [] if evidence.text.isascii() else [{"size": size} for size in (16, 32, 64, 128)],
 )
 def character_across_blocks(stages: Stages, _: Model, size: int) -> Stages:
-    """A character whose bytes lie in two blocks of {size} is taken for punctuation."""
+    """A character whose bytes cross the edge of a {size}-byte block is treated as punctuation."""
 
     def split(segment: Segment) -> list[bytes]:
         data = segment.text.encode()

@@ -13,7 +13,7 @@ from equivalence.unicode.charset import SCALARS, CharSet
 
 Moves = Mapping[str, CharSet]
 
-# Characters that stand for a class and for nothing narrower.
+# One member of each class, chosen so that no pattern names it on its own.
 SYMBOL, SPACE, CASELESS, LOWER, UPPER, NUMBER = "\xa4", "\t", "\u05d0", "\xe9", "\xc9", "\u0663"
 
 _NOT_ASCII = SCALARS - CharSet((0, 0x80))
@@ -28,7 +28,10 @@ def _category(model: Model, name: str) -> CharSet:
 def _class_fault(
     witness: Witness, fix: str, link: str | None = None
 ) -> Callable[[Callable[[Model], Moves]], Fault]:
-    """Such a fault is worth trying only on a text that holds one of the characters that it moves."""
+    """Returns a decorator for a fault that moves fixed characters to another class.
+
+    The fault is tried only on a text that contains one of those characters.
+    """
 
     def define(moves: Callable[[Model], Moves]) -> Fault:
         def guess(evidence: Evidence) -> list[Parameters]:
@@ -45,7 +48,7 @@ def _class_fault(
     "Fold case by Unicode's simple folding: in a contraction, accept U+017F wherever `s` is accepted.",
 )
 def long_s_not_folded(_: Model) -> Moves:
-    """The long s, U+017F, is not taken for an `s` in the case-insensitive contractions."""
+    """The long s, U+017F, is not treated as an `s` in the case-insensitive contractions."""
     return {LOWER: CharSet.of("\u017f")}
 
 
@@ -53,7 +56,7 @@ def long_s_not_folded(_: Model) -> Moves:
     Witness("cl100k", "\ufeff's"), r"Write `\p{White_Space}` for `\s`, and `\P{White_Space}` for `\S`."
 )
 def javascript_whitespace(_: Model) -> Moves:
-    r"""`\s` is JavaScript's: it takes in U+FEFF and leaves out U+0085."""
+    r"""`\s` has JavaScript's meaning, which includes U+FEFF and leaves out U+0085."""
     return {SYMBOL: CharSet.of("\x85"), SPACE: CharSet.of("\ufeff")}
 
 
@@ -64,61 +67,66 @@ _WHITE_SPACE_FIX = "Use the 25 characters of Unicode's White_Space property."
     Witness("cl100k", "\u3000's"), _WHITE_SPACE_FIX, "https://github.com/knuddelsgmbh/jtokkit/issues/33"
 )
 def ascii_whitespace(_: Model) -> Moves:
-    r"""`\s` holds ASCII only, as in Java and PCRE without their Unicode flags."""
+    r"""`\s` matches only ASCII, as in Java and PCRE without their Unicode flags."""
     return {SYMBOL: tables.WHITE_SPACE & _NOT_ASCII}
 
 
 @_class_fault(Witness("cl100k", "\x0b's"), _WHITE_SPACE_FIX)
 def re2_whitespace(_: Model) -> Moves:
-    r"""`\s` is RE2's and Go's: space, tab, LF, FF and CR, without even the vertical tab."""
+    r"""`\s` matches only space, tab, LF, FF and CR, as in RE2 and Go. The vertical tab is left out too."""
     return {SYMBOL: tables.WHITE_SPACE - CharSet.of(" \t\n\f\r")}
 
 
 @_class_fault(Witness("cl100k", "\x0c's"), _WHITE_SPACE_FIX)
 def four_whitespace_characters(_: Model) -> Moves:
-    """Of ASCII, only space, tab, LF and CR are whitespace: the vertical tab and the form feed are not."""
+    """The vertical tab and the form feed are not treated as whitespace."""
     return {SYMBOL: CharSet.of("\x0b\x0c")}
 
 
 @_class_fault(Witness("cl100k", "\x1c's"), _WHITE_SPACE_FIX)
 def python_whitespace(_: Model) -> Moves:
-    """Whitespace is Python's `str.isspace`, which takes in the separators U+001C to U+001F."""
+    """Whitespace is tested as by Python's `str.isspace`, which includes the separators U+001C to U+001F."""
     return {SPACE: CharSet.of("\x1c\x1d\x1e\x1f")}
 
 
 @_class_fault(Witness("cl100k", "\xa0's"), _WHITE_SPACE_FIX)
 def java_whitespace(_: Model) -> Moves:
-    """Whitespace is Java's `Character.isWhitespace`: U+001C to U+001F, but no no-break space and no U+0085."""
+    """Whitespace is tested as by Java's `Character.isWhitespace`.
+
+    That includes U+001C to U+001F and leaves out U+0085 and the no-break spaces.
+    """
     return {SPACE: CharSet.of("\x1c\x1d\x1e\x1f"), SYMBOL: CharSet.of("\x85\xa0\u2007\u202f")}
 
 
 @_class_fault(Witness("cl100k", "\u0663's"), "Use general category N: Nd, Nl and No in every script.")
 def ascii_digits(model: Model) -> Moves:
-    """Only 0 to 9 are numbers."""
+    """Only 0 to 9 count as numbers."""
     return {SYMBOL: _category(model, "N") & _NOT_ASCII}
 
 
 @_class_fault(Witness("cl100k", "\xbd's"), r"Use `\p{N}`, not `\d` or an `isDigit` function.")
 def decimal_digits_only(model: Model) -> Moves:
-    """Only decimal digits are numbers: fractions, superscripts and Roman numerals are not."""
+    """Only decimal digits count as numbers: fractions, superscripts and Roman numerals do not."""
     return {SYMBOL: _category(model, "N") - _category(model, "Nd")}
 
 
 @_class_fault(Witness("cl100k", "\xe9's"), "Use general category L.")
 def ascii_letters(model: Model) -> Moves:
-    """Only A to Z and a to z are letters."""
+    """Only A to Z and a to z count as letters."""
     return {SYMBOL: _category(model, "L") & _NOT_ASCII}
 
 
-@_class_fault(Witness("cl100k", "\u20ac's"), "Decode UTF-8 and look the character's category up.")
+@_class_fault(
+    Witness("cl100k", "\u20ac's"), "Decode the UTF-8, and look up each character's general category."
+)
 def non_ascii_is_letter(_: Model) -> Moves:
-    """Every character outside ASCII is a letter, as in a lexer that works on bytes."""
+    """Every character outside ASCII counts as a letter, as in a lexer that works on bytes."""
     return {CASELESS: _NOT_ASCII}
 
 
 @_class_fault(Witness("cl100k", "\u093e's"), "Use general category L, not `is_alphabetic` or `isalpha`.")
 def alphabetic_is_letter(model: Model) -> Moves:
-    """Letters are tested by the Alphabetic property, which takes in vowel signs and circled letters."""
+    """Letters are tested by the Alphabetic property, which includes vowel signs and circled letters."""
     alphabetic = tables.binary_property("Alphabetic", model.unicode.regex)
     return {CASELESS: alphabetic - _category(model, "L")}
 
@@ -159,7 +167,7 @@ def case_is_ascii_only(model: Model) -> Moves:
     "https://github.com/CyrilB1531/lodestar/commit/1b6f701e3b2ad955528a14b1e8788710e2a1d592",
 )
 def utf16_units(_: Model) -> Moves:
-    """The split sees UTF-16 halves, so letters and numbers above U+FFFF count as punctuation."""
+    """The split runs on UTF-16 code units, so letters and numbers above U+FFFF count as punctuation."""
     return {SYMBOL: _ASTRAL}
 
 
@@ -182,11 +190,12 @@ _STAGE_OF_TABLE = {
 
 
 def _other_versions(evidence: Evidence) -> Iterator[Parameters]:
+    """Guesses each Unicode version for each table, the versions nearest to the model's first."""
     model = evidence.model
     steps = {type(step).__name__ for step in (*model.normalizers, *model.pre_tokenizers)}
     for table in (field.name for field in fields(UnicodeVersions)):
         current = getattr(model.unicode, table)
-        # An ASCII text means the same in every version, and a bare pattern consults one table.
+        # ASCII is the same in every version. A model with only patterns uses only the regex table.
         if (
             not evidence.text.isascii()
             and len(evidence.text) < 200
@@ -199,14 +208,14 @@ def _other_versions(evidence: Evidence) -> Iterator[Parameters]:
 @fault(
     Stage.SPLIT,
     Hook.MODEL,
-    fix="Pin the character tables to the Unicode version of the engine that you match.",
+    fix="Use character tables of the same Unicode version as the engine that you want to match.",
     witness=Witness("cl100k", "\u088f's", {"table": "regex", "version": 17}),
     link="https://github.com/marcelroed/gigatoken/issues/37",
     guess=_other_versions,
     stage_for=lambda parameters: _STAGE_OF_TABLE.get(parameters["table"], Stage.SPLIT),
 )
 def unicode_version(model: Model, table: str, version: int) -> Model:
-    """The {table} tables are those of Unicode {version}."""
+    """The {table} tables come from Unicode {version}."""
     return replace(model, unicode=replace(model.unicode, **{table: version}))
 
 
@@ -215,7 +224,10 @@ def _label(character: str) -> str:
 
 
 def _observed_classes(evidence: Evidence, characters: str, also: list[Case]) -> dict[str, str]:
-    """Asks the subject about each character in every context, and finds the class that gives those answers."""
+    """Finds how the subject classifies each character, by asking about it in several contexts.
+
+    Returns, for each character that it gets wrong, a member of the class that would give those answers.
+    """
     facts = evidence.facts
     probes = {
         c: [*also, *(Case(separator + c + separator) for separator in facts.separators())] for c in characters
@@ -224,7 +236,7 @@ def _observed_classes(evidence: Evidence, characters: str, also: list[Case]) -> 
     answers = dict(zip(cases, evidence.ask(cases), strict=True))
     alphabet = facts.alphabet()
     shown: dict[str, str] = {}
-    # The first guess is that nothing is wrong; a group's inert member stands for no literal of the pattern.
+    # The first guess is that nothing is wrong. Then each class is tried, by a member that no pattern names.
     for like in (
         "",
         *dict.fromkeys(
@@ -243,6 +255,7 @@ def _observed_classes(evidence: Evidence, characters: str, also: list[Case]) -> 
 
 
 def _guess_classes(evidence: Evidence) -> Iterator[Parameters]:
+    """Guesses the parameters of `misclassified` by asking the subject about the characters under suspicion."""
     if not evidence.could_be_split or len(evidence.text) > 200:
         return
     in_use = set("".join(evidence.facts.separators()))
@@ -275,7 +288,7 @@ def _guess_classes(evidence: Evidence) -> Iterator[Parameters]:
     generic=True,
 )
 def misclassified(_: Model, taken_for: dict[str, list[str]]) -> Moves:
-    """Some characters are split as if they were of another class."""
+    """Some characters are split as if they belonged to another class."""
     return {
         next(iter(CharSet.of_labels([like]))): CharSet.of_labels(labels) for like, labels in taken_for.items()
     }

@@ -30,7 +30,7 @@ def decoded_token_by_token(stages: Stages, _: Model) -> Stages:
     link="https://github.com/huggingface/transformers/pull/44914",
 )
 def spaces_cleaned_up(stages: Stages, _: Model) -> Stages:
-    """Spaces before punctuation and contractions are deleted, a habit from WordPiece."""
+    """Spaces before punctuation and contractions are deleted, as WordPiece decoders do."""
 
     def decode(ids: Iterable[int]) -> str:
         text = stages.decode(ids)

@@ -1,4 +1,4 @@
-"""Where tiktoken and the releases of tokenizers depart from the reference. reports/known.toml accepts these."""
+"""Faults of tiktoken and of the releases of tokenizers themselves. reports/known.toml accepts these."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -52,15 +52,20 @@ def oniguruma_dialect(model: Model) -> Model:
 
 @_fault_of_0_23(Stage.MERGE, Witness(_BYTES, "b"))
 def merges_stand_ins(model: Model) -> Model:
-    """A byte-level piece is merged as the characters that stand in for its bytes, as in tokenizers 0.23: byte
-    fallback spells those characters, and an entry written outside the byte alphabet is never reached."""
+    """A byte-level piece is merged as the printable characters that stand in for its bytes, as in tokenizers 0.23.
+
+    Byte fallback then encodes those characters, and an entry written outside the byte alphabet is never used.
+    """
     return releases.merging_stand_ins(model)
 
 
 @_fault_of_0_23(Stage.SPECIAL, Witness(_CHARACTERS, "abca"))
 def added_search_resumes_at_match_end(model: Model) -> Model:
-    """The search for added tokens resumes where the last match ended, as in tokenizers 0.23: it misses a token
-    inside a rejected `single_word` match, and finds one inside the whitespace that `rstrip` took."""
+    """The search for added tokens resumes where the last match ended, as in tokenizers 0.23.
+
+    So it misses a token inside a rejected `single_word` match, and finds one inside the whitespace that
+    `rstrip` removed.
+    """
     return _with_quirk(model, Quirk.RESUME_AT_MATCH_END)
 
 
@@ -78,7 +83,7 @@ def empty_string_matches(model: Model) -> Model:
 
 @_fault_of_0_23(Stage.NORMALIZE, Witness(_INSERTION, " "))
 def emptied_text_is_skipped(model: Model) -> Model:
-    """`Replace` passes over text that an earlier normalizer has emptied, as in tokenizers 0.23."""
+    """`Replace` is not applied to text that an earlier normalizer has made empty, as in tokenizers 0.23."""
     return _with_quirk(model, Quirk.EMPTIED_TEXT_IS_SKIPPED)
 
 
@@ -91,15 +96,19 @@ def first_means_offset_zero(model: Model) -> Model:
 
 @_fault_of_0_23(Stage.SPLIT, Witness(_BYTES, "a\xf2"))
 def stand_ins_are_digits(model: Model) -> Model:
-    """`Digits` after ByteLevel cuts around the bytes B2, B3, B9, BC, BD and BE, whose stand-ins are numbers,
-    as in tokenizers 0.23."""
+    """`Digits` after ByteLevel cuts around the bytes B2, B3, B9, BC, BD and BE, as in tokenizers 0.23.
+
+    The characters that stand in for those bytes are numbers, such as U+00B2.
+    """
     return _with_quirk(model, Quirk.STAND_INS_ARE_DIGITS)
 
 
 @_fault_of_0_23(Stage.DECODE, Witness(_BYTES, "a a", op=Op.DECODE))
 def declared_decoders(model: Model) -> Model:
-    """A byte-level model is decoded by the decoders that it declares, from stand-ins, as in tokenizers 0.23.
-    That garbles an added token such as `é!`."""
+    """A byte-level model is decoded by running its declared decoders on the tokens as the file spells them.
+
+    tokenizers 0.23 does this, and it garbles an added token such as `é!`.
+    """
     return _with_quirk(model, Quirk.DECLARED_DECODERS)
 
 
@@ -137,7 +146,7 @@ def prefix_space_drops_metaspace(model: Model) -> Model:
 
 
 def _one_from_each(groups: Sequence[Sequence[_Choice]], outcome: int) -> Iterator[_Choice]:
-    """One of each group. `outcome` counts through the combinations; 0 takes every first one."""
+    """Yields one member of each group. `outcome` numbers the combinations, and 0 takes the first of each."""
     for group in groups:
         outcome, index = divmod(outcome, len(group))
         yield group[index]
@@ -151,7 +160,7 @@ def _one_from_each(groups: Sequence[Sequence[_Choice]], outcome: int) -> Iterato
     guess=_OUTCOMES,
 )
 def later_added_token_wins(model: Model, outcome: int) -> Model:
-    """Added tokens normalize to the same text, and the one with the lowest id is not taken."""
+    """Several added tokens normalize to the same text, and the match is not the one with the lowest id."""
     alike = defaultdict(list)
     for token in sorted(model.added_tokens, key=lambda token: token.id):
         if token.normalized:
@@ -169,7 +178,7 @@ def later_added_token_wins(model: Model, outcome: int) -> Model:
     guess=_OUTCOMES,
 )
 def shorter_special_wins(model: Model, outcome: int) -> Model:
-    """A special token is never found, because a shorter one that it starts with is tried first."""
+    """A special token is never found, because a shorter one that is a prefix of it is tried first."""
     contents = {token.content for token in model.added_tokens}
     longer = [text for text in sorted(contents) if any(text[:end] in contents for end in range(1, len(text)))]
     hidden = set(_one_from_each([(None, text) for text in longer], outcome))
@@ -184,8 +193,10 @@ def shorter_special_wins(model: Model, outcome: int) -> Model:
     guess=one_of("outcome", range(8)),
 )
 def foreign_spelling_wins(stages: Stages, model: Model, outcome: int) -> Stages:
-    """A piece of one token, or of one byte, gets the id of an entry that spells the same bytes outside the byte
-    alphabet, as in tokenizers 1.0."""
+    """Two entries stand for the same bytes, and one of them is written outside the byte alphabet.
+
+    A piece of one token or one byte gets the id of that one, as in tokenizers 1.0.
+    """
     bpe = model.as_bpe()
     foreign = {from_mixed_spelling(entry): token_id for entry, token_id in bpe.foreign_entries.items()}
     duplicates = [piece for piece in foreign if piece in bpe.vocabulary and len(stages.merge(piece)) == 1]
@@ -208,10 +219,9 @@ _as_0_23 = lru_cache(maxsize=4)(releases.as_tokenizers_0_23)
 _cutter = lru_cache(maxsize=4)(Cutter)
 
 
-@_panic("Resume the search after the whitespace that `rstrip` took.", Witness(_CHARACTERS, "<s>\n a"))
+@_panic("Resume the search after the whitespace that `rstrip` removed.", Witness(_CHARACTERS, "<s>\n a"))
 def stripped_tokens_overlap_panics(case: Case, model: Model) -> Stage | None:
-    """It fails on an `lstrip` token inside the whitespace that an `rstrip` token took, as tokenizers 0.23
-    does."""
+    """Encoding fails on an `lstrip` token inside whitespace that an `rstrip` token removed, as in tokenizers 0.23."""
     if case.op is Op.DECODE or not any(token.lstrip for token in model.added_tokens):
         return None
     old, text = _as_0_23(model), scalars(case.text)
@@ -226,19 +236,21 @@ def stripped_tokens_overlap_panics(case: Case, model: Model) -> Stage | None:
 
 @_panic("Ignore an added token that normalizes to nothing.", Witness(_EMPTY, "\xe9"))
 def empty_added_token_panics(case: Case, model: Model) -> Stage | None:
-    """An added token normalizes to nothing, and cutting at every byte fails on text that is not ASCII, as in
-    tokenizers 0.23."""
+    """An added token that normalizes to nothing cuts the text at every byte.
+
+    That fails on text that is not ASCII, as in tokenizers 0.23.
+    """
     old = _as_0_23(model)
     empty = [t for t in old.added_tokens if t.normalized and not normalize(old, t.content)]
     if case.op is Op.DECODE or not any(case.special or not token.special for token in empty):
         return None
-    # The search passes over the match of any other token, whether or not its flags then reject it.
+    # No cut is made inside the match of another token, even if that token's flags then reject the match.
     tokens = (AddedToken(t.content, t.id, False, True) if t.normalized else t for t in old.added_tokens)
     parts = _cutter(replace(old, added_tokens=tuple(tokens))).parts(scalars(case.text), case.special)
     return _error_if(any(not token and not part.isascii() for part, token in parts))
 
 
-@_panic("Leave the text uncut.", Witness(_PANICS, "a"))
+@_panic("When the length is 0, leave the text uncut.", Witness(_PANICS, "a"))
 def zero_length_panics(case: Case, model: Model) -> Stage | None:
     """`FixedLength` of 0 fails, as in tokenizers 0.23."""
     if case.op is Op.DECODE or FixedLength(0) not in model.pre_tokenizers:
@@ -254,7 +266,7 @@ def _with_entries(bpe: Bpe, entries: tuple[bytes, ...]) -> Bpe:
 
 
 def _needs_missing(entries: Iterable[bytes], case: Case, model: Model) -> bool:
-    """Whether the text's tokens would include one of these entries that the model lacks."""
+    """Whether the text's tokens would include one of `entries` that the model lacks, if the model had it."""
     missing = tuple(entry for entry in entries if entry not in model.vocabulary)
     if not missing or case.op is not Op.ENCODE:
         return False
@@ -271,7 +283,7 @@ def missing_unknown_token_fails(case: Case, model: Model) -> Stage | None:
 
 @_panic("Give all 256 bytes a rank.", Witness(_BYTES, "ac"))
 def unranked_byte_panics(case: Case, model: Model) -> Stage | None:
-    """It fails when merging leaves a byte that has no rank, as tiktoken does."""
+    """Encoding fails when merging leaves a byte that has no rank, as in tiktoken."""
     return _error_if(
         model.as_bpe().byte_level and _needs_missing((bytes([byte]) for byte in range(256)), case, model)
     )
@@ -279,7 +291,7 @@ def unranked_byte_panics(case: Case, model: Model) -> Stage | None:
 
 @_panic("Skip empty matches, or write a pattern that has none.", Witness(_SPECIALS, "-"))
 def empty_match_panics(case: Case, model: Model) -> Stage | None:
-    """It fails when the pattern matches the empty string, as tiktoken does."""
+    """Encoding fails when the pattern matches the empty string, as in tiktoken."""
     split = model.pre_tokenizers[0] if model.pre_tokenizers else None
     if not isinstance(split, Split) or case.op is Op.DECODE:
         return None
@@ -291,9 +303,12 @@ def empty_match_panics(case: Case, model: Model) -> Stage | None:
     return _error_if(any(start == end for segment in segments for start, end in spans(segment)))
 
 
-@_panic("Strip from the end only what is left.", Witness(_PANICS, " ", op=Op.DECODE))
+@_panic(
+    "Strip from the end of a token only what remains after stripping its start.",
+    Witness(_PANICS, " ", op=Op.DECODE),
+)
 def strip_decoder_panics(case: Case, model: Model) -> Stage | None:
-    """The `Strip` decoder fails on a token that is shorter than what it may strip, as tokenizers does."""
+    """The `Strip` decoder fails on a token that is shorter than the amount it may strip, as in tokenizers."""
     for index, step in enumerate(model.decoders or ()):
         if case.op is Op.DECODE and isinstance(step, decoders.Strip) and step.stop:
             ids = Reference(model).encode(case.text, case.special)

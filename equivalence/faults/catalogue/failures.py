@@ -1,4 +1,4 @@
-"""Faults that give no ids at all. `how` is the kind of failure: an error, a crash or a timeout."""
+"""Faults that make a subject fail instead of giving ids. The parameter `how` is "error", "crash" or "timeout"."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -18,6 +18,8 @@ _WHITESPACE_RUN = re.compile(f"[{''.join(SPACES)}]+")
 
 
 def _guess_failure(parameters: Callable[[Evidence], Parameters | None] = lambda _: {}) -> Guess:
+    """Returns a guess that sets `how` to the failure seen. `parameters` gives the others, or None for no guess."""
+
     def guess(evidence: Evidence) -> Iterator[Parameters]:
         if isinstance(evidence.actual, Failure) and (guessed := parameters(evidence)) is not None:
             yield {**guessed, "how": failure_stage(evidence.actual).value}
@@ -40,7 +42,7 @@ def _survives(evidence: Evidence, text: str) -> bool:
 @fault(
     Stage.ERROR,
     Hook.FAILS,
-    fix=r"Match `\s+(?!\S)` without backtracking: find the end of the run, then give one character back.",
+    fix=r"Match `\s+(?!\S)` without backtracking: find the end of the run, then step back one character.",
     witness=Witness("r50k", " " * 200 + "x", {"length": 200, "how": "crash"}),
     link="https://github.com/openai/tiktoken/issues/245",
     guess=_guess_failure(
@@ -63,7 +65,10 @@ def whitespace_run_overflow(case: Case, _: Model, length: int, how: str) -> str 
     ),
 )
 def long_piece_fails(case: Case, model: Model, length: int, how: str) -> str | None:
-    """A piece of {length:,} bytes or more gives no ids ({how}): a stack or a buffer overflows, or time runs out."""
+    """Encoding fails ({how}) on a piece of {length:,} bytes or more.
+
+    A stack or a buffer overflows, or time runs out.
+    """
     if len(case.text) * 4 < length:
         return None
     pieces = Reference(model).pieces(case.text, case.special)
@@ -73,12 +78,12 @@ def long_piece_fails(case: Case, model: Model, length: int, how: str) -> str | N
 @fault(
     Stage.ERROR,
     Hook.FAILS,
-    fix="Size buffers and offsets by the input.",
+    fix="Make buffers, and the integers that hold offsets, large enough for the input.",
     witness=Witness("r50k", "a b " * 50, {"length": 200, "how": "error"}),
     guess=_guess_failure(lambda evidence: _if_long(len(evidence.text))),
 )
 def long_text_fails(case: Case, _: Model, length: int, how: str) -> str | None:
-    """A text of {length:,} characters or more gives no ids ({how})."""
+    """Encoding fails ({how}) on a text of {length:,} characters or more."""
     return how if len(case.text) >= length else None
 
 
@@ -90,7 +95,7 @@ def long_text_fails(case: Case, _: Model, length: int, how: str) -> str | None:
     guess=_guess_failure(),
 )
 def special_text_refused(case: Case, model: Model, how: str) -> str | None:
-    """Text that spells a special token gives no ids ({how})."""
+    """Encoding fails ({how}) on ordinary text that spells a special token."""
     spelled = any(token.special and token.content in case.text for token in model.added_tokens)
     return how if spelled and not case.special else None
 
@@ -98,12 +103,12 @@ def special_text_refused(case: Case, model: Model, how: str) -> str | None:
 @fault(
     Stage.ERROR,
     Hook.FAILS,
-    fix="The empty text has no tokens.",
+    fix="Return an empty list of ids for the empty text.",
     witness=Witness("cl100k", "", {"how": "error"}),
     guess=_guess_failure(lambda evidence: {} if not evidence.text and _survives(evidence, "a") else None),
 )
 def empty_text_fails(case: Case, _: Model, how: str) -> str | None:
-    """The empty text gives no answer ({how})."""
+    """Encoding fails ({how}) on the empty text."""
     return None if case.text else how
 
 
@@ -115,17 +120,18 @@ def empty_text_fails(case: Case, _: Model, how: str) -> str | None:
     guess=_guess_failure(),
 )
 def surrogates_fail(case: Case, _: Model, how: str) -> str | None:
-    """Text with a lone surrogate gives no ids ({how})."""
+    """Encoding fails ({how}) on text with a lone surrogate."""
     return how if has_surrogates(case.text) else None
 
 
 def _fatal_characters(evidence: Evidence) -> Parameters | None:
+    """Guesses the characters on which the subject fails, if the smallest failing text is one character."""
     if len(evidence.text) != 1 or not _survives(evidence, "a" if evidence.text != "a" else "b"):
         return None
     earlier = [
         label for f in evidence.faults if f.fault is character_fails for label in f.parameters["code_points"]
     ]
-    # Each crash or hang costs a restart, so only after errors are the other characters asked about.
+    # The other characters are tried only if the failure is an error: each crash or hang would cost a restart.
     cheap = isinstance(evidence.actual, Failure) and failure_stage(evidence.actual) is Stage.ERROR
     others = (
         sorted(set("".join(case.text for case in evidence.others if len(case.text) < 2000))) if cheap else []
@@ -138,12 +144,12 @@ def _fatal_characters(evidence: Evidence) -> Parameters | None:
 @fault(
     Stage.ERROR,
     Hook.FAILS,
-    fix="Every scalar value is valid text, NUL, controls and noncharacters included.",
+    fix="Accept every Unicode scalar value, including NUL, control characters and noncharacters.",
     witness=Witness("cl100k", "a\0", {"code_points": ["U+0000"], "how": "crash"}),
     guess=_guess_failure(_fatal_characters),
 )
 def character_fails(case: Case, _: Model, code_points: list[str], how: str) -> str | None:
-    """Any text that holds one of some characters gives no ids ({how})."""
+    """Encoding fails ({how}) on any text that contains one of certain characters."""
     return how if _any_of(tuple(code_points)).search(case.text) else None
 
 

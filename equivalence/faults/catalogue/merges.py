@@ -1,4 +1,4 @@
-"""Faults of merging: the order, the ties, the width of a number, and entries that are never formed."""
+"""Faults of BPE merging: wrong order, wrong ties, integers that overflow, and entries that are never formed."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from equivalence.reference.merge import Joined
 from equivalence.reference.merge_heap import Merger, merger_of
 from equivalence.unicode import tables
 
-# A short-piece shortcut gives way to another algorithm at a round number of bytes.
+# The piece lengths at which an implementation is likely to switch to another algorithm.
 _ROUND_SIZES = sorted(
     {*(2**power for power in range(3, 21)), *(d * 10**power for d in (1, 2, 3, 5) for power in range(1, 6))}
 )
@@ -23,6 +23,7 @@ _AFTER_BOM = 1 << 32
 
 
 def _merging_from_size(stages: Stages, from_bytes: int, merge: Callable[[bytes], Sequence[int]]) -> Stages:
+    """Returns stages that use `merge` on pieces of `from_bytes` or more, and merge shorter ones correctly."""
     faulty = lru_cache(maxsize=1 << 16)(merge)
     return replace(
         stages, merge=lambda piece: faulty(piece) if len(piece) >= from_bytes else stages.merge(piece)
@@ -30,14 +31,14 @@ def _merging_from_size(stages: Stages, from_bytes: int, merge: Callable[[bytes],
 
 
 def _thresholds(evidence: Evidence) -> Iterator[Parameters]:
-    """From the start; else from the round size just below the smallest failing piece, or from that piece."""
+    """Guesses the piece length at which a fault starts: 0, a round size just below the failing piece, or its size."""
     size = evidence.longest_piece
     rounded = [limit for limit in _ROUND_SIZES if size - 8 <= limit <= size]
     return ({"from_bytes": limit} for limit in dict.fromkeys([0, *rounded, size]))
 
 
 class _FaultyMerger(Merger):
-    """Merges by the model's own tables, which a subclass then reads wrongly."""
+    """A merger that shares the correct merger's tables. Each subclass reads them wrongly in one way."""
 
     def __init__(self, bpe: Bpe) -> None:
         super().__init__(bpe)
@@ -48,7 +49,7 @@ class _FaultyMerger(Merger):
 
 
 class _Mirrored(_FaultyMerger):
-    """Merging the mirror image leftmost first is merging the piece rightmost first."""
+    """Merges a reversed piece, so that ties go to the rightmost pair. The caller reverses the result."""
 
     def symbols(self, piece: bytes) -> list[int]:
         return self.correct.symbols(piece)[::-1]
@@ -58,6 +59,8 @@ class _Mirrored(_FaultyMerger):
 
 
 class _Reranked(_FaultyMerger):
+    """Gives each merge the rank `rerank(rank, id)`. If that is None, the merge is not made."""
+
     def __init__(self, bpe: Bpe, rerank: Callable[[int, int], int | None]) -> None:
         super().__init__(bpe)
         self._rerank = rerank
@@ -76,7 +79,7 @@ class _Reranked(_FaultyMerger):
     guess=_thresholds,
 )
 def ties_break_rightmost(stages: Stages, model: Model, from_bytes: int) -> Stages:
-    """Of equal pairs the rightmost merges first, in pieces of {from_bytes:,} bytes or more."""
+    """Among pairs of equal rank the rightmost is merged first, in pieces of {from_bytes:,} bytes or more."""
     mirrored = _Mirrored(model.as_bpe())
     return _merging_from_size(stages, from_bytes, lambda piece: mirrored.merge(piece)[::-1])
 
@@ -84,12 +87,12 @@ def ties_break_rightmost(stages: Stages, model: Model, from_bytes: int) -> Stage
 @fault(
     Stage.MERGE,
     Hook.STAGES,
-    fix="Merge the pair of lowest rank. The longest match is another algorithm, with other tokens.",
+    fix="Merge the pair of lowest rank. Taking the longest match is a different algorithm, and gives other tokens.",
     witness=Witness("cl100k", "getUserName", {"from_bytes": 0}),
     guess=_thresholds,
 )
 def longest_match(stages: Stages, model: Model, from_bytes: int) -> Stages:
-    """The longest entry is taken from the left, in pieces of {from_bytes:,} bytes or more."""
+    """Pieces of {from_bytes:,} bytes or more are encoded by repeatedly taking the longest entry from the left."""
     vocabulary = model.vocabulary
 
     def merge(piece: bytes) -> list[int]:
@@ -111,7 +114,7 @@ def longest_match(stages: Stages, model: Model, from_bytes: int) -> Stages:
     witness=Witness("cl100k", "getUserName"),
 )
 def leftmost_pair_first(stages: Stages, model: Model) -> Stages:
-    """The first pair that can merge is merged, whatever its rank."""
+    """The leftmost pair that can merge is merged first, whatever its rank."""
     return _merging_from_size(stages, 0, _Reranked(model.as_bpe(), lambda *_: 0).merge)
 
 
@@ -123,7 +126,7 @@ def leftmost_pair_first(stages: Stages, model: Model) -> Stages:
     guess=one_of("bits", (16, 15, 17)),
 )
 def rank_overflow(stages: Stages, model: Model, bits: int) -> Stages:
-    """Ranks are compared in {bits} bits, so late merges come round as early ones."""
+    """Ranks are compared in {bits} bits, so large ranks wrap around and late merges are made early."""
     return _merging_from_size(
         stages, 0, _Reranked(model.as_bpe(), lambda rank, _: rank % 2 ** min(bits, 32)).merge
     )
@@ -137,18 +140,18 @@ def rank_overflow(stages: Stages, model: Model, bits: int) -> Stages:
     guess=one_of("bits", (16, 15, 17)),
 )
 def id_overflow(ids: list[int], _: Model, bits: int) -> list[int]:
-    """Ids are kept in {bits} bits."""
+    """Ids are stored in {bits} bits, so large ids wrap around."""
     return [token_id % 2 ** min(bits, 32) for token_id in ids]
 
 
 @fault(
     Stage.MERGE,
     Hook.STAGES,
-    fix="Mark a missing pair with a value of its own: rank 0 is a rank.",
+    fix="Do not use 0 or a truth test to mean that a pair has no rank: 0 is a valid rank.",
     witness=Witness("tiny-merges", "aa"),
 )
 def rank_zero_is_false(stages: Stages, model: Model) -> Stages:
-    """The first merge of the list never fires."""
+    """The merge of rank 0, the first in the list, is never made."""
     return _merging_from_size(stages, 0, _Reranked(model.as_bpe(), lambda rank, _: rank or None).merge)
 
 
@@ -160,7 +163,7 @@ def _token_sizes(evidence: Evidence) -> Iterator[Parameters]:
 @fault(
     Stage.MERGE,
     Hook.STAGES,
-    fix="Size keys by the vocabulary's longest entry.",
+    fix="Allow lookup keys as long as the vocabulary's longest entry.",
     witness=Witness("cl100k", " " * 8, {"longest": 4}),
     guess=_token_sizes,
 )
@@ -176,7 +179,7 @@ def long_entries_missed(stages: Stages, model: Model, longest: int) -> Stages:
 @fault(
     Stage.MERGE,
     Hook.STAGES,
-    fix="Keep entries as bytes. Many are not whole characters, and do not survive being made strings.",
+    fix="Keep entries as bytes. Many are not whole characters, and converting them to strings damages them.",
     witness=Witness("cl100k", "\u4e00\u4e01\u4e03 \u0939"),
 )
 def partial_utf8_entries_missed(stages: Stages, model: Model) -> Stages:
@@ -190,7 +193,10 @@ def partial_utf8_entries_missed(stages: Stages, model: Model) -> Stages:
 
 
 class _ThroughTextDecoder(_FaultyMerger):
-    """A token that has swallowed a BOM goes by its id plus `_AFTER_BOM`, so that its bytes are still known."""
+    """Looks tokens up as JavaScript's TextDecoder decodes them, without a leading byte order mark.
+
+    A token that has absorbed such a mark gets its id plus `_AFTER_BOM`, so that its bytes are still known.
+    """
 
     def token(self, token_id: int) -> bytes:
         return _BOM * (token_id >= _AFTER_BOM) + self.correct.token(token_id % _AFTER_BOM)
@@ -214,7 +220,10 @@ class _ThroughTextDecoder(_FaultyMerger):
     ),
 )
 def bom_lost_in_lookup(stages: Stages, model: Model) -> Stages:
-    """Bytes are decoded before they are looked up, and the decoder drops a leading U+FEFF, so it merges away."""
+    """Bytes are decoded to text before they are looked up.
+
+    The decoder drops a leading U+FEFF, so that character is merged into the next token and lost.
+    """
     merger = _ThroughTextDecoder(model.as_bpe())
 
     def merge(piece: bytes) -> Sequence[int]:
@@ -233,7 +242,10 @@ def bom_lost_in_lookup(stages: Stages, model: Model) -> Stages:
     link="https://github.com/huggingface/swift-transformers/pull/355",
 )
 def grapheme_symbols(stages: Stages, model: Model) -> Stages:
-    """A letter and its marks are one symbol, which falls back to bytes since it is no entry."""
+    """A letter and its combining marks are treated as one symbol.
+
+    It is not in the vocabulary, so it falls back to bytes.
+    """
     marks, vocabulary = tables.category("M", model.unicode.regex), model.vocabulary
 
     def merge(piece: bytes) -> list[int]:
@@ -250,7 +262,10 @@ def grapheme_symbols(stages: Stages, model: Model) -> Stages:
 
 
 def _guess_missing_entries(evidence: Evidence) -> Iterator[Parameters]:
-    """Entries that the merges would form in the smallest input, alone or with those missed elsewhere."""
+    """Guesses each entry that the reference forms in the text and the subject's output lacks.
+
+    The entries that were already found to be missing are part of every guess.
+    """
     if (
         not (isinstance(evidence.expected, list) and isinstance(evidence.actual, list))
         or len(evidence.text) > 300
@@ -279,7 +294,7 @@ def _guess_missing_entries(evidence: Evidence) -> Iterator[Parameters]:
 @fault(
     Stage.MERGE,
     Hook.STAGES,
-    fix="Check how the vocabulary and the merges are parsed and stored, at these entries.",
+    fix="Check how these entries and their merges are parsed and stored.",
     witness=Witness("tiny-merges", "aa", {"ids": [256], "found_whole": False}),
     link="https://github.com/huggingface/swift-transformers/issues/51",
     guess=_guess_missing_entries,

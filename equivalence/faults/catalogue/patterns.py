@@ -1,4 +1,4 @@
-"""Faults of the split itself: a wrong pattern, a pattern rewritten for another engine, a step left out."""
+"""Faults of the split: a wrong pattern, a pattern badly rewritten for another regex engine, or a missing step."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from equivalence.reference import Segment, Stages
 
 
 def _rewritten(model: Model, old: str, new: str) -> Model:
-    """`old` is a regex over each pattern's source, and `new` is plain text."""
+    """Returns the model with each match of the regex `old` in its patterns' source replaced by the text `new`."""
 
     def change(pattern: Pattern) -> Pattern:
         literal = pattern.dialect is Dialect.LITERAL
@@ -72,7 +72,10 @@ def contractions_case_sensitive(model: Model) -> Model:
 
 
 @fault(
-    Stage.SPLIT, Hook.MODEL, fix="GPT-2's contractions are lower case only.", witness=Witness("r50k", "I'S")
+    Stage.SPLIT,
+    Hook.MODEL,
+    fix="Match contractions in lower case only, as GPT-2's pattern does.",
+    witness=Witness("r50k", "I'S"),
 )
 def contractions_case_insensitive(model: Model) -> Model:
     """Upper-case contractions are recognised, though the pattern has lower-case ones only."""
@@ -102,19 +105,19 @@ def contraction_missing(model: Model, ending: str) -> Model:
 @fault(
     Stage.SPLIT,
     Hook.MODEL,
-    fix="Only the seven listed endings are contractions.",
+    fix="Treat only the pattern's seven endings as contractions.",
     witness=Witness("gpt2-style", "it'sa"),
     link="https://github.com/ohdearquant/lattice/pull/519",
 )
 def contraction_takes_every_letter(model: Model) -> Model:
-    """An apostrophe takes all the letters after it."""
+    """An apostrophe and all the letters after it form one piece."""
     return _rewritten(model, _CONTRACTIONS, r"(?:'\p{L}+)")
 
 
 @fault(
     Stage.SPLIT,
     Hook.MODEL,
-    fix="A contraction ends its piece even before a letter.",
+    fix="End the piece after a contraction, even if a letter follows.",
     witness=Witness("r50k", "it'sa"),
 )
 def contraction_needs_word_end(model: Model) -> Model:
@@ -126,7 +129,7 @@ def contraction_needs_word_end(model: Model) -> Model:
 @fault(
     Stage.SPLIT,
     Hook.MODEL,
-    fix="Without look-ahead, give the last character of a whitespace run back when text follows it.",
+    fix="When other text follows a whitespace run, leave the run's last character for the next piece.",
     witness=Witness("cl100k", "a   the"),
     link="https://github.com/keras-team/keras-hub/pull/1910",
 )
@@ -138,11 +141,11 @@ def whitespace_look_ahead_dropped(model: Model) -> Model:
 @fault(
     Stage.SPLIT,
     Hook.MODEL,
-    fix="Give the last character back only when something other than whitespace follows.",
+    fix="Cut off the last character of a whitespace run only when other text follows the run.",
     witness=Witness("r50k", "a    "),
 )
 def trailing_whitespace_cut(model: Model) -> Model:
-    """A run of whitespace gives up its last character even at the end of the text."""
+    """The last character of a whitespace run is cut off, even at the end of the text."""
     return _rewritten(model, r"(\\s\+\+\$\|)?\\s\+\(\?!\\S\)", r"\s+(?=\s)")
 
 
@@ -153,7 +156,7 @@ def trailing_whitespace_cut(model: Model) -> Model:
     witness=Witness("r50k", "\n\n #"),
 )
 def dollar_ends_a_line(model: Model) -> Model:
-    """`$` is the end of a line, and the run of whitespace before it is not possessive."""
+    """`$` matches at the end of each line, and the whitespace run before it can backtrack to such a place."""
     return _rewritten(model, r"\\s\+\+\$", r"\s+(?=\n|\z)")
 
 
@@ -171,14 +174,14 @@ def newline_run_cut(model: Model) -> Model:
 
 @fault(Stage.SPLIT, Hook.MODEL, fix=r"Test for both `\r` and `\n`.", witness=Witness("cl100k", ".\r\n"))
 def carriage_return_is_no_newline(model: Model) -> Model:
-    """A carriage return is whitespace but not a line break."""
+    """A carriage return counts as whitespace but not as a line break."""
     return _rewritten(model, r"\\r\\n", r"\n")
 
 
 @fault(
     Stage.SPLIT,
     Hook.MODEL,
-    fix=r"Let punctuation take the `[\r\n]*` after it.",
+    fix=r"Keep the line breaks after punctuation in its piece: `[\r\n]*`.",
     witness=Witness("cl100k", "end.\n"),
 )
 def punctuation_leaves_newlines(model: Model) -> Model:
@@ -186,20 +189,25 @@ def punctuation_leaves_newlines(model: Model) -> Model:
     return _rewritten(model, r"\[\\r\\n/?\]\*\+?", "")
 
 
-@fault(Stage.SPLIT, Hook.MODEL, fix=r"o200k's tail is `[\r\n/]*`.", witness=Witness("o200k", ".\n/"))
+@fault(
+    Stage.SPLIT,
+    Hook.MODEL,
+    fix=r"After punctuation, match `[\r\n/]*`, as o200k's pattern does.",
+    witness=Witness("o200k", ".\n/"),
+)
 def slash_after_newline_dropped(model: Model) -> Model:
-    """Punctuation and its line breaks do not take the slashes that follow."""
+    """Slashes after punctuation and line breaks start a new piece instead of joining that one."""
     return _rewritten(model, r"\[\\r\\n/\]", r"[\r\n]")
 
 
 @fault(
     Stage.SPLIT,
     Hook.MODEL,
-    fix="Any one character but a line break, a letter or a number may lead a word.",
+    fix="Before a word, accept any one character that is not a line break, a letter or a number.",
     witness=Witness("cl100k", "we'l"),
 )
 def only_a_space_leads_a_word(model: Model) -> Model:
-    """A word takes the space before it, but not a tab or a punctuation mark."""
+    """A word's piece includes a space before it, but not a tab or a punctuation mark."""
     return _rewritten(model, r"\[\^\\r\\n\\p\{L\}\\p\{N\}\]\?", " ?")
 
 
@@ -218,7 +226,7 @@ def class_intersection_ignored(model: Model) -> Model:
 @fault(
     Stage.SPLIT,
     Hook.MODEL,
-    fix="Take the pattern from the model. Never pick it by default, or by a part of its text.",
+    fix="Take the pattern from the model. Do not fall back on a default, or recognise a pattern by a part of its text.",
     witness=Witness("cl100k", "an iPhone, 1000", {"pattern": "gpt2"}),
     link="https://github.com/ggml-org/llama.cpp/issues/3502",
     guess=one_of("pattern", ("gpt2", "llama3", "cl100k", "o200k", "qwen2")),
@@ -264,7 +272,7 @@ def split_step_skipped(model: Model, step: int) -> Model:
 @fault(
     Stage.SPLIT,
     Hook.STAGES,
-    fix="A lone whitespace character other than the space is a piece, and the next piece starts afresh.",
+    fix="Make a lone whitespace character other than the space a piece, then try the whole pattern again.",
     witness=Witness("r50k", "\t's"),
 )
 def contraction_missed_after_whitespace(stages: Stages, _: Model) -> Stages:
@@ -294,7 +302,10 @@ def _edits_of(pattern: Pattern, version: int) -> list[Parameters]:
 
 
 def _single_edits(evidence: Evidence) -> Iterator[Parameters]:
-    """There are hundreds, so none is tried unless some split could give the subject's output."""
+    """Guesses every single edit of the model's patterns.
+
+    There are hundreds, so none is tried unless a wrong split could explain the subject's output.
+    """
     if evidence.could_be_split and len(evidence.text) < 200:
         for pattern in dict.fromkeys(split.pattern for split in splits_of(evidence.model)):
             yield from _edits_of(Pattern(pattern.source, pattern.dialect), evidence.model.unicode.regex)
@@ -303,7 +314,7 @@ def _single_edits(evidence: Evidence) -> Iterator[Parameters]:
 @fault(
     Stage.SPLIT,
     Hook.MODEL,
-    fix="Compare the implementation's split with the pattern at that place.",
+    fix="Compare the implementation's split with that part of the pattern.",
     witness=Witness(
         "r50k",
         "a the",
@@ -313,7 +324,7 @@ def _single_edits(evidence: Evidence) -> Iterator[Parameters]:
     generic=True,
 )
 def pattern_edit(model: Model, edit: str, right: str, wrong: str) -> Model:
-    """The text is split as by the pattern with one change: {edit}."""
+    """The text is split as if the pattern had one change: {edit}."""
     return with_patterns(
         model, lambda pattern: replace(pattern, source=wrong) if pattern.source == right else pattern
     )

@@ -25,7 +25,7 @@ def _each_token(model: Model, change: Callable[[AddedToken], AddedToken]) -> Mod
     link="https://github.com/M4THYOU/TokenDagger/issues/3",
 )
 def special_always_recognised(model: Model) -> Model:
-    """The text of a special token gives its id even where it should be ordinary text."""
+    """Special tokens are recognised even when their text should be encoded as ordinary text."""
     return _each_token(model, lambda token: replace(token, special=False))
 
 
@@ -71,7 +71,7 @@ def _guess_token_and_id(evidence: Evidence) -> Iterator[Parameters]:
     guess=_guess_token_and_id,
 )
 def added_token_wrong_id(model: Model, token: str, token_id: int) -> Model:
-    """The token {token!r} has the id {token_id}."""
+    """The token {token!r} is given the wrong id, {token_id}."""
     return _each_token(model, lambda added: replace(added, id=token_id) if added.content == token else added)
 
 
@@ -112,7 +112,7 @@ def added_token_flag(model: Model, flag: str, value: bool) -> Model:
 @fault(
     Stage.SPECIAL,
     Hook.STAGES,
-    fix="`rstrip` takes the whitespace after a token, if there is any. It is no condition for matching.",
+    fix="Match the token whatever follows it. `rstrip` only removes the whitespace after it, if there is any.",
     witness=Witness("tiny-added", "<right>a", special=True),
     link="https://github.com/iree-org/iree/pull/23805",
 )
@@ -140,7 +140,7 @@ def rstrip_as_condition(stages: Stages, model: Model) -> Stages:
     witness=Witness("tiny-added", "pqr"),
 )
 def shortest_added_token_wins(model: Model) -> Model:
-    """Of two added tokens of which one starts the other, the shorter is taken."""
+    """When one added token is a prefix of another, the shorter one is matched."""
     contents = {token.content for token in model.added_tokens}
     hidden = {
         content for content in contents if any(content[:size] in contents for size in range(1, len(content)))
@@ -153,12 +153,12 @@ def shortest_added_token_wins(model: Model) -> Model:
 @fault(
     Stage.SPECIAL,
     Hook.MODEL,
-    fix="Added tokens are cut out before merging, even those that are entries too.",
+    fix="Cut out every added token before merging, including those that are also in the vocabulary.",
     witness=Witness("fixtures/witnesses/added-entry.json", "ab"),
     link="https://github.com/huggingface/tokenizers/issues/1358",
 )
 def added_entries_not_cut_out(model: Model) -> Model:
-    """An added token that is also an entry of the vocabulary is left to the merges."""
+    """An added token that is also in the vocabulary is not cut out first, but is split and merged like other text."""
     kept = (token for token in model.added_tokens if token.special or token.id not in model.tokens)
     return replace(model, added_tokens=tuple(kept))
 
@@ -170,7 +170,7 @@ def added_entries_not_cut_out(model: Model) -> Model:
     witness=Witness("cl100k", _END * 2, special=True),
 )
 def only_first_special_recognised(stages: Stages, _: Model) -> Stages:
-    """After the first special token the rest of the text is ordinary."""
+    """Only the first special token is recognised. The rest is encoded as ordinary text."""
 
     def cut(text: str, special: bool) -> list[Segment | AddedToken]:
         first = next((part for part in stages.cut(text, special) if isinstance(part, AddedToken)), None)
@@ -183,11 +183,11 @@ def only_first_special_recognised(stages: Stages, _: Model) -> Stages:
 @fault(
     Stage.SPECIAL,
     Hook.STAGES,
-    fix="When special tokens are not recognised, their text is split along with what surrounds it.",
+    fix="When special tokens are not recognised, split their text together with the text around it.",
     witness=Witness("cl100k", f"a {_END}"),
 )
 def special_text_cuts(stages: Stages, _: Model) -> Stages:
-    """The text of a special token is encoded as ordinary text, but apart from its neighbours."""
+    """The text of a special token is encoded as ordinary text, but separately from the text around it."""
 
     def cut(text: str, special: bool) -> list[Segment | AddedToken]:
         return [

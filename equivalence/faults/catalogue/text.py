@@ -1,4 +1,4 @@
-"""Faults that alter or lose text on its way to the split."""
+"""Faults that alter or lose text before it is split."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -16,24 +16,25 @@ from equivalence.unicode.charset import CharSet
 
 
 def _altered(stages: Stages, alter: Callable[[str], str]) -> Stages:
+    """Returns stages that pass the text through `alter` first."""
     return replace(stages, scalars=lambda text: alter(stages.scalars(text)))
 
 
 @fault(
     Stage.LOST_TEXT,
     Hook.STAGES,
-    fix="U+FEFF in the text is a character like any other. Decode with `ignoreBOM: true`, or as plain UTF-8.",
+    fix="Treat U+FEFF like any other character. Decode with `ignoreBOM: true`, or as plain UTF-8.",
     witness=Witness("cl100k", "\ufeffa"),
 )
 def leading_bom_dropped(stages: Stages, _: Model) -> Stages:
-    """A U+FEFF at the start of the text is taken for a byte order mark and dropped."""
+    """A U+FEFF at the start of the text is treated as a byte order mark and dropped."""
     return _altered(stages, lambda text: text.removeprefix("\ufeff"))
 
 
 @fault(
     Stage.LOST_TEXT,
     Hook.STAGES,
-    fix="Pass the text's length along with it.",
+    fix="Pass the text with its length, not as a NUL-terminated string.",
     witness=Witness("cl100k", "a\0b"),
 )
 def text_ends_at_nul(stages: Stages, _: Model) -> Stages:
@@ -44,7 +45,7 @@ def text_ends_at_nul(stages: Stages, _: Model) -> Stages:
 @fault(
     Stage.LOST_TEXT,
     Hook.STAGES,
-    fix="Whitespace at either end is part of the text.",
+    fix="Do not trim: whitespace at either end is part of the text.",
     witness=Witness("cl100k", " a\n", {"side": "both"}),
     guess=one_of("side", ("both", "end", "start")),
 )
@@ -110,7 +111,7 @@ def normalizer_skipped(model: Model, step: int) -> Model:
     witness=Witness("clip", "\u0391\u03a3"),
 )
 def final_sigma(stages: Stages, model: Model) -> Stages:
-    """Lower-casing the whole string turns a sigma at the end of a word into its final form."""
+    """The text is lower-cased as a whole, which turns a sigma at the end of a word into its final form."""
     if normalizers.Lowercase() not in model.normalizers:
         return stages
     return _altered(stages, lambda text: re.sub(r"(?<=[^\W\d_])\u03a3(?![^\W\d_])", "\u03c2", text))
@@ -123,7 +124,7 @@ def final_sigma(stages: Stages, model: Model) -> Stages:
     witness=Witness("gpt2-style", "the"),
 )
 def prefix_space_flipped(model: Model) -> Model:
-    """A space is put before the text where the model has none, or none where it has one."""
+    """A space is added before the text although the model adds none, or is left out although the model adds one."""
     flipped = {PrependScheme.NEVER: PrependScheme.ALWAYS}
     steps = [
         replace(step, add_prefix_space=not step.add_prefix_space)
@@ -143,7 +144,7 @@ def prefix_space_flipped(model: Model) -> Model:
 @fault(
     Stage.NORMALIZE,
     Hook.MODEL,
-    fix="ByteLevel's prefix space goes on every piece that an earlier step has cut.",
+    fix="Add ByteLevel's prefix space to every piece that the earlier steps produce.",
     witness=Witness("fixtures/witnesses/prefix-space-after-split.json", "x;y"),
     link="https://github.com/CyrilB1531/lodestar/commit/26481a9a2adde477eb51c907729d39c1290a8c78",
 )
@@ -161,7 +162,7 @@ def prefix_space_once(model: Model) -> Model:
 @fault(
     Stage.NORMALIZE,
     Hook.STAGES,
-    fix="Normalize each stretch between added tokens on its own, the word-start marker included.",
+    fix="Normalize the text after each added token on its own, so that it gets the word-start marker too.",
     witness=Witness("llama2", "one</s>two", special=True),
     link="https://github.com/huggingface/tokenizers/issues/1613",
 )
@@ -217,7 +218,7 @@ def _lengths(evidence: Evidence) -> Iterator[Parameters]:
 @fault(
     Stage.LOST_TEXT,
     Hook.STAGES,
-    fix="Size buffers by the input, or refuse a text that does not fit.",
+    fix="Make buffers large enough for the input, or refuse a text that does not fit.",
     witness=Witness("cl100k", "1 2 3 4 5", {"characters": 4}),
     guess=_lengths,
 )
@@ -229,7 +230,7 @@ def input_truncated(stages: Stages, _: Model, characters: int) -> Stages:
 @fault(
     Stage.LOST_TEXT,
     Hook.STAGES,
-    fix="Every character needs a piece, and every piece its tokens.",
+    fix="Check that the split returns pieces, and that each piece's tokens are added to the result.",
     witness=Witness("cl100k", "a"),
     guess=lambda evidence: [{}] if evidence.actual == [] else [],
 )
@@ -239,6 +240,7 @@ def no_tokens(stages: Stages, _: Model) -> Stages:
 
 
 def _guess_dropped_characters(evidence: Evidence) -> Iterator[Parameters]:
+    """Guesses which characters vanish, by asking whether adding each to a short text changes its ids."""
     characters = list(dict.fromkeys(evidence.text + evidence.suspect_characters))[:20_000]
     plain, *outputs = evidence.ask([Case("a a"), *(Case(f"a {character}a") for character in characters)])
     if lost := [character for character, output in zip(characters, outputs, strict=True) if output == plain]:
@@ -248,7 +250,7 @@ def _guess_dropped_characters(evidence: Evidence) -> Iterator[Parameters]:
 @fault(
     Stage.LOST_TEXT,
     Hook.STAGES,
-    fix="Do not clean the text: every character has tokens.",
+    fix="Do not remove characters from the text: every character has tokens.",
     witness=Witness("cl100k", "a\x01", {"code_points": ["U+0001-0008"]}),
     guess=_guess_dropped_characters,
     generic=True,

@@ -1,4 +1,4 @@
-"""`py:MODULE:FUNCTION`: the function takes the load request and returns a function from text to ids.
+"""The adapter for `py:MODULE:FUNCTION`. FUNCTION takes the load request and returns a function from text to ids.
 
 It returns None to refuse the model. An exception is an error.
 """
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class FunctionTokenizer(LoadedTokenizer):
+    """The user's function from text to ids."""
+
     def __init__(self, name: str, version: str, function: Callable[[str], Any]) -> None:
         self.name = name
         self.version = version
@@ -29,6 +31,7 @@ class FunctionTokenizer(LoadedTokenizer):
 
 
 def load(request: dict[str, Any]) -> LoadedTokenizer:
+    """Calls the FUNCTION that the command line names with the load request."""
     target = sys.argv[2]
     module, factory = _find(target)
     function = factory(request)
@@ -41,6 +44,7 @@ def load(request: dict[str, Any]) -> LoadedTokenizer:
 
 @functools.lru_cache(maxsize=1)
 def _find(target: str) -> tuple[Any, Any]:
+    """Imports MODULE:FUNCTION and returns both. Exits with a message if either is missing."""
     name, _, attribute = target.rpartition(":")
     sys.path.insert(0, str(Path.cwd()))
     if name.endswith(".py"):

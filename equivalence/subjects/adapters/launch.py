@@ -12,9 +12,9 @@ def _main() -> None:
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
     package = sys.modules["_adapters"] = types.ModuleType("_adapters")
     package.__path__ = [str(folder)]
-    # A panic is an answer here, and thousands of backtraces would take long enough to pass for a hang.
+    # Panics are expected here, and printing thousands of backtraces would take long enough to look like a hang.
     os.environ["RUST_BACKTRACE"] = "0"
-    # Before the engine is imported: it may print as it loads.
+    # Take the streams before importing the engine, which may print as it loads.
     serve = importlib.import_module("_adapters.serve")
     requests, replies = serve.take_standard_streams()
     serve.serve(importlib.import_module(f"_adapters.{sys.argv[1]}_adapter").load, requests, replies)

@@ -1,4 +1,4 @@
-"""The subjects `reference` and `fast`. Their load request carries the pickled model."""
+"""The adapter for the subjects `reference` and `fast`. Their load request carries the pickled model."""
 
 import base64
 import dataclasses
@@ -25,6 +25,8 @@ class _OwnTokenizer(LoadedTokenizer):
 
 
 class ReferenceTokenizer(_OwnTokenizer):
+    """The subject `reference`."""
+
     name = "reference"
     features = ("special", "wrap", "surrogates", "split", "decode")
 
@@ -39,6 +41,8 @@ class ReferenceTokenizer(_OwnTokenizer):
 
 
 class FastTokenizer(_OwnTokenizer):
+    """The subject `fast`."""
+
     name = "fast"
     features = ("special", "wrap", "surrogates", "batch")
 
@@ -62,14 +66,15 @@ class FastTokenizer(_OwnTokenizer):
 
 
 def load(request: dict[str, Any]) -> LoadedTokenizer:
+    """Loads the request's model into the tokenizer that the command line names."""
     model = dataclasses.replace(_unpickled(request["pipeline"]), algorithm=_unpickled(request["bpe"]))
     engine = FastTokenizer(model) if sys.argv[2] == "fast" else ReferenceTokenizer(model)
-    # Tables are built and code is compiled on first use, which must not be taken for a hang.
+    # Build the tables and compile the code now. During a request, that delay would look like a hang.
     engine.encode_each(["Warm up 1 \u4e2d", "a" * 1000], False, False)
     return engine
 
 
 @lru_cache(maxsize=8)
 def _unpickled(text: str) -> Any:
-    """Cached, because merge tables are kept by the identity of a vocabulary."""
+    """Unpickles base64 text. Cached, so that a vocabulary that is loaded again reuses its merge tables."""
     return pickle.loads(base64.b64decode(text))

@@ -1,4 +1,4 @@
-"""The subject's side of the protocol."""
+"""The subject's side of the protocol, shared by the built-in adapters."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 
 
 class Refused(Exception):
-    """Answers a request with `unsupported`."""
+    """Raised by an adapter to answer a request with `unsupported`."""
 
 
 class LoadedTokenizer:
-    """A loaded tokenizer. A subclass implements `encoder`, and the other methods that its features name."""
+    """A tokenizer with its model. A subclass implements `encoder`, and the methods that its features need."""
 
     name = ""
     version = ""
@@ -33,23 +33,28 @@ class LoadedTokenizer:
     tokenizer: Any = None
 
     def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
+        """Returns a function from one text to its ids, with these options."""
         raise NotImplementedError
 
     def encode_each(self, texts: list[str], special: bool, wrap: bool) -> list[Any]:
+        """Returns the ids of each text, or an error entry for a text that fails."""
         return _each(self.encoder(special, wrap), texts)
 
     def encode_batch(self, texts: list[str], special: bool, wrap: bool, threads: int) -> list[Any]:
+        """Returns the ids of each text from the engine's own batch call. For the feature `batch`."""
         raise NotImplementedError
 
     def split(self, text: str) -> list[str]:
+        """Returns the text's pieces. For the feature `split`."""
         raise NotImplementedError
 
     def decode(self, ids: list[int]) -> str:
+        """Returns the text of these ids, with special tokens kept. For the feature `decode`."""
         raise NotImplementedError
 
 
 def digest(ids: Iterable[int]) -> str:
-    """The hex SHA-256 of ids as little-endian uint32."""
+    """Returns the hex SHA-256 of the ids as little-endian uint32."""
     if hasattr(ids, "astype"):
         return hashlib.sha256(ids.astype("<u4").tobytes()).hexdigest()
     packed = array.array("I", ids)
@@ -59,7 +64,10 @@ def digest(ids: Iterable[int]) -> str:
 
 
 def plain_ids(ids: Any) -> Any:
-    """Arrays, iterators and numpy integers become a new list of ints. What is wrong stays, to be reported."""
+    """Converts an array, an iterator or numpy integers to a new list of ints.
+
+    Anything else is returned unchanged, so that it is reported as malformed.
+    """
     if hasattr(ids, "tolist"):
         return ids.tolist()
     if isinstance(ids, (str, dict, set)) or not hasattr(ids, "__iter__"):
@@ -71,24 +79,28 @@ def plain_ids(ids: Any) -> Any:
 
 
 def describe(error: BaseException) -> str:
+    """Returns an exception's type and message, cut to 2,000 characters."""
     return f"{type(error).__name__}: {error}"[:2000]
 
 
 def installed_version(module: Any) -> str:
-    """For packages without `__version__`, from the name of the metadata folder beside them."""
+    """Returns a package's `__version__`, or else the version in the name of the metadata folder beside it."""
     name = module.__name__
     beside = Path(module.__file__).parent.parent.glob(f"{name}-*.dist-info")
     return str(getattr(module, "__version__", "") or "".join(path.stem[len(name) + 1 :] for path in beside))
 
 
 def release_of(version: str) -> tuple[int, ...]:
-    """The numbers that a version starts with: "0.23.3+fork" gives (0, 23, 3). Empty if it has none."""
+    """Returns the numbers that a version starts with: "0.23.3+fork" gives (0, 23, 3). Empty if it has none."""
     start = re.match(r"\d+(\.\d+)*", version)
     return tuple(map(int, start.group().split("."))) if start else ()
 
 
 def take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
-    """Keeps both streams for the protocol. What anyone prints, native code too, goes to standard error."""
+    """Returns standard input and output for the protocol's use alone.
+
+    From then on, whatever is printed goes to standard error, including the output of native code.
+    """
     requests, replies = os.fdopen(os.dup(0), "rb", 1 << 20), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -97,16 +109,15 @@ def take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
 
 
 def serve(load: Callable[[dict[str, Any]], LoadedTokenizer], requests: IO[bytes], replies: IO[bytes]) -> None:
-    # A reply is thousands of fresh lists, and each collection would walk the whole vocabulary.
+    """Answers requests until the input ends. `load` makes a tokenizer from a load request."""
+    # Collect garbage less often: a reply is thousands of new lists, and each collection walks the vocabulary.
     gc.set_threshold(100_000)
     loaded = LoadedTokenizer()
     for line in requests:
         request = json.loads(line)
         try:
             if request["op"] == "load":
-                loaded = (
-                    LoadedTokenizer()
-                )  # so that after a failure the last model does not answer for this one
+                loaded = LoadedTokenizer()  # if this load fails, the previous model must not answer
                 loaded = load(request)
                 features = [*loaded.features, "digest", "timing"]
                 reply: dict[str, Any] = {"name": loaded.name, "version": loaded.version, "features": features}
@@ -150,6 +161,7 @@ def _encode(loaded: LoadedTokenizer, request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _each(function: Callable[[Any], Any], inputs: list[Any]) -> list[Any]:
+    """Applies a function to each input. An exception becomes that input's error entry."""
     results = []
     for item in inputs:
         try:

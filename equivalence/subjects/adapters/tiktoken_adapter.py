@@ -49,6 +49,8 @@ def _is_before(release: tuple[int, ...]) -> bool:
 
 
 class Tiktoken(LoadedTokenizer):
+    """A `tiktoken.Encoding`."""
+
     name = "tiktoken"
     version = _VERSION
     features = ("special", "surrogates", "batch", "decode") + (() if _is_before((0, 6)) else ("pickle",))
@@ -71,10 +73,13 @@ class Tiktoken(LoadedTokenizer):
 
 
 def load(request: dict[str, Any]) -> LoadedTokenizer:
-    """Beside the protocol's fields, the request may have `encoding`, and `probe`, a rank file to use instead."""
+    """Loads the request's model as the build's own encoding, or else from its rank file.
+
+    Besides the protocol's fields, the request may have `encoding`, and `probe`, a rank file to load instead.
+    """
     offer, own = request["tiktoken"], _own_encoding(request.get("encoding"))
     if request.get("probe"):
-        # The probe asks how the build splits text, so it has the build's pattern and leaves its loader out.
+        # A probe shows how the build splits text, so it uses the build's pattern but not the build's loader.
         pattern = offer["pattern"] if own is None else getattr(own, "_pat_str", None)
         if pattern is None:
             raise Refused("this build's encodings do not show their pattern")
@@ -93,7 +98,7 @@ def load(request: dict[str, Any]) -> LoadedTokenizer:
 
 
 def _own_encoding(encoding: dict[str, Any] | None) -> Any:
-    """The build's own encoding. None if the model is to be loaded from its rank file instead."""
+    """Returns the build's own encoding, or None if the model is to be loaded from its rank file instead."""
     if encoding is None:
         return None
     name = encoding["name"]
@@ -109,6 +114,7 @@ def _own_encoding(encoding: dict[str, Any] | None) -> Any:
 
 
 def _read_ranks(path: str) -> Any:
+    """Reads a rank file with the build's own loader, if it has one."""
     if not (hasattr(tiktoken, "__path__") and find_spec("tiktoken.load")):
         return _parse(path)
     # Before 0.12, a local file that is not in the cache can be read only with the optional package blobfile.

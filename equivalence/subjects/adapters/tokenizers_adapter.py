@@ -1,4 +1,4 @@
-"""Hugging Face tokenizers: 1.0, which compiles a tokenizer and takes options per call, and 0.x."""
+"""The adapter for Hugging Face tokenizers, 1.0 and 0.x."""
 
 from __future__ import annotations
 
@@ -29,6 +29,8 @@ class _Tokenizers(LoadedTokenizer):
 
 
 class Tokenizers1(_Tokenizers):
+    """tokenizers 1.0, which compiles a tokenizer and takes its options in each call."""
+
     def __init__(self, path: str) -> None:
         tokenizer: Any = tokenizers.Tokenizer.from_file(path)
         tokenizer.truncation = tokenizer.padding = None
@@ -46,6 +48,8 @@ class Tokenizers1(_Tokenizers):
 
 
 class Tokenizers0(_Tokenizers):
+    """tokenizers 0.x, whose options are attributes of the tokenizer and environment variables."""
+
     def __init__(self, path: str) -> None:
         definition = Path(path).read_text(encoding="utf-8")
         for field, first in (("byte_fallback", (0, 13, 3)), ("ignore_merges", (0, 19))):
@@ -92,7 +96,11 @@ class Tokenizers0(_Tokenizers):
 
 
 def load(request: dict[str, Any]) -> LoadedTokenizer:
-    """`refusals`, if the request has it, lists the releases that are known to refuse the file, with the reasons."""
+    """Loads the request's tokenizer.json.
+
+    A failure is a refusal only if this release is among the request's `refusals`, each a range of releases
+    and a reason.
+    """
     path = request["tokenizer_json"]
     try:
         return Tokenizers1(path) if hasattr(tokenizers.Tokenizer, "compile") else Tokenizers0(path)
