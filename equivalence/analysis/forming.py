@@ -1,11 +1,12 @@
 """Every token that merging can form, and the one merge that forms it.
 
-Merges on the two sides of a cut do not affect each other until one crosses it. So a run of symbols that
-becomes one token inside any piece does so by the same merges as when it stands alone: it has one tree. A
-merge that is the root of no tree never fires, and leaving it out changes nothing.
+The merges on the two sides of a place do not affect each other until one joins across it. So a run of
+symbols that becomes one token inside any piece does so by the same merges as when it stands alone. Those merges
+form a binary *tree*. A merge that is the root of no tree never fires, and leaving it out changes nothing.
 
 A tree is named by its *spelling*, the symbols that it starts from, and not by its id: `a</w>` may be a final
-"a" or five characters. A spelling has a character for each byte of text, and marks for the rest.
+"a" or five characters. A spelling has a character for each byte of text, and markers for affixes, unknown
+symbols and fallback tokens.
 """
 
 from collections import defaultdict
@@ -31,10 +32,12 @@ _UNCLAIMED = 1 << 62
 
 @dataclass(slots=True, eq=False, repr=False)
 class Tree:
-    """A symbol, or two trees joined. `latest` is the highest rank in it, which says when it is complete.
+    """How one token is formed: it is a symbol, or two trees joined.
 
-    In "abc" the merges `a b` and `b c` both want "b". `claims` holds a merge's claims to its left and its
-    right part, and the lower claim wins.
+    `latest` is the highest rank in the tree, which says when the token is complete.
+
+    In "abc" the merges `a b` and `b c` compete for "b". `claims` holds this merge's priority for its left part
+    and for its right part. The lower number wins.
     """
 
     spelling: str
@@ -56,7 +59,11 @@ def content_of(spelling: str) -> bytes | None:
 
 
 def _claims(left: Tree, right: Tree, rank: int) -> tuple[int, int]:
-    """A claim is the merge's rank, unless it must wait for its other part. The left merge wins a tie."""
+    """A merge's priorities for its two parts.
+
+    Each is the merge's rank, or the time at which the other part is complete if that is later. The left merge
+    wins a tie.
+    """
     if left.latest > right.latest:
         return 2 * rank + 1, 2 * max(rank, left.latest)
     return 2 * max(rank, right.latest) + 1, 2 * rank
@@ -83,10 +90,13 @@ def first_crossing(left: Tree, right: Tree) -> tuple[Tree, Tree] | None:
 
 
 class Forest:
-    """`trees` holds every tree by its spelling. InexpressibleError if an id has more than a few."""
+    """All the trees of a vocabulary. `trees` holds each by its spelling.
+
+    Raises InexpressibleError if more than 16 trees give one id.
+    """
 
     def __init__(self, bpe: Bpe, twin: "Forest | None" = None) -> None:
-        """If `bpe` lists just the merges that fire in `twin`, as a conversion does, they share their trees."""
+        """If `bpe` lists exactly the merges that fire in `twin`, as a conversion does, `twin`'s trees are reused."""
         self.bpe = bpe
         self.merger = merger_of(bpe)
         self.symbols = dict(self._symbols())
@@ -106,6 +116,7 @@ class Forest:
 
     @cached_property
     def has_affixes(self) -> bool:
+        """Whether the vocabulary has a continuing prefix or an end-of-word suffix."""
         return bool(self.bpe.continuing_prefix or self.bpe.end_of_word_suffix)
 
     @cached_property
@@ -121,7 +132,7 @@ class Forest:
 
     @property
     def drops_symbols(self) -> bool:
-        """Whether two symbols can be neighbours although their text is not."""
+        """Whether some text is dropped, so that symbols whose text is apart can become neighbours."""
         keeps_a_place = isinstance(self.bpe.order, ByRank) and self.bpe.byte_level
         return bool(self.uncovered) and UNKNOWN not in self.trees and not keeps_a_place
 
@@ -230,7 +241,7 @@ class Forest:
 
 
 def forming_merges(bpe: Bpe) -> list[tuple[bytes, bytes]]:
-    """The merges that can fire, earliest first. As a merge list they do just what `bpe`'s own rule does."""
+    """The merges that can fire, earliest first. As a merge list, they give the same ids as `bpe`'s own order."""
     with collector_paused():
         joined, token = Forest(bpe).joined, merger_of(bpe).token
         merges = dict.fromkeys((token(tree.parts[0].id), token(tree.parts[1].id)) for tree in joined)

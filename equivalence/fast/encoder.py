@@ -1,4 +1,4 @@
-"""The stages put together."""
+"""`FastEncoder`, which runs the compiled stages in turn."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -22,7 +22,7 @@ GROUP_CHARACTERS = 1 << 23
 
 
 class FastEncoder:
-    """The reference's ids for any model, as uint32 arrays. One encoder may serve many threads.
+    """Gives the same ids as the reference for any model, as uint32 arrays. One encoder may serve many threads.
 
     A stage that cannot be compiled is run by the reference, and `plan` says which and why.
     """
@@ -35,7 +35,7 @@ class FastEncoder:
 
     @property
     def plan(self) -> str:
-        """For example "split: compiled; merge: compiled"."""
+        """Says which stages are compiled, for example "split: compiled; merge: compiled"."""
         stages = {
             "split": self._splitter.obstacle,
             "merge": self._merger if isinstance(self._merger, str) else None,
@@ -47,7 +47,7 @@ class FastEncoder:
         )
 
     def encode(self, text: str, special: bool = False, wrap: bool = False) -> Array:
-        """`special` recognises special tokens, and `wrap` adds the post-processor's tokens."""
+        """The ids of a text. `special` recognises special tokens, and `wrap` adds the post-processor's tokens."""
         return self._encode_group([text], special, wrap)[0]
 
     def encode_batch(self, texts: Iterable[str], special: bool = False, wrap: bool = False) -> list[Array]:
@@ -66,9 +66,9 @@ class FastEncoder:
         return np.concatenate([ids for ids, _ in results]), starts_of(lengths)
 
     def pieces(self, texts: Sequence[str], special: bool = False) -> tuple[Segments, PackedPieces]:
-        """Everything but merging. The texts of the pieces are the segments."""
-        # Surrogates are rare, so the usual way to learn of one is that a segment fails to encode. That will
-        # not do where the reference sees the text first.
+        """Runs every stage before merging. Returns the segments, and their pieces with one text for each segment."""
+        # Surrogates are rare, so they are normally detected only when a segment fails to encode. If the reference
+        # handles the text before that, they must be looked for first.
         if not (self.model.normalizers or self._splitter.obstacle or self._segmenter.cuts(special)):
             with suppress(UnicodeEncodeError):
                 return self._split(texts, special)
@@ -122,7 +122,9 @@ def _has_surrogate(texts: Sequence[str]) -> bool:
 
 
 def groups_of(texts: Iterable[str]) -> Iterator[Sequence[str]]:
-    """At least one group, even of no texts."""
+    """Divides texts into groups of about GROUP_CHARACTERS. There is always at least one group, even if it is
+    empty.
+    """
     if isinstance(texts, str):
         raise TypeError("Expected several texts but got one str. Put it in a list.")
     if isinstance(texts, list) and sum(map(len, texts)) <= GROUP_CHARACTERS:

@@ -24,7 +24,7 @@ _OPTIONS = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model
 
 
 def helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """A function that only compiled code calls. It is inlined there, and takes every integer as int64.
+    """Decorates a function that only compiled code calls. It is inlined there, and takes every integer as int64.
 
     Left to itself, numba would compile it again for each width of integer and for each constant.
     """
@@ -39,7 +39,9 @@ def _widened(kind: Any) -> Any:
 
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """A function that Python calls, always with arguments of the same types. It is compiled on first use."""
+    """Decorates a function that Python calls, always with arguments of the same types. It is compiled on first
+    use.
+    """
     dispatcher = _numba.njit(function, **_OPTIONS)
     ready, lock = False, Lock()
 
@@ -59,8 +61,8 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 def _load(dispatcher: Any, arguments: tuple[Any, ...]) -> None:
     """Gives the dispatcher its machine code, from the cache or by compiling it.
 
-    numba's own cache is not used. It runs damaged code, and it notices a change only to a kernel's own file,
-    not to the helpers that were inlined.
+    numba's own cache is not used. It would run a damaged entry, and it notices a change only to a kernel's
+    own file, not to the helpers that were inlined.
     """
     function, context = dispatcher.py_func, dispatcher.targetctx
     signature = tuple(map(_numba.typeof, arguments))

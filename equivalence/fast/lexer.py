@@ -1,4 +1,4 @@
-"""One Split, run from its pattern's automaton: a table of moves over a map from code points to groups.
+"""Runs one Split from its pattern's automaton, with a table of moves and a map from code points to groups.
 
 A match is found by running the automaton until it dies, and going back to where it last accepted. Two things
 are added to that.
@@ -33,6 +33,8 @@ _BLOCK = 64
 
 
 class Lexer(NamedTuple):
+    """The tables of one Split."""
+
     # The group of each code point, or of each byte when `single_below` is 256.
     groups: Array
     # A byte below this is a whole character.
@@ -53,7 +55,9 @@ class Lexer(NamedTuple):
 
 
 def lexer_of(split: Split, version: int, *, on_bytes: bool = False) -> Lexer:
-    """With `on_bytes` the pattern sees each byte as its stand-in. Raises InexpressibleError."""
+    """The lexer of a Split. With `on_bytes` it sees each byte as its stand-in. Raises InexpressibleError if there
+    is none.
+    """
     groups, moves, accepts = _tables(split.pattern, version)
     if accepts[0].any():
         raise InexpressibleError(f"{split.pattern.source!r} can match the empty string.")
@@ -120,7 +124,7 @@ def _cut_all(lexer: Lexer, pieces: PackedPieces, texts: int, visited: Array, res
 def _cut_one(lexer: Lexer, data: Array, at: int, stop: int, visited: Array, spans: Array, count: int) -> int:
     """Appends the pieces of `data[at:stop]` to `spans[:count]`, and returns the new count."""
     gap = streamed = at
-    # Of a kind that joins nothing.
+    # The kind of the span before this one. 2 is no kind, and joins nothing.
     earlier = 2
     while at < stop:
         # The plain search must get past where streaming gave up, or streaming would rescan.
@@ -150,11 +154,14 @@ def _append(lexer: Lexer, spans: Array, count: int, start: int, stop: int, earli
 
 @helper
 def _stream(lexer: Lexer, data: Array, at: int, stop: int, spans: Array, count: int) -> tuple[int, int]:
-    """Returns how far it got, and the new count. `spans[count]` is where the unfinished match starts."""
+    """Writes matches until the automaton would have to go back.
+
+    Returns how far it got, and the new count. `spans[count]` is where the unfinished match starts.
+    """
     spans[count], state = at, 0
     while at < stop and state != _DEAD:
         group, width = _group_at(lexer, data, at)
-        # Written for every character, and kept only by moving on.
+        # The boundary is written at every character, and kept only if `count` then moves past it.
         spans[count + 1] = spans[count + 2] = at
         count += 2 * lexer.cuts[state + group]
         state = lexer.stream_moves[state + group]

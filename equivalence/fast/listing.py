@@ -4,7 +4,7 @@ from equivalence.analysis.forming import forming_merges
 from equivalence.errors import InexpressibleError
 from equivalence.fast.pairs import entries_of
 from equivalence.fast.vocabulary import compiled_merger
-from equivalence.model import Bpe, ByRank
+from equivalence.model import Bpe, ByList
 
 
 def merge_ids(bpe: Bpe) -> list[tuple[int, int]]:
@@ -12,10 +12,8 @@ def merge_ids(bpe: Bpe) -> list[tuple[int, int]]:
     try:
         left, right, ranks = entries_of(compiled_merger(bpe).rules.ranks)
     except InexpressibleError:
-        ids, merges = (
-            bpe.vocabulary,
-            forming_merges(bpe) if isinstance(bpe.order, ByRank) else bpe.listed_merges,
-        )
+        ids = bpe.vocabulary
+        merges = bpe.listed_merges if isinstance(bpe.order, ByList) else forming_merges(bpe)
         return [(ids[left], ids[right]) for left, right in merges if left in ids and right in ids]
     order = ranks.argsort(kind="stable")
     return list(zip(left[order].tolist(), right[order].tolist(), strict=True))

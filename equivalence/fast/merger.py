@@ -1,11 +1,11 @@
-"""From pieces to ids, merging as little as possible, in four passes.
+"""Turns pieces into ids in four passes, merging as little as possible.
 
 1. Look each piece up. Most are one token. Cut the others into parts, where no merge can cross.
 2. Find the parts that repeat an earlier one.
 3. Merge the rest.
 4. Gather the ids in order.
 
-The tables are larger than the cache, so each pass asks for its memory some way ahead of where it is. Nothing
+The tables are larger than the cache, so each pass prefetches the memory for later pieces. Nothing
 is remembered from one call to the next: threads share only tables that never change.
 """
 
@@ -27,6 +27,8 @@ _PART = -1
 
 
 class MergeTables(NamedTuple):
+    """Everything that `merge_pieces` needs to know of a vocabulary."""
+
     rules: Rules
     # The pieces that are one token.
     tokens: Strings
@@ -63,7 +65,9 @@ def merge_pieces(merger: MergeTables, pieces: PackedPieces) -> tuple[Array, Arra
 def _look_up(
     table: Strings, has_seams: bool, filters: CrossingFilter, given: PackedPieces, result: _Items
 ) -> int:
-    """Returns how many parts there are."""
+    """Pass 1: writes the id of each piece that is one token, and the parts of the others. Returns the number of
+    parts.
+    """
     tokens, seams, (data, spans, firsts), found = raw(table), raw(filters), raw(given), raw(result)
     texts, last = len(given.firsts) - 1, len(given.spans) // 2 - 1
     items = parts = 0
@@ -89,7 +93,7 @@ def _look_up(
 def _number(table: Strings, parts: Array, numbers: Array) -> int:
     """Moves the distinct parts to the front, gives each part its number there, and returns how many they are.
 
-    A newcomer replaces what is in its slot, so the cache is bounded, and a part may be merged more than once.
+    A new part replaces what is in its slot. So the cache is bounded, and a part may be merged more than once.
     """
     cache, spans, distinct = raw(table), raw(parts), 0
     for part in range(len(numbers)):
@@ -107,7 +111,7 @@ def _number(table: Strings, parts: Array, numbers: Array) -> int:
 
 @kernel
 def _gather(given: _Items, numbered: Array, results: Merged, out: Array) -> None:
-    """Turns the offsets of items into those of ids."""
+    """Pass 4: writes the ids in order, and changes each text's offset from a count of items to a count of ids."""
     (items, offsets, _), numbers, merged, ids = raw(given), raw(numbered), raw(results), raw(out)
     item = part = count = 0
     for text in range(1, len(given.offsets)):
@@ -116,7 +120,8 @@ def _gather(given: _Items, numbered: Array, results: Merged, out: Array) -> None
                 ids[count], count = items[item], count + 1
             else:
                 start, length = merged.starts[numbers[part]], merged.counts[numbers[part]]
-                # Four are copied whatever the length, which spares a branch that no predictor gets right.
+                # Four ids are copied whatever the length, which avoids a branch that the processor would
+                # mispredict.
                 for index in range(4):
                     ids[count + index] = merged.ids[start + index]
                 for index in range(4, length):

@@ -6,8 +6,8 @@ leftmost on ties.
 
 **Lanes.** A merge cannot be chosen before the two pairs made by the last one are looked up, and a large pair
 table is not in the cache, so one stretch alone spends its time waiting for memory. Sixteen short ones
-therefore take turns: each makes one merge, asks for the memory that it will need next, and yields. A lane has
-a fixed number of keys, so finding the least is a few vector instructions.
+therefore take turns, each in a *lane* of its own: it makes one merge, prefetches the memory that it will need
+next, and gives way. A lane has a fixed number of keys, so finding the least is a few vector instructions.
 
 **Trees.** A stretch that is too long for a lane keeps its keys as the leaves of a tournament tree, where a
 change costs log n.
@@ -32,6 +32,8 @@ _IDLE = -1
 
 
 class Rules(NamedTuple):
+    """The tables that turn a stretch of text into symbols and merge them."""
+
     alphabet: SymbolTable
     # The rank of each pair of ids, and the id that each rank makes.
     ranks: Pairs
@@ -41,7 +43,7 @@ class Rules(NamedTuple):
 
 
 class Merged(NamedTuple):
-    """Stretch `i` has `counts[i]` ids, from `ids[starts[i]]` on."""
+    """The ids of many stretches. Stretch `i` has `counts[i]` ids, from `ids[starts[i]]` on."""
 
     ids: Array
     starts: Array
@@ -60,7 +62,9 @@ class _Work(NamedTuple):
 
 
 def merge_each(rules: Rules, data: Array, spans: Array) -> Merged:
-    """`ids` ends in four spare places."""
+    """Merges each of the stretches of `data` that `spans` gives. The array of ids has four spare places at its
+    end.
+    """
     sizes = (spans[1::2] - spans[::2]).astype(np.int64) * rules.alphabet.symbols_per_byte
     if sizes.sum() >= 2**31 - 2 * _LONG:
         raise EquivalenceError(
@@ -127,7 +131,7 @@ def _lay_out(rules: Rules, data: Array, start: int, stop: int, work: _Work, base
 
 @helper
 def _join(rules: Rules, work: _Work, at: int, rank: int) -> tuple[int, int, int]:
-    """Returns the places before `at`, of the symbol that has gone, and after `at`."""
+    """Joins the pair at `at`. Returns the place before it, that of the removed symbol, and the place after it."""
     gone = work.after[at]
     right = work.after[gone]
     work.ids[at], work.after[at], work.before[right] = rules.made[rank], right, at
@@ -136,9 +140,9 @@ def _join(rules: Rules, work: _Work, at: int, rank: int) -> tuple[int, int, int]
 
 @helper
 def _take_turn(rules: Rules, work: _Work, lane: int) -> bool:
-    """False if no merge is left, and then neither is any key that could trouble the lane's next stretch."""
+    """Makes one merge in a lane. Returns False if none is left; the lane then holds no key that could still fire."""
     ids, keys, at = work.ids, work.keys, work.changed[lane]
-    # Before the two new keys are stored: a vector load cannot read a store that is still under way.
+    # Read before the two new keys are stored, because a vector load would have to wait for those stores.
     least = least_at(keys, lane * _LANE_PLACES)
     left = work.before[at]
     keys[left] = left_key = value_of(rules.ranks, ids[left], ids[at]) << _PLACE_BITS | left
@@ -156,7 +160,10 @@ def _take_turn(rules: Rules, work: _Work, lane: int) -> bool:
 
 @helper
 def _merge_long(rules: Rules, work: _Work, size: int) -> None:
-    """Node 1 is the root. The leaves are the sentinel and every symbol but the last, which starts no pair."""
+    """Merges one long stretch with a tournament tree.
+
+    Node 1 is the root. The leaves are the sentinel and every symbol but the last, which starts no pair.
+    """
     ids, tree = work.ids, work.tree
     if size < 2:
         return

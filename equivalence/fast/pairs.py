@@ -21,22 +21,25 @@ _MAX_EVICTIONS = 500
 
 
 class Pairs(NamedTuple):
+    """A cuckoo table with `2 ** bits` slots."""
+
     slots: Array
     bits: int
 
 
 def empty_pairs(capacity: int) -> Pairs:
-    """A cuckoo table with two slots for each entry must stay less than half full."""
+    """A table for `capacity` entries. It stays less than half full, as a cuckoo table with two choices must."""
     bits = (capacity * 5 // 2 + 8).bit_length()
     return Pairs(np.full(1 << bits, _EMPTY, np.int64), bits)
 
 
 def pairs_in(slots: Array) -> Pairs:
+    """Rebuilds a table from its stored slots."""
     return Pairs(slots, len(slots).bit_length() - 1)
 
 
 def with_pairs(pairs: Pairs, left: Array, right: Array, values: Array) -> Pairs:
-    """Adds pairs that are distinct and new. The old table is spoiled."""
+    """The table with these pairs added, which must be distinct and new. The old table must not be used again."""
     entries = (left.astype(np.int64) << _WIDTH | right) << _WIDTH | values
     while left_over := len(entries) - _insert(pairs, entries):
         entries = np.concatenate([entries[-left_over:], pairs.slots[pairs.slots != _EMPTY]])
@@ -52,6 +55,7 @@ def entries_of(pairs: Pairs) -> tuple[Array, Array, Array]:
 
 @helper
 def value_of(pairs: Pairs, left: int, right: int) -> int:
+    """The value of a pair, or ABSENT."""
     key = (left << _WIDTH | right) << _WIDTH
     one, other = _slots_of(key, pairs.bits)
     return int(min(pairs.slots[one] ^ key, pairs.slots[other] ^ key, ABSENT))
@@ -59,6 +63,7 @@ def value_of(pairs: Pairs, left: int, right: int) -> int:
 
 @helper
 def prefetch_pair(pairs: Pairs, left: int, right: int) -> None:
+    """Starts to load the two slots that `value_of` will read for this pair."""
     one, other = _slots_of((left << _WIDTH | right) << _WIDTH, pairs.bits)
     prefetch(pairs.slots, one)
     prefetch(pairs.slots, other)
@@ -71,7 +76,10 @@ def _slots_of(key: int, bits: int) -> tuple[int, int]:
 
 @kernel
 def _insert(pairs: Pairs, entries: Array) -> int:
-    """Returns how many entries it got through. Those from there on, one of them evicted, have no slot."""
+    """Inserts entries in order, and returns how many.
+
+    The rest of `entries` are not in the table. The first of them may have been replaced by an evicted entry.
+    """
     for index in range(len(entries)):
         slot = -1
         for _ in range(_MAX_EVICTIONS):

@@ -14,6 +14,8 @@ MAX_BYTES = 2**30
 
 
 class PackedPieces(NamedTuple):
+    """The pieces of many texts, as spans of one buffer."""
+
     data: Array
     # Piece `i` is `data[spans[2 * i] : spans[2 * i + 1]]`.
     spans: Array
@@ -22,7 +24,7 @@ class PackedPieces(NamedTuple):
 
 
 def pack(pieces: Sequence[bytes], counts: Sequence[int] | None = None) -> PackedPieces:
-    """`counts` says how many pieces each text has. Without it each has one."""
+    """Packs pieces into one buffer. `counts` says how many pieces each text has; by default, one."""
     data = b"".join([*pieces, PADDING])
     if len(data) > MAX_BYTES:
         raise EquivalenceError(
@@ -34,12 +36,13 @@ def pack(pieces: Sequence[bytes], counts: Sequence[int] | None = None) -> Packed
 
 
 def unpack(data: Array, spans: Array) -> list[bytes]:
+    """The bytes of each span."""
     content, edges = data.tobytes(), spans.tolist()
     return [content[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 
 
 def starts_of(lengths: Array) -> Array:
-    """`[2, 3]` gives `[0, 2, 5]`."""
+    """The offsets of items with these lengths, with the total last: `[2, 3]` gives `[0, 2, 5]`."""
     starts = np.zeros(len(lengths) + 1, np.int64)
     lengths.cumsum(out=starts[1:])
     return starts

@@ -1,12 +1,13 @@
-"""Places inside a piece that no merge can cross.
+"""Finds places inside a piece that no merge can cross, so that a long piece can be merged in short parts.
 
-A clause of Chinese is one long piece that never occurs again, and so is a whole text for a model that does
-not split. But the first merge to cross a place joins a token that ends there to one that starts there. If no
-merge has such a seam, the two sides never meet, and each can be merged, and cached, on its own.
+A clause of Chinese is one long piece that never occurs again, and so is a whole text for a model that does not
+split. The first merge to cross a place joins a token that ends there to one that starts there. If no merge has
+such a pair of tokens, the two sides never meet, and each can be merged and cached on its own.
 
-A seam is up to three bytes of each side. CrossingFilter are kept as bits, by hash, so the answer errs only towards
-"may cross", which costs time and never changes an id. Only places before a space or a character of three or
-four bytes are asked about: elsewhere nearly every place has a seam.
+The *seam* of a merge is the last three bytes of its left token and the first three of its right one, or fewer if
+a token is shorter. Seams are kept as bits, by hash, so the only possible error is a needless "may cross". That
+costs time and never changes an id. Only places before a space, or before a character of three or four bytes, are
+tested: almost any other place matches some seam.
 """
 
 from collections.abc import Mapping
@@ -28,6 +29,10 @@ _FIRST_SHAPE = np.array([max(shapes.bit_length() - 1, 0) for shapes in range(1 <
 
 
 class CrossingFilter(NamedTuple):
+    """The seams of a vocabulary. A seam's shape is its number of bytes on each side; `marks` has a bit for its
+    hash.
+    """
+
     # For the two bytes around a place, bit `3 * (left bytes - 1) + right bytes - 1` marks each shape of seam.
     shapes: Array
     marks: Array

@@ -1,7 +1,7 @@
 """Added tokens and normalizers, for many texts at once.
 
-The rules are the reference's. What is saved here is a round of Python calls for each text: a text in which no
-added token can stand is one segment, and most normalizers can be run over all such texts together.
+The rules are the reference's, but with fewer Python calls for each text. A text that can hold no added token
+is one segment, and most normalizers can be run over all such texts together.
 """
 
 import re
@@ -11,9 +11,9 @@ from functools import cached_property
 from itertools import compress, count
 from typing import NamedTuple
 
-from equivalence.model import AddedToken, Dialect, Model, Pattern, Quirk, normalizers
-from equivalence.model.pre_tokenizers import Metaspace, PrependScheme
+from equivalence.model import AddedToken, Dialect, Model, Pattern, normalizers
 from equivalence.reference import Segment, stages_of
+from equivalence.reference.added import prepends_at_offset_zero
 from equivalence.reference.normalize import normalize
 
 # No normal form composes, reorders or makes this character, and no case mapping or removal of marks touches
@@ -22,7 +22,7 @@ _SEPARATOR = "\0"
 
 
 class Segments(NamedTuple):
-    """An added token takes the place of one segment, which is empty."""
+    """The segments of many texts, in one list. An added token takes the place of one segment, which is empty."""
 
     texts: Sequence[str]
     # The places of the added tokens, and their ids.
@@ -35,29 +35,32 @@ class Segments(NamedTuple):
 
 
 def _can_fill_emptied_text(step: normalizers.Normalizer) -> bool:
-    """Run alone, such a step could not tell text that an earlier one has emptied from text that was empty."""
+    """Whether the step may put text where an earlier step has removed it all.
+
+    Such a step cannot be run on its own, because it could not tell emptied text from text that was always empty.
+    """
     if not isinstance(step, normalizers.Replace):
         return False
     return step.pattern.dialect is not Dialect.LITERAL or not step.pattern.source
 
 
 class Segmenter:
+    """Cuts added tokens out of many texts, and normalizes the rest."""
+
     def __init__(self, model: Model) -> None:
         self._model = model
         self._stages = stages_of(model)
-        # A Metaspace that follows another step then asks where in the original text its piece began, which
-        # only the reference tracks.
+        # Under this quirk, a Metaspace after another step depends on where its piece began in the original text.
+        # Only the reference tracks that.
         later = model.pre_tokenizers[0 if model.normalizers else 1 :]
-        self.needs_origins = Quirk.FIRST_MEANS_OFFSET_ZERO in model.quirks and any(
-            isinstance(step, Metaspace) and step.prepend is PrependScheme.FIRST for step in later
-        )
+        self.needs_origins = prepends_at_offset_zero(replace(model, pre_tokenizers=later))
 
     def cuts(self, special: bool) -> bool:
-        """Whether any added token counts."""
+        """Whether any added token is recognised with this setting of `special`."""
         return any(self._searches[special])
 
     def segments(self, texts: Sequence[str], special: bool) -> Segments:
-        """The texts must hold no surrogate."""
+        """The segments of the texts, which must hold no surrogate."""
         raw, normalized = self._searches[special]
         if self.needs_origins:
             return self._with_cuts(texts, texts, set(range(len(texts))), special)
@@ -75,7 +78,7 @@ class Segmenter:
     def _with_cuts(
         self, texts: Sequence[str], whole: Sequence[str], doubtful: set[int], special: bool
     ) -> Segments:
-        """Takes the doubtful texts from the reference, and the rest from `whole`."""
+        """Has the reference cut the `doubtful` texts, which may hold added tokens. The others come from `whole`."""
         flat: list[str] = []
         result, done = Segments(flat, [], [], set(), {}), 0
         for index in sorted(doubtful):
@@ -108,7 +111,7 @@ class Segmenter:
 
     @cached_property
     def _searches(self) -> dict[bool, list[Callable[[str], object] | None]]:
-        """By `special`: a search for the tokens that count, before normalizing and after."""
+        """For each value of `special`, a search for the recognised tokens before normalizing, and one for after."""
         return {
             special: [self._search(special, False), self._search(special, True)] for special in (False, True)
         }

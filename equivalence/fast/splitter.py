@@ -1,4 +1,4 @@
-"""A model's pre-tokenizers as a chain of lexers, where they can be one."""
+"""Runs a model's pre-tokenizers as a chain of lexers, or by the reference if they cannot all be compiled."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,7 @@ from equivalence.reference.split import PREFIX_SPACE, SPELL_BYTES, Splitter
 
 
 class FastSplitter:
-    """`obstacle` says why the reference does the splitting, or is None."""
+    """Cuts many segments into pieces. `obstacle` says why the reference has to do it, or is None."""
 
     def __init__(self, model: Model, *, needs_origins: bool) -> None:
         self._reference = Splitter(model)
@@ -39,7 +39,7 @@ class FastSplitter:
             self.obstacle = str(error).removesuffix(".")
 
     def split(self, segments: Segments) -> PackedPieces:
-        """Each segment counts as a text."""
+        """The pieces of the segments. Each segment counts as one text of the result."""
         if self.obstacle:
             split = [
                 self._reference.split(Segment(text, place not in segments.trailing))

@@ -10,7 +10,9 @@ from equivalence.fast.jit import Array
 
 
 def stored(definition: bytes, build: Callable[[], list[Array]]) -> list[Array]:
-    """What `build` returns, which must depend on nothing but `definition` and the code of its module."""
+    """The arrays that `build` returns, cached on disk. They must depend only on `definition` and on `build`'s
+    module.
+    """
 
     def serialized() -> bytes:
         np.savez(content := io.BytesIO(), *build())

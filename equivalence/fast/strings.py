@@ -1,8 +1,8 @@
 """Hash tables whose keys are stretches of a buffer.
 
 A slot is four words: the key's first 16 bytes, its place in the buffer, and a value. So nearly every piece is
-compared in full within the slot's own cache line. The rest of a longer key is compared in the buffer: a hash
-only ever chooses a slot.
+compared in full within the slot's own cache line. The rest of a longer key is compared in the buffer. Keys are
+always compared in full, so a collision of hashes cannot give a wrong id.
 """
 
 from typing import NamedTuple
@@ -23,6 +23,8 @@ _HEAD_MASKS, _TAIL_MASKS = np.array([divmod(256**n - 1, 2**64)[::-1] for n in ra
 
 
 class Key(NamedTuple):
+    """A stretch of a buffer, with its first two words and its hash."""
+
     head: int
     tail: int
     start: int
@@ -31,20 +33,22 @@ class Key(NamedTuple):
 
 
 class Strings(NamedTuple):
+    """A table of `2 ** bits` slots, whose keys lie in `data`."""
+
     slots: Array
     bits: int
     data: Array
 
 
 def empty_slots(bits: int) -> Array:
-    """They start at a cache line, so that none lies across two."""
+    """`2 ** bits` empty slots, aligned so that no slot lies across two cache lines."""
     words = np.zeros((SLOT << bits) + 8, np.int64)
     skip = -words.__array_interface__["data"][0] % 64 // 8
     return words[skip : skip + (SLOT << bits)]
 
 
 def strings_in(slots: Array, data: Array) -> Strings:
-    """The table that had these slots and this buffer."""
+    """Rebuilds a table from its stored slots and buffer."""
     bits = (len(slots) // SLOT).bit_length() - 1
     table = Strings(empty_slots(bits), bits, np.frombuffer(data.tobytes(), np.uint8))
     table.slots[:] = slots
@@ -71,6 +75,7 @@ def contents(table: Strings) -> tuple[Array, Array]:
 
 @helper
 def key_of(data: Array, start: int, stop: int) -> Key:
+    """The key of `data[start:stop]`."""
     length = stop - start
     short = np.uint64(min(length, 16))
     head, tail = word_at(data, start) & _HEAD_MASKS[short], word_at(data, start + 8) & _TAIL_MASKS[short]
@@ -82,11 +87,13 @@ def key_of(data: Array, start: int, stop: int) -> Key:
 
 @helper
 def home(table: Strings, key: Key) -> int:
+    """The first slot to try for a key."""
     return SLOT * scatter(key.hash, FACTOR, table.bits)
 
 
 @helper
 def holds(table: Strings, slot: int, data: Array, key: Key) -> bool:
+    """Whether the slot holds this key, whose bytes lie in `data`."""
     slots = table.slots
     place = slots[slot + PLACE]
     if slots[slot + _HEAD] ^ key.head | slots[slot + _TAIL] ^ key.tail | place & _LOW ^ key.length:
@@ -101,6 +108,7 @@ def holds(table: Strings, slot: int, data: Array, key: Key) -> bool:
 
 @helper
 def put(table: Strings, slot: int, key: Key, value: int) -> None:
+    """Writes a key and its value into a slot."""
     slots = table.slots
     slots[slot + _HEAD], slots[slot + _TAIL] = key.head, key.tail
     slots[slot + PLACE], slots[slot + VALUE] = key.start << 32 | key.length, value
@@ -117,7 +125,7 @@ def find(table: Strings, data: Array, key: Key) -> int:
 
 @kernel
 def _tally(strings: Strings, spans: Array, values: Array) -> bool:
-    """False if the table is too small."""
+    """Adds each span's value, or 1, to its slot. Returns False if the table is too small."""
     table, room = raw(strings), (3 << strings.bits) // 4
     for piece in range(len(spans) // 2):
         key = key_of(table.data, spans[2 * piece], spans[2 * piece + 1])

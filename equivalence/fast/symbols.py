@@ -1,4 +1,6 @@
-"""How a piece starts, before any merge: as bytes or characters, with affixes, fallbacks and unknowns."""
+"""Turns a piece into the symbols that merging starts from: bytes or characters, with affixes, fallbacks and
+unknowns.
+"""
 
 from collections.abc import Mapping
 from itertools import repeat
@@ -15,6 +17,8 @@ PREFIXED, SUFFIXED = 1, 2
 
 
 class SymbolTable(NamedTuple):
+    """The ids of a vocabulary's starting symbols."""
+
     # Each byte is a symbol and has no affix, so `byte_ids` is all that is needed.
     plain: bool
     byte_ids: Array
@@ -29,11 +33,12 @@ class SymbolTable(NamedTuple):
     fallback_ids: Array
     unknown: int
     fuse_unknown: bool
-    # The most that a byte can become: a fallback spells out the affixes too.
+    # The most symbols that one byte can become. Byte fallback spells out the affixes too.
     symbols_per_byte: int
 
 
 def alphabet_of(bpe: Bpe, entries: dict[bytes, int]) -> SymbolTable:
+    """The table of a vocabulary's starting symbols."""
     prefix, suffix = bpe.continuing_prefix, bpe.end_of_word_suffix
     byte_ids = ids_of(entries, [bytes([byte]) for byte in range(256)])
     plain = bpe.byte_level and not prefix and not suffix and ABSENT not in byte_ids
@@ -57,6 +62,7 @@ def alphabet_of(bpe: Bpe, entries: dict[bytes, int]) -> SymbolTable:
 
 
 def ids_of(entries: Mapping[bytes, int], tokens: list[bytes]) -> Array:
+    """The id of each token, or ABSENT."""
     return np.fromiter(map(entries.get, tokens, repeat(ABSENT)), np.int32, len(tokens))
 
 
@@ -78,7 +84,7 @@ def _symbols(bpe: Bpe, entries: dict[bytes, int]) -> list[tuple[int, int, int]]:
 
 
 def as_text(token: bytes) -> str:
-    """Empty if the token is not UTF-8, so that no character-level piece can be it."""
+    """The token as text. Empty if it is not UTF-8, since no piece of a character-level model can then equal it."""
     try:
         return token.decode()
     except UnicodeDecodeError:
@@ -119,7 +125,9 @@ def spell(alphabet: SymbolTable, data: Array, start: int, stop: int, ids: Array,
 
 @helper
 def _fall_back(alphabet: SymbolTable, data: Array, start: int, stop: int, ids: Array, last: int) -> int:
-    """Appends a token for each byte. The result is -1 from the first byte on that has none."""
+    """Appends the fallback token of each byte. Returns the place of the last, or -1 if a byte has none or `last`
+    is -1.
+    """
     for at in range(start, stop):
         if last < 0 or alphabet.fallback_ids[data[at]] == ABSENT:
             return -1

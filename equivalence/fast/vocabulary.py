@@ -29,7 +29,9 @@ _LOCK = threading.Lock()
 
 
 def compiled_merger(bpe: Bpe) -> MergeTables:
-    """Shared by every variant of a model. Raises InexpressibleError, saying why there is none."""
+    """The merge tables of a vocabulary, built once. Raises InexpressibleError, with the reason, if it cannot be
+    compiled.
+    """
     with _LOCK:
         if bpe not in _MERGERS:
             _MERGERS[bpe] = _compile(bpe)
@@ -49,7 +51,7 @@ def _compile(bpe: Bpe) -> MergeTables:
     if isinstance(bpe.order, ByRank) and not (alphabet.plain and distinct and not bpe.foreign_entries):
         raise InexpressibleError("ranks must be distinct, cover every byte and have no affix")
     if bpe.byte_level and bpe.byte_fallback and not alphabet.plain:
-        raise InexpressibleError("bytes that fall back to other bytes")
+        raise InexpressibleError("the model is byte-level and has byte fallback")
 
     def build() -> list[Array]:
         no_merges = Rules(alphabet, empty_pairs(0), np.zeros(0, np.int32), np.full(1 << 16, ABSENT, np.int32))
@@ -74,7 +76,8 @@ def _tables(bpe: Bpe, entries: dict[bytes, int], rules: Rules, distinct: bool) -
     pieces, ids = pack(tokens), np.array([*map(whole.get, tokens)], np.int64)
     rules, left, right = _ranked(rules, pieces, ids) if isinstance(bpe.order, ByRank) else _listed(rules, bpe)
     if not bpe.whole_piece_lookup:
-        # Not a rule here but a shortcut: the entries that merge into one token, and the id that they get.
+        # Without whole-piece lookup, the table is only a shortcut. It holds the entries that merge into one
+        # token, each with the id that it gets.
         merged = merge_each(rules, pieces.data, pieces.spans)
         single = merged.counts == 1
         pieces, ids = _only(pieces, single), merged.ids[merged.starts[single]].astype(np.int64)
@@ -85,7 +88,9 @@ def _tables(bpe: Bpe, entries: dict[bytes, int], rules: Rules, distinct: bool) -
 
 
 def _listed(rules: Rules, bpe: Bpe) -> tuple[Rules, Array, Array]:
-    """A merge that names a missing entry never fires, and one that is listed twice has its last rank."""
+    """Adds the merges of a list. One that names a missing entry is left out, and a repeated one has its last
+    rank.
+    """
     merges, skip = bpe.listed_merges, len(bpe.continuing_prefix)
     left, right = (ids_of(bpe.vocabulary, [pair[side] for pair in merges]) for side in (0, 1))
     made = ids_of(bpe.vocabulary, [first + second[skip:] for first, second in merges])
@@ -97,7 +102,8 @@ def _listed(rules: Rules, bpe: Bpe) -> tuple[Rules, Array, Array]:
 
 
 def _ranked(rules: Rules, tokens: PackedPieces, ids: Array) -> tuple[Rules, Array, Array]:
-    """Under ranks any two parts of a token may join, but only one such pair ever does.
+    """Adds the one merge that forms each token under ranks. Any two parts of it may join, but only one pair ever
+    does.
 
     Until a token is formed no merge crosses its ends, so its bytes merge just as they would alone. Therefore
     merge each token's own bytes by the rules of the shorter ones: if two parts are left, they are its pair.

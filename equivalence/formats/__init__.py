@@ -1,4 +1,4 @@
-"""Files and names to models, and back. `registry` lists the formats; `offer` hands a model to a subject."""
+"""Loads and saves models. `registry` lists the file formats, and `offer` describes a model to a subject."""
 
 from equivalence.formats.loading import inspect, load
 from equivalence.formats.saving import save

@@ -17,6 +17,7 @@ _BYTES = [bytes([byte]) for byte in range(256)]
 
 
 def read(source: Source, given: Supplement) -> Model:
+    """Reads a `.bpe` file."""
     source.check_count(source.body.count(b"\n"), "lines")
     split_bytes, *rest = source.body.split(b"\n")
     lines = [(f"line {number}", line) for number, line in enumerate(rest, 2) if line.strip()]
@@ -52,6 +53,7 @@ def read(source: Source, given: Supplement) -> Model:
 
 
 def serialize(model: Model) -> bytes:
+    """The model as a `.bpe` file. Raises InexpressibleError if that would be another tokenizer."""
     split_bytes = split_bytes_of(model)
     if b"\n" in split_bytes or split_bytes.startswith(codecs.BOM_UTF8):
         raise InexpressibleError("its first line cannot hold these split bytes")

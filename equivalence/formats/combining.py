@@ -21,7 +21,10 @@ _NOT_IMPLEMENTED = ("split_special_tokens", "fix_mistral_regex", "language", "ta
 
 
 class Combination:
-    """`source` is `model` as a tokenizer.json. `from_pair` says that its file was really a vocab.json."""
+    """The edits that the side files make to a main file.
+
+    `source` is `model` as a tokenizer.json. `from_pair` says that the main file was really a vocab.json.
+    """
 
     def __init__(self, model: Model, source: Source, side: SideFiles, *, from_pair: bool) -> None:
         self._model, self._source, self._side, self._from_pair = model, source, side, from_pair
@@ -32,7 +35,7 @@ class Combination:
         # A clause for each change, and a sentence for each declaration that has no effect.
         self.changes: list[str] = []
         self.notes: list[str] = []
-        # The facts that some loaders go by and the combined model does not show, by name.
+        # The facts that some loaders use and the combined model does not hold, by name.
         self.hidden: dict[str, object] = {}
 
         self._add_tokens()
@@ -53,7 +56,9 @@ class Combination:
         return dict(self._document.get(key, dict, {}))
 
     def _add_tokens(self) -> None:
-        """Numbered tokens come first, in the order of their ids, then the special ones still missing."""
+        """Adds the declared tokens: first those with an id, in the order of the ids, then any special ones still
+        missing.
+        """
         side, tokens = self._side, self._tokens
         own = dict(tokens)
         specials = [*side.named.values(), *side.unnamed]
@@ -124,7 +129,9 @@ class Combination:
             )
 
     def _set_space_marker(self, step: dict[str, Any], wanted: bool) -> None:
-        """A Llama file adds its leading marker by a Metaspace step, or by a Prepend normalizer."""
+        """Switches a Llama file's leading marker on or off. It comes from a Metaspace step or a Prepend
+        normalizer.
+        """
         normalizer, decoder = self._part("normalizer"), self._part("decoder")
         normalizers = normalizer.get("normalizers", [])
         is_metaspace = step.get("type") == "Metaspace"
@@ -183,12 +190,12 @@ class Combination:
         if name in side.named and wanted != (self._id_of(name) in own) and not of_class:
             self.notes.append(
                 f"{switch} in tokenizer_config.json contradicts the template of tokenizer.json. The "
-                "template holds, as it does in transformers for this class."
+                "template is used, as it does in transformers for this class."
             )
         return own
 
     def _id_of(self, name: str) -> int:
-        """`name` is a setting such as "bos_token", or a token's text."""
+        """The id of a token, given its text or the name of its setting, such as "bos_token"."""
         text = self._side.named[name].content if name in self._side.named else name
         if text not in self._tokens:
             raise self._source.error(
@@ -203,7 +210,9 @@ def _as_declared(token: AddedToken) -> DeclaredToken:
 
 
 def _added(token: DeclaredToken, token_id: int, *, special: bool) -> AddedToken:
-    """Unless the file says otherwise, only a token that is not special is matched in normalized text."""
+    """The added token for a declaration. Unless the file says otherwise, it is `normalized` only if it is not
+    special.
+    """
     special = special or token.flags.get("special", False)
     return AddedToken(
         token.content, token_id, **{"normalized": not special, **token.flags, "special": special}

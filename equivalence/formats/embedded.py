@@ -15,10 +15,12 @@ FOLDER = SHIPPED / "fixtures" / "models"
 
 
 def names() -> list[str]:
+    """The names of the embedded models, sorted."""
     return sorted(_files())
 
 
 def locate(name: str) -> tuple[Path, Supplement]:
+    """The file of an embedded model, and the pattern and special tokens that go with it."""
     path = _files()[name]
     if path.suffix != ".toml":
         return path, Supplement()

@@ -15,6 +15,8 @@ from equivalence.model.pre_tokenizers import matches_of
 
 @dataclass(frozen=True)
 class RankFile:
+    """One of OpenAI's published rank files, with its hash as text and as `.ttkb`."""
+
     name: str
     entries: int
     sha256: str
@@ -27,6 +29,8 @@ class RankFile:
 
 @dataclass(frozen=True)
 class Encoding:
+    """A rank file with the pattern and special tokens that tiktoken gives it."""
+
     file: RankFile
     pattern: Pattern
     special_tokens: Mapping[str, int]
@@ -64,15 +68,15 @@ def _fill_in_the_middle(first_id: int) -> dict[str, int]:
 
 
 def _harmony() -> dict[str, int]:
-    """Every id from 199998 to 201087 is a special token. 200018 has two names."""
+    """The special tokens of o200k_harmony: every id from 199998 to 201087. 200018 has two names."""
     named = {199998: "startoftext", 199999: "endoftext", 200002: "return", 200003: "constrain"}
     named |= {200005: "channel", 200006: "start", 200007: "end", 200008: "message", 200012: "call"}
     tokens = {f"<|{named.get(i, f'reserved_{i}')}|>": i for i in range(199998, 201088)}
     return {_END: 199999, _END_OF_PROMPT: 200018, **tokens}
 
 
-# tiktoken's own definitions fetch their ranks, so they cannot name a local file offline. A test holds this
-# table to them. Where two encodings share a file, the file alone means the first.
+# tiktoken's own definitions download their ranks, so they cannot be used to recognise a local file offline. A
+# test compares this table with them. If two encodings share a file, that file is read as the first.
 ENCODINGS = {
     "r50k_base": Encoding(_R50K, R50K, {_END: 50256}),
     "gpt2": Encoding(_R50K, R50K, {_END: 50256}),
@@ -87,7 +91,7 @@ ENCODINGS = {
 
 
 def names() -> list[str]:
-    """Those of the table, and any that an installed tiktoken or its plugins add."""
+    """The names of the encodings in the table, and of any that an installed tiktoken or its plugins add."""
     try:
         from tiktoken import list_encoding_names
     except ImportError:
@@ -96,7 +100,7 @@ def names() -> list[str]:
 
 
 def load(name: str) -> Model:
-    """An encoding of the table needs no tiktoken. Any other comes from the installed tiktoken's constructor."""
+    """The encoding with this name. One that is not in the table comes from the installed tiktoken."""
     origin = Origin(format="encoding", encoding=name)
     try:
         if known := ENCODINGS.get(name):
@@ -121,7 +125,7 @@ def load(name: str) -> Model:
 def rank_model(
     name: str, ranks: Mapping[bytes, int], pattern: Pattern, special_tokens: Mapping[str, int], origin: Origin
 ) -> Model:
-    """What tiktoken does with these ranks."""
+    """The model that tiktoken makes of these ranks, pattern and special tokens."""
     return Model(
         name,
         Bpe(ranks, whole_piece_lookup=True),
@@ -133,6 +137,7 @@ def rank_model(
 
 
 def added_tokens(special_tokens: Mapping[str, int]) -> tuple[AddedToken, ...]:
+    """A special added token for each text and id."""
     return tuple(AddedToken(content, token_id) for content, token_id in special_tokens.items())
 
 

@@ -1,4 +1,4 @@
-"""A folder or a repository as one model: its main file, with what its side files declare."""
+"""Reads a folder or a repository as one model: its main file, with what its side files declare."""
 
 import hashlib
 import re
@@ -31,31 +31,35 @@ _OTHER_MODELS = ("tokenizer.model", "tekken.json")
 
 @dataclass(frozen=True)
 class Folder:
+    """A folder on disk or a repository on the Hub, whose files are looked up by name."""
+
     # The path, or the `hf:` name.
     name: str
     # Gives the local path of the file with that name, or None if the folder has no such file.
     find: Callable[[str], Path | None]
-    # The model files that only a listing shows. A repository is not listed.
+    # The model files other than JSON that a folder on disk holds. Empty for a repository, which is not listed.
     listed: tuple[Path, ...] = ()
 
     @classmethod
     def on_disk(cls, path: Path) -> "Folder":
-        """Names match in either case, and the lower-case one wins."""
+        """The folder at `path`. File names match in any case; if two match, the lower-case one is taken."""
         files = {file.name.lower(): file for file in sorted(path.iterdir())}
         models = [f for name, f in files.items() if format_named(f) or name.endswith(".model")]
         listed = tuple(file for file in models if file.suffix.lower() != ".json" and file.is_file())
         return cls(str(path), lambda name: files.get(name.lower()), listed)
 
     def open(self, name: str) -> Source | None:
+        """The file with that name, or None if there is none."""
         path = self.find(name)
         return Source.open(path, self.name_of(path)) if path else None
 
     def name_of(self, file: Path) -> str:
+        """What to call one of the folder's files in a message."""
         return f"{self.name} ({file.name})" if self.name.startswith("hf:") else str(file)
 
 
 def read_folder(folder: Folder, given: Supplement, read: Callable[[Path, Supplement], Model]) -> Model:
-    """`read` loads one file alone."""
+    """The model that a folder's files declare together. `read` loads a single file."""
     main = _main_file(folder)
     side = read_side_files(folder.open)
     model = _read_main(main, side, given, read)
@@ -104,7 +108,7 @@ def _main_file(folder: Folder) -> Path:
 def _read_main(
     main: Path, side: SideFiles, given: Supplement, read: Callable[[Path, Supplement], Model]
 ) -> Model:
-    """A vocab.json gets its pattern and normalizer from the folder's class, unless a pattern is given."""
+    """Reads the main file. Unless a pattern is given, a vocab.json gets the pattern and normalizer of its class."""
     known = side.tokenizer_class
     if main.name.lower() != "vocab.json" or given.pattern or not (known and known.pattern):
         return read(main, given)
@@ -120,7 +124,7 @@ def _read_main(
 
 
 def _combined(model: Model, name: str, side: SideFiles) -> tuple[Model, dict[str, object]]:
-    """The model with its side files applied, and what loaders go by that it does not show."""
+    """The model with its side files applied, and the facts that a loader uses but the model does not hold."""
     origin = model.origin
     from_pair = origin.format == "vocab.json"
     if from_pair or origin.path is None:

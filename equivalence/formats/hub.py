@@ -18,7 +18,9 @@ _BY_STATUS = {
 
 
 def locate(name: str) -> Path | Folder:
-    """The file that `name` gives, downloaded; or its folder, whose files are downloaded on request."""
+    """Downloads the file that `name` gives. If `name` is a folder, its files are downloaded when they are asked
+    for.
+    """
     location, _, revision = name.removeprefix("hf:").partition("@")
     parts = location.rstrip("/").split("/")
     if any(part in ("", ".", "..") or "\\" in part for part in parts):
@@ -45,7 +47,9 @@ class _Repository:
         self._unreachable = False
 
     def find(self, path: PurePosixPath) -> Path | None:
-        """None only if the repository is known to lack the file. A file that could not be had is an error."""
+        """The local copy of a file. None if the repository has no such file, and ModelError if the download
+        fails.
+        """
         if path not in self._found:
             self._found[path] = self._download(path)
         return self._found[path]
@@ -83,7 +87,9 @@ class _Repository:
         return cached is _CACHED_NO_EXIST
 
     def _absence_record(self, path: PurePosixPath) -> Entry:
-        """Our own such record, for offline use: huggingface_hub keeps none for a mirror's plain 404."""
+        """Our own record that a file is absent, for offline use. huggingface_hub keeps none for a mirror's plain
+        404.
+        """
         return Entry("hub", ".absent", os.fsencode(f"{self._snapshot}/{path}"))
 
     def _error(self, path: PurePosixPath, error: Exception) -> ModelError:
@@ -99,7 +105,7 @@ class _Repository:
 
 
 def _status_of(error: BaseException) -> int | None:
-    """huggingface_hub reports most HTTP errors as a missing cache entry, with the real error as its cause."""
+    """The HTTP status of an error or of its cause. huggingface_hub wraps most HTTP errors in a cache miss."""
     for each in (error, error.__cause__):
         if (response := getattr(each, "response", None)) is not None:
             return int(response.status_code)

@@ -1,4 +1,6 @@
-"""What a MODEL is: a name, `hf:`, `regex:`, a file or a folder."""
+"""Finds the model that a MODEL argument names: an embedded model, an encoding, `hf:`, `regex:`, a file or a
+folder.
+"""
 
 import os
 from collections.abc import Mapping
@@ -72,7 +74,7 @@ def _load(spec: Spec, given: Supplement, dialect: str, defects: list[Damage] | N
             return _noting(_embedded(name.removeprefix("embedded:"), defects), _unused(given))
         if model := _named(name, defects):
             if model.origin.embedded and Path(name).exists():
-                # Checking the toy in place of the user's own model would pass what was never checked.
+                # Otherwise the embedded model could pass, and the user would think that their own had.
                 raise ModelError(
                     f"{name!r} is both an embedded model and a path here. Write ./{name} for yours, or "
                     f"embedded:{name} for the embedded one."
@@ -101,7 +103,7 @@ def _named(name: str, defects: list[Damage] | None) -> Model | None:
         return _embedded(name, defects)
     if name in encodings.ENCODINGS:
         return encodings.load(name)
-    # Asking tiktoken costs its import, which a path need not pay.
+    # `encodings.names` imports tiktoken, which is slow. Skip that for what is clearly a path.
     return encodings.load(name) if Path(name).stem == name and name in encodings.names() else None
 
 
@@ -124,6 +126,7 @@ def _read(path: Path, name: str, given: Supplement, defects: list[Damage] | None
 
 
 def _unused(given: Supplement) -> list[str]:
+    """A note for each option that was given and does not apply."""
     return [
         f"{option} does not apply to this model, which has its own."
         for option, value in (("--pattern", given.pattern), ("--special-token", given.special_tokens))

@@ -1,8 +1,9 @@
-"""Ranks as a merge list, and a merge list as ranks, each only where every piece keeps its ids.
+"""Converts ranks to a merge list and back, and refuses if any piece would get other ids.
 
-A token is only ever formed by the merge that forms it when its own bytes are merged. So a vocabulary reduces
-to those merges, in order, and two with the same reduction merge every piece alike. What is left to compare
-is whole-piece lookup, which matters for the entries that no merge forms, and bytes that have no entry.
+Inside any piece, a token is formed by the same merge as when its bytes are merged alone. So every vocabulary
+reduces to an ordered list of those merges, and two vocabularies with the same list merge every piece alike. Two
+things remain to be compared: whole-piece lookup, which finds the entries that no merge forms, and bytes that have
+no entry.
 """
 
 from dataclasses import replace
@@ -17,7 +18,9 @@ from equivalence.model.alphabet import from_mixed_spelling
 
 
 def as_merge_list(model: Model) -> Bpe:
-    """Whole-piece lookup stays on only if some entry needs it."""
+    """The model's vocabulary with a merge list. If it had ranks, whole-piece lookup stays on only if an entry
+    needs it.
+    """
     bpe = model.as_bpe()
     if isinstance(bpe.order, ByList):
         return bpe
@@ -40,7 +43,9 @@ def without_lookup(model: Model) -> Bpe:
 
 
 def as_ranks(model: Model) -> dict[bytes, int]:
-    """In the order of the ids. An entry that only holds a special token's id is left out."""
+    """The model's vocabulary as ranks, lowest first. An entry that only reserves a special token's id is left
+    out.
+    """
     bpe = model.as_bpe()
     if (
         isinstance(bpe.order, ByRank)
@@ -60,14 +65,14 @@ def as_ranks(model: Model) -> dict[bytes, int]:
     if by_rank != merges:
         left, right = next(one or other for one, other in zip_longest(by_rank, merges) if one != other)
         raise InexpressibleError(
-            "merging by rank joins any neighbours that make an entry, lowest id first, and that parts from "
+            "merging by rank joins any neighbours that make an entry, lowest id first, and that differs from "
             f"the merge list at {quoted(left)} + {quoted(right)}"
         )
     return ranks
 
 
 def require_plain_bytes(bpe: Bpe) -> None:
-    """Every piece must start as its bytes, and each of them be an entry."""
+    """Raises InexpressibleError unless every piece starts as single bytes without affixes, each of them an entry."""
     if not bpe.byte_level:
         raise InexpressibleError("the model merges characters, not bytes")
     if not _is_plain(bpe):
@@ -84,7 +89,9 @@ def _is_plain(bpe: Bpe) -> bool:
 
 
 def _left_out(model: Model, formed: set[bytes]) -> set[bytes]:
-    """The entries to drop, since tiktoken would find them by lookup and the model does not."""
+    """The entries that a rank file must leave out, because tiktoken would find them by lookup and the model does
+    not.
+    """
     bpe = model.as_bpe()
     special_ids = {token.id for token in model.added_tokens}
     for text, token_id in bpe.foreign_entries.items():

@@ -1,4 +1,4 @@
-"""What `--pattern` and `regex:` mean: a pattern's name, or a pattern."""
+"""Reads the value of `--pattern` or `regex:`, which is a pattern's name or a regex."""
 
 import re
 from difflib import get_close_matches
@@ -13,7 +13,10 @@ _NAMES = {name: encoding.pattern for name, encoding in ENCODINGS.items()} | NAME
 
 
 def resolve_pattern(text: str, dialect: str = Dialect.TIKTOKEN, *, plain_words: bool = False) -> Pattern:
-    """A name keeps its own dialect. A plain word is taken for a misspelt name, unless `plain_words`."""
+    """The pattern with this name, in its own dialect; or else `text` as a regex in `dialect`.
+
+    A plain word is refused as a misspelt name. With `plain_words`, it is refused only if it resembles a name.
+    """
     if dialect not in set(Dialect):
         raise ModelError(f"No dialect is named {dialect!r}.{suggestion(dialect, Dialect)}")
     if text.lower() in _NAMES:
@@ -32,4 +35,5 @@ def resolve_pattern(text: str, dialect: str = Dialect.TIKTOKEN, *, plain_words: 
 
 
 def name_of(pattern: Pattern) -> str | None:
+    """The pattern's name, if it is a well-known one."""
     return next((name for name, known in NAMED_PATTERNS.items() if known == pattern), None)

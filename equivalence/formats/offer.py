@@ -39,5 +39,5 @@ def _name(model: Model) -> str:
 
 def _form(model: Model, form: str) -> object:
     if model.split_only:
-        raise InexpressibleError("the model is a split alone, with no vocabulary")
+        raise InexpressibleError("the model is only a pattern, with no vocabulary")
     return FORMS[form].value(model)

@@ -1,4 +1,4 @@
-"""A rank file, in text or binary form, as a model. It holds neither a pattern nor special tokens."""
+"""Reads a rank file, in text or binary form, as a model. The file holds neither a pattern nor special tokens."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,16 +12,19 @@ from equivalence.model.pattern import NAMED_PATTERNS
 
 
 def read_text(source: Source, given: Supplement) -> Model:
+    """Reads a `.tiktoken` file."""
     return _model(source, tiktoken_text.parse(source), source.origin("tiktoken"), given)
 
 
 def read_binary(source: Source, given: Supplement) -> Model:
+    """Reads a `.ttkb` file."""
     origin = source.origin("ttkb")
-    sound = any(origin.sha256 == known.file.ttkb_sha256 for known in ENCODINGS.values())
-    return _model(source, ttkb.parse(source, sound=sound), origin, given)
+    trusted = any(origin.sha256 == known.file.ttkb_sha256 for known in ENCODINGS.values())
+    return _model(source, ttkb.parse(source, trusted=trusted), origin, given)
 
 
 def pattern_needed(source: Source) -> ModelError:
+    """The error for a file that needs `--pattern` and was given none."""
     return source.error(
         "this format holds no split pattern, and the file is not a known encoding's. Give the pattern it "
         f"was trained with: --pattern REGEX, or --pattern NAME for one of {', '.join(NAMED_PATTERNS)}"

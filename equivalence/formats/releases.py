@@ -10,6 +10,8 @@ from equivalence.model import Model
 
 @dataclass(frozen=True)
 class ReleaseRefusal:
+    """Why one release of tokenizers does not load a file."""
+
     release: str
     reason: str
 
@@ -18,7 +20,11 @@ class ReleaseRefusal:
 
 
 def refusals(model: Model) -> list[ReleaseRefusal]:
-    """Empty unless the model was read from a tokenizer.json: much turns on spelling that a model drops."""
+    """Why each release of tokenizers would refuse the file that the model was read from.
+
+    Empty unless that is a tokenizer.json: most refusals depend on how the file is written, which a model does not
+    keep.
+    """
     if model.origin.format != "tokenizer.json" or model.origin.path is None:
         return []
     combined = model.origin.combined

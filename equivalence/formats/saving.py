@@ -1,4 +1,4 @@
-"""A model, written in the format that a path names."""
+"""Writes a model in the format that the file's name stands for."""
 
 import os
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from equivalence.model import Model
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> list[str]:
-    """Returns the options to pass on loading, for what the format has no place for.
+    """Writes the model. Returns the options that the file needs when it is loaded, such as `--pattern`.
 
     Raises InexpressibleError, and writes nothing, unless the file with those options is the same tokenizer.
     """
@@ -27,7 +27,7 @@ def serialize(model: Model, path: Path) -> tuple[Mapping[Path, bytes], list[str]
     write = writer_for(path)
     try:
         if model.split_only:
-            raise InexpressibleError("it is a split alone, with no vocabulary")
+            raise InexpressibleError("it is only a pattern, with no vocabulary")
         files, supplement = write(model, path)
     except InexpressibleError as error:
         cause = str(error).removesuffix(".")

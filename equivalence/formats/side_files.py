@@ -22,6 +22,8 @@ SWITCHES = ("add_prefix_space", "add_bos_token", "add_eos_token")
 
 @dataclass(frozen=True)
 class DeclaredToken:
+    """A token as a side file declares it."""
+
     content: str
     # Only the flags that the file states.
     flags: Mapping[str, bool]
@@ -29,12 +31,15 @@ class DeclaredToken:
 
 @dataclass(frozen=True)
 class SideFiles:
+    """What the side files of one folder declare."""
+
     # The fields of tokenizer_config.json, and of config.json.
     settings: Mapping[str, Any]
     model_config: Mapping[str, Any]
     # None if the folder names no class, or one whose rules are not known here.
     tokenizer_class: TokenizerClass | None
-    # Special tokens by their setting, the class's own included; then those that have no setting.
+    # The special tokens that a setting names, such as `bos_token`, with the class's defaults; then those that are
+    # only listed.
     named: Mapping[str, DeclaredToken]
     unnamed: tuple[DeclaredToken, ...]
     # Added tokens, by the id that they declare.
@@ -44,10 +49,12 @@ class SideFiles:
 
     @property
     def has_decoder(self) -> bool:
+        """Whether tokenizer_config.json has an `added_tokens_decoder`."""
         return self.settings.get("added_tokens_decoder") is not None
 
     @property
     def names_a_class(self) -> bool:
+        """Whether any file says which tokenizer class loads the folder, known here or not."""
         return bool(
             self.settings.get("tokenizer_class")
             or self.model_config.get("tokenizer_class")
@@ -56,7 +63,7 @@ class SideFiles:
 
 
 def read_side_files(find: Callable[[str], Source | None]) -> SideFiles:
-    """`find` gives the folder's file of that name, or None if it has none."""
+    """Reads a folder's side files. `find` gives the file of that name, or None if the folder has none."""
 
     def document(name: str) -> Node:
         source = find(name)
@@ -97,7 +104,9 @@ def _class_of(config: Node, model_config: Node) -> TokenizerClass | None:
 def _special_tokens(
     files: list[Node], tokenizer_class: TokenizerClass | None
 ) -> tuple[dict[str, DeclaredToken], tuple[DeclaredToken, ...]]:
-    """The named tokens and the listed ones. A later file's name wins, and a null removes the token."""
+    """The special tokens that settings name, and those in lists. A later file overrides, and a null removes a
+    token.
+    """
     defaults = tokenizer_class.tokens if tokenizer_class else {}
     named: dict[str, DeclaredToken | None] = {
         key: DeclaredToken(defaults[key], {}) if key in defaults else None for key in NAMED_TOKENS
@@ -124,7 +133,7 @@ def _numbered_tokens(decoder: Node) -> Iterator[tuple[int, DeclaredToken]]:
 
 
 def _token(source: Source, place: str, value: object) -> DeclaredToken:
-    """A token is written as its text, or as an object with `content` and flags."""
+    """Reads one token, which is written as its text or as an object with `content` and flags."""
     if isinstance(value, str):
         return DeclaredToken(value, {})
     node = Node.of(source, place, value)

@@ -37,7 +37,7 @@ _NOT_MODELS = {
 
 @dataclass(frozen=True)
 class Damage:
-    """Damage that `load` refuses and `inspect` reads past."""
+    """A fault in a file. `load` refuses the file because of it; `inspect` lists it and reads on."""
 
     kind: str
     message: str
@@ -46,7 +46,7 @@ class Damage:
 
 @dataclass(frozen=True)
 class Supplement:
-    """What the user gives beside a file that has no place for it."""
+    """The pattern and special tokens that the user gives for a file that holds only a vocabulary."""
 
     pattern: Pattern | None = None
     special_tokens: Mapping[str, int] = field(default_factory=dict)
@@ -121,25 +121,31 @@ class Source:
         return Origin(self.path, format_name, hashlib.sha256(hashed).hexdigest(), notes=notes)
 
     def error(self, cause: str, place: str = "") -> ModelError:
+        """An error that names this file, and the place in it if one is given."""
         end = "" if cause.endswith((".", "?")) else "."
         return ModelError(f"{self.name}{place and ', '}{place}: {cause}{end}")
 
     def defect(self, kind: str, place: str, cause: str, entry: bytes | None = None) -> None:
+        """Records damage that a reader can skip. Raises ModelError unless defects are being collected."""
         if self.defects is None:
             raise self.error(f"{cause}. `equivalence lint` lists every such defect", place)
         self.defects.append(Damage(kind, f"{place}: {cause}", entry))
 
     def check_count(self, count: int, what: str, place: str = "") -> None:
+        """Raises ModelError if there are more than MAX_ENTRIES of something."""
         if count > MAX_ENTRIES:
             raise self.error(f"{count:,} {what} are over the limit of {MAX_ENTRIES:,}", place)
 
     def lines(self) -> list[bytes]:
+        """The lines of the file, with any kind of line end removed."""
         body = self.body
         self.check_count(max(body.count(b"\n"), body.count(b"\r")), "lines")
         return body.splitlines()
 
     def json(self, *, python_numbers: bool = False) -> Any:
-        """With `python_numbers`, the NaN and Infinity that Python's json module writes are read as null."""
+        """The file as JSON. With `python_numbers`, the NaN and Infinity that Python's json writes are read as
+        null.
+        """
         body = self.body
         if python_numbers:
             body = _STRING_OR_NON_FINITE.sub(lambda match: match[1] or b"null", body)

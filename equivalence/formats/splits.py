@@ -1,4 +1,4 @@
-"""A model's split as the one pattern that a rank file is used with, whose matches are the pieces."""
+"""Expresses a model's split as one pattern whose matches are the pieces, as a rank file needs."""
 
 import re
 
@@ -13,14 +13,17 @@ _EVERYTHING = Pattern(r"[\s\S]+")
 
 
 def single_pattern(model: Model) -> Pattern:
-    """In tiktoken's dialect, and verbatim wherever that means the same."""
+    """The model's split as one pattern in tiktoken's dialect. Raises InexpressibleError if there is none.
+
+    The pattern's text is kept as it is if it means the same there.
+    """
     version = model.unicode.regex
     match without_split_bytes(model.pre_tokenizers):
         case (ByteLevel(add_prefix_space=False, use_regex=use_regex),):
             return GPT2 if use_regex else _EVERYTHING
         case (Split(pattern, Behavior.REMOVED, invert=True), ByteLevel(False, False)):
             if isinstance(model.as_bpe().order, ByList) and can_be_empty(parse(pattern, version)):
-                raise InexpressibleError("the pattern can match nothing at all, on which tiktoken panics")
+                raise InexpressibleError("the pattern can match the empty string, on which tiktoken panics")
         case (Split(pattern, Behavior.ISOLATED), ByteLevel(False, False)):
             if not automaton(pattern, version).total:
                 raise InexpressibleError(
@@ -35,7 +38,7 @@ def single_pattern(model: Model) -> Pattern:
 
 
 def can_be_piece(model: Model, token: bytes) -> bool:
-    """False only where it is certain that the split never gives these bytes as a piece."""
+    """Whether the split may give these bytes as a whole piece. If that cannot be decided, True."""
     if not token:
         return False
     try:
@@ -65,7 +68,7 @@ def without_split_bytes(steps: tuple[PreTokenizer, ...]) -> tuple[PreTokenizer, 
 
 
 def split_bytes_of(model: Model) -> bytes:
-    """The way back from `without_split_bytes`."""
+    """The bytes before which the model starts a piece. This is the inverse of `without_split_bytes`."""
     match model.pre_tokenizers:
         case (SplitBytes(split_bytes),) | (ByteLevel(False, False), SplitBytes(split_bytes)):
             return split_bytes

@@ -1,4 +1,4 @@
-"""A vocabulary and its merges as JSON and merges.txt spell them: as text, in stand-ins if byte-level."""
+"""Reads and writes a vocabulary and its merges as text, as JSON and merges.txt hold them. Bytes are in stand-ins."""
 
 from collections.abc import Callable, Iterable
 from typing import Annotated
@@ -13,6 +13,7 @@ TokenId = Annotated[int, msgspec.Meta(ge=0, le=MAX_ID)]
 
 
 def checked_vocabulary(source: Source, value: object, place: str = "") -> dict[str, int]:
+    """Returns `value` if it maps tokens to ids within the limits. Raises ModelError otherwise."""
     if not isinstance(value, dict) or not value:
         raise source.error(f"expected an object of tokens and ids, and found {quoted(value)}", place)
     source.check_count(len(value), "entries", place)
@@ -34,7 +35,7 @@ def read_bpe(
     byte_level: bool,
     prefix: str = "",
 ) -> Bpe:
-    """Each merge comes with a number, which `place_of` turns into its place in `source`."""
+    """The `Bpe` with these entries and merges. `place_of` turns the number of a merge into its place in `source`."""
     tokens = dict(zip(vocabulary, map(from_stand_ins if byte_level else str.encode, vocabulary), strict=True))
     prefix_bytes = len(prefix.encode())
     pairs = []
@@ -64,11 +65,12 @@ def read_bpe(
 
 
 def speller(bpe: Bpe) -> Callable[[bytes], str]:
+    """The function that writes this vocabulary's tokens as text."""
     return to_stand_ins if bpe.byte_level else bytes.decode
 
 
 def spell_bpe(bpe: Bpe) -> tuple[dict[str, int], list[tuple[str, str]]]:
-    """The vocabulary in the order of its ids, and the merges."""
+    """The vocabulary, in the order of its ids, and the merges, with every token written as text."""
     texts = dict(zip(bpe.vocabulary, map(speller(bpe), bpe.vocabulary), strict=True))
     entries = [*zip(texts.values(), bpe.vocabulary.values(), strict=True), *bpe.foreign_entries.items()]
     entries.sort(key=lambda entry: entry[1])

@@ -1,4 +1,6 @@
-"""Most formats hold a vocabulary alone. The rest of a model must fit in `--pattern` and `--special-token`."""
+"""Expresses what a model has besides its vocabulary as `--pattern` and `--special-token`, for formats that need
+them.
+"""
 
 from itertools import pairwise
 
@@ -11,12 +13,17 @@ from equivalence.shell import command_line
 
 
 def supplement_of(model: Model) -> Supplement:
+    """The model's pattern and special tokens. Raises InexpressibleError if those cannot express it."""
     special_tokens = special_tokens_of(model)
     return Supplement(single_pattern(model), special_tokens)
 
 
 def special_tokens_of(model: Model) -> dict[str, int]:
-    """Raises if the model has anything besides a byte vocabulary, a split and plain special tokens."""
+    """The id of each special token.
+
+    Raises InexpressibleError if the model has more than a byte-level vocabulary, a split and special tokens
+    without flags.
+    """
     if not model.as_bpe().byte_level:
         raise InexpressibleError("the model merges characters, not bytes")
     if model.normalizers:
@@ -40,7 +47,7 @@ def special_tokens_of(model: Model) -> dict[str, int]:
 
 
 def options_for(supplement: Supplement) -> list[str]:
-    """Each as it is typed in a POSIX shell."""
+    """The command-line options that give this supplement, each quoted for a POSIX shell."""
     pattern = supplement.pattern
     options = [] if pattern is None else [_option("--pattern", name_of(pattern) or pattern.source)]
     return options + [
@@ -53,15 +60,20 @@ def _option(name: str, value: str) -> str:
 
 
 def _refuse_overlaps(model: Model) -> None:
-    """tokenizers takes the longest token, and raw ones before normalized ones. tiktoken has neither rule."""
+    """Raises InexpressibleError if special tokens can overlap in a text.
+
+    tokenizers then takes the longest, and those that are not `normalized` first. tiktoken has neither rule.
+    """
     for shorter, longer in pairwise(sorted(token.content for token in model.added_tokens)):
         if longer.startswith(shorter):
             raise InexpressibleError(
-                f"the special token {quoted(shorter)} starts {quoted(longer)}, and tiktoken may take either"
+                f"the special token {quoted(longer)} starts with the special token {quoted(shorter)}, and "
+                "tiktoken may take either"
             )
     first_of_raw = {token.content[0] for token in model.added_tokens if not token.normalized}
     for token in model.added_tokens:
         if token.normalized and not first_of_raw.isdisjoint(token.content[1:]):
             raise InexpressibleError(
-                f"another special token can start inside {quoted(token.content)}, and wins"
+                f"another special token can start inside {quoted(token.content)}, and tokenizers would match "
+                "that one first"
             )

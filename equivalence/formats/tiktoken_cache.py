@@ -13,7 +13,7 @@ _TIMEOUT_SECONDS = 60
 
 
 def fetch(url: str, sha256: str) -> bytes:
-    """The content at `url`. Raises OSError if it cannot be had, and ValueError if it has another hash."""
+    """The content at `url`. Raises OSError if the download fails, and ValueError if it has another hash."""
     path = _cached_path(url)
     with suppress(OSError):
         if path and hashlib.sha256(content := path.read_bytes()).hexdigest() == sha256:

@@ -12,10 +12,12 @@ _decode = partial(binascii.a2b_base64, strict_mode=True)
 
 
 def parse(source: Source) -> dict[bytes, int]:
+    """The rank of each token in the file."""
     return _parse_in_bulk(source.body) or _parse_by_line(source)
 
 
 def serialize(ranks: Mapping[bytes, int]) -> bytes:
+    """The ranks as a `.tiktoken` file, in the order given."""
     return b"".join(
         b"%s %d\n" % (binascii.b2a_base64(token, newline=False) or _EMPTY_TOKEN, rank)
         for token, rank in ranks.items()
@@ -29,7 +31,7 @@ def is_plain(content: bytes) -> bool:
 
 
 def _parse_in_bulk(content: bytes) -> dict[bytes, int] | None:
-    """None if anything is unusual; `_parse_by_line` is three times slower, and can say what and where."""
+    """Parses a well-formed file, three times as fast as `_parse_by_line`. None if anything is unusual."""
     count = content.count(b" ")
     if count > MAX_ENTRIES or not is_plain(content):
         return None
@@ -40,11 +42,12 @@ def _parse_in_bulk(content: bytes) -> dict[bytes, int] | None:
         ranks = dict(zip(map(_decode, fields[::2]), map(int, fields[1::2]), strict=True))
     except ValueError:
         return None
-    sound = len(set(ranks.values())) == count and max(ranks.values()) <= MAX_ID
-    return ranks if sound and max(map(len, ranks)) <= MAX_TOKEN_BYTES else None
+    valid = len(set(ranks.values())) == count and max(ranks.values()) <= MAX_ID
+    return ranks if valid and max(map(len, ranks)) <= MAX_TOKEN_BYTES else None
 
 
 def _parse_by_line(source: Source) -> dict[bytes, int]:
+    """Parses any file, and names the line of each error."""
     ranks: dict[bytes, int] = {}
     line_of_rank: dict[int, int] = {}
     for number, line in enumerate(source.lines(), 1):

@@ -1,4 +1,4 @@
-"""What a tokenizer class of transformers supplies where a folder's files are silent (4.57.6 and 5.27.1)."""
+"""The defaults of transformers' tokenizer classes, for what a folder's files do not set (4.57.6 and 5.27.1)."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 
 @dataclass(frozen=True)
 class TokenizerClass:
+    """The defaults and special rules of one class."""
+
     # The special tokens that it has unless a side file names others, by their setting.
     tokens: Mapping[str, str] = field(default_factory=dict)
     # The defaults of its other settings, where they are not false.

@@ -23,9 +23,9 @@ _INT32 = struct.Struct("<i")
 _FNV_OFFSET, _FNV_PRIME = 0x811C9DC5, 0x01000193
 
 
-def parse(source: Source, *, sound: bool = False) -> Mapping[bytes, int]:
-    """`sound` says that the file is known by its hash, and needs no check."""
-    table = Table(source, sound=sound)
+def parse(source: Source, *, trusted: bool = False) -> Mapping[bytes, int]:
+    """The rank of each token in the file. `trusted` skips the check, for a file that is known by its hash."""
+    table = Table(source, trusted=trusted)
     if source.defects is None:
         return table
     damaged = table.check()
@@ -33,6 +33,7 @@ def parse(source: Source, *, sound: bool = False) -> Mapping[bytes, int]:
 
 
 def serialize(ranks: Mapping[bytes, int]) -> bytes:
+    """The ranks as a `.ttkb` file. Raises InexpressibleError if they are beyond the format's limits."""
     count = len(ranks)
     size = max(16, 1 << max(count * 3 // 2 - 1, 0).bit_length())
     buckets, offsets, blob_size = [-1] * size, [], 0
@@ -66,11 +67,12 @@ class Table(Mapping[bytes, int]):
     """The ranks, read in place.
 
     A damaged table would hide entries, which changes ids and raises nothing, so the whole file is checked
-    before the first answer. A dict is quicker to ask than the table, and takes over once it would have paid.
+    before the first answer. A dict is quicker than the table but slow to build, so one is built only after
+    many lookups.
     """
 
-    def __init__(self, source: Source, *, sound: bool = False) -> None:
-        self._source, self._sound, self._lookups = source, sound, 0
+    def __init__(self, source: Source, *, trusted: bool = False) -> None:
+        self._source, self._checked, self._lookups = source, trusted, 0
         self._count, self._size = _read_header(source)
         self._ranks_at = _HEADER.size + 4 * self._size
         self._offsets_at = self._ranks_at + 4 * self._count
@@ -93,7 +95,7 @@ class Table(Mapping[bytes, int]):
         if self._lookups > self._count // 16:
             return self._dict.get(key, default)
         self._lookups += 1
-        self._require_sound()
+        self._require_checked()
         for bucket in _probes(key, self._size - 1):
             index = self._int32(_HEADER.size, bucket)
             if index < 0:
@@ -112,7 +114,7 @@ class Table(Mapping[bytes, int]):
         return self._dict.values()
 
     def entries(self) -> Iterator[tuple[bytes, int]]:
-        """In file order, and unchecked."""
+        """Each token with its rank, in the order of the file. The file is not checked first."""
         content = self._source.content
         ranks = struct.unpack_from(f"<{self._count}i", content, self._ranks_at)
         offsets = struct.unpack_from(f"<{self._count}I", content, self._offsets_at)
@@ -162,14 +164,14 @@ class Table(Mapping[bytes, int]):
 
     @cached_property
     def _dict(self) -> dict[bytes, int]:
-        self._require_sound()
+        self._require_checked()
         self._lookups = self._count
         return dict(self.entries())
 
-    def _require_sound(self) -> None:
-        if not self._sound:
+    def _require_checked(self) -> None:
+        if not self._checked:
             self.check()
-            self._sound = True
+            self._checked = True
 
     def _int32(self, array_at: int, index: int) -> int:
         return int(_INT32.unpack_from(self._source.content, array_at + 4 * index)[0])
@@ -228,7 +230,7 @@ def _repeats(values: "NDArray[np.integer]") -> "NDArray[np.intp]":
 
 
 def _unfound(buckets: "NDArray[np.int32]", hashes: "NDArray[np.uint32]") -> list[int]:
-    """The entries whose probes meet an empty bucket, or run out, before they meet the entry."""
+    """The entries that a lookup would miss: it meets an empty bucket, or the limit on probes, before the entry."""
     import numpy as np
 
     waiting, at = np.arange(len(hashes)), hashes.astype(np.int64)

@@ -20,7 +20,7 @@ _END_OF_TEXT = "<|endoftext|>"
 
 
 def read(source: Source, given: Supplement) -> Model:
-    """`source` is either file."""
+    """Reads the pair of files. `source` is either of them."""
     vocab, merges = _both(source)
     entries = checked_vocabulary(vocab, vocab.json())
     bpe = read_bpe(merges, entries, merges_in(merges), "line {}".format, byte_level=True)
@@ -28,7 +28,7 @@ def read(source: Source, given: Supplement) -> Model:
     if 10 * (suffixed + len(bpe.foreign_entries)) > len(entries):
         raise vocab.error(
             "its entries have a suffix such as '</w>' or are outside the byte alphabet, and the pair does "
-            "not say how text becomes them. Give the model's tokenizer.json"
+            "not say how to turn text into such entries. Give the model's tokenizer.json"
         )
     ranks = {token: token_id for token, token_id in bpe.vocabulary.items() if token != _END_OF_TEXT.encode()}
     gpt2 = encodings_with(ranks).get("gpt2") if len(ranks) + 1 == len(entries) else None
@@ -49,6 +49,7 @@ def read(source: Source, given: Supplement) -> Model:
 
 
 def serialize(model: Model) -> tuple[bytes, bytes]:
+    """The content of vocab.json and of merges.txt. Raises InexpressibleError if they would be another tokenizer."""
     bpe = without_lookup(model)
     if bpe.continuing_prefix or bpe.end_of_word_suffix:
         raise InexpressibleError("the model marks its tokens with a prefix or a suffix")
@@ -62,7 +63,7 @@ def serialize(model: Model) -> tuple[bytes, bytes]:
 
 
 def paths_of(path: Path) -> tuple[Path, Path] | None:
-    """The vocabulary and the merges, given either: `gpt2_vocab.json` goes with `gpt2_merges.txt`."""
+    """The paths of the vocabulary and the merges, given either: `gpt2_vocab.json` goes with `gpt2_merges.txt`."""
     for ends in PAIRS:
         for end in ends:
             if path.name.lower().endswith(end):

@@ -13,12 +13,12 @@ _BYTES = {ord(stand_in): byte for byte, stand_in in enumerate(STAND_INS)}
 
 
 def to_stand_ins(content: bytes) -> str:
-    """`b" a"` is `"Ġa"`."""
+    """Spells bytes in the byte alphabet: `b" a"` gives `"Ġa"`."""
     return codecs.charmap_decode(content, "strict", STAND_INS)[0]
 
 
 def from_stand_ins(text: str) -> bytes | None:
-    """`"Ġa"` is `b" a"`. None if a character stands for no byte."""
+    """The bytes that a text in the byte alphabet spells: `"Ġa"` gives `b" a"`. None if it has another character."""
     try:
         return codecs.charmap_encode(text, "strict", _BYTES)[0]
     except UnicodeEncodeError:
@@ -26,5 +26,5 @@ def from_stand_ins(text: str) -> bytes | None:
 
 
 def from_mixed_spelling(text: str) -> bytes:
-    """How tokenizers 1.0 reads any entry: a stand-in is its byte, and another character is its UTF-8."""
+    """The bytes of an entry as tokenizers 1.0 reads it: a stand-in gives its byte, another character its UTF-8."""
     return b"".join(from_stand_ins(character) or character.encode() for character in text)

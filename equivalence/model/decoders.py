@@ -8,46 +8,54 @@ from equivalence.model.pre_tokenizers import PrependScheme
 
 @dataclass(frozen=True)
 class ByteLevel:
-    pass
+    """Reads the stand-ins of all tokens as bytes, and those as UTF-8."""
 
 
 @dataclass(frozen=True)
 class ByteFallback:
-    pass
+    """Reads each run of `<0xHH>` tokens as UTF-8."""
 
 
 @dataclass(frozen=True)
 class Metaspace:
+    """Turns the marker back into a space. Unless `prepend` is never, the first token's markers are deleted."""
+
     marker: str = "\u2581"
     prepend: PrependScheme = PrependScheme.ALWAYS
 
 
 @dataclass(frozen=True)
 class Suffix:
-    """tokenizers' `BPEDecoder`."""
+    """Turns the end-of-word suffix into a space. tokenizers calls it `BPEDecoder`."""
 
     suffix: str = "</w>"
 
 
 @dataclass(frozen=True)
 class WordPiece:
+    """Joins a token that starts with `prefix` to the one before, and puts a space before any other."""
+
     prefix: str = "##"
     cleanup: bool = True
 
 
 @dataclass(frozen=True)
 class Replace:
+    """Replaces each match within each token."""
+
     pattern: Pattern
     content: str
 
 
 @dataclass(frozen=True)
 class Fuse:
-    pass
+    """Joins all tokens into one."""
 
 
 @dataclass(frozen=True)
 class Strip:
+    """Removes up to `start` copies of a character from the start of each token, and `stop` from its end."""
+
     content: str
     start: int
     stop: int
@@ -55,6 +63,8 @@ class Strip:
 
 @dataclass(frozen=True)
 class Ctc:
+    """Drops repeated tokens and padding. With `cleanup`, the word delimiter becomes a space."""
+
     pad_token: str = "<pad>"
     word_delimiter: str = "|"
     cleanup: bool = True

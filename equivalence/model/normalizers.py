@@ -7,6 +7,8 @@ from equivalence.model.pattern import Pattern
 
 
 class NormalForm(StrEnum):
+    """One of Unicode's four normal forms."""
+
     NFC = "NFC"
     NFD = "NFD"
     NFKC = "NFKC"
@@ -15,32 +17,40 @@ class NormalForm(StrEnum):
 
 @dataclass(frozen=True)
 class Normalize:
+    """Puts the text in a Unicode normal form."""
+
     form: NormalForm
 
 
 @dataclass(frozen=True)
 class Lowercase:
-    pass
+    """Lowercases each character on its own."""
 
 
 @dataclass(frozen=True)
 class Strip:
+    """Removes whitespace from the ends."""
+
     left: bool = True
     right: bool = True
 
 
 @dataclass(frozen=True)
 class StripAccents:
-    pass
+    """Removes combining marks, without decomposing anything first."""
 
 
 @dataclass(frozen=True)
 class Prepend:
+    """Puts `text` before any text that is not empty."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Replace:
+    """Replaces each match with `content`, taken literally."""
+
     pattern: Pattern
     content: str
 
@@ -52,11 +62,13 @@ class ByteAlphabet:
 
 @dataclass(frozen=True)
 class Nmt:
-    pass
+    """Removes control characters, and turns some separators and invisible characters into spaces."""
 
 
 @dataclass(frozen=True)
 class Bert:
+    """BERT's normalizer: removes controls, puts spaces around Chinese characters, strips accents, lowercases."""
+
     clean_text: bool = True
     pad_chinese: bool = True
     strip_accents: bool = True

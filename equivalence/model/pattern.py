@@ -1,11 +1,11 @@
-"""A pattern, with the dialect that gives it a meaning, and the patterns that have names."""
+"""A regex together with its dialect, and the well-known patterns by name."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
 
 class Dialect(StrEnum):
-    """Whose reading of a pattern holds: `{1,3}+` is possessive in one and a repeated group in the next."""
+    """The regex engine whose rules apply. They differ: `{1,3}+` is possessive in one, and a repeat in another."""
 
     TIKTOKEN = "tiktoken"  # fancy-regex
     TOKENIZERS = "tokenizers"  # tokenizers 1.0: Oniguruma's syntax, partly translated for fancy-regex
@@ -19,7 +19,10 @@ class Dialect(StrEnum):
 
 @dataclass(frozen=True)
 class Pattern:
-    """`source` is kept verbatim: engines pick hand-written lexers by comparing it with known strings."""
+    """A regex and its dialect.
+
+    `source` is kept verbatim, because engines pick hand-written lexers by comparing it with known strings.
+    """
 
     source: str
     dialect: Dialect = Dialect.TIKTOKEN

@@ -17,6 +17,8 @@ class Behavior(StrEnum):
 
 
 class PrependScheme(StrEnum):
+    """Which segments Metaspace puts a marker before: all, only the one that starts the text, or none."""
+
     ALWAYS = "always"
     FIRST = "first"
     NEVER = "never"
@@ -24,7 +26,7 @@ class PrependScheme(StrEnum):
 
 @dataclass(frozen=True)
 class Split:
-    """Matches are the delimiters; with `invert`, the gaps between them are."""
+    """Cuts at a pattern. Its matches are the delimiters; with `invert`, the gaps between them are."""
 
     pattern: Pattern
     behavior: Behavior = Behavior.ISOLATED
@@ -33,7 +35,7 @@ class Split:
 
 @dataclass(frozen=True)
 class ByteLevel:
-    """An optional space, optionally GPT-2's pattern, and from here on the pieces are bytes."""
+    """Optionally adds a leading space, optionally cuts by GPT-2's pattern, and turns the pieces into bytes."""
 
     add_prefix_space: bool = False
     use_regex: bool = False
@@ -41,6 +43,8 @@ class ByteLevel:
 
 @dataclass(frozen=True)
 class Metaspace:
+    """Replaces spaces with `marker`. With `split`, a piece starts at each marker."""
+
     marker: str = "\u2581"
     prepend: PrependScheme = PrependScheme.ALWAYS
     split: bool = True
@@ -48,42 +52,50 @@ class Metaspace:
 
 @dataclass(frozen=True)
 class Digits:
+    """Makes a piece of each run of digits, or with `individual` of each digit."""
+
     individual: bool = False
 
 
 @dataclass(frozen=True)
 class Punctuation:
+    """Cuts at each punctuation character."""
+
     behavior: Behavior = Behavior.ISOLATED
 
 
 @dataclass(frozen=True)
 class Whitespace:
-    pass
+    """Keeps runs of word characters and runs of other characters, and drops whitespace."""
 
 
 @dataclass(frozen=True)
 class WhitespaceSplit:
-    pass
+    """Cuts at whitespace, and drops it."""
 
 
 @dataclass(frozen=True)
 class Bert:
-    pass
+    """Cuts at whitespace and drops it, then makes a piece of each punctuation character."""
 
 
 @dataclass(frozen=True)
 class CharDelimiter:
+    """Cuts at one character, and drops it."""
+
     delimiter: str
 
 
 @dataclass(frozen=True)
 class FixedLength:
+    """Cuts after every `length` characters."""
+
     length: int
 
 
 @dataclass(frozen=True)
 class UnicodeScripts:
-    pass
+    """Cuts where the script changes."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What the same tokenizer.json means to tokenizers 0.23. A model as it is loaded has the meaning of 1.0."""
+"""Gives a model the rules of tokenizers 0.23. A tokenizer.json is normally loaded with those of 1.0."""
 
 from dataclasses import replace
 from typing import TypeVar
@@ -21,6 +21,7 @@ def as_tokenizers_0_23(model: Model) -> Model:
 
 
 def read_by_oniguruma(model: Model) -> Model:
+    """The model with its tokenizer.json patterns in the dialect of Oniguruma, which 0.23 uses."""
     return replace(
         model,
         normalizers=tuple(map(_oniguruma, model.normalizers)),
@@ -30,7 +31,9 @@ def read_by_oniguruma(model: Model) -> Model:
 
 
 def merging_stand_ins(model: Model) -> Model:
-    """The `Bpe`, and so the tables cached for it, is replaced only where the rule can matter."""
+    """The model with `Bpe.merges_stand_ins` on. If that can change nothing, the same model, with its cached
+    tables.
+    """
     bpe = model.as_bpe()
     if bpe.byte_level and not bpe.merges_stand_ins and (bpe.byte_fallback or bpe.foreign_entries):
         return replace(model, algorithm=replace(bpe, merges_stand_ins=True))

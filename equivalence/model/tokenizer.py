@@ -1,4 +1,4 @@
-"""A whole tokenizer: its stages, in the order in which they run."""
+"""A whole tokenizer: its algorithm, and the stages around it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,7 +15,9 @@ from equivalence.model.pre_tokenizers import PreTokenizer
 
 @dataclass(frozen=True)
 class AddedToken:
-    """Text that is cut out before splitting. A special one is recognised only on request."""
+    """A text with an id of its own, which is cut out before splitting. A special one is recognised only on
+    request.
+    """
 
     content: str
     id: int
@@ -28,7 +30,9 @@ class AddedToken:
 
 @dataclass(frozen=True)
 class UnicodeVersions:
-    """The major version of each table. The defaults are those of tiktoken 0.14 and tokenizers 1.0."""
+    """The major Unicode version of each character table. The defaults are those of tiktoken 0.14 and tokenizers
+    1.0.
+    """
 
     regex: int = 16
     words: int = 16
@@ -38,15 +42,16 @@ class UnicodeVersions:
     normal_forms: int = 17
     lowercase: int = 18
     accents: int = 9
-    # `Punctuation` with a behaviour that joins pieces has a table of its own.
+    # For `Punctuation` with a behaviour that joins pieces, which uses another table.
     joining_punctuation: int = 8
-    # What stops a `single_word` token: letters, and marks, digits and connectors.
+    # The word characters, beside which a `single_word` token does not match: letters, and then marks, digits and
+    # connectors.
     single_word_letters: int = 18
     single_word_marks: int = 8
 
 
 class Quirk(StrEnum):
-    """A rule that tokenizers 0.23 has and 1.0 has not. A file that only 0.23 loads means all of them."""
+    """A rule that tokenizers 0.23 has and 1.0 has not. A file that only 0.23 loads gets all of them."""
 
     # The search for added tokens resumes where the last match ended: after a rejected `single_word` match
     # rather than inside it, and inside the whitespace that `rstrip` took rather than after it.
@@ -72,7 +77,7 @@ class Origin:
     path: Path | None = None
     format: str | None = None
     sha256: str | None = None
-    # Set only when the model is that very tiktoken encoding.
+    # The name of a tiktoken encoding, if the model is exactly that encoding.
     encoding: str | None = None
     embedded: bool = False
     # What a reader of a report should know, such as truncation that was switched off.
@@ -88,7 +93,10 @@ class Origin:
 
 @dataclass(frozen=True)
 class Model:
-    """A tokenizer's definition. Whoever derives a variant of one must drop its `origin`."""
+    """A tokenizer's definition.
+
+    Code that makes a changed copy must reset `origin`, or subjects would be given the unchanged file.
+    """
 
     name: str
     algorithm: Algorithm
@@ -97,7 +105,7 @@ class Model:
     added_tokens: tuple[AddedToken, ...] = ()
     prefix_ids: tuple[int, ...] = ()
     suffix_ids: tuple[int, ...] = ()
-    # None is no decoder at all, which joins tokens with spaces.
+    # None means that there is no decoder. Tokens are then joined with spaces.
     decoders: tuple[Decoder, ...] | None = None
     unicode: UnicodeVersions = field(default_factory=UnicodeVersions)
     quirks: frozenset[Quirk] = frozenset()

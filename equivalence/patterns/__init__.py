@@ -1,4 +1,4 @@
-"""Regex dialects, read into one syntax tree that can be matched, translated or made an automaton."""
+"""Parses regexes of several dialects into one syntax tree, which can be matched, translated or made an automaton."""
 
 from equivalence.patterns.automata import Automaton, automaton
 from equivalence.patterns.groups import charsets, partition

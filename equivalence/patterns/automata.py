@@ -10,9 +10,9 @@ from functools import lru_cache
 from equivalence.errors import InexpressibleError
 from equivalence.model.pattern import Pattern
 from equivalence.patterns.bimachine import ENDED, FAILED, MAX_STATES, MAX_WORK, Bimachine
+from equivalence.patterns.cursor import quoted
 from equivalence.patterns.groups import charsets, partition
 from equivalence.patterns.parser import parse
-from equivalence.patterns.source import quoted
 from equivalence.patterns.states import DEAD, Numbering, minimise
 from equivalence.patterns.syntax import Look, Node, walk
 from equivalence.unicode.charset import CharSet
@@ -20,8 +20,9 @@ from equivalence.unicode.charset import CharSet
 
 @dataclass(frozen=True)
 class Automaton:
-    """Symbols are indexes into `groups`, and symbol `len(groups)` is the end of the text. State 0 starts a
-    match.
+    """A deterministic automaton that finds the end of a match.
+
+    Symbols are indexes into `groups`, and symbol `len(groups)` is the end of the text. State 0 starts a match.
 
     `next[state][symbol]` is a state, or -1 once no longer match is possible. `accepts[state][symbol]` says
     that a match may end before that symbol; the last accept wins. `total` says that there is a non-empty
@@ -36,7 +37,9 @@ class Automaton:
 
 @lru_cache(maxsize=256)
 def automaton(pattern: Pattern, version: int = 16) -> Automaton:
-    """Raises InexpressibleError for a pattern that looks behind, sees far past a match's end, or is too
+    """The automaton of a pattern.
+
+    Raises InexpressibleError if the pattern looks behind, looks more than one character past a match, or is too
     large.
     """
     node = parse(pattern, version)
@@ -47,7 +50,10 @@ def automaton(pattern: Pattern, version: int = 16) -> Automaton:
 
 
 def automaton_over(node: Node, groups: Sequence[CharSet]) -> Automaton:
-    """Two trees have the same first match on every text exactly if these are equal over the same groups."""
+    """The automaton of a tree, with `groups` as its symbols.
+
+    Over the same groups, two trees have equal automata exactly if they have the same first match in every text.
+    """
     if any(isinstance(part, Look) and part.behind for part in walk(node)):
         raise InexpressibleError("it looks behind")
     machine = Bimachine(node, groups)

@@ -1,11 +1,13 @@
-"""Backtracking without going back: one automaton reads the text from the left and one from the right.
+"""Finds a backtracking engine's matches in linear time, with one automaton that reads the text from the left and
+one that reads it from the right.
 
 The *past* of a position says which look-behinds hold there. Its *future* says, for every instruction, whether
 matching from it would succeed. Knowing both, a match takes the right branch of each choice at once. That
 gives look-around of any length and atomic groups an exact, finite meaning.
 
-An outcome is SUCCESS, or how many enclosing atomic groups the attempt leaves before it fails. A choice tries
-its second branch only after outcome 0, since leaving an atomic group discards the choices made inside it.
+An *outcome* is SUCCESS, or the number of enclosing atomic groups that an attempt leaves before it fails.
+A *thread* is the instruction at which a match in progress goes on. A choice tries its second branch only after
+outcome 0, since leaving an atomic group discards the choices made inside it.
 """
 
 from collections.abc import Sequence
@@ -15,7 +17,7 @@ from equivalence.patterns.states import Numbering
 from equivalence.patterns.syntax import Node
 from equivalence.unicode.charset import CharSet
 
-# A blow-up ends after this many instructions have been evaluated, or at this many states.
+# Building stops after this many instructions have been evaluated, or at this many states.
 MAX_WORK = 4_000_000
 MAX_STATES = 2_000
 
@@ -26,7 +28,7 @@ Outcomes = tuple[int, ...]
 
 
 class Bimachine:
-    """Past 0 is the start of the text, and future 0 is its end.
+    """The two automata of a pattern. Past 0 is the start of the text, and future 0 is its end.
 
     `after[past][symbol]` is the past once `symbol` is read; `before[future][symbol]` is the future with
     `symbol` put in front. `moves[past][future][symbol][thread]` is what a match in progress does at a

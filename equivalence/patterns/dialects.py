@@ -3,8 +3,8 @@
 from functools import cache
 
 from equivalence.model.pattern import Dialect
+from equivalence.patterns.cursor import Cursor
 from equivalence.patterns.groups import complement
-from equivalence.patterns.source import Cursor
 from equivalence.patterns.syntax import (
     ANY,
     TEXT_END,
@@ -38,7 +38,7 @@ FLAGS = {
 
 
 def ascii_set(ranges: str) -> CharSet:
-    """Each two characters are a range: `"09af"` is `[0-9a-f]`."""
+    """The set of these ranges, each given as two characters: `"09af"` is `[0-9a-f]`."""
     return CharSet.of_ranges(zip(map(ord, ranges[::2]), map(ord, ranges[1::2]), strict=True))
 
 
@@ -51,9 +51,9 @@ _JOINERS = CharSet.of("\u200c\u200d")
 _LATIN_1_NUMBERS = CharSet.of("²³¹¼½¾")
 
 
-def named_class(source: Cursor, letter: str, *, bracketed: bool) -> CharSet:
+def named_class(cursor: Cursor, letter: str, *, bracketed: bool) -> CharSet:
     """The set of `\\s`, `\\d`, `\\w` or `\\h`, before any case folding."""
-    dialect = source.dialect
+    dialect = cursor.dialect
     match letter:
         case "s" if dialect is Dialect.RE2:
             return CharSet.of("\t\n\f\r ")
@@ -62,18 +62,18 @@ def named_class(source: Cursor, letter: str, *, bracketed: bool) -> CharSet:
         case "s":
             return tables.WHITE_SPACE
         case "d":
-            return ascii_set("09") if dialect in ASCII_CLASSES else tables.category("Nd", source.version)
+            return ascii_set("09") if dialect in ASCII_CLASSES else tables.category("Nd", cursor.version)
         case "w" if dialect in ASCII_CLASSES:
             return ASCII_WORD
         case "w" if dialect in TOKENIZER_JSON:
-            return _oniguruma_word(source.version, bracketed=bracketed)
+            return _oniguruma_word(cursor.version, bracketed=bracketed)
         case "w" if dialect is not Dialect.DOTNET:
-            return tables.word(source.version)
+            return tables.word(cursor.version)
         case "h" if dialect in ENGINES:
             return HEX_DIGITS
         case "h" if dialect is Dialect.PYTHON:
-            return tables.category("Zs", source.version) | CharSet.of("\t")
-    raise source.refusal(f"the class `\\{letter}`")
+            return tables.category("Zs", cursor.version) | CharSet.of("\t")
+    raise cursor.refusal(f"the class `\\{letter}`")
 
 
 @cache
@@ -82,19 +82,21 @@ def _oniguruma_word(version: int, *, bracketed: bool) -> CharSet:
     return word if bracketed else word | _LATIN_1_NUMBERS
 
 
-def _within_line(source: Cursor) -> Chars:
-    return Chars(complement(_JAVASCRIPT_NEWLINES if source.dialect is Dialect.JAVASCRIPT else _NEWLINE))
+def _within_line(cursor: Cursor) -> Chars:
+    return Chars(complement(_JAVASCRIPT_NEWLINES if cursor.dialect is Dialect.JAVASCRIPT else _NEWLINE))
 
 
-def dot(source: Cursor) -> Chars:
-    flag = "m" if source.dialect is Dialect.ONIGURUMA else "s"
-    return ANY if flag in source.flags else _within_line(source)
+def dot(cursor: Cursor) -> Chars:
+    """What `.` matches under the flags in force."""
+    flag = "m" if cursor.dialect is Dialect.ONIGURUMA else "s"
+    return ANY if flag in cursor.flags else _within_line(cursor)
 
 
-def anchor(source: Cursor, text: str) -> Node:
-    dialect = source.dialect
-    by_line = "m" in source.flags or dialect in TOKENIZER_JSON
-    line_start = Look(_within_line(source), behind=True, negated=True)
+def anchor(cursor: Cursor, text: str) -> Node:
+    """The look-around that an anchor such as `^` or `\\b` stands for, in this dialect and under these flags."""
+    dialect = cursor.dialect
+    by_line = "m" in cursor.flags or dialect in TOKENIZER_JSON
+    line_start = Look(_within_line(cursor), behind=True, negated=True)
     before_last_newline = Look(Concat((Repeat(Chars(_NEWLINE), 0, 1), TEXT_END)))
     match text:
         case "^" if by_line and dialect in TOKENIZER_JSON:
@@ -103,11 +105,11 @@ def anchor(source: Cursor, text: str) -> Node:
         case "^":
             return line_start if by_line else TEXT_START
         case "$" if by_line:
-            return Look(_within_line(source), negated=True)
+            return Look(_within_line(cursor), negated=True)
         case "$":
             return before_last_newline if dialect in (Dialect.PYTHON, Dialect.DOTNET) else TEXT_END
         case r"\b" | r"\B":
-            return _word_boundary(source, negated=text == r"\B")
+            return _word_boundary(cursor, negated=text == r"\B")
         case r"\A" | r"\z" if dialect is not Dialect.JAVASCRIPT:
             return TEXT_START if text == r"\A" else TEXT_END
         case r"\Z" if dialect is Dialect.PYTHON:
@@ -116,12 +118,12 @@ def anchor(source: Cursor, text: str) -> Node:
             return Look(Concat((Repeat(Chars(_NEWLINE), 0, None), TEXT_END)))
         case r"\Z" if dialect not in ASCII_CLASSES:
             return before_last_newline
-    raise source.refusal(f"the anchor `{text}`")
+    raise cursor.refusal(f"the anchor `{text}`")
 
 
-def _word_boundary(source: Cursor, *, negated: bool) -> Node:
-    members = named_class(source, "w", bracketed=False)
-    if source.dialect is Dialect.JAVASCRIPT and "i" in source.flags:
+def _word_boundary(cursor: Cursor, *, negated: bool) -> Node:
+    members = named_class(cursor, "w", bracketed=False)
+    if cursor.dialect is Dialect.JAVASCRIPT and "i" in cursor.flags:
         members |= CharSet.of("\u017f\u212a")
     word = Chars(members)
     after_word = Concat((Look(word, behind=True), Look(word, negated=not negated)))

@@ -1,4 +1,5 @@
-"""Every single edit of a pattern: mutants that measure the suite, and guesses at what a port got wrong.
+"""Makes every single edit of a pattern. These mutants measure the suite's power, and are guesses at a port's
+mistake.
 
 Edits are made in the source text, so a mutant reads like the pattern it came from.
 """
@@ -8,8 +9,8 @@ from collections.abc import Iterator
 
 from equivalence.errors import PatternError
 from equivalence.model.pattern import Dialect, Pattern
+from equivalence.patterns.cursor import Kind, Site, quoted
 from equivalence.patterns.parser import parse, sites
-from equivalence.patterns.source import Kind, Site, quoted
 from equivalence.patterns.syntax import Chars
 from equivalence.patterns.writing import character_text, quantifier
 
@@ -32,7 +33,7 @@ _OPPOSITE_LOOKS = {"(?=": "(?!", "(?!": "(?=", "(?<=": "(?<!", "(?<!": "(?<="}
 
 
 def single_edits(pattern: Pattern, version: int = 16) -> Iterator[tuple[str, Pattern]]:
-    """What changed, in words, and the mutant. Each has another tree, though some match just as before."""
+    """Yields each edit in words, with the edited pattern. All have different trees, but some match the same text."""
     source = pattern.source
     seen = {parse(pattern, version)}
     noted = sites(pattern, version)
@@ -50,7 +51,7 @@ def single_edits(pattern: Pattern, version: int = 16) -> Iterator[tuple[str, Pat
 
 
 def _place(source: str, site: Site, noted: tuple[Site, ...]) -> str:
-    """Says which one is meant, where the pattern has the same text more than once."""
+    """Words that give the position of a construct, if the pattern has the same text more than once."""
     text = source[site.start : site.end]
     twins = [other for other in noted if other.kind is site.kind and source[other.start : other.end] == text]
     return f" at character {site.start + 1}" if len(twins) > 1 else ""

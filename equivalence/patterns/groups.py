@@ -10,7 +10,7 @@ from equivalence.unicode.charset import CODE_POINTS, SCALARS, CharSet
 
 
 def charsets(node: Node) -> list[CharSet]:
-    """Each set that `node` tests, once."""
+    """The distinct sets of characters that a tree tests for."""
     return list(dict.fromkeys(part.members for part in walk(node) if isinstance(part, Chars)))
 
 
@@ -22,11 +22,12 @@ def union(sets: frozenset[CharSet]) -> CharSet:
 
 @lru_cache(maxsize=1024)
 def complement(members: CharSet) -> CharSet:
+    """The scalar values that are not in the set."""
     return SCALARS - members
 
 
 def partition(sets: Iterable[CharSet]) -> list[CharSet]:
-    """The coarsest groups of scalar values that none of `sets` tells apart, by lowest member."""
+    """Divides the scalar values into the fewest groups that none of `sets` tells apart, ordered by lowest member."""
     return list(_partition(frozenset(sets)))
 
 
@@ -52,7 +53,7 @@ def symbols_in(members: CharSet, groups: Sequence[CharSet]) -> list[int]:
 
 @lru_cache(maxsize=64)
 def symbol_table(groups: tuple[CharSet, ...]) -> str:
-    """For `str.translate`: each code point's group index, as a character. A surrogate counts as U+FFFD."""
+    """A table for `str.translate` that maps each code point to its group's index. A surrogate counts as U+FFFD."""
     runs = [(first, last, symbol) for symbol, group in enumerate(groups) for first, last in group.ranges()]
     runs.append((0xD800, 0xDFFF, next(symbol for symbol, group in enumerate(groups) if "\ufffd" in group)))
     table = "".join(chr(symbol) * (last + 1 - first) for first, last, symbol in sorted(runs))

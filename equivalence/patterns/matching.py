@@ -13,22 +13,24 @@ import regex
 from equivalence.errors import InexpressibleError, PatternError
 from equivalence.model.pattern import Dialect, Pattern
 from equivalence.patterns.bimachine import Bimachine
+from equivalence.patterns.cursor import quoted
 from equivalence.patterns.groups import charsets, partition, symbol_table, symbols_in
 from equivalence.patterns.parser import parse
-from equivalence.patterns.source import quoted
 from equivalence.patterns.syntax import can_be_empty
 from equivalence.patterns.writing import Writer
 from equivalence.unicode.charset import CharSet
 
 BUDGET_SECONDS = 2.0
 BUDGET_SECONDS_PER_CHARACTER = 5e-5
-# A sane pattern can be quadratic, as DeepSeek's `\s+$` is on a run of spaces. So a long text on which
-# backtracking is slow goes to the bimachine, which gives the same matches in linear time.
+# Backtracking can be quadratic even for a real pattern, such as DeepSeek's `\s+$` on a run of spaces. So if it is
+# slow on a long text, the bimachine takes over, which gives the same matches in linear time.
 LONG_TEXT = 2_000
 PATIENCE_SECONDS_PER_CHARACTER = 2e-6
 
 
 class Matcher:
+    """Finds the matches of one pattern, with the classes of one Unicode version."""
+
     def __init__(self, pattern: Pattern, version: int) -> None:
         self.pattern = pattern
         self._node = node = parse(pattern, version)
@@ -42,7 +44,7 @@ class Matcher:
         return "[" + "".join(f"\\U{first:08x}-\\U{last:08x}" for first, last in symbols.ranges()) + "]"
 
     def spans(self, text: str) -> list[tuple[int, int]]:
-        """The start and end of each match, in characters."""
+        """The start and end of each match, in characters. Raises PatternError if backtracking takes too long."""
         symbols = text.translate(self._table)
         if len(text) >= LONG_TEXT:
             with suppress(TimeoutError, MemoryError):
@@ -50,10 +52,12 @@ class Matcher:
             if self._linear:
                 return self._linear.spans(list(map(ord, symbols)))
         timeout = budget = BUDGET_SECONDS + BUDGET_SECONDS_PER_CHARACTER * len(text)
-        # Nearly every text is done at once, and reading this thread's clock would cost as much as matching it.
+        # Nearly every text matches at once, and reading this thread's clock would take as long. So try without it
+        # first.
         with suppress(TimeoutError, MemoryError):
             return self._backtrack(symbols, budget / 20)
-        # The clock behind `timeout` also runs while this thread waits, so a busy machine earns another try.
+        # `timeout` counts the time that this thread waits too. So try again until it has used enough CPU time
+        # itself.
         started = time.thread_time()
         while True:
             try:
@@ -96,4 +100,5 @@ class Matcher:
 # A diagnosis tries every single edit of a pattern, more than once.
 @lru_cache(maxsize=1024)
 def matcher(pattern: Pattern, version: int = 16) -> Matcher:
+    """The matcher of a pattern, cached."""
     return Matcher(pattern, version)

@@ -1,4 +1,4 @@
-"""A syntax tree as a graph of instructions over symbols, which a backtracking engine would follow."""
+"""Compiles a syntax tree to the graph of instructions that a backtracking engine would follow."""
 
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -14,6 +14,8 @@ MATCH = 0
 
 
 class Opcode(Enum):
+    """What an instruction does."""
+
     MATCH = auto()
     TAKE = auto()  # one of `symbols`, then `then`
     CHOOSE = auto()  # `then`, or failing that `other`
@@ -24,6 +26,8 @@ class Opcode(Enum):
 
 
 class Instruction(NamedTuple):
+    """One step of a program. `then` and `other` are the numbers of instructions, as `Opcode` describes."""
+
     op: Opcode
     then: int = MATCH
     other: int = MATCH
@@ -32,7 +36,9 @@ class Instruction(NamedTuple):
 
 
 class Program:
-    """`behinds` holds the first and last instruction of each look-behind, inner ones first.
+    """The instructions of a tree. Matching begins at `start`.
+
+    `behinds` holds the first and last instruction of each look-behind, inner ones first.
 
     `owners` gives, for an instruction of a look-behind, that look-behind's last instruction.
     """
@@ -103,7 +109,7 @@ class Program:
         return start
 
     def evaluation_order(self) -> list[int]:
-        """Each instruction after those that it goes on to without taking a character."""
+        """The instructions, ordered so that each comes after those that it can reach without taking a character."""
         order: dict[int, None] = {}
         stack = list(range(len(self.instructions)))
         while stack:

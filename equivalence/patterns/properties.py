@@ -5,8 +5,8 @@ from functools import cache
 
 from equivalence.errors import suggestion
 from equivalence.model.pattern import Dialect
+from equivalence.patterns.cursor import Cursor, quoted
 from equivalence.patterns.dialects import ENGINES, FANCY, ascii_set
-from equivalence.patterns.source import Cursor, quoted
 from equivalence.unicode import tables
 from equivalence.unicode.charset import SCALARS, CharSet
 
@@ -38,7 +38,7 @@ def _loose(name: str) -> str:
 
 @cache
 def _names(table: str, version: int, *, loose: bool) -> dict[str, str]:
-    """The name by which `tables` knows each spelling."""
+    """Maps each way to write a name to the name that `tables` uses."""
     aliases = tables.aliases(table)
     if table == "categories":
         shorts = (*tables.CATEGORIES, "LC", *"LMNPSZC")
@@ -51,16 +51,16 @@ def _names(table: str, version: int, *, loose: bool) -> dict[str, str]:
     return {_loose(name): known for name, known in names.items()} if loose else names
 
 
-def property_set(source: Cursor, text: str) -> CharSet:
+def property_set(cursor: Cursor, text: str) -> CharSet:
     """The set of `\\p{text}`: a general category, a script or a binary property."""
-    dialect, version = source.dialect, source.version
+    dialect, version = cursor.dialect, cursor.version
     key, _, name = text.rpartition("=")
     if key and dialect is Dialect.ONIGURUMA:
-        raise source.error(
+        raise cursor.error(
             f"Oniguruma does not have the property {quoted(text)}. Leave out the part before `=`"
         )
     if key and dialect not in FANCY | {Dialect.PYTHON, Dialect.JAVASCRIPT}:
-        raise source.refusal(f"the property {quoted(text)}")
+        raise cursor.refusal(f"the property {quoted(text)}")
     key, loose = _loose(key), dialect in _LOOSE_DIALECTS
     category, script, binary = (
         _names(table, version, loose=loose).get(_loose(name) if loose else name)
@@ -86,27 +86,27 @@ def property_set(source: Cursor, text: str) -> CharSet:
             case _ if binary:
                 return tables.binary_property(binary, version)
     hint = suggestion(name, [*tables.aliases("categories").values(), *tables.scripts(version)])
-    raise source.error(
-        f"{quoted(text)} is not a category, script or property of this dialect known here.{hint}"
+    raise cursor.error(
+        f"{quoted(text)} is not a category, script or property that is known for this dialect.{hint}"
     )
 
 
-def posix_set(source: Cursor, name: str) -> CharSet:
+def posix_set(cursor: Cursor, name: str) -> CharSet:
     """The set of `[:name:]`: ASCII in fancy-regex and RE2, Unicode in Oniguruma."""
-    if name in _ASCII_POSIX and (source.dialect in FANCY | {Dialect.RE2} or name in ("ascii", "xdigit")):
+    if name in _ASCII_POSIX and (cursor.dialect in FANCY | {Dialect.RE2} or name in ("ascii", "xdigit")):
         return ascii_set(_ASCII_POSIX[name])
-    if source.dialect is Dialect.ONIGURUMA:
+    if cursor.dialect is Dialect.ONIGURUMA:
         match name:
             case "alpha" | "upper" | "lower" | "space":
-                return property_set(source, name)
+                return property_set(cursor, name)
             case "digit":
-                return property_set(source, "Nd")
+                return property_set(cursor, "Nd")
             case "cntrl":
-                return property_set(source, "Cc")
+                return property_set(cursor, "Cc")
             case "alnum":
-                return property_set(source, "alpha") | property_set(source, "Nd")
+                return property_set(cursor, "alpha") | property_set(cursor, "Nd")
             case "blank":
-                return property_set(source, "Zs") | CharSet.of("\t")
+                return property_set(cursor, "Zs") | CharSet.of("\t")
             case "punct":
-                return property_set(source, "P") | property_set(source, "S")
-    raise source.refusal(f"the POSIX class `[:{name}:]`")
+                return property_set(cursor, "P") | property_set(cursor, "S")
+    raise cursor.refusal(f"the POSIX class `[:{name}:]`")

@@ -12,7 +12,11 @@ Moves = tuple[tuple[str, CharSet], ...]
 
 @dataclass(frozen=True)
 class Reclassed(Pattern):
-    """In each move, a set of characters falls in exactly the classes that one other character falls in."""
+    """A pattern whose classes are changed.
+
+    Each move is a character and a set. The members of the set then belong to exactly the classes of that
+    character.
+    """
 
     moves: Moves = ()
 
@@ -26,6 +30,7 @@ def _moved(members: CharSet, moves: Moves) -> CharSet:
 
 
 def moved(node: Node, moves: Moves) -> Node:
+    """The tree with `moves` applied to each of its classes."""
     match node:
         case Chars(members):
             return Chars(_moved(members, moves))

@@ -1,4 +1,4 @@
-"""What each construction of an automaton needs: numbering states as they turn up, and minimising."""
+"""Helpers for building automata: numbering states as they are found, and minimising."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Generic, TypeVar
@@ -11,7 +11,9 @@ State = TypeVar("State", bound=Hashable)
 
 
 class Numbering(Generic[State]):
-    """Numbers states from 0. Iterating also yields those added meanwhile: a breadth-first search."""
+    """Numbers states from 0. Iteration includes the states added meanwhile, which makes it a breadth-first
+    search.
+    """
 
     def __init__(self, first: State, limit: int) -> None:
         self.states = [first]
@@ -19,6 +21,7 @@ class Numbering(Generic[State]):
         self._limit = limit
 
     def number(self, state: State) -> int:
+        """The number of a state, which is added if it is new. Raises InexpressibleError past the limit."""
         number = self._numbers.setdefault(state, len(self.states))
         if number == len(self.states):
             if number >= self._limit:
@@ -33,7 +36,8 @@ class Numbering(Generic[State]):
 def minimise(
     rows: Sequence[Sequence[int]], outputs: Sequence[Hashable]
 ) -> tuple[list[tuple[int, ...]], list[int]]:
-    """Merges states that give the same outputs for ever. Returns the new rows, and an old state for each.
+    """Merges the states that give the same outputs on every input. Returns the new rows, and an old state for
+    each.
 
     `rows[state][symbol]` is the next state or DEAD. States keep the order in which they first occur.
     """

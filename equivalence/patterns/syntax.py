@@ -18,6 +18,8 @@ class Chars:
 
 @dataclass(frozen=True)
 class Concat:
+    """Its items, one after another."""
+
     items: tuple["Node", ...]
 
 
@@ -30,7 +32,7 @@ class Alternation:
 
 @dataclass(frozen=True)
 class Repeat:
-    """`most` is None for no limit. Where it is above 1, `item` never matches the empty string."""
+    """`item` from `least` to `most` times, where None is no limit. If `most` is above 1, `item` cannot be empty."""
 
     item: "Node"
     least: int
@@ -40,13 +42,15 @@ class Repeat:
 
 @dataclass(frozen=True)
 class Atomic:
-    """The first match of `item`, never given back."""
+    """The first match of `item`. It is never given up to let the rest of the pattern match."""
 
     item: "Node"
 
 
 @dataclass(frozen=True)
 class Look:
+    """Look-ahead or look-behind: tests for `item` without taking a character."""
+
     item: "Node"
     behind: bool = False
     negated: bool = False
@@ -62,11 +66,13 @@ TEXT_END = Look(ANY, negated=True)
 
 
 def concat(items: Iterable[Node]) -> Node:
+    """The items in a row, with nested rows flattened."""
     flat = tuple(part for item in items for part in (item.items if isinstance(item, Concat) else (item,)))
     return flat[0] if len(flat) == 1 else Concat(flat)
 
 
 def alternation(options: Iterable[Node]) -> Node:
+    """A choice between the options, with nested choices flattened."""
     flat = tuple(
         part for one in options for part in (one.options if isinstance(one, Alternation) else (one,))
     )
@@ -74,10 +80,12 @@ def alternation(options: Iterable[Node]) -> Node:
 
 
 def literal(text: str) -> Node:
+    """The tree that matches exactly this text."""
     return concat(Chars(CharSet.of(character)) for character in text)
 
 
 def children(node: Node) -> tuple[Node, ...]:
+    """The nodes directly below a node."""
     match node:
         case Chars():
             return ()
@@ -88,6 +96,7 @@ def children(node: Node) -> tuple[Node, ...]:
 
 
 def walk(node: Node) -> Iterator[Node]:
+    """A node and all the nodes below it."""
     yield node
     for child in children(node):
         yield from walk(child)
@@ -113,7 +122,10 @@ def size(node: Node) -> int:
 
 
 def without_empty(node: Node) -> Node | None:
-    """`node` less its empty match: `a?b?` gives `ab?|b`. None unless that match is its sure last resort."""
+    """`node` without its empty match: `a?b?` gives `ab?|b`.
+
+    None unless the empty match always succeeds and is the last that is tried.
+    """
     if not can_be_empty(node):
         return node
     match node:

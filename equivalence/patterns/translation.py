@@ -1,7 +1,7 @@
 """Moves a pattern to another dialect, changing as little of its text as possible.
 
-Each construct that the target reads otherwise is respelt. Then every change that makes no difference to the
-matches is taken back: `\\s++$` can stay, since no newline follows all the whitespace.
+Each construct that the target reads differently is rewritten. Then every change that makes no difference to
+the matches is undone: `\\s++$` can stay, since no newline follows all the whitespace.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,14 +11,14 @@ from functools import lru_cache
 from equivalence.errors import InexpressibleError, PatternError
 from equivalence.model.pattern import Dialect, Pattern
 from equivalence.patterns.automata import automaton_over
+from equivalence.patterns.cursor import Kind, Site, quoted
 from equivalence.patterns.dialects import POSSESSIVE, TOKENIZER_JSON
 from equivalence.patterns.groups import charsets, partition
 from equivalence.patterns.parser import parse, sites
-from equivalence.patterns.source import Kind, Site, quoted
 from equivalence.patterns.syntax import Alternation, Atomic, Chars, Node, Repeat
 from equivalence.patterns.writing import quantifier, write
 
-# Each attempt to take a change back builds an automaton.
+# How many changes are tried for undoing. Each attempt builds an automaton.
 _MAX_ATTEMPTS = 24
 
 Edit = tuple[int, int, str]
@@ -27,6 +27,8 @@ Change = tuple[Edit, ...]
 
 @dataclass(frozen=True)
 class _Goal:
+    """The matches that the translation must have in each of the dialects in `readers`."""
+
     node: Node
     readers: tuple[Dialect, ...]
     version: int
@@ -45,7 +47,10 @@ class _Goal:
 
 @lru_cache(maxsize=256)
 def translate(pattern: Pattern, dialect: Dialect, version: int = 16) -> Pattern:
-    """The same matches in `dialect`. A pattern for either tokenizers release is made to suit both."""
+    """A pattern with the same matches in `dialect`. One for either release of tokenizers is made to suit both.
+
+    Raises InexpressibleError if there is none.
+    """
     node = parse(pattern, version)
     if dialect is pattern.dialect:
         return pattern
@@ -84,7 +89,7 @@ def _respell(pattern: Pattern, goal: _Goal) -> str | None:
 
 
 def _outermost(noted: Sequence[Site]) -> Iterator[Site]:
-    """Leaves out the classes that are nested in another."""
+    """The sites, without the classes that are nested in another class."""
     class_start = None
     for site in reversed(noted):
         if class_start is None or site.start < class_start:
@@ -93,7 +98,7 @@ def _outermost(noted: Sequence[Site]) -> Iterator[Site]:
 
 
 def _changes(pattern: Pattern, site: Site, goal: _Goal) -> list[Change]:
-    """Ways to respell one construct, the surest last. Empty if it can stay."""
+    """The ways to rewrite one construct, with the one most likely to be exact last. Empty if it can stay."""
     if site.kind is Kind.REPEAT:
         return _repeat_changes(pattern, site, goal)
     if site.kind in (Kind.GROUP, Kind.ALTERNATION):

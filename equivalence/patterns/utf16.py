@@ -1,4 +1,4 @@
-""".NET matches UTF-16 units. This gives such a pattern its meaning over whole characters.
+"""Converts a .NET pattern, which matches UTF-16 units, to one that matches whole characters.
 
 A character above U+FFFF is two surrogates, which only a negated class matches: such a class is *wide*.
 A run of a wide class takes both halves. A single one takes the first half, and fails if a narrow class
@@ -8,7 +8,7 @@ comes next. Any other use might cut the character in two, and is refused.
 from dataclasses import replace
 from typing import NamedTuple
 
-from equivalence.patterns.source import Cursor
+from equivalence.patterns.cursor import Cursor
 from equivalence.patterns.syntax import (
     Alternation,
     Atomic,
@@ -34,14 +34,15 @@ class _Rest(NamedTuple):
     narrow: bool  # it never matches at a surrogate
 
 
-def over_scalars(source: Cursor, node: Node) -> Node:
-    text = source.pattern.source
+def over_scalars(cursor: Cursor, node: Node) -> Node:
+    """The tree that matches over whole characters what `node` matches over UTF-16 units."""
+    text = cursor.pattern.source
     if CharSet.of(text) & _ASTRAL or any(name in text for name in ("{C}", "{Cs}", "{Cn}")):
-        raise source.refusal("a character above U+FFFF, or one of the categories C, Cs and Cn,")
+        raise cursor.refusal("a character above U+FFFF, or one of the categories C, Cs and Cn,")
     # A search that fails, or matches nothing, at the first half of a character goes on at the second.
     if can_be_empty(node) or not (_is_narrow(node, rest=False) or _takes_astral(node)):
-        raise source.refusal("a match that can start inside a character above U+FFFF")
-    return _convert(source, node, _Rest(sure=True, narrow=False))
+        raise cursor.refusal("a match that can start inside a character above U+FFFF")
+    return _convert(cursor, node, _Rest(sure=True, narrow=False))
 
 
 def _is_wide(node: Node) -> bool:
@@ -79,32 +80,32 @@ def _takes_astral(node: Node) -> bool:
     return False
 
 
-def _convert(source: Cursor, node: Node, rest: _Rest) -> Node:
+def _convert(cursor: Cursor, node: Node, rest: _Rest) -> Node:
     match node:
         case Chars(members):
             if _is_wide(node) and not rest.narrow:
-                raise source.refusal(_CUT)
+                raise cursor.refusal(_CUT)
             return Chars(members - _ASTRAL)
         case Repeat(Chars(members) as item, 0 | 1, None, False) if _is_wide(item) and any(rest):
             return replace(node, item=Chars(members | _ASTRAL))
         case Repeat(item, least, most):
             again = most != 1
             narrow = rest.narrow and (not again or _is_narrow(item, rest=True))
-            return replace(node, item=_convert(source, item, _Rest(rest.sure and least <= 1, narrow)))
+            return replace(node, item=_convert(cursor, item, _Rest(rest.sure and least <= 1, narrow)))
         case Look(Chars(members) as item):
             return replace(node, item=Chars(members | _ASTRAL if _is_wide(item) else members - _ASTRAL))
         case Look(item):
-            return replace(node, item=_convert(source, item, _Rest(sure=not node.behind, narrow=False)))
+            return replace(node, item=_convert(cursor, item, _Rest(sure=not node.behind, narrow=False)))
         case Atomic(item):
             # Taking half a character and then failing is the same as not taking it only if nothing else is
             # tried.
             optional = isinstance(item, Repeat) and isinstance(item.item, Chars)
-            return Atomic(_convert(source, item, _Rest(sure=True, narrow=rest.narrow and optional)))
+            return Atomic(_convert(cursor, item, _Rest(sure=True, narrow=rest.narrow and optional)))
         case Alternation(options):
-            return Alternation(tuple(_convert(source, option, rest) for option in options))
+            return Alternation(tuple(_convert(cursor, option, rest) for option in options))
         case Concat(items):
             converted = []
             for item in reversed(items):
-                converted.append(_convert(source, item, rest))
+                converted.append(_convert(cursor, item, rest))
                 rest = _Rest(rest.sure and _is_sure(item), _is_narrow(item, rest=rest.narrow))
             return Concat(tuple(reversed(converted)))

@@ -1,4 +1,4 @@
-"""From a syntax tree to a pattern's text."""
+"""Writes a syntax tree as the text of a pattern."""
 
 import re
 from collections.abc import Callable
@@ -29,18 +29,20 @@ _CONTROLS = {"\t": r"\t", "\n": r"\n", "\r": r"\r"}
 
 
 def quantifier(least: int, most: int | None) -> str:
+    """The shortest quantifier for these bounds, such as `+` or `{1,3}`."""
     counted = f"{{{least}}}" if least == most else f"{{{least},{'' if most is None else most}}}"
     return _SHORT_QUANTIFIERS.get((least, most), counted)
 
 
 @dataclass(frozen=True)
 class Writer:
-    """Writes the constructs that all dialects read alike, given a way to write a set."""
+    """Writes a tree with the constructs that all dialects read alike. `spell` writes a set of characters."""
 
     spell: Callable[[CharSet], str]
     dialect: Dialect
 
     def text(self, node: Node) -> str:
+        """The pattern text of a tree."""
         match node:
             case Chars(members):
                 return self.spell(members)
@@ -65,6 +67,7 @@ class Writer:
 
 
 def character_text(character: str, dialect: Dialect, *, bracketed: bool = False) -> str:
+    """One character as it is written in that dialect, inside brackets or outside."""
     code = ord(character)
     if character in (r"\[]^-" if bracketed else r"\[]^$.|?*+(){}"):
         return "\\" + character
@@ -81,7 +84,7 @@ def character_text(character: str, dialect: Dialect, *, bracketed: bool = False)
 
 @cache
 def _named_sets(dialect: Dialect, version: int) -> list[tuple[str, CharSet]]:
-    """Larger sets first, so that `\\p{L}` is chosen before its five parts."""
+    """The classes that have a name, larger ones first, so that `\\p{L}` is chosen before its five parts."""
     names = [r"\s", *(rf"\p{{{name}}}" for name in (*"LMNPS", *tables.CATEGORIES) if name[0] not in "CZ")]
     nodes = [(name, parse(Pattern(name, dialect), version)) for name in names]
     return [(name, node.members) for name, node in nodes if isinstance(node, Chars) and len(node.members) > 4]
@@ -100,6 +103,7 @@ def _members_text(members: CharSet, dialect: Dialect, version: int) -> list[str]
 
 
 def set_text(members: CharSet, dialect: Dialect, version: int) -> str:
+    """A class, or a single character, that matches exactly `members`."""
     if len(members) == 1:
         return character_text(chr(members.edges[0]), dialect)
     if not members or members == SCALARS:
@@ -112,7 +116,9 @@ def set_text(members: CharSet, dialect: Dialect, version: int) -> str:
 
 
 def write(node: Node, dialect: Dialect, version: int = 16) -> Pattern:
-    """A pattern that means `node` in `dialect`. One for either tokenizers release means it in both."""
+    """A pattern that means `node` in `dialect`. A pattern for one release of tokenizers means the same in the
+    other.
+    """
     if dialect is Dialect.LITERAL:
         items = node.items if isinstance(node, Concat) else (node,)
         text = "".join(

@@ -16,7 +16,7 @@ from equivalence.unicode import tables
 
 _MOST_TEXTS = 20
 _FEW_PARTNERS = 4
-# Of examples that combine two tokens, whose number is a square.
+# The limit on examples that combine two tokens. Their number grows with the square of the number of tokens.
 _MOST_COMBINED = 2_000
 
 
@@ -28,6 +28,7 @@ class _Matched(NamedTuple):
 
 
 def added_doubts(a: Model, b: Model, *, special: bool, with_ids: bool) -> Iterator[Doubt]:
+    """The doubts about added tokens. Without `with_ids`, only where they cut the text is compared."""
     if _search_of(a) == _search_of(b):
         return
     first, second = (_active(model, special=special, with_ids=with_ids) for model in (a, b))
@@ -52,7 +53,7 @@ def _search_of(model: Model) -> object:
 
 
 def _rule_doubts(a: Model, b: Model, matched: set[_Matched]) -> Iterator[Doubt]:
-    """The same tokens can be found differently under another release's tables and rules."""
+    """The doubts that arise when the same tokens are searched for with different Unicode tables or quirks."""
     texts = sorted({text for text, _ in matched})
     bounded = sorted(text for text, token in matched if token.single_word)
     if bounded:
@@ -73,7 +74,7 @@ def _rule_doubts(a: Model, b: Model, matched: set[_Matched]) -> Iterator[Doubt]:
 
 
 def _active(model: Model, *, special: bool, with_ids: bool) -> set[_Matched]:
-    """The tokens that can change the result, without what cannot."""
+    """The tokens that can change the result, with the fields that cannot change it cleared."""
     tokens: dict[tuple[bool, str], AddedToken] = {}
     for token in model.added_tokens:
         if token.content:
@@ -93,7 +94,7 @@ def _active(model: Model, *, special: bool, with_ids: bool) -> set[_Matched]:
 def _overlaps(
     texts: Collection[str], others: Collection[str], *, with_itself: bool = True
 ) -> dict[str, list[str]]:
-    """For each of `texts` whose match can share characters with a match of `others`, texts in which it does."""
+    """Maps each of `texts` that can overlap one of `others` to some texts in which it does."""
     if not (texts and others):
         return {}
     found: dict[str, set[str]] = defaultdict(set)

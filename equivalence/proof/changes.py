@@ -1,4 +1,4 @@
-"""What changed between two models, whether or not it matters, and what a verdict on them rests on."""
+"""Lists the differences between two models, whether or not they change ids, and what a verdict on them assumes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields
@@ -33,11 +33,9 @@ def changes(a: Model, b: Model) -> list[str]:
     if a.quirks != b.quirks:
         lines.append("Only one model follows the rules of tokenizers 0.23")
     if not (a.split_only or b.split_only):
-        lines += (
-            *_entries(a.as_bpe(), b.as_bpe()),
-            *_merges(a.as_bpe(), b.as_bpe()),
-            *_changed_fields(a.as_bpe(), b.as_bpe(), _SETTINGS),
-        )
+        first, second = a.as_bpe(), b.as_bpe()
+        lines += (*_entries(first, second), *_merges(first, second))
+        lines += _changed_fields(first, second, _SETTINGS)
         lines += (*_added(a.added_tokens, b.added_tokens), *_changed_fields(a, b, _AROUND))
     return lines + [f"Setting {name}: {change}" for name, change in changed_settings(a, b).items()]
 
@@ -55,7 +53,8 @@ def changed_settings(a: Model, b: Model) -> dict[str, str]:
 
 
 def assumptions(a: Model, b: Model) -> list[str]:
-    lines = ["Each model means what the reference makes of it. `equivalence check` holds an engine to that."]
+    """A sentence for each thing that a verdict on these models assumes, and for each note about them."""
+    lines = ["The models are run by the reference. `equivalence check` compares a real engine with it."]
     if a.split_only or b.split_only:
         lines.append(
             "A pattern alone has no ids or special tokens, and drops the text that it does not match."
@@ -148,6 +147,7 @@ def _merges(a: Bpe, b: Bpe) -> Iterator[str]:
 
 
 def merge_name(pair: Iterable[bytes]) -> str:
+    """A merge as messages show it: `'a' + 'b'`."""
     return " + ".join(map(quoted, pair))
 
 

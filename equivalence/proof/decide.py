@@ -1,4 +1,6 @@
-"""The verdicts: equal where no stage has a doubt, different where the reference shows it, else undecided."""
+"""Gives the verdicts: equal if no stage has a doubt, different if the reference shows it on a text, else
+undecided.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -27,6 +29,8 @@ _REASONS_SHOWN = 3
 
 
 class ProofVerdict(StrEnum):
+    """Whether two models agree on every text."""
+
     EQUAL = "equal"
     DIFFER = "differ"
     UNDECIDED = "undecided"
@@ -34,7 +38,7 @@ class ProofVerdict(StrEnum):
 
 @dataclass(frozen=True)
 class Counterexample:
-    """A text, how to encode it, and what the reference makes of it under each of the two models."""
+    """A text, how to encode it, and its pieces and ids under each of the two models."""
 
     text: str
     special: bool
@@ -45,9 +49,11 @@ class Counterexample:
 
 @dataclass(frozen=True)
 class Proof:
-    """`ids` holds for every setting of `special` and `wrap`, and `ordinary_ids` with both off.
+    """The result of `prove`.
 
-    Both are None if a model is a split alone. `counterexample` is to `ids` if they differ, else to `pieces`.
+    `ids` is the verdict for every setting of `special` and `wrap`, and `ordinary_ids` for both off. They are None
+    if a model is only a pattern. `counterexample` shows different ids if there are any, and otherwise different
+    pieces.
     """
 
     models: tuple[str, str]
@@ -63,10 +69,14 @@ class Proof:
 
     @property
     def text(self) -> str | None:
+        """The text of the counterexample, if there is one."""
         return self.counterexample.text if self.counterexample else None
 
     @property
     def exit_status(self) -> int:
+        """0 for equal, 1 for different and 3 for undecided. It follows the ids, or the pieces if there are no
+        ids.
+        """
         return {ProofVerdict.EQUAL: 0, ProofVerdict.DIFFER: 1, ProofVerdict.UNDECIDED: 3}[
             self.ids or self.pieces
         ]
@@ -114,27 +124,27 @@ class _Prover:
         )
 
     def _unless_settings_differ(self, answer: _Decision) -> _Decision:
-        """Two folders that declare the same tokenizer are undecided if a loader may treat them differently."""
+        """Turns equal into undecided for two folders whose settings may make a loader treat them differently."""
         names = list(changed_settings(*self._models))
         if answer.verdict is not ProofVerdict.EQUAL or not names:
             return answer
         return _Decision(
             ProofVerdict.UNDECIDED,
-            f"the folders declare the same, but differ in what a loader also reads: {', '.join(names)}",
+            f"the folders declare the same tokenizer, but differ in what a loader also reads: {', '.join(names)}",
         )
 
     def _pieces(self) -> _Decision:
         doubts = [*self._splits, *self._normalizers]
         added = added_doubts(*self._models, special=False, with_ids=False)
         answer = self._settle(chain(doubts, added), "every text is cut in the same places", ids=False)
-        # A split alone has no special tokens to compare.
+        # A model that is only a pattern has no special tokens to compare.
         if answer.verdict is ProofVerdict.DIFFER or not self._has_ids:
             return answer
         return self._with_special(answer, ids=False)
 
     def _ordinary_ids(self) -> _Decision:
         a, b = self._models
-        # Unrelated vocabularies differ on one character, which spares their analysis.
+        # Unrelated vocabularies already differ on a single character, so they need not be analysed.
         if (text := search.first_differing(search.CHARACTERS, self._test(ids=True))) is not None:
             return self._differing(text)
         vocabularies = Vocabularies(a, b, PossiblePieces(a, b) if self._splits else PossiblePieces(a))
@@ -159,7 +169,10 @@ class _Prover:
         return self._settle([doubt], "", ids=True, wrap=True)
 
     def _with_special(self, ordinary: _Decision, *, ids: bool) -> _Decision:
-        """Recognising special tokens only changes the segments, and `ordinary` is about any segment."""
+        """Extends a verdict on ordinary text to text in which special tokens are recognised.
+
+        Recognising them only changes where segments end, and `ordinary` holds for any segment.
+        """
         doubts = list(islice(added_doubts(*self._models, special=True, with_ids=ids), search.MOST_DOUBTS))
         if any(token.special for model in self._models for token in model.added_tokens):
             doubts += ordinary.doubts
@@ -176,7 +189,10 @@ class _Prover:
         wrap: bool = False,
         hints: Iterable[Doubt] = (),
     ) -> _Decision:
-        """`hints` are no doubts, but their texts are worth trying."""
+        """The verdict on these doubts: equal, for the reason `proved`, if there are none.
+
+        The texts of `hints` are tried as counterexamples too, but hints do not prevent a proof.
+        """
         taken = list(islice(doubts, search.MOST_DOUBTS))
         if not taken:
             return _Decision(ProofVerdict.EQUAL, proved)
@@ -222,11 +238,11 @@ def _split_doubts(a: Model, b: Model) -> Iterator[Doubt]:
     elif not verdict.equal:
         yield Doubt(verdict.reason)
     if merges_stand_ins_as_text(a) != merges_stand_ins_as_text(b):
-        yield Doubt("only one model takes the stand-ins of bytes for text")
+        yield Doubt("only one model merges the stand-ins of bytes as if they were text")
 
 
 def _cause(first: Reference, second: Reference, text: str, special: bool) -> str:
-    """The first stage at which the two models part on `text`."""
+    """Describes the first stage at which the two models differ on `text`."""
     cuts = [reference.stages.cut(text, special) for reference in (first, second)]
     added = [[(part.content, part.id) for part in cut if isinstance(part, AddedToken)] for cut in cuts]
     if added[0] != added[1]:

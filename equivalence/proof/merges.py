@@ -19,14 +19,14 @@ _latest_forest = lru_cache(maxsize=1)(Forest)
 
 
 class Vocabularies:
-    """The vocabularies of two models, as far as `pieces` can tell them apart."""
+    """Compares the vocabularies of two models, on the pieces that can occur."""
 
     def __init__(self, a: Model, b: Model, pieces: PossiblePieces) -> None:
         self._models = a, b
         self._pieces = pieces
 
     def merge_doubts(self) -> Iterator[Doubt]:
-        """With none, the two agree on each piece."""
+        """The doubts about merging. If there are none, the two give the same ids for every piece."""
         try:
             if not self._identical:
                 yield from _Merges(*self._forests, self._pieces).doubts()
@@ -34,7 +34,7 @@ class Vocabularies:
             yield Doubt.of(error)
 
     def boundary_doubts(self) -> Iterator[Doubt]:
-        """With none, a boundary that only one of the splits has changes neither model's ids.
+        """The doubts about boundaries that only one split has. If there are none, those change no id.
 
         A cut that no token spans changes nothing, unless something else depends on where a piece ends.
         """
@@ -57,7 +57,7 @@ class Vocabularies:
 
     @cached_property
     def _forests(self) -> tuple[Forest, Forest]:
-        """In either order: a conversion is grown second, since it may share the trees of its source."""
+        """The two forests, in either order. A merge list is built second, since it may reuse the other's trees."""
         source, other = sorted(
             (model.as_bpe() for model in self._models), key=lambda bpe: isinstance(bpe.order, ByList)
         )
@@ -72,7 +72,7 @@ def _piece_end_doubts(forest: Forest, pieces: PossiblePieces) -> Iterator[Doubt]
         forest.bpe.fuse_unknown or forest.bpe.byte_fallback
     )
     if forest.uncovered and not unknown_stands_alone:
-        yield Doubt("the splits differ, and some text is unknown or dropped", [stranger(forest)])
+        yield Doubt("the splits differ, and some text is unknown or dropped", [missing_character(forest)])
     if any(tree.parts and content_of(name) is None for name, tree in forest.trees.items()):
         yield Doubt("the splits differ, and fallback or unknown tokens take part in merges")
     for entry, token_id in forest.merger.entries.items() if forest.bpe.whole_piece_lookup else ():
@@ -81,8 +81,10 @@ def _piece_end_doubts(forest: Forest, pieces: PossiblePieces) -> Iterator[Doubt]
             yield Doubt(reason, pieces.examples(entry, Containment.WHOLE))
 
 
-def stranger(forest: Forest, byte: int | None = None) -> str:
-    """A character that is no entry and has that byte, or else one that byte fallback does not cover."""
+def missing_character(forest: Forest, byte: int | None = None) -> str:
+    """A character that is not an entry and holds `byte`. Without `byte`, one that byte fallback does not cover
+    either.
+    """
     wanted = set(forest.uncovered if byte is None else [byte])
     # Beyond the first 4,096, every 1,024th character gives each leading byte.
     characters = map(chr, chain(range(0x21, 0x1000), range(0x21), range(0x1000, 0x110000, 0x401)))
@@ -100,8 +102,8 @@ class _Merges:
     def doubts(self) -> Iterator[Doubt]:
         first, second = self._forests
         if _symbol_rules(first) != _symbol_rules(second):
-            strangers = [stranger(forest) * 2 for forest in self._forests]
-            yield Doubt("the vocabularies turn a piece into symbols by different rules", strangers)
+            missing = [missing_character(forest) * 2 for forest in self._forests]
+            yield Doubt("the vocabularies turn a piece into symbols by different rules", missing)
         changed = {
             name
             for own, other in ((first.trees, second.trees), (second.trees, first.trees))
@@ -162,7 +164,7 @@ class _Merges:
     @cached_property
     def _dropped_characters(self) -> list[str]:
         dropping = [forest for forest in self._forests if forest.drops_symbols]
-        return [stranger(forest, byte) for forest in dropping[:1] for byte in forest.uncovered[::8]]
+        return [missing_character(forest, byte) for forest in dropping[:1] for byte in forest.uncovered[::8]]
 
     def _lookups(self) -> Iterator[Doubt]:
         for own, other in (self._forests, self._forests[::-1]):
@@ -175,7 +177,8 @@ class _Merges:
         first, second = (forest.merger.merge(piece) for forest in self._forests)
         if first != second and self._pieces.can_hold(piece, Containment.WHOLE):
             yield Doubt(
-                f"the piece {quoted(piece)} has other ids", self._pieces.examples(piece, Containment.WHOLE)
+                f"the piece {quoted(piece)} gets different ids",
+                self._pieces.examples(piece, Containment.WHOLE),
             )
 
     def _stand_in(self, symbol: str) -> str:
@@ -184,7 +187,7 @@ class _Merges:
             return symbol
         forest = next((forest for forest in self._forests if symbol in forest.trees), self._forests[0])
         byte = None if symbol == UNKNOWN else ord(symbol) - FALLBACK
-        return stranger(forest, byte).encode().decode("latin-1")
+        return missing_character(forest, byte).encode().decode("latin-1")
 
 
 def _symbol_rules(forest: Forest) -> tuple[object, ...]:

@@ -7,12 +7,13 @@ from itertools import islice, product
 
 from equivalence import patterns
 from equivalence.errors import InexpressibleError
-from equivalence.model import Dialect, Model, Quirk
+from equivalence.model import Dialect, Model
 from equivalence.model import normalizers as steps
 from equivalence.model.normalizers import NormalForm, Normalizer
-from equivalence.model.pre_tokenizers import Behavior, Metaspace, PrependScheme, Split
+from equivalence.model.pre_tokenizers import Behavior, Split
 from equivalence.proof.doubt import Doubt
 from equivalence.proof.splits import compare_splits, dropped_text
+from equivalence.reference.added import prepends_at_offset_zero
 from equivalence.reference.normalize import normalize
 from equivalence.reference.normalize import replace as replace_matches
 from equivalence.unicode import tables
@@ -33,19 +34,14 @@ _TABLES: dict[type, tuple[str, ...]] = {
 
 
 def normalizer_doubts(a: Model, b: Model) -> Iterator[Doubt]:
+    """The doubts about the normalizers. If there are none, the two models normalize every text alike."""
     first, second = simplified(a), simplified(b)
     same = (_same_step(one, other, a, b) for one, other in zip(first, second, strict=True))
     if len(first) != len(second) or not all(same):
         yield Doubt("the normalizers differ", list(filter(None, _replaced_texts(a, b))))
         yield Doubt("the normalizers differ", list(islice(_rewritten_differently(a, b), _MOST_CHARACTERS)))
-    elif any(map(_prepends_at_offset_zero, (a, b))) and not _same_origins(a, b):
+    elif any(map(prepends_at_offset_zero, (a, b))) and not _same_origins(a, b):
         yield Doubt("Metaspace prepends at offset 0 of the original text, which the models trace differently")
-
-
-def _prepends_at_offset_zero(model: Model) -> bool:
-    return Quirk.FIRST_MEANS_OFFSET_ZERO in model.quirks and any(
-        isinstance(step, Metaspace) and step.prepend is PrependScheme.FIRST for step in model.pre_tokenizers
-    )
 
 
 def _same_origins(a: Model, b: Model) -> bool:
@@ -53,7 +49,10 @@ def _same_origins(a: Model, b: Model) -> bool:
 
 
 def simplified(model: Model) -> list[Normalizer]:
-    """Without steps that do nothing, and with neighbours joined or put in one order where that is the same."""
+    """The model's normalizers in a standard form with the same effect.
+
+    Steps that do nothing are removed, and neighbouring steps are joined or reordered where that changes nothing.
+    """
     kept: list[Normalizer] = []
     for step in model.normalizers:
         if step not in _IDLE:
@@ -113,7 +112,7 @@ def _matching(model: Model, step: steps.Replace) -> Model:
 
 
 def _replaced_texts(a: Model, b: Model) -> Iterator[str | None]:
-    """Something that each `Replace` matches, and something that only one of two does."""
+    """A text that each `Replace` matches, and for each pair of them a text that only one matches."""
     first, second = ([step for step in m.normalizers if isinstance(step, steps.Replace)] for m in (a, b))
     for model, replacements in ((a, first), (b, second)):
         for step in replacements:
@@ -126,7 +125,7 @@ def _replaced_texts(a: Model, b: Model) -> Iterator[str | None]:
 
 
 def _rewritten_differently(a: Model, b: Model) -> Iterator[str]:
-    """Single characters, their decompositions, and marks that may change places with another."""
+    """Short texts that the models normalize differently: characters, their decompositions, and pairs of marks."""
     newest = tables.VERSIONS[-1]
     assigned = "".join(SCALARS - tables.category("Cn", newest) - tables.category("Co", newest))
     marks = "".join(tables.category("M", newest))

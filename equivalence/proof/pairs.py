@@ -8,7 +8,7 @@ pair that only the first forest joins, and the first merge that crosses it there
 1. that merge's token is missing from the second forest, which the caller has seen already; or
 2. it has other parts there; or
 3. the edge of one of the two tokens has a tree with other parts there, above the merge; or else
-4. the merge wins a part from a rival in the first forest, and loses it in the second.
+4. the merge wins a part from a competing merge in the first forest, and loses it in the second.
 """
 
 from bisect import bisect_right, insort
@@ -24,13 +24,15 @@ LEFT, RIGHT = 0, 1
 
 
 def differing_pairs(first: Forest, second: Forest) -> Iterator[str]:
-    """Spellings that the forests merge differently. Every such spelling holds one of these, or a tree that
-    only one forest has. InexpressibleError after `MOST_PAIRS`."""
+    """Spellings that the two forests merge differently. Raises InexpressibleError after trying MOST_PAIRS pairs.
+
+    Any other such spelling contains one of these, or a tree that only one forest has.
+    """
     if first.trees is second.trees or _outline(first) == _outline(second):
         return
     edges = _Edges(first), _Edges(second)
     comparison = _Comparison(*edges)
-    yield from chain(comparison.rivals(), comparison.regrouped(), _Comparison(*edges[::-1]).regrouped())
+    yield from chain(comparison.reordered(), comparison.regrouped(), _Comparison(*edges[::-1]).regrouped())
 
 
 def _outline(forest: Forest) -> list[tuple[str, str, bool]]:
@@ -43,7 +45,9 @@ def _outline(forest: Forest) -> list[tuple[str, str, bool]]:
 
 
 class _Edges:
-    """A forest read upwards: `parents[side][tree]` are the trees that have `tree` as that part."""
+    """A forest with links from parts to wholes: `parents[side][tree]` are the trees that have `tree` as that
+    part.
+    """
 
     def __init__(self, forest: Forest) -> None:
         self.forest = forest
@@ -53,17 +57,21 @@ class _Edges:
                 self.parents[side][part].append(tree)
 
     def above(self, trees: Iterable[Tree], side: int) -> list[str]:
-        """The trees, and all that have one of them along that edge."""
+        """The spellings of these trees, and of all trees that have one of them on their left or right edge, by
+        `side`.
+        """
         found = list(trees)
         for tree in found:
             found += self.parents[side].get(tree, ())
         return [tree.spelling for tree in found]
 
     def crossed(self, merge: Tree, side: int) -> list[str]:
-        """The tokens on that side of a cut from which `merge` would take its part."""
+        """The tokens that, on that side of a cut, would lose a part to `merge`."""
         part, edge = merge.parts[side], 1 - side
         losers = (
-            rival for rival in self.parents[edge].get(part, ()) if rival.claims[edge] > merge.claims[side]
+            competitor
+            for competitor in self.parents[edge].get(part, ())
+            if competitor.claims[edge] > merge.claims[side]
         )
         return [part.spelling, *self.above(losers, edge)]
 
@@ -94,7 +102,7 @@ class _Comparison:
         self._regrouped = {tree: twin for tree, twin in twins.items() if tree not in self._alike}
 
     def regrouped(self) -> Iterator[str]:
-        """Cases 2 and 3."""
+        """The differing spellings of cases 2 and 3 above."""
         own = self._own
         for tree, twin in self._regrouped.items():
             for edge in (LEFT, RIGHT):
@@ -105,9 +113,12 @@ class _Comparison:
                 yield from self._differing(*((holders, beside) if edge == RIGHT else (beside, holders)))
             yield from self._differing(own.crossed(tree, LEFT), own.crossed(tree, RIGHT))
 
-    def rivals(self) -> Iterator[str]:
-        """Case 4, in both directions. It needs three trees in a row that each rival can start on."""
-        for left, right in self._reversed_contests():
+    def reordered(self) -> Iterator[str]:
+        """The differing spellings of case 4, in both directions.
+
+        That case needs three trees in a row, on which either of the two competing merges can fire.
+        """
+        for left, right in self._changed_winners():
             self._spend(1)
             row = left.spelling + right.parts[RIGHT].spelling
             sides = [(self._own, left, right), (self._other, self._alike[left], self._alike[right])]
@@ -129,8 +140,8 @@ class _Comparison:
                 right_wins.above([losing_left], RIGHT), right_wins.crossed(winning_right, RIGHT)
             )
 
-    def _reversed_contests(self) -> Iterator[tuple[Tree, Tree]]:
-        """The pairs of merges that want the same tree, where the forests give it to different ones."""
+    def _changed_winners(self) -> Iterator[tuple[Tree, Tree]]:
+        """The pairs of merges that compete for one tree, and whose winner is not the same in the two forests."""
         parents = self._own.parents
         for middle in [tree for tree in parents[RIGHT] if tree in parents[LEFT]]:
             claims = [
@@ -141,9 +152,9 @@ class _Comparison:
             ]
             stronger: list[list[tuple[int, Tree]]] = [[], []]
             for _, other_claim, side, merge in sorted(claims, key=lambda claim: claim[0]):
-                rivals = stronger[1 - side]
-                for _, rival in rivals[bisect_right(rivals, other_claim, key=_claim) :]:
-                    yield (merge, rival) if side == RIGHT else (rival, merge)
+                competitors = stronger[1 - side]
+                for _, competitor in competitors[bisect_right(competitors, other_claim, key=_claim) :]:
+                    yield (merge, competitor) if side == RIGHT else (competitor, merge)
                 insort(stronger[side], (other_claim, merge), key=_claim)
 
     def _differing(self, lefts: list[str], rights: list[str]) -> Iterator[str]:
@@ -161,8 +172,8 @@ class _Comparison:
             raise InexpressibleError(f"The merges differ in more than {MOST_PAIRS:,} pairs of tokens.")
 
 
-def _claim(rival: tuple[int, Tree]) -> int:
-    return rival[0]
+def _claim(competitor: tuple[int, Tree]) -> int:
+    return competitor[0]
 
 
 def _completes(left: Tree, right: Tree, side: int) -> bool:

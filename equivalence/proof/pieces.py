@@ -25,22 +25,23 @@ _EXAMPLES = 3
 
 
 class PossiblePieces:
-    """The pieces of any of some models. Where that is not known exactly, it errs towards more."""
+    """The pieces that any of these models can give. Where that is not known exactly, it includes too many."""
 
     def __init__(self, *models: Model) -> None:
         self._models = models
 
-    def can_hold(self, content: bytes, extent: Containment = Containment.ANYWHERE) -> bool:
-        if extent is Containment.WHOLE and not content.startswith(self._starts):
+    def can_hold(self, content: bytes, containment: Containment = Containment.ANYWHERE) -> bool:
+        """Whether some piece may hold `content` in that way. False is certain; True may not be."""
+        if containment is Containment.WHOLE and not content.startswith(self._starts):
             return False
         return self._languages is None or any(
-            next(language.holding(content, extent), None) is not None for language in self._languages
+            next(language.holding(content, containment), None) is not None for language in self._languages
         )
 
-    def examples(self, content: bytes, extent: Containment = Containment.ANYWHERE) -> list[str]:
+    def examples(self, content: bytes, containment: Containment = Containment.ANYWHERE) -> list[str]:
         """A few short texts in which a piece may hold `content`."""
         languages = self._languages or [self._any_piece]
-        found = (islice(language.holding(content, extent), _EXAMPLES) for language in languages)
+        found = (islice(language.holding(content, containment), _EXAMPLES) for language in languages)
         texts = list(chain.from_iterable(found))
         without_start = (text.removeprefix(start.decode()) for text in texts for start in self._starts)
         return list(dict.fromkeys([*filter(None, without_start), *texts]))
@@ -64,7 +65,7 @@ class PossiblePieces:
 def spanning_texts(a: Model, b: Model, tokens: Iterable[bytes]) -> Iterator[tuple[bytes, str]]:
     """Each token that can lie across a boundary that only one model has, with a text that puts it there.
 
-    InexpressibleError unless the two splits do nothing but cut the same text in different places.
+    Raises InexpressibleError unless the two splits only cut the same text in different places.
     """
     (a_head, a_cuts), (b_head, b_cuts) = _last_cuts(a), _last_cuts(b)
     if a_head != b_head or (a_head and (a.unicode, a.quirks) != (b.unicode, b.quirks)):
@@ -92,14 +93,17 @@ def _spells_bytes(steps: Iterable[PreTokenizer]) -> bool:
 
 
 def _last_cuts(model: Model) -> tuple[tuple[PreTokenizer, ...], Model]:
-    """The steps up to the last that no regex split describes, and the model with only the cuts that follow."""
+    """Divides the steps after the last one that is not a regex split.
+
+    Returns the steps up to there, and the model with only the later ones.
+    """
     head: list[PreTokenizer] = []
     cuts: list[PreTokenizer] = []
     for step in model.pre_tokenizers:
         prefixes = isinstance(step, ByteLevel) and step.add_prefix_space
         rewrites = prefixes or isinstance(step, Metaspace | UnicodeScripts)
         if merges_stand_ins_as_text(model) or (rewrites and _spells_bytes(cuts)):
-            raise InexpressibleError("A step takes the stand-ins of bytes for text.")
+            raise InexpressibleError("A step treats the stand-ins of bytes as text.")
         if isinstance(step, Metaspace):
             head += (*cuts, replace(step, split=False))
             cuts = [Split(Pattern(step.marker, Dialect.LITERAL), Behavior.MERGED_WITH_NEXT)] * step.split

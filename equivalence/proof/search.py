@@ -28,7 +28,7 @@ _LOOK_ALIKES = {"\u2581": " "}
 
 
 def first_differing(texts: Iterable[str], differs: Differs) -> str | None:
-    """A shortest of the first few counterexamples, each shrunk."""
+    """Shrinks the first few texts on which the models differ, and returns the shortest. None if there is none."""
     found: list[str] = []
     # A pattern that runs out of time on one text would do so on many more.
     with suppress(PatternError):
@@ -39,7 +39,10 @@ def first_differing(texts: Iterable[str], differs: Differs) -> str | None:
 
 
 def counterexample(a: Model, b: Model, doubts: Sequence[Doubt], differs: Differs) -> str | None:
-    """Tries the doubts' own texts, then those in context, then random texts made of them."""
+    """A text on which the models differ, or None.
+
+    It tries the doubts' own texts, then those between neighbours, then random texts made of them.
+    """
     seeds = list(dict.fromkeys(text for doubt in doubts for text in doubt.texts))
     added = [token.content for model in (a, b) for token in model.added_tokens[:2]]
     in_context = _in_context(seeds[:_DOUBTS_IN_CONTEXT], [*_NEIGHBOURS, *dict.fromkeys(added)])

@@ -24,8 +24,8 @@ from equivalence.reference.located import locate
 from equivalence.reference.normalize import SPACES, normalize
 from equivalence.unicode import tables
 
-# A stretch of text, and the added token that it is, if any.
-Part = tuple[str, AddedToken | None]
+# A part of the text, and the added token that it is, if any.
+TextPart = tuple[str, AddedToken | None]
 
 
 class Segment(NamedTuple):
@@ -36,17 +36,20 @@ class Segment(NamedTuple):
 
 
 class Cutter:
+    """Cuts a model's added tokens out of a text, and normalizes the rest."""
+
     def __init__(self, model: Model) -> None:
         self._model = model
 
     def cut(self, text: str, special: bool) -> list[Segment | AddedToken]:
+        """The added tokens and the segments between them, in order."""
         if self._needs_origins:
             text = locate(text)
         return [
             token or Segment(part, not index) for index, (part, token) in enumerate(self.parts(text, special))
         ]
 
-    def parts(self, text: str, special: bool) -> Iterator[Part]:
+    def parts(self, text: str, special: bool) -> Iterator[TextPart]:
         """The tokens and the normalized text between them. No part is empty."""
         for part, token in self.raw.parts(text, special):
             if token:
@@ -56,12 +59,13 @@ class Cutter:
 
     @cached_property
     def raw(self) -> "Pass":
+        """The search of rule 1."""
         tokens = reversed(self._model.added_tokens)
         return Pass({t.content: t for t in tokens if t.content and not t.normalized}, self._model)
 
     @cached_property
     def normalized(self) -> "Pass":
-        """Of the tokens that normalize alike, the one with the lowest id is taken."""
+        """The search of rule 3. Of tokens with the same normalized text, the one with the lowest id is taken."""
         model = self._model
         by_id = sorted(model.added_tokens, key=lambda token: -token.id)
         tokens = {normalize(model, t.content): t for t in by_id if t.content and t.normalized}
@@ -71,14 +75,18 @@ class Cutter:
 
     @cached_property
     def _needs_origins(self) -> bool:
-        return Quirk.FIRST_MEANS_OFFSET_ZERO in self._model.quirks and any(
-            isinstance(step, Metaspace) and step.prepend is PrependScheme.FIRST
-            for step in self._model.pre_tokenizers
-        )
+        return prepends_at_offset_zero(self._model)
+
+
+def prepends_at_offset_zero(model: Model) -> bool:
+    """Whether a Metaspace step of the model needs to know where in the original text a piece began."""
+    return Quirk.FIRST_MEANS_OFFSET_ZERO in model.quirks and any(
+        isinstance(step, Metaspace) and step.prepend is PrependScheme.FIRST for step in model.pre_tokenizers
+    )
 
 
 class Pass:
-    """One search for added tokens."""
+    """One search for added tokens. `tokens` maps the text to look for to its token."""
 
     def __init__(self, tokens: Mapping[str, AddedToken], model: Model) -> None:
         self._tokens = tokens
@@ -112,7 +120,8 @@ class Pass:
             position = start + 1
         return None
 
-    def parts(self, text: str, special: bool) -> Iterator[Part]:
+    def parts(self, text: str, special: bool) -> Iterator[TextPart]:
+        """The tokens that are found, and the text between them."""
         position = 0
         for start, end, token in self.matches(text, special):
             if position < start:

@@ -28,16 +28,20 @@ _CLEANUP = {
 
 
 class Decoder:
+    """Turns a model's ids back into text."""
+
     def __init__(self, model: Model) -> None:
         self._model = model
 
     def decode(self, ids: Iterable[int]) -> str:
+        """The text of these ids."""
         model = self._model
         if model.as_bpe().byte_level and Quirk.DECLARED_DECODERS not in model.quirks:
             return b"".join(filter(None, map(self._bytes, ids))).decode(errors="replace")
         return (" " if model.decoders is None else "").join(self.through(model.decoders or (), ids))
 
     def through(self, steps: Iterable[decoders.Decoder], ids: Iterable[int]) -> list[str]:
+        """The tokens of these ids, after each of `steps` has been applied to them."""
         tokens = [token for token in map(self._spelling, ids) if token is not None]
         for step in steps:
             tokens = _apply(step, tokens, self._model)
@@ -55,7 +59,7 @@ class Decoder:
         return token.removeprefix(bpe.continuing_prefix).removesuffix(bpe.end_of_word_suffix) or token
 
     def _bytes(self, token_id: int) -> bytes | None:
-        """Here an entry comes before an added token of the same id."""
+        """The bytes of an id. If an entry and an added token share the id, the entry is taken."""
         token = self._model.tokens.get(token_id)
         if token is not None:
             return token

@@ -11,12 +11,14 @@ from typing import Self, SupportsIndex
 from equivalence.model.alphabet import to_stand_ins
 
 ByteSpan = tuple[int, int]
-# The characters from start to end give way to a replacement.
+# A start, an end, and the text that replaces the characters between them.
 Edit = tuple[int, int, str]
 
 
 class Located(str):
-    """`origins[i]` is the bytes of the original text from which character `i` came."""
+    """A string with origins: `origins[i]` is the range of bytes in the original text that character `i` came
+    from.
+    """
 
     origins: list[ByteSpan]
     # Where the text ends, or where it ended before a step emptied it.
@@ -34,12 +36,12 @@ class Located(str):
 
 
 def locate(text: str) -> Located:
-    """The original text: each character comes from its own bytes."""
+    """Makes `text` the original text, in which each character's origin is its own bytes."""
     return Located(text, list(pairwise(accumulate(map(len, map(str.encode, text)), initial=0))))
 
 
 def edit(text: str, edits: Iterable[Edit]) -> str:
-    """Apply edits that are in order and do not overlap. A replacement comes from all that it replaces."""
+    """Applies edits that are in order and do not overlap. A replacement's origin covers all that it replaces."""
     edits = list(edits)
     if not edits:
         return text
@@ -66,17 +68,23 @@ def _moved(origins: list[ByteSpan], edits: list[Edit], byte_end: int) -> list[By
 
 
 def prepend(text: str, prefix: str) -> str:
+    """`prefix + text`, keeping any origins. The prefix has an origin of no width."""
     return edit(text, [(0, 0, prefix)]) if isinstance(text, Located) else prefix + text
 
 
 def translate(text: str, table: Mapping[int, str]) -> str:
+    """`text.translate(table)`, keeping any origins."""
     if not isinstance(text, Located):
         return text.translate(table)
     return edit(text, ((at, at + 1, table[code]) for at, code in enumerate(map(ord, text)) if code in table))
 
 
 def spell_bytes(text: str) -> str:
-    """Each byte as its stand-in. The bytes of a character that kept its length keep their own places."""
+    """Replaces each byte with its stand-in.
+
+    If a character has as many bytes as its origin, each stand-in gets one of them. Otherwise each gets the whole
+    origin.
+    """
     spelled = to_stand_ins(text.encode())
     if not isinstance(text, Located):
         return spelled

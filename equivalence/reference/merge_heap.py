@@ -34,7 +34,7 @@ class Merger(PlainMerger):
         self._memory: dict[bytes, tuple[int, ...]] = {}
 
     def remembered(self, piece: bytes) -> tuple[int, ...]:
-        """`merge`, memoised for short pieces."""
+        """The same as `merge`, but the ids of short pieces are cached."""
         ids = self._memory.get(piece)
         if ids is None:
             ids = tuple(self.merge(piece))
@@ -110,7 +110,7 @@ _MERGERS: WeakKeyDictionary[Bpe, Merger] = WeakKeyDictionary()
 
 
 def merger_of(bpe: Bpe) -> Merger:
-    """The one merger of a vocabulary, whose tables every variant of a model shares."""
+    """The merger of a vocabulary. It is made once, so that all variants of a model share its tables."""
     merger = _MERGERS.get(bpe)
     if merger is None:
         # The merger gets a copy of the record. If it held the key itself, neither would ever be freed.

@@ -31,6 +31,7 @@ _CHINESE = re.compile(
 
 
 def normalize(model: Model, text: str) -> str:
+    """The text after each of the model's normalizers in turn."""
     for step in model.normalizers if text else ():
         text = _apply(step, text, model)
     return text
@@ -48,7 +49,7 @@ def _apply(step: normalizers.Normalizer, text: str, model: Model) -> str:
             start = len(text) - len(text.lstrip(SPACES)) if left else 0
             return text[start : len(text.rstrip(SPACES)) if right else None]
         case normalizers.StripAccents():
-            # Marks go, but nothing is decomposed first: "é" stays.
+            # Marks are removed, but nothing is decomposed first, so "é" stays.
             return translate(text, _removal("M", unicode.accents))
         case normalizers.Prepend(prefix):
             return prepend(text, prefix) if text else text
@@ -67,7 +68,7 @@ def _apply(step: normalizers.Normalizer, text: str, model: Model) -> str:
 
 
 def replace(text: str, pattern: Pattern, content: str, model: Model) -> str:
-    """Each match gives way to `content`, which is literal. Empty matches count: `x*` makes "ab" "-a-b-"."""
+    """Replaces each match with `content`, taken literally. Empty matches count: `x*` makes "ab" "-a-b-"."""
     empty_string = pattern.dialect is Dialect.LITERAL and not pattern.source
     if empty_string and Quirk.EMPTY_STRING_MATCHES not in model.quirks:
         return text
@@ -75,7 +76,7 @@ def replace(text: str, pattern: Pattern, content: str, model: Model) -> str:
         return text
     edits: list[Edit] = []
     for start, end in patterns.matcher(pattern, model.unicode.regex).spans(text):
-        # As in tokenizers, the content comes from the character before the match's end.
+        # As in tokenizers, the replacement's origin is the character before the match's end.
         if start < end:
             edits += ((start, end - 1, ""), (end - 1, end, content))
         else:

@@ -1,7 +1,7 @@
 """Pre-tokenizers: the steps that cut a segment into pieces. No token ever spans two pieces.
 
 Each step cuts every piece of the step before it again, seeing that piece alone. Empty pieces vanish.
-Most steps only cut, and are a regex `Split` by another name: `as_splits` defines those. The few that also
+Most steps only cut, and are equal to some regex `Split`: `as_splits` defines those. The few that also
 rewrite the text, or that no regex describes, are in `Splitter._cut`.
 A new pre-tokenizer is a case in one of the two.
 """
@@ -27,7 +27,7 @@ _ASCII_SYMBOLS = CharSet.of("$+<=>^`|~")
 
 @lru_cache(maxsize=256)
 def as_splits(step: PreTokenizer, unicode: UnicodeVersions) -> tuple[Split, ...] | None:
-    """The step's cuts as regex Splits, or None. For ByteLevel, the cuts that follow its optional space."""
+    """The regex Splits that cut as this step does, or None. For ByteLevel, without its optional space."""
     match step:
         case Split():
             return (step,)
@@ -63,7 +63,7 @@ def _one_of(charset: CharSet) -> str:
 
 
 def split_text(step: Split, version: int, text: str) -> list[str]:
-    """List the matches and the gaps between them, then treat the delimiters. With `-` on "-a--b-":
+    """The pieces of a text under one Split. Each behaviour, with the pattern `-` on "-a--b-":
 
     Removed             a  b
     Isolated            -  a  -  -  b  -
@@ -137,7 +137,7 @@ def _by_script(version: int, text: str) -> list[str]:
 
 @cache
 def script_classes(version: int) -> dict[str, CharSet]:
-    """Japanese is one script here, and the space has none."""
+    """The characters of each script, as UnicodeScripts sees them: Japanese is one script, and the space has none."""
     scripts = dict(tables.scripts(version))
     scripts["Han"] |= scripts.pop("Hiragana") | scripts.pop("Katakana") | CharSet.of("\u30fc")
     scripts["Common"] -= CharSet.of(" \u30fc")
@@ -161,10 +161,13 @@ SPELL_BYTES = steps.ByteLevel()
 
 
 class Splitter:
+    """Cuts a segment into pieces by a model's pre-tokenizers."""
+
     def __init__(self, model: Model) -> None:
         self._model = model
 
     def split(self, segment: Segment) -> list[bytes]:
+        """The pieces of a segment, as the bytes that are merged."""
         plan = self.plan
         if self._model.as_bpe().byte_level and plan[-1:] == [SPELL_BYTES]:
             # Spelling the bytes as stand-ins only to read them back would change nothing.
@@ -180,6 +183,7 @@ class Splitter:
         return self._run(self.plan, segment)
 
     def bytes_of(self, text: str) -> bytes:
+        """The bytes that are merged for one of the pieces that `texts` gives."""
         return (from_stand_ins(text) or from_mixed_spelling(text)) if self._reads_stand_ins else text.encode()
 
     @cached_property
@@ -221,6 +225,7 @@ class Splitter:
             case steps.ByteLevel(add_prefix_space):
                 return [_starting_with(" ", text) if add_prefix_space else spell_bytes(text)]
             case steps.Metaspace():
+                # `Cutter` passes located text whenever this rule can apply.
                 if Quirk.FIRST_MEANS_OFFSET_ZERO in model.quirks and isinstance(text, Located):
                     first = text.origins[0][0] == 0
                 return _metaspace(step, text, first=first)

@@ -53,7 +53,7 @@ def plain_stages(model: Model) -> Stages:
 
 
 def scalars(text: str) -> str:
-    """tiktoken's rule for surrogates: a high one and a low one make a character, and any other is U+FFFD."""
+    """The text without surrogates, by tiktoken's rule: a pair becomes its character, and a lone one U+FFFD."""
     return (
         text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
     )
@@ -67,7 +67,7 @@ class Reference:
         self.stages = stages or stages_of(model)
 
     def encode(self, text: str, special: bool = False, wrap: bool = False) -> list[int]:
-        """`wrap` adds the post-processor's prefix and suffix tokens, even to empty text."""
+        """The ids of a text. `wrap` adds the post-processor's prefix and suffix tokens, even to empty text."""
         stages = self.stages
         ids: list[int] = []
         for part in stages.cut(stages.scalars(text), special):
@@ -78,9 +78,11 @@ class Reference:
         return [*self.model.prefix_ids, *ids, *self.model.suffix_ids] if wrap else ids
 
     def decode(self, ids: Iterable[int]) -> str:
+        """The text of these ids. Special tokens are kept, and unknown ids are skipped."""
         return self.stages.decode(ids)
 
     def pieces(self, text: str, special: bool = False) -> list[bytes | AddedToken]:
+        """The pieces of a text as bytes, with the added tokens between them."""
         stages = self.stages
         pieces: list[bytes | AddedToken] = []
         for part in stages.cut(stages.scalars(text), special):
@@ -95,7 +97,10 @@ class Reference:
         ]
 
     def spans(self, text: str, special: bool = False) -> list[Span]:
-        """The model's pieces, whatever stages were replaced. Bytes are those of the text as it is encoded."""
+        """Each piece with its place in the text. Byte offsets count the text's UTF-8, after `scalars`.
+
+        These are always the model's own pieces, even if `stages` has another split.
+        """
         edges = list(accumulate(_byte_widths(text), initial=0))
         spans = []
         for piece, located in self._located_pieces(locate(scalars(text)), special):
@@ -105,7 +110,7 @@ class Reference:
         return spans
 
     def trace(self, piece: bytes) -> list[Merge]:
-        """The joins that the model makes in one piece, in order. None if the piece is looked up whole."""
+        """The joins that the model makes in one piece, in order. Empty if the piece is looked up whole."""
         return merger_of(self.model.as_bpe()).trace(piece)
 
     def token_bytes(self, token_id: int) -> bytes | None:
@@ -132,7 +137,7 @@ class Reference:
 
 
 def _byte_widths(text: str) -> Iterator[int]:
-    """A lone surrogate has the three bytes of U+FFFD, and the two of a pair share their character's four."""
+    """The length in bytes of each character: three for a lone surrogate, and two for each half of a pair."""
     at = 0
     for character in scalars(text):
         paired = character > "\uffff" and text[at] != character

@@ -30,10 +30,11 @@ _PREFIXED, _SUFFIXED = 1, 2
 
 
 def train(texts: Iterable[str], template: Model, size: int, *, alphabet: int | None = None) -> Model:
-    """A model with the pipeline and merge mode of `template` and `size` entries, not counting added tokens.
+    """Trains a model on the texts. It has the pipeline and BPE settings of `template`, and `size` entries, not
+    counting added tokens.
 
-    It has fewer if the text runs out of pairs. A character-level model starts from every symbol of the text,
-    or from the `alphabet` commonest; nothing joins across one that is left out.
+    It has fewer entries if the text runs out of pairs. A character-level model starts from every symbol of the
+    text, or from only the `alphabet` commonest ones. No merge joins across a symbol that is left out.
     """
     bpe = template.as_bpe()
     pieces = _count_pieces(texts, template)
@@ -68,7 +69,9 @@ def _count_pieces(texts: Iterable[str], template: Model) -> Counter[bytes]:
 
 
 def _symbols(pieces: Counter[bytes], bpe: Bpe) -> tuple[Array, Array, Array]:
-    """The symbols of all pieces end to end; whether each has a neighbour after it; its piece's count."""
+    """Three arrays: the symbols of all pieces end to end, whether each has a right neighbour, and its piece's
+    count.
+    """
     content = b"".join(pieces)
     lengths = np.array([len(piece if bpe.byte_level else piece.decode()) for piece in pieces], np.int64)
     if bpe.byte_level:
@@ -129,7 +132,7 @@ def _learn(
 
 
 def _with_bpe(template: Model, bpe: Bpe) -> Model:
-    """Numbers the added tokens as tokenizers does: an entry keeps its id, and the rest follow the entries."""
+    """The template with the new vocabulary, and its added tokens numbered as tokenizers would number them."""
     entries = dict(bpe.vocabulary)
     renumbered = {
         token.id: entries.setdefault(token.content.encode(), len(entries)) for token in template.added_tokens

@@ -3,9 +3,9 @@
 The distinct pieces lie end to end as linked nodes, each weighted by how often its piece occurs. Joining a
 pair touches only the places where it stands, so a whole run takes time in proportion to the nodes.
 
-Every occurrence of a pair comes into being at once: when the newer of its two tokens does. So each pair's
-places are written once, side by side and in ascending order; its count can only fall afterwards; and no hash
-table is needed to find a pair, since among the new ones it is known by its other token.
+All occurrences of a pair appear at the same time, when the newer of its two tokens is made. So each pair's
+places are written once, side by side and in ascending order, and its count can only fall afterwards. No hash
+table is needed either: all new pairs hold the new token, so each is identified by its other token.
 """
 
 from typing import NamedTuple
@@ -34,7 +34,10 @@ class _State(NamedTuple):
 
 
 class Greedy:
-    """`tokens` holds the pieces end to end, and `joined[i]` says that token `i` may join token `i + 1`."""
+    """Offers the commonest pair, one after another.
+
+    `tokens` holds the pieces end to end, and `joined[i]` says that token `i` may join token `i + 1`.
+    """
 
     def __init__(self, tokens: Array, joined: Array, weights: Array, size: int) -> None:
         count = len(tokens)
@@ -61,7 +64,10 @@ class Greedy:
         self._offered = NONE
 
     def next_pair(self, joined_as: int = NONE) -> tuple[int, int] | None:
-        """Joins the pair last offered into the token `joined_as`, or passes it over, and offers the next."""
+        """Returns the two ids of the next pair, or None if none is left.
+
+        First it joins the pair that it returned last into the token `joined_as`. With NONE, that pair is skipped.
+        """
         self._offered, left, right = _step(self._state, self._offered, joined_as)
         return None if self._offered == NONE else (left, right)
 
@@ -92,7 +98,9 @@ def _step(state: _State, offered: int, token: int) -> tuple[int, int, int]:
 
 @helper
 def _join(state: _State, joining: int, token: int) -> int:
-    """Joins a pair wherever it still stands, from left to right. Returns how many nodes are fresh."""
+    """Joins a pair wherever it still occurs, from left to right. Returns the number of nodes that start a new
+    pair.
+    """
     nodes, count = state.nodes, 0
     for place in range(state.pairs[joining].start, state.pairs[joining].stop):
         here = state.places[place]

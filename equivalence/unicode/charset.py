@@ -10,13 +10,16 @@ CODE_POINTS = 0x110000
 
 @dataclass(frozen=True)
 class CharSet:
-    """`edges` holds where each range starts and where it stops: `[a-c]` is `(97, 100)`."""
+    """An immutable set of code points, with the usual set operators.
+
+    `edges` holds where each range starts and where it stops: `[a-c]` is `(97, 100)`.
+    """
 
     edges: tuple[int, ...] = ()
 
     @classmethod
     def of_ranges(cls, ranges: Iterable[tuple[int, int]]) -> Self:
-        """From `(first, last)` pairs, both included, in any order."""
+        """The set of these `(first, last)` ranges, both ends included, in any order."""
         edges: list[int] = []
         for first, last in sorted(ranges):
             if edges and first <= edges[-1]:
@@ -27,9 +30,11 @@ class CharSet:
 
     @classmethod
     def of(cls, characters: Iterable[str]) -> Self:
+        """The set of these characters."""
         return cls.of_ranges((ord(character), ord(character)) for character in characters)
 
     def ranges(self) -> list[tuple[int, int]]:
+        """The first and last code point of each range, in order."""
         return [(start, stop - 1) for start, stop in zip(self.edges[::2], self.edges[1::2], strict=True)]
 
     def labels(self) -> list[str]:
@@ -38,6 +43,7 @@ class CharSet:
 
     @classmethod
     def of_labels(cls, labels: Iterable[str]) -> Self:
+        """The inverse of `labels`."""
         bounds = (label.removeprefix("U+").split("-") for label in labels)
         return cls.of_ranges((int(ends[0], 16), int(ends[-1], 16)) for ends in bounds)
 
@@ -55,7 +61,7 @@ class CharSet:
         fewer, more = sorted((self.edges, other.edges), key=len)
         edges = list(more)
         for start, stop in zip(fewer[::2], fewer[1::2], strict=True):
-            # The edges that the range covers go. Its own ends stay where they fall outside every range.
+            # Remove the edges that the range covers. Add its own ends where they lie outside every range.
             low, high = bisect_left(edges, start), bisect_right(edges, stop)
             edges[low:high] = (start, stop)[low % 2 : 2 - high % 2]
         return CharSet(tuple(edges))

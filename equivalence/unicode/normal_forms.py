@@ -27,7 +27,7 @@ _ENDINGS = len(_TRAILS) + 1
 
 
 def normalize(form: NormalForm, text: str, version: int) -> str:
-    """`normalize(NormalForm.NFC, "e\\u0301", 16)` is `"é"`."""
+    """The text in a normal form: NFC of `"e\\u0301"` is `"é"`."""
     parts: list[str] = []
     position = 0
     for start, end, replacement in changes(form, text, version):
@@ -41,7 +41,7 @@ def changes(form: NormalForm, text: str, version: int) -> Iterator[tuple[int, in
     if text.isascii():
         return
     rules = _rules(NormalForm(form), version)
-    for match in rules.suspects.finditer(text):
+    for match in rules.may_change.finditer(text):
         start, end = match.span()
         if start and text[start] in rules.attaching:
             start -= 1
@@ -52,6 +52,8 @@ def changes(form: NormalForm, text: str, version: int) -> Iterator[tuple[int, in
 
 
 class _Rules:
+    """The tables of one normal form at one Unicode version."""
+
     def __init__(self, form: NormalForm, version: int) -> None:
         unassigned = tables.category("Cn", version)
         data = {
@@ -74,7 +76,7 @@ class _Rules:
         if not self.composes:
             changing |= CharSet((_SYLLABLES.start, _SYLLABLES.stop))
         attaching = CharSet.of(self.attaching)
-        self.suspects = re.compile(f"{member_source(changing | attaching)}{member_source(attaching)}*+")
+        self.may_change = re.compile(f"{member_source(changing | attaching)}{member_source(attaching)}*+")
 
     def _normalize(self, cluster: str) -> str:
         ordered = self._reorder("".join(map(self._decompose, cluster)))

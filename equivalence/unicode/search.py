@@ -8,10 +8,10 @@ _ASTRAL = CharSet((0x10000, CODE_POINTS))
 
 
 def member_source(charset: CharSet) -> str:
-    """Source for `re` that matches one member.
+    """A pattern for `re` that matches one member of the set.
 
-    `re` tries the ranges above U+FFFF one by one, for every character. Letting all of those through a first
-    class, and looking back at what it let through, spares ordinary text that cost.
+    `re` tries the ranges above U+FFFF one by one, for every character. So the pattern first accepts all
+    characters above U+FFFF, and then rejects the wrong ones by a look-behind. Ordinary text never pays that cost.
     """
     return f"(?:{_bracketed(charset | _ASTRAL)}(?<!{_bracketed(_ASTRAL - charset)}))"
 

@@ -70,11 +70,12 @@ def binary_property(name: str, version: int) -> CharSet:
 
 
 def binary_properties(version: int) -> tuple[str, ...]:
+    """The long names of the binary properties at that version."""
     return tuple(stored(version)["properties"])
 
 
 def aliases(table: str) -> Mapping[str, str]:
-    """The long name of each other name, in `categories` (`Lu`), `scripts` (`Hani`) or `properties`."""
+    """Maps short names to long ones. `table` is `categories` (`Lu`), `scripts` (`Hani`) or `properties`."""
     return stored("aliases")[table]
 
 

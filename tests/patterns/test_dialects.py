@@ -8,7 +8,7 @@ import pytest
 from equivalence.errors import PatternError
 from equivalence.model import Dialect, Pattern
 from equivalence.patterns import matcher, parse
-from equivalence.patterns.source import RefusedConstructError
+from equivalence.patterns.cursor import RefusedConstructError
 from tests.patterns.random_patterns import all_texts, random_source
 
 TT, NEW, OLD, PY = Dialect.TIKTOKEN, Dialect.TOKENIZERS, Dialect.ONIGURUMA, Dialect.PYTHON
@@ -85,7 +85,7 @@ def test_classes_follow_the_unicode_version():
         ("(?s:.)", OLD, "flag `s`"),
         ("(?P<n>a)", OLD, "the group"),
         ("(?(1)a|b)", TT, "conditional"),
-        ("(|a)*", TT, "prefer to match nothing"),
+        ("(|a)*", TT, "prefer to match the empty string"),
         ("a(?=b)", RE2, "the group"),
         ("a++", JS, "quantifier directly after another"),
         (".", NET, "U+FFFF"),

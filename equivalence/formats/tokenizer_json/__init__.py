@@ -9,16 +9,20 @@ from equivalence.model import Model
 
 
 def read(content: bytes, name: str) -> Model:
+    """The model in a tokenizer.json. `name` is what errors call it."""
     return read_source(Source(name, content))
 
 
 def write(model: Model) -> bytes:
-    """The model's steps and vocabulary. Which release's rules they get follows from which one loads them."""
+    """The model as a tokenizer.json.
+
+    The file does not say which release's rules apply. That depends on which release loads it.
+    """
     return msgspec.json.encode(document_of(model)) + b"\n"
 
 
 def write_exactly(model: Model) -> bytes:
-    """`write`, unless the file would get other rules than the model has."""
+    """Like `write`, but raises InexpressibleError if the file would get other rules than the model has."""
     document = document_of(model)
     check_meaning(model, document)
     return msgspec.json.encode(document) + b"\n"

@@ -7,6 +7,6 @@ FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 
 def assigned_ids(contents: Iterable[str], vocabulary: Mapping[str, int]) -> dict[str, int]:
-    """An entry's id if the content is an entry; otherwise counted up from the number of entries."""
+    """The id of each added token. One that is an entry has its id; the rest count up from the number of entries."""
     fresh = count(len(vocabulary))
     return {content: vocabulary[content] if content in vocabulary else next(fresh) for content in contents}

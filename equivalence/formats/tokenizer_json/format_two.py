@@ -1,4 +1,4 @@
-"""Format "2.0" of tokenizers 1.0, which takes ByteLevel and Metaspace apart. This rejoins them."""
+"""Reads format "2.0" of tokenizers 1.0, which stores ByteLevel and Metaspace as several parts, into whole steps."""
 
 from equivalence.formats.source import quoted
 from equivalence.formats.tokenizer_json.node import Node

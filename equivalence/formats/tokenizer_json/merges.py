@@ -7,13 +7,14 @@ from equivalence.formats.tokenizer_json.node import Node
 
 
 def written_merges(merges: Sequence[tuple[str, str]]) -> list[str] | list[list[str]]:
-    """Strings, which every release reads, unless one would be misread. Pairs need tokenizers 0.20."""
+    """The merges as strings, which every release reads. If one would be misread, all are pairs, which need 0.20."""
     lines = [f"{left} {right}" for left, right in merges]
     exact = all(line.count(" ") == 1 and not line.startswith("#version") for line in lines)
     return lines if exact else [list(merge) for merge in merges]
 
 
 def merges_in(node: Node) -> Iterator[tuple[int, str, str]]:
+    """The index and the two tokens of each merge of a `model` object."""
     merges = node.get("merges", list)
     node.source.check_count(len(merges), "merges", "model.merges")
     for index, merge in enumerate(merges):

@@ -15,24 +15,29 @@ MAX_STEPS = 1024
 
 @dataclass(frozen=True)
 class Node:
+    """A JSON object in a file. `place` is its path, such as `model.vocab`."""
+
     source: Source
     place: str
     fields: dict[str, Any]
 
     @classmethod
     def of(cls, source: Source, place: str, value: object) -> "Node":
+        """The node for `value`. Raises ModelError unless it is a JSON object."""
         if not isinstance(value, dict):
             raise source.error(f"expected a JSON object, and found {quoted(value)}", place)
         return cls(source, place, value)
 
     def at(self, key: str) -> str:
+        """The path of one of this object's fields."""
         return f"{self.place}.{key}" if self.place else key
 
     def error(self, cause: str) -> ModelError:
+        """An error that names the file and this object's path."""
         return self.source.error(cause, self.place)
 
     def get(self, key: str, kind: Any, default: Any = REQUIRED) -> Any:
-        """A null counts as absent."""
+        """The value of a field, checked against the type `kind`. A null counts as absent."""
         value = self.fields.get(key)
         if value is None:
             if default is REQUIRED:
@@ -44,11 +49,12 @@ class Node:
             raise self.source.error(str(error)[:200], self.at(key)) from None
 
     def child(self, key: str) -> "Node":
-        """Its `fields` is the document's own object, not a copy."""
+        """The object in a field. It is not copied, so changing its `fields` changes the document."""
         value = self.fields.get(key)
         return Node(self.source, self.at(key), value if isinstance(value, dict) else self.get(key, dict))
 
     def children(self, key: str, default: Any = REQUIRED) -> list["Node"]:
+        """The objects in a field that holds a list."""
         values = self.get(key, list, default)
         self.source.check_count(len(values), "items", self.at(key))
         return [Node.of(self.source, f"{self.at(key)}[{i}]", value) for i, value in enumerate(values)]

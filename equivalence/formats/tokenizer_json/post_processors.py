@@ -1,4 +1,6 @@
-"""A post-processor, reduced to the ids that it puts before and after one text. Pairs play no part."""
+"""Reads and writes a post-processor, as the ids that it puts before and after one text. Pairs of texts are
+ignored.
+"""
 
 from typing import Any
 
@@ -11,6 +13,7 @@ Ids = tuple[int, ...]
 
 
 def read_wrapping(document: Node) -> tuple[Ids, Ids]:
+    """The ids that the file's post-processors put before a text, and those after it."""
     prefix: Ids = ()
     suffix: Ids = ()
     for node in document.steps("post_processor", "processors"):
@@ -20,6 +23,7 @@ def read_wrapping(document: Node) -> tuple[Ids, Ids]:
 
 
 def write_wrapping(model: Model) -> dict[str, Any] | None:
+    """A template that adds the model's prefix and suffix ids. None if it has neither."""
     if not (model.prefix_ids or model.suffix_ids):
         return None
     contents = {token.id: token.content for token in model.added_tokens}

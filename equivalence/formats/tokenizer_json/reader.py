@@ -1,4 +1,4 @@
-"""From a tokenizer.json to a model."""
+"""Reads a tokenizer.json as a model."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -25,7 +25,7 @@ _AFFIXES = ("continuing_subword_prefix", "end_of_word_suffix")
 
 
 def read_document(source: Source) -> tuple[Node, Spelling]:
-    """The file's JSON in its plain spelling, and what was changed to get there."""
+    """The file's JSON in the standard form, and a record of the changes that this took."""
     document, spelling = Node.of(source, "", source.json()), Spelling()
     _check_kind(document)
     spelling.respell(document)
@@ -33,6 +33,7 @@ def read_document(source: Source) -> tuple[Node, Spelling]:
 
 
 def read_source(source: Source) -> Model:
+    """The model in a tokenizer.json, with the rules of tokenizers 1.0, or of 0.23 if only that loads the file."""
     document, spelling = read_document(source)
     steps = PRE_TOKENIZERS.read(document)
     if document.fields.get("version") == "2.0":
@@ -89,7 +90,7 @@ def _check_kind(document: Node) -> None:
 
 
 def _untyped_kind(model: Node) -> str:
-    """Early files name no type."""
+    """The algorithm of a model that names no type, as in early files, judged by its fields."""
     if isinstance(model.fields.get("vocab"), list):
         return "Unigram"
     if "max_input_chars_per_word" in model.fields:
@@ -98,7 +99,9 @@ def _untyped_kind(model: Node) -> str:
 
 
 def _is_byte_level(steps: tuple[PreTokenizer, ...]) -> bool:
-    """A Metaspace after ByteLevel puts its marker among the stand-ins, and the pieces are text again."""
+    """Whether the pieces end up as bytes. A Metaspace after ByteLevel adds its marker, and so makes them text
+    again.
+    """
     last = [step for step in steps if isinstance(step, ByteLevel | Metaspace)][-1:]
     return any(isinstance(step, ByteLevel) for step in last)
 
@@ -129,7 +132,10 @@ def _bpe(node: Node, vocabulary: dict[str, int], *, byte_level: bool) -> Bpe:
 
 
 def _added_tokens(document: Node, vocabulary: Mapping[str, int]) -> tuple[tuple[AddedToken, ...], list[str]]:
-    """Empty content is skipped, and repeated content keeps its first place and its last flags."""
+    """The added tokens with the ids that tokenizers gives them, and a note if those are not the declared ones.
+
+    An empty token is skipped. A repeated one keeps its first place and its last flags.
+    """
     declared = {}
     for node in document.children("added_tokens", []):
         token = AddedToken(
@@ -148,7 +154,10 @@ def _added_tokens(document: Node, vocabulary: Mapping[str, int]) -> tuple[tuple[
 
 
 def _why_only_0_23(document: Node, spelling: Spelling) -> str:
-    """Empty if tokenizers 1.0 loads the file. It is an error if neither does, or a pattern has no meaning."""
+    """Why tokenizers 1.0 refuses the file; empty if it loads it.
+
+    Raises ModelError if neither release loads the file, or if one of its patterns cannot be read.
+    """
     reasons = "; ".join(refused_by_1_0(document, spelling))
     if reasons and (others := "; ".join(refused_by_0_23(document, spelling))):
         raise document.error(

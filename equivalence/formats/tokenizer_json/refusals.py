@@ -14,7 +14,7 @@ from equivalence.formats.tokenizer_json.steps import STAGES, read_pattern
 from equivalence.model import Dialect, Pattern
 from equivalence.model.alphabet import STAND_INS
 from equivalence.patterns import parse
-from equivalence.patterns.source import RefusedConstructError
+from equivalence.patterns.cursor import RefusedConstructError
 
 _DIGIT_RUN = re.compile(r"(\[0-9\])+")
 _DIGIT_LIKE = "\u00b2\u00b3\u00b9\u00bc\u00bd\u00be"
@@ -26,21 +26,23 @@ _REQUIRED_BY_0_23 = {
 
 
 def refused_by_1_0(document: Node, spelling: Spelling) -> list[str]:
-    """Each reason completes "tokenizers 1.0 refuses ..."."""
+    """The reasons why tokenizers 1.0 refuses the file. Each completes the sentence "tokenizers 1.0 refuses ..."."""
     reasons = [*spelling.refused_by_1_0, *_pipeline(document), *_post_processor(document), *_model(document)]
     if document.get("version", str, "1.0") == "2.0":
         bare = [
             s for s in _steps_with_patterns(document) if isinstance(s.fields["pattern"].get("Regex"), str)
         ]
         reasons += [f"a Regex without its syntax, at {step.place}" for step in bare]
-    for place, pattern in patterns_in(document):
+    for place, pattern in _patterns_in(document):
         if (error := _engine_error_in(pattern)) and not _error_in(_as_oniguruma(pattern)):
             reasons.append(f"the pattern at {place} ({error})")
     return reasons
 
 
 def refused_by_0_23(document: Node, spelling: Spelling) -> list[str]:
-    """Each reason completes "tokenizers 0.23 refuses ..."."""
+    """The reasons why tokenizers 0.23 refuses the file. Each completes the sentence "tokenizers 0.23 refuses
+    ...".
+    """
     if document.get("version", str, "1.0") != "1.0":
         return ["format 2.0"]
     reasons = [*spelling.refused_by_0_23]
@@ -64,13 +66,14 @@ def refused_by_0_23(document: Node, spelling: Spelling) -> list[str]:
 
 
 def check_patterns(document: Node, *, only_0_23: bool) -> None:
-    """Raises for a pattern that has no meaning here, in the dialect of the release that loads it."""
-    for place, pattern in patterns_in(document):
+    """Raises PatternError if a pattern cannot be read in the dialect of the release that loads the file."""
+    for place, pattern in _patterns_in(document):
         if error := _error_in(_as_oniguruma(pattern) if only_0_23 else pattern):
             raise PatternError(str(document.source.error(str(error), place)))
 
 
-def patterns_in(document: Node) -> Iterator[tuple[str, Pattern]]:
+def _patterns_in(document: Node) -> Iterator[tuple[str, Pattern]]:
+    """The place and the pattern of each step that has one."""
     return (
         (step.at("pattern"), read_pattern(step.child("pattern"))) for step in _steps_with_patterns(document)
     )
@@ -94,7 +97,7 @@ def _error_in(pattern: Pattern) -> PatternError | None:
 
 
 def _engine_error_in(pattern: Pattern) -> str | None:
-    """A construct that only this project refuses says nothing about the engine."""
+    """Why the pattern's engine refuses it. None if it is valid, or if only this project refuses it."""
     error = _error_in(pattern)
     return None if error is None or isinstance(error, RefusedConstructError) else str(error).removesuffix(".")
 

@@ -1,8 +1,10 @@
-"""Rewrites a tokenizer.json in the one spelling that the reader knows. Measured on 0.23.3 and 1.0.1.
+"""Rewrites a tokenizer.json in the one standard form that the reader accepts.
+
+tokenizers tolerates other ways to write a file. As measured on 0.23.3 and 1.0.1:
 
     both releases  ignore an unknown field anywhere but at the top level
     1.0 alone      takes 2.0 for 2, and the default for an optional field that is null or of the wrong type
-    0.23 alone     knows some steps by their fields, when `type` is missing or names nothing
+    0.23 alone     recognises some steps by their fields, when `type` is missing or names nothing
 
 Each change is recorded, with the release that refuses the file because of it.
 """
@@ -50,7 +52,7 @@ _STEPS: dict[str, dict[str, Fields]] = {
 }
 _MEMBERS = {**{stage.key: stage.members for stage in STAGES}, "post_processor": "processors"}
 _COUNTS = {item.key for stage in STAGES for step in stage.steps for item in step.fields if item.kind is Count}
-# The fields by which 0.23 knows a step, in the order in which it tries them.
+# The fields by which 0.23 recognises a step, in the order in which it tries them.
 _SHAPES = {
     "normalizer": {
         "BertNormalizer": {"clean_text", "handle_chinese_chars", "lowercase"},
@@ -91,6 +93,7 @@ class Spelling:
     ignored: dict[tuple[str, str], Collection[str]] = field(default_factory=dict)
 
     def notes(self) -> list[str]:
+        """A sentence for each field that was ignored."""
         notes = [
             f"tokenizers ignores the field {quoted(key)} in {place}."
             + (" Its value has the wrong type." if key in known else suggestion(key[:99], known))
@@ -100,6 +103,7 @@ class Spelling:
         return notes + [f"tokenizers ignores {more:,} more fields."] * (more > 0)
 
     def respell(self, document: Node) -> None:
+        """Rewrites the document in place, and records each change."""
         self._model(document.child("model"))
         for token in document.children("added_tokens", []):
             self._keep(token, _ADDED_TOKEN)
@@ -145,7 +149,7 @@ class Spelling:
                 self._step(member, stage, depth - 1)
 
     def _type(self, node: Node, stage: str, known: Collection[str]) -> str:
-        """The step's type, which is written into it if only its fields tell."""
+        """The step's type. If it is recognised only by its fields, the type is written into the step."""
         declared = node.fields.get("type")
         shape = next((k for k, keys in _SHAPES.get(stage, {}).items() if keys <= node.fields.keys()), None)
         if shape and declared != "Precompiled" and not (isinstance(declared, str) and declared in known):
@@ -187,7 +191,7 @@ class Spelling:
                 self.refused_by_0_23[f"the special token {quoted(name)} of {_place(template)}"] = None
 
     def _keep(self, node: Node, known: Collection[str]) -> None:
-        """Removes every other field."""
+        """Removes every field that is not in `known`."""
         for key in [key for key in node.fields if key not in known]:
             self._ignore(node, key, known)
 

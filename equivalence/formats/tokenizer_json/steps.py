@@ -20,6 +20,8 @@ _SYNTAXES = {"oniguruma": Dialect.TOKENIZERS, "fancy_regex": Dialect.TIKTOKEN}
 
 @dataclass(frozen=True)
 class Field:
+    """One JSON field of a step: its key, type and default, and the attribute of the record that holds it."""
+
     key: str
     kind: Any
     default: Any = REQUIRED
@@ -28,10 +30,12 @@ class Field:
 
 @dataclass(frozen=True)
 class Step:
+    """One kind of step: its JSON `type`, the record that it becomes, and its fields."""
+
     type: str
     record: Callable[..., Any]
     fields: tuple[Field, ...] = ()
-    # Attributes that the type itself settles.
+    # Attributes whose value follows from the type, such as the form of `NFC`.
     fixed: Mapping[str, Any] = field(default_factory=dict)
     # Fields that change neither ids nor text, with the value to write; None writes nothing.
     inert: Mapping[str, Any] = field(default_factory=dict)
@@ -39,14 +43,18 @@ class Step:
 
 @dataclass(frozen=True)
 class StepList:
+    """The steps of one stage. `key` is the stage's field in the file, and `members` that of a Sequence's list."""
+
     key: str
     members: str
     steps: tuple[Step, ...]
 
     def read(self, document: Node) -> tuple[Any, ...]:
+        """The records of this stage's steps, in order."""
         return tuple(map(self._read_step, document.steps(self.key, self.members)))
 
     def write(self, records: tuple[Any, ...], spell: Callable[[Pattern], str]) -> dict[str, Any]:
+        """The JSON of these records. `spell` gives the text of a regex."""
         steps = [self._write_step(record, spell) for record in records]
         return steps[0] if len(steps) == 1 else {"type": "Sequence", self.members: steps}
 
@@ -81,6 +89,7 @@ class StepList:
 
 
 def read_pattern(node: Node) -> Pattern:
+    """The pattern in a `{"String": ...}` or `{"Regex": ...}` object."""
     if len(node.fields) != 1:
         raise node.error("expected exactly one of 'String' and 'Regex'")
     if "String" in node.fields:

@@ -1,4 +1,4 @@
-"""From a model to a tokenizer.json in format "1.0"."""
+"""Writes a model as a tokenizer.json in format "1.0"."""
 
 from dataclasses import replace
 from functools import partial
@@ -26,6 +26,7 @@ from equivalence.patterns import translate
 
 @collector_paused()
 def document_of(model: Model) -> dict[str, Any]:
+    """The JSON of the model. Raises InexpressibleError if the format cannot hold it."""
     steps = without_split_bytes(model.pre_tokenizers)
     if model.as_bpe().byte_level and not any(isinstance(step, ByteLevel) for step in steps):
         steps += (ByteLevel(),)
@@ -61,7 +62,10 @@ def document_of(model: Model) -> dict[str, Any]:
 
 
 def check_meaning(model: Model, document: dict[str, Any]) -> None:
-    """A file has the rules of tokenizers 1.0, or of 0.23 if only that loads it. So must the model."""
+    """Raises InexpressibleError unless the model has the rules that the file would get.
+
+    Those are the rules of tokenizers 1.0, or of 0.23 if only that loads the file.
+    """
     reasons = refused_by_1_0(Node(Source(model.name, b""), "", document), Spelling())
     rules = (UNICODE_0_23, frozenset(Quirk)) if reasons else (UnicodeVersions(), frozenset())
     if (model.unicode, model.quirks) != rules:
@@ -78,7 +82,10 @@ def _regex(pattern: Pattern, version: int) -> str:
 
 
 def _keeping_their_ids(model: Model, vocabulary: dict[str, int]) -> list[AddedToken]:
-    """tokenizers numbers added tokens itself. Where it would do so wrongly, they are put in `vocabulary`."""
+    """The added tokens, in an order in which tokenizers gives them the model's ids.
+
+    tokenizers numbers added tokens itself. If no order works, they are also made entries of `vocabulary`.
+    """
     wanted = {token.content: token.id for token in model.added_tokens}
     for tokens in (list(model.added_tokens), sorted(model.added_tokens, key=lambda token: token.id)):
         if assigned_ids([token.content for token in tokens], vocabulary) == wanted:

@@ -33,7 +33,7 @@ def _collision(inspected: Inspected) -> Iterator[Defect]:
 
 @rule("special-prefix")
 def _prefix(inspected: Inspected) -> Iterator[Defect]:
-    """One special token starts another. tokenizers takes the longer, and tiktoken either."""
+    """One special token starts with another. tokenizers matches the longer one, but tiktoken may match either."""
     by_content = {token.content: token for token in inspected.model.added_tokens}
     lengths = sorted(set(map(len, by_content)))
     for content, token in by_content.items():
@@ -41,7 +41,11 @@ def _prefix(inspected: Inspected) -> Iterator[Defect]:
             if (shorter := by_content.get(content[:length])) and (shorter.special or token.special):
                 level = Level.ERROR if isinstance(inspected.bpe.order, ByRank) else Level.WARNING
                 yield _defect(
-                    inspected, level, f"{quoted(shorter.content)} starts {quoted(content)}", token, token.id
+                    inspected,
+                    level,
+                    f"{quoted(content)} starts with {quoted(shorter.content)}",
+                    token,
+                    token.id,
                 )
 
 
@@ -57,7 +61,7 @@ def _from_text(inspected: Inspected) -> Iterator[Defect]:
 
 
 def _defect(inspected: Inspected, level: Level, message: str, token: AddedToken, given_id: int) -> Defect:
-    """With the token's text as the example, if that gives `given_id`."""
+    """A defect of an added token. Its example is the token's text, if that gives `given_id`."""
     example = inspected.example([token.content], partial(_gives, inspected, given_id, special=True))
     return Defect(level, message, token.content.encode(), token.id, example, special=example is not None)
 

@@ -53,7 +53,9 @@ def _decoder(inspected: Inspected) -> Iterator[Defect]:
 
 
 def _texts(inspected: Inspected, markers: set[str]) -> Iterator[str]:
-    """Texts that the model can spell: common ones, ones made of its own entries, and single characters."""
+    """The texts to decode, if the model can spell them: common ones, ones made of its own entries, and single
+    characters.
+    """
     first, *others = _own_words(inspected) or ["a"]
     own = [text for word in (first, *others) for text in (word, first + word, f"{first} {word}")]
     # A marker that is typed in the text cannot be told from one that the encoding added.

@@ -20,7 +20,7 @@ def _crossing_merge(inspected: Inspected) -> Iterator[Defect]:
     steps = inspected.model.pre_tokenizers
     starts = {byte for step in steps if isinstance(step, SplitBytes) for byte in step.split_bytes}
     unsplit = PossiblePieces(replace(inspected.model, pre_tokenizers=()))
-    for left, right in (inspected.bpe.listed_merges) if starts else ():
+    for left, right in inspected.bpe.listed_merges if starts else ():
         if right[0] in starts:
             token_id = inspected.bpe.vocabulary.get(left + right)
             texts = unsplit.examples(left + right)
@@ -31,7 +31,9 @@ def _crossing_merge(inspected: Inspected) -> Iterator[Defect]:
 
 @rule("duplicate-merge")
 def _duplicate_merge(inspected: Inspected) -> Iterator[Defect]:
-    """This merge is listed more than once. tokenizers takes its last place, and some ports its first."""
+    """This merge is listed more than once. tokenizers gives it the rank of its last place, and some ports its
+    first.
+    """
     model, counts = inspected.model, Counter(inspected.bpe.listed_merges)
     repeated = [pair for pair, count in counts.items() if count > 1]
     if not repeated:
@@ -52,7 +54,9 @@ def _duplicate_merge(inspected: Inspected) -> Iterator[Defect]:
 
 @rule("dead-merge")
 def _dead_merge(inspected: Inspected) -> Iterator[Defect]:
-    """This merge never fires, as other merges always come first. It is harmless, and usual in conversions."""
+    """This merge never fires, because other merges always come first. That is harmless, and common in converted
+    models.
+    """
     if not inspected.bpe.listed_merges:
         return
     entry = inspected.bpe.vocabulary.get

@@ -26,7 +26,7 @@ _READERS = {
 
 @rule("dropped-text")
 def _dropped_text(inspected: Inspected) -> Iterator[Defect]:
-    """The split drops this text, so it has no ids. If that is not meant, make the pattern match it."""
+    """The split drops this text, so it gets no ids. If that is not intended, make the pattern match it."""
     model = inspected.model
     removing = [
         step for step in model.pre_tokenizers if isinstance(step, Split) and step.behavior is Behavior.REMOVED
@@ -43,9 +43,8 @@ def _dropped_text(inspected: Inspected) -> Iterator[Defect]:
     example = visible or next((text for text, characters in lost.items() if characters), None)
     if example is not None:
         # A model that marks its words has no need of the spaces between them.
-        needs_spaces = model.as_bpe().byte_level and not (
-            model.as_bpe().continuing_prefix or model.as_bpe().end_of_word_suffix
-        )
+        bpe = inspected.bpe
+        needs_spaces = bpe.byte_level and not (bpe.continuing_prefix or bpe.end_of_word_suffix)
         unmeant = any(step.invert for step in removing) and (visible or needs_spaces)
         yield Defect(
             Level.ERROR if unmeant else Level.WARNING, f"{quoted(lost[example])} is dropped", example=example
@@ -76,7 +75,9 @@ def _lost(model: Model, text: str) -> str:
 
 @rule("dialect")
 def _dialect(inspected: Inspected) -> Iterator[Defect]:
-    """Pasted into another engine, this pattern cuts text elsewhere. `equivalence convert` translates it."""
+    """Another engine reads this pattern differently, and cuts text in other places. `equivalence convert`
+    translates it.
+    """
     model = inspected.model
     replaced = (
         Split(step.pattern, Behavior.REMOVED) for step in model.normalizers if isinstance(step, Replace)

@@ -1,4 +1,4 @@
-"""What a defect and a rule are, and the run of all rules over a model."""
+"""Defines defects and lint rules, and runs all the rules on a model."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,9 @@ from equivalence.reference import Reference
 
 
 class Level(StrEnum):
-    """An error loses text, confuses ids or stops the file from loading. A warning may well be meant."""
+    """How serious a defect is. An error loses text, confuses ids or stops the file loading; a warning may be
+    intended.
+    """
 
     ERROR = "error"
     WARNING = "warning"
@@ -26,7 +28,7 @@ class Level(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Defect:
-    """`example` is a text that was run and shows the defect, and `example_ids` is what it gave."""
+    """One defect of a model. `example` is a text that was run and shows it, and `example_ids` is what that gave."""
 
     level: Level
     message: str
@@ -41,17 +43,19 @@ class Defect:
 
 @dataclass(frozen=True)
 class Lint:
-    """`meanings` says what each kind among `defects` means and what to do about it."""
+    """The defects of a model. `meanings` says what each kind among them means, and what to do about it."""
 
     model: str
     defects: list[Defect]
     meanings: dict[str, str]
 
     def count(self, level: Level) -> int:
+        """The number of defects of that level."""
         return sum(defect.level is level for defect in self.defects)
 
     @property
     def exit_status(self) -> int:
+        """1 if there is an error, and otherwise 0."""
         return 1 if self.count(Level.ERROR) else 0
 
 
@@ -66,16 +70,20 @@ class Inspected:
 
     @cached_property
     def forest(self) -> Forest:
+        """The tokens that merging can form."""
         return Forest(self.bpe)
 
     @cached_property
     def merge_results(self) -> set[bytes]:
+        """The tokens that the listed merges would make."""
         return set(map(self.result_of, self.bpe.listed_merges))
 
     def result_of(self, merge: Sequence[bytes]) -> bytes:
+        """The token that a merge makes."""
         return merge[0] + merge[1].removeprefix(self.bpe.continuing_prefix)
 
     def example(self, texts: Iterable[str], shows: Callable[[str], object]) -> str | None:
+        """The first of the texts that shows a defect, or None."""
         return next(filter(shows, texts), None)
 
 
@@ -83,6 +91,8 @@ Check = Callable[[Inspected], Iterable[Defect]]
 
 
 class Rule(NamedTuple):
+    """A kind of defect, its explanation for users, and the function that finds it."""
+
     kind: str
     meaning: str
     check: Check
@@ -94,7 +104,9 @@ _DAMAGE = "The file is damaged here, and no other command loads it. Download or 
 
 
 def rule(kind: str) -> Callable[[Check], Check]:
-    """The function's docstring is what users are told about its defects."""
+    """Registers a function as the lint rule for one kind of defect. Its docstring is the explanation that users
+    see.
+    """
 
     def register(check: Check) -> Check:
         RULES.append(Rule(kind, " ".join((check.__doc__ or "").split()), check))
@@ -136,5 +148,5 @@ def _release(inspected: Inspected) -> Iterator[Defect]:
 
 @rule("note")
 def _note(inspected: Inspected) -> Iterator[Defect]:
-    """The model as it is loaded is not quite what the file or the options say."""
+    """Loading changed or ignored something that the file or the options say."""
     return (Defect(Level.WARNING, note.rstrip(".")) for note in inspected.model.origin.notes)

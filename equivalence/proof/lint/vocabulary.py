@@ -8,7 +8,7 @@ from equivalence.formats.source import quoted
 from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.proof.changes import merge_name
 from equivalence.proof.lint.rules import Defect, Inspected, Level, rule
-from equivalence.proof.merges import stranger
+from equivalence.proof.merges import missing_character
 from equivalence.proof.splits import Containment
 
 
@@ -65,7 +65,9 @@ def _incomplete_fallback(inspected: Inspected) -> Iterator[Defect]:
 
 @rule("no-unknown")
 def _no_unknown(inspected: Inspected) -> Iterator[Defect]:
-    """The model merges characters, with no unknown token and no byte fallback. Give it one of the two."""
+    """The model has no unknown token and no byte fallback, so it drops characters that it lacks. Give it one of
+    the two.
+    """
     bpe = inspected.bpe
     if not (bpe.byte_level or bpe.byte_fallback or bpe.unknown_token in bpe.vocabulary):
         examples = (
@@ -73,12 +75,12 @@ def _no_unknown(inspected: Inspected) -> Iterator[Defect]:
             for byte in sorted(inspected.forest.uncovered, key=lambda byte: byte <= 0x20)
         )
         if example := next(filter(None, examples), None):
-            yield Defect(Level.ERROR, "a character that is no entry is lost", example=example)
+            yield Defect(Level.ERROR, "a character that has no entry is lost", example=example)
 
 
 def _uncovered_text(inspected: Inspected, byte: int) -> str | None:
     """A character with that byte that reaches the merges, and that neither an entry nor fallback spells."""
-    character = stranger(inspected.forest, byte)
+    character = missing_character(inspected.forest, byte)
     pieces = inspected.reference.split(character)
     symbols = inspected.forest.merger.symbols(character.encode())
     lost = symbols in ([], [inspected.bpe.vocabulary.get(inspected.bpe.unknown_token or b"")])
@@ -99,7 +101,7 @@ def _duplicate_id(inspected: Inspected) -> Iterator[Defect]:
 
 @rule("unreachable")
 def _unreachable(inspected: Inspected) -> Iterator[Defect]:
-    """No sequence of merges forms this entry. Add the merge that should, unless it is only a placeholder."""
+    """No sequence of merges makes this entry. If text should be able to produce it, add the missing merge."""
     bpe = inspected.bpe
     reached = {tree.id for tree in inspected.forest.trees.values()}
     reached |= {token.id for token in inspected.model.added_tokens}
@@ -111,11 +113,15 @@ def _unreachable(inspected: Inspected) -> Iterator[Defect]:
 
 
 def _unreached(inspected: Inspected, entry: bytes, token_id: int) -> Defect:
-    """An error if a piece can hold it, merging stops one step short of it, and no merge lists it."""
+    """The defect for an entry that no merge forms.
+
+    It is an error if a piece can hold the entry, merging stops one step short of it, and no listed merge makes
+    it.
+    """
     pieces, merger, content = inspected.pieces, inspected.forest.merger, _text_of(inspected, entry)
     name, gives = f"{quoted(entry)} (id {token_id})", partial(_gives, inspected, token_id)
     if not pieces.can_hold(content):
-        return Defect(Level.WARNING, f"{name} cannot lie in any piece either", entry, token_id)
+        return Defect(Level.WARNING, f"{name} is never formed, and no piece can hold it", entry, token_id)
     whole = pieces.examples(content, Containment.WHOLE)
     if merger.whole(entry) == token_id and any(map(gives, whole)):
         longer = pieces.examples(content, Containment.PROPER)

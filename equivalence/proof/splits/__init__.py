@@ -1,4 +1,4 @@
-"""Whether two models cut every text alike: text with boundary marks is a regular language."""
+"""Decides whether two models cut every text alike, by comparing automata for text with its boundaries marked."""
 
 from equivalence.proof.splits.compare import SplitVerdict, compare_splits
 from equivalence.proof.splits.questions import (

@@ -7,9 +7,8 @@ from itertools import chain, islice, product
 
 from equivalence.analysis.character_classes import character_classes
 from equivalence.errors import InexpressibleError, PatternError
-from equivalence.model import Model, Quirk
+from equivalence.model import Model
 from equivalence.model.alphabet import from_stand_ins
-from equivalence.model.pre_tokenizers import Metaspace, PrependScheme
 from equivalence.patterns import partition
 from equivalence.proof.splits.marked import (
     FIRST_ONLY,
@@ -21,7 +20,7 @@ from equivalence.proof.splits.marked import (
     simplest_first,
 )
 from equivalence.proof.splits.steps import Plan, language_of, only_cuts, plan_of, step_name
-from equivalence.reference.added import Segment
+from equivalence.reference.added import Segment, prepends_at_offset_zero
 from equivalence.reference.split import SPELL_BYTES, Splitter
 
 # How many texts are tried where nothing can be proved.
@@ -31,7 +30,7 @@ _RUN_LENGTHS = (*range(2, 34), 64, 65, 128, 129, 256, 257, 1024, 1025)
 
 @dataclass(frozen=True)
 class SplitVerdict:
-    """`equal` is None for undecided. `text` is a counterexample where it is False."""
+    """Whether two splits are equal. `equal` is None if that is undecided; if it is False, `text` shows it."""
 
     equal: bool | None
     text: str | None
@@ -41,26 +40,28 @@ class SplitVerdict:
 def compare_splits(a: Model, b: Model) -> SplitVerdict:
     """Whether the pre-tokenizers give the same pieces for every segment. Normalizers are not applied."""
     try:
-        suspects = _suspects(a, b)
+        marked = _differently_marked(a, b)
     except InexpressibleError as error:
-        suspects, obstacle = [], f"there is no proof, as {error}"
+        marked, obstacle = [], f"there is no proof, as {error}"
     else:
-        if not suspects:
+        if not marked:
             return SplitVerdict(True, None, "the two splits mark the same boundaries in every text")
         if rewriting := [step for step in plan_of(a) if not only_cuts(step)]:
-            obstacle = f"the steps around {step_name(rewriting[0])} differ, which it may hide"
-        elif _counterexample(a, b, suspects[:1]) is not None:
-            return SplitVerdict(False, suspects[0], "no shorter text is split differently")
+            obstacle = (
+                f"the steps around {step_name(rewriting[0])} differ, and that step may hide the difference"
+            )
+        elif _counterexample(a, b, marked[:1]) is not None:
+            return SplitVerdict(False, marked[0], "no shorter text is split differently")
         else:
-            obstacle = f"they keep different parts of {suspects[0]!a} that happen to read the same"
-    candidates = sorted({*suspects[:SEARCH_TEXTS], *_search_texts(a, b)}, key=simplest_first)
+            obstacle = f"they keep different parts of {marked[0]!a} that happen to be the same text"
+    candidates = sorted({*marked[:SEARCH_TEXTS], *_search_texts(a, b)}, key=simplest_first)
     if (text := _counterexample(a, b, candidates)) is not None:
         return SplitVerdict(False, text, "a search of short texts found a difference")
     return SplitVerdict(None, None, f"{obstacle}, and a search of short texts found no difference")
 
 
-def _suspects(a: Model, b: Model) -> list[str]:
-    """Texts that are marked differently, the shortest first. There is none only if the splits are equal.
+def _differently_marked(a: Model, b: Model) -> list[str]:
+    """Texts that the two splits mark differently, the shortest first. Empty only if the splits are equal.
 
     Steps that do more than cut have to be the same on both sides. The stretches between them are compared.
     """
@@ -93,11 +94,8 @@ def _stretches(plan: Plan) -> tuple[list[Plan], Plan]:
 
 
 def _settings(model: Model) -> tuple[int, bool]:
-    """What else the steps that are not regex splits depend on."""
-    first = any(
-        isinstance(step, Metaspace) and step.prepend is PrependScheme.FIRST for step in model.pre_tokenizers
-    )
-    return model.unicode.scripts, first and Quirk.FIRST_MEANS_OFFSET_ZERO in model.quirks
+    """The settings on which the steps that are not regex splits depend."""
+    return model.unicode.scripts, prepends_at_offset_zero(model)
 
 
 def _search_texts(a: Model, b: Model) -> Iterator[str]:

@@ -26,16 +26,18 @@ Move = tuple[int, str, int]  # symbol, label, next state
 
 
 def per_byte(label: str, length: int) -> str:
+    """A label written out with one mark for each of a character's `length` bytes."""
     return label.ljust(length, label if label in (DROP, ONE_DROPS) else JOIN)
 
 
 def shortened(marks: str) -> str:
+    """The inverse of `per_byte`: one mark if that says the same."""
     return marks[0] if per_byte(marks[0], len(marks)) == marks else marks
 
 
 @lru_cache(maxsize=4096)
 def example(group: CharSet) -> str:
-    """The member that reads best in a counterexample."""
+    """The member of a group that is easiest to read in a counterexample."""
     if familiar := [character for character in _FAMILIAR if character in group]:
         return familiar[0]
     lowest = chr(group.edges[0])
@@ -47,7 +49,7 @@ def example(group: CharSet) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Marked:
-    """State 0 starts. Every state is reached by some text and leads on to a final one."""
+    """The automaton of a marked language. It starts at state 0, and every state lies on a path to a final one."""
 
     groups: tuple[CharSet, ...]
     moves: Sequence[Sequence[Move]]
@@ -55,6 +57,7 @@ class Marked:
 
     @cached_property
     def by_symbol(self) -> list[dict[int, list[tuple[str, int]]]]:
+        """For each state, its moves grouped by symbol."""
         rows: list[dict[int, list[tuple[str, int]]]] = [{} for _ in self.moves]
         for row, moves in zip(rows, self.moves, strict=True):
             for symbol, label, after in moves:
@@ -63,6 +66,7 @@ class Marked:
 
     @cached_property
     def examples(self) -> list[str]:
+        """An example character for each symbol."""
         return [example(group) for group in self.groups]
 
     @cached_property
@@ -102,6 +106,7 @@ def _rank(character: str) -> int:
 
 
 def simplest_first(text: str) -> tuple[int, list[int]]:
+    """A sort key that puts shorter texts first, and then those with more familiar characters."""
     return len(text), [_rank(character) for character in text]
 
 
@@ -114,7 +119,7 @@ def _reversed(moves: Sequence[Sequence[Move]]) -> list[list[tuple[int, int]]]:
 
 
 def trimmed(groups: tuple[CharSet, ...], moves: Sequence[Sequence[Move]], final: Sequence[bool]) -> Marked:
-    """Without the states from which no text can end."""
+    """The automaton with these moves, without the states that lead to no final one."""
     edges = _reversed(moves)
     live = {state for state, ends in enumerate(final) if ends}
     stack = list(live)
@@ -131,7 +136,7 @@ def trimmed(groups: tuple[CharSet, ...], moves: Sequence[Sequence[Move]], final:
 
 
 def minimised(language: Marked) -> Marked:
-    """`language` has at most one move for each state, symbol and label."""
+    """The smallest automaton for the language, which must have at most one move for each state, symbol and label."""
     letters = sorted({move[:2] for row in language.moves for move in row})
     lookups = [{move[:2]: move[2] for move in row} for row in language.moves]
     rows, kept = minimise(
@@ -156,7 +161,7 @@ def _shared_groups(first: Marked, second: Marked) -> tuple[tuple[CharSet, ...], 
 
 
 def same_language(first: Marked, second: Marked) -> bool:
-    """Cheaper than looking for a disagreement in the overlay, which may have the product of their states."""
+    """Whether the two mark every text alike. This is cheaper than `overlay`, which may multiply their states."""
     _, pairs = _shared_groups(first, second)
     states = Numbering((0, 0), MAX_STATES)
     for state, other in states:
@@ -175,7 +180,7 @@ def same_language(first: Marked, second: Marked) -> bool:
 
 
 def overlay(first: Marked, second: Marked) -> Marked:
-    """Both labellings of each text at once."""
+    """The language that has both labellings of each text, with special marks where they disagree."""
     groups, pairs = _shared_groups(first, second)
     states = Numbering((0, 0), MAX_STATES)
     moves = [

@@ -8,16 +8,16 @@ from equivalence.patterns.groups import symbol_table
 from equivalence.proof.splits.marked import START, Marked, per_byte, simplest_first
 from equivalence.proof.splits.utf8 import CharacterSlice, cut_edges, parts_holding
 
-# The stage after bytes that stop inside a character, whose next mark has been checked already.
+# The final stage for bytes that end inside a character. The mark after them has been checked already.
 _ANSWERED = -1
 
-_Position = tuple[int, int]  # a state of the language, and a stage of the question
+_Position = tuple[int, int]  # a state of the language, and a stage of the condition
 _Slot = tuple[CharacterSlice, ...]  # what may stand at one character of the text
 
 
 @dataclass(frozen=True)
-class Question:
-    """A small automaton over the marks of the bytes, from stage 0.
+class MarkCondition:
+    """A condition on the marks of some bytes, as a small automaton that starts at stage 0.
 
     `endings` gives the marks that may follow the bytes at each stage. The end of the text counts as a start.
     """
@@ -26,6 +26,7 @@ class Question:
     endings: Mapping[int, str]
 
     def after(self, stage: int, label: str, part: CharacterSlice) -> int | None:
+        """The stage after these bytes of a character with this label. None if their marks break the condition."""
         marks = per_byte(label, part.length)
         for mark in marks[part.first : part.stop]:
             if mark not in self.stages[stage]:
@@ -37,18 +38,20 @@ class Question:
 
 
 class Placer:
-    def __init__(self, language: Marked, question: Question) -> None:
-        self._language, self._question = language, question
+    """Finds texts of a marked language in which given bytes meet a condition."""
+
+    def __init__(self, language: Marked, condition: MarkCondition) -> None:
+        self._language, self._condition = language, condition
         self._table = symbol_table(language.groups)
         self._anywhere = frozenset((state, 0) for state in range(len(language.moves)))
-        # A vocabulary has few shapes, so nearly every step of every token is a repeat.
+        # Most tokens have the same sequence of character groups as others, so nearly every step is cached.
         self._whole, self._partial = cache(self._whole_slot), cache(self._partial_slot)
         self._reach, self._any_ends = cache(self._reach_from), cache(self._any_ends_from)
         self._lead_out = cache(self._lead_out_from)
         self._surroundings = cache(self._surroundings_of)
 
     def texts(self, content: bytes) -> Iterator[str]:
-        """Texts that hold `content` as the question asks, the shortest first; none if no text does."""
+        """Texts in which `content` meets the condition, the shortest first. There are none if no text does."""
         if not content or (edges := cut_edges(content)) is None:
             return
         head, middle, tail = edges
@@ -79,7 +82,7 @@ class Placer:
             for label, after in self._language.by_symbol[state].get(
                 ord(self._table[ord(part.character)]), ()
             ):
-                if (new_stage := self._question.after(stage, label, part)) is not None:
+                if (new_stage := self._condition.after(stage, label, part)) is not None:
                     yield part.character, (after, new_stage)
 
     def _reach_from(self, positions: frozenset[_Position], slot: _Slot) -> frozenset[_Position]:
@@ -92,7 +95,7 @@ class Placer:
         language, (state, stage) = self._language, position
         if stage == _ANSWERED:
             return language.lead_outs[state]
-        marks = self._question.endings.get(stage, "")
+        marks = self._condition.endings.get(stage, "")
         if language.final[state] and START in marks:
             return ""
         texts = (

@@ -19,7 +19,7 @@ from equivalence.proof.splits.marked import (
     Marked,
     overlay,
 )
-from equivalence.proof.splits.placing import Placer, Question
+from equivalence.proof.splits.placing import MarkCondition, Placer
 from equivalence.proof.splits.steps import language_of, plan_of
 
 
@@ -33,14 +33,14 @@ class Containment(Enum):
 
 _KEPT = START + JOIN + FIRST_ONLY + SECOND_ONLY
 _HOLDING = {
-    Containment.ANYWHERE: Question({0: {START: 1, JOIN: 1}, 1: {JOIN: 1}}, {1: _KEPT + DROP}),
-    Containment.WHOLE: Question({0: {START: 1}, 1: {JOIN: 1}}, {1: START + DROP}),
-    Containment.PROPER: Question(
+    Containment.ANYWHERE: MarkCondition({0: {START: 1, JOIN: 1}, 1: {JOIN: 1}}, {1: _KEPT + DROP}),
+    Containment.WHOLE: MarkCondition({0: {START: 1}, 1: {JOIN: 1}}, {1: START + DROP}),
+    Containment.PROPER: MarkCondition(
         {0: {START: 1, JOIN: 2}, 1: {JOIN: 1}, 2: {JOIN: 2}}, {1: JOIN, 2: _KEPT + DROP}
     ),
 }
 # Stage 2 has crossed boundaries of the first split alone, and stage 3 of the second.
-_SPANNING = Question(
+_SPANNING = MarkCondition(
     {
         0: dict.fromkeys(_KEPT, 1),
         1: {JOIN: 1, FIRST_ONLY: 2, SECOND_ONLY: 3},
@@ -55,11 +55,13 @@ class PieceLanguage:
     """The pieces that a split can give."""
 
     def __init__(self, language: Marked) -> None:
-        self._placers = {extent: Placer(language, question) for extent, question in _HOLDING.items()}
+        self._placers = {
+            containment: Placer(language, condition) for containment, condition in _HOLDING.items()
+        }
 
-    def holding(self, content: bytes, extent: Containment = Containment.ANYWHERE) -> Iterator[str]:
-        """Texts with a piece that holds `content`, the shortest first. If there is none, no piece can."""
-        return self._placers[extent].texts(content)
+    def holding(self, content: bytes, containment: Containment = Containment.ANYWHERE) -> Iterator[str]:
+        """Texts with a piece that holds `content`, the shortest first. If there are none, no piece can hold it."""
+        return self._placers[containment].texts(content)
 
 
 class Disputes:
@@ -80,6 +82,7 @@ def _language(model: Model) -> Marked:
 
 
 def piece_language(model: Model) -> PieceLanguage:
+    """The pieces that the model's split can give."""
     return PieceLanguage(_language(model))
 
 
@@ -89,7 +92,9 @@ def dropped_text(model: Model) -> str | None:
 
 
 def disputed(a: Model, b: Model) -> Disputes:
-    """The two splits must keep the same text."""
+    """The boundaries that only one of the two splits has. Raises InexpressibleError unless both keep the same
+    text.
+    """
     both = overlay(_language(a), _language(b))
     if (text := next(both.texts_with(ONE_DROPS), None)) is not None:
         raise InexpressibleError(f"the two splits keep different parts of {text!a}")

@@ -1,4 +1,4 @@
-"""From a sequence of pre-tokenizer steps to its marked language, one step at a time.
+"""Builds the marked language of a sequence of pre-tokenizers, one step at a time.
 
 A step relabels text: it reads the marks of the step before it and writes its own. It guesses the future of
 each piece (see `patterns.bimachine`); wrong guesses die by the piece's end, and the subset construction
@@ -17,8 +17,8 @@ from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.pre_tokenizers import Behavior, ByteLevel, FixedLength, PreTokenizer, Split, SplitBytes
 from equivalence.patterns import charsets, parse, partition, write
 from equivalence.patterns.bimachine import ENDED, Bimachine
+from equivalence.patterns.cursor import quoted
 from equivalence.patterns.groups import symbol_table
-from equivalence.patterns.source import quoted
 from equivalence.patterns.states import Numbering
 from equivalence.patterns.syntax import ANY, Chars, Look, Repeat
 from equivalence.proof.splits.marked import (
@@ -37,7 +37,7 @@ from equivalence.proof.splits.utf8 import groups_by_bytes
 from equivalence.reference.split import JOINING, SPELL_BYTES, Splitter
 from equivalence.unicode.charset import CharSet
 
-# A blow-up ends once one step has followed this many moves.
+# Building stops once one step has followed this many moves.
 MAX_WORK = 1_000_000
 
 Plan = tuple[PreTokenizer, ...]
@@ -58,16 +58,18 @@ def _as_split(step: PreTokenizer) -> PreTokenizer:
 
 
 def only_cuts(step: PreTokenizer) -> bool:
+    """Whether the step only cuts text, and rewrites none of it. Spelling bytes as stand-ins counts as no change."""
     return isinstance(step, Split) or step == SPELL_BYTES
 
 
 def step_name(step: PreTokenizer) -> str:
+    """What messages call a step that does more than cut."""
     return "ByteLevel's prefix space" if isinstance(step, ByteLevel) else type(step).__name__
 
 
 @lru_cache(maxsize=64)
 def language_of(plan: Plan, version: int) -> Marked:
-    """Raises InexpressibleError for a step that does more than cut, and at the limit on states."""
+    """The marked language of these steps. Raises InexpressibleError if one does more than cut, or past a limit."""
     if others := [step_name(step) for step in plan if not only_cuts(step)]:
         raise InexpressibleError(f"{others[0]} is not a regex split")
     if plan.count(SPELL_BYTES) > 1:

@@ -52,7 +52,9 @@ def groups_by_bytes(stand_in_sets: Sequence[CharSet]) -> list[CharSet]:
 
 
 def cut_edges(content: bytes) -> tuple[bytes, str, bytes] | None:
-    """The end of a character, whole characters, and the start of one. None if no text holds `content`."""
+    """Divides bytes into the end of a character, whole characters, and the start of one. None if no text holds
+    them.
+    """
     head = _CONTINUATION.match(content)
     assert head
     rest = content[head.end() :]

@@ -1,6 +1,6 @@
-"""A pattern's text as the parser goes through it, and the places that it notes on the way.
+"""The parser's position in a pattern, and the place of each construct that it has read.
 
-Translation and single edits work on these places, so that the rest of a pattern stays as it was written.
+Translation and single edits change only such places, so the rest of a pattern stays as it was written.
 """
 
 import re
@@ -16,10 +16,12 @@ MAX_SETS = 1_000
 
 
 class RefusedConstructError(PatternError):
-    """The pattern's engine may well load it: it is only here that the construct has no exact meaning."""
+    """A construct that this project cannot model exactly. The pattern's own engine may accept it."""
 
 
 class Kind(Enum):
+    """The kind of a construct in a pattern."""
+
     LITERAL = auto()
     NAMED_CLASS = auto()  # `\s`, `\p{L}`, `.`
     CLASS = auto()  # in brackets; its parts are its members
@@ -31,6 +33,10 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Site:
+    """One construct of a pattern: its place in the text, its tree, the flags in force, and the places of its
+    parts.
+    """
+
     kind: Kind
     start: int
     end: int
@@ -47,6 +53,8 @@ def quoted(source: str) -> str:
 
 @dataclass
 class Cursor:
+    """The state of the parser: its position in the pattern, the flags in force, and the sites found so far."""
+
     pattern: Pattern
     version: int
     at: int = 0
@@ -60,34 +68,41 @@ class Cursor:
         return self.pattern.dialect
 
     def peek(self, count: int = 1) -> str:
+        """The next characters, without moving past them."""
         return self.pattern.source[self.at : self.at + count]
 
     def since(self, start: int) -> str:
+        """The text from `start` to the current position."""
         return self.pattern.source[start : self.at]
 
     def take(self, text: str) -> bool:
+        """Moves past `text` if it comes next, and returns whether it did."""
         found = self.pattern.source.startswith(text, self.at)
         self.at += len(text) * found
         return found
 
     def match(self, expression: str) -> re.Match[str] | None:
+        """Moves past a match of the regex if one comes next, and returns it."""
         found = re.compile(expression).match(self.pattern.source, self.at)
         if found:
             self.at = found.end()
         return found
 
     def next(self, expected: str) -> str:
+        """Reads one character. If the pattern has ended, the error says that `expected` should come."""
         if not (character := self.peek()):
             raise self.error(f"it ends where {expected} should come")
         self.at += 1
         return character
 
     def descend(self) -> None:
+        """Enters a group or a class. Raises PatternError past the limit on nesting."""
         self.depth += 1
         if self.depth > MAX_DEPTH:
             raise self.error(f"it nests more than {MAX_DEPTH} deep")
 
     def note(self, kind: Kind, start: int, node: Node = EMPTY, *parts: tuple[int, int]) -> Node:
+        """Records the construct from `start` to the current position, and returns its tree."""
         self.sites.append(Site(kind, start, self.at, node, self.flags, parts))
         if isinstance(node, Chars):
             self._sets.add(node)
@@ -96,11 +111,13 @@ class Cursor:
         return node
 
     def error(self, problem: str) -> PatternError:
+        """The error for a malformed pattern, at the current position."""
         return PatternError(
             f"Cannot read the pattern {quoted(self.pattern.source)} ({self.dialect} dialect) "
             f"at character {self.at}: {problem.rstrip('.')}{'' if problem.endswith('?') else '.'}"
         )
 
     def refusal(self, construct: str) -> PatternError:
+        """The error for a construct that this project cannot model exactly."""
         error = self.error(f"{construct} has no exact meaning here. Write the pattern without it")
         return RefusedConstructError(*error.args)
