@@ -4,15 +4,15 @@ from typing import Any
 
 import click
 
-from equivalence.cli.options import model_options
+from equivalence.cli.options import model_options, timeout_option
 
 
 @click.command()
 @click.argument("subject")
 @click.argument("model", required=False)
-@click.option("--timeout", type=float, metavar="SECONDS", help="Allowed for a short text.  [default: 10]")
+@timeout_option
 @model_options
-def command(subject: str, model: str | None, timeout: float | None, **loading: Any) -> None:
+def command(subject: str, model: str | None, timeout: float | None, **load_options: Any) -> None:
     """Try an adapter and say what is wrong with it.
 
     Tries buffering, encoding, stray output, each declared feature and the end of input, on MODEL or else on
@@ -34,7 +34,7 @@ def command(subject: str, model: str | None, timeout: float | None, **loading: A
     # and most ports have its pattern.
     names = sorted(embedded.names(), key=lambda name: name != "cl100k")
     problems = 0
-    for outcome in try_adapter(resolved, [load(model, **loading)] if model else map(load, names)):
+    for outcome in try_adapter(resolved, [load(model, **load_options)] if model else map(load, names)):
         problems += outcome.problem is not None
         mark = ("FAIL  ", "bold red") if outcome.problem else ("ok    ", "green")
         heading = Text.assemble(mark, printable(outcome.name + (outcome.note and f": {outcome.note}")))

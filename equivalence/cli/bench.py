@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from equivalence.cli.options import model_options
+from equivalence.cli.options import field_option, model_options, timeout_option
 from equivalence.cli.outputs import protect_from_reports
+from equivalence.cli.reading import load_with_notes
 from equivalence.files import refuse_foreign_files, same_file
 
 DEFAULT_SUBJECTS = ("tiktoken", "tokenizers", "fast")
@@ -22,7 +23,7 @@ _SIGNATURES = {
 @click.command("bench")
 @click.argument("model")
 @click.option("--corpus", multiple=True, required=True, metavar="PATH", help="A file, a folder or a glob.")
-@click.option("--field", metavar="NAME", help="The text's field in JSON Lines and Parquet.  [default: text]")
+@field_option
 @click.option(
     "--against",
     multiple=True,
@@ -44,12 +45,7 @@ _SIGNATURES = {
     metavar="N",
     help="Also time the batch call on N threads; 0 skips it.  [default: every core]",
 )
-@click.option(
-    "--timeout",
-    type=click.FloatRange(min=0, min_open=True),
-    metavar="SECONDS",
-    help="Allowed for a short text.  [default: 10]",
-)
+@timeout_option
 @click.option(
     "--report",
     "folder",
@@ -69,14 +65,13 @@ def command(
     threads: tuple[int, ...],
     timeout: float | None,
     folder: Path,
-    **supplement: Any,
+    **load_options: Any,
 ) -> None:
     """Time tokenizers on a corpus, after verifying their ids for it.
 
     Exits with 1 if a subject gives wrong ids, and with 2 if one that you named, or every one, could not be
     timed.
     """
-    from equivalence.cli.encode import load_noting
     from equivalence.commands.bench import bench
     from equivalence.inputs.corpus import corpus_files
     from equivalence.render.bench import HTML_NAME, JSON_NAME, print_benchmark, write_benchmark
@@ -90,7 +85,7 @@ def command(
     reports = [folder / name for name in _SIGNATURES]
     files = [file for file in corpus_files(corpus, field) if not any(same_file(file, r) for r in reports)]
     counts = sorted(set(threads or [os.cpu_count() or 1]) - {0})
-    loaded = load_noting(model, supplement)
+    loaded = load_with_notes(model, load_options)
     with progress() as show:
         benchmark = bench(loaded, subjects, files, field=field, rounds=rounds, threads=counts, progress=show)
     print_benchmark(benchmark)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from equivalence.cli.options import model_options
+from equivalence.cli.options import POSITIVE, field_option, model_options, timeout_option
 from equivalence.cli.outputs import protect_from_reports
 from equivalence.files import refuse_to_overwrite
 
@@ -20,9 +20,6 @@ def _shard(_ctx: click.Context, _param: click.Parameter, value: str | None) -> t
     if not (index.isdecimal() and count.isdecimal()):
         raise click.BadParameter(f"{value!r} is not I/N, as in 2/4.")
     return int(index), int(count)
-
-
-_POSITIVE = click.FloatRange(min=0, min_open=True)
 
 
 @click.command()
@@ -38,7 +35,7 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
 @click.option(
     "--corpus", multiple=True, metavar="PATH", help="Also compare this text: a file, folder or glob."
 )
-@click.option("--field", metavar="NAME", help="Where JSON Lines and Parquet hold the text.  [default: text]")
+@field_option
 @click.option(
     "--digests",
     type=click.Path(path_type=Path),
@@ -77,14 +74,14 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
 @click.option(
     "--shard", metavar="I/N", callback=_shard, help="Run one part; `report --merge` joins the parts."
 )
-@click.option("--budget", type=_POSITIVE, metavar="SECONDS", help="Run what fits, and say what was left out.")
+@click.option("--budget", type=POSITIVE, metavar="SECONDS", help="Run what fits, and say what was left out.")
 @click.option(
     "--workers",
     type=click.IntRange(min=1),
     metavar="N",
     help="How many tasks run at once.",
 )
-@click.option("--timeout", type=_POSITIVE, metavar="SECONDS", help="Allowed for a short text.  [default: 10]")
+@timeout_option
 @click.option(
     "--memory", type=click.IntRange(min=1), metavar="MIB", help="How much memory a subject may use."
 )

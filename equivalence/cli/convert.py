@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from equivalence.cli.encode import load_noting
 from equivalence.cli.options import model_options
 from equivalence.cli.outputs import OTHER_OUT, files_in, model_files, protect_data
+from equivalence.cli.reading import load_with_notes
 from equivalence.files import refuse_to_overwrite, same_file, write_atomically
 
 
@@ -17,7 +17,7 @@ from equivalence.files import refuse_to_overwrite, same_file, write_atomically
 @click.argument("model")
 @click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
 @model_options
-def command(model: str, out: Path, **supplement: Any) -> None:
+def command(model: str, out: Path, **load_options: Any) -> None:
     """Write MODEL as OUT: a .tiktoken, .ttkb, .json (tokenizer.json) or .bpe file, or vocab.json with
     merges.txt.
 
@@ -27,7 +27,7 @@ def command(model: str, out: Path, **supplement: Any) -> None:
     from equivalence.formats.saving import serialize
 
     writer_for(out)  # Refuses an unknown format before any download.
-    loaded = load_noting(model, supplement)
+    loaded = load_with_notes(model, load_options)
     files, options = serialize(loaded, out)
     is_folder = os.path.isdir(model)  # noqa: PTH112 (Path's raises for a name that is too long)
     # After a folder is converted into itself, OUT is its main file. A repeat then leaves that file alone.

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from equivalence.cli.encode import load_noting, standard_input
 from equivalence.cli.options import model_options
+from equivalence.cli.reading import load_with_notes, standard_input
 from equivalence.errors import EquivalenceError
 
 
@@ -17,7 +17,7 @@ from equivalence.errors import EquivalenceError
 @click.argument("ids", nargs=-1)
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON string.")
 @model_options
-def command(model: str, ids: tuple[str, ...], as_json: bool, **supplement: Any) -> None:
+def command(model: str, ids: tuple[str, ...], as_json: bool, **load_options: Any) -> None:
     """Print the reference's text for IDS, or for the ids on standard input.
 
     Ids are separated by spaces, newlines or commas; a JSON list will do. Special tokens are kept. The text is
@@ -25,7 +25,7 @@ def command(model: str, ids: tuple[str, ...], as_json: bool, **supplement: Any) 
     """
     from equivalence.reference import Reference
 
-    reference = Reference(load_noting(model, supplement))
+    reference = Reference(load_with_notes(model, load_options))
     listed = " ".join(ids) if ids else standard_input().decode("utf-8-sig", "replace")
     numbers = [
         _id(word) for word in re.findall(r"[^\s,]+", listed.strip().removeprefix("[").removesuffix("]"))

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from equivalence.cli.encode import exact_text
-from equivalence.cli.options import model_options
+from equivalence.cli.options import model_options, timeout_option
+from equivalence.cli.reading import exact_text
 from equivalence.errors import EquivalenceError
 
 
@@ -27,7 +27,7 @@ from equivalence.errors import EquivalenceError
 @click.option(
     "--file", type=click.Path(dir_okay=False, path_type=Path), help="Take the text from a UTF-8 file."
 )
-@click.option("--timeout", type=float, metavar="SECONDS", help="Allowed for a short text.  [default: 10]")
+@timeout_option
 @model_options
 def command(
     model: str,

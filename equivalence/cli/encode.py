@@ -1,15 +1,14 @@
 """`equivalence encode`: prints the reference's ids or pieces for a text."""
 
 import json
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from equivalence.cli.options import model_options
-from equivalence.errors import EquivalenceError
-from equivalence.model import AddedToken, Model
+from equivalence.cli.reading import exact_text, load_with_notes
+from equivalence.model import AddedToken
 
 if TYPE_CHECKING:
     from equivalence.reference import Reference
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
 @model_options
 def command(
-    model: str, text: str | None, special: bool, wrap: bool, pieces: bool, as_json: bool, **supplement: Any
+    model: str, text: str | None, special: bool, wrap: bool, pieces: bool, as_json: bool, **load_options: Any
 ) -> None:
     """Print the reference's ids for TEXT, or for standard input.
 
@@ -33,7 +32,7 @@ def command(
     """
     from equivalence.reference import Reference
 
-    reference = Reference(load_noting(model, supplement))
+    reference = Reference(load_with_notes(model, load_options))
     text = exact_text(text)
     if pieces or reference.model.split_only:
         rows = _piece_rows(reference, text, special=special, wrap=wrap)
@@ -41,33 +40,6 @@ def command(
     else:
         ids = reference.encode(text, special=special, wrap=wrap)
         click.echo(json.dumps(ids) if as_json else " ".join(map(str, ids)))
-
-
-def load_noting(spec: str, supplement: Mapping[str, Any]) -> Model:
-    """Loads a model, and puts its notes on standard error."""
-    from equivalence.formats import load
-    from equivalence.render.text import printable
-
-    model = load(spec, **supplement)
-    for note in model.origin.notes:
-        click.echo(f"Note: {printable(note)}", err=True)
-    return model
-
-
-def exact_text(argument: str | None) -> str:
-    """An argument, or else standard input, read as UTF-8 in any locale."""
-    try:
-        if argument is None:
-            return standard_input().decode()
-        return argument.encode(errors="surrogateescape").decode()
-    except UnicodeError as error:
-        raise EquivalenceError(f"The text is not UTF-8 ({error}). Convert it first.") from None
-
-
-def standard_input() -> bytes:
-    if sys.stdin is None:
-        raise EquivalenceError("Standard input is closed. Give the input as an argument.")
-    return sys.stdin.buffer.read()
 
 
 def _piece_rows(reference: "Reference", text: str, *, special: bool, wrap: bool) -> list[dict[str, Any]]:

@@ -38,7 +38,7 @@ def command(
     limit: int,
     seed: int,
     surrogates: bool,
-    **loading: Any,
+    **load_options: Any,
 ) -> None:
     """Write test vectors for a project without Python.
 
@@ -53,7 +53,7 @@ def command(
     if out.suffix.lower() not in (".jsonl", ".gz"):
         raise click.BadParameter("the name must end in .jsonl or .jsonl.gz.", param_hint="OUT")
     options = Options(phases=phases or None, seed=seed, fixtures=fixtures)
-    loaded = formats.load(model, **loading)
+    loaded = formats.load(model, **load_options)
     # The vectors may lie in a folder of models or fixtures, of which only these kinds of file are read.
     read = [file for file in files_in([model, *fixtures]) if file.suffix.lower() in (".json", ".toml")]
     refuse_to_overwrite([out], [*model_files(loaded), *fixtures, *read], OTHER_OUT)

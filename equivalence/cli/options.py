@@ -9,6 +9,15 @@ from equivalence.model import Dialect
 
 Command = TypeVar("Command", bound=Callable[..., object])
 
+POSITIVE = click.FloatRange(min=0, min_open=True)
+
+timeout_option = click.option(
+    "--timeout", type=POSITIVE, metavar="SECONDS", help="The time allowed for a short text.  [default: 10]"
+)
+field_option = click.option(
+    "--field", metavar="NAME", help="The text's field in JSON Lines, JSON and Parquet.  [default: text]"
+)
+
 
 def model_options(command: Command) -> Command:
     """Adds `pattern`, `dialect` and `special_tokens`: the keywords of `equivalence.load`."""

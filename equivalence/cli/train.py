@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from equivalence.cli.convert import write_model
+from equivalence.cli.options import field_option
 from equivalence.cli.outputs import OTHER_OUT, model_files, protect_data
 from equivalence.errors import EquivalenceError
 from equivalence.files import refuse_to_overwrite, same_file
@@ -44,7 +45,7 @@ from equivalence.model.pre_tokenizers import SplitBytes, matches_of
     metavar="N",
     help="For a character-level model: start from the N commonest characters.",
 )
-@click.option("--field", metavar="NAME", help="The text's field in JSON Lines and Parquet.  [default: text]")
+@field_option
 def command(
     out: Path,
     corpus: tuple[str, ...],

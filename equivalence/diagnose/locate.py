@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
+from equivalence.core.sequences import is_subsequence
 from equivalence.core.case import Case, Op, Output
 from equivalence.core.stage import Stage
 from equivalence.faults.simulation import failure_stage
@@ -47,11 +48,6 @@ def hunks(reference: Reference, expected: Output, actual: Output) -> set[Hunk]:
     return found
 
 
-def _is_subsequence(part: bytes, whole: bytes) -> bool:
-    rest = iter(whole)
-    return all(byte in rest for byte in part)
-
-
 def _is_another_split(
     reference: Reference, case: Case, tokens: list[bytes], their_tokens: list[bytes]
 ) -> bool:
@@ -83,7 +79,7 @@ def stage_of(reference: Reference, case: Case, expected: Output, actual: Output)
         return Stage.MERGE
     if text == their_text:
         return Stage.SPLIT if _is_another_split(reference, case, tokens, their_tokens) else Stage.MERGE
-    if _is_subsequence(their_text, text):
+    if is_subsequence(their_text, text):
         return Stage.LOST_TEXT
     # Ids that are the right ones for some other text mean that the text was altered; any others are just wrong.
     altered = reference.encode(their_text.decode(errors="replace")) == actual

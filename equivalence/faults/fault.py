@@ -7,14 +7,15 @@ docstring as the cause.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import getdoc
 from typing import Any
 
+from equivalence.core.sequences import is_subsequence
 from equivalence.core.case import Case, Op, Output
 from equivalence.core.stage import Stage
 from equivalence.inputs.derived.facts import ModelFacts
-from equivalence.model import Model
+from equivalence.model import Algorithm, Bpe, Model
 from equivalence.reference import Reference
 
 # A fault's parameters. Reports and known-difference files store them, so the values are plain JSON and TOML.
@@ -74,8 +75,7 @@ class Evidence:
             return False
         spell = self.facts.reference.token_bytes
         right, wrong = ([spell(i) for i in ids if isinstance(i, int)] for ids in (self.expected, self.actual))
-        rest = iter(b"".join(filter(None, right)))
-        return all(wrong) and all(byte in rest for byte in b"".join(filter(None, wrong)))
+        return all(wrong) and is_subsequence(b"".join(filter(None, wrong)), b"".join(filter(None, right)))
 
 
 # Gives the sets of parameters with which a fault is worth trying on a difference.
@@ -119,6 +119,12 @@ class Fault:
     generic: bool
     # Gives the stage, for a fault whose stage depends on its parameters.
     stage_for: Callable[[Parameters], Stage] | None = None
+    # The algorithm that the fault is about, if it makes no sense for the others.
+    only_for: type[Algorithm] | None = None
+
+    def applies_to(self, model: Model) -> bool:
+        """Whether the fault makes sense for the model's algorithm. If not, it must not be guessed or applied."""
+        return self.only_for is None or isinstance(model.algorithm, self.only_for)
 
 
 @dataclass(frozen=True)
@@ -160,6 +166,7 @@ def fault(
     guess: Guess = lambda _: [{}],
     generic: bool = False,
     stage_for: Callable[[Parameters], Stage] | None = None,
+    only_for: type[Algorithm] | None = None,
 ) -> Callable[[Callable[..., Any]], Fault]:
     """Returns a decorator that turns a function into a `Fault`. The fields of `Fault` explain the arguments.
 
@@ -169,6 +176,10 @@ def fault(
     def define(change: Callable[..., Any]) -> Fault:
         explanation = " ".join((getdoc(change) or "").split())
         name = change.__name__.replace("_", "-")
-        return Fault(name, stage, hook, change, explanation, fix, witness, link, guess, generic, stage_for)
+        return Fault(name, stage, hook, change, explanation, fix, witness, link, guess, generic, stage_for, only_for)
 
     return define
+
+
+# The decorator for a fault that only a BPE tokenizer can have.
+bpe_fault = partial(fault, only_for=Bpe)

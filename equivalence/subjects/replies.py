@@ -24,21 +24,24 @@ _CLEAN_IDS = msgspec.json.Decoder(_CleanIds)
 
 @dataclass(frozen=True)
 class Shape:
-    """What each result of an operation must be."""
+    """What each result of an operation must be: in words, and as a type that msgspec checks."""
 
     description: str
-    fits: Callable[[Any], object]
+    annotation: Any
+
+    def fits(self, value: object) -> bool:
+        """Whether a result has this shape."""
+        try:
+            # msgspec would also turn a set into a list.
+            return bool(msgspec.convert(value, self.annotation) == value)
+        except msgspec.ValidationError:
+            return False
 
 
-IDS = Shape(
-    "a list of ids, which are integers from 0 to 4294967295",
-    lambda value: type(value) is list and all(type(item) is int and 0 <= item < 1 << 32 for item in value),
-)
-DIGEST = Shape("64 hex digits", lambda value: type(value) is str and re.fullmatch("[0-9a-fA-F]{64}", value))
-PIECES = Shape(
-    "a list of texts", lambda value: type(value) is list and all(type(item) is str for item in value)
-)
-TEXT = Shape("a text", lambda value: type(value) is str)
+IDS = Shape("a list of ids, which are integers from 0 to 4294967295", _Ids)
+DIGEST = Shape("64 hex digits", Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-fA-F]{64}\Z")])
+PIECES = Shape("a list of texts", list[str])
+TEXT = Shape("a text", str)
 
 
 def shown(line: bytes | bytearray) -> str:
@@ -82,6 +85,7 @@ def read_identity(line: bytes) -> Identity | Unsupported:
 
 def read_results(line: bytes, count: int, shape: Shape) -> tuple[list[Any], float | None]:
     """Returns a result or a `Failure` for each of `count` inputs, and the seconds that the subject reports."""
+    # Ids are parsed by msgspec, which is faster. Texts are not, because it refuses lone surrogates.
     if shape is IDS:
         try:
             clean = _CLEAN_IDS.decode(line)

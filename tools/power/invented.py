@@ -11,6 +11,7 @@ from operator import xor
 from typing import Any
 from zlib import crc32
 
+from equivalence.faults.catalogue.chunks import split_as_if
 from equivalence.core.stage import Stage
 from equivalence.faults.catalogue import applied
 from equivalence.faults.fault import Applied, Hook, Witness, fault
@@ -58,13 +59,7 @@ def _misread(
             around = data[start - start % among :][:among] if among else b""
             if start % block == at and len(around) == among and around.isascii():
                 masked[start : match.end()] = like
-        if masked == data:
-            return stages.split(segment)
-        pieces, start = [], 0
-        for piece in stages.split(segment._replace(text=masked.decode())):
-            pieces.append(data[start : start + len(piece)])
-            start += len(piece)
-        return pieces
+        return stages.split(segment) if masked == data else split_as_if(stages, segment, masked)
 
     return replace(stages, split=split)
 

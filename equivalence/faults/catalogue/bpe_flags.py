@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 
+from equivalence.faults.fault import bpe_fault
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Hook, Witness, fault
 from equivalence.model import Bpe, ByList, ByRank, Model
@@ -25,7 +26,7 @@ def _changed(bpe: Bpe, changes: tuple[tuple[str, object], ...]) -> Bpe:
     return replace(bpe, **dict(changes))  # type: ignore[arg-type]
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.MODEL,
     fix="Look up the whole piece before merging it (`ignore_merges`): no merge forms some entries.",
@@ -37,7 +38,7 @@ def whole_piece_lookup_missing(model: Model) -> Model:
     return _with_bpe(model, whole_piece_lookup=False)
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.MODEL,
     fix="Look a whole piece up only if the model sets `ignore_merges`.",
@@ -48,7 +49,7 @@ def whole_piece_lookup_added(model: Model) -> Model:
     return _with_bpe(model, whole_piece_lookup=True)
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.MODEL,
     fix="Join the listed pairs only, in the list's order.",
@@ -59,7 +60,7 @@ def merge_list_read_as_ranks(model: Model) -> Model:
     return _with_bpe(model, order=ByRank())
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.MODEL,
     fix="When a merge is listed twice, use the rank of its last occurrence.",
@@ -71,7 +72,7 @@ def duplicate_merge_keeps_first(model: Model) -> Model:
     return _with_list(model, dict.fromkeys(model.as_bpe().listed_merges))
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.MODEL,
     fix="Read merges both as strings and as pairs.",
@@ -83,7 +84,7 @@ def merges_not_loaded(model: Model) -> Model:
     return _with_bpe(model, order=ByList(()), whole_piece_lookup=False)
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.MODEL,
     fix="Skip only a first line that starts with `#version`. Other lines that start with `#` are merges.",
@@ -95,7 +96,7 @@ def hash_merges_skipped(model: Model) -> Model:
     return _with_list(model, (merge for merge in merges if not merge[0].startswith(b"#")))
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.MODEL,
     fix="Put `end_of_word_suffix` on each piece's last symbol, and `continuing_subword_prefix` on all but the first.",
@@ -107,7 +108,7 @@ def affixes_ignored(model: Model) -> Model:
     return _with_bpe(model, end_of_word_suffix=b"", continuing_prefix=b"")
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.MODEL,
     fix="Encode a character that is not in the vocabulary as `<0xHH>` tokens, one for each byte.",
@@ -118,7 +119,7 @@ def byte_fallback_ignored(model: Model) -> Model:
     return _with_bpe(model, byte_fallback=False)
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.MODEL,
     fix="Follow the model's `fuse_unk`.",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault
@@ -148,10 +149,6 @@ def character_across_blocks(stages: Stages, _: Model, size: int) -> Stages:
             start = next(at for at in range(edge, -1, -1) if data[at] & 0xC0 != 0x80)
             symbol = ("\xa4", "\u2603", "\U0001f600")[(data[start] >= 0xE0) + (data[start] >= 0xF0)].encode()
             masked[start : start + len(symbol)] = symbol
-        pieces, start = [], 0
-        for piece in stages.split(segment._replace(text=masked.decode())):
-            pieces.append(data[start : start + len(piece)])
-            start += len(piece)
-        return pieces
+        return split_as_if(stages, segment, masked)
 
     return replace(stages, split=split)

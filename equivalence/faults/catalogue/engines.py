@@ -7,11 +7,13 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any, TypeVar
 
+from equivalence.faults.catalogue.specials import tokens_with_a_prefix, without_tokens
+from equivalence.faults.fault import bpe_fault
 from equivalence import patterns
 from equivalence.core.case import Case, Op
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Fault, Hook, Witness, fault, one_of
-from equivalence.model import AddedToken, Bpe, Model, Quirk, decoders, releases
+from equivalence.model import AddedToken, Algorithm, Bpe, Model, Quirk, decoders, releases
 from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.model.pre_tokenizers import ByteLevel, FixedLength, Metaspace, Split
 from equivalence.reference import Reference, Stages
@@ -50,7 +52,7 @@ def oniguruma_dialect(model: Model) -> Model:
     return releases.read_by_oniguruma(model)
 
 
-@_fault_of_0_23(Stage.MERGE, Witness(_BYTES, "b"))
+@bpe_fault(Stage.MERGE, Hook.MODEL, fix=_FOLLOW_1_0, witness=Witness(_BYTES, "b"))
 def merges_stand_ins(model: Model) -> Model:
     """A byte-level piece is merged as the printable characters that stand in for its bytes, as in tokenizers 0.23.
 
@@ -179,13 +181,11 @@ def later_added_token_wins(model: Model, outcome: int) -> Model:
 )
 def shorter_special_wins(model: Model, outcome: int) -> Model:
     """A special token is never found, because a shorter one that is a prefix of it is tried first."""
-    contents = {token.content for token in model.added_tokens}
-    longer = [text for text in sorted(contents) if any(text[:end] in contents for end in range(1, len(text)))]
-    hidden = set(_one_from_each([(None, text) for text in longer], outcome))
-    return replace(model, added_tokens=tuple(t for t in model.added_tokens if t.content not in hidden))
+    choices = [(None, text) for text in sorted(tokens_with_a_prefix(model))]
+    return without_tokens(model, set(_one_from_each(choices, outcome)))
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Remove the entry that is written outside the byte alphabet.",
@@ -207,8 +207,8 @@ def foreign_spelling_wins(stages: Stages, model: Model, outcome: int) -> Stages:
     return replace(stages, merge=lambda piece: [foreign[piece]] if piece in taken else stages.merge(piece))
 
 
-def _panic(fix: str, witness: Witness) -> Callable[[Callable[..., Any]], Fault]:
-    return fault(Stage.ERROR, Hook.FAILS, fix=fix, witness=witness)
+def _panic(fix: str, witness: Witness, only_for: type[Algorithm] | None = None) -> Callable[[Callable[..., Any]], Fault]:
+    return fault(Stage.ERROR, Hook.FAILS, fix=fix, witness=witness, only_for=only_for)
 
 
 def _error_if(condition: object) -> Stage | None:
@@ -274,14 +274,14 @@ def _needs_missing(entries: Iterable[bytes], case: Case, model: Model) -> bool:
     return _MISSING in filled.encode(case.text, case.special)
 
 
-@_panic("Add the unknown token to the vocabulary.", Witness(_NO_UNKNOWN, "x"))
+@_panic("Add the unknown token to the vocabulary.", Witness(_NO_UNKNOWN, "x"), only_for=Bpe)
 def missing_unknown_token_fails(case: Case, model: Model) -> Stage | None:
     """The unknown token is not in the vocabulary, and a text that needs it fails, as in tokenizers 0.23."""
     unknown = model.as_bpe().unknown_token
     return _error_if(unknown is not None and _needs_missing([unknown], case, model))
 
 
-@_panic("Give all 256 bytes a rank.", Witness(_BYTES, "ac"))
+@_panic("Give all 256 bytes a rank.", Witness(_BYTES, "ac"), only_for=Bpe)
 def unranked_byte_panics(case: Case, model: Model) -> Stage | None:
     """Encoding fails when merging leaves a byte that has no rank, as in tiktoken."""
     return _error_if(

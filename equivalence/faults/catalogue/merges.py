@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from equivalence.faults.fault import bpe_fault
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
 from equivalence.model import Bpe, ByRank, Model
@@ -71,7 +72,7 @@ class _Reranked(_FaultyMerger):
         return (rank, joined[1]) if joined and rank is not None else None
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Break ties to the left: order the heap by rank, then by position.",
@@ -84,7 +85,7 @@ def ties_break_rightmost(stages: Stages, model: Model, from_bytes: int) -> Stage
     return _merging_from_size(stages, from_bytes, lambda piece: mirrored.merge(piece)[::-1])
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Merge the pair of lowest rank. Taking the longest match is a different algorithm, and gives other tokens.",
@@ -107,7 +108,7 @@ def longest_match(stages: Stages, model: Model, from_bytes: int) -> Stages:
     return _merging_from_size(stages, from_bytes, merge)
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Merge the pair of lowest rank, wherever it is.",
@@ -118,7 +119,7 @@ def leftmost_pair_first(stages: Stages, model: Model) -> Stages:
     return _merging_from_size(stages, 0, _Reranked(model.as_bpe(), lambda *_: 0).merge)
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Store ranks in 32 bits.",
@@ -144,7 +145,7 @@ def id_overflow(ids: list[int], _: Model, bits: int) -> list[int]:
     return [token_id % 2 ** min(bits, 32) for token_id in ids]
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Do not use 0 or a truth test to mean that a pair has no rank: 0 is a valid rank.",
@@ -160,7 +161,7 @@ def _token_sizes(evidence: Evidence) -> Iterator[Parameters]:
     return ({"longest": limit} for limit in range(size - 1, max(size - 4, 6), -1) if size < 300)
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Allow lookup keys as long as the vocabulary's longest entry.",
@@ -176,7 +177,7 @@ def long_entries_missed(stages: Stages, model: Model, longest: int) -> Stages:
     return _merging_from_size(stages, longest + 1, lambda piece: merger.merge(piece, lookup=False))
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Keep entries as bytes. Many are not whole characters, and converting them to strings damages them.",
@@ -210,7 +211,7 @@ class _ThroughTextDecoder(_FaultyMerger):
         return (vocabulary[joined],) * 2 if joined in vocabulary else None
 
 
-@fault(
+@bpe_fault(
     Stage.LOST_TEXT,
     Hook.STAGES,
     fix="Look tokens up by their bytes, or create the TextDecoder with `ignoreBOM: true`.",
@@ -234,7 +235,7 @@ def bom_lost_in_lookup(stages: Stages, model: Model) -> Stages:
     return replace(stages, merge=merge)
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Start from code points, not from grapheme clusters.",
@@ -291,7 +292,7 @@ def _guess_missing_entries(evidence: Evidence) -> Iterator[Parameters]:
                 yield {"ids": sorted({*earlier, token_id}), "found_whole": lookup}
 
 
-@fault(
+@bpe_fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Check how these entries and their merges are parsed and stored.",

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 
+from equivalence.faults.fault import bpe_fault
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
 from equivalence.faults.reclassify import splits_of, with_patterns
@@ -223,7 +224,7 @@ def class_intersection_ignored(model: Model) -> Model:
     return _rewritten(model, r"&&\[[^\]]*\]", "&")
 
 
-@fault(
+@bpe_fault(
     Stage.SPLIT,
     Hook.MODEL,
     fix="Take the pattern from the model. Do not fall back on a default, or recognise a pattern by a part of its text.",

@@ -1,6 +1,6 @@
 """Faults of special and added tokens."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 
 from equivalence.core.stage import Stage
@@ -15,6 +15,17 @@ _END = "<|endoftext|>"
 
 def _each_token(model: Model, change: Callable[[AddedToken], AddedToken]) -> Model:
     return replace(model, added_tokens=tuple(map(change, model.added_tokens)))
+
+
+def without_tokens(model: Model, contents: Container[str | None]) -> Model:
+    """Returns the model without the added tokens that have these texts."""
+    return replace(model, added_tokens=tuple(t for t in model.added_tokens if t.content not in contents))
+
+
+def tokens_with_a_prefix(model: Model) -> set[str]:
+    """Returns the texts of the added tokens that start with another added token."""
+    contents = {token.content for token in model.added_tokens}
+    return {text for text in contents if any(text[:end] in contents for end in range(1, len(text)))}
 
 
 @fault(
@@ -55,7 +66,7 @@ def _guess_token(evidence: Evidence) -> Iterator[Parameters]:
 )
 def added_token_missing(model: Model, token: str) -> Model:
     """The token {token!r} is not recognised."""
-    return replace(model, added_tokens=tuple(added for added in model.added_tokens if added.content != token))
+    return without_tokens(model, [token])
 
 
 def _guess_token_and_id(evidence: Evidence) -> Iterator[Parameters]:
@@ -141,13 +152,7 @@ def rstrip_as_condition(stages: Stages, model: Model) -> Stages:
 )
 def shortest_added_token_wins(model: Model) -> Model:
     """When one added token is a prefix of another, the shorter one is matched."""
-    contents = {token.content for token in model.added_tokens}
-    hidden = {
-        content for content in contents if any(content[:size] in contents for size in range(1, len(content)))
-    }
-    return replace(
-        model, added_tokens=tuple(token for token in model.added_tokens if token.content not in hidden)
-    )
+    return without_tokens(model, tokens_with_a_prefix(model))
 
 
 @fault(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from equivalence.core.case import Case
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
-from equivalence.model import AddedToken, Model, Pattern, normalizers
+from equivalence.model import AddedToken, Bpe, Model, Pattern, normalizers
 from equivalence.model.normalizers import NormalForm
 from equivalence.model.pre_tokenizers import ByteLevel, Metaspace, PrependScheme
 from equivalence.reference import Segment, Stages
@@ -134,7 +134,7 @@ def prefix_space_flipped(model: Model) -> Model:
         else step
         for step in model.pre_tokenizers
     ]
-    if tuple(steps) == model.pre_tokenizers and model.as_bpe().byte_level:
+    if tuple(steps) == model.pre_tokenizers and isinstance(model.algorithm, Bpe) and model.algorithm.byte_level:
         return replace(
             model, normalizers=(*model.normalizers, normalizers.Replace(Pattern(r"\A(?=[^ ])"), " "))
         )
