@@ -1,8 +1,6 @@
 """Parses and validates a subject's replies."""
 
 import json
-import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 

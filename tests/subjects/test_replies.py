@@ -1,0 +1,17 @@
+import pytest
+
+from equivalence.subjects.replies import DIGEST, IDS, PIECES, TEXT
+
+
+@pytest.mark.parametrize(
+    ("shape", "good", "bad"),
+    [
+        (IDS, [[], [0, 2**32 - 1]], [[True], [1.0], [-1], [2**32], [2**70], {1}, "1", b"a", None, [[1]]]),
+        (DIGEST, ["aF" * 32], ["a" * 63, "a" * 65, "a" * 64 + "\n", "g" * 64, "\ud800" * 64, 7]),
+        (PIECES, [[], ["", "\ud800"]], ["a", [1], [None], {}]),
+        (TEXT, ["", "a\udc00"], [["a"], None, 1]),
+    ],
+    ids=["ids", "digest", "pieces", "text"],
+)
+def test_a_result_must_have_exactly_its_shape(shape, good, bad):
+    assert [value for value in good + bad if shape.fits(value)] == good
