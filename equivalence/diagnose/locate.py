@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from equivalence.core.sequences import is_subsequence
 from equivalence.core.case import Case, Op, Output
+from equivalence.core.sequences import is_subsequence
 from equivalence.core.stage import Stage
 from equivalence.faults.simulation import failure_stage
 from equivalence.reference import Reference

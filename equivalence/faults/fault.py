@@ -11,8 +11,8 @@ from functools import cached_property, partial
 from inspect import getdoc
 from typing import Any
 
-from equivalence.core.sequences import is_subsequence
 from equivalence.core.case import Case, Op, Output
+from equivalence.core.sequences import is_subsequence
 from equivalence.core.stage import Stage
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.model import Algorithm, Bpe, Model
@@ -176,7 +176,9 @@ def fault(
     def define(change: Callable[..., Any]) -> Fault:
         explanation = " ".join((getdoc(change) or "").split())
         name = change.__name__.replace("_", "-")
-        return Fault(name, stage, hook, change, explanation, fix, witness, link, guess, generic, stage_for, only_for)
+        return Fault(
+            name, stage, hook, change, explanation, fix, witness, link, guess, generic, stage_for, only_for
+        )
 
     return define
 

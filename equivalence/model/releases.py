@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from equivalence.model import decoders, normalizers, pre_tokenizers
+from equivalence.model.bpe import Bpe
 from equivalence.model.pattern import Dialect, Pattern
 from equivalence.model.tokenizer import Model, Quirk, UnicodeVersions
 
@@ -34,7 +35,9 @@ def merging_stand_ins(model: Model) -> Model:
     """The model with `Bpe.merges_stand_ins` on. If that can change nothing, the same model, with its cached
     tables.
     """
-    bpe = model.as_bpe()
+    bpe = model.algorithm
+    if not isinstance(bpe, Bpe):
+        return model
     if bpe.byte_level and not bpe.merges_stand_ins and (bpe.byte_fallback or bpe.foreign_entries):
         return replace(model, algorithm=replace(bpe, merges_stand_ins=True))
     return model

@@ -1,21 +1,32 @@
+import sys
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
+
 import pytest
 
-from equivalence import load
+from equivalence import Model, load
 from equivalence.core.case import Case
 from equivalence.core.stage import FAILURES, Stage
 from equivalence.errors import EquivalenceError
 from equivalence.faults import catalogue
 from equivalence.faults.catalogue import CATALOGUE
-from equivalence.faults.fault import Applied
+from equivalence.faults.fault import Applied, Fault
 from equivalence.faults.simulation import Simulation, same
 from equivalence.files import SHIPPED
+
+
+def model_of(witness):
+    return load(SHIPPED / witness.model if "/" in witness.model else witness.model)
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_each_fault_changes_the_output_on_its_witness(name):
     fault = CATALOGUE[name]
     witness = fault.witness
-    model = load(SHIPPED / witness.model if "/" in witness.model else witness.model)
+    model = model_of(witness)
+    assert fault.applies_to(model)
     applied = catalogue.applied(name, witness.parameters)
     faulty = Simulation(model, [applied])
     for text in witness.after:
@@ -25,8 +36,42 @@ def test_each_fault_changes_the_output_on_its_witness(name):
     assert fault.fix
 
 
+def test_every_released_name_is_still_a_fault():
+    """Users' known-difference files name them."""
+    released = Path(__file__).with_name("released-names.txt").read_text().split()
+    assert len(released) == 138
+    assert set(released) <= CATALOGUE.keys()
+
+
+def test_every_fault_that_is_defined_is_in_the_catalogue():
+    modules = [import_module(f"{catalogue.__name__}.{m.name}") for m in iter_modules(catalogue.__path__)]
+    defined = {value for module in modules for value in vars(module).values() if isinstance(value, Fault)}
+    assert defined == set(CATALOGUE.values())
+
+
+def test_a_fault_that_reads_bpe_settings_applies_only_to_bpe(monkeypatch):
+    callers, as_bpe = [], Model.as_bpe
+
+    def recording(model):
+        callers.append(sys._getframe(1).f_globals["__name__"])
+        return as_bpe(model)
+
+    monkeypatch.setattr(Model, "as_bpe", recording)
+    other_algorithm = replace(load("cl100k"), algorithm=object())
+    readers = set()
+    for fault in CATALOGUE.values():
+        witness, model = fault.witness, model_of(fault.witness)
+        callers.clear()
+        Simulation(model, [Applied(fault, witness.parameters)], fast=False).answer(witness.case)
+        if any(caller.startswith((catalogue.__name__, "equivalence.model")) for caller in callers):
+            readers.add(fault.name)
+    excluded = {name for name, fault in CATALOGUE.items() if not fault.applies_to(other_algorithm)}
+    assert "ties-break-rightmost" in readers
+    # These two are about BPE although they do not call `as_bpe`.
+    assert excluded == readers | {"longest-match", "merges-stand-ins"}
+
+
 def test_every_stage_has_a_fault():
-    assert len(CATALOGUE) >= 60
     assert {fault.stage for fault in CATALOGUE.values()} >= set(Stage) - set(FAILURES[1:])
 
 

@@ -11,9 +11,9 @@ from operator import xor
 from typing import Any
 from zlib import crc32
 
-from equivalence.faults.catalogue.chunks import split_as_if
 from equivalence.core.stage import Stage
 from equivalence.faults.catalogue import applied
+from equivalence.faults.catalogue.chunks import split_as_if
 from equivalence.faults.fault import Applied, Hook, Witness, fault
 from equivalence.faults.reclassify import with_patterns
 from equivalence.inputs.phases import PHASES

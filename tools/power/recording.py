@@ -4,8 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from hashlib import sha256
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import cast
 
 from equivalence.compare.oracle import Oracle
@@ -184,16 +183,3 @@ class Recording:
             for (kind, texts, _), (start, end) in rows
             if texts
         ]
-
-
-def digest_of(plan: Plan) -> str:
-    """Changes whenever the plan's texts do."""
-    digest = sha256()
-    for item in plan.items:
-        fields = dict(vars(item))
-        if isinstance(item, SizeSeries):
-            fields["texts_at"] = list(chain.from_iterable(map(item.texts_at, item.sizes)))
-        for value in fields.values():
-            text = "\0".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-            digest.update(text.encode(errors="surrogatepass") + b"\xff")
-    return digest.hexdigest()[:16]

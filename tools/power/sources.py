@@ -13,9 +13,9 @@ from equivalence.formats import load
 from equivalence.formats.merge_modes import as_merge_list
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases import PHASES
-from equivalence.inputs.plan import Batch, Plan, batches
+from equivalence.inputs.plan import Batch, Plan, batches, plan_hash
 from equivalence.model import Model, Origin
-from tools.power.recording import CorrectTokenizer, Recording, Request, digest_of
+from tools.power.recording import CorrectTokenizer, Recording, Request
 
 # Cheapest first, which is the order in which they are tried when one finding is enough.
 GENERATED = ("specials", "boundaries", "state", "sizes", "vocabulary", "characters")
@@ -102,7 +102,7 @@ class ModelSources:
             correct, began = self.correct, time.process_time()
             plan = self._plan(source)
             seconds = time.process_time() - began if source in PHASES else 0.0
-            self._plans[source] = Recording(correct, plan, seconds), digest_of(plan)
+            self._plans[source] = Recording(correct, plan, seconds), plan_hash(plan)
         return self._plans[source]
 
     def digest(self, source: str) -> str:

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 
-from equivalence.faults.fault import bpe_fault
 from equivalence.core.stage import Stage
-from equivalence.faults.fault import Hook, Witness, fault
+from equivalence.faults.fault import Hook, Witness, bpe_fault
 from equivalence.model import Bpe, ByList, ByRank, Model
 
 

@@ -44,6 +44,12 @@ def _chunked(stages: Stages, size: int, cut_near: Callable[[bytes, int, int], in
     return replace(stages, cut=cut)
 
 
+def split_as_if(stages: Stages, segment: Segment, other: bytearray) -> list[bytes]:
+    """Returns the segment's bytes, cut where the split cuts `other`, a text of the same length in bytes."""
+    data, pieces = segment.text.encode(), stages.split(segment._replace(text=other.decode()))
+    return [data[start:end] for start, end in pairwise([0, *accumulate(map(len, pieces))])]
+
+
 _SAFE_CUT = "Cut a text only where a piece is sure to end, such as before a space that follows a letter."
 
 

@@ -7,12 +7,11 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any, TypeVar
 
-from equivalence.faults.catalogue.specials import tokens_with_a_prefix, without_tokens
-from equivalence.faults.fault import bpe_fault
 from equivalence import patterns
 from equivalence.core.case import Case, Op
 from equivalence.core.stage import Stage
-from equivalence.faults.fault import Fault, Hook, Witness, fault, one_of
+from equivalence.faults.catalogue.specials import tokens_with_a_prefix, without_tokens
+from equivalence.faults.fault import Fault, Hook, Witness, bpe_fault, fault, one_of
 from equivalence.model import AddedToken, Algorithm, Bpe, Model, Quirk, decoders, releases
 from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.model.pre_tokenizers import ByteLevel, FixedLength, Metaspace, Split
@@ -207,7 +206,9 @@ def foreign_spelling_wins(stages: Stages, model: Model, outcome: int) -> Stages:
     return replace(stages, merge=lambda piece: [foreign[piece]] if piece in taken else stages.merge(piece))
 
 
-def _panic(fix: str, witness: Witness, only_for: type[Algorithm] | None = None) -> Callable[[Callable[..., Any]], Fault]:
+def _panic(
+    fix: str, witness: Witness, only_for: type[Algorithm] | None = None
+) -> Callable[[Callable[..., Any]], Fault]:
     return fault(Stage.ERROR, Hook.FAILS, fix=fix, witness=witness, only_for=only_for)
 
 

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from equivalence.faults.fault import bpe_fault
 from equivalence.core.stage import Stage
-from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
+from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, bpe_fault, fault, one_of
 from equivalence.model import Bpe, ByRank, Model
 from equivalence.reference import Reference, Stages
 from equivalence.reference.merge import Joined

@@ -6,9 +6,8 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 
-from equivalence.faults.fault import bpe_fault
 from equivalence.core.stage import Stage
-from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
+from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, bpe_fault, fault, one_of
 from equivalence.faults.reclassify import splits_of, with_patterns
 from equivalence.model import Dialect, Model, Pattern
 from equivalence.model.pattern import NAMED_PATTERNS

@@ -134,7 +134,11 @@ def prefix_space_flipped(model: Model) -> Model:
         else step
         for step in model.pre_tokenizers
     ]
-    if tuple(steps) == model.pre_tokenizers and isinstance(model.algorithm, Bpe) and model.algorithm.byte_level:
+    if (
+        tuple(steps) == model.pre_tokenizers
+        and isinstance(model.algorithm, Bpe)
+        and model.algorithm.byte_level
+    ):
         return replace(
             model, normalizers=(*model.normalizers, normalizers.Replace(Pattern(r"\A(?=[^ ])"), " "))
         )
