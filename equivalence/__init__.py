@@ -27,6 +27,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
+    if name == "strategies":
+        return import_module("equivalence.strategies")
     if name not in _HOMES:
         raise AttributeError(f"module 'equivalence' has no attribute {name!r}")
     return getattr(import_module(f"equivalence.{_HOMES[name]}"), name)

@@ -3,7 +3,7 @@
     python -m tools.differential [--cases 200000] [--seed 0]
 
 A case is one text under one model on one release: its ids, and those ids decoded. Any other difference is printed
-with the seed of its model, whose file is kept, and the exit status is 1.
+with the path of its model, whose file is kept, and the exit status is 1.
 """
 
 import tempfile
@@ -11,11 +11,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from itertools import count
 from pathlib import Path
-from random import Random
+from typing import NamedTuple
 
 import click
+from hypothesis import strategies as st
 
 from equivalence import formats, subjects
 from equivalence.core.case import Case, Op, Output
@@ -23,7 +23,6 @@ from equivalence.errors import InexpressibleError, ModelError, SubjectError
 from equivalence.faults.fault import Applied
 from equivalence.faults.simulation import Simulation, same
 from equivalence.formats import tokenizer_json
-from equivalence.inputs.pipelines import random_pipeline, random_text
 from equivalence.known.entries import Known, shipped_known
 from equivalence.model import Model
 from equivalence.model.normalizers import Replace
@@ -32,6 +31,10 @@ from equivalence.patterns import matcher
 from equivalence.reference import Reference
 from equivalence.reference.added import Cutter
 from equivalence.reference.normalize import normalize
+from equivalence.strategies.sampling import examples
+from tools.random_models.choices import chance
+from tools.random_models.models import portable_models
+from tools.random_models.texts import short_texts
 
 RELEASES = ("tokenizers", "tokenizers==0.23.3")
 _ONLY_IN_1_0 = ("prefix-space-drops-metaspace", "foreign-spelling-wins")
@@ -44,6 +47,22 @@ class Totals:
 
     counts: Counter[str] = field(default_factory=Counter)
     unexplained: list[str] = field(default_factory=list)
+
+
+class Example(NamedTuple):
+    """A model, texts for it, and the mode in which they are encoded."""
+
+    model: Model
+    texts: list[str]
+    special: bool
+    wrap: bool
+
+
+@st.composite
+def _examples(draw: st.DrawFn) -> Example:
+    model = draw(portable_models())
+    texts = draw(st.lists(short_texts(model), min_size=_TEXTS_PER_MODEL, max_size=_TEXTS_PER_MODEL))
+    return Example(model, list(dict.fromkeys(texts)), draw(chance(70)), draw(st.booleans()))
 
 
 def oracles(model: Model, known: Sequence[Known]) -> Iterator[Simulation]:
@@ -123,7 +142,7 @@ def _compare(
         yield f"{case!a}: expected {expected!a}, got {answers[case]!a}"
 
 
-def run(cases: int, first_seed: int, folder: Path, known: Sequence[Known]) -> Totals:
+def run(cases: int, seed: int, folder: Path, known: Sequence[Known]) -> Totals:
     """Tries random models until `cases` cases have run.
 
     The file of a model that shows a difference stays in `folder`.
@@ -131,13 +150,11 @@ def run(cases: int, first_seed: int, folder: Path, known: Sequence[Known]) -> To
     totals = Totals()
     with ExitStack() as stack:
         sessions = {spec: stack.enter_context(subjects.resolve(spec).open()) for spec in RELEASES}
-        for seed in count(first_seed):
+        for number, example in enumerate(examples(_examples(), seed)):
             if totals.counts["cases"] >= cases:
                 break
-            path = folder / f"{seed}.json"
-            found = [
-                f"{path}, {problem}" for problem in _try_model(Random(seed), path, sessions, known, totals)
-            ]
+            path = folder / f"{number}.json"
+            found = [f"{path}, {problem}" for problem in _try_model(example, path, sessions, known, totals)]
             totals.unexplained += found
             if not found:
                 path.unlink(missing_ok=True)
@@ -145,17 +162,20 @@ def run(cases: int, first_seed: int, folder: Path, known: Sequence[Known]) -> To
 
 
 def _try_model(
-    random: Random, path: Path, sessions: dict[str, subjects.Session], known: Sequence[Known], totals: Totals
+    example: Example,
+    path: Path,
+    sessions: dict[str, subjects.Session],
+    known: Sequence[Known],
+    totals: Totals,
 ) -> Iterator[str]:
     try:
-        path.write_bytes(tokenizer_json.write(random_pipeline(random)))
+        path.write_bytes(tokenizer_json.write(example.model))
         model = formats.load(path)
     except (InexpressibleError, ModelError):
         totals.counts["models that we refuse"] += 1
         return
     totals.counts["models"] += 1
-    texts = list(dict.fromkeys(random_text(model, random) for _ in range(_TEXTS_PER_MODEL)))
-    kind = Case("", special=random.random() < 0.7, wrap=random.random() < 0.5)
+    texts, kind = example.texts, Case("", example.special, example.wrap)
     for spec, session in sessions.items():
         try:
             identity = session.load(model)
@@ -187,7 +207,7 @@ def _try_model(
 
 @click.command(help=__doc__)
 @click.option("--cases", default=200_000, show_default=True)
-@click.option("--seed", default=0, show_default=True, help="The seed of the first model.")
+@click.option("--seed", default=0, show_default=True, help="Chooses the models and texts.")
 def main(cases: int, seed: int) -> None:
     folder = Path(tempfile.mkdtemp(prefix="differential-"))
     totals = run(cases, seed, folder, shipped_known())

@@ -1,13 +1,15 @@
 from itertools import pairwise
-from random import Random
 
 import pytest
+from more_itertools import take
 
 from equivalence.analysis.forming import Forest, first_crossing, forming_merges
 from equivalence.errors import InexpressibleError
 from equivalence.model import Bpe, ByList
 from equivalence.reference.merge_heap import merger_of
-from tests.proof.small_models import listed, random_bpe, ranked, texts
+from equivalence.strategies.sampling import examples
+from tests.proof.small_models import listed, ranked, texts
+from tools.random_models.vocabularies import dense_vocabularies
 
 
 def test_a_merge_that_another_always_forestalls_is_left_out():
@@ -24,8 +26,7 @@ def test_an_id_that_endless_runs_merge_into_is_refused():
 
 
 def test_trees_and_crossings_are_those_of_the_reference():
-    for seed in range(60):
-        bpe = random_bpe(Random(seed))
+    for bpe in take(60, examples(dense_vocabularies(), seed=0)):
         trees, merger = Forest(bpe).trees, merger_of(bpe)
         reduced = merger_of(Bpe(bpe.vocabulary, ByList(tuple(forming_merges(bpe)))))
         for text in texts("abc", 5)[1:]:

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import strategies as st
+from more_itertools import take
 
 from equivalence.fast import FastEncoder, encoder
 from equivalence.formats import load
@@ -11,15 +13,12 @@ from equivalence.model import Bpe, Model, Pattern
 from equivalence.model.pattern import O200K
 from equivalence.model.pre_tokenizers import ByteLevel, matches_of
 from equivalence.reference import Reference
-from tests.fast.random_models import (
-    BYTES,
-    CHARACTERS,
-    LETTERS,
-    random_bpe,
-    random_model,
-    random_pattern,
-    random_text,
-)
+from equivalence.strategies.sampling import examples
+from tools.random_models.choices import picks
+from tools.random_models.models import any_models
+from tools.random_models.steps import generated_patterns
+from tools.random_models.texts import WORD_LETTERS, texts_of_runs
+from tools.random_models.vocabularies import BYTES, vocabularies
 
 COMPILED = "split: compiled; merge: compiled"
 
@@ -37,29 +36,34 @@ def assert_agrees(model, texts, **options):
 
 
 def test_random_pipelines_give_the_ids_of_the_reference(seed=0, models=200):
-    rng = random.Random(seed)
-    patterns = [random_pattern(rng) for _ in range(12)]
-    plans = []
-    for _ in range(models):
-        characters = CHARACTERS + rng.choice(["", "", "\ud83d\ude00"])
-        texts = [random_text(rng, characters) for _ in range(10)]
-        options = {"special": rng.random() < 0.5, "wrap": rng.random() < 0.5}
-        plans.append(assert_agrees(random_model(rng, patterns), texts, **options))
+    patterns = take(12, examples(generated_patterns(), seed))
+    batches = st.sampled_from(["", "", "\ud83d\ude00"]).flatmap(
+        lambda also: st.tuples(*[texts_of_runs(also)] * 10)
+    )
+    cases = examples(st.tuples(any_models(patterns), batches, st.booleans(), st.booleans()), seed)
+    plans = [
+        assert_agrees(model, texts, special=special, wrap=wrap)
+        for model, texts, special, wrap in take(models, cases)
+    ]
     assert sum(COMPILED in plan for plan in plans) > models // 2
     assert any("split: reference" in plan for plan in plans)
     assert any("merge: reference" in plan for plan in plans)
 
 
+@st.composite
+def vocabularies_with_texts(draw):
+    bpe = draw(vocabularies())
+    merged = [
+        token.decode(errors="ignore")
+        for token in bpe.vocabulary
+        if len(token) > 1 and b"<0x" not in token[:3]
+    ]
+    words = [*merged[-100:], *WORD_LETTERS, "A", "\u044f"]
+    return bpe, ["".join(draw(picks(words, count, count))) for count in (1, 2, 5, 40) * 5]
+
+
 def test_random_vocabularies_merge_unsplit_text_as_the_reference_does(seed=0, models=200):
-    rng = random.Random(seed)
-    for _ in range(models):
-        bpe = random_bpe(rng)
-        words = [token.decode(errors="ignore") for token in list(bpe.vocabulary)[-30:]] + [
-            *LETTERS,
-            "A",
-            "\u044f",
-        ]
-        texts = ["".join(rng.choices(words, k=rng.choice([1, 2, 5, 40]))) for _ in range(20)]
+    for bpe, texts in take(models, examples(vocabularies_with_texts(), seed)):
         assert_agrees(Model("unsplit", bpe, (ByteLevel(),) * bpe.byte_level), texts)
 
 

@@ -1,14 +1,18 @@
-import random
 from dataclasses import replace
 
 import pytest
+from hypothesis import strategies as st
+from more_itertools import take
 
 from equivalence.inputs.derived.cuts import Cuts
 from equivalence.model import AddedToken, Bpe, Model, Pattern, normalizers
 from equivalence.model.pattern import NAMED_PATTERNS, O200K, R50K
 from equivalence.model.pre_tokenizers import ByteLevel, Digits, Metaspace, Split, matches_of
 from equivalence.reference import Reference
-from tests.fast.random_models import CHARACTERS, random_model, random_pattern, random_text
+from equivalence.strategies.sampling import examples
+from tools.random_models.models import any_models
+from tools.random_models.steps import generated_patterns
+from tools.random_models.texts import texts_of_runs
 
 O200K_SPLIT = Model("o200k", Bpe({}), matches_of(O200K))
 
@@ -19,14 +23,15 @@ def marked(model, text):
 
 
 def test_no_cut_changes_the_pieces_of_a_random_model(seed=0, models=250):
-    rng = random.Random(seed)
-    patterns = [random_pattern(rng) for _ in range(12)]
+    patterns = take(12, examples(generated_patterns(), seed))
+    cases = st.tuples(*[st.tuples(texts_of_runs("\u0338\ud83d"), st.booleans())] * 6)
     tried = 0
-    for _ in range(models):
-        model = random_model(rng, patterns)
+    drawn = take(models, examples(st.tuples(any_models(patterns), cases), seed))
+    # Most normalizers rule out every cut, so each model is also tried without them.
+    for model, texts in [*drawn, *((replace(model, normalizers=()), texts) for model, texts in drawn)]:
         cuts, pieces = Cuts(model), Reference(model).pieces
-        for _ in range(6):
-            text, special, at = random_text(rng, CHARACTERS + "\u0338\ud83d")[:30], rng.random() < 0.5, 0
+        for whole, special in texts:
+            text, at = whole[:30], 0
             while at := cuts.first(text, at + 1):
                 tried += 1
                 assert pieces(text[:at], special) + pieces(text[at:], special) == pieces(text, special), (
@@ -34,7 +39,7 @@ def test_no_cut_changes_the_pieces_of_a_random_model(seed=0, models=250):
                     at,
                     model,
                 )
-    assert tried > models
+    assert tried > 2 * models
 
 
 @pytest.mark.parametrize("pattern", NAMED_PATTERNS.values(), ids=NAMED_PATTERNS)

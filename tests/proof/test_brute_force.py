@@ -2,58 +2,98 @@
 
 import os
 from collections import Counter
-from random import Random
+from dataclasses import replace
 
 import pytest
+from hypothesis import strategies as st
+from more_itertools import take
 
 from equivalence.analysis.forming import Forest
 from equivalence.proof import normalizers, prove, search
 from equivalence.proof.pairs import differing_pairs
-from tests.proof.small_models import (
-    added_pair,
-    edited_bpe,
-    merge_pair,
-    pipeline_pair,
-    random_bpe,
-    refutation,
-    symbol_pair,
-    texts,
-)
+from equivalence.reference import Reference
+from equivalence.strategies.sampling import examples
+from tests.proof.model_pairs import added_pairs, merge_pairs, pipeline_pairs, symbol_pairs
+from tests.proof.small_models import listed, ranked, texts
+from tools.random_models.vocabularies import dense_vocabularies, with_edited_merges
 
 SCALE = int(os.environ.get("EQUIVALENCE_PROOF_SCALE", "1"))
-# Seeds whose pair of vocabularies needs one of the rarer cases of `differing_pairs`.
-RARE_SEEDS = (375, 525, 633, 1279, 1556)
 
 
-def vocabulary_pair(seed):
-    random = Random(seed)
-    alphabet = random.choice(("a", "ab", "ab", "abc"))
-    bpe = random_bpe(random, alphabet, most=random.choice((12, 40)), longest=random.choice((4, 5, 9)))
-    first, second = Forest(bpe), Forest(edited_bpe(bpe, random))
-    tokens = [name for name in first.trees if name[0] in alphabet]
-    return first, second, {*texts(alphabet, 5), *(left + right for left in tokens for right in tokens)}
+def two_lists(alphabet, first, second):
+    """Two vocabularies with the same entries, from their merges."""
+    bpe = listed(*first.split(","))
+    return alphabet, bpe, replace(bpe, order=listed(*second.split(",")).order)
+
+
+# Pairs of vocabularies that need one of the rarer cases of `differing_pairs`.
+RARE_PAIRS = [
+    two_lists(
+        "ab",
+        "a b,a ab,aa b,a bb,ab b,b b,aa ba,aab a,a a,aa aa,b ba,bb a,bb aa,bba a,a abb,aa bb,aab b,b a",
+        "a ab,aa b,a bb,ab b,b b,aa aa,aa ba,aab a,a a,b ba,a b,bb a,bb aa,bba a,a abb,aa bb,aab b,a b,b a",
+    ),
+    two_lists("a", "a a,a aa,aa a,a aaa,aa aa,aaa a", "a aa,aa a,a aaa,aa aa,a a,aaa a"),
+    ("a", ranked("aa", "aaa", "aaaa"), listed("a aa", "aa a", "a aaa", "aa aa", "a a", "aaa a")),
+    two_lists(
+        "abc",
+        "b ac,ba c,a ab,a ac,a b,bac c,c bacc,c a,b aac,ba ac,a bac,ab ac,b a,a c,aac ba,bac ca,bacc a",
+        "b ac,a c,ba c,a ab,a ac,a b,bac c,c bacc,c a,b aac,ba ac,a bac,ab ac,b a,aac ba,bac ca,bacc a",
+    ),
+    two_lists(
+        "ab",
+        "a b,b b,b bb,bb b,bbb a,b bbb,bb bb,a bbb,ab bb,abb b,b bbbb,bb bbb,bbbb b,a bb,ab b,bbb ab,bbba b,"
+        "a bbba,abbb a,a bbbb,ab bbb,abb bb",
+        "a b,ab b,b b,b bb,bb b,bbb a,b bbb,bb bb,ab bb,abb b,b bbbb,bb bbb,bbbb b,a bb,bbb ab,bbba b,a bbba,"
+        "abbb a,a bbbb,a bbb,ab bbb,abb bb",
+    ),
+]
+
+
+@st.composite
+def vocabulary_pairs(draw):
+    alphabet, most, longest = (
+        draw(st.sampled_from(of)) for of in (("a", "ab", "ab", "abc"), (12, 40), (4, 5, 9))
+    )
+    bpe = draw(dense_vocabularies(alphabet, most, longest))
+    return alphabet, bpe, draw(with_edited_merges(bpe))
+
+
+def refutation(proof, a, b, samples, claimed):
+    """A sample on which the models differ, in a respect in which the verdict is `claimed`."""
+    first, second = Reference(a), Reference(b)
+    claims = [(proof.ordinary_ids, Reference.encode, False), (proof.ids, Reference.encode, True)]
+    if replace(a, algorithm=b.algorithm) != b:
+        claims += [(proof.pieces, Reference.split, special) for special in (False, True)]
+    for verdict, run, special in claims:
+        if verdict == claimed and (a.added_tokens or b.added_tokens or not special):
+            for text in samples:
+                if run(first, text, special) != run(second, text, special):
+                    return verdict, run.__name__, special, text
+    return None
 
 
 def test_every_piece_that_merges_differently_holds_a_differing_tree_or_pair():
-    for seed in (*range(60 * SCALE), *RARE_SEEDS):
-        first, second, pieces = vocabulary_pair(seed)
+    for alphabet, one, other in (*take(60 * SCALE, examples(vocabulary_pairs(), seed=0)), *RARE_PAIRS):
+        first, second = Forest(one), Forest(other)
+        tokens = [name for name in first.trees if name[0] in alphabet]
+        pieces = {*texts(alphabet, 5), *(left + right for left in tokens for right in tokens)}
         witnesses = {*differing_pairs(first, second), *(first.trees.keys() ^ second.trees.keys())}
         for piece in (*witnesses, *(p for p in pieces if not any(witness in p for witness in witnesses))):
             ids = [forest.merger.merge(piece.encode(), lookup=False) for forest in (first, second)]
-            assert (ids[0] != ids[1]) == (piece in witnesses), (seed, piece)
+            assert (ids[0] != ids[1]) == (piece in witnesses), (piece, one.listed_merges, other.listed_merges)
 
 
 @pytest.mark.parametrize(
-    ("draw", "count"), [(merge_pair, 15), (added_pair, 30), (symbol_pair, 30), (pipeline_pair, 20)]
+    ("pairs", "count"), [(merge_pairs, 15), (added_pairs, 30), (symbol_pairs, 30), (pipeline_pairs, 20)]
 )
-def test_no_text_refutes_a_verdict_of_equal(draw, count, monkeypatch):
+def test_no_text_refutes_a_verdict_of_equal(pairs, count, monkeypatch):
     """The search only tells "differ" from "undecided", so it is left out."""
     monkeypatch.setattr(search, "counterexample", lambda *_: None)
     monkeypatch.setattr(normalizers, "_rewritten_differently", lambda *_: ())
     verdicts = Counter()
-    for seed in range(count * SCALE):
-        a, b, samples = draw(Random(seed))
+    for a, b, samples in take(count * SCALE, examples(pairs(), seed=0)):
         proof = prove(a, b)
         verdicts[proof.ids] += 1
-        assert refutation(proof, a, b, samples, "equal") is None, seed
+        assert refutation(proof, a, b, samples, "equal") is None, (a, b)
     assert count * SCALE / 10 < verdicts["equal"] < count * SCALE

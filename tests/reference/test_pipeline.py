@@ -5,14 +5,16 @@ from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from equivalence.analysis.character_classes import character_classes
-from equivalence.inputs.pipelines import pipelines_with_texts
 from equivalence.model import AddedToken, Bpe, ByList, Dialect, Model, Pattern, decoders, normalizers
 from equivalence.model import pre_tokenizers as steps
 from equivalence.model.alphabet import from_stand_ins, to_stand_ins
 from equivalence.model.pre_tokenizers import Behavior, PrependScheme
 from equivalence.reference import Reference, stages_of
+from tools.random_models.models import portable_models
+from tools.random_models.texts import short_texts
 
 CHARACTERS = Bpe({}, ByList(()), byte_level=False)
 BYTES = Bpe({bytes([byte]): byte for byte in range(256)})
@@ -159,9 +161,9 @@ def test_a_span_inside_a_character_has_its_own_bytes():
 
 
 @settings(max_examples=25, derandomize=True, deadline=None, database=None)
-@given(pipelines_with_texts())
-def test_spans_hold_the_pieces_in_order_under_any_pipeline(pair):
-    model, text = pair
+@given(portable_models(), st.data())
+def test_spans_hold_the_pieces_in_order_under_any_pipeline(model, data):
+    text = data.draw(short_texts(model))
     spans = Reference(model).spans(text, special=True)
     assert [span.piece for span in spans] == Reference(model).pieces(text, special=True)
     assert all(0 <= span.byte_start <= span.byte_end <= len(text.encode()) for span in spans)

@@ -154,6 +154,16 @@ def _effect_of(step: Split, version: int, left: str, right: str) -> _Effect:
     return _Effect.ENDS_A_PIECE
 
 
+def matches_everywhere(pattern: Pattern, version: int) -> bool:
+    """Whether the pattern is sure to match at least one character at any place in any text."""
+    machine = _automaton(pattern, version)
+    return machine is not None and all(
+        state >= 0 and not _can_fail(machine, state)
+        for group, state in zip(machine.groups, machine.next[0], strict=False)
+        if (group & SCALARS).edges
+    )
+
+
 def _can_fail(machine: Automaton, state: int) -> bool:
     """Whether some text takes a search from this state to its end with no match."""
     reached = [state]

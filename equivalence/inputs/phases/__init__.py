@@ -15,7 +15,7 @@ from equivalence.inputs.phases import (
     state,
     vocabulary,
 )
-from equivalence.inputs.phases.stored_plans import stored
+from equivalence.inputs.phases.stored_plans import stored, stored_by_seed
 from equivalence.inputs.plan import Plan
 from equivalence.model import Model
 
@@ -50,7 +50,7 @@ FIXTURES = "fixtures"
 
 PHASES = {
     FIXTURES: Phase(fixtures.plan),
-    "properties": Phase(properties.plan, seeded=True),
+    "properties": Phase(stored_by_seed(properties.plan), seeded=True),
     "characters": Phase(
         stored(characters.plan), group=PhaseGroup.CHARACTERS, tested_parts=characters.tested_parts
     ),

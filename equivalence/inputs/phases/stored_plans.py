@@ -1,4 +1,4 @@
-"""Keeping the plans of a large model on disk: they take seconds to derive, and depend on nothing but the model."""
+"""Caches plans on disk. A large model's plans take seconds to derive, and so does a run of the reference."""
 
 import pickle
 from collections.abc import Callable
@@ -9,19 +9,29 @@ from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.plan import Plan
 
+Planner = Callable[[ModelFacts], Plan]
+
 _STORED_FROM_ENTRIES = 10_000
 
 
-def stored(plan: Callable[[ModelFacts], Plan]) -> Callable[[ModelFacts], Plan]:
-    """For a phase that reads neither the seed nor any fixture."""
+def stored(plan: Planner) -> Planner:
+    """Caches a phase's plans for large models. The phase must read neither the seed nor any fixture."""
 
     def from_disk(facts: ModelFacts) -> Plan:
-        model = facts.model
-        if facts.depth < Depth.EXHAUSTIVE or len(model.vocabulary) < _STORED_FROM_ENTRIES:
+        if facts.depth < Depth.EXHAUSTIVE or len(facts.model.vocabulary) < _STORED_FROM_ENTRIES:
             return plan(facts)
-        key = f"{plan.__module__}.{plan.__qualname__} {fingerprint(model)}"
-        entry = Entry("models", ".plan", key.encode(), plan.__module__, __name__)
-        loaded: Plan = pickle.loads(entry.content(lambda: pickle.dumps(plan(facts))))
-        return loaded
+        return _cached(plan, facts, seed=None)
 
     return from_disk
+
+
+def stored_by_seed(plan: Planner) -> Planner:
+    """Caches a phase's plans for every model and seed. The phase must read no fixture."""
+    return lambda facts: _cached(plan, facts, facts.seed)
+
+
+def _cached(plan: Planner, facts: ModelFacts, seed: int | None) -> Plan:
+    key = f"{plan.__module__}.{plan.__qualname__} {facts.depth.name} {seed} {fingerprint(facts.model)}"
+    entry = Entry("models", ".plan", key.encode(), plan.__module__, __name__)
+    loaded: Plan = pickle.loads(entry.content(lambda: pickle.dumps(plan(facts))))
+    return loaded
