@@ -45,7 +45,7 @@ class Document:
 
 
 def corpus_files(specs: Iterable[str | PathLike[str]], field: str | None = None) -> list[Path]:
-    """The files that files, folders and globs name, each once. Hidden ones count only when named."""
+    """The files that these paths and globs name, each once. A hidden file is included only if it is named itself."""
     files: dict[Path, Path] = {}
     for spec in map(str, specs):
         pattern = glob.escape(spec) if Path(spec).exists() else str(Path(spec).expanduser())
@@ -66,7 +66,7 @@ def corpus_files(specs: Iterable[str | PathLike[str]], field: str | None = None)
 
 
 def _check_searched_folders(pattern: str) -> None:
-    """Raises if a wildcard has to list a folder that cannot be read, which `glob` passes over in silence."""
+    """Raises if a wildcard has to list a folder that cannot be read. `glob` would skip it without an error."""
     parts = Path(pattern).parts
     for end, part in enumerate(parts):
         if re.search("[*?[]", part):
@@ -83,7 +83,7 @@ def _children(folder: Path) -> list[Path]:
 
 
 def _within(path: Path, entered: set[Path]) -> Iterator[Path]:
-    """`entered` has the folders seen so far, which links may lead back to."""
+    """The file itself, or the files under a folder. `entered` holds the folders seen so far, so links cannot loop."""
     if not path.is_dir():
         yield path
         return
@@ -99,7 +99,7 @@ def _within(path: Path, entered: set[Path]) -> Iterator[Path]:
 def read_documents(
     path: Path, model: Model, *, field: str | None = None, size: int = CHUNK_CHARACTERS
 ) -> Iterator[Document]:
-    """A document of more than `size` characters comes in chunks, cut where `model`'s tokens cannot change."""
+    """Yields a file's documents. One of over `size` characters comes in chunks, cut where the tokens cannot change."""
     cuts, kind, field = Cuts(model), file_kind(path), DEFAULT_FIELD if field is None else field
     with opened(path) as stream:
         if kind == "text":
@@ -115,6 +115,7 @@ def read_documents(
 
 
 def file_kind(path: Path) -> str:
+    """How a file is read, going by its name: "text", "json lines", "json" or "parquet"."""
     return _KINDS.get(_extension(path), "text")
 
 
@@ -138,6 +139,7 @@ def _refuse_records_as_text(head: bytes, path: Path, field: str) -> None:
 
 
 def _chunks(blocks: Iterable[str], cuts: Cuts, size: int, place: str) -> Iterator[str]:
+    """Cuts one document into chunks of at least `size` characters. `place` names the document in an error."""
     held: list[str] = []
     for stretch, ends in cuts.chunks(blocks, size):
         held.append(stretch)

@@ -1,4 +1,4 @@
-"""The records of a JSON Lines, JSON or Parquet file. Each reader yields a record's line and its text."""
+"""Reads the records of JSON Lines, JSON and Parquet files. Each reader yields a record's line number and its text."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from typing import IO
 from equivalence.errors import EquivalenceError, suggestion
 from equivalence.inputs.corpus.streams import BLOCK_BYTES, COMPRESSIONS, text_blocks, undecodable
 
-# In bytes for JSON Lines, and in characters for JSON.
+# The size limit of one record: in bytes for JSON Lines, and in characters for JSON.
 MAX_RECORD = 1 << 26
 
 _AS_TEXT = " To compare the JSON itself as text, end the file's name in .txt."
@@ -24,6 +24,7 @@ _LONGEST_LEXEME = 16
 
 
 def json_lines(stream: IO[bytes], path: Path, field: str) -> Iterator[tuple[int, str]]:
+    """Reads a file with one object on each line. Blank lines are skipped."""
     read = 0
     for line, content in enumerate(iter(partial(stream.readline, MAX_RECORD + 1), b""), 1):
         place, read = f"{path}, line {line}", read + len(content)
@@ -47,7 +48,7 @@ def json_lines(stream: IO[bytes], path: Path, field: str) -> Iterator[tuple[int,
 
 
 def json_values(stream: IO[bytes], path: Path, field: str) -> Iterator[tuple[int, str]]:
-    """One array of objects or strings, or any number of objects. Line breaks may be anywhere or nowhere."""
+    """Reads one array of objects or strings, or a sequence of objects, however it is broken into lines."""
     scanner = _Scanner(text_blocks(stream, path), path)
     if not scanner.takes("["):
         while scanner.peek():
@@ -67,14 +68,14 @@ def json_values(stream: IO[bytes], path: Path, field: str) -> Iterator[tuple[int
 
 
 class _Scanner:
-    """Reads JSON values in turn, and holds little more text than one of them."""
+    """Reads JSON values one after another, keeping little more than one of them in memory."""
 
     def __init__(self, blocks: Iterator[str], path: Path) -> None:
         self._blocks, self._path = blocks, path
         self._held, self._at, self._line = "", 0, 1
 
     def peek(self) -> str:
-        """The next character that is not blank; empty at the end."""
+        """Skips whitespace and returns the next character, or the empty string at the end of the file."""
         while True:
             if blanks := _BLANKS.match(self._held, self._at):
                 self._move_to(blanks.end())
@@ -82,12 +83,13 @@ class _Scanner:
                 return self._held[self._at : self._at + 1]
 
     def takes(self, character: str) -> bool:
+        """Consumes the next character if it is this one, and says whether it was."""
         found = self.peek() == character
         self._at += found
         return found
 
     def value(self) -> tuple[int, object]:
-        """The next value, after the line on which it starts."""
+        """Consumes the next value. Returns the line on which it starts, and the value."""
         self.peek()
         while True:
             try:
@@ -105,6 +107,7 @@ class _Scanner:
                 return line, value
 
     def error(self, cause: str) -> EquivalenceError:
+        """The error for invalid JSON at the current line."""
         return EquivalenceError(f"{self._path}, line {self._line} is not JSON ({cause}).{_AS_TEXT}")
 
     def _move_to(self, position: int) -> None:
@@ -112,7 +115,10 @@ class _Scanner:
         self._at = position
 
     def _read_more(self) -> bool:
-        """Doubles the unread text at least, so that a long value is parsed only a few times."""
+        """Reads more text, and says whether there was any.
+
+        It at least doubles the unparsed text, so that a long value is parsed only a few times.
+        """
         parts = [self._held[self._at :]]
         before = size = len(parts[0])
         if before > MAX_RECORD:
@@ -131,6 +137,7 @@ class _Scanner:
 
 
 def parquet_rows(stream: IO[bytes], path: Path, field: str) -> Iterator[tuple[int, str]]:
+    """Reads one column of a Parquet file. A row's number serves as its line."""
     try:
         import pyarrow
         import pyarrow.parquet
@@ -140,7 +147,7 @@ def parquet_rows(stream: IO[bytes], path: Path, field: str) -> Iterator[tuple[in
         ) from None
     with ExitStack() as stack:
         if path.suffix.lower() in COMPRESSIONS:
-            # Parquet is read from its end and by jumps, and each jump would decompress from the start.
+            # Parquet is read by seeking, and each seek in a compressed file would decompress it from the start.
             compressed, stream = stream, stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(compressed, stream)
         row = 0

@@ -1,4 +1,4 @@
-"""Opens a corpus file as a stream of its uncompressed bytes, and refuses a file that only stands in for one."""
+"""Opens a corpus file as a stream of uncompressed bytes. Refuses archives, and pointers such as those of Git LFS."""
 
 import bz2
 import codecs
@@ -49,6 +49,7 @@ _NOT_A_CORPUS = {
 
 @contextmanager
 def opened(path: Path) -> Iterator[io.BufferedReader]:
+    """Opens a file and decompresses it according to its extension. Any failure to read it is an EquivalenceError."""
     suffix = path.suffix.lower()
     try:
         with path.open("rb") as file:
@@ -56,9 +57,9 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
             if suffix in COMPRESSIONS:
                 if not file.peek(1):
                     raise EOFError("it is empty")
-                _refuse_impostor(file, path, compressed=True)
+                _refuse_other_formats(file, path, compressed=True)
                 stream = io.BufferedReader(_decompressed(file, suffix), BLOCK_BYTES)
-            _refuse_impostor(stream, path, compressed=False)
+            _refuse_other_formats(stream, path, compressed=False)
             yield stream
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
         cause = getattr(error, "strerror", None) or f"it is damaged, or not what its name says ({error})"
@@ -66,6 +67,7 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
 
 
 def text_blocks(stream: IO[bytes], path: Path) -> Iterator[str]:
+    """Decodes a stream as UTF-8, one block at a time."""
     decoder, read = codecs.getincrementaldecoder("utf-8")(), 0
     try:
         while block := stream.read(BLOCK_BYTES):
@@ -77,7 +79,7 @@ def text_blocks(stream: IO[bytes], path: Path) -> Iterator[str]:
 
 
 def undecodable(place: str, read: int, error: UnicodeDecodeError) -> EquivalenceError:
-    """The bytes that were being decoded end at offset `read`."""
+    """The error for invalid UTF-8, with its offset. `read` is the offset at which the failed bytes end."""
     offset = read - len(error.object) + error.start
     return EquivalenceError(
         f"{place} is not UTF-8: byte 0x{error.object[error.start]:02X} at offset {offset} ({error.reason}). "
@@ -85,8 +87,8 @@ def undecodable(place: str, read: int, error: UnicodeDecodeError) -> Equivalence
     )
 
 
-def _refuse_impostor(stream: io.BufferedReader, path: Path, *, compressed: bool) -> None:
-    """Bytes that are about to be decompressed are refused only for being a pointer."""
+def _refuse_other_formats(stream: io.BufferedReader, path: Path, *, compressed: bool) -> None:
+    """Raises if the stream starts like a file that is no corpus. If it is still `compressed`, only pointers count."""
     head = stream.peek(1)[:1024]
     for signature, what in _NOT_A_CORPUS.items():
         if (not compressed or "pointer" in what) and re.match(signature, head):
@@ -98,7 +100,7 @@ def _decompressed(file: IO[bytes], suffix: str) -> Any:
 
 
 class _Concatenated(io.RawIOBase):
-    """Every compressed stream of a file, one after another.
+    """Reads every compressed stream of a file, one after another.
 
     `bz2.open` and `lzma.open` stop without an error at a later stream that is damaged or follows padding.
     """
@@ -123,7 +125,7 @@ class _Concatenated(io.RawIOBase):
                 return len(content)
 
     def _next_stream(self) -> bytes:
-        """Its first bytes, after any padding; empty at the end of the file."""
+        """The first bytes of the next stream, after any padding. Empty at the end of the file."""
         rest: bytes = self._decompressor.unused_data.lstrip(b"\0")
         while not rest and (block := self._file.read(1 << 16)):
             rest = block.lstrip(b"\0")

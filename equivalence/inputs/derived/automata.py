@@ -1,4 +1,4 @@
-"""Texts that drive a pattern's automaton into each state, and that then tell the states apart."""
+"""Finds texts that drive a split pattern's automaton into each state, and suffixes that tell the states apart."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import product
@@ -10,14 +10,16 @@ from equivalence.patterns import Automaton, automaton
 from equivalence.reference.split import as_splits
 
 _MOST_SPELLINGS = 150
-
-
-# Each takes some hundred texts. o200k's pattern has about 500.
+# Each transition takes a few hundred texts to test. o200k's pattern has about 500.
 _MOST_TRANSITIONS = 3000
 
 
 class SplitAutomaton:
-    """One automaton, read with the characters of an alphabet whose groups refine the automaton's own."""
+    """A pattern's automaton, with a shortest text that reaches each state (`paths`).
+
+    Texts are made of `letters`, one for each group of the alphabet. Each of those groups must lie within one of the
+    automaton's own.
+    """
 
     def __init__(self, machine: Automaton, alphabet: Alphabet) -> None:
         self.machine = machine
@@ -31,6 +33,7 @@ class SplitAutomaton:
         self.paths = self._shortest_paths()
 
     def symbol(self, character: str) -> int:
+        """The automaton's input symbol for a character."""
         return self._symbols[self._alphabet.group_of(character)]
 
     def _shortest_paths(self) -> dict[int, str]:
@@ -45,14 +48,14 @@ class SplitAutomaton:
         return paths
 
     def spellings(self) -> list[str]:
-        """Every way through the letters that the pattern spells out: `'ll`, `'lL`, `'Ll`, and their prefixes.
+        """Every spelling of the literals in the pattern, such as `'ll`, `'lL` and `'Ll`, and their prefixes.
 
-        The automaton has one state for them all, and a hand-written lexer has a branch for each.
+        The automaton reaches one state by all of them, but a hand-written lexer has a branch for each.
         """
         usual = {self.symbol(member) for member in self._alphabet.main}
         states: dict[str, int] = {}
         starts = [path for path in self.paths.values() if {*map(self.symbol, path)} <= usual]
-        # A word in either case may come first, though both lead to one state.
+        # Also start after a letter of each case, even if both lead to one state.
         starts += (letter + path[-1] for path in starts.copy() if len(path) == 2 for letter in "aA")
         queue = [(path, state) for path in dict.fromkeys(starts) if (state := self._state_after(path)) >= 0]
         for path, state in queue:
@@ -71,7 +74,7 @@ class SplitAutomaton:
         return state
 
     def _run(self, state: int, symbols: Sequence[int]) -> tuple[int, list[tuple[int, int]]]:
-        """Where the match ends (-1: nowhere), and the transitions taken on the way."""
+        """Runs from a state. Returns where the match ends (-1 if there is none), and the transitions taken."""
         end, taken = -1, []
         for position, symbol in enumerate([*symbols, len(self.machine.groups)]):
             taken.append((state, symbol))
@@ -82,7 +85,7 @@ class SplitAutomaton:
         return end, taken
 
     def takes(self, text: str, state: int, symbol: int) -> set[int]:
-        """The positions in `text` at which splitting it takes that transition."""
+        """The positions at which splitting `text` takes the transition from `state` on `symbol`."""
         symbols, start, positions = [self.symbol(character) for character in text], 0, set()
         while start < len(symbols):
             end, taken = self._run(0, symbols[start:])
@@ -91,13 +94,17 @@ class SplitAutomaton:
         return positions
 
     def suffixes(self) -> list[str]:
-        """A few texts such that any two states, and a dead match, end the match differently on one of them."""
+        """A few suffixes that tell any two states apart, the dead state included, by where the match ends."""
         short = ("".join(pair) for pair in product(self.letters, repeat=2))
         candidates = ["", *self.letters, *short, *(letter * 3 for letter in self.letters)]
-        return self.telling(candidates, lambda _, end: end)
+        return self.distinguishing(candidates, lambda _, end: end)
 
-    def telling(self, candidates: Iterable[str], outcome: Callable[[str, int], Hashable]) -> list[str]:
-        """The candidates that each tell further states apart, by the outcome of where the match ends in them."""
+    def distinguishing(self, candidates: Iterable[str], outcome: Callable[[str, int], Hashable]) -> list[str]:
+        """Keeps each candidate suffix that tells apart some states which the earlier ones do not.
+
+        `outcome` is given a suffix and the place in it where the match ends, and returns what can be observed of
+        that.
+        """
         answers: dict[int, tuple[Hashable, ...]] = dict.fromkeys([*self.paths, -1], ())
         chosen = []
         for suffix in candidates:
@@ -114,7 +121,7 @@ class SplitAutomaton:
 
 
 def split_automata(model: Model, alphabet: Alphabet) -> tuple[list[SplitAutomaton], list[str]]:
-    """A automaton for each cut of the model that has an automaton, and why each of the others has none."""
+    """The automaton of each of the model's split patterns that has one, and the reason for each that has none."""
     found, reasons = [], []
     for step in model.pre_tokenizers:
         for split in as_splits(step, model.unicode) or ():

@@ -1,4 +1,4 @@
-"""The groups of characters that a model tells apart, and the characters that stand for them in tests."""
+"""The groups of characters that a model tells apart, and the characters that represent them in tests."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
@@ -10,7 +10,7 @@ from equivalence.patterns import partition
 from equivalence.unicode import tables
 from equivalence.unicode.charset import CODE_POINTS, CharSet
 
-# What an implementation is apt to take for a space, an apostrophe, a digit or a letter of a contraction.
+# Characters that an implementation may mistake for a space, an apostrophe, a digit or a letter of a contraction.
 LOOK_ALIKES = (
     "".join(tables.WHITE_SPACE)
     + "\x00\x1c\x1f\x7f\xad\u180e\u200b\u200c\u200d\u2060\ufeff\ufffd\u2581"
@@ -25,25 +25,26 @@ _UTF8_LENGTHS = [
 
 
 def code_points(text: str) -> NDArray[np.uint32]:
+    """The text's code points as an array. Surrogates are kept."""
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
 
 
 def members(characters: CharSet) -> str:
-    """Every member, in order, as one string."""
+    """Every member of the set, in order, as one string."""
     ranges = [np.arange(first, last + 1, dtype="<u4") for first, last in characters.ranges()]
     return b"".join(part.tobytes() for part in ranges).decode("utf-32-le", "surrogatepass")
 
 
 @cache
 def common_classes(version: int) -> tuple[CharSet, ...]:
-    """Lines that some tokenizer draws, and so that a faulty one may draw where its model does not."""
+    """Classes that common tokenizers tell apart. A faulty one may do so too, even if its model does not."""
     categories = (tables.category(name, version) for name in ("L", "Lu", "Ll", "M", "N"))
     return (*categories, tables.WHITE_SPACE, *map(CharSet.of, (" ", "\n", "\r", "'")))
 
 
 @cache
 def newly_assigned() -> str:
-    """From each Unicode version a few characters that it added: they date an implementation's tables."""
+    """A few characters that each Unicode version added. They reveal the version of an implementation's tables."""
     found = []
     for version in tables.VERSIONS[1:]:
         unassigned = tables.category("Cn", version - 1)
@@ -54,7 +55,7 @@ def newly_assigned() -> str:
 
 
 class Alphabet:
-    """Groups of characters, each represented by the member that the vocabulary uses most."""
+    """A partition of all characters into groups, each represented by the member that the vocabulary uses most."""
 
     def __init__(self, classes: Iterable[CharSet], entries: Sequence[str], version: int) -> None:
         self.groups = partition([*classes, *common_classes(version)])
@@ -67,17 +68,18 @@ class Alphabet:
         self.representatives = [self.commonest(group) for group in self.groups]
 
     def group_of(self, character: str) -> int:
+        """The index of the character's group."""
         return int(self.group_of_code_point[ord(character)])
 
     def commonest(self, characters: CharSet) -> str:
-        """The member with the most uses; of members that have none, the first."""
+        """The member that occurs most often in the vocabulary, or the first member if none occurs."""
         ranges = characters.ranges()
         best = (first + int(self._uses[first : last + 1].argmax()) for first, last in ranges)
         return chr(max(best, key=self._uses.__getitem__))
 
     @cached_property
     def rarest(self) -> list[str]:
-        """For each group the member least likely to merge with a neighbour: it makes a piece longer, no more."""
+        """For each group, a member that the vocabulary uses least. It lengthens a piece, and is unlikely to merge."""
         rarest = []
         for group in self.groups:
             sample = code_points(members(CharSet(group.edges[:40]))[:2000])
@@ -86,18 +88,23 @@ class Alphabet:
 
     @cached_property
     def main(self) -> list[str]:
-        """The representatives, less those of single letters that a pattern spells out, as in `'ll`."""
+        """Up to 20 representatives, leaving out those of single letters that a pattern spells out, as in `'ll`."""
         pairs = zip(self.groups, self.representatives, strict=True)
         letters = tables.category("L", self._version)
-        return self._chief([member for group, member in pairs if len(group) > 3 or member not in letters], 20)
+        return self._most_important(
+            [member for group, member in pairs if len(group) > 3 or member not in letters], 20
+        )
 
     @cached_property
     def distinct(self) -> list[str]:
-        """The main representatives and the others, as many as can be set against each other."""
-        return list(dict.fromkeys([*self.main, *self._chief(self.representatives, 40)]))
+        """The main representatives, then up to 40 of all of them: few enough to compare each with every other."""
+        return list(dict.fromkeys([*self.main, *self._most_important(self.representatives, 40)]))
 
-    def _chief(self, representatives: list[str], most: int) -> list[str]:
-        """A split by script has hundreds of groups. Those of everyday characters count first, then the large."""
+    def _most_important(self, representatives: list[str], most: int) -> list[str]:
+        """Keeps `most` representatives: first those of everyday characters, then those of the largest groups.
+
+        A model that splits by script has hundreds of groups.
+        """
         everyday = set(map(self.group_of, "aA1 \n\r\t.'"))
         by_weight = sorted(
             representatives,
@@ -110,7 +117,7 @@ class Alphabet:
 
     @cached_property
     def refined(self) -> list[str]:
-        """A character for each general category and UTF-8 length in each group, and the look-alikes."""
+        """The look-alikes, and a character for each general category and UTF-8 length in each group."""
         cells = partition(
             [*self.groups, *(tables.category(name, self._version) for name in tables.CATEGORIES)]
         )

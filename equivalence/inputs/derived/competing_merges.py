@@ -1,7 +1,7 @@
-"""Texts in which two merges want the same token: `a b c`, where `a b` and `b c` are both merges.
+"""Finds texts in which two merges compete for one token: `a b c`, where `a b` and `b c` are both merges.
 
-A merge that has moved in the order has passed its nearest rival, if it has passed any. So each merge meets
-the nearest one on either side of it in the order, of those that it really does compete with.
+If a merge has moved in the order past any merge that competes with it, it has moved past the nearest one. So it is
+enough to test each merge against its nearest competitor on either side in the order.
 """
 
 from collections.abc import Sequence
@@ -14,12 +14,14 @@ from equivalence.reference import Reference
 
 Numbers = NDArray[np.int64]
 
-# How many of a merge's rivals are tried, where other merges get in the way of the nearest.
+# How many competitors of a merge are tried. The nearest may not show, if a third merge or the split intervenes.
 _ROUNDS = 4
 _FAR = 1 << 40
 
 
 class CompetingMerges:
+    """A model's merges as pairs of ids, earliest first, and the texts in which they compete."""
+
     def __init__(self, reference: Reference) -> None:
         from equivalence.fast import FastEncoder
         from equivalence.fast.listing import merge_ids
@@ -35,7 +37,7 @@ class CompetingMerges:
         self._made = np.fromiter(made, np.int64)
 
     def spell(self, ids: Sequence[int]) -> str:
-        """Empty if no text holds these tokens' bytes."""
+        """A text that holds these tokens' bytes, or the empty string if no text can."""
         joined = b"".join([self._bytes[token_id] for token_id in ids])
         try:
             text = joined.decode()
@@ -44,7 +46,7 @@ class CompetingMerges:
         return text.replace(self._marker, " ") if self._marker else text
 
     def _formed(self, texts: list[str], ranks: Numbers) -> NDArray[np.bool_]:
-        """Whether each text is one piece, whose ids hold what its merge makes."""
+        """For each text, whether it is one piece and its ids hold the token that the merge of that rank makes."""
         ids, offsets = self._encoder.encode_flat(texts)
         owners = np.repeat(np.arange(len(texts)), np.diff(offsets))
         formed = np.bincount(owners[ids == self._made[ranks][owners]], minlength=len(texts)) > 0
@@ -55,7 +57,11 @@ class CompetingMerges:
         return formed & unbroken
 
     def texts(self, *, later: bool, within: int = _FAR - 1) -> dict[str, int]:
-        """For each merge a text against a later rival or an earlier one, with the id that the winner makes."""
+        """For each merge, a text in which it competes with the nearest later merge, or the nearest earlier one.
+
+        Maps each text to the id that the winning merge makes. Competitors more than `within` ranks away are
+        ignored.
+        """
         left, right, ranks = self._left, self._right, np.arange(len(self._left))
         step = 1 if later else -1
         # Side 0 holds the merges `b c` that follow an `a b`, and side 1 those that precede it.

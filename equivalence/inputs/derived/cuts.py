@@ -1,14 +1,14 @@
-"""Where a long document can be cut without changing its tokens.
+"""Finds the places where a text can be cut without changing its tokens.
 
-A cut is safe if the ids of the two sides, end to end, are those of the whole, whatever else the text holds
-and whether or not special tokens are recognised. It is judged from the characters around it, stage by stage:
+A cut is safe if the ids of the two sides, joined, are those of the whole, whatever else the text holds and
+whether or not special tokens are recognised. That is decided from the characters around it, stage by stage:
 
-1. Normalizers treat the sides alike together and apart if each works on single characters or is a normal
-form, and the right side starts with a character that none of them changes or combines. 2. No added token may
-lie across the cut, look across it, or take whitespace from across it. 3. Some pre-tokenizer must end a piece
-there, and no step up to that one may see across it.
+1. Every normalizer must work on single characters or be a normal form, and the right side must start with a
+   character that none of them changes or combines. Then normalizing the sides apart gives the same text.
+2. No added token may lie across the cut, look across it, or take whitespace from across it.
+3. Some pre-tokenizer must end a piece there, and no step up to that one may see across it.
 
-Where that cannot be shown, there is no cut. A model that does not split has none at all.
+A cut that cannot be shown to be safe is not made. A model that does not split has no safe cuts.
 """
 
 import re
@@ -28,15 +28,15 @@ from equivalence.unicode.charset import SCALARS
 from equivalence.unicode.tables import WHITE_SPACE
 
 _LOCAL_NORMALIZERS = (normalizers.Normalize, normalizers.Lowercase, normalizers.StripAccents)
-# The space, the line feed and the ideographs of Unicode 1.1: none has a case or a decomposition, or is part
-# of one that composes.
+# Characters that normalizing never changes: the space, the line feed and the ideographs of Unicode 1.1. None has
+# a case or a decomposition, or composes with a neighbour.
 _UNCHANGED = re.compile("[ \n\u4e00-\u9fa5]")
 _ANY = re.compile(".", re.DOTALL)
 _LOOK_BACK = 64
 
 
 class _Effect(Enum):
-    """What one step does at a place."""
+    """What one pre-tokenizer does at the place of a cut."""
 
     ENDS_A_PIECE = auto()
     LEAVES_IT_ALONE = auto()
@@ -44,6 +44,8 @@ class _Effect(Enum):
 
 
 class Cuts:
+    """Finds the safe cuts of texts under one model."""
+
     def __init__(self, model: Model) -> None:
         self._model = model
         self._steps = Splitter(model).plan
@@ -53,7 +55,7 @@ class Cuts:
             if token.content
         ]
         self._inside_tokens = {pair for content, _ in spellings for pair in pairwise(content)}
-        self._peering = [
+        self._tokens_that_look_around = [
             text for text, token in spellings if token.single_word or token.lstrip or token.rstrip
         ]
         self._possible = (
@@ -64,7 +66,7 @@ class Cuts:
         self._is_safe = lru_cache(maxsize=1 << 14)(self._is_safe_between)
 
     def first(self, text: str, start: int) -> int | None:
-        """The first safe cut at `start` or after it, with text on both sides."""
+        """The position of the first safe cut at or after `start` that has text on both sides, or None."""
         if not self._possible:
             return None
         normalized = bool(self._model.normalizers)
@@ -75,7 +77,8 @@ class Cuts:
         return None
 
     def chunks(self, blocks: Iterable[str], size: int) -> Iterator[tuple[str, bool]]:
-        """Passes on a text that comes in blocks. Each stretch comes with whether a chunk ends with it.
+        """Divides a text that arrives in blocks into chunks. Yields each stretch of text, and whether it ends a
+        chunk.
 
         A chunk ends at the first safe cut after `size` characters, wherever the blocks end.
         """
@@ -89,8 +92,11 @@ class Cuts:
             context, length = text[-_LOOK_BACK:], length + len(text) - start
 
     def _stays_safe(self, text: str, at: int) -> bool:
-        """Normalizing may change the character on the left. That starts afresh at any rarest character, and
-        at any place after it where an added token ends."""
+        """Whether the cut is still safe after normalizing, which may change the character on its left.
+
+        Normalizing starts afresh at an `_UNCHANGED` character, and wherever an added token ends. So every start is
+        tried, back to the nearest such character.
+        """
         for start in range(at - 1, max(at - _LOOK_BACK, 0) - 1, -1):
             left = normalize(self._model, text[start:at])[-1:]
             if not left or text[start] not in SCALARS or not self._is_safe(left, text[at]):
@@ -100,9 +106,13 @@ class Cuts:
         return False
 
     def _is_safe_between(self, left: str, right: str) -> bool:
+        """Whether the added tokens and the pre-tokenizers allow a cut between these two characters."""
         if left not in SCALARS or right not in SCALARS or (left, right) in self._inside_tokens:
             return False
-        if any(left in WHITE_SPACE or left == text[-1] or right == text[0] for text in self._peering):
+        if any(
+            left in WHITE_SPACE or left == text[-1] or right == text[0]
+            for text in self._tokens_that_look_around
+        ):
             return False
         for index, step in enumerate(self._steps):
             effect = _Effect.MAY_SEE_ACROSS
@@ -120,7 +130,7 @@ class Cuts:
             elif isinstance(step, Split):
                 effect = _effect_of(step, self._model.unicode.regex, left, right)
             if effect is not _Effect.LEAVES_IT_ALONE:
-                # Later steps see one piece at a time, but for one that asks which piece is the first.
+                # Later steps see one piece at a time. Only Metaspace may also ask whether its piece is the first.
                 return effect is _Effect.ENDS_A_PIECE and not any(
                     isinstance(later, Metaspace) and later.prepend is PrependScheme.FIRST
                     for later in self._steps[index + 1 :]
@@ -129,20 +139,21 @@ class Cuts:
 
 
 def _effect_of(step: Split, version: int, left: str, right: str) -> _Effect:
+    """What a Split does between these two characters, in every text."""
     machine = _automaton(step.pattern, version)
     if machine is None:
         return _Effect.MAY_SEE_ACROSS
     before, after = (
         next(i for i, group in enumerate(machine.groups) if side in group) for side in (left, right)
     )
-    # Every search that has read the left character must die on the right one, and end as at the end of the
-    # text.
+    # Every search that has read the left character must stop at the right one, and must match there exactly if it
+    # would at the end of the text.
     reached = {row[before] for row in machine.next} - {-1}
     if any(
         machine.next[s][after] >= 0 or machine.accepts[s][after] != machine.accepts[s][-1] for s in reached
     ):
         return _Effect.MAY_SEE_ACROSS
-    # So both sides have the matches that they have together. What is left to ask is whether spans join.
+    # Now the two sides have the same matches apart as together. It remains to see whether the step joins them.
     if step.behavior is Behavior.REMOVED and step.invert:
         return _Effect.ENDS_A_PIECE
     state = machine.next[0][after]
@@ -181,7 +192,7 @@ def _can_fail(machine: Automaton, state: int) -> bool:
 
 @lru_cache(maxsize=64)
 def _automaton(pattern: Pattern, version: int) -> Automaton | None:
-    """None if the pattern looks back or far ahead, or can match the empty string."""
+    """The pattern's automaton, or None if it looks back or far ahead, or can match the empty string."""
     try:
         machine = automaton(pattern, version)
     except InexpressibleError:

@@ -1,4 +1,4 @@
-"""Texts that hold a vocabulary's entries, including the entries that are not whole characters."""
+"""Makes a text for each entry of a vocabulary, including the entries that are not whole characters."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -6,7 +6,8 @@ from itertools import product
 from equivalence.model import Model, normalizers, pre_tokenizers
 from equivalence.reference import Reference
 
-# How a character may start and go on, from several classes: an entry shows only if its piece stays whole.
+# Bytes that may complete a character before and after an entry. They give characters of several classes, because
+# the entry appears in the ids only if the split does not cut through it.
 _HEADS = (
     b"",
     b"\xe9",
@@ -23,7 +24,7 @@ _TAILS = [b"", *(bytes([byte]) * count for count in (1, 2, 3) for byte in (0xBD,
 
 
 def space_marker(model: Model) -> str | None:
-    """What a space has become by the time that the vocabulary sees it, if not a space."""
+    """The character that the model puts in place of a space before merging, or None if it keeps spaces."""
     for step in (*model.normalizers, *model.pre_tokenizers):
         if isinstance(step, pre_tokenizers.Metaspace):
             return step.marker
@@ -33,7 +34,7 @@ def space_marker(model: Model) -> str | None:
 
 
 def completions(fragment: bytes) -> Iterator[str]:
-    """Texts whose UTF-8 holds `fragment`: just one if it is whole characters, none if no text can."""
+    """Texts whose UTF-8 holds `fragment`. There is one if it is whole characters, and none if no text can hold it."""
     heads = _HEADS if b"\x80" <= fragment[:1] < b"\xc0" else (b"",)
     for head, tail in product(heads, _TAILS):
         try:
@@ -45,7 +46,10 @@ def completions(fragment: bytes) -> Iterator[str]:
 
 
 def entry_texts(reference: Reference) -> dict[int, str]:
-    """A text for each id, in the order of the ids. For a part of a character, one that yields it if any does."""
+    """A text for each id, in the order of the ids.
+
+    An entry with part of a character is completed, if possible so that encoding the text gives that id.
+    """
     marker = space_marker(reference.model)
     texts = {}
     for token_id in sorted(reference.model.tokens):

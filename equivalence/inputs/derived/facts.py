@@ -1,4 +1,4 @@
-"""What the phases derive from one model. Each part is worked out once, when a phase first needs it."""
+"""`ModelFacts`: everything that the phases derive from one model, each part built when it is first needed."""
 
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -23,7 +23,7 @@ Part = TypeVar("Part")
 
 
 def _once(build: Callable[["ModelFacts"], Part]) -> Callable[["ModelFacts"], Part]:
-    """Phases run side by side: one builds the part while the others wait."""
+    """Caches a method's result. Phases run on several threads, so one builds it while the others wait."""
 
     @wraps(build)
     def part(facts: "ModelFacts") -> Part:
@@ -65,41 +65,44 @@ class ModelFacts:
 
     @_once
     def entries(self) -> dict[int, str]:
+        """A text for each id that some text can hold."""
         return entry_texts(self.reference)
 
     @_once
     def alphabet(self) -> Alphabet:
+        """The groups of characters that the model tells apart."""
         return Alphabet(
             character_classes(self.model), list(self.entries().values()), self.model.unicode.regex
         )
 
     @_once
     def spanning_tokens(self) -> SpanningTokens:
-        exact = [*ASCII, *self.alphabet().refined]
+        """The tokens that span each boundary between two groups of characters."""
+        exact, thorough = [*ASCII, *self.alphabet().refined], self.depth >= Depth.THOROUGH
         spanning = SpanningTokens(
-            self.alphabet(), self.entries().values(), exact, depth=2 if self.depth >= Depth.THOROUGH else 1
+            self.alphabet(), self.entries().values(), exact, per_pair=2 if thorough else 1
         )
-        spanning.add_fragments(
-            self.fragments() if self.depth >= Depth.THOROUGH else (), self.reference.stages.merge
-        )
+        spanning.add_fragments(self.fragments() if thorough else (), self.reference.stages.merge)
         return spanning
 
     @_once
     def fragments(self) -> list[Fragment]:
+        """The entries that span two characters and hold only a part of one of them."""
         return list(fragments(self.reference))
 
     @_once
     def automata(self) -> tuple[list[SplitAutomaton], list[str]]:
+        """The automaton of each split pattern that has one, and the reason for each that has none."""
         return split_automata(self.model, self.alphabet())
 
     @_once
     def contexts(self) -> Contexts:
+        """The candidate separators, with which classes each one tells apart."""
         alphabet = self.alphabet()
         lower = alphabet.representatives[alphabet.group_of("a")]
         paths = [path for automaton in self.automata()[0] for path in automaton.paths.values()]
-        tokens = self.spanning_tokens().across_groups(alphabet.main)[
-            : 200 if self.depth >= Depth.THOROUGH else 30
-        ]
+        most_tokens = 200 if self.depth >= Depth.THOROUGH else 30
+        tokens = self.spanning_tokens().across_groups(alphabet.main)[:most_tokens]
         candidates = [
             *alphabet.main,
             *paths,
@@ -108,7 +111,7 @@ class ModelFacts:
             *(separator for token in tokens for separator in (token, f"\n{token}", f"{token}{lower}\n")),
         ]
         if self.depth is Depth.EXHAUSTIVE:
-            # Some classes differ only after one context and before another, as a mark and a letter in "!!X.s".
+            # Some classes differ only with the right text on both sides, as a mark and a letter do in "!!X.s".
             candidates += (
                 token + path for token in tokens if token.isascii() for path in paths if len(path) == 2
             )
@@ -116,7 +119,7 @@ class ModelFacts:
 
     @_once
     def separators(self) -> list[str]:
-        """Contexts that between them tell any two of the main classes apart, where any can."""
+        """A few separators that together tell any two of the main classes apart, where that is possible."""
         separators: list[str] = []
         for member in self.alphabet().main:
             separators += self.contexts().cover(member, self.alphabet().main, separators)[0]

@@ -26,18 +26,21 @@ class Fragment(NamedTuple):
 
 
 def _value(continuations: bytes, high_bits: int = 0) -> int:
+    """The bits that UTF-8 continuation bytes carry, appended to `high_bits`."""
     for byte in continuations:
         high_bits = high_bits << 6 | byte & 0x3F
     return high_bits
 
 
 def _ending_with(tail: bytes) -> range:
+    """The code points whose UTF-8 ends with these continuation bytes."""
     step = 64 ** len(tail)
     least, stop = ((0x80, 0x10000), (0x800, 0x10000), (0x10000, 0x110000))[len(tail) - 1]
     return range(least + (_value(tail) - least) % step, stop, step)
 
 
 def _starting_with(head: bytes) -> range:
+    """The code points whose UTF-8 starts with these bytes."""
     length = 2 + (head[0] >= 0xE0) + (head[0] >= 0xF0)
     size = 64 ** (length - len(head))
     first = _value(head[1:], head[0] & 0x7F >> length) * size
@@ -45,6 +48,7 @@ def _starting_with(head: bytes) -> range:
 
 
 def fragments(reference: Reference) -> Iterator[Fragment]:
+    """The entries of a byte-level model that span two characters and start or end inside one."""
     bpe = reference.model.as_bpe()
     for token, token_id in bpe.vocabulary.items() if bpe.byte_level else ():
         if token.isascii():
@@ -60,17 +64,22 @@ def fragments(reference: Reference) -> Iterator[Fragment]:
 
 
 def scalars_in(points: range) -> str:
+    """These code points as a string, without the surrogates."""
     return "".join(chr(point) for point in points if not 0xD800 <= point < 0xE000)
 
 
 def _one_of_each_group(points: range, alphabet: Alphabet) -> str:
+    """The last of these code points in each group of the alphabet."""
     groups = alphabet.group_of_code_point[points.start : points.stop : points.step][::-1]
     lasts = np.unique(groups, return_index=True)[1].tolist()
     return "".join(scalars_in(range(points[-1 - last], points[-1 - last] + 1)) for last in lasts)
 
 
 def spellings(fragment: Fragment, alphabet: Alphabet) -> Iterator[str]:
-    """The fragment completed with a character of each group that has one. Other merges may spoil some."""
+    """The fragment, completed with a character of each group that can complete it.
+
+    Some of these texts may not encode to the fragment's id, because other merges come first.
+    """
     sides = (
         _one_of_each_group(side, alphabet) if side else [""] for side in (fragment.before, fragment.after)
     )

@@ -1,4 +1,4 @@
-"""The phases of a check. A phase is a file with a `plan` function, and a line in `PHASES`."""
+"""The phases of a check. To add one, write a module here with a `plan` function, and list it in `PHASES`."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Phase:
     seeded: bool = False
 
 
-# The one phase with no plan: its texts are the user's, and `gate.corpus` streams them.
+# The one phase with no plan: its texts are the user's, and `equivalence.corpus` streams them.
 CORPUS = "corpus"
 FIXTURES = "fixtures"
 
@@ -63,5 +63,9 @@ PHASES = {
 
 
 def plan_of(phase: str, facts: ModelFacts, *, named: bool) -> Plan:
-    """A phase that the user did not name runs only for the sake of their own fixtures."""
+    """A phase's plan for one model.
+
+    A phase that the user did not choose (`named` is false) runs only because they gave fixtures, and has just
+    those.
+    """
     return PHASES[phase].plan(facts) if named else fixtures.own_plan(facts)

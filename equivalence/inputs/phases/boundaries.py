@@ -1,4 +1,6 @@
-"""`boundaries`: every transition of the split, with real tokens across each boundary that it decides."""
+"""`boundaries`: texts that take every transition of the split's automaton, with real tokens across each possible
+cut.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
@@ -15,7 +17,7 @@ from equivalence.model import Model
 
 
 def _transitions(facts: ModelFacts, automaton: SplitAutomaton) -> Iterator[str]:
-    """Each state's path, then each group, then each suffix that could tell where that led."""
+    """Texts made of a path to each state, a character of each group, and a suffix that shows the state reached."""
     suffixes = list(
         dict.fromkeys(
             [*automaton.suffixes(), *(facts.alphabet().main if facts.depth >= Depth.THOROUGH else ())]
@@ -27,11 +29,12 @@ def _transitions(facts: ModelFacts, automaton: SplitAutomaton) -> Iterator[str]:
 
 
 def _inside_tokens(facts: ModelFacts, automaton: SplitAutomaton, coverage: dict[str, int]) -> Iterator[str]:
-    """Each transition taken inside a token, for each way into its state.
+    """Texts that take each transition inside a token, for each way into its state. Counts them in `coverage`.
 
-    A transition can show in the ids directly if some token holds a character that leads to its state and then
-    the character that it reads. Any other shows at most by moving a cut elsewhere in the text.
+    A transition can change the ids directly if some token holds a character that leads to its state, followed by
+    the character that it reads. Any other transition can only move a cut elsewhere in the text.
     """
+    suffixes = ["", *(facts.alphabet().main[:8] if facts.depth >= Depth.THOROUGH else ())]
     group_of, machine = facts.alphabet().group_of, automaton.machine
     visible: set[tuple[int, int]] = set()
     exercised: set[tuple[int, int]] = set()
@@ -41,10 +44,7 @@ def _inside_tokens(facts: ModelFacts, automaton: SplitAutomaton, coverage: dict[
         # Where `before` ends a match, `letter` starts the next one.
         states = {machine.next[source][automaton.symbol(before)], 0} - {-1}
         for token in facts.spanning_tokens().tokens.get((group_of(before), group_of(letter)), ()):
-            yield from (
-                path + token + suffix
-                for suffix in ("", *facts.alphabet().main[: 8 if facts.depth >= Depth.THOROUGH else 0])
-            )
+            yield from (path + token + suffix for suffix in suffixes)
             for transition in {(state, automaton.symbol(letter)) for state in states} - exercised:
                 visible.add(transition)
                 if any(position > len(path) for position in automaton.takes(path + token, *transition)):
@@ -55,7 +55,7 @@ def _inside_tokens(facts: ModelFacts, automaton: SplitAutomaton, coverage: dict[
 
 
 def _look_alikes(facts: ModelFacts, automaton: SplitAutomaton) -> Iterator[str]:
-    """In each state, each character that a faulty implementation may class apart from its group."""
+    """Texts that read, in each state, each character that a faulty implementation may put in another group."""
     alphabet, spanning = facts.alphabet(), facts.spanning_tokens()
     characters = dict.fromkeys([*ASCII, *alphabet.refined])
     suffixes = ["", *(alphabet.representatives[alphabet.group_of(member)] for member in "aA1 \n!")]
@@ -66,7 +66,7 @@ def _look_alikes(facts: ModelFacts, automaton: SplitAutomaton) -> Iterator[str]:
             yield from spanning.fillings(walk, pinned=len(path))
 
 
-def _revealing(facts: ModelFacts, automaton: SplitAutomaton) -> list[str]:
+def _revealing_suffixes(facts: ModelFacts, automaton: SplitAutomaton) -> list[str]:
     """Suffixes that tell the states apart by their ids, and not only by where the match ends."""
     spanning, reference = facts.spanning_tokens(), facts.reference
     lower = facts.alphabet().representatives[facts.alphabet().group_of("a")]
@@ -78,13 +78,16 @@ def _revealing(facts: ModelFacts, automaton: SplitAutomaton) -> list[str]:
         end = max(end, 0)
         return (*reference.stages.merge(suffix[:end].encode()), *reference.encode(suffix[end:]))
 
-    return list(dict.fromkeys([*facts.separators(), *automaton.telling(candidates, ids)]))
+    return list(dict.fromkeys([*facts.separators(), *automaton.distinguishing(candidates, ids)]))
 
 
 def _moved_cuts(facts: ModelFacts, automaton: SplitAutomaton) -> Iterator[str]:
-    """Transitions that no token spans show further on: in `"!1's"`, whether the `1` ends the punctuation."""
+    """Texts in which a transition that no token spans moves a later cut.
+
+    In `"!1's"`, the ids of `'s` show whether the `1` ended the run of punctuation.
+    """
     alphabet, spanning = facts.alphabet(), facts.spanning_tokens()
-    suffixes, spellings = _revealing(facts, automaton), automaton.spellings()
+    suffixes, spellings = _revealing_suffixes(facts, automaton), automaton.spellings()
     for path, letter in product(dict.fromkeys([*automaton.paths.values(), *spellings]), automaton.letters):
         yield from (path + letter + suffix for suffix in suffixes)
         yield from spanning.fillings(path + letter + "a", start=len(path))
@@ -97,8 +100,8 @@ def _moved_cuts(facts: ModelFacts, automaton: SplitAutomaton) -> Iterator[str]:
 
 
 def _misspellings(facts: ModelFacts, automaton: SplitAutomaton) -> Iterator[str]:
-    """What the pattern spells out, such as `'ve`, with a character doubled or replaced, and a token across its end."""
-    # Earliest first, since the token must also win against those that the spelling itself is part of.
+    """The pattern's literals, such as `'ve`, with a character doubled or replaced, and a token across the end."""
+    # The earliest tokens come first, because the token must win against merges inside the literal.
     followers = defaultdict(list)
     for entry in facts.entries().values():
         if len(entry) == 2:
@@ -113,7 +116,10 @@ def _misspellings(facts: ModelFacts, automaton: SplitAutomaton) -> Iterator[str]
 
 
 def _after_runs(facts: ModelFacts) -> Iterator[str]:
-    """A scanner that skips a run of one class many bytes at a time has its own idea of where the run ends."""
+    """Texts with each ASCII character, and a few others, after a long run of one class.
+
+    A scanner that skips such runs many bytes at a time has separate code to find where they end.
+    """
     separators = facts.separators()
     for member in "aA \n.1":
         for index, character in enumerate(ASCII + "\x85\xa0\xe9\u2028\u3000\u4e2d\U0001f600"):
@@ -124,7 +130,7 @@ def _after_runs(facts: ModelFacts) -> Iterator[str]:
 
 
 def _short_texts(facts: ModelFacts) -> Iterator[str]:
-    """Every short sequence of groups: a hand-written splitter has states that the automaton has not."""
+    """Every short sequence of groups, because a hand-written splitter may have states that the automaton lacks."""
     alphabet, spanning = facts.alphabet(), facts.spanning_tokens()
     for size in (1, 2, 3):
         for letters in product(alphabet.main[:20], repeat=size):
@@ -139,6 +145,7 @@ def _short_texts(facts: ModelFacts) -> Iterator[str]:
 
 
 def plan(facts: ModelFacts) -> Plan:
+    """Batches of short texts, a sample of them with their pieces compared, and then many packed into long lines."""
     automata, reasons = facts.automata()
     coverage: dict[str, int] = Counter()
     short = list(_short_texts(facts))
@@ -157,7 +164,7 @@ def plan(facts: ModelFacts) -> Plan:
         Gap(
             GapKind.INEXPRESSIBLE,
             Topic.OTHER,
-            f"A step's transitions were not walked; short texts stood in. {reason}",
+            f"One split pattern was tested on short texts only, not on each transition of its automaton. {reason}",
             "transitions",
         )
         for reason in reasons
@@ -166,4 +173,5 @@ def plan(facts: ModelFacts) -> Plan:
 
 
 def tested_parts(model: Model) -> set[Hashable]:
+    """This phase tests the pre-tokenizers, as one sequence."""
     return {model.pre_tokenizers}

@@ -21,14 +21,17 @@ _ROW = 128
 _ROWS_IN_A_SWEEP = 512
 _BASIC_PLANE = CharSet((0, 0x10000))
 _WIDEST_FRAGMENT = 4096
-# In a group this small, a class that no row can show is tried on each character alone.
+# In a group up to this size, a wrong class that cannot show in a row is tested on each character alone.
 _MOST_ALONE = 5000
 _SURROGATES = ("\ud800", "\udbff", "\udc00", "\udfff", "\ude00\ud83d")
 
 
 @cache
-def _varied() -> CharSet:
-    """All but the inside of long ranges on which every Unicode version agrees, such as ideographs."""
+def _sample() -> CharSet:
+    """All scalar values, except most of the inside of long ranges on which every Unicode version agrees.
+
+    The ideographs are such a range.
+    """
     edges = sorted(
         {
             edge
@@ -38,21 +41,25 @@ def _varied() -> CharSet:
         }
     )
     insides = [(start + 16, stop - 17) for start, stop in pairwise(edges) if stop - start > 600]
-    strays = ((point, point) for point in range(0, edges[-1], 509))
-    # Cut to 16 bits, these are ASCII.
+    scattered = ((point, point) for point in range(0, edges[-1], 509))
+    # These code points become ASCII if they are truncated to 16 bits.
     aliases = ((plane, plane + 0x7F) for plane in range(0, edges[-1], 0x10000))
-    return (~CharSet.of_ranges(insides) | CharSet.of_ranges([*strays, *aliases])) & SCALARS
+    return (~CharSet.of_ranges(insides) | CharSet.of_ranges([*scattered, *aliases])) & SCALARS
 
 
 def _sweeps(characters: CharSet, separator: str) -> Iterator[Sweep]:
-    everyone = members(characters)
-    rows = [everyone[start : start + _ROW] for start in range(0, len(everyone), _ROW)]
+    """Sweeps of bounded size that hold these characters, in order."""
+    in_order = members(characters)
+    rows = [in_order[start : start + _ROW] for start in range(0, len(in_order), _ROW)]
     for start in range(0, len(rows), _ROWS_IN_A_SWEEP):
         yield Sweep(rows[start : start + _ROWS_IN_A_SWEEP], separator)
 
 
 def _beside_fragments(facts: ModelFacts, characters: CharSet) -> Iterator[Sweep]:
-    """Characters that no context can place, beside what makes one token with their first or last bytes."""
+    """Sweeps for characters whose class no separator reveals.
+
+    Each character is put beside text that forms one token with its first or last bytes.
+    """
     alphabet, merge = facts.alphabet(), facts.reference.stages.merge
     done: set[Hashable] = set()
     for fragment in facts.fragments():
@@ -72,9 +79,9 @@ def _beside_fragments(facts: ModelFacts, characters: CharSet) -> Iterator[Sweep]
 
 
 def _through_normalizers() -> Iterator[Item]:
-    """What a normalizer does to a character beside another: composing, reordering, final forms."""
+    """Texts in which a normalizer's result depends on a neighbour: composition, reordering and final forms."""
     newest = tables.VERSIONS[-1]
-    decomposed = normalize(NormalForm.NFD, "\0".join(members(_varied() - CharSet.of("\0"))), newest)
+    decomposed = normalize(NormalForm.NFD, "\0".join(members(_sample() - CharSet.of("\0"))), newest)
     yield from batches(part for part in decomposed.split("\0") if len(part) > 1)
     for separator in ("\u0334 a", " a\u0345"):
         yield from _sweeps(tables.category("M", newest), separator)
@@ -82,20 +89,23 @@ def _through_normalizers() -> Iterator[Item]:
 
 
 def plan(facts: ModelFacts) -> Plan:
+    """Sweeps each group of characters with the separators that tell it from the other groups."""
     alphabet = facts.alphabet()
-    swept = SCALARS if facts.depth is Depth.EXHAUSTIVE else _varied()
+    swept = SCALARS if facts.depth is Depth.EXHAUSTIVE else _sample()
     items: list[Item] = []
     confusions = hidden_confusions = 0
-    unplaced = lesser = CharSet()
-    # Less the single marks that a pattern spells out, such as `'` and `/`: tables do not confuse those.
+    ambiguous = minor_groups = CharSet()
+    # The broad classes leave out single characters that a pattern spells out, such as `'` and `/`. A wrong Unicode
+    # table does not put a character in one of those.
     broad = [c for c in alphabet.main if c.isspace() or len(alphabet.groups[alphabet.group_of(c)]) > 1]
     for group, member in zip(alphabet.groups, alphabet.representatives, strict=True):
         if member not in alphabet.distinct:
-            lesser |= group
+            minor_groups |= group
             continue
         separators, alike = facts.contexts().cover(member, broad)
-        unplaced |= group if alike else CharSet()
-        # Being taken for one letter of a contraction is a fault of case folding or of a narrow integer.
+        ambiguous |= group if alike else CharSet()
+        # Wrong case folding or a narrow integer can make a character pass for one letter of a contraction. Such
+        # classes are tested on the sample only.
         wrongs = alphabet.distinct if facts.depth >= Depth.THOROUGH else alphabet.main
         extra, hidden = facts.contexts().cover(member, wrongs, separators)
         confusions += len(set(wrongs) - {member})
@@ -103,23 +113,23 @@ def plan(facts: ModelFacts) -> Plan:
         for separator in separators or [" "]:
             items += _sweeps(group & swept, separator)
         for separator in extra:
-            items += _sweeps(group & _varied(), separator)
+            items += _sweeps(group & _sample(), separator)
         if facts.depth >= Depth.THOROUGH and len(group) <= _MOST_ALONE:
-            alone = facts.contexts().for_one_alone(member, alike)
+            alone = facts.contexts().for_single_characters(member, alike)
             items += (Sweep(list(members(group)), separator) for separator in alone)
-    for separator in facts.separators() if lesser else ():
-        items += _sweeps(lesser & swept, separator)
+    for separator in facts.separators() if minor_groups else ():
+        items += _sweeps(minor_groups & swept, separator)
     # A character's own bytes may merge with a space or with its neighbour, and it may start or end a text.
     if facts.depth >= Depth.THOROUGH:
-        items += _sweeps(swept & (_varied() | _BASIC_PLANE), " ")
+        items += _sweeps(swept & (_sample() | _BASIC_PLANE), " ")
     items += batches(
-        members(_varied() & CharSet((0, 0x110000 if facts.depth is Depth.EXHAUSTIVE else 0x800)))
+        members(_sample() & CharSet((0, 0x110000 if facts.depth is Depth.EXHAUSTIVE else 0x800)))
     )
     items += batches(
         separator + lone + separator for lone in _SURROGATES for separator in ("", "a", " ", "'s")
     )
     if facts.depth is Depth.EXHAUSTIVE:
-        items += _beside_fragments(facts, unplaced)
+        items += _beside_fragments(facts, ambiguous)
     if facts.model.normalizers:
         items += _through_normalizers()
     coverage = {
@@ -136,7 +146,7 @@ def plan(facts: ModelFacts) -> Plan:
 
 
 def tested_parts(model: Model) -> set[Hashable]:
-    """Each normalizer, and each step that consults a table of characters."""
+    """This phase tests each kind of normalizer, each character class, and each kind of step that reads one."""
     steps = (step for step in model.pre_tokenizers if not isinstance(step, pre_tokenizers.ByteLevel))
     tested: set[Hashable] = {*(type(step).__name__ for step in steps), *character_classes(model)}
     return tested | {getattr(step, "form", type(step).__qualname__) for step in model.normalizers}

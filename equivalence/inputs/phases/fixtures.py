@@ -1,4 +1,4 @@
-"""`fixtures`: the curated cases, the user's own, and the sample texts line by line."""
+"""`fixtures`: the shipped fixtures, the user's own, and the sample texts."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,19 +11,20 @@ from equivalence.inputs.fixtures import Fixture, load_fixtures
 from equivalence.inputs.fixtures.samples import sample_texts
 from equivalence.inputs.plan import Item, Plan, SizeSeries, batches
 
-# A longer text is approached step by step, so that it cannot stall a quadratic subject.
+# A longer text is sent as a series of growing prefixes, so that it cannot stall a quadratic subject.
 _LONG = 1024
 
 
 @cache
 def _sample_lines() -> list[str]:
-    """The samples in cuts of a few hundred characters that keep their line ends and indentation."""
+    """The sample texts, cut into stretches of 400 characters that keep their line ends and indentation."""
     return [
         text[start : start + 400] for text in sample_texts().values() for start in range(0, len(text), 400)
     ]
 
 
 def _contradiction(facts: ModelFacts, fixture: Fixture) -> str | None:
+    """How the fixture's expected ids or pieces differ from the reference's, or None if they agree."""
     name, reference = facts.model.name, facts.reference
     if name in fixture.ids:
         ids = reference.encode(fixture.text, fixture.special, fixture.wrap)
@@ -41,6 +42,7 @@ def _prefix(text: str, size: int) -> list[str]:
 
 
 def _items(fixtures: Sequence[Fixture], *, required: bool) -> list[Item]:
+    """Batches of the short fixtures, one mode at a time, and a size series for each long one."""
     all_series: list[Item] = []
     by_mode = defaultdict(list)
     for fixture in fixtures:
@@ -64,6 +66,7 @@ def _items(fixtures: Sequence[Fixture], *, required: bool) -> list[Item]:
 
 
 def _contradictions(facts: ModelFacts, fixtures: Sequence[Fixture]) -> list[Gap]:
+    """A problem for each fixture whose expectation the reference does not meet."""
     return [
         problem(f"Fixture {fixture.name!r} in {fixture.source} {contradiction}.", Topic.FIXTURES)
         for fixture in fixtures
@@ -72,14 +75,15 @@ def _contradictions(facts: ModelFacts, fixtures: Sequence[Fixture]) -> list[Gap]
 
 
 def own_plan(facts: ModelFacts) -> Plan:
-    """The user's fixtures alone, for a run whose --phase leaves this phase out."""
+    """A plan of the user's fixtures alone. They run even if --phase leaves this phase out."""
     own = [fixture for fixture in facts.user_fixtures if fixture.runs_on(facts.model.name)]
     return Plan(_items(own, required=True), {"own fixtures": len(own)}, _contradictions(facts, own))
 
 
 def plan(facts: ModelFacts) -> Plan:
+    """The user's fixtures, then the shipped ones that run on this model, then the sample texts."""
     model, own = facts.model, own_plan(facts)
-    # A shipped fixture speaks of embedded models, and a user's file may have the same name as one.
+    # The names in a shipped fixture mean embedded models, never a user's file that happens to have such a name.
     shipped = [f for f in load_fixtures() if not f.only or (model.origin.embedded and model.name in f.only)]
     lines = _sample_lines()
     return Plan(

@@ -1,4 +1,4 @@
-"""Short texts joined into lines, because a lexer that works in blocks gives a short text to its slow path."""
+"""Joins short texts into long lines. A lexer that works in blocks would give each short text to its slow path."""
 
 from collections.abc import Iterable, Iterator
 from random import Random
@@ -7,9 +7,10 @@ _TEXTS_IN_A_LINE = 48
 
 
 def packed(texts: Iterable[str]) -> Iterator[str]:
-    """Each text lands at some alignment, after a digit or a letter that most splits cut it from.
+    """Lines that hold all the texts, shuffled so that they land at varied alignments.
 
-    ASCII texts keep to themselves: one other character sends a whole block to the slow path too.
+    Each text follows a digit or a letter, after which most patterns cut. ASCII texts get lines of their own,
+    because one other character sends a whole block to the slow path too.
     """
     ordered = [text for text in dict.fromkeys(texts) if text]
     Random(0).shuffle(ordered)

@@ -1,4 +1,4 @@
-"""`sizes`: long runs and long pieces, and sensitive text on the edges of blocks and chunks."""
+"""`sizes`: long runs, long pieces, and text that must not be cut, placed on the edges of blocks and chunks."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
@@ -12,7 +12,7 @@ from equivalence.inputs.plan import Item, Plan, SizeSeries, batches
 from equivalence.model import ByRank, Model
 
 MILLION = 1_000_000
-# Sizes at which code is apt to change its algorithm or its integer type.
+# Sizes at which an implementation may change its algorithm or its integer type.
 _THRESHOLDS = (
     200,
     256,
@@ -63,16 +63,21 @@ _SENSITIVE = (
     ),
 )
 _WORDS = "It is one of the 12 that we had, and so on.\n"
-# Repeated, each of these makes one kind of "safe" place to cut unsafe, wherever a chunk ends.
+# Implementations cut long input at places that they take to be safe, such as before a space or after a line end.
+# When one of these is repeated, a cut at one such kind of place changes the tokens, wherever a chunk ends.
 _NO_SAFE_CUT = (" iPhone it's;\n\n//", "it." + "\n" * 8, "a" + " " * 12, "\u4e2d\u6587 \n \n1234567")
 
 
 def _repeated(unit: str, size: int) -> str:
+    """`unit` repeated and cut to `size` characters."""
     return (unit * (size // len(unit) + 1))[:size]
 
 
 def _all_sensitive() -> str:
-    """Repeated, this brings each of its places to the edge of a block of any round size, in bytes or characters."""
+    """All the sensitive texts in one, padded so that its length is coprime to 10, in characters and in bytes.
+
+    When it is repeated, each of its positions falls on the edge of a block of any round size.
+    """
     unit = "".join(_SENSITIVE)
     while gcd(len(unit) * len(unit.encode()), 10) > 1:
         unit += "q" if len(unit) % 2 == len(unit.encode()) % 2 else "\xe9"
@@ -80,17 +85,21 @@ def _all_sensitive() -> str:
 
 
 def _growing(start: int, stop: int, percent: int) -> Iterator[int]:
+    """Sizes between `start` and `stop`, each `percent` larger than the last."""
     while (start := start + start * percent // 100) < stop:
         yield start
 
 
 def _every_length(unit: str, lengths: Sequence[int], size: int) -> list[str]:
-    """One step of a series that doubles: the lengths above half of `size`. Each text starts alike, with a tie."""
+    """The texts for one step of a series that doubles: each of `lengths` above half of `size`, up to `size`.
+
+    They all start with the start of `unit`, where merges tie.
+    """
     return [_repeated(unit, length) for length in lengths if size // 2 < length <= size]
 
 
 def _around(unit: str, tail: str, size: int) -> list[str]:
-    """`unit` repeated to about `size`. At a threshold: one less, one more, and the same counted in bytes."""
+    """`unit` repeated to `size`, then `tail`. A threshold also gets the sizes next to it, in characters and bytes."""
     if size not in _THRESHOLDS:
         return [_repeated(unit, size) + tail]
     in_bytes = size * len(unit) // len(unit.encode())
@@ -101,7 +110,7 @@ def _around(unit: str, tail: str, size: int) -> list[str]:
 
 
 def _unbroken(facts: ModelFacts, member: str) -> str:
-    """Entries of one group back to back, some of them repeated, so that the merges vary and ties occur."""
+    """One long piece, made of entries from `member`'s group. Some are repeated, so that merges vary and tie."""
     alphabet, random = facts.alphabet(), Random(0)
     inside = str.maketrans(dict.fromkeys(" ", ""))
     stripped = (entry.translate(inside) for entry in list(facts.entries().values())[:20_000])
@@ -117,7 +126,8 @@ def _unbroken(facts: ModelFacts, member: str) -> str:
     return member * 11 + "".join(random.choice(parts) * random.choice((1, 1, 1, 3, 5)) for _ in range(400))
 
 
-def _slid(fillers: Sequence[str], offsets: Sequence[int]) -> Iterator[str]:
+def _at_each_offset(fillers: Sequence[str], offsets: Sequence[int]) -> Iterator[str]:
+    """Each sensitive text after each of these lengths of filler."""
     for filler in fillers:
         for offset in offsets:
             for text in _SENSITIVE:
@@ -125,10 +135,12 @@ def _slid(fillers: Sequence[str], offsets: Sequence[int]) -> Iterator[str]:
 
 
 def _shifted(unit: str, size: int) -> list[str]:
+    """`unit` repeated to `size` characters. Up to 20,000, it is also started at its second and third character."""
     return [_repeated(unit, size + shift)[shift:] for shift in range(1 if size > 20_000 else 3)]
 
 
 def plan(facts: ModelFacts) -> Plan:
+    """Batches of short runs and of sensitive text, then a size series for each kind of long text."""
     thorough, exhaustive = facts.depth >= Depth.THOROUGH, facts.depth is Depth.EXHAUSTIVE
     runs = list(dict.fromkeys([*_COMMON_RUNS, *(facts.alphabet().main if thorough else ()), "\U0001f600"]))
     short = [size for size in _THRESHOLDS if size <= 4096 and (thorough or size in (256, 512, 1024))]
@@ -137,7 +149,11 @@ def plan(facts: ModelFacts) -> Plan:
     lengths = range(2, 135) if thorough else (15, 16, 17, 31, 32, 33, 63, 64, 65, 99, 100, 101, 127, 128, 129)
     items: list[Item] = [
         *batches(member * size + tail for member in runs for size in lengths for tail in ("", "x")),
-        *batches(_slid(("q", "of it "), range(132)) if thorough else _slid(("of it ",), range(56, 66))),
+        *batches(
+            _at_each_offset(("q", "of it "), range(132))
+            if thorough
+            else _at_each_offset(("of it ",), range(56, 66))
+        ),
     ]
 
     def add_series(label: str, texts_at: Callable[[int], Sequence[str]], sizes: Sequence[int]) -> None:
@@ -156,7 +172,7 @@ def plan(facts: ModelFacts) -> Plan:
         piece = _unbroken(facts, member)
         add_series(f"an unbroken piece like {member!a}", partial(_around, piece, ""), sizes)
         if exhaustive:
-            # An algorithm may serve a window of lengths that has no round number in it.
+            # An implementation may use another algorithm for a range of lengths that holds no round number.
             between = (
                 [*range(2, 520), *_growing(520, 10_000, 5), *_growing(10_000, 60_000, 25)]
                 if member == "a"
@@ -176,6 +192,7 @@ def plan(facts: ModelFacts) -> Plan:
 
 
 def tested_parts(model: Model) -> set[Hashable]:
+    """This phase tests the way of merging, and each kind of normalizer and pre-tokenizer."""
     bpe = model.as_bpe()
     merging = (isinstance(bpe.order, ByRank), bpe.byte_level, bpe.byte_fallback)
     steps = {type(step).__name__ for step in (*model.normalizers, *model.pre_tokenizers)}

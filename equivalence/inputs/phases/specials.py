@@ -8,7 +8,7 @@ from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.plan import Plan, batches
 
-# An implementation may know these even though its model does not.
+# An implementation may have these built in, even though the model does not list them.
 _FAMILIAR = ("<|endoftext|>", "<|im_start|>", "<|fim_prefix|>", "<|endofprompt|>", "<s>", "</s>", "<unk>")
 _NEIGHBOURS = (
     "",
@@ -33,10 +33,12 @@ _IN_DEPTH = 6
 
 
 def _briefly(content: str) -> Iterator[str]:
+    """A few texts for an added token: alone, doubled, between letters, between spaces, and truncated."""
     yield from (content, content * 2, f"a{content}b", f"a {content} b", content[:-1], content[1:])
 
 
 def _in_depth(content: str, others: Sequence[str]) -> Iterator[str]:
+    """Many texts for an added token: between any two neighbours, beside `others`, cut in two, recased, repeated."""
     for before, after in product(_NEIGHBOURS, repeat=2):
         yield before + content + after
     for other, between in product(others, ("", " ", "  ", "\n", "a")):
@@ -48,9 +50,10 @@ def _in_depth(content: str, others: Sequence[str]) -> Iterator[str]:
 
 
 def plan(facts: ModelFacts) -> Plan:
+    """The same texts with special tokens recognised and not, and a few with the prefix and suffix tokens added."""
     added = facts.model.added_tokens
     contents = list(dict.fromkeys(token.content for token in added))
-    # One token for each combination of flags, and a few more; every token gets the brief treatment.
+    # Every token gets a few texts. One for each combination of flags, and the first few, get many more.
     by_flags = {replace(token, content="", id=0): token.content for token in added}
     chosen = list(
         dict.fromkeys([*by_flags.values(), *contents[: _IN_DEPTH if facts.depth >= Depth.THOROUGH else 1]])

@@ -1,4 +1,4 @@
-"""`state`: the same texts again, in other orders and on several threads; pieces that a cache may confuse."""
+"""`state`: texts that a cache may confuse, run again in other orders and on several threads."""
 
 from collections.abc import Hashable, Iterator
 from random import Random
@@ -24,12 +24,12 @@ _COLLISIONS = (
     "BBBB",
 )
 _KEY_LENGTHS = (3, 4, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257)
-# Among so many, about six pairs share any 32-bit hash.
+# Lines, and words in a line. Among so many words, about six pairs collide under any 32-bit hash.
 _DISTINCT_WORDS = (480, 480)
 
 
-def _near_twins(word: str) -> Iterator[str]:
-    """Pieces that a key confuses if it drops a part, the length, the order, the case or the high bits."""
+def _near_duplicates(word: str) -> Iterator[str]:
+    """Variants of a word that share its cache key if the key ignores a part, the length, order, case or high bits."""
     yield word
     for position in {0, 1, len(word) // 3, len(word) // 2, len(word) - 2, len(word) - 1}:
         for other in ("z" if word[position] != "z" else "q", chr(ord(word[position]) + 0x100)):
@@ -47,7 +47,9 @@ def _near_twins(word: str) -> Iterator[str]:
 
 
 def _distinct_words() -> list[str]:
-    """Lines of distinct words, all of one length, since a cache that trusts a hash may still compare lengths."""
+    """Lines of random words. They all have one length, because a cache that trusts a hash may still compare
+    lengths.
+    """
     lines, words = _DISTINCT_WORDS
     letters = np.frombuffer(Random(0).randbytes(lines * words * 8), np.uint8) % 26 + ord("a")
     letters[::8] = ord(" ")
@@ -55,12 +57,13 @@ def _distinct_words() -> list[str]:
 
 
 def plan(facts: ModelFacts) -> Plan:
+    """A rerun of similar texts. The exhaustive depth then floods the subject's cache, and asks for them once more."""
     random = Random(0)
     entries = list(facts.entries().values()) or ["a"]
     texts = ["", *_COLLISIONS]
     for length in _KEY_LENGTHS:
         for _ in range(3):
-            texts += _near_twins("".join(random.choices("etaoinshrdlu", k=length)))
+            texts += _near_duplicates("".join(random.choices("etaoinshrdlu", k=length)))
     for length in (15, 32, 65):
         word = "".join(random.choices("etaoinshrdlu", k=length))
         texts += (word[:position] + "z" + word[position + 1 :] for position in range(length))
@@ -71,12 +74,13 @@ def plan(facts: ModelFacts) -> Plan:
     rerun = Rerun(
         list(dict.fromkeys(texts if facts.depth >= Depth.THOROUGH else texts[:150] + texts[-150:])), seed=0
     )
-    # After the crowd, whatever the cache has evicted is asked for again.
+    # The distinct words evict the first texts from a cache, so those are asked for again afterwards.
     return Plan(
         [rerun, Batch(_distinct_words()), Batch(rerun.texts)] if facts.depth is Depth.EXHAUSTIVE else [rerun]
     )
 
 
 def tested_parts(model: Model) -> set[Hashable]:
+    """This phase tests each combination of the settings that affect how an engine caches pieces."""
     bpe = model.as_bpe()
     return {(isinstance(bpe.order, ByRank), bpe.byte_level, bpe.whole_piece_lookup, bool(model.normalizers))}

@@ -1,4 +1,4 @@
-"""`vocabulary`: every entry, alone and inside a longer piece; merges that compete; ties."""
+"""`vocabulary`: every entry, alone and inside a longer piece; merges that compete; and ties."""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from random import Random
@@ -10,12 +10,16 @@ from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.plan import Plan, batches
 
 _PAIRS = 10_000
-# How near in rank the rivals are that meet again inside long pieces, and inside pieces of several lengths.
+# Competing merges that are this close in rank are tested again: the first limit is for long pieces, and the second
+# for pieces of several lengths.
 _CLOSE_RANKS = (500, 16)
 
 
 def _inside_longer_pieces(facts: ModelFacts, built: Container[int]) -> Iterator[str]:
-    """Whole-piece lookup answers for an entry that stands alone. Here the merges must build it, if no contest has."""
+    """Each entry with a rare character beside it, so that merges must build it and lookup cannot find it whole.
+
+    The entries in `built` need less of this, because a text of competing merges already builds them.
+    """
     alphabet, model = facts.alphabet(), facts.model
     rarest = {
         character: alphabet.rarest[alphabet.group_of(character)]
@@ -33,39 +37,43 @@ def _inside_longer_pieces(facts: ModelFacts, built: Container[int]) -> Iterator[
 
 
 def _ties(competing: CompetingMerges) -> Iterator[str]:
-    """Runs of a token that merges with itself, where only the leftmost rule decides."""
+    """Runs of a token that merges with itself, where only the rule that the leftmost pair wins decides the ids."""
     for left, right in competing.merges:
         if left == right:
             yield from (competing.spell([left] * count) for count in (3, 5, 6, 7, 9))
 
 
-def _in_long_pieces(facts: ModelFacts, competitions: Iterable[str], counts: Iterable[int]) -> Iterator[str]:
-    """Many competitions in one word, kept apart by a rare letter: a long piece may get another algorithm."""
+def _in_long_pieces(facts: ModelFacts, merge_texts: Iterable[str], counts: Iterable[int]) -> Iterator[str]:
+    """Words that each join `count` texts of competing merges, with a rare letter between them.
+
+    An implementation may use another algorithm for a long piece.
+    """
     alphabet = facts.alphabet()
     rare = alphabet.rarest[alphabet.group_of("a")]
-    words = [word for word in competitions if word.isalpha() and word == word.lower()]
+    words = [word for word in merge_texts if word.isalpha() and word == word.lower()]
     for count in counts:
         yield from (rare.join(words[start : start + count]) for start in range(0, len(words), count))
 
 
 def _pairs(entries: Sequence[str]) -> Iterator[str]:
-    """Entries side by side, where merges across the joint must undo neither or both."""
+    """Random entries joined in threes, so that merges across the joints compete with those inside the entries."""
     random = Random(0)
     for _ in range(min(_PAIRS, len(entries))):
         yield random.choice(entries) + random.choice(entries).lstrip(" ") + random.choice(entries).lstrip(" ")
 
 
 def plan(facts: ModelFacts) -> Plan:
+    """Every entry alone, a sample of them with pieces compared, and then the texts that test the merges."""
     entries = list(facts.entries().values())
     competing = CompetingMerges(facts.reference)
     won = competing.texts(later=True) | competing.texts(later=False)
-    competitions = [*won, *filter(None, _ties(competing))]
+    merge_texts = [*won, *filter(None, _ties(competing))]
     built = set(won.values())
     stride = 1 + len(entries) // 4000
     items = [
         *batches(entries[::stride], observe=True),
         *batches(entry for index, entry in enumerate(entries) if index % stride),
-        *batches([*_inside_longer_pieces(facts, built), *competitions, *_pairs(entries)]),
+        *batches([*_inside_longer_pieces(facts, built), *merge_texts, *_pairs(entries)]),
     ]
     if facts.depth >= Depth.THOROUGH:
         close, closest = (competing.texts(later=True, within=ranks) for ranks in _CLOSE_RANKS)
@@ -75,6 +83,6 @@ def plan(facts: ModelFacts) -> Plan:
     coverage = {
         "entries": len(facts.model.tokens),
         "entries that a text can hold": len(entries),
-        "competing merges and ties": len(competitions),
+        "competing merges and ties": len(merge_texts),
     }
     return Plan(items, coverage)

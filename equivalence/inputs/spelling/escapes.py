@@ -43,7 +43,7 @@ def escape_character(character: str) -> str:
 
 
 def escape(text: str, *, ascii_only: bool = False) -> str:
-    """The text as it stands between quotes."""
+    """The text with quotes, backslashes and hidden characters escaped, ready to stand between double quotes."""
     spelled = []
     on_letter = False
     for character in text:
@@ -55,7 +55,9 @@ def escape(text: str, *, ascii_only: bool = False) -> str:
 
 
 def spell(text: str, limit: int, *, ascii_only: bool = False) -> tuple[str, bool]:
-    """The spelling of as much of the text as fits in about `limit` characters, and whether that is all."""
+    """Spells as much of the text as fits in about `limit` characters. Returns that, and whether it is the whole
+    text.
+    """
     terms: list[tuple[str, int]] = []
     room, done = limit, 0
     for unit, count in _runs(text):
@@ -81,7 +83,7 @@ def spell(text: str, limit: int, *, ascii_only: bool = False) -> tuple[str, bool
 
 
 def read_spelling(spelling: str) -> str:
-    """The inverse of `spell`. Without a leading quote, the whole is read as if it stood between quotes."""
+    """The text that a spelling stands for. One that does not start with a quote is read as one quoted part."""
     if not spelling.startswith('"'):
         return _unescape(spelling)
     terms = []
@@ -115,7 +117,7 @@ def _unescape(body: str) -> str:
 
 
 def _runs(text: str) -> Iterator[tuple[str, int]]:
-    """`(unit, count)` pairs that add up to the text. Lazy, so a spelling that is cut short costs little."""
+    """Divides a text into `(unit, count)` pairs. It is lazy, so a spelling that is cut short costs little."""
     position = 0
     while position < len(text):
         nearby = _RUN.finditer(text, position, position + 2 * _STRIDE)

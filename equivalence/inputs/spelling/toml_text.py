@@ -1,4 +1,4 @@
-"""Any text as a TOML value, including what TOML's strings cannot hold or would bury.
+"""Writes any text as a TOML value and reads it back, including surrogates and very long runs.
 
 A text is a string, or a list of parts that are joined:
 
@@ -48,13 +48,13 @@ def to_toml(text: str) -> "Item":
 
 
 def toml_source(text: str) -> str:
-    """The value as it is written in a file, with invisible characters as escapes."""
+    """The TOML source of the value that stands for a text. Hidden characters are written as escapes."""
     parts = list(_write_parts(text)) or ['""']
     return parts[0] if len(parts) == 1 and parts[0].startswith('"') else f"[{', '.join(parts)}]"
 
 
 def _read_part(part: object) -> tuple[str, int]:
-    """A unit, and how many times it comes."""
+    """The text of one part, and how many times it is repeated."""
     match part:
         case str():
             return str(part), 1
@@ -92,8 +92,8 @@ def _write_parts(text: str) -> Iterator[str]:
 
 
 def quoted(text: str) -> str:
-    """A TOML string, for a text with no surrogates."""
-    # An editor that normalizes on saving would alter any other text.
+    """A text as a TOML string in double quotes. It must hold no surrogates."""
+    # Text that is not in NFC is written in ASCII, because an editor may normalize the file when it saves it.
     stable = unicodedata.is_normalized("NFC", text)
     spellings = {ord(character): _spelled(character, stable) for character in set(text)}
     return f'"{text.translate(spellings)}"'
