@@ -1,9 +1,10 @@
-"""What a phase hands to the gate: the texts to run, and how to run them."""
+"""What a phase hands to the run: the texts to run, and how to run them."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+
+from more_itertools import chunked
 
 from equivalence.core.verdict import Gap
 
@@ -31,13 +32,13 @@ class Sweep:
     separator: str
 
     def text(self, row: str) -> str:
-        """`"ab"` with the separator `"'s"` gives `"'sa'sb's"`; a row of one character is that one's own case."""
+        """`"ab"` with the separator `"'s"` gives `"'sa'sb's"`; a row of one character tests that character alone."""
         return self.separator + self.separator.join(row) + self.separator
 
 
 @dataclass(frozen=True)
 class SizeSeries:
-    """One kind of text at growing sizes. The gate climbs for as long as the subject can keep up."""
+    """One kind of text at growing sizes. The run tries larger sizes for as long as the subject can keep up."""
 
     label: str
     texts_at: Callable[[int], Sequence[str]]
@@ -62,9 +63,12 @@ Item = Batch | Sweep | SizeSeries | Rerun
 
 @dataclass(frozen=True)
 class Plan:
+    """Everything that one phase asks about one model."""
+
     items: Sequence[Item]
+    # Figures for the report, such as how many transitions the texts take.
     coverage: dict[str, int] = field(default_factory=dict)
-    # What the phase cannot check for this model, and why it cannot be trusted if it cannot.
+    # What the phase cannot check for this model, and any problem that it met while planning.
     gaps: Sequence[Gap] = ()
 
 
@@ -77,8 +81,7 @@ def batches(
     required: bool = False,
 ) -> Iterator[Batch]:
     """Batches of bounded size, in order and without repeats."""
-    unique = iter(dict.fromkeys(texts))
-    while chunk := list(islice(unique, BATCH_TEXTS)):
+    for chunk in chunked(dict.fromkeys(texts), BATCH_TEXTS):
         yield Batch(chunk, special, wrap, observe, required)
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from equivalence.errors import EquivalenceError
 from equivalence.inputs.fixtures import Fixture, add_fixture, files, load_fixtures
-from equivalence.inputs.spelling.toml_text import from_toml, to_toml, toml_source
+from equivalence.inputs.spelling.toml_text import from_toml, toml_source
 
 CASE = '[[case]]\nname = "one"\nreason = "Why."\ntext = "a b"\n'
 FULL = """# Ours.
@@ -127,6 +127,16 @@ def test_an_added_case_reads_back_and_is_not_added_twice(tmp_path):
     assert load_fixtures([full.source]) == [full]
 
 
+def test_an_added_case_keeps_any_model_names_and_an_empty_text(tmp_path):
+    names = ["r50k", "my.json", 'a "b"\\c\x7f\x1b\n\xe9', ""]
+    pieces, ids = {name: ["\ud800", "a" * 40] for name in names}, {name: [] for name in names}
+    fixture = Fixture(
+        "odd", "Why.", "", source=tmp_path / "a.toml", pieces=pieces, ids=ids, only=tuple(names)
+    )
+    assert add_fixture(fixture.source, fixture)
+    assert load_fixtures([fixture.source]) == [fixture]
+
+
 def test_adding_keeps_comments_and_line_ends_and_finds_a_free_name(tmp_path):
     before = ("# Keep me.\n" + CASE).replace("\n", "\r\n").encode()
     path = saved(tmp_path, before)
@@ -152,8 +162,8 @@ RUNS = st.tuples(st.lists(CHARACTERS, max_size=3), st.sampled_from([1, 1, 40]))
 @given(st.lists(RUNS, max_size=4))
 def test_any_text_survives_toml(runs):
     text = "".join("".join(unit) * times for unit, times in runs)
-    assert from_toml(to_toml(text)) == text
-    assert from_toml(tomllib.loads(tomlkit.dumps({"text": to_toml(text)}))["text"]) == text
+    assert from_toml(tomlkit.value(toml_source(text))) == text
+    assert from_toml(tomllib.loads(f"text = {toml_source(text)}")["text"]) == text
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def model_of(*merges):
     )
 
 
-def test_a_merge_meets_its_nearest_rival_on_either_side():
+def test_a_merge_meets_its_nearest_competitor_on_either_side():
     competing = CompetingMerges(
         Reference(model_of((b"b", b"x"), (b"a", b"b"), (b"b", b"c"), (b"b", b"d"), (b"z", b"a")))
     )
@@ -39,7 +39,7 @@ def test_a_merge_meets_its_nearest_rival_on_either_side():
     assert competing.texts(later=False, within=1) == {"abx": 256, "abc": 257}
 
 
-def test_a_rival_that_the_split_keeps_away_gives_way_to_the_next():
+def test_a_competitor_that_the_split_keeps_away_gives_way_to_the_next():
     competing = CompetingMerges(Reference(model_of((b"a", b"b"), (b"b", b"1"), (b"b", b"c"))))
     assert competing.texts(later=True) == {"abc": 256}
 
@@ -87,7 +87,7 @@ def test_pieces_come_in_every_short_length_and_in_each_longer_window():
     assert gcd(period * len(sensitive[:period].encode()), 10) == 1
 
 
-def test_the_crowd_holds_words_that_share_a_32_bit_hash():
-    crowd = next(item for item in PHASES["state"].plan(facts_of("cl100k")).items if isinstance(item, Batch))
-    words = set("".join(crowd.texts).encode().split())
+def test_some_of_the_distinct_words_share_a_32_bit_hash():
+    flood = next(item for item in PHASES["state"].plan(facts_of("cl100k")).items if isinstance(item, Batch))
+    words = set("".join(flood.texts).encode().split())
     assert len({blake2s(word, digest_size=4).digest() for word in words}) < len(words)

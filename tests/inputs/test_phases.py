@@ -39,15 +39,20 @@ def test_the_sweep_holds_every_scalar_value():
     assert len(swept) == plan("characters").coverage["scalar values"] == 1_112_064
 
 
-@pytest.mark.parametrize("character", ["\u4e01", "\U000e1234", "\u0665", "\u2004"], ids=ascii)
-@pytest.mark.parametrize("like", ["\xe9", "\xa4", "\u0663", "\t"], ids=ascii)
-def test_one_character_in_a_wrong_class_changes_its_row(character, like):
+# In both lists: a letter, a character that is none of the others, a number and a space.
+@pytest.mark.parametrize(
+    ("own_class", "character"), list(enumerate("\u4e01\U000e1234\u0665\u2004")), ids=ascii
+)
+@pytest.mark.parametrize(("given_class", "like"), list(enumerate("\xe9\xa4\u0663\t")), ids=ascii)
+def test_one_character_in_a_wrong_class_changes_its_row(own_class, character, given_class, like):
     model = load("cl100k")
     moves = {f"U+{ord(like):04X}": [f"U+{ord(character):04X}"]}
     faulty = Simulation(model, [applied("misclassified", {"taken_for": moves})])
     sweeps = [item for item in plan("characters").items if isinstance(item, Sweep)]
     rows = [Case(sweep.text(row)) for sweep in sweeps for row in sweep.rows if character in row]
-    assert any(faulty.answer(row) != Simulation(model).answer(row) for row in rows) != faulty.inert
+    assert any(faulty.answer(row) != Simulation(model).answer(row) for row in rows) == (
+        own_class != given_class
+    )
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ from collections.abc import Hashable, Iterator
 from functools import cache
 from itertools import pairwise
 
+from more_itertools import sliced
+
 from equivalence.analysis.character_classes import character_classes
 from equivalence.core.verdict import Gap, GapKind, Topic
 from equivalence.inputs.depth import Depth
@@ -49,10 +51,8 @@ def _sample() -> CharSet:
 
 def _sweeps(characters: CharSet, separator: str) -> Iterator[Sweep]:
     """Sweeps of bounded size that hold these characters, in order."""
-    in_order = members(characters)
-    rows = [in_order[start : start + _ROW] for start in range(0, len(in_order), _ROW)]
-    for start in range(0, len(rows), _ROWS_IN_A_SWEEP):
-        yield Sweep(rows[start : start + _ROWS_IN_A_SWEEP], separator)
+    rows = list(sliced(members(characters), _ROW))
+    return (Sweep(some, separator) for some in sliced(rows, _ROWS_IN_A_SWEEP))
 
 
 def _beside_fragments(facts: ModelFacts, characters: CharSet) -> Iterator[Sweep]:

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, partial
 
+from more_itertools import sliced
+
 from equivalence.core.verdict import Gap, Topic, problem
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.facts import ModelFacts
@@ -18,9 +20,7 @@ _LONG = 1024
 @cache
 def _sample_lines() -> list[str]:
     """The sample texts, cut into stretches of 400 characters that keep their line ends and indentation."""
-    return [
-        text[start : start + 400] for text in sample_texts().values() for start in range(0, len(text), 400)
-    ]
+    return [stretch for text in sample_texts().values() for stretch in sliced(text, 400)]
 
 
 def _contradiction(facts: ModelFacts, fixture: Fixture) -> str | None:

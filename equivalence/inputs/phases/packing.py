@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from random import Random
 
+from more_itertools import chunked
+
 _TEXTS_IN_A_LINE = 48
 
 
@@ -16,5 +18,4 @@ def packed(texts: Iterable[str]) -> Iterator[str]:
     Random(0).shuffle(ordered)
     for plain in (True, False):
         parts = [("7x" if text[0].isnumeric() else "7") + text for text in ordered if text.isascii() == plain]
-        for start in range(0, len(parts), _TEXTS_IN_A_LINE):
-            yield "".join(parts[start : start + _TEXTS_IN_A_LINE])
+        yield from map("".join, chunked(parts, _TEXTS_IN_A_LINE))

@@ -3,6 +3,8 @@
 from collections.abc import Container, Iterable, Iterator, Sequence
 from random import Random
 
+from more_itertools import chunked
+
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.competing_merges import CompetingMerges
 from equivalence.inputs.derived.entries import space_marker
@@ -52,7 +54,7 @@ def _in_long_pieces(facts: ModelFacts, merge_texts: Iterable[str], counts: Itera
     rare = alphabet.rarest[alphabet.group_of("a")]
     words = [word for word in merge_texts if word.isalpha() and word == word.lower()]
     for count in counts:
-        yield from (rare.join(words[start : start + count]) for start in range(0, len(words), count))
+        yield from map(rare.join, chunked(words, count))
 
 
 def _pairs(entries: Sequence[str]) -> Iterator[str]:

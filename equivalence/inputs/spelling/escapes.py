@@ -13,9 +13,9 @@ MAX_CHARACTERS = 100_000_000
 _SHORT = {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\\": "\\\\", '"': r"\""}
 _LONG = {escape: character for character, escape in _SHORT.items()}
 # Printable to Python, but blank, or easily taken for something else: accents that also come precomposed,
-# fillers, variation selectors, the empty Braille cell and the replacement character.
+# marks for symbols, fillers, variation selectors, the empty Braille cell and the replacement character.
 _MISLEADING = re.compile(
-    r"[\u0300-\u036f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc\ufffd"
+    r"[\u0300-\u036f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u20d0-\u20ff\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc\ufffd"
     r"\U000e0100-\U000e01ef]"
 )
 _RUN = re.compile(r"(.{1,32}?)\1{7,}", re.DOTALL)

@@ -8,13 +8,10 @@ A text is a string, or a list of parts that are joined:
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from equivalence.errors import EquivalenceError, suggestion
+from equivalence.inputs.spelling.escapes import is_hidden
 from equivalence.unicode.charset import CODE_POINTS
-
-if TYPE_CHECKING:
-    from tomlkit.items import Item
 
 MAX_TEXT_CHARACTERS = 20_000_000
 
@@ -23,10 +20,6 @@ _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t
 _SURROGATES = re.compile("([\ud800-\udfff]+)")
 # A unit of up to 16 characters, 32 times or more.
 _RUN = re.compile(r"(.{1,16}?)\1{31,}+", re.DOTALL)
-# Printable by category, yet drawn as nothing or on top of a quote: loose accents, fillers and selectors.
-_BLANK = re.compile(
-    "[\u0300-\u036f\u115f\u1160\u180b-\u180f\u20d0-\u20ff\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
-)
 
 
 def from_toml(value: object) -> str:
@@ -38,13 +31,6 @@ def from_toml(value: object) -> str:
             f"The text has {length:,} characters and the limit is {MAX_TEXT_CHARACTERS:,}. Shorten it."
         )
     return "".join(unit * times for unit, times in runs if unit)
-
-
-def to_toml(text: str) -> "Item":
-    """A value for a tomlkit document, which `from_toml` turns back into the text."""
-    import tomlkit
-
-    return tomlkit.value(toml_source(text))
 
 
 def toml_source(text: str) -> str:
@@ -102,7 +88,6 @@ def quoted(text: str) -> str:
 def _spelled(character: str, stable: bool) -> str:
     if character in _SHORT_ESCAPES:
         return _SHORT_ESCAPES[character]
-    visible = character.isprintable() and not _BLANK.match(character)
-    if visible and (stable or character.isascii()):
+    if not is_hidden(character) and (stable or character.isascii()):
         return character
     return f"\\u{ord(character):04X}" if character <= "\uffff" else f"\\U{ord(character):08X}"
