@@ -18,24 +18,30 @@ _MOST_MEMBERS = 1 << 22
 
 
 def outlines(sizes: Sizes) -> SearchStrategy[Outline]:
-    """Outlines whose indexes are below `sizes`. Some mix every kind of part, and some use only a few kinds,
-    so that rare kinds often meet each other."""
+    """Outlines whose indexes are below `sizes`.
+
+    Some are short, so that a part is often a whole text. Some mix every kind of part, and some use only a few
+    kinds, so that rare kinds often meet each other.
+    """
     kinds = _kinds(sizes)
     few_kinds = st.lists(st.sampled_from(kinds), min_size=1, max_size=4)
-    return st.one_of(_outlines_of(kinds, 0), few_kinds.flatmap(_longer_outlines), _longer_outlines(kinds))
+    return st.one_of(
+        _outlines_of(kinds, 0, 3),
+        _outlines_of(kinds[:1], 1, 3),
+        few_kinds.flatmap(lambda few: _outlines_of(few, 1, 30)),
+        few_kinds.flatmap(lambda few: _outlines_of(few, 4, 30)),
+        _outlines_of(kinds, 4, 30),
+        _outlines_of(kinds, 8, 30),
+    )
 
 
-def _longer_outlines(kinds: list[SearchStrategy[Outline]]) -> SearchStrategy[Outline]:
-    return _outlines_of(kinds, 4)
-
-
-def _outlines_of(kinds: list[SearchStrategy[Outline]], fewest: int) -> SearchStrategy[Outline]:
-    stretches = st.lists(st.one_of(kinds), min_size=fewest, max_size=30)
+def _outlines_of(kinds: list[SearchStrategy[Outline]], fewest: int, most: int) -> SearchStrategy[Outline]:
+    stretches = st.lists(st.one_of(kinds), min_size=fewest, max_size=most)
     return stretches.map(lambda lists: [part for parts in lists for part in parts])
 
 
 def _kinds(sizes: Sizes) -> list[SearchStrategy[Outline]]:
-    """A strategy for each kind of part that the model has. Each draws an outline of one part, or of three."""
+    """A strategy for each kind of part that the model has, tokens first. Each draws one part, or three."""
     members, classes = st.integers(0, _MOST_MEMBERS), _below(sizes.classes)
     tokens = st.builds(Token, _below(sizes.tokens))
     character = st.builds(ClassRun, classes, members.map(lambda member: [member]))
@@ -52,7 +58,7 @@ def _kinds(sizes: Sizes) -> list[SearchStrategy[Outline]]:
     beside = st.sampled_from(_BESIDE_ADDED_TOKENS)
     added = st.builds(Token, _below(sizes.added_tokens), st.just(True))
     # Repeats make ties between merges, and pieces long enough for an engine's other code path.
-    repeats = st.tuples(st.one_of(parts), st.integers(2, 8) | st.integers(2, 130))
+    repeats = st.tuples(st.one_of(parts), st.integers(2, 4) | st.integers(2, 8) | st.integers(2, 130))
     kinds = [
         *(part.map(_once) for part in parts),
         st.builds(_once, tokens, tokens, tokens),

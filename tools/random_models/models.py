@@ -47,7 +47,7 @@ def any_models(patterns: Sequence[Pattern]) -> SearchStrategy[Model]:
 @st.composite
 def _any_models(draw: DrawFn, patterns: SearchStrategy[Pattern]) -> Model:
     bpe = draw(vocabularies())
-    steps = draw(some(_steps(patterns), (0, 1, 2)))
+    steps = draw(some(splits(patterns) | _steps(patterns), (0, 1, 2)))
     if bpe.byte_level:
         to_bytes = SplitBytes(b" \xb8") if draw(chance(16)) else ByteLevel(draw(chance(20)), draw(chance(30)))
         steps = (to_bytes, *steps) if draw(chance(33)) else (*steps, to_bytes)
