@@ -107,4 +107,4 @@ def test_random_pipelines_show_a_difference_that_is_no_longer_known(tmp_path):
     known = [
         entry for entry in shipped_known() if entry.cause not in ("declared-decoders", "several-old-rules")
     ]
-    assert "DECODE" in differential.run(300, 0, tmp_path, known).unexplained[0]
+    assert "DECODE" in differential.run(1000, 0, tmp_path, known).unexplained[0]
