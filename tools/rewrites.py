@@ -43,7 +43,7 @@ READINGS = (Dialect.TIKTOKEN, Dialect.ONIGURUMA)
 INTRODUCTION = """\
 # Published rewrites of patterns
 
-Ports respell a tokenizer's pattern for their own regex engine, and authors respell their own for speed. This
+Ports rewrite a tokenizer's pattern for their own regex engine, and authors rewrite their own for speed. This
 page says which of those rewrites split every text as the original does: {summary}.
 
 These are verdicts on **the patterns as written**, not on the ports' code. A port may repair the pieces
@@ -54,9 +54,9 @@ not change the ids under a given vocabulary; `equivalence prove` decides that.
   ([dialects](patterns.md)).
 - Both sides have Unicode 16 classes, whatever their runtime has. Normalizers are left out.
 - A tokenizer.json is read as tokenizers 0.23 (Oniguruma) reads it.
-- llama.cpp runs `std::regex` over text in which it has replaced characters by their categories. That is no
-  dialect here, so its patterns are read as both tiktoken and Oniguruma would, and marked "nominal": the
-  verdict is on the spelling, and is undecided where the two readings give different verdicts.
+- llama.cpp runs `std::regex` over text in which it has replaced characters by their categories. That is not
+  a supported dialect, so its patterns are read as both tiktoken and Oniguruma would, and marked "nominal". The
+  verdict is about the pattern as written, and is undecided if the two readings give different verdicts.
 
 `python -m tools.rewrites PIPELINES.json` writes this page. Each counterexample is a shortest one; `\u2423` is
 a space.

@@ -55,6 +55,7 @@ class Evidence:
 
     @property
     def text(self) -> str:
+        """The text of the case."""
         return self.case.text
 
     @cached_property
@@ -96,6 +97,7 @@ class Witness:
 
     @property
     def case(self) -> Case:
+        """The witness as a case to ask."""
         return Case(self.text, self.special, self.wrap, self.op)
 
 

@@ -38,6 +38,7 @@ class ItemGroup:
 
     @property
     def same(self) -> bool:
+        """Whether both sides have the same items here."""
         return self.expected == self.actual
 
 
@@ -51,6 +52,7 @@ class Alignment:
 
     @property
     def same(self) -> bool:
+        """Whether both sides agree on everything that is shown."""
         return all(group.same for group in self.groups)
 
 

@@ -49,6 +49,7 @@ class Process:
 
     @property
     def pid(self) -> int:
+        """The id of the process."""
         return self._child.pid
 
     def ask(self, request: bytes, seconds: float, *, wall_clock: bool = False) -> bytes:

@@ -86,23 +86,28 @@ class Request:
 
     @cached_property
     def ids(self) -> tuple[Array, Array]:
+        """The right ids of all the texts end to end, and where each text's ids start."""
         return self.correct.encoder.encode_flat(self.texts, self.kind.special, self.kind.wrap)
 
     @cached_property
     def uncut(self) -> PackedPieces:
+        """The texts' bytes, packed for the fast path before any split."""
         return pack([text.encode() for text in self.texts])
 
     @cached_property
     def spans(self) -> PackedPieces:
+        """The right pieces, packed for the fast path."""
         packed = self.correct.encoder.pieces(self.texts)[1]
         return packed._replace(data=self.uncut.data, spans=packed.spans.copy())
 
     @cached_property
     def pieces(self) -> list[bytes]:
+        """The right pieces of all the texts, in order."""
         return self.correct.learn(self.texts, self.kind.special)
 
     @cached_property
     def distinct_pieces(self) -> list[bytes]:
+        """The right pieces, each once."""
         return list(dict.fromkeys(self.pieces))
 
     @cached_property
