@@ -47,9 +47,7 @@ def _near_duplicates(word: str) -> Iterator[str]:
 
 
 def _distinct_words() -> list[str]:
-    """Lines of random words. They all have one length, because a cache that trusts a hash may still compare
-    lengths.
-    """
+    """Lines of random words, all of one length, because a cache that trusts a hash may still compare lengths."""
     lines, words = _DISTINCT_WORDS
     letters = np.frombuffer(Random(0).randbytes(lines * words * 8), np.uint8) % 26 + ord("a")
     letters[::8] = ord(" ")

@@ -55,9 +55,7 @@ def escape(text: str, *, ascii_only: bool = False) -> str:
 
 
 def spell(text: str, limit: int, *, ascii_only: bool = False) -> tuple[str, bool]:
-    """Spells as much of the text as fits in about `limit` characters. Returns that, and whether it is the whole
-    text.
-    """
+    """The spelling of as much of the text as fits in about `limit` characters, and whether that is all of it."""
     terms: list[tuple[str, int]] = []
     room, done = limit, 0
     for unit, count in _runs(text):
