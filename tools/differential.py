@@ -18,10 +18,12 @@ import click
 from hypothesis import strategies as st
 
 from equivalence import formats, subjects
-from equivalence.core.case import Case, Op, Output
+from equivalence.compare.tokenizer import SubjectTokenizer
+from equivalence.core.answer import Answer, same
+from equivalence.core.case import Case, Encode, RoundTrip
 from equivalence.errors import InexpressibleError, ModelError, SubjectError
 from equivalence.faults.fault import Applied
-from equivalence.faults.simulation import Simulation, same
+from equivalence.faults.simulation import Simulation
 from equivalence.formats import tokenizer_json
 from equivalence.known.entries import Known, shipped_known
 from equivalence.model import Model
@@ -112,25 +114,20 @@ def _breaks_0_23(model: Model, case: Case) -> bool:
     return _inserts_at_start(model, segments) or _ends_inside_a_token(model, case)
 
 
-def _answers(session: subjects.Session, model: Model, kind: Case, texts: list[str]) -> dict[Case, Output]:
-    encodings = session.encode(texts, special=kind.special, wrap=kind.wrap)
-    answers: dict[Case, Output] = dict(zip(map(kind.saying, texts), encodings, strict=True))
-    # A decoding case is a text whose reference ids are decoded, so use only texts that gave those ids.
+def _answers(session: subjects.Session, model: Model, op: Encode, texts: list[str]) -> dict[Case, Answer]:
     reference = Reference(model)
+    subject = SubjectTokenizer(session, reference)
+    answers = {Case(text, op): ids for text, ids in zip(texts, subject.ask(op, texts), strict=True)}
+    # A decoding case is a text whose reference ids are decoded, so use only texts that gave those ids.
     agreed = [
-        case.text
-        for case, ids in answers.items()
-        if ids == reference.encode(case.text, kind.special, kind.wrap)
+        case.text for case, ids in answers.items() if ids == reference.encode(case.text, op.special, op.wrap)
     ]
-    decodings = session.decode([reference.encode(text, kind.special) for text in agreed])
-    return answers | {
-        Case(text, kind.special, op=Op.DECODE): decoded
-        for text, decoded in zip(agreed, decodings, strict=True)
-    }
+    decodings = zip(agreed, subject.ask(RoundTrip(op.special), agreed), strict=True)
+    return answers | {Case(text, RoundTrip(op.special)): decoded for text, decoded in decodings}
 
 
 def _compare(
-    model: Model, answers: dict[Case, Output], known: Sequence[Known], totals: Totals
+    model: Model, answers: dict[Case, Answer], known: Sequence[Known], totals: Totals
 ) -> Iterator[str]:
     reference = Simulation(model, fast=False)
     pending = [case for case, actual in answers.items() if not same(reference.answer(case), actual)]
@@ -175,7 +172,7 @@ def _try_model(
         totals.counts["models that we refuse"] += 1
         return
     totals.counts["models"] += 1
-    texts, kind = example.texts, Case("", example.special, example.wrap)
+    texts, op = example.texts, Encode(example.special, example.wrap)
     for spec, session in sessions.items():
         try:
             identity = session.load(model)
@@ -198,10 +195,10 @@ def _try_model(
         ]
         if spec != RELEASES[0]:
             own = [entry for entry in own if entry.cause not in _ONLY_IN_1_0]
-        usable = [text for text in texts if spec == RELEASES[0] or not _breaks_0_23(model, kind.saying(text))]
+        usable = [text for text in texts if spec == RELEASES[0] or not _breaks_0_23(model, Case(text, op))]
         totals.counts["cases"] += len(usable)
         totals.counts["cases left out for 0.23"] += len(texts) - len(usable)
-        answers = _answers(session, model, kind, usable)
+        answers = _answers(session, model, op, usable)
         yield from (f"{spec}: {problem}" for problem in _compare(model, answers, own, totals))
 
 

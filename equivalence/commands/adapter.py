@@ -2,17 +2,22 @@
 
 import json
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
+from equivalence.compare.comparison import compare
+from equivalence.compare.oracle import Oracle
+from equivalence.compare.tokenizer import SubjectTokenizer
+from equivalence.core.answer import Failure, FailureKind, elements
+from equivalence.core.case import ENCODE, Encode, Operation, PreTokenize, RoundTrip
 from equivalence.errors import SubjectError, suggestion
 from equivalence.model import Model
 from equivalence.reference import Reference
 from equivalence.subjects import replies
-from equivalence.subjects.adapters.serve import digest
 from equivalence.subjects.process import Process, describe_exit
 from equivalence.subjects.process_session import load_request
-from equivalence.subjects.results import FEATURES, Failure, FailureKind, Identity, RequestFailed, Unsupported
+from equivalence.subjects.results import FEATURES, Identity, RequestFailed, Unsupported
 from equivalence.subjects.session import Session
 from equivalence.subjects.spec import Subject
 from equivalence.subjects.usage import default_memory_cap
@@ -32,25 +37,26 @@ _TEXT_TRIALS = (
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """`problem` is None if the trial passed."""
+class Trial:
+    """One thing that was tried. `problem` is None if it worked."""
 
     name: str
     problem: str | None = None
     note: str = ""
 
 
-def try_adapter(subject: Subject, models: Iterable[Model]) -> Iterator[Outcome]:
-    """Uses the first model that the subject accepts. Stops at a problem that would spoil the later trials."""
+def try_adapter(subject: Subject, models: Iterable[Model]) -> Iterator[Trial]:
+    """Yields a trial for each part of the protocol.
+
+    Uses the first model that the subject accepts. Stops at a problem that would spoil the later trials.
+    """
     refusals = []
     for model in models:
         request = json.dumps(load_request(model, subject.built_in)).encode()
         try:
             answer, seconds, ending = _load_and_leave(subject, request)
         except RequestFailed as error:
-            yield Outcome(
-                "load", f"It {error}" if error.failure.kind is not FailureKind.ERROR else str(error)
-            )
+            yield Trial("load", f"It {error}" if error.failure.kind is not FailureKind.ERROR else str(error))
             return
         if isinstance(answer, Identity):
             break
@@ -60,9 +66,9 @@ def try_adapter(subject: Subject, models: Iterable[Model]) -> Iterator[Outcome]:
         raise SubjectError(
             f"{subject.spec} refused every model offered ({'; '.join(refusals[:1])}). {advice}"
         )
-    yield Outcome("load", note=f"{model.name}, by {answer.name} {answer.version}".strip())
-    yield Outcome("end of input", ending)
-    yield (flushing := Outcome("flushing", _flushing(subject, request, 3 * seconds + _EXIT_SECONDS)))
+    yield Trial("load", note=f"{model.name}, by {answer.name} {answer.version}".strip())
+    yield Trial("end of input", ending)
+    yield (flushing := Trial("flushing", _flushing(subject, request, 3 * seconds + _EXIT_SECONDS)))
     if flushing.problem:
         return
     with subject.open() as session:
@@ -70,11 +76,14 @@ def try_adapter(subject: Subject, models: Iterable[Model]) -> Iterator[Outcome]:
             session.load(model)
             yield from _Trials(session, Reference(model)).run()
         except SubjectError as error:
-            yield Outcome("staying alive", str(error))
+            yield Trial("staying alive", str(error))
 
 
 def _load_and_leave(subject: Subject, request: bytes) -> tuple[Identity | Unsupported, float, str | None]:
-    """With its input closed, even an adapter that never flushes gives its reply."""
+    """Sends `load` and closes the input, so that even an adapter that never flushes replies.
+
+    Returns the reply, its time, and what was wrong with the way in which the adapter ended.
+    """
     process = Process(subject.command, subject.memory or default_memory_cap())
     began = time.monotonic()
     try:
@@ -107,79 +116,78 @@ def _flushing(subject: Subject, request: bytes, seconds: float) -> str | None:
 
 
 class _Trials:
+    """The trials that need a loaded model."""
+
     def __init__(self, session: Session, reference: Reference) -> None:
         self._session = session
         self._reference = reference
+        self._subject = SubjectTokenizer(session, reference)
+        self._oracle = Oracle(reference.model, fast=False)
 
-    def run(self) -> Iterator[Outcome]:
+    def run(self) -> Iterator[Trial]:
         name = self._reference.model.name
         advice = f"If its vocabulary is not {name}, name the right MODEL, and refuse others in `load`."
-        yield (first := self._encodes("encode", _PLAIN, advice))
+        yield (first := self._compare("encode", _PLAIN, advice))
         if first.problem:
             return
         for trial in _TEXT_TRIALS:
-            yield self._encodes(*trial)
+            yield self._compare(*trial)
         specials = [f"a{token.content}b" for token in self._reference.model.added_tokens if token.special][:2]
         if specials:
-            yield self._encodes("ordinary text", specials, 'Unless "special" is true, this is ordinary text.')
+            yield self._compare("ordinary text", specials, 'Unless "special" is true, this is ordinary text.')
         for feature in sorted(self._session.features):
             yield self._feature(feature, specials)
         if isinstance(answer := self._session.load(self._reference.model), Unsupported):
-            yield Outcome("second load", f"It refused the model that it had just accepted: {answer.reason}")
+            yield Trial("second load", f"It refused the model that it had just accepted: {answer.reason}")
         else:
-            yield self._encodes("second load", _PLAIN, "`load` may come more than once.")
+            yield self._compare("second load", _PLAIN, "`load` may come more than once.")
 
-    def _feature(self, feature: str, specials: list[str]) -> Outcome:
-        session, reference, texts = self._session, self._reference, _PLAIN + _UNICODE
+    def _feature(self, feature: str, specials: list[str]) -> Trial:
+        texts = _PLAIN + _UNICODE
         name, advice = f"feature {feature}", f"Support `{feature}`, or leave it out of the features."
-        ids = [reference.encode(text) for text in texts]
         match feature:
             case "special" | "wrap":
-                special, wrap = feature == "special", feature == "wrap"
-                return self._encodes(name, _PLAIN + specials, advice, special=special, wrap=wrap)
+                return self._compare(
+                    name, _PLAIN + specials, advice, Encode(feature == "special", feature == "wrap")
+                )
             case "surrogates":
-                return self._encodes(name, ["a\ud800b", "\udc00"], f"A lone one is U+FFFD. {advice}")
+                return self._compare(name, ["a\ud800b", "\udc00"], f"A lone one is U+FFFD. {advice}")
             case "batch":
-                return _compare(name, texts, ids, session.encode(texts, threads=2), advice)
+                return self._compare(name, texts, advice, threads=2)
             case "digest":
                 advice = "A digest is the SHA-256 of the ids as little-endian uint32."
-                return _compare(name, texts, list(map(digest, ids)), session.digests(texts), advice)
+                return self._compare(name, texts, advice, digests_first=True)
             case "timing":
-                session.encode(texts)
-                return Outcome(name, None if session.timed else f'A reply has no number "seconds". {advice}')
+                self._session.encode(texts)
+                return Trial(
+                    name, None if self._session.timed else f'A reply has no number "seconds". {advice}'
+                )
             case "split":
-                pieces = session.split(texts)
-                assert not isinstance(pieces, Unsupported)
-                return _compare(name, texts, list(map(reference.split, texts)), pieces, advice)
+                return self._compare(name, texts, advice, PreTokenize())
             case "decode":
-                advice = f"Replies are UTF-8, or ASCII with escapes. {advice}"
-                return _compare(name, texts, list(map(reference.decode, ids)), session.decode(ids), advice)
+                return self._compare(
+                    name, texts, f"Replies are UTF-8, or ASCII with escapes. {advice}", RoundTrip()
+                )
             case "pickle":
-                if failure := session.pickle():
-                    return Outcome(name, f"{failure.kind}: {failure.message}\n{advice}")
-                return self._encodes(name, texts, advice)
-        return Outcome(name, f"There is no such feature.{suggestion(feature, FEATURES)}")
+                if failure := self._session.pickle():
+                    return Trial(name, f"{failure.kind}: {failure.message}\n{advice}")
+                return self._compare(name, texts, advice)
+        return Trial(name, f"There is no such feature.{suggestion(feature, FEATURES)}")
 
-    def _encodes(
-        self, name: str, texts: list[str], advice: str, *, special: bool = False, wrap: bool = False
-    ) -> Outcome:
-        expected = [self._reference.encode(text, special, wrap) for text in texts]
-        return _compare(
-            name, texts, expected, self._session.encode(texts, special=special, wrap=wrap), advice
-        )
-
-
-def _compare(
-    name: str, texts: list[str], expected: Sequence[object], actual: Sequence[object], advice: str
-) -> Outcome:
-    for text, right, given in zip(texts, expected, actual, strict=True):
-        if isinstance(given, Failure):
-            problem = f"On {_brief(text)}, {given.kind}: {given.message}"
-            # A broken reply to the very first request says all there is to say.
-            return Outcome(name, problem if name == "encode" else f"{problem}\n{advice}")
-        if given != right:
-            return Outcome(name, f"On {_brief(text)} it gave {_brief(given)}, not {_brief(right)}.\n{advice}")
-    return Outcome(name)
+    def _compare(self, name: str, texts: list[str], advice: str, op: Operation = ENCODE, **how: Any) -> Trial:
+        """Compares with the reference, and describes the first mismatch."""
+        for place, expected, actual in compare(self._oracle, self._subject, op, texts, **how).mismatches:
+            where = f"On {_brief(texts[place])}"
+            if isinstance(actual, Failure):
+                problem = f"{where}, {actual.kind}: {actual.message}"
+                # A broken reply to the very first request needs no advice about vocabularies.
+                return Trial(name, problem if name == "encode" else f"{problem}\n{advice}")
+            assert expected is not None and not isinstance(expected, Failure)
+            return Trial(
+                name,
+                f"{where} it gave {_brief(elements(actual))}, not {_brief(elements(expected))}.\n{advice}",
+            )
+        return Trial(name)
 
 
 def _brief(value: object) -> str:

@@ -4,7 +4,6 @@ Every timed run is a fresh process that sees each text once, so no cache is carr
 subjects turns from round to round, and the ids of every run are checked again.
 """
 
-import hashlib
 import itertools
 import platform
 import threading
@@ -17,13 +16,17 @@ from statistics import median
 import psutil
 from msgspec import Struct
 
+from equivalence.compare.comparison import WRONG_DIGEST, Comparison, compare
+from equivalence.compare.tokenizer import StoredAnswers, SubjectTokenizer
+from equivalence.core.answer import Failure
+from equivalence.core.case import ENCODE
 from equivalence.core.verdict import Gap, GapKind, Topic, verdict
 from equivalence.errors import EquivalenceError, SubjectError
 from equivalence.fast import FastEncoder
 from equivalence.inputs.corpus import Document, read_documents
 from equivalence.model import Model
 from equivalence.reference import Reference
-from equivalence.subjects import Failure, Session, Subject, Unsupported, digest
+from equivalence.subjects import Session, Subject, Unsupported
 
 MIB = 1 << 20
 # Long documents are cut to this size, so that a single file gives several threads work.
@@ -39,7 +42,7 @@ class File(Struct, frozen=True, kw_only=True):
 
 
 class Timing(Struct, kw_only=True):
-    """One subject. It has either times or a `reason`."""
+    """The times of one subject, or the `reason` why it has none."""
 
     spec: str
     name: str = ""
@@ -68,7 +71,7 @@ class Benchmark(Struct, frozen=True, kw_only=True):
     subjects: list[Timing]
 
     def exit_status(self, *, named: bool) -> int:
-        """A subject that the user did not name may refuse the model."""
+        """The command's status. Unless the user `named` the subjects, one may refuse the model."""
         gaps = [
             Gap(
                 GapKind.INEXPRESSIBLE if timing.refused and not named else GapKind.PROBLEM,
@@ -113,7 +116,7 @@ def bench(
     threads: Sequence[int] = (),
     progress: Callable[[str, int, int], None] = lambda *_: None,
 ) -> Benchmark:
-    """Each subject that has a batch call is also timed with each number of `threads`."""
+    """Verifies and times the subjects. Each one that has a batch call is also timed with each number of `threads`."""
     if model.split_only:
         raise EquivalenceError(f"{model.name} is a split alone. Timing needs a model with a vocabulary.")
     corpus = _Corpus(model, field)
@@ -129,20 +132,20 @@ def bench(
                 if timing.reason is None and (count is None or count in timing.batch_seconds):
                     progress(f"Round {done}: {subject.spec}", done, rounds + 1)
                     with _noting_failure(timing):
-                        _time(corpus, subject, timing, count)
+                        _time(corpus, sizes, subject, timing, count)
         order.append(order.pop(0))
     machine = f"{platform.system()} {platform.machine()}, {psutil.cpu_count()} cores"
     return Benchmark(model=model.name, machine=machine, files=sizes, subjects=timings)
 
 
 class _Corpus:
-    """It is read again for every run, so memory does not grow with it."""
+    """The texts to time. They are read again for every run, so memory does not grow with them."""
 
     def __init__(self, model: Model, field: str | None) -> None:
         self.model = model
+        self.reference = Reference(model)
+        self.encoder = FastEncoder(model)
         self._field = field
-        # Of each file that has text, a hash for each batch of the digests that are right.
-        self.expected: dict[Path, list[bytes]] = {}
 
     def batches(self, path: Path) -> Iterator[list[Document]]:
         batch, size = [], 0
@@ -164,7 +167,7 @@ def _verify(
     timings: list[Timing],
     threads: Sequence[int],
 ) -> list[File]:
-    encoder = FastEncoder(corpus.model)
+    """Checks each subject's ids for every file, and watches its memory. Returns the files that hold text."""
     sizes = []
     with ExitStack() as stack:
         running = []
@@ -174,89 +177,73 @@ def _verify(
                 stack.enter_context(_watching_memory(session, timing))
                 _load(session, corpus.model, timing)
                 timing.batch_seconds = {count: [] for count in threads if "batch" in session.features}
-                running.append((subject, session, timing))
+                running.append((subject, SubjectTokenizer(session, corpus.reference), timing))
         for path in files:
             size = tokens = 0
             for batch in corpus.batches(path):
-                encoded = encoder.encode_batch([document.text for document in batch])
-                right = _verify_batch(corpus.model, batch, [*map(digest, encoded)], running)
-                corpus.expected.setdefault(path, []).append(_hash(right))
-                size += sum(len(document.text.encode(errors="surrogatepass")) for document in batch)
-                tokens += sum(map(len, encoded))
+                texts = [document.text for document in batch]
+                expected, confirmed = corpus.encoder.encode_batch(texts), False
+                # A subject that runs the fast path goes last. It is held to the reference unless another has agreed.
+                for subject, tokenizer, timing in sorted(running, key=lambda each: each[0].shares_fast_path):
+                    if timing.reason is None:
+                        plain = subject.shares_fast_path and not confirmed
+                        with _noting_failure(timing):
+                            right = list(map(corpus.reference.encode, texts)) if plain else expected
+                            confirmed |= not _compare(corpus, tokenizer, batch, right).mismatches
+                size += sum(len(text.encode(errors="surrogatepass")) for text in texts)
+                tokens += sum(map(len, expected))
             if size:
                 sizes.append(File(path=str(path), bytes=size, tokens=tokens))
     return sizes
 
 
-def _verify_batch(
-    model: Model, batch: list[Document], ours: list[str], running: list[tuple[Subject, Session, Timing]]
-) -> list[str]:
-    """The right digests. Ours stand in for the reference's only where another engine agrees and none differs."""
-    texts, reference = [document.text for document in batch], Reference(model)
-    answers, independent = [], False
-    for subject, session, timing in running:
-        if timing.reason is None:
-            with _noting_failure(timing):
-                answers.append((timing, session.digests(texts)))
-                independent |= not subject.shares_fast_path
-    right = [
-        own
-        if all(independent and given[index] == own for _, given in answers)
-        else digest(reference.encode(texts[index]))
-        for index, own in enumerate(ours)
-    ]
-    for timing, given in answers:
-        with _noting_failure(timing):
-            _compare(batch, right, given)
-    return right
-
-
-def _compare(batch: list[Document], expected: list[str], given: list[str | Failure]) -> None:
-    for document, right, answer in zip(batch, expected, given, strict=True):
-        place = f"the text that starts at {document.file}, line {document.line}"
-        if isinstance(answer, Failure):
-            raise SubjectError(f"It gave no ids for {place}: {answer.message}")
-        if answer != right:
+def _compare(
+    corpus: _Corpus,
+    subject: SubjectTokenizer,
+    batch: Sequence[Document],
+    expected: Sequence[object],
+    threads: int | None = None,
+    timed_run: str = "",
+) -> Comparison:
+    """Raises an error if the subject fails or is wrong. Where it is not as expected, the reference decides."""
+    texts = [document.text for document in batch]
+    oracle = StoredAnswers({ENCODE: dict(zip(texts, expected, strict=True))})
+    comparison = compare(oracle, subject, ENCODE, texts, digests_first=True, threads=threads)
+    for gap in comparison.gaps:
+        raise SubjectError(gap.detail)
+    for index, _, actual in comparison.mismatches:
+        place = f"the text that starts at {batch[index].file}, line {batch[index].line}"
+        if isinstance(actual, Failure) and actual is not WRONG_DIGEST:
+            raise SubjectError(f"It gave no ids for {place}: {actual.message}")
+        if actual != corpus.reference.encode(texts[index]):
+            if timed_run:
+                raise _WrongIds(f"Its ids for {place} were right at first, but wrong in {timed_run}.")
             raise _WrongIds(f"Its ids are wrong for {place}. `equivalence check --corpus` finds the cause.")
+    return comparison
 
 
-def _time(corpus: _Corpus, subject: Subject, timing: Timing, threads: int | None) -> None:
+def _time(
+    corpus: _Corpus, files: Sequence[File], subject: Subject, timing: Timing, threads: int | None
+) -> None:
+    """Times one fresh process of the subject on every file."""
     began = time.perf_counter()
+    how = f"its batch call on {threads} thread(s)" if threads else "a later run"
     with subject.open() as session:
         _load(session, corpus.model, timing)
         # What an engine puts off until its first text is part of loading.
         session.encode(["a"], threads=threads)
         timing.load_seconds.append(time.perf_counter() - began)
-        seconds = []
-        for path, hashes in corpus.expected.items():
+        tokenizer, seconds = SubjectTokenizer(session, corpus.reference), []
+        for file in files:
             seconds.append(0.0)
-            for batch, expected in zip(corpus.batches(path), hashes, strict=False):
-                given = _digests(session, [document.text for document in batch], threads)
-                if failure := next((answer for answer in given if isinstance(answer, Failure)), None):
-                    raise SubjectError(
-                        f"It gave no ids for a text of {path} in a timed run: {failure.message}"
-                    )
-                if _hash(given) != expected:
-                    how = f"its batch call on {threads} thread(s)" if threads else "a later run"
-                    raise _WrongIds(f"Its ids for {path} were right at first, but wrong in {how}.")
-                seconds[-1] += session.seconds
+            for batch in corpus.batches(Path(file.path)):
+                expected = corpus.encoder.encode_batch([document.text for document in batch])
+                seconds[-1] += _compare(corpus, tokenizer, batch, expected, threads, how).seconds
                 timing.timed_inside &= session.timed
     if threads:
         timing.batch_seconds[threads].append(sum(seconds))
     else:
         timing.seconds.append(seconds)
-
-
-def _digests(session: Session, texts: list[str], threads: int | None) -> list[str | Failure]:
-    if threads is None:
-        return session.digests(texts)
-    return [
-        ids if isinstance(ids, Failure) else digest(ids) for ids in session.encode(texts, threads=threads)
-    ]
-
-
-def _hash(digests: Sequence[str | Failure]) -> bytes:
-    return hashlib.sha256("".join(map(str, digests)).encode()).digest()
 
 
 def _load(session: Session, model: Model, timing: Timing) -> None:
@@ -268,7 +255,7 @@ def _load(session: Session, model: Model, timing: Timing) -> None:
 
 @contextmanager
 def _noting_failure(timing: Timing) -> Iterator[None]:
-    """A subject that fails loses its times, and the others go on."""
+    """Records a subject's failure in place of its times, so that the others can go on."""
     try:
         yield
     except SubjectError as error:
@@ -279,7 +266,7 @@ def _noting_failure(timing: Timing) -> Iterator[None]:
 
 @contextmanager
 def _watching_memory(session: Session, timing: Timing) -> Iterator[None]:
-    """Never during a timed run, where the watching would take a core from the subject."""
+    """Samples the subject's peak memory. It is not used in a timed run, where it would take a core."""
     stop = threading.Event()
 
     def watch() -> None:

@@ -1,42 +1,43 @@
-"""`equivalence.check`: run the phases, judge the differences, and report."""
+"""`equivalence.check`: runs the phases, diagnoses the differences, and returns the report."""
 
 import gc
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import partial
 from itertools import count, product
 from os import PathLike, fspath
 from pathlib import Path
-from threading import Event
-from typing import Any
+from typing import Any, TypeVar
 
-from equivalence.commands.diff import DEFAULT_SUBJECTS
-from equivalence.core.verdict import problem
-from equivalence.diagnose.known_entries import Ledger
-from equivalence.errors import SubjectError, full_disk_as_error
+from equivalence.errors import full_disk_as_error
 from equivalence.formats import embedded, load
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.facts import ModelFacts
-from equivalence.inputs.fixtures import load_fixtures
+from equivalence.inputs.fixtures import Fixture, load_fixtures
 from equivalence.inputs.fixtures.model_names import fixtures_for, unmatched_names
 from equivalence.inputs.phases import PHASES, PhaseGroup
-from equivalence.known.entries import Known, known_hash, read_known, shipped_known
+from equivalence.known.entries import known_hash, read_known
+from equivalence.known.update import update_known
 from equivalence.model import Model
 from equivalence.report.records import Report
-from equivalence.run.diagnosing import Judge
-from equivalence.run.lane import Lane, Run
-from equivalence.run.matrix import FLAGSHIPS, deepen_first_models, share_heavy_phases, with_vocabulary
+from equivalence.run.diagnosing import diagnose_pair
+from equivalence.run.lane import Lane
+from equivalence.run.matrix import FLAGSHIPS, divided, pairs_that_load
 from equivalence.run.options import Options
 from equivalence.run.pair import Pair
-from equivalence.run.summary import summarize
-from equivalence.subjects import ProcessGroup, process_group, resolve
+from equivalence.run.pattern_vocabulary import with_vocabulary
+from equivalence.run.results import Diagnosed
+from equivalence.run.shared import Collector, Run
+from equivalence.run.summary import RunFacts, summarize
+from equivalence.subjects import DEFAULT_SUBJECTS, ProcessGroup, process_group, resolve
 
 ModelSpec = str | PathLike[str] | Model
 SubjectSpec = str | Callable[[str], Sequence[int]]
+Value = TypeVar("Value")
 
-
+# Small models are dealt out to this many lanes, since starting a process costs as much as checking one of them.
 _SHARED_LANES = 8
 
 
@@ -52,7 +53,7 @@ def check(
     subject: SubjectSpec | Sequence[SubjectSpec] | None = None,
     **options: Any,
 ) -> Report:
-    """Compare subjects with the reference. See `Options` for the keywords, and `Report.passed` for the verdict.
+    """Compares subjects with the reference. See `Options` for the keywords, and `Report.passed` for the verdict.
 
     With no model, every embedded one is checked; with no subject, tiktoken and tokenizers are.
     """
@@ -69,6 +70,8 @@ def check(
 
 
 class _Check:
+    """One call of `check`. Only the calling thread uses it; the work runs on a pool and sends results back."""
+
     def __init__(
         self, models: Sequence[ModelSpec], subjects: Sequence[SubjectSpec], options: Options
     ) -> None:
@@ -77,109 +80,29 @@ class _Check:
         self._models_named, self._subjects_named = bool(models), bool(subjects)
         limited = partial(resolve, timeout=options.timeout, memory=options.memory)
         self._subjects = list(map(limited, dict.fromkeys(subjects or DEFAULT_SUBJECTS)))
-        self._oracle = None if options.oracle in (None, "reference") else limited(options.oracle)
+        oracle = None if options.oracle in (None, "reference") else limited(options.oracle)
+        self._sides = [*self._subjects, *filter(None, [oracle])]
         known = Path(options.known) if options.known else None
         entries = read_known(known) if known and (known.exists() or not options.update_known) else []
         self._known_sha256 = known_hash(known) if known and entries else None
-        self._ledger = Ledger(entries, [subject.spec for subject in self._subjects])
         self._corpus = None
         if options.corpus:
             from equivalence.corpus.phase import Corpus
 
-            self._corpus = Corpus(options, [*self._subjects, *filter(None, [self._oracle])])
-        self._model_args: dict[str, list[str]] = {}
-        self._rows = self._pairs(models)
-        self._steps_done, self._steps = count(1), 0
-        self._run = Run(options, self._oracle, Event(), set(), self._step, self._known_of)
-
-    def _known_of(self, pair: Pair) -> list[Known]:
-        assert pair.identity
-        entries = [*self._ledger.entries, *shipped_known()]
-        return [
-            e for e in entries if e.is_about(pair.model_name, pair.subject, pair.identity, self._ledger.specs)
-        ]
-
-    def _pairs(self, specs: Sequence[ModelSpec]) -> list[list[Pair]]:
-        options = self._options
+            self._corpus = Corpus(options, self._sides)
         fixtures = load_fixtures(options.fixtures) if options.fixtures else []
-        rows: list[list[Pair]] = []
-        for spec in dict.fromkeys(specs) or dict.fromkeys(
-            f"embedded:{name}" for name in (*FLAGSHIPS, *embedded.names())
-        ):
-            model = load(
-                spec,
-                pattern=options.pattern,
-                dialect=options.dialect,
-                special_tokens=options.special_tokens or None,
-            )
-            word = fspath(
-                spec.origin.folder or spec.origin.path or spec.name if isinstance(spec, Model) else spec
-            )
-            if model.name in self._model_args:
-                model = replace(model, name=f"{word} ({len(rows) + 1})" if word in self._model_args else word)
-            self._model_args[model.name] = [word, *options.model_flags]
-            embedded_depth = Depth.THOROUGH if model.name in FLAGSHIPS else Depth.QUICK
-            facts = ModelFacts(
-                with_vocabulary(model),
-                seed=options.seed,
-                depth=Depth.EXHAUSTIVE if specs else embedded_depth,
-                fixtures=fixtures_for(model, fixtures),
-            )
-            rows.append([Pair(facts, subject, options.chosen_phases) for subject in self._subjects])
-        self._fixture_gaps = list(unmatched_names([row[0].facts.model for row in rows], fixtures))
-        return rows
+        # One row for each model, with a pair for each subject.
+        self._rows = list(self._pair_up(models, fixtures))
+        self._fixture_gaps = list(unmatched_names([row[0].facts.model for row in self._rows], fixtures))
+        self._run = Run(options, self._pairs, oracle, entries)
+        self._collector = Collector(self._run)
 
-    def _step(self, label: str) -> None:
-        self._options.progress(label, next(self._steps_done), self._steps)
-
-    def _lanes(self) -> Iterable[Lane]:
-        """A large model has several lanes. Small ones share a lane, since starting a process costs as much."""
-        large = [row for row in self._rows if row[0].facts.depth is Depth.EXHAUSTIVE]
-        small = [row for row in self._rows if row[0].facts.depth < Depth.EXHAUSTIVE]
-        for row, group in product(large, PhaseGroup):
-            yield Lane(self._run, [row], [name for name, phase in PHASES.items() if phase.group is group])
-        for lane in range(_SHARED_LANES):
-            yield Lane(self._run, small[lane::_SHARED_LANES], list(PHASES))
-
-    def _judge(self, pair: Pair) -> None:
-        try:
-            Judge(self._run, pair, self._ledger, self._model_args[pair.model_name]).judge()
-        except SubjectError as error:
-            pair.gaps.append(problem(str(error)))
-        self._step(f"{pair.model_name}: diagnosing")
-
-    def _work(self, pool: ThreadPoolExecutor, threads: int) -> None:
-        def everywhere(tasks: Iterable[Callable[[], object]]) -> None:
-            running = {pool.submit(task) for task in tasks}
-            while running:
-                # Ctrl-C may reach another thread, which does not end a wait that has no timeout.
-                done, running = wait(running, timeout=0.2, return_when=FIRST_EXCEPTION)
-                for future in done:
-                    future.result()
-
-        if not self._models_named:
-            everywhere(
-                partial(share_heavy_phases, self._run, column) for column in zip(*self._rows, strict=True)
-            )
-            deepen_first_models(self._rows)
-        rows = self._rows
-        lanes = [lane for lane in self._lanes() if lane.steps]
-        self._steps = sum(lane.steps for lane in lanes) + sum(
-            not pair.refusal for row in rows for pair in row
-        )
-        budget = self._options.budget
-        if self._corpus:
-            budget = budget / 2 if budget and lanes else budget
-            self._corpus.run(self._run, rows, budget)
-        seconds = budget * min(threads / max(len(lanes), 1), 1) if budget else None
-        everywhere(partial(lane.run, seconds) for lane in lanes)
-        everywhere(
-            partial(self._judge, pair) for row in rows for pair in row if pair.identity and not pair.refusal
-        )
+    @property
+    def _pairs(self) -> list[Pair]:
+        return [pair for row in self._rows for pair in row]
 
     def run(self, processes: ProcessGroup) -> Report:
-        sides = filter(None, (*self._subjects, self._oracle))
-        threads = self._options.threads if all(side.concurrent for side in sides) else 1
+        threads = self._options.threads if all(side.concurrent for side in self._sides) else 1
         pool = ThreadPoolExecutor(
             threads, thread_name_prefix="equivalence", initializer=processes.adopt_thread
         )
@@ -198,22 +121,100 @@ class _Check:
         if self._corpus:
             self._corpus.close(completed=True)
         if self._options.update_known and self._options.known:
-            from equivalence.known.update import update_known
-
-            update_known(Path(self._options.known), self._ledger.stale, self._ledger.accepted)
+            parts = [
+                part for pair in self._pairs for part in self._collector.results_of(pair).of_kind(Diagnosed)
+            ]
+            update_known(
+                Path(self._options.known),
+                [entry for part in parts for entry in part.outdated],
+                [entry for part in parts for entry in part.accepted],
+            )
         return self._report(complete=True)
 
+    def _pair_up(self, specs: Sequence[ModelSpec], fixtures: Sequence[Fixture]) -> Iterator[list[Pair]]:
+        """Loads each model, and yields its pairs."""
+        options, numbers, names = self._options, count(), set[str]()
+        for spec in dict.fromkeys(specs or [f"embedded:{name}" for name in (*FLAGSHIPS, *embedded.names())]):
+            model = load(
+                spec,
+                pattern=options.pattern,
+                dialect=options.dialect,
+                special_tokens=options.special_tokens or None,
+            )
+            word = fspath(
+                spec.origin.folder or spec.origin.path or spec.name if isinstance(spec, Model) else spec
+            )
+            if model.name in names:
+                model = replace(model, name=f"{word} ({len(names) + 1})" if word in names else word)
+            names.add(model.name)
+            embedded_depth = Depth.THOROUGH if model.name in FLAGSHIPS else Depth.QUICK
+            facts = ModelFacts(
+                with_vocabulary(model),
+                seed=options.seed,
+                depth=Depth.EXHAUSTIVE if specs else embedded_depth,
+                fixtures=fixtures_for(model, fixtures),
+            )
+            phases = tuple(
+                name
+                for name in options.chosen_phases
+                if name not in PHASES or PHASES[name].applies_to(facts.model)
+            )
+            args = (word, *options.model_flags)
+            yield [Pair(next(numbers), facts, args, subject, phases) for subject in self._subjects]
+
+    def _work(self, pool: ThreadPoolExecutor, threads: int) -> None:
+        run, results_of = self._run, self._collector.results_of
+        if not self._models_named:
+            columns = zip(*self._rows, strict=True)
+            self._rows = divided(
+                self._rows, self._on(pool, (partial(pairs_that_load, run, c) for c in columns))
+            )
+        rows = [
+            kept for row in self._rows if (kept := [pair for pair in row if not results_of(pair).refusal])
+        ]
+        lanes = [lane for lane in self._lanes(rows) if lane.steps]
+        self._collector.steps = sum(lane.steps for lane in lanes) + sum(map(len, rows))
+        budget = self._options.budget
+        if self._corpus:
+            budget = budget / 2 if budget and lanes else budget
+            self._corpus.run(run, rows, budget)
+        seconds = budget * min(threads / max(len(lanes), 1), 1) if budget else None
+        self._on(pool, (partial(lane.run, seconds) for lane in lanes))
+        ran = [results for results in map(results_of, self._pairs) if results.loaded]
+        self._on(pool, (partial(diagnose_pair, run, results) for results in ran))
+
+    def _lanes(self, rows: Sequence[Sequence[Pair]]) -> Iterator[Lane]:
+        """A model that is checked in full has a lane for each group of phases. The other models share lanes."""
+        large = [row for row in rows if row[0].facts.depth is Depth.EXHAUSTIVE]
+        small = [row for row in rows if row[0].facts.depth < Depth.EXHAUSTIVE]
+        for row, group in product(large, PhaseGroup):
+            yield Lane(self._run, [row], [name for name, phase in PHASES.items() if phase.group is group])
+        for lane in range(_SHARED_LANES):
+            yield Lane(self._run, small[lane::_SHARED_LANES], list(PHASES))
+
+    def _on(self, pool: ThreadPoolExecutor, tasks: Iterable[Callable[[], Value]]) -> list[Value]:
+        """Runs tasks on the pool, and collects their results while it waits. Returns their values, in order."""
+        futures = [pool.submit(task) for task in tasks]
+        running = set(futures)
+        while running:
+            # Ctrl-C may reach another thread, which would not end a wait that has no timeout.
+            done, running = wait(running, timeout=0.1, return_when=FIRST_EXCEPTION)
+            self._collector.collect()
+            for future in done:
+                future.result()
+        return [future.result() for future in futures]
+
     def _report(self, *, complete: bool) -> Report:
-        return summarize(
-            [pair for row in self._rows for pair in row],
-            self._options,
-            self._oracle,
+        facts = RunFacts(
+            options=self._options,
+            oracle=self._run.oracle,
             models_named=self._models_named,
             subjects_named=self._subjects_named,
             complete=complete,
             seconds=time.monotonic() - self._started,
-            run_gaps=self._fixture_gaps,
+            gaps=self._fixture_gaps,
             known_sha256=self._known_sha256,
             digests=self._corpus.digests if self._corpus else (),
             corpus=self._corpus.files if self._corpus else (),
         )
+        return summarize(list(map(self._collector.results_of, self._pairs)), facts)

@@ -1,68 +1,81 @@
-"""Compares subjects with an oracle on a single text."""
+"""`equivalence diff`: compares subjects with an oracle on a single text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace as replace_struct
+from msgspec.structs import replace
 
-from equivalence import subjects
-from equivalence.compare.features import unknown_features
-from equivalence.compare.tokenizer import unobserved
+from equivalence.compare.comparison import compare
+from equivalence.compare.features import missing_features, unknown_features
+from equivalence.compare.oracle import Oracle
+from equivalence.compare.tokenizer import StoredAnswers, SubjectTokenizer, Tokenizer
+from equivalence.core.answer import Answer, Failure, ids_or_failure, not_probed
+from equivalence.core.case import Case, Decode, Encode, PreTokenize, has_surrogates
 from equivalence.core.verdict import Gap, GapKind, Topic, problem, verdict
-from equivalence.diagnose.diff import explain
+from equivalence.diagnose.diff import build_diff
 from equivalence.errors import SubjectError
 from equivalence.model import Model
 from equivalence.reference import Reference
 from equivalence.report.records import Diff
-from equivalence.subjects import Failure, Session, Subject, Unsupported, digest
+from equivalence.subjects import DEFAULT_SUBJECTS, Subject, Unsupported, process_group, resolve
 
-DEFAULT_SUBJECTS = ("tiktoken", "tokenizers")
+IDS, PIECES, DECODED = "ids", "pieces", "decoded text"
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """`compared` and `differing` hold "ids", "pieces" and "decoded text". `gap` says why nothing was."""
+class SubjectDiff:
+    """How one subject compares. `compared` and `differing` name what was asked for, such as "ids" or "pieces"."""
 
     subject: str
     version: str = ""
     compared: list[str] = field(default_factory=list)
     differing: list[str] = field(default_factory=list)
     diff: Diff | None = None
+    # Why nothing was compared.
     gap: Gap | None = None
-    # How it failed, if that is not in the diff.
+    # How the subject failed, if the diff does not show it.
     failure: str | None = None
 
 
 @dataclass(frozen=True)
-class Comparison:
+class TextDiff:
+    """What `diff` found."""
+
     text: str
     special: bool
     wrap: bool
     oracle: str
     # The oracle's tokenization, as a diff with itself.
     alone: Diff
-    outcomes: list[Outcome]
+    outcomes: list[SubjectDiff]
 
     @property
     def exit_status(self) -> int:
-        outcomes = self.outcomes
-        gaps = [outcome.gap for outcome in outcomes if outcome.gap]
-        return int(
-            verdict(differs=any(o.differing for o in outcomes), cases=len(outcomes) - len(gaps), gaps=gaps)
-        )
+        gaps = [outcome.gap for outcome in self.outcomes if outcome.gap]
+        differs = any(outcome.differing for outcome in self.outcomes)
+        return int(verdict(differs=differs, cases=len(self.outcomes) - len(gaps), gaps=gaps))
 
 
 @dataclass(frozen=True)
-class _Answer:
-    """None is what the tokenizer cannot show."""
+class _Setting:
+    """The model, and the cases to ask by the names of their answers."""
+
+    reference: Reference
+    # Whether the user gave only a split pattern, whose vocabulary is just a means to see its cuts.
+    split_only: bool
+    cases: Mapping[str, Case]
+
+
+@dataclass(frozen=True)
+class _Answers:
+    """One tokenizer's answers, by name. What it cannot show is missing."""
 
     version: str
-    ids: list[int] | Failure
-    pieces: list[str] | Failure | None = None
-    decoded: str | Failure | None = None
+    given: Mapping[str, Answer]
+    differing: Sequence[str] = ()
     # What went wrong when the ids were asked for in another way, by the name of that way.
-    other_ways: dict[str, str] = field(default_factory=dict)
+    other_ways: Mapping[str, str] = field(default_factory=dict)
 
 
 def compare_text(
@@ -74,132 +87,151 @@ def compare_text(
     special: bool = False,
     wrap: bool = False,
     timeout: float | None = None,
-) -> Comparison:
-    """Takes a function for the model so that the subjects can start while it loads."""
+) -> TextDiff:
+    """Compares each subject with the oracle. The model is given as a function so that subjects start while it loads."""
     specs = list(dict.fromkeys(against or (spec for spec in DEFAULT_SUBJECTS if spec != oracle)))
-    resolved = [
-        subjects.resolve(spec, timeout=timeout) for spec in specs + [oracle] * (oracle != "reference")
-    ]
-    with (
-        subjects.process_group() as processes,
-        ThreadPoolExecutor(len(resolved) + 1, initializer=processes.adopt_thread) as pool,
-    ):
+    subjects = [resolve(spec, timeout=timeout) for spec in specs]
+    second = None if oracle == "reference" else resolve(oracle, timeout=timeout)
+    with process_group() as processes, ThreadPoolExecutor(len(specs) + 3, "", processes.adopt_thread) as pool:
         try:
-            loading = pool.submit(load_model)
-            model = pool.submit(lambda: _runnable(loading.result()))
-            asked = [pool.submit(_ask, subject, model, text, special, wrap) for subject in resolved]
-            reference = Reference(model.result())
-            ids = reference.encode(text, special, wrap)
-            own = _Answer("", ids, reference.split(text, special), reference.decode(ids))
-            answers = [future.result() for future in asked]
+            setting = pool.submit(lambda: _setting(load_model(), text, Encode(special, wrap)))
+            truth = pool.submit(lambda: _ask_reference(setting.result()))
+            expected = pool.submit(_ask_oracle, second, setting, truth) if second else truth
+            asked = [pool.submit(_ask_subject, subject, setting, expected) for subject in subjects]
+            right, answers = expected.result(), [future.result() for future in asked]
         except BaseException:
             processes.stop()
             raise
-    expected = own if oracle == "reference" else answers.pop()
-    if isinstance(expected, Gap):
-        raise SubjectError(f"The oracle {oracle} could not run: {expected.detail}")
-    failures = [
-        out.message for out in (expected.ids, expected.pieces, expected.decoded) if isinstance(out, Failure)
-    ]
-    if failures := [*failures, *expected.other_ways.values()]:
-        raise SubjectError(f"The oracle {oracle} failed on this text: {failures[0]}")
-
-    def diff(actual: _Answer, differing: list[str]) -> Diff:
-        # The vocabulary of a `regex:` model is only a means to see its cuts.
-        cuts_suffice = loading.result().split_only and ("pieces" in differing or not differing)
-        return explain(
-            reference,
-            text,
-            [] if cuts_suffice else expected.ids,
-            [] if cuts_suffice else actual.ids,
-            special=special,
-            pieces=actual.pieces if isinstance(actual.pieces, list) else None,
-            expected_pieces=expected.pieces if isinstance(expected.pieces, list) else None,
-            decoded=(expected.decoded, actual.decoded) if "decoded text" in differing else None,
-        )
-
-    def outcome(spec: str, actual: _Answer | Gap) -> Outcome:
+    outcomes = []
+    for spec, actual in zip(specs, answers, strict=True):
         if isinstance(actual, Gap):
-            return Outcome(spec, gap=replace_struct(actual, kind=GapKind.PROBLEM) if against else actual)
-        pairs: dict[str, tuple[object, object]] = {
-            "ids": (expected.ids, actual.ids),
-            "pieces": (expected.pieces, actual.pieces),
-            "decoded text": (expected.decoded, actual.decoded),
-        }
-        compared = [what for what, pair in pairs.items() if None not in pair or isinstance(pair[1], Failure)]
-        differing = [what for what in compared if pairs[what][0] != pairs[what][1]]
-        failures = list(actual.other_ways.values())
-        if isinstance(actual.pieces, Failure):
-            failures.insert(0, f"Asked for pieces ({actual.pieces.kind}): {actual.pieces.message}")
-        return Outcome(
-            spec,
-            actual.version,
-            [*compared, *actual.other_ways],
-            [*differing, *actual.other_ways],
-            diff(actual, differing) if differing else None,
-            failure=failures[0] if failures else None,
-        )
-
-    outcomes = [outcome(spec, answer) for spec, answer in zip(specs, answers, strict=True)]
-    return Comparison(text, special, wrap, oracle, diff(expected, []), outcomes)
+            outcomes.append(
+                SubjectDiff(spec, gap=replace(actual, kind=GapKind.PROBLEM) if against else actual)
+            )
+        else:
+            outcomes.append(_outcome(spec, setting.result(), right, actual))
+    return TextDiff(text, special, wrap, oracle, _diff(setting.result(), right, right, ()), outcomes)
 
 
-def _runnable(model: Model) -> Model:
-    if not model.split_only:
-        return model
-    from equivalence.run.matrix import with_vocabulary
+def _setting(model: Model, text: str, op: Encode) -> _Setting:
+    split_only = model.split_only
+    if split_only:
+        from equivalence.run.pattern_vocabulary import with_vocabulary
 
-    return with_vocabulary(model)
+        model = with_vocabulary(model)
+    reference = Reference(model)
+    cases = {IDS: Case(text, op)} | ({} if op.special else {PIECES: Case(text, PreTokenize())})
+    cases[DECODED] = Case(tuple(reference.encode(text, op.special, op.wrap)), Decode())
+    return _Setting(reference, split_only, cases)
 
 
-def _ask(subject: Subject, model: Future[Model], text: str, special: bool, wrap: bool) -> _Answer | Gap:
-    surrogates = any("\ud800" <= character <= "\udfff" for character in set(text))
-    needs = {"special": special, "wrap": wrap, "surrogates": surrogates}
+def _ask_reference(setting: _Setting) -> _Answers:
+    oracle = Oracle(setting.reference.model, fast=False)
+    return _Answers("", {name: oracle.ask(case.op, [case.input])[0] for name, case in setting.cases.items()})
+
+
+def _ask_oracle(subject: Subject, setting: Future[_Setting], truth: Future[_Answers]) -> _Answers:
+    """The answers of the subject that `--oracle` names. Any failure of it is an error."""
+    answers = _ask_subject(subject, setting, truth)
+    if isinstance(answers, Gap):
+        raise SubjectError(f"The oracle {subject.spec} could not run: {answers.detail}")
+    failures = [answer.message for answer in answers.given.values() if isinstance(answer, Failure)]
+    if failures := [*failures, *answers.other_ways.values()]:
+        raise SubjectError(f"The oracle {subject.spec} failed on this text: {failures[0]}")
+    return answers
+
+
+def _ask_subject(subject: Subject, loading: Future[_Setting], expected: Future[_Answers]) -> _Answers | Gap:
     try:
         with subject.open() as session:
-            identity = session.load(model.result())
+            setting = loading.result()
+            identity = session.load(setting.reference.model)
             if isinstance(identity, Unsupported):
                 return Gap(GapKind.INEXPRESSIBLE, Topic.MODEL, identity.reason)
             for gap in unknown_features(subject.spec, identity):
                 if gap.kind is GapKind.PROBLEM:
                     return gap
-            if lacking := [
-                name for name, needed in needs.items() if needed and name not in identity.features
-            ]:
-                detail = f"It lacks the feature {lacking[0]!r}, which this text needs."
-                return Gap(GapKind.CHOSEN, Topic.FEATURE, detail, lacking[0])
-            [ids] = session.encode([text], special=special, wrap=wrap)
-            if isinstance(ids, Failure):
-                return _Answer(identity.version, ids)
-            decoded = None
-            if "decode" in identity.features:
-                decoded = session.decode([Reference(model.result()).encode(text, special, wrap)])[0]
-            # The protocol shows the pieces of ordinary text only.
-            observed = None if special else session.split([text])
-            pieces = observed[0] if isinstance(observed, list) and not unobserved(observed[0]) else None
-            other_ways = _other_ways(session, text, ids, special, wrap)
-            for failed in session.take_failures():
-                if failed.input != text and isinstance(failed.input, str):
-                    return problem(f"It failed on the ordinary text that times it: {failed.failure.message}")
-            return _Answer(identity.version, ids, pieces, decoded, other_ways)
+            tokenizer = SubjectTokenizer(session, setting.reference)
+            return _compare_cases(tokenizer, identity.version, setting.cases, expected.result())
     except SubjectError as error:
         return problem(str(error))
 
 
-def _other_ways(session: Session, text: str, ids: list[int], special: bool, wrap: bool) -> dict[str, str]:
+def _compare_cases(
+    subject: SubjectTokenizer, version: str, cases: Mapping[str, Case], expected: _Answers
+) -> _Answers | Gap:
+    encoding = cases[IDS]
+    oracle = StoredAnswers(
+        {cases[name].op: {cases[name].input: answer} for name, answer in expected.given.items()}
+    )
+    needs = [*encoding.op.features, *["surrogates"] * has_surrogates(encoding.text)]
+    for gap in missing_features(needs, oracle, subject):
+        return replace(gap, detail=f"It lacks the feature {gap.name!r}, which this text needs.")
+    given, differing = dict[str, Answer](), list[str]()
+    for name, case in cases.items():
+        if isinstance(given.get(IDS), Failure):
+            return _Answers(version, given, differing)
+        if name in expected.given:
+            comparison = compare(oracle, subject, case.op, [case.input])
+            if comparison.compared:
+                given[name] = (
+                    comparison.mismatches[0].actual if comparison.mismatches else expected.given[name]
+                )
+                differing += [name] * len(comparison.mismatches)
+        elif set(case.op.features) <= subject.features:
+            # The oracle cannot show this, but a failure of the subject still counts.
+            (answer,) = subject.ask(case.op, [case.input])
+            if isinstance(answer, Failure) and not not_probed(answer):
+                given[name] = answer
+                differing.append(name)
+    other_ways = _other_ways(StoredAnswers({encoding.op: {encoding.input: given[IDS]}}), subject, encoding)
+    for failed, failure in subject.take_failures():
+        if all(failed.input != case.input for case in cases.values()):
+            return problem(f"It failed on the ordinary text that times it: {failure.message}")
+    return _Answers(version, given, differing, other_ways)
+
+
+def _other_ways(first: Tokenizer, subject: SubjectTokenizer, case: Case) -> dict[str, str]:
     """Asks for the ids again in each other way that `check` does. Returns what went wrong, by the way's name."""
-    ways: dict[str, tuple[object, Sequence[object]]] = {
-        "ids in a request of two texts": (ids, session.encode([text] * 2, special=special, wrap=wrap))
-    }
-    if "batch" in session.features:
-        ways["ids in a batch call"] = (ids, session.encode([text] * 2, special=special, wrap=wrap, threads=2))
-    if "digest" in session.features and not wrap:
-        ways["digest"] = (digest(ids), session.digests([text], special=special))
+    ways = {"ids in a request of two texts": compare(first, subject, case.op, [case.input] * 2)}
+    if "batch" in subject.features:
+        ways["ids in a batch call"] = compare(first, subject, case.op, [case.input] * 2, threads=2)
+    if "digest" in subject.features:
+        ways["digest"] = compare(first, subject, case.op, [case.input], digests_first=True)
     return {
-        way: f"Asked for the {way} ({answer.kind}): {answer.message}"
-        if isinstance(answer, Failure)
-        else f"Asked for the {way}, it gave {str(answer)[:200]}."
-        for way, (expected, answers) in ways.items()
-        for answer in answers
-        if answer != expected
+        way: f"Asked for the {way} ({actual.kind}): {actual.message}"
+        if isinstance(actual, Failure)
+        else f"Asked for the {way}, it gave {str(actual)[:200]}."
+        for way, comparison in ways.items()
+        for _, _, actual in comparison.mismatches
     }
+
+
+def _outcome(spec: str, setting: _Setting, expected: _Answers, actual: _Answers) -> SubjectDiff:
+    failures = list(actual.other_ways.values())
+    if isinstance(pieces := actual.given.get(PIECES), Failure):
+        failures.insert(0, f"Asked for pieces ({pieces.kind}): {pieces.message}")
+    return SubjectDiff(
+        spec,
+        actual.version,
+        [*actual.given, *actual.other_ways],
+        [*actual.differing, *actual.other_ways],
+        _diff(setting, expected, actual, actual.differing) if actual.differing else None,
+        failure=failures[0] if failures else None,
+    )
+
+
+def _diff(setting: _Setting, expected: _Answers, actual: _Answers, differing: Sequence[str]) -> Diff:
+    cuts_suffice = setting.split_only and (PIECES in differing or not differing)
+    right, wrong = ([] if cuts_suffice else ids_or_failure(side.given[IDS]) for side in (expected, actual))
+    return build_diff(
+        setting.reference,
+        setting.cases[IDS].text,
+        right,
+        wrong,
+        special=setting.cases[IDS].special,
+        pieces=(expected.given.get(PIECES), actual.given.get(PIECES)),
+        decoded=(expected.given.get(DECODED), actual.given[DECODED])
+        if DECODED in differing
+        else (None, None),
+    )

@@ -1,15 +1,15 @@
-"""Test vectors: the phases' texts with the reference's pieces and ids, as JSON Lines."""
+"""`equivalence export`: writes the phases' texts with the reference's pieces and ids, as JSON Lines."""
 
 import gzip
 import json
 import random
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from equivalence.core.case import has_surrogates
 from equivalence.core.verdict import Gap, GapKind
 from equivalence.errors import EquivalenceError
 from equivalence.files import write_atomically
@@ -21,14 +21,13 @@ from equivalence.inputs.phases import PHASES, plan_of
 from equivalence.inputs.plan import Batch, Item, SizeSeries, Sweep
 from equivalence.model import Model
 from equivalence.reference import Reference
-from equivalence.run.matrix import with_vocabulary
 from equivalence.run.options import Options
+from equivalence.run.pattern_vocabulary import with_vocabulary
 
 FORMAT = 1
 LONGEST_TEXT = 5000
 # Short rows keep a failure readable, and let a sample reach many blocks of characters.
 _SWEEP_ROW = 16
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Exported:
 
 
 def export_vectors(model: Model, path: Path, options: Options, *, limit: int, surrogates: bool) -> Exported:
-    """At most `limit` cases of each generated phase, or with 0 all. Fixtures are never sampled."""
+    """Writes at most `limit` cases of each generated phase, or with 0 all. Fixtures are never sampled."""
     if options.phases and "state" in options.phases:
         raise EquivalenceError(
             "The state phase is about the order of calls, and has no vectors. Leave it out."
@@ -57,7 +56,7 @@ def export_vectors(model: Model, path: Path, options: Options, *, limit: int, su
         usable = [
             case
             for case in cases
-            if len(case[0]) <= LONGEST_TEXT and (surrogates or not _SURROGATE.search(case[0]))
+            if len(case[0]) <= LONGEST_TEXT and (surrogates or not has_surrogates(case[0]))
         ]
         chosen = _sample(usable, limit if phase != "fixtures" else 0, options.seed)
         vectors += (_vector(facts.reference, phase, *case, with_ids=not model.split_only) for case in chosen)
@@ -89,7 +88,7 @@ def _refuse_problems(gaps: Iterable[Gap]) -> None:
 
 
 def _cases(item: Item) -> Iterator[tuple[str, bool, bool]]:
-    """Each as its text, `special` and `wrap`."""
+    """Yields each case of an item as its text, `special` and `wrap`."""
     if isinstance(item, Batch):
         yield from ((text, item.special, item.wrap) for text in item.texts)
     elif isinstance(item, Sweep):
@@ -117,7 +116,7 @@ def _vector(
     vector: dict[str, Any] = {"phase": phase, "text": text}
     vector |= {name: True for name, is_set in (("special", special), ("wrap", wrap)) if is_set}
     pieces = reference.split(text, special)
-    if not any(map(_SURROGATE.search, pieces)):  # a cut inside a character has no spelling in JSON
+    if not any(map(has_surrogates, pieces)):  # a cut inside a character has no spelling in JSON
         vector["pieces"] = pieces
     if with_ids:
         vector["ids"] = reference.encode(text, special, wrap)

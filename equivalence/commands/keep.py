@@ -1,4 +1,4 @@
-"""Keeping findings as fixtures, so that they are checked first from then on."""
+"""Saves findings as fixtures, so that they are checked first from then on."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from equivalence.report.records import Report
 
 
 def keep_as_fixtures(report: Report, path: Path) -> int:
-    """How many of the new findings the file did not have yet."""
+    """Adds the new findings to a fixture file. Returns how many of them it did not have yet."""
     # Another oracle's ids need not be the reference's, which a fixture's are.
     by_reference = report.oracle.spec == "reference"
     return sum(

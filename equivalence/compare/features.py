@@ -1,7 +1,8 @@
 """The gaps that come from the features that a subject declares, or does not."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from equivalence.compare.tokenizer import Tokenizer
 from equivalence.core.verdict import Gap, GapKind, Topic
 from equivalence.errors import suggestion
 from equivalence.subjects import FEATURES, Identity
@@ -16,7 +17,17 @@ _NOT_DONE = {
 }
 
 
+def missing_features(needed: Iterable[str], oracle: Tokenizer, subject: Tokenizer) -> list[Gap]:
+    """A gap for each needed feature that one of the two sides lacks."""
+    return [
+        missing_feature(feature, in_oracle=feature in subject.features)
+        for feature in needed
+        if feature not in subject.features or feature not in oracle.features
+    ]
+
+
 def missing_feature(feature: str, *, in_oracle: bool = False) -> Gap:
+    """The gap that says what was not checked for want of a feature."""
     detail = (
         f"{_NOT_DONE[feature]}: the {'oracle' if in_oracle else 'subject'} lacks the `{feature}` feature."
     )

@@ -1,49 +1,72 @@
-"""What a subject is compared with."""
+"""What a subject is compared with: the reference, or the second subject that `--oracle` names."""
 
 from collections.abc import Sequence
+from typing import cast
 
-from equivalence.compare.tokenizer import ask
-from equivalence.core.case import Case, Op, Output
+from equivalence.compare.spot_check import SpotCheck
+from equivalence.compare.tokenizer import ALL_FEATURES, SubjectTokenizer
+from equivalence.core.answer import Answer
+from equivalence.core.case import Encode, Input, Operation
 from equivalence.errors import SubjectError
 from equivalence.faults.simulation import Simulation
-from equivalence.subjects import Session
+from equivalence.model import Model
+from equivalence.subjects import digest
+
+_Request = tuple[Operation, tuple[Input, ...]]
 
 
 class Oracle:
-    """The reference, or the subject that `--oracle` names. It remembers one item, for the next subject."""
+    """Gives the expected answers, and remembers them until `forget`, since the next subject gets the same requests.
 
-    def __init__(
-        self, reference: Simulation, session: Session | None, features: frozenset[str] | None
-    ) -> None:
-        self.reference = reference
-        self.session = session
-        self.features = features
-        self._memory: dict[tuple[Case, tuple[str, ...]], Sequence[Output]] = {}
-        self._digests: dict[tuple[Case, tuple[str, ...]], list[str]] = {}
+    Without a `subject` the answers are the reference's. With `fast`, large requests go through the fast path.
+    """
+
+    def __init__(self, model: Model, *, fast: bool = True, subject: SubjectTokenizer | None = None) -> None:
+        self.model = model
+        self.reference = Simulation(model, fast=fast)
+        self.subject = subject
+        # If a second subject's digest differed, its ids would be needed anyway to find which side is wrong.
+        self.features = subject.features - {"digest"} if subject else ALL_FEATURES
+        self._spot_check = SpotCheck(model)
+        self._answers: dict[_Request, Sequence[Answer]] = {}
+        self._digests: dict[_Request, list[str]] = {}
 
     def forget(self) -> None:
-        self._memory.clear()
+        self._answers.clear()
         self._digests.clear()
 
-    def digests(self, kind: Case, texts: Sequence[str]) -> list[str]:
-        key = (kind, tuple(texts))
-        if key not in self._digests:
-            self._digests[key] = self.reference.digests(texts, kind.special)
-        return self._digests[key]
+    def ask(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
+        request = (op, tuple(inputs))
+        if request not in self._answers:
+            self._answers[request] = (
+                self._ask_subject(op, inputs) if self.subject else self._work_out(op, inputs)
+            )
+        return self._answers[request]
 
-    def outputs(self, kind: Case, texts: Sequence[str]) -> Sequence[Output]:
-        key = (kind, tuple(texts))
-        if key not in self._memory:
-            if self.session:
-                try:
-                    self._memory[key] = ask(
-                        self.session, self.reference.correct, list(map(kind.saying, texts))
-                    )
-                except SubjectError as error:
-                    # Not a GaveUp any more, whose failures would be counted against the subject.
-                    raise SubjectError(f"The oracle failed. {error}") from error
-            elif kind.op is Op.ENCODE:
-                self._memory[key] = self.reference.encode(texts, kind.special, kind.wrap)
+    def digests(self, op: Encode, texts: Sequence[str]) -> list[str]:
+        """The digests of the reference's ids."""
+        request = (op, tuple(texts))
+        if request not in self._digests:
+            reference = self.reference
+            if reference.compiled:
+                self._spot_check.run(reference.encoder, op, texts)
+                self._digests[request] = list(map(digest, reference.encoder.encode_batch(texts, op.special)))
             else:
-                self._memory[key] = self.reference.answers(list(map(kind.saying, texts)))
-        return self._memory[key]
+                self._digests[request] = [
+                    digest(reference.correct.encode(text, op.special)) for text in texts
+                ]
+        return self._digests[request]
+
+    def _work_out(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
+        texts = cast(Sequence[str], inputs)
+        if isinstance(op, Encode) and self.reference.uses_fast_path(texts):
+            self._spot_check.run(self.reference.encoder, op, texts)
+        return self.reference.ask(op, inputs)
+
+    def _ask_subject(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
+        assert self.subject
+        try:
+            return self.subject.ask(op, inputs)
+        except SubjectError as error:
+            # As a `GaveUp`, the error would be taken for the subject's.
+            raise SubjectError(f"The oracle failed. {error}") from error

@@ -1,36 +1,131 @@
-"""Putting cases of any kind to a subject."""
+"""The interface that both sides of a comparison have, and its two simplest implementations."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, cast
 
-from equivalence.core.case import Case, Op, Output, in_batches
+from equivalence.core.answer import Answer, Failure, FailureKind, Pieces, Text
+from equivalence.core.case import (
+    Case,
+    Decode,
+    Encode,
+    Input,
+    Operation,
+    PreTokenize,
+    RoundTrip,
+    text_operation,
+)
 from equivalence.reference import Reference
-from equivalence.subjects import FailedInput, Failure, FailureKind, Session, Unsupported
+from equivalence.subjects import FEATURES, Session, Unsupported, digest
+
+ALL_FEATURES = frozenset(FEATURES)
 
 
-def ask(
-    session: Session, reference: Reference, cases: Sequence[Case], timeout: float | None = None
-) -> list[Output]:
-    def of_kind(kind: Case, texts: list[str]) -> Sequence[Output]:
-        if kind.op is Op.ENCODE:
-            return session.encode(texts, special=kind.special, wrap=kind.wrap, timeout=timeout)
-        if kind.op is Op.DECODE:
-            return session.decode([reference.encode(text, kind.special) for text in texts])
-        pieces = session.split(texts)
-        if isinstance(pieces, Unsupported):
-            return [Failure(FailureKind.NOT_PROBED, pieces.reason)] * len(texts)
-        return pieces
+class Tokenizer(Protocol):
+    """Anything that can answer cases."""
 
-    return in_batches(cases, of_kind)
+    @property
+    def features(self) -> frozenset[str]:
+        """The features of the protocol that it has."""
+
+    def ask(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
+        """The answer for each input."""
+
+    def digests(self, op: Encode, texts: Sequence[str]) -> Sequence[str | Failure]:
+        """The SHA-256 of each text's ids. `op` does not wrap."""
 
 
-def unobserved(output: Output) -> bool:
-    """Whether our probe could not find a text's pieces, so that the subject has neither failed nor been checked."""
-    return isinstance(output, Failure) and output.kind is FailureKind.NOT_PROBED
+class FailedCase(NamedTuple):
+    case: Case
+    failure: Failure
 
 
-def case_of(failed: FailedInput) -> Case | None:
-    """The case that repeats a failed input. None for decoding, whose input is ids."""
-    if not isinstance(failed.input, str):
-        return None
-    request = failed.request
-    return Case(failed.input, request.get("special", False), request.get("wrap", False), Op(request["op"]))
+class SubjectTokenizer:
+    """A subject that has loaded a model. `reference` is that model's, and supplies the ids for a `RoundTrip`."""
+
+    def __init__(self, session: Session, reference: Reference) -> None:
+        self.session = session
+        self._reference = reference
+        self._failed: list[FailedCase] = []
+
+    @property
+    def features(self) -> frozenset[str]:
+        return self.session.features
+
+    @property
+    def busy_seconds(self) -> float:
+        return self.session.busy_seconds
+
+    def ask(
+        self,
+        op: Operation,
+        inputs: Sequence[Input],
+        *,
+        threads: int | None = None,
+        timeout: float | None = None,
+    ) -> Sequence[Answer]:
+        """`threads` asks for the subject's batch call. It and `timeout` apply to encoding only."""
+        texts = cast(Sequence[str], inputs)
+        match op:
+            case Encode():
+                return self.session.encode(
+                    texts, special=op.special, wrap=op.wrap, threads=threads, timeout=timeout
+                )
+            case PreTokenize():
+                results = self.session.split(texts)
+                if isinstance(results, Unsupported):
+                    return [Failure(FailureKind.NOT_PROBED, results.reason)] * len(texts)
+                return [result if isinstance(result, Failure) else Pieces(result) for result in results]
+            case RoundTrip():
+                return self._decode(op, inputs, [self._reference.encode(text, op.special) for text in texts])
+            case Decode():
+                return self._decode(op, inputs, cast(Sequence[tuple[int, ...]], inputs))
+
+    def digests(self, op: Encode, texts: Sequence[str]) -> Sequence[str | Failure]:
+        return self.session.digests(texts, special=op.special)
+
+    def take_failures(self) -> list[FailedCase]:
+        """Every case on which the subject has failed since the last call, whoever sent it and why."""
+        self._collect_failures({})
+        failed, self._failed = self._failed, []
+        return failed
+
+    def _decode(
+        self, op: Operation, inputs: Sequence[Input], id_lists: Sequence[Sequence[int]]
+    ) -> list[Answer]:
+        try:
+            results = self.session.decode(id_lists)
+        finally:
+            cases = (Case(each, op) for each in inputs)
+            self._collect_failures(dict(zip(map(tuple, id_lists), cases, strict=True)))
+        return [result if isinstance(result, Failure) else Text(result) for result in results]
+
+    def _collect_failures(self, decoded: Mapping[tuple[int, ...], Case]) -> None:
+        """Turns the session's failed inputs into cases. `decoded` has the case behind each list of ids."""
+        for failed in self.session.take_failures():
+            request = failed.request
+            if isinstance(failed.input, str):
+                op = text_operation(
+                    request["op"], special=request.get("special", False), wrap=request.get("wrap", False)
+                )
+                case = Case(failed.input, op)
+            else:
+                case = decoded.get(tuple(failed.input)) or Case(tuple(failed.input), Decode())
+            self._failed.append(FailedCase(case, failed.failure))
+
+
+class StoredAnswers:
+    """Answers that were worked out earlier, by operation and input. Ids may be numpy arrays."""
+
+    def __init__(
+        self, answers: Mapping[Operation, Mapping[Any, Any]], features: frozenset[str] = ALL_FEATURES
+    ) -> None:
+        self._answers = answers
+        self.features = features
+
+    def ask(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
+        found = map(self._answers[op].__getitem__, inputs)
+        return [answer.tolist() if hasattr(answer, "tolist") else answer for answer in found]
+
+    def digests(self, op: Encode, texts: Sequence[str]) -> Sequence[str | Failure]:
+        found = map(self._answers[op].__getitem__, texts)
+        return [ids if isinstance(ids, Failure) else digest(ids) for ids in found]

@@ -1,7 +1,15 @@
 """Comparisons of byte strings that the standard library lacks."""
 
+from collections.abc import Sequence
+
 
 def is_subsequence(part: bytes, whole: bytes) -> bool:
     """Whether `part` is `whole` with any number of bytes left out: b"ac" is a subsequence of b"abc"."""
     rest = iter(whole)
     return all(byte in rest for byte in part)
+
+
+def common_prefix_length(left: Sequence[object], right: Sequence[object]) -> int:
+    """How many elements at the start of the two are equal."""
+    unequal = (index for index, (one, other) in enumerate(zip(left, right, strict=False)) if one != other)
+    return next(unequal, min(len(left), len(right)))

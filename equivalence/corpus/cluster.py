@@ -18,7 +18,7 @@ from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 
 from equivalence.corpus.pools import Pool
 from equivalence.corpus.tasks import Part
-from equivalence.corpus.worker import Job, Outcome, Side, WorkerPool
+from equivalence.corpus.worker import Job, Participant, TaskResult, WorkerPool
 from equivalence.errors import EquivalenceError
 from equivalence.subjects.builds import own_build
 from equivalence.subjects.process_session import plain_bpe
@@ -30,7 +30,7 @@ class _JobPlugin(WorkerPlugin):
     """The job stays pickled until a task needs it, so that the scheduler never builds a model."""
 
     def __init__(self, job: Job) -> None:
-        def portable(side: Side) -> Side:
+        def portable(side: Participant) -> Participant:
             # A copy has forgotten the command that starts the subject on this machine.
             return side._replace(subject=replace(side.subject))
 
@@ -40,31 +40,31 @@ class _JobPlugin(WorkerPlugin):
             replace(job, model=model, subjects=[*map(portable, job.subjects)], oracle=oracle)
         )
         self._build = own_build()
-        self._crew: WorkerPool | None = None
+        self._workers_pool: WorkerPool | None = None
 
     def setup(self, worker: Any) -> None:
         self._lock = Lock()
 
     def teardown(self, worker: Any) -> None:
-        if self._crew:
-            self._crew.close()
+        if self._workers_pool:
+            self._workers_pool.close()
 
-    def crew(self) -> WorkerPool:
+    def pool(self) -> WorkerPool:
         with self._lock:
-            if self._crew is None:
+            if self._workers_pool is None:
                 if own_build() != self._build:
                     raise EquivalenceError(
                         f"The worker {get_worker().address} has another build of tokenizer-equivalence. "
                         "Install the same one on every worker."
                     )
-                self._crew = WorkerPool(pickle.loads(self._job))
-            return self._crew
+                self._workers_pool = WorkerPool(pickle.loads(self._job))
+            return self._workers_pool
 
 
-def _compare_corpus(plugin_name: str, task: bytes, live: Sequence[int]) -> Outcome:
+def _compare_corpus(plugin_name: str, task: bytes, live: Sequence[int]) -> TaskResult:
     plugin = get_worker().plugins[plugin_name]
     assert isinstance(plugin, _JobPlugin)
-    return plugin.crew().run(pickle.loads(task), live)
+    return plugin.pool().run(pickle.loads(task), live)
 
 
 def connect(address: str) -> Client:
@@ -80,7 +80,7 @@ def connect(address: str) -> Client:
 def cluster_pool(job: Job, client: Any) -> Iterator[Pool]:
     name = f"equivalence-{uuid.uuid4().hex}"
 
-    def submit(task: Sequence[Part], live: Sequence[int]) -> Callable[[], Outcome]:
+    def submit(task: Sequence[Part], live: Sequence[int]) -> Callable[[], TaskResult]:
         # As bytes, because Dask looks through an argument's strings for the keys of other tasks.
         future = client.submit(_compare_corpus, name, pickle.dumps(task), live, pure=False)
         return lambda: _outcome(client, future)
@@ -100,7 +100,7 @@ def cluster_pool(job: Job, client: Any) -> Iterator[Pool]:
         raise EquivalenceError(f"The cluster could not finish the corpus: {error}") from error
 
 
-def _outcome(client: Any, future: Any) -> Outcome:
+def _outcome(client: Any, future: Any) -> TaskResult:
     """Dask would wait for ever on a cluster that has no worker."""
     while True:
         try:

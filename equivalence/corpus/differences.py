@@ -1,75 +1,61 @@
-"""Taking one pair's stretches through a diagnosis, a page at a time, and counting what each cause touches."""
+"""Takes one pair's corpus differences through a diagnosis, a page at a time, and counts what each cause touches."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from equivalence.compare.difference import Cause, Difference
-from equivalence.core.stage import Stage
+from equivalence.compare.difference import Difference
 from equivalence.corpus.journal import Journal, side_of
+from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.diagnosis import Diagnosis
 from equivalence.inputs.phases import CORPUS
-from equivalence.report.records import Finding, Touched
-from equivalence.run.options import Options
-from equivalence.shell import command_line
+from equivalence.report.records import Touched
 
-# Once its stretches are counted, a cause keeps this many differences, against which later guesses are tried.
+# Once they are counted, a cause keeps this many of its differences, against which later faults are tried.
 _KEPT = 200
 
 
-@dataclass
-class Evidence:
+@dataclass(frozen=True)
+class CorpusDifferences:
+    """The differences that the journal holds for one subject, and for the oracle against that subject."""
+
     journal: Journal
     subject: int
     files: Sequence[Path]
-    options: Options
-    _pages: dict[bool, Iterator[list[Difference]]] = field(default_factory=dict)
-    touched: dict[Cause, Touched] = field(default_factory=dict)
+    # To accept a difference that has no named cause, every input of it must be listed.
+    keeps_unnamed: bool
 
     def first_page(self, *, in_oracle: bool) -> list[Difference]:
-        """The shortest stretches. They are diagnosed together with the other phases' differences."""
-        self._pages[in_oracle] = self.journal.pages(side_of(self.subject, in_oracle))
-        return next(self._pages[in_oracle], [])
+        """The shortest differences. They are diagnosed together with those of the other phases."""
+        return next(self.journal.pages(side_of(self.subject, in_oracle)), [])
 
-    def diagnose_the_rest(self, diagnosis: Diagnosis, *, in_oracle: bool) -> None:
-        """For a diagnosis that has had the first page."""
+    def diagnose_the_rest(self, diagnosis: Diagnosis, *, in_oracle: bool) -> dict[Cause, Touched]:
+        """Gives the other pages to a diagnosis that has had the first. Returns what each cause touches."""
         side, counted = side_of(self.subject, in_oracle), dict[Cause, int]()
-        while True:
-            for number, cause in enumerate(diagnosis.causes):
-                old = counted.get(cause, 0)
-                self.journal.attribute(
-                    side, number, (d for d in cause.differences[old:] if d.phase == CORPUS)
-                )
-                # To accept a difference that has no name, every input of it must be listed.
-                if cause.fault or cause.known or not self.options.update_known:
-                    cause.differences = [
-                        d for index, d in enumerate(cause.differences) if index < _KEPT or d.phase != CORPUS
-                    ]
-                counted[cause] = len(cause.differences)
-            if not (page := next(self._pages[in_oracle], None)):
-                break
+        self._count(diagnosis, side, counted)
+        for page in islice(self.journal.pages(side), 1, None):
             diagnosis.run(page)
-        for number, extent in self.journal.extents(side).items():
-            self.touched[diagnosis.causes[number]] = Touched(
+            self._count(diagnosis, side, counted)
+        return {
+            diagnosis.causes[number]: Touched(
                 documents=extent.documents,
                 tokens=extent.tokens,
                 file=self.files[extent.file].as_posix(),
                 line=extent.line,
             )
+            for number, extent in self.journal.extents(side).items()
+        }
 
-    def completed(self, finding: Finding, cause: Cause) -> Finding:
-        """In the corpus, a case is a document."""
-        if not (touched := self.touched.get(cause)):
-            return finding
-        replay = finding.replay
-        if cause.stage is Stage.STATE and cause.smallest.phase == CORPUS:
-            replay += " " + command_line(self.options.corpus_flags)
-        return replace(
-            finding,
-            corpus=touched,
-            count=touched.documents + sum(d.phase not in (CORPUS, "known") for d in cause.differences),
-            phases=sorted({*finding.phases, CORPUS}),
-            replay=replay,
-        )
+    def _count(self, diagnosis: Diagnosis, side: int, counted: dict[Cause, int]) -> None:
+        """Records each new difference's cause in the journal, and drops most of them from memory."""
+        for number, cause in enumerate(diagnosis.causes):
+            new = cause.differences[counted.get(cause, 0) :]
+            self.journal.attribute(side, number, (each for each in new if each.phase == CORPUS))
+            if cause.fault or cause.known or not self.keeps_unnamed:
+                cause.differences = [
+                    each
+                    for index, each in enumerate(cause.differences)
+                    if index < _KEPT or each.phase != CORPUS
+                ]
+            counted[cause] = len(cause.differences)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from equivalence.core.answer import Failure
 from equivalence.corpus.tasks import Chunk
 from equivalence.errors import EquivalenceError
 from equivalence.fast.jit import Array
@@ -21,7 +22,6 @@ from equivalence.inputs.corpus import DEFAULT_FIELD, file_kind
 from equivalence.model import Model
 from equivalence.report.records import CorpusDigest
 from equivalence.report.store import read_report
-from equivalence.subjects import Failure
 
 _MARK = np.array([0xFFFFFFFF], np.uint32)
 _BLOCK_BYTES = 4 * 4096
@@ -59,7 +59,7 @@ class IdsDigest:
         return sha256(self._chain + self._rest).hexdigest() if self.whole else None
 
 
-class Stored:
+class StoredDigests:
     """The digests of an earlier report."""
 
     def __init__(self, path: Path, field: str | None, files: Sequence[Path]) -> None:

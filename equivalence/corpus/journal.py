@@ -20,10 +20,10 @@ from equivalence import fast
 from equivalence.cache import cache_dir, entries_in, remove
 from equivalence.code_digest import code_digest
 from equivalence.compare.difference import Difference
-from equivalence.core.case import Case, Output
+from equivalence.core.answer import Answer, Failure, FailureKind, elements
+from equivalence.core.case import Case
 from equivalence.errors import EquivalenceError
 from equivalence.inputs.phases import CORPUS
-from equivalence.subjects import Failure, FailureKind
 
 PAGE_STRETCHES = 10_000
 _PAGE_CHARACTERS = 1 << 21
@@ -35,7 +35,7 @@ _TABLES = """
     PRAGMA recursive_triggers = ON;
     BEGIN EXCLUSIVE;
     CREATE TABLE IF NOT EXISTS records (number INTEGER PRIMARY KEY, value);
-    CREATE TABLE IF NOT EXISTS stretches (side, size, key, body, UNIQUE (side, size, key));
+    CREATE TABLE IF NOT EXISTS excerpts (side, size, key, body, UNIQUE (side, size, key));
     CREATE TABLE IF NOT EXISTS hits (side, key, file, document, line, tokens);
     CREATE INDEX IF NOT EXISTS hits_by_file ON hits (side, file);
     CREATE TABLE IF NOT EXISTS checksum AS SELECT 0 AS total;
@@ -45,17 +45,17 @@ _TABLES = """
 # The saved tables. Their rows are inserted and deleted, never updated.
 _COLUMNS = {
     "records": ("number", "value"),
-    "stretches": ("side", "size", "key", "body"),
+    "excerpts": ("side", "size", "key", "body"),
     "hits": ("side", "key", "file", "document", "line", "tokens"),
 }
 
 
 class Hit(NamedTuple):
-    """One stretch with its wrong output, at one place."""
+    """One excerpt with its wrong output, at one place."""
 
     in_oracle: bool
     text: str
-    output: Output
+    output: list[int] | Failure
     file: int
     document: int
     line: int
@@ -63,6 +63,8 @@ class Hit(NamedTuple):
 
 
 class Extent(NamedTuple):
+    """How much one cause touches, and the first place."""
+
     documents: int
     tokens: int
     file: int
@@ -75,6 +77,8 @@ def side_of(subject: int, in_oracle: bool) -> int:
 
 
 class Journal:
+    """The database of one model's corpus run. A run with the same `name` finds it again."""
+
     def __init__(self, name: str) -> None:
         folder = cache_dir("corpus")
         for old in entries_in(folder):
@@ -123,7 +127,7 @@ class Journal:
 
     def clear(self) -> None:
         with self.transaction() as database:
-            for table in ("records", "stretches", "hits"):
+            for table in ("records", "excerpts", "hits"):
                 database.execute(f"DELETE FROM {table}")
 
     def records(self) -> dict[int, Any]:
@@ -132,13 +136,16 @@ class Journal:
             return {number: pickle.loads(value) for number, value in rows}
 
     def enter(self, hits: Iterable[tuple[int, Hit]], records: dict[int, object]) -> None:
-        """All or nothing. Each hit comes with its subject's number, and a record replaces that of its number."""
+        """Saves one task's results in one transaction.
+
+        Each hit comes with its subject's number. A record replaces the earlier one of its number.
+        """
         with self.transaction() as database:
             for subject, hit in hits:
                 side, key = side_of(subject, hit.in_oracle), _key(hit.text, hit.output)
                 output = astuple(hit.output) if isinstance(hit.output, Failure) else [hit.output]
-                stretch = (side, len(hit.text), key, json.dumps([hit.text, *output]))
-                database.execute("INSERT OR IGNORE INTO stretches VALUES (?, ?, ?, ?)", stretch)
+                excerpt = (side, len(hit.text), key, json.dumps([hit.text, *output]))
+                database.execute("INSERT OR IGNORE INTO excerpts VALUES (?, ?, ?, ?)", excerpt)
                 place = (side, key, hit.file, hit.document, hit.line, hit.tokens)
                 database.execute("INSERT INTO hits VALUES (?, ?, ?, ?, ?, ?)", place)
             rows = [(number, pickle.dumps(value)) for number, value in records.items()]
@@ -150,17 +157,17 @@ class Journal:
                 "DELETE FROM hits WHERE side = ? AND file = ?", [(side, file) for file in files]
             )
             database.execute(
-                "DELETE FROM stretches WHERE key NOT IN (SELECT key FROM hits WHERE side = ?1) AND side = ?1",
+                "DELETE FROM excerpts WHERE key NOT IN (SELECT key FROM hits WHERE side = ?1) AND side = ?1",
                 [side],
             )
 
     def pages(self, side: int) -> Iterator[list[Difference]]:
-        """Each distinct stretch once, shortest first."""
+        """Yields pages of differences: each distinct excerpt once, shortest first."""
         after: tuple[int, bytes] = (-1, b"")
         while True:
             page, characters = [], 0
             with self.transaction() as database:
-                query = "SELECT size, key, body FROM stretches WHERE side = ? AND (size, key) > (?, ?) ORDER BY 1, 2"
+                query = "SELECT size, key, body FROM excerpts WHERE side = ? AND (size, key) > (?, ?) ORDER BY 1, 2"
                 for size, key, body in database.execute(query, (side, *after)):
                     text, *output = json.loads(body)
                     actual = output[0] if len(output) == 1 else Failure(FailureKind(output[0]), *output[1:])
@@ -173,12 +180,13 @@ class Journal:
             yield page
 
     def attribute(self, side: int, cause: int, differences: Iterable[Difference]) -> None:
+        """Records that these differences have the cause of that number."""
         rows = [(side, _key(each.case.text, each.actual), cause) for each in differences]
         with self.transaction() as database:
             database.executemany("INSERT OR REPLACE INTO causes VALUES (?, ?, ?)", rows)
 
     def extents(self, side: int) -> dict[int, Extent]:
-        """Of each cause that stretches were attributed to."""
+        """The extent of each cause that excerpts were attributed to."""
         query = f"""
             SELECT cause, COUNT(DISTINCT (file << {_FILE_SHIFT}) + document), SUM(tokens),
                 MIN((file << {_FILE_SHIFT}) + line)
@@ -222,7 +230,7 @@ def _keep_checksum(database: sqlite3.Connection) -> None:
         raise sqlite3.DatabaseError("the journal is damaged")
 
 
-def _key(text: str, output: Output) -> bytes:
-    """The words of a failure play no part, as in a diagnosis."""
-    essence = json.dumps([text, output.kind if isinstance(output, Failure) else output])
+def _key(text: str, output: Answer) -> bytes:
+    """A hash of a text and its wrong answer. Of a failure, only the kind counts."""
+    essence = json.dumps([text, output.kind if isinstance(output, Failure) else elements(output)])
     return hashlib.sha256(essence.encode()).digest()[:16]

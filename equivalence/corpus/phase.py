@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from itertools import accumulate
 from pathlib import Path
@@ -12,22 +12,23 @@ from typing import Any
 from msgspec.structs import replace
 
 from equivalence.core.verdict import Gap, GapKind, Topic, problem
-from equivalence.corpus.differences import Evidence
-from equivalence.corpus.digests import Stored
+from equivalence.corpus.differences import CorpusDifferences
+from equivalence.corpus.digests import StoredDigests
 from equivalence.corpus.journal import Journal, side_of
 from equivalence.corpus.pools import Pool, local_pool
 from equivalence.corpus.scan import ORACLE, Scan
 from equivalence.corpus.tasks import readable_files, task_characters
-from equivalence.corpus.worker import Job, Side
+from equivalence.corpus.worker import Job, Participant
 from equivalence.errors import EquivalenceError
 from equivalence.formats.fingerprint import fingerprint
 from equivalence.inputs.corpus import file_kind
 from equivalence.inputs.phases import CORPUS
 from equivalence.report.records import CorpusDigest, CorpusFile
-from equivalence.run.lane import Run, Sessions
 from equivalence.run.options import Options
 from equivalence.run.pair import Pair
-from equivalence.run.phase_runner import Tally
+from equivalence.run.results import CorpusResult, Loaded, PhaseResult
+from equivalence.run.sessions import Sessions
+from equivalence.run.shared import Run
 from equivalence.subjects import Subject
 from equivalence.subjects.builds import own_build
 
@@ -35,13 +36,15 @@ _NAMED_FILES = 3
 
 
 class Corpus:
-    """Whatever can be refused without reading the files is refused on construction."""
+    """The corpus of one check. Construction raises every error that can be found without reading the files."""
 
     def __init__(self, options: Options, sides: Sequence[Subject]) -> None:
         self._options = options
         self._files = readable_files(options)
         self._offsets = list(accumulate((path.stat().st_size for path in self._files), initial=0))
-        self._stored = Stored(Path(options.digests), options.field, self._files) if options.digests else None
+        self._stored = (
+            StoredDigests(Path(options.digests), options.field, self._files) if options.digests else None
+        )
         self._concurrent = all(side.concurrent for side in sides)
         self._journals: list[Journal] = []
         self.digests: list[CorpusDigest] = []
@@ -50,47 +53,45 @@ class Corpus:
             raise EquivalenceError("A function cannot be run on a cluster. Name it as py:MODULE:FUNCTION.")
 
     def run(self, run: Run, rows: Sequence[Sequence[Pair]], seconds: float | None) -> None:
+        """Checks each model's pairs, and sends the results to the run. `seconds` is the budget for all of them."""
         end = None if seconds is None else time.monotonic() + seconds
-        stored = {
-            row[0].model_name: self._stored.of(row[0].facts.model)
-            for row in rows
-            if self._stored and not all(pair.refusal for pair in row)
-        }
+        stored = {row[0].model_name: self._stored.of(row[0].facts.model) for row in rows if self._stored}
         with ExitStack() as stack:
             client = (
                 stack.enter_context(_connect(self._options.scheduler)) if self._options.scheduler else None
             )
             for index, row in enumerate(rows):
                 with Sessions() as sessions:
-                    if pairs := sessions.admit(run, row):
+                    if pairs := sessions.load(run, row):
                         now = time.monotonic()
                         deadline = None if end is None else now + (end - now) / (len(rows) - index)
                         self._model(run, pairs, sessions, client, deadline, stored.get(row[0].model_name))
 
     def close(self, *, completed: bool) -> None:
-        """The results of a run that completed are never used again."""
+        """Closes the journals. They are kept only if the run did not complete, so that it can be resumed."""
         for journal in self._journals:
             journal.close(keep=not completed)
 
     def _model(
         self,
         run: Run,
-        pairs: list[Pair],
+        pairs: Mapping[Pair, Loaded],
         sessions: Sessions,
         client: Any,
         deadline: float | None,
         stored: Sequence[CorpusDigest] | None,
     ) -> None:
-        started, model, oracle = time.monotonic(), pairs[0].facts.model, pairs[0].oracle_identity
+        first = next(iter(pairs))
+        started, model, oracle = time.monotonic(), first.facts.model, pairs[first].oracle_identity
         job = Job(
             model,
-            [Side(pair.subject, pair.identity) for pair in pairs if pair.identity],
-            Side(run.oracle, oracle) if run.oracle and oracle else None,
+            [Participant(pair.subject, loaded.identity) for pair, loaded in pairs.items()],
+            Participant(run.oracle, oracle) if run.oracle and oracle else None,
             digest_subjects=stored is not None,
         )
         sides = [*job.subjects, *filter(None, [job.oracle])]
         self._journals.append(journal := Journal(self._journal_name(job, sides)))
-        resumable = self._options.resume or all(side.subject.engine for side in sides)
+        resumable = self._options.resume or all(side.subject.built_in for side in sides)
         scan = Scan(job, self._files, self._options, journal, resumable)
         try:
             with self._pool(job, sessions, client) as pool:
@@ -99,36 +100,41 @@ class Corpus:
                     self._options.progress(label, self._offsets[scan.progress.file], self._offsets[-1] or 1)
         except KeyboardInterrupt:
             advice = "Run the same command" if resumable else "If the subject stays as it is, add --resume"
-            pairs[0].gaps.append(
-                problem(f"The corpus was not finished. {advice} to go on from here.", Topic.CORPUS)
+            run.send(
+                first, problem(f"The corpus was not finished. {advice} to go on from here.", Topic.CORPUS)
             )
             raise
         finally:
+            notes = self._record_digests(scan, model.name)
             for number, pair in enumerate(pairs):
-                pair.tallies[CORPUS] = self._tally(scan, number, time.monotonic() - started)
-            self._record_digests(scan, model.name, pairs)
+                run.send(pair, self._counts(scan, number, time.monotonic() - started, notes))
         for number, pair in enumerate(pairs):
-            if stored is not None:
-                self._compare_with_stored(scan, journal, number, pair, stored)
+            departs = stored is not None and self._compare_with_stored(
+                run, scan, journal, number, pair, stored
+            )
+            differences = CorpusDifferences(journal, number, self._files, self._options.update_known)
+            run.send(pair, CorpusResult(differences, departs), self._ending(scan, number, differences))
             if number in scan.errors:
-                run.abandoned.add(pair.subject.spec)
-            self._hand_over(scan, journal, number, pair)
+                run.abandoned[pair.subject.spec].set()
+                run.send(pair, problem(scan.errors[number], Topic.CORPUS))
 
-    def _hand_over(self, scan: Scan, journal: Journal, number: int, pair: Pair) -> None:
-        tally = pair.tallies[CORPUS]
-        pair.corpus = Evidence(journal, number, self._files, self._options)
-        tally.differences = pair.corpus.first_page(in_oracle=False)
-        tally.oracle_differences = pair.corpus.first_page(in_oracle=True)
-        tally.finished = number not in scan.errors
-        if not tally.finished:
-            pair.gaps.append(problem(scan.errors[number], Topic.CORPUS))
-        elif not tally.coverage["tokens compared"]:
+    def _ending(self, scan: Scan, number: int, differences: CorpusDifferences) -> PhaseResult:
+        """The last part of one subject's result: its first differences, and what was left unread."""
+        finished, gaps = number not in scan.errors, []
+        if finished and not scan.progress.counts[number]["tokens"]:
             kind = GapKind.CHOSEN if self._options.shard else GapKind.PROBLEM
             detail = "No document of the corpus was compared: it holds no text that could be sent and gives tokens."
-            tally.gaps[Gap(kind, Topic.NO_CASES, detail)] = None
-        if tally.finished and (rest := self._files[scan.progress.file :]):
+            gaps.append(Gap(kind, Topic.NO_CASES, detail))
+        if finished and (rest := self._files[scan.progress.file :]):
             detail = f"The budget ran out before the end of {_named(rest)}. Only whole files get a digest."
-            tally.gaps[Gap(GapKind.CHOSEN, Topic.BUDGET, detail)] = None
+            gaps.append(Gap(GapKind.CHOSEN, Topic.BUDGET, detail))
+        return PhaseResult(
+            CORPUS,
+            gaps=gaps,
+            differences=differences.first_page(in_oracle=False),
+            oracle_differences=differences.first_page(in_oracle=True),
+            finished=finished,
+        )
 
     def _pool(self, job: Job, sessions: Sessions, client: Any) -> AbstractContextManager[Pool]:
         if client is None:
@@ -139,8 +145,8 @@ class Corpus:
 
         return cluster_pool(job, client)
 
-    def _journal_name(self, job: Job, sides: Sequence[Side]) -> str:
-        """Everything that results depend on, but for the files' contents, which a resumed run checks."""
+    def _journal_name(self, job: Job, sides: Sequence[Participant]) -> str:
+        """A hash of everything that the results depend on, except the files' contents, which a resumed run checks."""
         options = self._options
         facts = [
             own_build(),
@@ -154,21 +160,27 @@ class Corpus:
         ]
         return hashlib.sha256(ascii(facts).encode()).hexdigest()[:40]
 
-    def _tally(self, scan: Scan, number: int, seconds: float) -> Tally:
-        counts = scan.progress.counts[number]
-        tally = Tally(CORPUS, cases=counts["documents"], seconds=seconds)
-        tally.coverage.update(
-            {f"{name} compared": counts[name] for name in ("documents", "characters", "tokens")}
-        )
+    def _counts(self, scan: Scan, number: int, seconds: float, notes: Sequence[str]) -> PhaseResult:
+        """How much has been compared for one subject."""
+        counts, gaps = scan.progress.counts[number], []
         if counts["unsent"]:
             lacking = "the subject or the oracle lacks the `surrogates` feature"
             detail = f"{counts['unsent']:,} texts with lone surrogates were not sent: {lacking}."
-            tally.gaps[Gap(GapKind.CHOSEN, Topic.FEATURE, detail, "surrogates", counts["unsent"])] = None
-        if scan.resumed:
-            tally.notes[f"Resumed an interrupted run, which had reached document {scan.resumed:,}."] = None
-        return tally
+            gaps.append(Gap(GapKind.CHOSEN, Topic.FEATURE, detail, "surrogates", counts["unsent"]))
+        resumed = [f"Resumed an interrupted run, which had reached document {scan.resumed:,}."] * bool(
+            scan.resumed
+        )
+        return PhaseResult(
+            CORPUS,
+            cases=counts["documents"],
+            seconds=seconds,
+            coverage={f"{name} compared": counts[name] for name in ("documents", "characters", "tokens")},
+            gaps=gaps,
+            notes=[*resumed, *notes],
+        )
 
-    def _record_digests(self, scan: Scan, model: str, pairs: Sequence[Pair]) -> None:
+    def _record_digests(self, scan: Scan, model: str) -> list[str]:
+        """Keeps each finished file's digest for the report. Returns a note if some file has none."""
         lacking = []
         for number, record in scan.finished.items():
             self.files[number] = replace(self.files[number], sha256=record.sha256)
@@ -186,14 +198,17 @@ class Corpus:
                 )
             elif record.digests:
                 lacking.append(self._files[number])
-        for pair in pairs if lacking else ():
-            note = f"There is no digest of {_named(lacking)}: the oracle gave no ids for some of the text."
-            pair.tallies[CORPUS].notes[note] = None
+        note = f"There is no digest of {_named(lacking)}: the oracle gave no ids for some of the text."
+        return [note] if lacking else []
 
     def _compare_with_stored(
-        self, scan: Scan, journal: Journal, number: int, pair: Pair, stored: Sequence[CorpusDigest]
-    ) -> None:
-        """Where the stored ids are the reference's, the comparison with the reference has said everything."""
+        self, run: Run, scan: Scan, journal: Journal, number: int, pair: Pair, stored: Sequence[CorpusDigest]
+    ) -> bool:
+        """Compares each file's digest with the earlier report's.
+
+        Drops the differences of the files that match, and reports those that are new or changed. Returns whether
+        some file's stored ids are neither the subject's nor the reference's, so that no finding can show where.
+        """
         by_content = {digest.file_sha256: digest.ids_sha256 for digest in stored}
         names = {digest.file for digest in stored}
         repeated, changed, new, moved = list[int](), list[Path](), list[Path](), list[Path]()
@@ -208,11 +223,10 @@ class Corpus:
             elif record.digests[ORACLE] != earlier:
                 moved.append(path)
         journal.forget_files(side_of(number, in_oracle=False), repeated)
-        pair.tallies[CORPUS].coverage["files with the stored ids"] = len(repeated)
-        pair.tallies[CORPUS].notes[
-            f"The corpus was compared with the digests in {self._options.digests}."
-        ] = None
-        pair.departs_from_stored = bool(moved)
+        note = f"The corpus was compared with the digests in {self._options.digests}."
+        run.send(
+            pair, PhaseResult(CORPUS, coverage={"files with the stored ids": len(repeated)}, notes=[note])
+        )
         subject, report = f"{pair.subject.spec} on {pair.model_name}", self._options.digests
         for files, sentence in (
             (
@@ -227,13 +241,14 @@ class Corpus:
             ),
         ):
             if files:
-                pair.gaps.append(problem(sentence, Topic.CORPUS))
+                run.send(pair, problem(sentence, Topic.CORPUS))
         contents, paths = {record.sha256 for record in scan.finished.values()}, set(self._files)
         if unread := [
             Path(d.file) for d in stored if d.file_sha256 not in contents and Path(d.file) not in paths
         ]:
             detail = f"{report} has digests of {_named(unread)}, which the corpus lacks, so those ids were not checked."
-            pair.gaps.append(problem(detail, Topic.CORPUS))
+            run.send(pair, problem(detail, Topic.CORPUS))
+        return bool(moved)
 
 
 def _connect(address: str) -> Any:

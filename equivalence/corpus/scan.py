@@ -11,7 +11,8 @@ from equivalence.corpus.digests import IdsDigest
 from equivalence.corpus.journal import Journal
 from equivalence.corpus.pools import Pool
 from equivalence.corpus.tasks import Part, read_tasks
-from equivalence.corpus.worker import Job, Outcome
+from equivalence.corpus.worker import Job, TaskResult
+from equivalence.fast.jit import Array
 from equivalence.files import file_sha256
 from equivalence.run.options import Options
 
@@ -24,6 +25,8 @@ _LOOK_AHEAD = 3
 
 
 class FileRecord(NamedTuple):
+    """A file that has been read to its end."""
+
     sha256: str
     # Empty if the file is another shard's. A digest is None where that side gave no ids for some document.
     digests: dict[int, str | None]
@@ -45,6 +48,8 @@ class Progress:
 
 
 class Scan:
+    """Reads the files into tasks, hands those to a pool, and enters their results in the journal."""
+
     def __init__(
         self, job: Job, files: Sequence[Path], options: Options, journal: Journal, resume: bool
     ) -> None:
@@ -71,11 +76,11 @@ class Scan:
         )
 
     def run(self, pool: Pool, deadline: float | None) -> Iterator[None]:
-        """Yields after each task. However small the budget, the first task is done."""
+        """Runs the tasks, and yields after each. However small the budget, the first task is done."""
         tasks = read_tasks(
             self._files, self._job.model, self._options, self.progress.file, self.progress.chunks
         )
-        waiting: deque[tuple[list[Part], Callable[[], Outcome]]] = deque()
+        waiting: deque[tuple[list[Part], Callable[[], TaskResult]]] = deque()
         while live := [number for number in range(len(self._job.subjects)) if number not in self.errors]:
             room = pool.width() * (1 if deadline else _LOOK_AHEAD) - len(waiting)
             for _, task in zip(range(room), tasks, strict=False):
@@ -88,10 +93,10 @@ class Scan:
                 tasks = iter(())
             yield
 
-    def _enter(self, task: Sequence[Part], outcome: Outcome) -> None:
+    def _enter(self, task: Sequence[Part], outcome: TaskResult) -> None:
         progress = self.progress
         results = {number: result for number, result in outcome.results.items() if number not in self.errors}
-        streams = {ORACLE: outcome.streams}
+        streams: dict[int, Sequence[Array | None]] = {ORACLE: outcome.streams}
         for number, result in results.items():
             progress.counts[number] += result.counts
             if result.error:

@@ -65,7 +65,7 @@ def read_tasks(
     """From the file numbered `first_file`, less its first `skipped` chunks.
 
     Shards take documents in turn, and the shard that has a file's first document records the file's digest.
-    Stored digests are of whole files, so against them that shard takes all of it.
+    StoredDigests digests are of whole files, so against them that shard takes all of it.
     """
     shard, shards = options.shard or (1, 1)
     limit, task, size = task_characters(options), list[Part](), 0

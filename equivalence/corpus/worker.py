@@ -1,4 +1,4 @@
-"""Doing one task: digests first, and ids only where those differ. The same code runs here and on a cluster."""
+"""Compares the subjects with the oracle on the documents of one task. The same code runs here and on a cluster."""
 
 import re
 from bisect import bisect_left
@@ -6,17 +6,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import takewhile
 from queue import Empty, LifoQueue
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
-from equivalence.core.case import has_surrogates
+from equivalence.compare.comparison import compare, wrong_sides
+from equivalence.compare.spot_check import SpotCheck
+from equivalence.compare.tokenizer import ALL_FEATURES, StoredAnswers, SubjectTokenizer
+from equivalence.core.answer import Failure, FailureKind, ids_or_failure
+from equivalence.core.case import ENCODE
+from equivalence.core.sequences import common_prefix_length
 from equivalence.corpus.digests import id_stream
+from equivalence.corpus.excerpts import Excerpt, ExcerptFinder, Found, Ids, ids_of
 from equivalence.corpus.journal import Hit
-from equivalence.corpus.stretches import Found, Ids, Narrower, Stretch, ids_of
 from equivalence.corpus.tasks import Chunk, Part
 from equivalence.errors import SubjectError
 from equivalence.fast import FastEncoder
@@ -24,15 +28,13 @@ from equivalence.fast.jit import Array
 from equivalence.inputs.derived.cuts import Cuts
 from equivalence.model import Model
 from equivalence.reference import Reference
-from equivalence.run.lane import Sessions
-from equivalence.subjects import Failure, FailureKind, GaveUp, Identity, Session, Subject, digest, resolve
+from equivalence.run.sessions import Sessions
+from equivalence.subjects import GaveUp, Identity, Subject, resolve
 
-_UNREPEATED = Failure(
-    FailureKind.MALFORMED, "gave the digest of wrong ids, and the right ids when asked for them"
-)
+_NOT_SENT = Failure(FailureKind.REFUSED, "not sent")
 
 
-class Side(NamedTuple):
+class Participant(NamedTuple):
     """A subject, and what it said it was when the run began."""
 
     subject: Subject
@@ -44,31 +46,34 @@ class Job:
     """What all the tasks of one model share."""
 
     model: Model
-    subjects: Sequence[Side]
-    oracle: Side | None
+    subjects: Sequence[Participant]
+    oracle: Participant | None
     # Whether each subject's ids are wanted for digests, beside the oracle's.
     digest_subjects: bool
 
 
-@dataclass
-class Result:
-    """Of one subject on one task."""
+@dataclass(frozen=True)
+class SubjectResult:
+    """What one task checked of one subject, and what it found."""
 
     counts: Counter[str] = field(default_factory=Counter)
-    hits: list[Hit] = field(default_factory=list)
-    streams: list[Array | None] = field(default_factory=list)
+    hits: Sequence[Hit] = ()
+    # For each part, the subject's ids as its file's digest takes them, if those are wanted.
+    streams: Sequence[Array | None] = ()
     # Why the subject cannot go on.
     error: str | None = None
 
 
-class Outcome(NamedTuple):
+class TaskResult(NamedTuple):
+    """What one task gives back. `results` are by the subjects' numbers."""
+
     # For each part, the oracle's ids as its file's digest takes them, or None.
     streams: list[Array | None]
-    results: dict[int, Result]
+    results: dict[int, SubjectResult]
 
 
 class WorkerPool:
-    """As many workers as there are tasks at once, each with its own processes. Thread-safe."""
+    """Runs tasks from any thread. It keeps as many workers as there are tasks at once, each with its own processes."""
 
     def __init__(self, job: Job, loaded: Sessions | None = None) -> None:
         self.job = job
@@ -87,8 +92,8 @@ class WorkerPool:
         encoder.encode("a")
         return encoder
 
-    def run(self, task: Sequence[Part], live: Sequence[int]) -> Outcome:
-        """`live` numbers the subjects that are still running."""
+    def run(self, task: Sequence[Part], live: Sequence[int]) -> TaskResult:
+        """Runs one task on an idle worker. `live` has the numbers of the subjects that are still running."""
         try:
             worker = self._idle.get_nowait()
         except Empty:
@@ -104,118 +109,112 @@ class WorkerPool:
 
 
 class _Worker:
-    def __init__(self, crew: WorkerPool, loaded: Sessions | None) -> None:
-        self._crew = crew
-        self._job = crew.job
-        self.sessions = Sessions() if loaded is None else loaded
-        # The fast path is no oracle for itself. The plain reference gets a process, and so a core, of its own.
-        self._plain = (
-            resolve("reference") if any(s.subject.shares_fast_path for s in crew.job.subjects) else None
-        )
+    """Runs one task at a time, with one process for each subject."""
 
-    def _session(self, subject: Subject, identity: Identity | None) -> Session:
+    def __init__(self, pool: WorkerPool, loaded: Sessions | None) -> None:
+        self._pool = pool
+        self._job = pool.job
+        self.sessions = Sessions() if loaded is None else loaded
+        self._spot_check = SpotCheck(pool.job.model)
+        # A subject that runs the fast path is compared with the reference, in a process of its own to use a core.
+        shares = any(each.subject.shares_fast_path for each in pool.job.subjects)
+        self._plain = resolve("reference") if shares else None
+
+    def run(self, task: Sequence[Part], live: Sequence[int]) -> TaskResult:
+        texts = [chunk.text for part in task for chunk in part.chunks]
+        try:
+            expected: list[Array | Failure] = [*self._truth(texts)]
+            if self._job.oracle:
+                oracle = self._tokenizer(*self._job.oracle)
+                departures, unsent = _departures(oracle, ALL_FEATURES, dict(enumerate(texts)), expected)
+                expected = _replaced(expected, departures | unsent)
+        except SubjectError as error:
+            failed = {number: SubjectResult(error=f"The oracle failed: {error}") for number in live}
+            return TaskResult([None] * len(task), failed)
+        results = {}
+        for number in live:
+            try:
+                results[number] = self._compare(self._tokenizer(*self._job.subjects[number]), task, expected)
+            except SubjectError as error:
+                results[number] = SubjectResult(error=str(error))
+        return TaskResult(_streams(task, expected), results)
+
+    def _tokenizer(self, subject: Subject, identity: Identity | None) -> SubjectTokenizer:
+        """This worker's process of a subject, with the model loaded."""
         session = self.sessions.of(subject)
         if session.identity is None:
-            loaded = self.sessions.load(subject, self._job.model)
+            loaded = session.load(self._job.model)
             if identity and loaded != identity:
                 session.identity = None
                 raise SubjectError(
                     f"{subject.spec} began the run as {identity.name} {identity.version}, and in another process "
                     f"it is not that: {loaded}. Give every worker the same build."
                 )
-        return session
+        return SubjectTokenizer(session, self._pool.reference)
 
     def _truth(self, texts: Sequence[str]) -> list[Array]:
+        """The reference's ids."""
         if not self._plain:
-            with self._crew.lock:
-                encoder = self._crew.encoder
+            with self._pool.lock:
+                encoder = self._pool.encoder
+            self._spot_check.run(encoder, ENCODE, texts)
             return encoder.encode_batch(texts)
-        outputs = self._session(self._plain, None).encode(texts)
-        if failure := next((output for output in outputs if isinstance(output, Failure)), None):
+        answers = self._tokenizer(self._plain, None).ask(ENCODE, texts)
+        if failure := next((answer for answer in answers if isinstance(answer, Failure)), None):
             raise SubjectError(f"The reference failed on the corpus: {failure.message}")
-        return [np.array(ids, np.uint32) for ids in outputs]
+        return [np.array(ids, np.uint32) for ids in answers]
 
     def _true_ids(self, texts: Sequence[str]) -> list[Ids]:
         return [ids.tolist() for ids in self._truth(texts)]
 
-    def run(self, task: Sequence[Part], live: Sequence[int]) -> Outcome:
-        chunks = [(part, chunk) for part in task for chunk in part.chunks]
-        texts = [chunk.text for _, chunk in chunks]
-        try:
-            expected: list[Array | Failure] = [*self._truth(texts)]
-            if self._job.oracle:
-                departures = _departures(self._session(*self._job.oracle), dict(enumerate(texts)), expected)
-                expected = _replaced(expected, departures)
-        except SubjectError as error:
-            failed = {number: Result(error=f"The oracle failed: {error}") for number in live}
-            return Outcome([None] * len(task), failed)
-        results = {number: Result() for number in live}
-        for number, result in results.items():
-            try:
-                departures = self._compare(self._job.subjects[number], chunks, expected, result)
-            except SubjectError as error:
-                result.error = str(error)
-            else:
-                if self._job.digest_subjects:
-                    result.streams = _streams(task, _replaced(expected, departures))
-        return Outcome(_streams(task, expected), results)
-
     def _compare(
-        self,
-        side: Side,
-        chunks: Sequence[tuple[Part, Chunk]],
-        expected: list[Array | Failure],
-        result: Result,
-    ) -> dict[int, Ids | Failure]:
-        """Fills in `result`. Returns the subject's outputs where they are not the expected ones."""
+        self, subject: SubjectTokenizer, task: Sequence[Part], expected: list[Array | Failure]
+    ) -> SubjectResult:
+        chunks = [(part, chunk) for part in task for chunk in part.chunks]
         texts = {index: chunk.text for index, (_, chunk) in enumerate(chunks) if chunk.compared}
-        unsent: dict[int, Ids | Failure] = {}
-        if not all("surrogates" in each.identity.features for each in (side, self._job.oracle or side)):
-            refusal = Failure(FailureKind.REFUSED, "not sent")
-            unsent = {index: refusal for index, text in texts.items() if has_surrogates(text)}
-            texts = {index: text for index, text in texts.items() if index not in unsent}
-        session = self._session(*side)
-        session.take_failures()
+        oracle = self._tokenizer(*self._job.oracle) if self._job.oracle else None
+        subject.take_failures()
 
-        def wholes(outputs: dict[int, Ids | Failure]) -> list[Stretch]:
-            return [Stretch(i, 0, texts[i], _listed(expected[i]), output) for i, output in outputs.items()]
+        def wholes(answers: dict[int, Ids | Failure]) -> list[Excerpt]:
+            return [Excerpt(i, 0, texts[i], _listed(expected[i]), answer) for i, answer in answers.items()]
 
         departures: dict[int, Ids | Failure] = {}
+        unsent: dict[int, Ids | Failure] = {}
         try:
-            departures = _departures(session, texts, expected)
-            oracle = self._session(*self._job.oracle).encode if self._job.oracle else self._true_ids
-            found = (
-                Narrower(self._crew.cuts, oracle, session.encode).narrow(wholes(departures))
-                if departures
-                else []
-            )
-        except GaveUp as error:
-            result.error, failures = str(error), dict(error.failures)
+            features = oracle.features | {"digest"} if oracle else ALL_FEATURES
+            departures, unsent = _departures(subject, features, texts, expected)
+            texts = {index: text for index, text in texts.items() if index not in unsent}
+            ask_oracle = oracle.session.encode if oracle else self._true_ids
+            finder = ExcerptFinder(self._pool.cuts, ask_oracle, subject.session.encode)
+            found, error = finder.narrow(wholes(departures)) if departures else [], None
+            failed = subject.take_failures()
+        except GaveUp as gave_up:
+            failed, error = subject.take_failures(), str(gave_up)
+            failures = {case.text: failure for case, failure in failed}
             departures = departures or {i: failures[text] for i, text in texts.items() if text in failures}
             texts = {index: texts[index] for index in departures}
             found = [Found(whole, [whole]) for whole in wholes(departures)]
-        result.hits += self._hits(found, chunks)
+        hits = list(self._hits(found, chunks))
         # Narrowing sends parts of the texts, and the subject may fail on one in a way that no whole text shows.
-        shown = {
-            hit.output.kind for hit in result.hits if isinstance(hit.output, Failure) and not hit.in_oracle
-        }
-        for failed in session.take_failures():
-            if failed.failure.kind not in shown and isinstance(failed.input, str):
-                shown.add(failed.failure.kind)
-                part, chunk = chunks[next((i for i, text in texts.items() if failed.input in text), 0)]
-                result.hits.append(
-                    Hit(False, failed.input, failed.failure, part.file, chunk.document, chunk.line, 0)
-                )
-        result.counts.update(
+        shown = {hit.output.kind for hit in hits if isinstance(hit.output, Failure) and not hit.in_oracle}
+        for case, failure in failed:
+            if failure.kind not in shown:
+                shown.add(failure.kind)
+                part, chunk = chunks[next((i for i, text in texts.items() if case.text in text), 0)]
+                hits.append(Hit(False, case.text, failure, part.file, chunk.document, chunk.line, 0))
+        counts = Counter(
             documents=sum(not chunks[index][1].continued for index in texts),
             characters=sum(map(len, texts.values())),
             tokens=sum(len(ids) for index in texts if not isinstance(ids := expected[index], Failure)),
             unsent=len(unsent),
         )
-        return departures | unsent
+        streams = (
+            _streams(task, _replaced(expected, departures | unsent)) if self._job.digest_subjects else []
+        )
+        return SubjectResult(counts, hits, streams, error)
 
     def _hits(self, found: Sequence[Found], chunks: Sequence[tuple[Part, Chunk]]) -> Iterator[Hit]:
-        """Where two subjects disagree, the reference says which of them to blame."""
+        """Yields each wrong answer with its place in the corpus. Of two subjects, the reference says which is wrong."""
 
         @cache
         def line_ends(source: int) -> list[int]:
@@ -233,34 +232,33 @@ class _Worker:
             if part.has_lines:
                 line += bisect_left(line_ends(shown.source), first.start) + self._lines_agreed(first)
             tokens = len(ids_of(truth)) if shown.failed else sum(place.tokens for place in places)
-            for in_oracle, output in ((False, shown.actual), (True, shown.expected)):
-                if output != truth:
-                    yield Hit(in_oracle, shown.text, output, part.file, chunk.document, line, tokens)
+            for in_oracle, answer in wrong_sides(truth, shown.expected, shown.actual):
+                yield Hit(
+                    in_oracle, shown.text, ids_or_failure(answer), part.file, chunk.document, line, tokens
+                )
 
-    def _lines_agreed(self, place: Stretch) -> int:
+    def _lines_agreed(self, place: Excerpt) -> int:
         """The line ends in the tokens before the first that differs."""
-        pairs = zip(ids_of(place.expected), ids_of(place.actual), strict=False)
-        agreed = (token for token, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-        return sum((self._crew.reference.token_bytes(token) or b"").count(b"\n") for token in agreed)
+        expected = ids_of(place.expected)
+        agreed = expected[: common_prefix_length(expected, ids_of(place.actual))]
+        return sum((self._pool.reference.token_bytes(token) or b"").count(b"\n") for token in agreed)
 
 
 def _departures(
-    session: Session, texts: dict[int, str], expected: Sequence[Array | Failure]
-) -> dict[int, Ids | Failure]:
-    """The session's output for each text on which it is not the expected one. Two failures are no match."""
-    if "digest" not in session.features:
-        outputs = zip(texts, session.encode(list(texts.values())), strict=True)
-        return {i: ids for i, ids in outputs if isinstance(ids, Failure) or ids != _listed(expected[i])}
-    departures: dict[int, Ids | Failure] = {}
-    wrong = []
-    for index, given in zip(texts, session.digests(list(texts.values())), strict=True):
-        if isinstance(given, Failure):
-            departures[index] = given
-        elif isinstance(right := expected[index], Failure) or given != digest(right):
-            wrong.append(index)
-    for index, ids in zip(wrong, session.encode([texts[index] for index in wrong]), strict=True):
-        departures[index] = _UNREPEATED if ids == _listed(expected[index]) else ids
-    return departures
+    subject: SubjectTokenizer,
+    features: frozenset[str],
+    texts: dict[int, str],
+    expected: Sequence[Array | Failure],
+) -> tuple[dict[int, Ids | Failure], dict[int, Ids | Failure]]:
+    """The subject's answers that are not the expected ones, and a failure for each text that could not be sent.
+
+    `features` are those of the oracle that gave the expected answers.
+    """
+    oracle = StoredAnswers({ENCODE: {text: expected[index] for index, text in texts.items()}}, features)
+    comparison = compare(oracle, subject, ENCODE, list(texts.values()), digests_first=True)
+    indices = list(texts)
+    wrong = {indices[place]: ids_or_failure(actual) for place, _, actual in comparison.mismatches}
+    return wrong, dict.fromkeys(texts.keys() - {indices[place] for place in comparison.compared}, _NOT_SENT)
 
 
 def _listed(output: Array | Failure) -> Ids | Failure:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from itertools import compress
 
 from equivalence.compare.difference import Difference
-from equivalence.core.case import Case, Output
-from equivalence.diagnose.probe import SubjectProbe, widened
-from equivalence.faults.simulation import same
+from equivalence.core.answer import Answer, same
+from equivalence.core.case import Case
+from equivalence.diagnose.probe import SubjectProbe, padded
 
 
 def parts_without_trigger(case: Case, fails: Callable[[Case], object]) -> list[str]:
@@ -16,12 +16,12 @@ def parts_without_trigger(case: Case, fails: Callable[[Case], object]) -> list[s
     """
 
     def parts(text: str) -> list[str]:
-        if not fails(case.saying(text)):
+        if not fails(case.with_text(text)):
             return [text]
         if len(text) < 2:
             return []
         left, right = parts(text[: len(text) // 2]), parts(text[len(text) // 2 :])
-        if left and right and not fails(case.saying(joined := left[-1] + right[0])):
+        if left and right and not fails(case.with_text(joined := left[-1] + right[0])):
             return [*left[:-1], joined, *right[1:]]
         return left + right
 
@@ -35,9 +35,9 @@ class ListedFailures:
     that reason. So the subject must also fail on the listed input with the characters on either side of it.
     """
 
-    def __init__(self, suspect: SubjectProbe) -> None:
-        self._suspect = suspect
-        self._outputs: dict[Case, Output] = {}
+    def __init__(self, probe: SubjectProbe) -> None:
+        self._probe = probe
+        self._outputs: dict[Case, Answer] = {}
 
     def without_triggers(self, failed: Difference, listed: Iterable[str]) -> str | None:
         """The text without the listed inputs that make it fail. None if there are none."""
@@ -50,7 +50,7 @@ class ListedFailures:
             if not trigger or trigger not in text:
                 continue
             # A crash costs a restart, so an input that is fatal wherever it stands is asked about only once.
-            anywhere = self._fails_alike(failed, widened(trigger))
+            anywhere = self._fails_alike(failed, padded(trigger))
             start = text.find(trigger)
             while start >= 0:
                 end = start + len(trigger)
@@ -62,7 +62,9 @@ class ListedFailures:
         return "".join(compress(text, kept)) if found else None
 
     def _fails_alike(self, failed: Difference, text: str) -> bool:
-        case = failed.case.saying(text)
+        case = failed.case.with_text(text)
         if case not in self._outputs:
-            self._outputs[case] = failed.actual if case == failed.case else self._suspect.ask_briskly(case)
+            self._outputs[case] = (
+                failed.actual if case == failed.case else self._probe.ask_with_short_timeout(case)
+            )
         return same(self._outputs[case], failed.actual)

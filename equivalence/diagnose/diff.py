@@ -7,10 +7,11 @@ from itertools import accumulate, pairwise
 
 from msgspec.structs import replace
 
+from equivalence.core.answer import Answer, Failure, Pieces, Text
+from equivalence.core.sequences import common_prefix_length
 from equivalence.model import AddedToken
 from equivalence.reference import Reference
 from equivalence.report.records import Diff, MergeStep, Side, Token
-from equivalence.subjects import Failure
 
 # A diff shows this many tokens, pieces or merges, and a few that agree on either side of a difference.
 WINDOW = 40
@@ -36,30 +37,34 @@ class _Tokens:
         return cls(ids, b"".join(parts), [0, *accumulate(map(len, parts))])
 
 
-def explain(
+def build_diff(
     reference: Reference,
     text: str,
     expected: Sequence[int] | Failure,
     actual: Sequence[int] | Failure,
     *,
     special: bool = False,
-    pieces: Sequence[str] | None = None,
-    expected_pieces: Sequence[str] | None = None,
-    decoded: tuple[str | Failure | None, str | Failure | None] | None = None,
+    pieces: tuple[Answer | None, Answer | None] = (None, None),
+    decoded: tuple[Answer | None, Answer | None] = (None, None),
 ) -> Diff:
-    """`pieces` and `expected_pieces` are what was observed. Without them, pieces are inferred from tokens."""
+    """The diff of two answers for one text.
+
+    `pieces` and `decoded` hold the expected answer and the actual one, where they were asked for. Pieces that were
+    not observed are inferred from the tokens.
+    """
+    expected_pieces, actual_pieces = (side.texts if isinstance(side, Pieces) else None for side in pieces)
     own = reference.pieces(text, special)
     own_bytes = [_bytes(piece.content) if isinstance(piece, AddedToken) else piece for piece in own]
     left_ids, right_ids = ([] if isinstance(ids, Failure) else list(ids) for ids in (expected, actual))
     left, right = (_Tokens.of(reference, _unwrapped(reference, ids, own)) for ids in (left_ids, right_ids))
-    parting = _common_prefix(left.ids, right.ids)
+    parting = common_prefix_length(left.ids, right.ids)
 
     left_pieces = _infer_pieces(reference, own_bytes, left, parting) or own_bytes
     left_inferred = expected_pieces is None and left_pieces != own_bytes
     if expected_pieces is not None:
         left_pieces = [_bytes(piece) for piece in expected_pieces]
-    if pieces is not None:
-        right_pieces = [_bytes(piece) for piece in pieces]
+    if actual_pieces is not None:
+        right_pieces = [_bytes(piece) for piece in actual_pieces]
     else:
         right_pieces = _infer_pieces(reference, left_pieces, right, parting)
 
@@ -72,13 +77,12 @@ def explain(
     pivot = next((index for index, step in enumerate(trace) if step.diverges), len(trace))
     first_merge = max(0, min(pivot + CONTEXT, len(trace)) - WINDOW)
 
-    decoded = decoded or (None, None)
     expected_side = _side(reference, expected, left_tokens, left_pieces, left_range, decoded[0])
     actual_side = _side(reference, actual, right_tokens, right_pieces, right_range, decoded[1])
     bpe = reference.model.as_bpe()
     return Diff(
         expected=replace(expected_side, pieces_inferred=left_inferred),
-        actual=replace(actual_side, pieces_inferred=pieces is None),
+        actual=replace(actual_side, pieces_inferred=actual_pieces is None),
         tokens_before=left_tokens.start,
         tokens_after=len(left_ids) - left_tokens.stop,
         pieces_before=left_range.start,
@@ -96,7 +100,7 @@ def _side(
     shown_tokens: slice,
     pieces: list[bytes],
     shown_pieces: slice,
-    decoded: str | Failure | None,
+    decoded: Answer | None,
 ) -> Side:
     ids = [] if isinstance(answer, Failure) else answer
     failure = next((result for result in (answer, decoded) if isinstance(result, Failure)), None)
@@ -106,7 +110,7 @@ def _side(
         pieces=[piece[:_PIECE_BYTES].hex() for piece in pieces[shown_pieces]],
         piece_sizes=[len(piece) for piece in pieces[shown_pieces]],
         piece_count=len(pieces),
-        decoded=decoded if isinstance(decoded, str) else None,
+        decoded=decoded.text if isinstance(decoded, Text) else None,
         failure=f"{failure.kind.value}: {failure.message}" if failure else None,
     )
 
@@ -132,16 +136,11 @@ def _unwrapped(reference: Reference, ids: list[int], own: Sequence[bytes | Added
     return ids[len(prefix) : stop] if wrapped and in_text.isdisjoint(prefix + suffix) else ids
 
 
-def _common_prefix(left: Sequence[object], right: Sequence[object]) -> int:
-    unequal = (index for index, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
-    return next(unequal, min(len(left), len(right)))
-
-
 def _window(left: Sequence[object], right: Sequence[object]) -> tuple[slice, slice]:
-    """What to show of each: all if they are short, else from just before they part to where they meet."""
+    """The part of each to show: all if they are short, else from just before they differ to where they agree again."""
     if max(len(left), len(right)) <= WINDOW or left == right:
         return slice(0, min(len(left), WINDOW)), slice(0, min(len(right), WINDOW))
-    parting = _common_prefix(left, right)
+    parting = common_prefix_length(left, right)
     start = max(0, parting - CONTEXT)
     left_stop, right_stop = parting + WINDOW // 2, parting + WINDOW // 2
     by_distance = ((a, total - a) for total in range(1, WINDOW) for a in range(total + 1))
@@ -171,7 +170,10 @@ def _infer_pieces(reference: Reference, pieces: list[bytes], tokens: _Tokens, pa
 
 
 def _explaining_cuts(reference: Reference, tokens: _Tokens, first: int, stop: int) -> list[int]:
-    """Greedy is fewest, since any part of a piece's encoding is the encoding of its own bytes."""
+    """The fewest cuts after which merging each piece gives these tokens.
+
+    Taking the longest piece each time is enough: in BPE, any run of a piece's tokens is also what its own bytes give.
+    """
     added = {token.id for token in reference.model.added_tokens}
 
     def is_piece(start: int, end: int) -> bool:

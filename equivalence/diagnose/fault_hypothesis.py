@@ -1,40 +1,47 @@
-"""What a subject is taken to be so far: the reference, with the faults that have been found in it."""
+"""The diagnosis's current guess at how a subject behaves: the reference, with the faults found so far."""
 
 from collections.abc import Sequence
 
 from equivalence.compare.difference import Difference
-from equivalence.core.case import Output
+from equivalence.core.answer import Answer, Failure, same
 from equivalence.core.stage import Stage
 from equivalence.diagnose.locate import Hunk, hunks, stage_of
-from equivalence.faults.simulation import Simulation, same
-from equivalence.subjects import Failure
+from equivalence.faults.simulation import Simulation
 
 
 class FaultHypothesis:
-    """Remembers the oracle's output for each difference that it is asked about."""
+    """Says which differences a set of faults explains. It remembers its prediction for each difference."""
 
-    def __init__(self, oracle: Simulation) -> None:
-        self.oracle = oracle
-        self._outputs: dict[Difference, Output] = {}
+    def __init__(self, simulation: Simulation) -> None:
+        self.simulation = simulation
+        self._predicted: dict[Difference, Answer] = {}
 
-    def expected(self, differences: Sequence[Difference]) -> list[Output]:
-        """A failure needs no ids to be told from them, and its text may be a million characters long."""
-        new = [difference for difference in differences if difference not in self._outputs]
+    def expected(self, differences: Sequence[Difference]) -> list[Answer]:
+        """The predicted answer for each difference's case.
+
+        Where the subject failed, only a failure is predicted and ids are left empty: the text may be very long.
+        """
+        new = [difference for difference in differences if difference not in self._predicted]
         answered = [difference for difference in new if not isinstance(difference.actual, Failure)]
-        self._outputs.update(zip(answered, self.oracle.answers([d.case for d in answered]), strict=True))
-        self._outputs |= {d: self.oracle.failure(d.case) or [] for d in new if d not in self._outputs}
-        return [self._outputs[difference] for difference in differences]
+        self._predicted.update(
+            zip(answered, self.simulation.answers([d.case for d in answered]), strict=True)
+        )
+        self._predicted |= {d: self.simulation.failure(d.case) or [] for d in new if d not in self._predicted}
+        return [self._predicted[difference] for difference in differences]
 
     def reproduced(self, differences: Sequence[Difference]) -> list[Difference]:
+        """The differences whose wrong answer is the predicted one."""
         pairs = zip(differences, self.expected(differences), strict=True)
-        return [difference for difference, output in pairs if same(difference.actual, output)]
+        return [difference for difference, predicted in pairs if same(difference.actual, predicted)]
 
     def reproduces(self, *differences: Difference) -> bool:
         return len(self.reproduced(differences)) == len(differences)
 
     def hunks(self, difference: Difference) -> set[Hunk]:
-        return hunks(self.oracle.correct, self.expected([difference])[0], difference.actual)
+        """The places at which the subject's answer departs from the predicted one."""
+        return hunks(self.simulation.correct, self.expected([difference])[0], difference.actual)
 
     def stage(self, difference: Difference) -> Stage:
+        """The stage that an unexplained difference points to."""
         (expected,) = self.expected([difference])
-        return stage_of(self.oracle.reference, difference.case, expected, difference.actual)
+        return stage_of(self.simulation.reference, difference.case, expected, difference.actual)

@@ -1,7 +1,8 @@
-"""Choosing the fault that explains a difference, if one does.
+"""Chooses the fault of the catalogue that explains a difference, if one does.
 
-Reproducing the subject's output on one small text is cheap: several faults may. So a fault is named only if it
-also never contradicts the subject on a few thousand controls, and of those the one that explains most is taken.
+Several faults may reproduce the subject's answer on one small text. So a fault is named only if it also agrees with
+the subject on a few thousand control texts that the subject gets right. Of those faults, the one that explains the
+most other differences is taken.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,34 +10,34 @@ from functools import cache, cached_property
 from random import Random
 
 from equivalence.compare.difference import Difference
-from equivalence.core.case import Case, Op, Output, has_surrogates
+from equivalence.core.answer import Answer, Failure, same
+from equivalence.core.case import Case, Encode, RoundTrip, has_surrogates
 from equivalence.core.stage import Stage
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
-from equivalence.diagnose.probe import SubjectProbe, widened
+from equivalence.diagnose.probe import SubjectProbe, padded
 from equivalence.errors import EquivalenceError
 from equivalence.faults.catalogue import CATALOGUE
 from equivalence.faults.fault import Applied, Evidence, Hook
-from equivalence.faults.simulation import Simulation, same
+from equivalence.faults.simulation import Simulation
 from equivalence.inputs.derived.classes import newly_assigned
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.fixtures import load_fixtures
-from equivalence.subjects import Failure
 
 _SAMPLE = 300
 _SHORT = 100
 _QUICK_PIECE = 2000
 _HUGE = 100_000
 
-Answers = dict[Case, Output]
+Answers = dict[Case, Answer]
 
 
 class FaultMatcher:
-    """Without `fitted`, the faults that fit themselves to a subject are not tried."""
+    """Names faults for one subject. With `generic`, it also tries those that fit their parameters to any difference."""
 
-    def __init__(self, facts: ModelFacts, suspect: SubjectProbe, *, fitted: bool) -> None:
-        self._fitted = fitted
+    def __init__(self, facts: ModelFacts, probe: SubjectProbe, *, generic: bool) -> None:
+        self._generic = generic
         self._facts = facts
-        self._suspect = suspect
+        self._probe = probe
 
     @cached_property
     def _controls(self) -> Answers:
@@ -54,12 +55,12 @@ class FaultMatcher:
             *(separator + character + separator for separator in facts.separators()[:6] for character in odd),
             *(filled for walk in walks for filled in (walk, *spanning.fillings(walk))),
         ]
-        return self._suspect.ask_safely(Case(text) for text in texts if not has_surrogates(text))
+        return self._probe.ask_safely(Case(text) for text in texts if not has_surrogates(text))
 
     def _nearby(self, case: Case) -> Answers:
-        """Texts a little unlike the smallest input: they show a guess that is wider than the truth."""
+        """Asks about small variations of the input. They rule out a fault that changes more than the subject does."""
         text = case.text
-        texts = [widened(text), text[1:], text[:-1], text[: len(text) // 2]] if len(text) < _HUGE else []
+        texts = [padded(text), text[1:], text[:-1], text[: len(text) // 2]] if len(text) < _HUGE else []
         if len(text) < _SHORT:
             members = self._facts.alphabet().main
             texts += [
@@ -71,82 +72,84 @@ class FaultMatcher:
                 for place in range(min(len(text), 8))
                 for member in members
             ]
-        return self._suspect.ask_safely(map(case.saying, texts))
+        return self._probe.ask_safely(map(case.with_text, texts))
 
     def _as_long(self, evidence: Evidence) -> Answers:
-        """A run of one letter fits many faults of length. Varied texts of that length fit only the true one."""
+        """Asks about varied texts as long as the input. Many length faults fit a run of one letter; few fit these."""
         case = evidence.case
         size, random = len(case.text) + 40, Random(0)
-        if not 2 * _SHORT < size < 20_000 or case.op is not Op.ENCODE:
+        if not 2 * _SHORT < size < 20_000 or not isinstance(case.op, Encode):
             return {}
         # A piece far longer than the input's own could stall a quadratic subject.
         unbroken = size < _QUICK_PIECE or 2 * evidence.longest_piece > size
         texts = ("".join(random.choices(letters, k=size)) for letters in ("aaeet ", "aaeet")[: 1 + unbroken])
-        return self._suspect.ask_safely(map(case.saying, texts))
+        return self._probe.ask_safely(map(case.with_text, texts))
 
     def name(
         self,
         smallest: Difference,
-        theory: FaultHypothesis,
+        hypothesis: FaultHypothesis,
         pending: Sequence[Difference],
         after: Sequence[str] = (),
     ) -> Applied | None:
-        oracle = theory.oracle
+        """The fault that, added to the hypothesis, explains `smallest`. `after` are texts that must come first."""
+        current = hypothesis.simulation
         evidence = Evidence(
-            model=oracle.model,
+            model=current.model,
             case=smallest.case,
-            expected=theory.expected([smallest])[0],
+            expected=hypothesis.expected([smallest])[0],
             actual=smallest.actual,
             facts=self._facts,
-            ask=self._suspect.ask,
+            ask=self._probe.ask,
             others=[difference.case for difference in pending],
             suspect_characters="".join(dict.fromkeys(difference.character for difference in pending)),
             after=after,
-            faults=oracle.faults,
+            faults=current.faults,
         )
         if after:
             # Controls would disturb a cache.
-            return next((applied for applied, _ in _reproducing(evidence, oracle, generic=False)), None)
+            return next((applied for applied, _ in _reproducing(evidence, current, generic=False)), None)
         if smallest.fatal:
-            return self._name_fatal(evidence, oracle)
+            return self._name_fatal(evidence, current)
         short = [difference for difference in pending if len(difference.case.text) < _SHORT]
         observed = self._controls | self._nearby(smallest.case)
         observed |= {difference.case: difference.actual for difference in short[:: 1 + len(short) // _SAMPLE]}
         required = {} if smallest.failure else self._as_long(evidence)
         unexplained: Answers = {}
-        for (case, output), expected in zip(observed.items(), oracle.answers(list(observed)), strict=True):
+        for (case, output), expected in zip(observed.items(), current.answers(list(observed)), strict=True):
             (required if same(output, expected) else unexplained)[case] = output
-        named = _best(_reproducing(evidence, oracle, generic=False), required, unexplained)
-        if self._fitted and not named:
-            return _best(_reproducing(evidence, oracle, generic=True), required, unexplained)
+        named = _best(_reproducing(evidence, current, generic=False), required, unexplained)
+        if self._generic and not named:
+            return _best(_reproducing(evidence, current, generic=True), required, unexplained)
         return named
 
-    def _name_fatal(self, evidence: Evidence, oracle: Simulation) -> Applied | None:
-        """Each control that fails costs a restart, so there is only one."""
-        control = evidence.case.saying(widened(evidence.text))
-        survives = cache(lambda: not isinstance(self._suspect.ask_briskly(control), Failure))
-        for applied, candidate in _reproducing(evidence, oracle, generic=False):
+    def _name_fatal(self, evidence: Evidence, current: Simulation) -> Applied | None:
+        """Names the fault behind a crash or a hang. It uses one control text, since each failure costs a restart."""
+        control = evidence.case.with_text(padded(evidence.text))
+        survives = cache(lambda: not isinstance(self._probe.ask_with_short_timeout(control), Failure))
+        for applied, candidate in _reproducing(evidence, current, generic=False):
             if bool(candidate.failure(control)) != survives():
                 return applied
         return None
 
 
 def _reproducing(
-    evidence: Evidence, oracle: Simulation, *, generic: bool
+    evidence: Evidence, current: Simulation, *, generic: bool
 ) -> Iterator[tuple[Applied, Simulation]]:
-    """Each guess at a fault that gives the subject's output on the smallest input, and the oracle with it."""
-    cases = [*map(evidence.case.saying, evidence.after), evidence.case]
+    """Yields each fault, with parameters, that gives the subject's answer on the smallest input, and its simulation."""
+    cases = [*map(evidence.case.with_text, evidence.after), evidence.case]
     for fault in CATALOGUE.values():
         if (
             fault.generic == generic
+            and fault.applies_to(evidence.model)
             and (fault.hook is Hook.FAILS) == isinstance(evidence.actual, Failure)
             and (fault.stage is Stage.STATE) == bool(evidence.after)
-            and (fault.stage is not Stage.DECODE or evidence.case.op is Op.DECODE)
+            and (fault.stage is not Stage.DECODE or isinstance(evidence.case.op, RoundTrip))
         ):
             for parameters in fault.guess(evidence):
                 applied = Applied(fault, parameters)
                 try:
-                    candidate = oracle.with_faults([*oracle.faults, applied])
+                    candidate = current.with_faults([*current.faults, applied])
                     *_, output = map(
                         candidate.failure if fault.hook is Hook.FAILS else candidate.answer, cases
                     )
@@ -160,7 +163,7 @@ def _reproducing(
 def _best(
     candidates: Iterable[tuple[Applied, Simulation]], required: Answers, unexplained: Answers
 ) -> Applied | None:
-    """Of those that give every required answer, the first that gives most of the unexplained ones."""
+    """Of the candidates that give every required answer, the first that gives the most unexplained ones."""
     best, most = None, -1
     for applied, candidate in candidates:
         if all(same(candidate.answer(case), output) for case, output in required.items()):

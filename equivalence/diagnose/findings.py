@@ -1,21 +1,23 @@
-"""Writing a cause down as a finding: both outputs, the diff, and the command that replays it."""
+"""Writes a cause down as a finding: both outputs, the diff, and the command that replays it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from equivalence.compare.difference import REPLAY, Cause, Difference
-from equivalence.core.case import Case, Op, Output
+from equivalence.compare.difference import KNOWN, Difference
+from equivalence.core.answer import Answer, Failure, ids_or_failure
+from equivalence.core.case import Case, Encode, PreTokenize, RoundTrip
 from equivalence.core.stage import Stage
-from equivalence.diagnose.diff import explain
+from equivalence.diagnose.cause import Cause
+from equivalence.diagnose.diff import build_diff
 from equivalence.diagnose.probe import SubjectProbe
 from equivalence.faults.fault import Hook
 from equivalence.faults.simulation import Simulation
+from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases import CORPUS, PHASES
 from equivalence.report.records import Diff, Example, Finding
 from equivalence.report.replay import replay_command
-from equivalence.run.pair import Pair
 from equivalence.shell import command_line
-from equivalence.subjects import Failure
+from equivalence.subjects import Subject
 from equivalence.unicode.charset import CharSet
 
 _EXAMPLES = 5
@@ -34,71 +36,63 @@ _UNEXPLAINED = {
 }
 
 
-@dataclass(frozen=True)
-class Sides:
-    """The suspect is the subject, or with `in_oracle` the subject that `--oracle` names."""
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """What is being diagnosed: one pair's subject or, with `in_oracle`, the subject that `--oracle` names."""
 
-    reference: Simulation
-    suspect: SubjectProbe
-    in_oracle: bool
+    facts: ModelFacts
+    # The words that name the model on a command line.
+    model_args: Sequence[str]
+    # The pair's subject, and the name that it gave itself.
+    subject: Subject
+    subject_name: str
     oracle_spec: str | None
+    reference: Simulation
+    # Asks whichever of the two is being diagnosed.
+    probe: SubjectProbe
+    in_oracle: bool = False
 
-    def outputs(self, case: Case, suspects: Output | None = None) -> tuple[Output, Output]:
-        """The oracle's output and the subject's."""
-        suspects = self.suspect.ask([case])[0] if suspects is None else suspects
-        others = self.suspect.ask_rival(case)
-        others = self.reference.answers([case])[0] if others is None else others
-        return (suspects, others) if self.in_oracle else (others, suspects)
+    @property
+    def model_name(self) -> str:
+        return self.facts.model.name
+
+    def answers(self, case: Case, own: Answer | None = None) -> tuple[Answer, Answer]:
+        """The oracle's answer and the subject's. `own` is the diagnosed side's, if that is known already."""
+        own = self.probe.ask([case])[0] if own is None else own
+        other = self.probe.ask_other(case)
+        other = self.reference.answers([case])[0] if other is None else other
+        return (own, other) if self.in_oracle else (other, own)
 
     def ids(self, difference: Difference) -> tuple[list[int] | Failure, list[int] | Failure]:
-        case = replace(difference.case, op=Op.ENCODE)
+        """The oracle's ids and the subject's for a difference's text, whatever its operation was."""
+        case = Case(difference.case.text, Encode(difference.case.special, difference.case.wrap))
         given = difference.actual if case == difference.case or difference.failure else None
-        expected, actual = self.outputs(case, given)
-        return _as_ids(expected), _as_ids(actual)
-
-
-def _as_ids(output: Output) -> list[int] | Failure:
-    return output if isinstance(output, Failure) else [int(token_id) for token_id in output]
+        expected, actual = self.answers(case, given)
+        return ids_or_failure(expected), ids_or_failure(actual)
 
 
 def _or_none(ids: list[int] | Failure) -> list[int] | None:
     return None if isinstance(ids, Failure) else ids
 
 
-def _as_pieces(output: Output) -> list[str] | None:
-    return list(map(str, output)) if isinstance(output, list) else None
-
-
 def _diff(
-    smallest: Difference, pair: Pair, sides: Sides, expected: list[int] | Failure, actual: list[int] | Failure
+    smallest: Difference, target: Target, expected: list[int] | Failure, actual: list[int] | Failure
 ) -> Diff:
     case = smallest.case
-    pieces: Sequence[list[str] | None] = (None, None)
-    identities = (pair.identity, pair.oracle_identity or pair.identity)
-    shows_pieces = all(identity and "split" in identity.features for identity in identities)
-    if shows_pieces and not case.special and not smallest.failure:
-        pieces = list(map(_as_pieces, sides.outputs(Case(case.text, op=Op.SPLIT))))
-    reference = pair.facts.reference
-    decoded: tuple[str | Failure | None, str | Failure | None] = (None, None)
-    if case.op is Op.DECODE:
-        right, wrong = (
-            text if isinstance(text, str | Failure) else None for text in sides.outputs(case, smallest.actual)
-        )
-        decoded = (right, wrong)
-    return explain(
-        reference,
+    shows_pieces = "split" in target.probe.features and not case.special and not smallest.failure
+    return build_diff(
+        target.facts.reference,
         case.text,
         expected,
         actual,
         special=case.special,
-        expected_pieces=pieces[0],
-        pieces=pieces[1],
-        decoded=decoded,
+        pieces=target.answers(Case(case.text, PreTokenize())) if shows_pieces else (None, None),
+        decoded=target.answers(case, smallest.actual) if isinstance(case.op, RoundTrip) else (None, None),
     )
 
 
-def _example(difference: Difference, sides: Sides) -> Example:
-    case, (expected, actual) = difference.case, sides.ids(difference)
+def _example(difference: Difference, target: Target) -> Example:
+    case, (expected, actual) = difference.case, target.ids(difference)
     return Example(
         text=case.text,
         special=case.special,
@@ -108,19 +102,20 @@ def _example(difference: Difference, sides: Sides) -> Example:
     )
 
 
-def finding_of(cause: Cause, pair: Pair, sides: Sides, model_args: Sequence[str], *, known: bool) -> Finding:
-    smallest, applied, spec = cause.smallest, cause.fault, pair.subject.spec
+def finding_of(cause: Cause, target: Target, *, known: bool) -> Finding:
+    """The finding for a cause. `known` says that a known difference accepts it."""
+    smallest, applied, spec, model_args = cause.smallest, cause.fault, target.subject.spec, target.model_args
     case = smallest.case
-    expected, actual = sides.ids(smallest)
-    found = [difference for difference in cause.differences if difference.phase != REPLAY]
+    expected, actual = target.ids(smallest)
+    found = [difference for difference in cause.differences if difference.phase != KNOWN]
     if cause.stage is Stage.STATE:
         # `diff` puts one text to a fresh process, which would show nothing.
-        oracle = ["--oracle", sides.oracle_spec] if sides.oracle_spec else []
+        oracle = ["--oracle", target.oracle_spec] if target.oracle_spec else []
         phase = ["--phase", smallest.phase] if smallest.phase in (*PHASES, CORPUS) else []
         replay = command_line(["equivalence", "check", *model_args, "--against", spec, *oracle, *phase])
     else:
         replay = replay_command(
-            model_args, spec, case.text, oracle=sides.oracle_spec, special=case.special, wrap=case.wrap
+            model_args, spec, case.text, oracle=target.oracle_spec, special=case.special, wrap=case.wrap
         )
     characters = "".join(difference.character for difference in found)
     # A fault of any other kind may touch a few of the sweep's cases by chance.
@@ -130,13 +125,13 @@ def finding_of(cause: Cause, pair: Pair, sides: Sides, model_args: Sequence[str]
         or ("in a request of several texts" if smallest.only_in_bulk else "after other texts")
     )
     return Finding(
-        model=pair.model_name,
+        model=target.model_name,
         subject=spec,
         stage=cause.stage,
         cause=applied.fault.name if applied else None,
         parameters=dict(applied.parameters) if applied else {},
         known=known,
-        in_oracle=sides.in_oracle,
+        in_oracle=target.in_oracle,
         reason=cause.known.reason or None if cause.known else None,
         text=case.text,
         special=case.special,
@@ -152,8 +147,8 @@ def finding_of(cause: Cause, pair: Pair, sides: Sides, model_args: Sequence[str]
         fix=applied.fault.fix if applied else None,
         link=applied.fault.link if applied else None,
         code_points=CharSet.of(characters).labels() if of_characters else [],
-        examples=[_example(example, sides) for example in cause.examples[:_EXAMPLES]],
-        diff=_diff(smallest, pair, sides, expected, actual),
+        examples=[_example(example, target) for example in cause.examples[:_EXAMPLES]],
+        diff=_diff(smallest, target, expected, actual),
         # A callable has no spelling on a command line.
-        replay=replay if pair.subject.concurrent else "",
+        replay=replay if target.subject.concurrent else "",
     )

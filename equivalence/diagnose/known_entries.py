@@ -1,53 +1,96 @@
-"""The user's known differences during a run: whether each still holds, and the entry that accepts a new one."""
+"""Checks whether the user's known differences still hold, and makes the entries that accept new ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
-from equivalence.compare.difference import Cause, Difference
+from equivalence.compare.difference import Difference
+from equivalence.core.answer import Failure, same
 from equivalence.core.case import Case
 from equivalence.core.stage import Stage
+from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
-from equivalence.diagnose.findings import Sides
+from equivalence.diagnose.findings import Target
 from equivalence.diagnose.listed_inputs import inputs_to_list, right_in_context
-from equivalence.diagnose.probe import SubjectProbe
+from equivalence.diagnose.probe import ORDINARY_TEXT
 from equivalence.errors import EquivalenceError, SubjectError
-from equivalence.faults.simulation import Simulation, same
+from equivalence.faults.simulation import Simulation
 from equivalence.known.entries import Known, Observation
 from equivalence.known.update import Accepted
-from equivalence.run.fatal_inputs import ORDINARY_TEXT
-from equivalence.run.pair import Pair
-from equivalence.subjects import Failure
 
 _MOST_FINGERPRINTS = 20_000
 
 
-@dataclass
-class Ledger:
-    """The entries, the run's subjects, and what `--update-known` is to change."""
-
-    entries: Sequence[Known]
-    specs: Sequence[str]
-    stale: list[Known] = field(default_factory=list)
-    accepted: list[Accepted] = field(default_factory=list)
-
-
-@dataclass
-class Replay:
-    """An entry's inputs as the subject answers them today."""
+@dataclass(frozen=True)
+class Recheck:
+    """How the subject answers an entry's inputs today."""
 
     entry: Known
-    # The differences among its inputs, and among the texts that were right when it was written.
-    listed: list[Difference]
-    spread: list[Difference]
-    # What has become of the entry; empty if it holds.
+    # The differences among the entry's inputs.
+    listed: Sequence[Difference]
+    # Those, and the differences among the texts that were right when it was written.
+    differences: Sequence[Difference]
+    # What has become of the entry. Empty if it holds.
     change: str = ""
 
     def leads_to(self, cause: Cause) -> bool:
+        """Whether one of the entry's inputs is among the cause's differences."""
         return not set(self.listed).isdisjoint(cause.differences)
+
+    def given(self, new: Sequence[Cause]) -> "Recheck":
+        """The same, marked as changed if the diagnosis has put one of its inputs under a cause that is not accepted."""
+        if self.change or not any(map(self.leads_to, new)):
+            return self
+        return replace(self, change="has changed: its cause does not give its output")
+
+
+def recheck(entry: Known, target: Target) -> Recheck:
+    """Asks the subject about an entry's inputs again."""
+    _try_faults(entry, target.reference)
+    outputs = {observation.case: observation.outputs for observation in entry.observations}
+    listed = target.probe.differences(list(outputs), target.reference)
+    gone = 0 if entry.varies else len(outputs) - len(listed)
+    change = ""
+    if gone == len(outputs):
+        change = "is gone"
+    elif not all(any(same(d.actual, output) for output in outputs[d.case]) for d in listed):
+        change = "has changed: its input gives another wrong output"
+    elif gone:
+        change = f"has changed: {gone} of its {len(outputs)} inputs are now right"
+    return Recheck(
+        entry, listed, listed + target.probe.differences(entry.still_right, target.reference), change
+    )
+
+
+def entry_for(
+    cause: Cause, stale: Sequence[Recheck], hypothesis: FaultHypothesis, target: Target
+) -> Accepted:
+    """The entry that accepts exactly this cause. Raises `SubjectError` if there can be none."""
+    probe = target.probe
+    if cause.stage is Stage.STATE:
+        raise SubjectError("A difference that depends on earlier texts cannot be accepted.")
+    if cause.smallest.failure and isinstance(probe.ask_with_short_timeout(Case(ORDINARY_TEXT)), Failure):
+        raise SubjectError(f"It gives no ids even for {ORDINARY_TEXT!r}, so a pass would mean nothing.")
+    listed, fingerprints = ([cause.smallest], []) if cause.fault else inputs_to_list(cause, hypothesis, probe)
+    if len(fingerprints) > _MOST_FINGERPRINTS:
+        raise SubjectError(
+            f"A {cause.stage} difference has no named cause, and over {_MOST_FINGERPRINTS:,} inputs."
+        )
+    return Accepted(
+        model=target.model_name,
+        subject=target.subject.spec,
+        name=None if target.subject.built_in else target.subject_name or None,
+        in_oracle=target.in_oracle,
+        stage=cause.stage,
+        fault=cause.fault,
+        observations=[Observation(difference.case, (difference.actual,)) for difference in listed],
+        still_right=[] if cause.fault else right_in_context(listed, hypothesis, probe, target.facts),
+        fingerprints=fingerprints,
+        predecessors=_predecessors(cause, stale),
+    )
 
 
 def _try_faults(entry: Known, reference: Simulation) -> None:
-    """Parameters of the right types may still be nonsense, which a fault finds out in a way of its own."""
+    """Raises an error if an entry's fault cannot run. Parameters of the right types may still make no sense."""
     for fault in entry.faults:
         try:
             reference.with_faults([fault]).answers([entry.observations[0].case])
@@ -58,52 +101,8 @@ def _try_faults(entry: Known, reference: Simulation) -> None:
             ) from error
 
 
-def replay(entry: Known, suspect: SubjectProbe, reference: Simulation) -> Replay:
-    _try_faults(entry, reference)
-    outputs = {observation.case: observation.outputs for observation in entry.observations}
-    listed = suspect.differences(list(outputs), reference)
-    gone = 0 if entry.varies else len(outputs) - len(listed)
-    change = ""
-    if gone == len(outputs):
-        change = "is gone"
-    elif not all(any(same(d.actual, output) for output in outputs[d.case]) for d in listed):
-        change = "has changed: its input gives another wrong output"
-    elif gone:
-        change = f"has changed: {gone} of its {len(outputs)} inputs are now right"
-    return Replay(entry, listed, suspect.differences(entry.still_right, reference), change)
-
-
-def _predecessors(cause: Cause, stale: Sequence[Replay]) -> list[Known]:
-    """The entries whose place and reason a cause may take: their input is now its, or their fault is."""
+def _predecessors(cause: Cause, stale: Sequence[Recheck]) -> list[Known]:
+    """The stale entries that a cause's entry may replace: first those with one of its inputs, then its fault."""
     name = cause.fault.fault.name if cause.fault else None
-    namesakes = (r for r in stale if r.entry.cause == name and (name or r.entry.stage is cause.stage))
-    return [replayed.entry for replayed in (*(r for r in stale if r.leads_to(cause)), *namesakes)]
-
-
-def acceptance(
-    cause: Cause, stale: Sequence[Replay], pair: Pair, theory: FaultHypothesis, sides: Sides
-) -> Accepted:
-    """Raises SubjectError if no entry could accept exactly this cause."""
-    suspect = sides.suspect
-    if cause.stage is Stage.STATE:
-        raise SubjectError("A difference that depends on earlier texts cannot be accepted.")
-    if cause.smallest.failure and isinstance(suspect.ask_briskly(Case(ORDINARY_TEXT)), Failure):
-        raise SubjectError(f"It gives no ids even for {ORDINARY_TEXT!r}, so a pass would mean nothing.")
-    listed, fingerprints = ([cause.smallest], []) if cause.fault else inputs_to_list(cause, theory, suspect)
-    if len(fingerprints) > _MOST_FINGERPRINTS:
-        raise SubjectError(
-            f"A {cause.stage} difference has no named cause, and over {_MOST_FINGERPRINTS:,} inputs."
-        )
-    assert pair.identity
-    return Accepted(
-        model=pair.model_name,
-        subject=pair.subject.spec,
-        name=None if pair.subject.engine else pair.identity.name or None,
-        in_oracle=sides.in_oracle,
-        stage=cause.stage,
-        fault=cause.fault,
-        observations=[Observation(difference.case, (difference.actual,)) for difference in listed],
-        still_right=[] if cause.fault else right_in_context(listed, theory, suspect, pair.facts),
-        fingerprints=fingerprints,
-        predecessors=_predecessors(cause, stale),
-    )
+    same_fault = (r for r in stale if r.entry.cause == name and (name or r.entry.stage is cause.stage))
+    return [each.entry for each in (*(r for r in stale if r.leads_to(cause)), *same_fault)]

@@ -1,21 +1,20 @@
-"""Where two outputs part, and which stage that points to when no fault explains it."""
+"""Finds where two answers differ, and which stage that points to when no fault explains it."""
 
 from collections.abc import Sequence
 from itertools import accumulate
 
-from equivalence.core.case import Case, Op, Output
-from equivalence.core.sequences import is_subsequence
+from equivalence.core.answer import Answer, Failure, Pieces, elements
+from equivalence.core.case import Case
+from equivalence.core.sequences import common_prefix_length, is_subsequence
 from equivalence.core.stage import Stage
-from equivalence.faults.simulation import failure_stage
 from equivalence.reference import Reference
-from equivalence.subjects import Failure
 
-# A stretch of text on which two outputs differ, as the expected and the actual ids of it.
+# One place at which two answers differ, as in a diff: the expected elements there, and the actual ones.
 Hunk = tuple[tuple[object, ...], tuple[object, ...]]
 
 
-def _tokens(reference: Reference, ids: Sequence[object]) -> list[bytes]:
-    return [reference.token_bytes(token_id) or b"" for token_id in ids if isinstance(token_id, int)]
+def _tokens(reference: Reference, ids: Sequence[int]) -> list[bytes]:
+    return [reference.token_bytes(token_id) or b"" for token_id in ids]
 
 
 def _ends(parts: Sequence[bytes]) -> list[int]:
@@ -23,17 +22,19 @@ def _ends(parts: Sequence[bytes]) -> list[int]:
 
 
 def _without_common_ends(expected: Sequence[object], actual: Sequence[object]) -> Hunk:
-    shorter = min(len(expected), len(actual))
-    head = next((i for i in range(shorter) if expected[i] != actual[i]), shorter)
-    tail = next((i for i in range(shorter - head) if expected[-1 - i] != actual[-1 - i]), shorter - head)
+    head = common_prefix_length(expected, actual)
+    tail = common_prefix_length(expected[head:][::-1], actual[head:][::-1])
     return tuple(expected[head : len(expected) - tail]), tuple(actual[head : len(actual) - tail])
 
 
-def hunks(reference: Reference, expected: Output, actual: Output) -> set[Hunk]:
+def hunks(reference: Reference, expected: Answer, actual: Answer) -> set[Hunk]:
+    """The places at which two answers differ. Ids that spell the same text are compared token by token."""
     if isinstance(actual, Failure):
-        return {((), (failure_stage(actual),))}
+        return {((), (actual.stage,))}
     if isinstance(expected, Failure):
-        return {((), tuple(actual))}
+        return {((), tuple(elements(actual)))}
+    if not (isinstance(expected, list) and isinstance(actual, list)):
+        return {_without_common_ends(elements(expected), elements(actual))}
     tokens, their_tokens = _tokens(reference, expected), _tokens(reference, actual)
     if not (tokens and all(tokens) and all(their_tokens)) or b"".join(tokens) != b"".join(their_tokens):
         return {_without_common_ends(expected, actual)}
@@ -51,7 +52,7 @@ def hunks(reference: Reference, expected: Output, actual: Output) -> set[Hunk]:
 def _is_another_split(
     reference: Reference, case: Case, tokens: list[bytes], their_tokens: list[bytes]
 ) -> bool:
-    """A token across one of the reference's cuts, or a new cut that is not inside a run of plain letters."""
+    """Whether a token crosses one of the reference's cuts, or there is a new cut outside a run of plain letters."""
     pieces = [piece.encode(errors="surrogateescape") for piece in reference.split(case.text, case.special)]
     text = b"".join(tokens)
     if b"".join(pieces) == text and not set(_ends(pieces)) <= set(_ends(their_tokens)):
@@ -62,12 +63,13 @@ def _is_another_split(
     )
 
 
-def stage_of(reference: Reference, case: Case, expected: Output, actual: Output) -> Stage:
+def stage_of(reference: Reference, case: Case, expected: Answer, actual: Answer) -> Stage:
+    """The stage that the way in which two answers differ points to."""
     if isinstance(actual, Failure):
-        return failure_stage(actual)
-    if case.op is not Op.ENCODE:
-        return Stage.DECODE if case.op is Op.DECODE else Stage.SPLIT
-    if isinstance(expected, Failure):
+        return actual.stage
+    if not isinstance(actual, list):
+        return Stage.SPLIT if isinstance(actual, Pieces) else Stage.DECODE
+    if not isinstance(expected, list):
         return Stage.MERGE
     model = reference.model
     added = {token.id for token in model.added_tokens} | {*model.prefix_ids, *model.suffix_ids}

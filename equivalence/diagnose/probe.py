@@ -1,140 +1,151 @@
-"""A subject under questioning, after a run has found differences."""
+"""Asks a subject further questions, after a run has found differences."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
-from equivalence.compare.difference import REPLAY, Difference, is_fatal
-from equivalence.compare.tokenizer import ask, unobserved
-from equivalence.core.case import Case, Output
+from equivalence.compare.difference import KNOWN, Difference
+from equivalence.compare.tokenizer import FailedCase, SubjectTokenizer
+from equivalence.core.answer import Answer, Failure, FailureKind, is_fatal, not_probed, same
+from equivalence.core.case import Case, answer_in_batches
 from equivalence.core.stage import Stage
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.shrink import FirstFailing, Method, shrink
-from equivalence.faults.simulation import Simulation, same
-from equivalence.reference import Reference
-from equivalence.subjects import FailedInput, Failure, FailureKind, GaveUp, Session
+from equivalence.faults.simulation import Simulation
+from equivalence.subjects import GaveUp
 
-# While a crash or a hang is being narrowed: how long a short text may take, and how many more may be provoked.
-_PATIENCE_SECONDS = 3.0
+# A subject that fails on this text fails on nearly anything.
+ORDINARY_TEXT = "The 12 cats sat."
+
+# The time allowed for a text while a crash or a hang is being shrunk.
+_SHORT_TIMEOUT_SECONDS = 3.0
 _CHARACTERS_PER_SECOND = 50_000
-_PROVOCATIONS: dict[Stage | None, int] = {Stage.CRASH: 24, Stage.TIMEOUT: 8}
+# How many more crashes or hangs the shrinking of one may cause.
+_MOST_FAILURES: dict[Stage | None, int] = {Stage.CRASH: 24, Stage.TIMEOUT: 8}
 _HALVINGS = 12
 
 
-def widened(text: str) -> str:
-    """One text that tells a fault of exactly `text`, or of its length, from a fault of whatever holds it."""
+def padded(text: str) -> str:
+    """Pads `text` on both sides. If the result fails too, the fault is not limited to that exact text or length."""
     return f"a {text}{text[-1:]}"
 
 
 class SubjectProbe:
-    """With `--oracle`, `rival` is the other side: a text on which the two agree is no difference."""
+    """Puts single cases to a subject, and shrinks its differences.
 
-    def __init__(self, session: Session, reference: Reference, rival: Session | None = None) -> None:
-        self._session = session
-        self._reference = reference
-        self._rival = rival
+    With `--oracle`, `other` is the other of the two subjects. A case on which they agree is then no difference.
+    """
+
+    def __init__(self, subject: SubjectTokenizer, other: SubjectTokenizer | None = None) -> None:
+        self._subject = subject
+        self._other = other
         self._fresh = True
         self._fatal_texts: set[str] = set()
+        self._failed: list[FailedCase] = []
 
-    def ask(self, cases: Sequence[Case], timeout: float | None = None) -> list[Output]:
+    @property
+    def features(self) -> frozenset[str]:
+        """The features that both sides have."""
+        return self._subject.features & (self._other or self._subject).features
+
+    def ask(self, cases: Sequence[Case], timeout: float | None = None) -> list[Answer]:
+        """The subject's answers. Raises `GaveUp` if it keeps dying on several cases."""
         self._fresh = False
         try:
-            outputs = ask(self._session, self._reference, cases, timeout)
-        except GaveUp as error:
+            answers = answer_in_batches(cases, partial(self._subject.ask, timeout=timeout))
+        except GaveUp:
             self._restart()
-            if len(cases) > 1:
+            self._failed += (failed := self._subject.take_failures())
+            if len(cases) > 1 or not failed:
                 raise
-            outputs = [error.failures[-1][1]]
-        self._fatal_texts |= {c.text for c, output in zip(cases, outputs, strict=True) if is_fatal(output)}
-        return outputs
+            answers = [failed[-1].failure]
+        self._fatal_texts |= {
+            case.text for case, answer in zip(cases, answers, strict=True) if is_fatal(answer)
+        }
+        return answers
 
-    def ask_briskly(self, case: Case) -> Output:
-        """For a text on which it may well hang."""
-        return self.ask([case], _PATIENCE_SECONDS + len(case.text) / _CHARACTERS_PER_SECOND)[0]
+    def ask_with_short_timeout(self, case: Case) -> Answer:
+        """Asks one case on which the subject may well hang."""
+        return self.ask([case], _SHORT_TIMEOUT_SECONDS + len(case.input) / _CHARACTERS_PER_SECOND)[0]
 
-    def ask_safely(self, cases: Iterable[Case]) -> dict[Case, Output]:
-        """Leaves out the cases that hold a text on which it has died or hung."""
+    def ask_safely(self, cases: Iterable[Case]) -> dict[Case, Answer]:
+        """Asks those of the cases that hold no text on which the subject has died or hung."""
         fatal = list(filter(None, self._fatal_texts))
         safe = [case for case in dict.fromkeys(cases) if not any(text in case.text for text in fatal)]
         return dict(zip(safe, self.ask(safe), strict=True))
 
-    def ask_afresh(self, cases: Sequence[Case]) -> list[Output]:
+    def ask_fresh_process(self, cases: Sequence[Case]) -> list[Answer]:
         self._restart()
         return self.ask(cases)
 
-    def _restart(self) -> None:
-        if not self._fresh:
-            self._session.restart()
-            self._fresh = True
+    def ask_other(self, case: Case) -> Answer | None:
+        """The other subject's answer, if there is another subject."""
+        return self._other.ask(case.op, [case.input])[0] if self._other else None
 
-    def take_failures(self) -> list[FailedInput]:
-        return self._session.take_failures()
-
-    def ask_rival(self, case: Case) -> Output | None:
-        return ask(self._rival, self._reference, [case])[0] if self._rival else None
-
-    def disputed(self, case: Case, actual: Output) -> bool:
-        """Whether the other side, if there is one, answers otherwise. Two failures are never a match."""
-        return isinstance(actual, Failure) or self.ask_rival(case) != actual
+    def take_failures(self) -> list[FailedCase]:
+        """Every case on which the subject has failed since the last call."""
+        failed, self._failed = self._failed + self._subject.take_failures(), []
+        return failed
 
     def differences(
-        self, cases: Sequence[Case], reference: Simulation, phase: str = REPLAY
+        self, cases: Sequence[Case], reference: Simulation, phase: str = KNOWN
     ) -> list[Difference]:
-        """The cases on which the subject departs from the reference, and from the other side if there is one."""
-        outputs = zip(cases, self.ask(cases), strict=True)
-        answers = [Difference(case, output, phase) for case, output in outputs if not unobserved(output)]
-        right = set(FaultHypothesis(reference).reproduced(answers))
-        return [d for d in answers if d not in right and self.disputed(d.case, d.actual)]
+        """The cases on which the subject departs from `reference`, and from the other subject if there is one."""
+        rows = zip(cases, self.ask(cases), strict=True)
+        answered = [Difference(case, answer, phase) for case, answer in rows if not not_probed(answer)]
+        right = set(FaultHypothesis(reference).reproduced(answered))
+        return [d for d in answered if d not in right and self._other_disagrees(d.case, d.actual)]
 
-    def repeats(self, difference: Difference, *, afresh: bool = False) -> bool:
-        """Whether the subject gives the same output again. A text that hung alone is not waited for again."""
+    def repeats(self, difference: Difference, *, fresh: bool = False) -> bool:
+        """Whether the subject gives the same answer again. A text that hung on its own is not sent again."""
         if difference.only_in_bulk:
             return False
         if difference.failure is Stage.TIMEOUT:
             return True
-        return same((self.ask_afresh if afresh else self.ask)([difference.case])[0], difference.actual)
+        return same((self.ask_fresh_process if fresh else self.ask)([difference.case])[0], difference.actual)
 
     def shrunk(
         self,
         difference: Difference,
-        theory: FaultHypothesis,
+        hypothesis: FaultHypothesis,
         excused: Callable[[Difference], bool] = lambda _: False,
         method: Method = shrink,
     ) -> Difference:
-        """A smallest difference of the same sort: wrong output, or the same kind of failure."""
+        """A smallest difference of the same sort (a wrong answer, or that kind of failure) that is not explained."""
         smallest = difference
-        sound = theory.oracle.with_faults(())
-        provocations = _PROVOCATIONS.get(difference.failure, 0)
+        no_faults = hypothesis.simulation.with_faults(())
+        failures_left = _MOST_FAILURES.get(difference.failure, 0)
 
-        def first_wrong(cases: Sequence[Case], outputs: Sequence[Output]) -> str | None:
+        def first_wrong(cases: Sequence[Case], answers: Sequence[Answer]) -> str | None:
             nonlocal smallest
-            for case, output in zip(cases, outputs, strict=True):
-                candidate = replace(difference, case=case, actual=output)
+            for case, answer in zip(cases, answers, strict=True):
+                candidate = replace(difference, case=case, actual=answer)
                 if (
                     candidate.failure is difference.failure
-                    and not unobserved(output)
-                    # A fault may be wider than the truth: where the subject has the right ids, nothing differs.
-                    and not FaultHypothesis(sound).reproduces(candidate)
-                    and not theory.reproduces(candidate)
+                    and not not_probed(answer)
+                    # A fault may change more than the subject does. Where the subject is right, nothing differs.
+                    and not FaultHypothesis(no_faults).reproduces(candidate)
+                    and not hypothesis.reproduces(candidate)
                     and not excused(candidate)
-                    and self.disputed(case, output)
+                    and self._other_disagrees(case, answer)
                 ):
                     smallest = candidate
                     return case.text
             return None
 
         def together(texts: Sequence[str]) -> str | None:
-            cases = list(map(difference.case.saying, texts))
+            cases = list(map(difference.case.with_text, texts))
             return first_wrong(cases, self.ask(cases))
 
         def one_by_one(texts: Sequence[str]) -> str | None:
-            nonlocal provocations
-            for case in map(difference.case.saying, texts):
-                if not provocations:
+            nonlocal failures_left
+            for case in map(difference.case.with_text, texts):
+                if not failures_left:
                     break
-                output = self.ask_briskly(case)
-                provocations -= is_fatal(output)
-                if first_wrong([case], [output]) is not None:
+                answer = self.ask_with_short_timeout(case)
+                failures_left -= is_fatal(answer)
+                if first_wrong([case], [answer]) is not None:
                     return case.text
             return None
 
@@ -147,11 +158,11 @@ class SubjectProbe:
         return smallest
 
     def history(self, difference: Difference) -> list[str]:
-        """The fewest texts after which a fresh process repeats the difference; none if it will not."""
+        """The fewest texts after which a fresh process repeats the difference. Empty if it will not."""
         case, request = difference.case, list(difference.request)
 
         def repeats(before: Sequence[str]) -> bool:
-            return same(self.ask_afresh([*map(case.saying, before), case])[-1], difference.actual)
+            return same(self.ask_fresh_process([*map(case.with_text, before), case])[-1], difference.actual)
 
         earlier = request[: request.index(case.text)] if case.text in request else []
         history = next((before for before in (earlier, request) if before and repeats(before)), [])
@@ -161,3 +172,12 @@ class SubjectProbe:
                 break
             history = half
         return history
+
+    def _restart(self) -> None:
+        if not self._fresh:
+            self._subject.session.restart()
+            self._fresh = True
+
+    def _other_disagrees(self, case: Case, actual: Answer) -> bool:
+        """Whether the other subject, if there is one, answers otherwise. Two failures are never a match."""
+        return isinstance(actual, Failure) or self.ask_other(case) != actual

@@ -1,9 +1,9 @@
-"""Finding a smallest text that still shows a difference."""
+"""Finds a smallest text that still shows a difference."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-# Given candidates, best first, the first that still fails.
+# Is given candidates, best first, and returns the first that still fails.
 FirstFailing = Callable[[Sequence[str]], str | None]
 
 _SHORT = 48
@@ -15,12 +15,14 @@ _EFFORT = 30_000_000
 
 
 class Method(Protocol):
-    """With `costly`, a candidate that fails takes far longer than one that does not, as a hang does."""
+    """`shrink` or `trim`. With `costly`, a candidate takes far longer if it fails, as with a hang."""
 
     def __call__(self, text: str, first_failing: FirstFailing, *, costly: bool = False) -> str: ...
 
 
 class _Search:
+    """The smallest failing text so far, and the ways to look for a smaller one."""
+
     def __init__(self, text: str, first_failing: FirstFailing, costly: bool) -> None:
         # A search that steps an eighth of the way at a time asks more often, and fails less often.
         self._parts = 8 if costly and len(text) < _EFFORT // 300 else 2
@@ -40,7 +42,7 @@ class _Search:
         return found is not None
 
     def bisect(self, keep: Callable[[str, int], str]) -> None:
-        """The least size at which `keep(text, size)` fails, if failing goes on from some size."""
+        """Finds the least size at which `keep(text, size)` fails, if failing goes on from some size."""
         whole, low, high = self.text, 0, len(self.text)
         while high - low > 1 and high > _SHORT // 2:
             # Short texts are cheap: creep up from below before halving.
@@ -59,17 +61,17 @@ class _Search:
             )
 
     def delete(self) -> bool:
-        """Take out one stretch, the longer the better. Of a long text, only a few are tried."""
+        """Deletes one substring, the longer the better. In a long text, only a few are tried."""
         text = self.text
         sizes = [len(text) >> shift for shift in range(1, 4)] + ([3, 2, 1] if len(text) <= 4 * _SHORT else [])
         stride = 1 if len(text) <= _SHORT else None
         cuts = [(start, size) for size in sizes if size for start in range(0, len(text), stride or size)]
-        # Whether a length fails may hang on its parity, so a bisection can stop short of the threshold.
+        # Whether a length fails may depend on its parity, so a bisection can stop short of the threshold.
         cuts += [(len(text) // 2, size) for size in range(16 if len(text) < 10_000 else 2, 0, -1)]
         return self.attempt([text[:start] + text[start + size :] for start, size in cuts])
 
     def simplify(self) -> bool:
-        """Put plain characters in the place of those that do not matter."""
+        """Replaces characters that do not matter with plain ones."""
         text = self.text
         if len(text) > _LONGEST_RUN:
             return False
@@ -96,7 +98,7 @@ def _plainer(candidate: str, text: str) -> bool:
 
 
 def trim(text: str, first_failing: FirstFailing, *, costly: bool = False) -> str:
-    """A shortest stretch of `text` that fails."""
+    """A shortest substring of `text` that fails."""
     search = _Search(text, first_failing, costly)
     search.trim()
     return search.text

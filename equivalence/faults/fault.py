@@ -11,7 +11,8 @@ from functools import cached_property, partial
 from inspect import getdoc
 from typing import Any
 
-from equivalence.core.case import Case, Op, Output
+from equivalence.core.answer import Answer
+from equivalence.core.case import ENCODE, Case, Operation, PreTokenize
 from equivalence.core.sequences import is_subsequence
 from equivalence.core.stage import Stage
 from equivalence.inputs.derived.facts import ModelFacts
@@ -40,11 +41,11 @@ class Evidence:
     model: Model
     # The smallest input that shows the difference, with that model's output and the subject's.
     case: Case
-    expected: Output
-    actual: Output
+    expected: Answer
+    actual: Answer
     facts: ModelFacts
     # Sends further cases to the subject, and returns its outputs.
-    ask: Callable[[Sequence[Case]], list[Output]]
+    ask: Callable[[Sequence[Case]], list[Answer]]
     # The other unexplained cases, and the characters on which the `characters` phase saw a difference.
     others: Sequence[Case] = ()
     suspect_characters: str = ""
@@ -70,7 +71,7 @@ class Evidence:
 
         That requires the subject's tokens to spell the expected text, possibly with parts left out.
         """
-        if self.case.op is Op.SPLIT:
+        if isinstance(self.case.op, PreTokenize):
             return True
         if not (isinstance(self.expected, list) and isinstance(self.actual, list)):
             return False
@@ -90,15 +91,13 @@ class Witness:
     model: str
     text: str
     parameters: Parameters = field(default_factory=dict)
-    special: bool = False
-    wrap: bool = False
-    op: Op = Op.ENCODE
+    op: Operation = ENCODE
     after: tuple[str, ...] = ()
 
     @property
     def case(self) -> Case:
         """The witness as a case to ask."""
-        return Case(self.text, self.special, self.wrap, self.op)
+        return Case(self.text, self.op)
 
 
 @dataclass(frozen=True, eq=False)

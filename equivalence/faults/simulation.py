@@ -1,132 +1,136 @@
-"""The reference with any number of faults applied, none included."""
+"""Simulates a faulty tokenizer: the reference, with any number of faults applied to it."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-from equivalence.core.case import Case, Op, Output, in_batches
+from equivalence.core.answer import Answer, Failure, FailureKind, Pieces, Text
+from equivalence.core.case import (
+    Case,
+    Decode,
+    Encode,
+    Input,
+    Operation,
+    PreTokenize,
+    RoundTrip,
+    answer_in_batches,
+)
 from equivalence.core.stage import Stage
 from equivalence.errors import InexpressibleError
 from equivalence.faults.fault import Applied, Hook
 from equivalence.faults.reclassify import reclassified
 from equivalence.model import Bpe, Model, Origin
 from equivalence.reference import Reference, stages_of
-from equivalence.subjects import Failure, FailureKind, digest
 
 if TYPE_CHECKING:
     from equivalence.fast import FastEncoder
 
-# Below this many characters the fast path does not repay building its tables.
+# For fewer characters than this, the fast path takes longer to build its tables than it saves.
 _BULK = 2000
 
 
-def failure_stage(failure: Failure) -> Stage:
-    """An error, a refusal and a malformed reply are alike: the subject lives and gives no ids."""
-    return {FailureKind.CRASH: Stage.CRASH, FailureKind.TIMEOUT: Stage.TIMEOUT}.get(failure.kind, Stage.ERROR)
-
-
-def same(one: Output, other: Output) -> bool:
-    """Failures are the same if they are of one kind, whatever their words."""
-    if isinstance(one, Failure) and isinstance(other, Failure):
-        return failure_stage(one) is failure_stage(other)
-    return one == other
-
-
-def _merge(bpe: Bpe, plain: Callable[[bytes], Sequence[int]], piece: bytes) -> Sequence[int]:
-    """A fault of some other stage need not make a long piece slow."""
-    if len(piece) > _BULK:
-        from equivalence.fast import merger, pieces, vocabulary
-
-        with suppress(InexpressibleError):
-            ids: list[int] = merger.merge_pieces(vocabulary.compiled_merger(bpe), pieces.pack([piece]))[
-                0
-            ].tolist()
-            return ids
-    return plain(piece)
-
-
 class Simulation:
-    """With `fast`, bulk work goes through the fast path wherever the faults only change the model."""
+    """A model's tokenizer with some faults. With none, it gives the reference's answers.
+
+    With `fast`, large requests go through the fast path, unless a fault replaces a stage of the reference.
+    """
 
     def __init__(self, model: Model, faults: Sequence[Applied] = (), *, fast: bool = True) -> None:
+        # The reference without the faults.
         self.correct = Reference(model)
         self.faults = tuple(faults)
         for applied in self._hooked(Hook.MODEL):
             model = applied(model)
-        # Last, since other faults decide the pattern and the Unicode version that these start from.
+        # These come last, because other faults decide the pattern and the Unicode version that they change.
         for applied in self._hooked(Hook.CLASSES):
             model = reclassified(model, applied(model))
         self.model = self.correct.model if model == self.correct.model else replace(model, origin=Origin())
-        stages = plain_stages = stages_of(self.model)
-        if fast and self._hooked(Hook.STAGES):
-            stages = plain_stages = replace(stages, merge=partial(_merge, self.model.as_bpe(), stages.merge))
+        stages = unchanged = stages_of(self.model)
+        if fast and self._hooked(Hook.STAGES) and isinstance(bpe := self.model.algorithm, Bpe):
+            stages = unchanged = replace(stages, merge=partial(_merge_long_pieces_fast, bpe, stages.merge))
         for applied in self._hooked(Hook.STAGES):
             stages = applied(stages, self.model)
+        # The reference with the faults of its model and its stages.
         self.reference = Reference(self.model, stages)
-        self._plain = not self._hooked(Hook.IDS) and not self._hooked(Hook.FAILS)
+        self._changes_answers = bool(self._hooked(Hook.IDS) or self._hooked(Hook.FAILS))
         self._fast = fast
-        self.compiled = fast and stages is plain_stages
-        # Most faults mean nothing to most models.
-        self.inert = self.model is self.correct.model and stages is plain_stages and self._plain
+        # Whether the fast path can run it.
+        self.compiled = fast and stages is unchanged
+        # Whether the faults leave this model as it is. Most faults apply to only a few models.
+        self.unchanged = (
+            self.model is self.correct.model and stages is unchanged and not self._changes_answers
+        )
 
     def with_faults(self, faults: Sequence[Applied]) -> "Simulation":
-        """The same reference with these faults, in place of its own."""
+        """The same model with these faults, in place of its own."""
         return Simulation(self.correct.model, faults, fast=self._fast) if faults or self.faults else self
 
-    def _hooked(self, hook: Hook) -> list[Applied]:
-        return [applied for applied in self.faults if applied.fault.hook is hook]
-
     @cached_property
-    def _encoder(self) -> "FastEncoder":
+    def encoder(self) -> "FastEncoder":
         from equivalence.fast import FastEncoder
 
         return FastEncoder(self.model)
 
+    def uses_fast_path(self, texts: Sequence[str]) -> bool:
+        """Whether `ask` would encode these texts with the fast path."""
+        return self.compiled and sum(map(len, texts)) > _BULK
+
     def failure(self, case: Case) -> Failure | None:
+        """How one of the faults makes this case fail, if any does."""
         for applied in self._hooked(Hook.FAILS):
             if stage := applied(case, self.model):
                 return Failure(FailureKind[Stage(stage).name], applied.fault.name)
         return None
 
-    def answer(self, case: Case) -> Output:
-        """By the reference's stages."""
+    def answer(self, case: Case) -> Answer:
+        """The answer to one case. It never comes from the fast path."""
         if failure := self.failure(case):
             return failure
-        if case.op is Op.SPLIT:
-            return self.reference.split(case.text)
-        if case.op is Op.DECODE:
-            return self.reference.decode(self.correct.encode(case.text, case.special))
-        return self._finished(self.reference.encode(case.text, case.special, case.wrap))
+        match case.op:
+            case Encode(special, wrap):
+                return self._changed_ids(self.reference.encode(case.text, special, wrap))
+            case PreTokenize():
+                return Pieces(self.reference.split(case.text))
+            case RoundTrip(special):
+                return Text(self.reference.decode(self.correct.encode(case.text, special)))
+            case Decode():
+                return Text(self.reference.decode(case.ids))
 
-    def _finished(self, ids: list[int]) -> list[int]:
+    def ask(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
+        """The answer to one operation on each input."""
+        texts = cast(Sequence[str], inputs)
+        if not (isinstance(op, Encode) and self.uses_fast_path(texts)):
+            return [self.answer(Case(each, op)) for each in inputs]
+        flat, offsets = self.encoder.encode_flat(texts, op.special, op.wrap)
+        ids = flat.tolist()
+        rows: list[list[int]] = [ids[start:stop] for start, stop in pairwise(offsets.tolist())]
+        if not self._changes_answers:
+            return rows
+        pairs = zip(texts, rows, strict=True)
+        return [self.failure(Case(text, op)) or self._changed_ids(row) for text, row in pairs]
+
+    def answers(self, cases: Sequence[Case]) -> list[Answer]:
+        """The answer to each case."""
+        return answer_in_batches(cases, self.ask)
+
+    def _hooked(self, hook: Hook) -> list[Applied]:
+        return [applied for applied in self.faults if applied.fault.hook is hook]
+
+    def _changed_ids(self, ids: list[int]) -> list[int]:
         for applied in self._hooked(Hook.IDS):
             ids = applied(ids, self.model)
         return ids
 
-    def encode(self, texts: Sequence[str], special: bool = False, wrap: bool = False) -> Sequence[Output]:
-        if self.compiled and sum(map(len, texts)) > _BULK:
-            flat, offsets = self._encoder.encode_flat(texts, special, wrap)
-            ids = flat.tolist()
-            rows: list[list[int]] = [ids[start:stop] for start, stop in pairwise(offsets.tolist())]
-            if self._plain:
-                return rows
-            pairs = zip(texts, rows, strict=True)
-            return [self.failure(Case(text, special, wrap)) or self._finished(row) for text, row in pairs]
-        return [self.answer(Case(text, special, wrap)) for text in texts]
 
-    def digests(self, texts: Sequence[str], special: bool = False) -> list[str]:
-        """As the protocol's `digest` feature gives them. No fault may be applied."""
-        if not self.compiled:
-            return [digest(self.reference.encode(text, special)) for text in texts]
-        return list(map(digest, self._encoder.encode_batch(texts, special)))
+def _merge_long_pieces_fast(bpe: Bpe, merge: Callable[[bytes], Sequence[int]], piece: bytes) -> Sequence[int]:
+    """Merges a long piece with the fast path, so that a fault of some other stage does not make it slow."""
+    if len(piece) > _BULK:
+        from equivalence.fast import merger, pieces, vocabulary
 
-    def answers(self, cases: Sequence[Case]) -> list[Output]:
-        def of_kind(kind: Case, texts: list[str]) -> Sequence[Output]:
-            if kind.op is Op.ENCODE:
-                return self.encode(texts, kind.special, kind.wrap)
-            return [self.answer(kind.saying(text)) for text in texts]
-
-        return in_batches(cases, of_kind)
+        with suppress(InexpressibleError):
+            ids, _ = merger.merge_pieces(vocabulary.compiled_merger(bpe), pieces.pack([piece]))
+            return cast(list[int], ids.tolist())
+    return merge(piece)

@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
-from equivalence.core.case import Case, Op, Output
+from equivalence.core.answer import Answer, Failure, FailureKind, Pieces, Text
+from equivalence.core.case import Case, text_operation
 from equivalence.core.stage import FAILURES, Stage
 from equivalence.errors import EquivalenceError, refuse_unknown_keys
 from equivalence.faults import catalogue
 from equivalence.faults.fault import Applied
 from equivalence.files import SHIPPED
 from equivalence.inputs.spelling.toml_text import from_toml
-from equivalence.subjects import Failure, FailureKind, Identity, Subject
+from equivalence.subjects import Identity, Subject
 from equivalence.subjects.adapters.serve import release_of
 
 FORMAT = 1
@@ -28,12 +29,16 @@ class Observation:
     """An input and the exact wrong output; several outputs if the subject varies between loads."""
 
     case: Case
-    outputs: tuple[Output, ...]
+    outputs: tuple[Answer, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Known:
-    """One `[[difference]]`. With no `faults`, it accepts its observations and what they account for."""
+    """One `[[difference]]` of a file.
+
+    With `faults`, it accepts exactly the answers that those faults give. Without, it accepts its observations, and
+    longer texts that go wrong only where and how one of those does.
+    """
 
     # The place in the user's file, or None for an entry that ships with the package.
     index: int | None
@@ -49,23 +54,29 @@ class Known:
     observations: tuple[Observation, ...]
     # Texts that hold one of those inputs and were right all the same.
     still_right: tuple[Case, ...]
-    # Of further inputs with their wrong outputs.
+    # Hashes of further inputs with their wrong outputs, for which the list had no room.
     fingerprints: frozenset[str]
     reason: str
+
+    @property
+    def shipped(self) -> bool:
+        """Whether the entry ships with the package. Otherwise it is the user's."""
+        return self.index is None
 
     @property
     def cause(self) -> str | None:
         return self.faults[0].fault.name if self.faults else None
 
     def is_about(self, model: str, subject: Subject, identity: Identity, specs: Sequence[str]) -> bool:
-        if self.index is None:
+        """Whether the entry applies to this model and subject. `specs` are all the subjects of the run."""
+        if self.shipped:
             # Its `model` only says where the example was seen: the fault is the engine's, under any model.
             outdated = self.before_version is not None and not (
                 () < release_of(identity.version) < release_of(str(self.before_version))
             )
             return self.subject in (subject.engine, "*") and not outdated
         # A command may be spelled differently on another machine; the name that the adapter gives is the same.
-        renamed = self.subject not in specs and self.name == identity.name and subject.engine is None
+        renamed = self.subject not in specs and self.name == identity.name and not subject.built_in
         return self.model in (None, model) and (self.subject == subject.spec or renamed)
 
 
@@ -80,7 +91,7 @@ class _Input(msgspec.Struct, kw_only=True):
     decoded: object = None
     failure: Stage | None = None
     # What failed, if not encoding.
-    op: Op = Op.ENCODE
+    op: Literal["encode", "split", "decode"] = "encode"
 
 
 class _Entry(_Input, kw_only=True):
@@ -100,22 +111,23 @@ class _Entry(_Input, kw_only=True):
 
 
 def _observation(written: _Input) -> Observation:
-    outputs: Sequence[Output]
+    outputs: Sequence[Answer]
     if written.failure in FAILURES:
         op, outputs = written.op, [Failure(FailureKind[written.failure.name], "")]
     elif written.pieces is not None:
-        op, outputs = Op.SPLIT, [[from_toml(piece) for piece in written.pieces]]
+        op, outputs = "split", [Pieces([from_toml(piece) for piece in written.pieces])]
     elif written.decoded is not None:
-        op, outputs = Op.DECODE, [from_toml(written.decoded)]
+        op, outputs = "decode", [Text(from_toml(written.decoded))]
     elif written.actual is not None:
-        op, outputs = Op.ENCODE, [written.actual]
+        op, outputs = "encode", [written.actual]
     elif written.any_of:
-        op, outputs = Op.ENCODE, written.any_of
+        op, outputs = "encode", written.any_of
     else:
         raise EquivalenceError(
             "It gives no wrong output. Add `actual`, `any_of`, `pieces`, `decoded` or `failure`."
         )
-    return Observation(Case(from_toml(written.text), written.special, written.wrap, op), tuple(outputs))
+    operation = text_operation(op, special=written.special, wrap=written.wrap)
+    return Observation(Case(from_toml(written.text), operation), tuple(outputs))
 
 
 def _known(table: dict[str, Any], index: int | None) -> Known:
@@ -143,7 +155,7 @@ def _known(table: dict[str, Any], index: int | None) -> Known:
         faults=faults,
         varies=bool(entry.any_parameters or entry.any_of),
         observations=observations,
-        still_right=tuple(observations[0].case.saying(from_toml(text)) for text in entry.still_right),
+        still_right=tuple(observations[0].case.with_text(from_toml(text)) for text in entry.still_right),
         fingerprints=frozenset(entry.fingerprints),
         reason=entry.reason,
     )
@@ -162,6 +174,7 @@ def read_text(path: Path) -> str:
 
 
 def read_known(path: Path, *, shipped: bool = False) -> list[Known]:
+    """The entries of a known-difference file."""
     content, place = read_text(path), str(path)
     try:
         document = tomllib.loads(content)
@@ -186,4 +199,5 @@ def known_hash(path: Path) -> str:
 
 @cache
 def shipped_known() -> list[Known]:
+    """The real engines' known differences, which ship with the package."""
     return read_known(SHIPPED / "reports" / "known.toml", shipped=True)

@@ -1,4 +1,4 @@
-"""`--update-known`: bringing a user's file up to date, with their comments and reasons left in place."""
+"""`--update-known`: brings a user's file up to date, with their comments and reasons left in place."""
 
 import json
 import re
@@ -9,14 +9,13 @@ from pathlib import Path
 import tomlkit
 from tomlkit.items import Table
 
-from equivalence.core.case import Case, Op
+from equivalence.core.answer import Failure, Pieces, Text
+from equivalence.core.case import Case, Encode
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Applied
-from equivalence.faults.simulation import failure_stage
 from equivalence.files import write_atomically
 from equivalence.inputs.spelling.toml_text import toml_source
 from equivalence.known.entries import FORMAT, Known, Observation, read_text
-from equivalence.subjects import Failure
 
 _GONE = "this entry is gone and its header with it"
 _NEW_FILE = f"""\
@@ -28,6 +27,8 @@ format = {FORMAT}
 
 @dataclass(frozen=True)
 class Accepted:
+    """An entry that is to be written."""
+
     model: str
     subject: str
     name: str | None
@@ -42,21 +43,19 @@ class Accepted:
 
 
 def _observed(observation: Observation) -> dict[str, str]:
-    """Keys, and their values as TOML."""
+    """The keys that hold one input and its wrong output, with their values as TOML source."""
     case, (output,) = observation.case, observation.outputs
     values = {"text": toml_source(case.text)} | {
         flag: "true" for flag in ("special", "wrap") if getattr(case, flag)
     }
-    if isinstance(output, Failure):
-        return (
-            values
-            | {"failure": f'"{failure_stage(output)}"'}
-            | ({} if case.op is Op.ENCODE else {"op": f'"{case.op}"'})
-        )
-    if isinstance(output, str):
-        return values | {"decoded": toml_source(output)}
-    if case.op is Op.SPLIT:
-        return values | {"pieces": f"[{', '.join(toml_source(str(piece)) for piece in output)}]"}
+    match output:
+        case Failure():
+            op = {} if isinstance(case.op, Encode) else {"op": f'"{case.op.name}"'}
+            return values | {"failure": f'"{output.stage}"'} | op
+        case Text(text):
+            return values | {"decoded": toml_source(text)}
+        case Pieces(texts):
+            return values | {"pieces": f"[{', '.join(map(toml_source, texts))}]"}
     return values | {"actual": json.dumps(output)}
 
 
@@ -92,7 +91,7 @@ def _rewrite(table: Table, accepted: Accepted) -> None:
 
 
 def update_known(path: Path, stale: Sequence[Known], accepted: Sequence[Accepted]) -> None:
-    """A changed entry is rewritten where it stands, one that is gone is removed, and new ones go last."""
+    """Rewrites each changed entry where it stands, removes those that are gone, and appends the new ones."""
     document = tomlkit.parse(read_text(path) if path.exists() else _NEW_FILE)
     entries = document.get("difference", tomlkit.aot())
     unclaimed = {entry.index for entry in stale}

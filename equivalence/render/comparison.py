@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from equivalence.commands.diff import Comparison, Outcome
+from equivalence.commands.diff import SubjectDiff, TextDiff
 from equivalence.render import summary
 from equivalence.render.finding import diff_lines, input_lines
 from equivalence.render.layout import Layout
@@ -13,7 +13,7 @@ from equivalence.render.text import listed, message_lines
 _BADGE_WIDTH = 9
 
 
-def print_comparison(comparison: Comparison) -> None:
+def print_comparison(comparison: TextDiff) -> None:
     """Prints a diff for each subject that differs, or the tokens once if none does, and then each subject's verdict."""
     layout = current_layout()
     oracle = _name(comparison.oracle, "oracle")
@@ -34,7 +34,7 @@ def _name(spec: str, role: str) -> str:
     return spec if len(spec) <= summary.LONGEST_NAME else role
 
 
-def _verdict(outcome: Outcome, layout: Layout) -> list[Text]:
+def _verdict(outcome: SubjectDiff, layout: Layout) -> list[Text]:
     name = outcome.subject if outcome.version in outcome.subject else f"{outcome.subject} ({outcome.version})"
     if outcome.gap:
         word, status, sentence = "NOT RUN", 2, " ".join(message_lines(outcome.gap.detail))

@@ -5,7 +5,8 @@ from dataclasses import asdict
 
 from rich.text import Text
 
-from equivalence.diagnose.diff import explain
+from equivalence.core.answer import Pieces
+from equivalence.diagnose.diff import build_diff
 from equivalence.model import Model
 from equivalence.proof import Counterexample, Proof, ProofVerdict
 from equivalence.reference import Reference
@@ -82,14 +83,13 @@ def _diff(example: Counterexample, a: Model, b: Model) -> Diff:
     """Returns the counterexample's diff. Each side is read with its own model, since an id may differ in meaning."""
     ids = example.ids or ([], [])
     forward, backward = (
-        explain(
+        build_diff(
             Reference(model),
             example.text,
             ids[own],
             ids[1 - own],
             special=example.special,
-            expected_pieces=example.pieces[own],
-            pieces=example.pieces[1 - own],
+            pieces=(Pieces(list(example.pieces[own])), Pieces(list(example.pieces[1 - own]))),
         )
         for own, model in enumerate((a, b))
     )

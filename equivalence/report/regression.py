@@ -135,7 +135,7 @@ def _same_inputs(old: Report, new: Report, model: str) -> bool:
 
 
 def _change(old: Finding, new: Finding, *, same_inputs: bool) -> Change | None:
-    """Counts and smallest inputs can be held against each other only where both runs asked the same."""
+    """How a finding has changed, if it has. Counts and smallest inputs are compared only if the inputs are the same."""
     changes = []  # what, and whether it is for the worse
     if old.known != new.known:
         changes.append(("now accepted as known" if new.known else "no longer accepted as known", old.known))

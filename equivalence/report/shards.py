@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
+from more_itertools import map_reduce
 from msgspec.structs import replace
 
 from equivalence.core.verdict import Gap, GapKind, Topic, problem, problem_details
@@ -16,10 +17,11 @@ Record = TypeVar("Record")
 
 _WORST_LAST = [Verdict.NOT_RUN, Verdict.SAME, Verdict.KNOWN, Verdict.DIFFERENT]
 _MOST_EXAMPLES = 5
+_LABEL = re.compile(r"U\+[0-9A-F]{4,6}(-[0-9A-F]{4,6})?")
 
 
 def merge_reports(reports: Sequence[Report]) -> Report:
-    """A repeated or foreign shard is an error. A missing one leaves the result incomplete."""
+    """The report of the whole run. A repeated or foreign shard is an error, and a missing one is a problem."""
     numbers, total = _shard_numbers(reports)
     reports = [report for _, report in sorted(zip(numbers, reports, strict=True), key=lambda pair: pair[0])]
     first = reports[0]
@@ -70,10 +72,11 @@ def join_phases(runs: Sequence[PhaseRun]) -> PhaseRun:
     )
 
 
-def code_points(finding: Finding) -> CharSet:
-    """The set that `finding.code_points` spells."""
-    spelled = re.findall(r"U\+([0-9A-F]{4,6})(?:-([0-9A-F]{4,6}))?", " ".join(finding.code_points))
-    return CharSet.of_ranges((int(first, 16), int(last or first, 16)) for first, last in spelled)
+def code_points(*findings: Finding) -> CharSet:
+    """The set that the findings' `code_points` spell."""
+    return CharSet.of_labels(
+        label for each in findings for label in each.code_points if _LABEL.fullmatch(label)
+    )
 
 
 def _shard_numbers(reports: Sequence[Report]) -> tuple[list[int], int]:
@@ -147,7 +150,7 @@ def _best_known(files: Sequence[CorpusFile]) -> CorpusFile:
 
 
 def _cause(finding: Finding) -> Hashable:
-    """An accepted difference never takes in a new one, whatever their cause."""
+    """What two findings must share to be joined. An accepted one is never joined with a new one."""
     return (
         finding.model,
         finding.subject,
@@ -182,9 +185,6 @@ def _join_findings(findings: list[Finding]) -> Finding:
     ]
     inputs += [example for finding in findings for example in finding.examples]
     examples = {example.text: example for example in inputs if example.text != smallest.text}
-    ranges = CharSet.of_ranges(
-        span for finding in findings for span in code_points(finding).ranges()
-    ).ranges()
     corpus = None
     if touched := [finding.corpus for finding in findings if finding.corpus]:
         corpus = replace(
@@ -196,17 +196,14 @@ def _join_findings(findings: list[Finding]) -> Finding:
         smallest,
         count=sum(finding.count for finding in findings),
         phases=_distinct(phase for finding in findings for phase in finding.phases),
-        code_points=[f"U+{first:04X}" + f"-{last:04X}" * (last > first) for first, last in ranges],
+        code_points=code_points(*findings).labels(),
         examples=list(examples.values())[:_MOST_EXAMPLES],
         corpus=corpus,
     )
 
 
 def _grouped(records: Iterable[Record], key: Callable[[Record], Hashable]) -> list[list[Record]]:
-    groups: dict[Hashable, list[Record]] = {}
-    for record in records:
-        groups.setdefault(key(record), []).append(record)
-    return list(groups.values())
+    return list(map_reduce(records, key).values())
 
 
 def _distinct(records: Iterable[Record]) -> list[Record]:

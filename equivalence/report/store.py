@@ -23,7 +23,7 @@ FILE_NAME = "report.json"
 
 
 def write_report(report: Report, folder: str | PathLike[str]) -> Report:
-    """Also saves the inputs too long for a command line. Returns the report with commands that name them."""
+    """Writes report.json, and the inputs too long for a command line. Returns the report as it was written."""
     report = replace(report, findings=[_save_input(finding, Path(folder)) for finding in report.findings])
     fields = (f'"{name}": {_by_line(value)}' for name, value in msgspec.to_builtins(report).items())
     write_atomically(Path(folder) / FILE_NAME, ("{\n" + ",\n".join(fields) + "\n}\n").encode("ascii"))
@@ -83,6 +83,7 @@ def _save_input(finding: Finding, folder: Path) -> Finding:
 
 
 def _check_hex(report: Report) -> None:
+    """Raises `ValueError` if a field that holds bytes is not hexadecimal."""
     for diff in (finding.diff for finding in report.findings if finding.diff):
         values = [diff.traced, *(side for step in diff.trace for side in (step.left, step.right))]
         for side in (diff.expected, diff.actual):

@@ -1,156 +1,170 @@
-"""Turning one pair's differences into findings, after replaying the user's known differences."""
+"""Turns one pair's differences into findings, and checks that the user's known differences still hold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from equivalence.compare.difference import DIAGNOSIS, Cause, Difference
-from equivalence.compare.tokenizer import case_of
+from msgspec.structs import replace as replace_fields
+
+from equivalence.compare.difference import KNOWN
+from equivalence.compare.tokenizer import SubjectTokenizer
+from equivalence.core.answer import Failure
 from equivalence.core.stage import Stage
-from equivalence.core.verdict import problem
+from equivalence.core.verdict import Gap, problem
+from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.diagnosis import Diagnosis
-from equivalence.diagnose.findings import Sides, finding_of
-from equivalence.diagnose.known_entries import Ledger, Replay, acceptance, replay
+from equivalence.diagnose.findings import Target, finding_of
+from equivalence.diagnose.known_entries import Recheck, entry_for, recheck
 from equivalence.diagnose.probe import SubjectProbe
 from equivalence.errors import SubjectError
-from equivalence.faults.simulation import Simulation, failure_stage
-from equivalence.known.entries import Known, shipped_known
-from equivalence.report.records import Stale
-from equivalence.run.lane import Run, Sessions
-from equivalence.run.pair import Pair
-from equivalence.subjects import FailedInput, Failure, Identity, Session, Subject, Unsupported
+from equivalence.faults.simulation import Simulation
+from equivalence.inputs.phases import CORPUS
+from equivalence.known.entries import Known
+from equivalence.report.records import Finding, Stale, Touched
+from equivalence.run.results import Diagnosed, PairResults
+from equivalence.run.sessions import Sessions
+from equivalence.run.shared import Run
+from equivalence.shell import command_line
+from equivalence.subjects import Subject, Unsupported
 
 
-class Judge:
-    def __init__(self, run: Run, pair: Pair, ledger: Ledger, model_args: Sequence[str]) -> None:
-        self._run = run
-        self._pair = pair
-        self._ledger = ledger
-        self._model_args = model_args
-        self._failures: dict[Stage, FailedInput] = {}
+def diagnose_pair(run: Run, results: PairResults) -> None:
+    """Sends the run the findings about the subject and, if the oracle is a subject too, those about the oracle."""
+    pair = results.pair
+    try:
+        _diagnose_both(run, results)
+        run.send(pair, Diagnosed(finished=True))
+    except SubjectError as error:
+        run.send(pair, problem(str(error)))
+    run.step_done(f"{pair.model_name}: diagnosing")
 
-    def _entries(self, entries: Sequence[Known], subject: Subject, identity: Identity) -> list[Known]:
-        return [
-            e for e in entries if e.is_about(self._pair.model_name, subject, identity, self._ledger.specs)
-        ]
 
-    def _session(self, sessions: Sessions, subject: Subject) -> Session:
-        if isinstance(loaded := sessions.load(subject, self._pair.facts.model), Unsupported):
-            raise SubjectError(f"{subject.spec} refuses a model that it had loaded: {loaded.reason}")
-        return sessions.of(subject)
+def _diagnose_both(run: Run, results: PairResults) -> None:
+    pair, loaded = results.pair, results.loaded
+    assert loaded
+    own = run.own_entries(pair, loaded.identity)
+    if not (own or any(phase.differences or phase.oracle_differences for phase in results.phases.values())):
+        return
+    with Sessions() as sessions:
 
-    def judge(self) -> None:
-        pair, oracle = self._pair, self._run.oracle
-        spec = oracle.spec if oracle else None
-        assert pair.identity
-        if pair.hopeless:
-            # How far the other lanes had come is a matter of timing.
-            pair.tallies = {pair.phases[0]: pair.tallies[pair.phases[0]]}
-        own = self._entries(self._ledger.entries, pair.subject, pair.identity)
-        tallies = [pair.tallies[phase] for phase in pair.phases if phase in pair.tallies]
-        if own or any(tally.differences or tally.oracle_differences for tally in tallies):
-            # The fast path is an oracle for everyone but itself.
-            reference = Simulation(pair.facts.model, fast=not pair.subject.shares_fast_path)
-            with Sessions() as sessions:
-                session = self._session(sessions, pair.subject)
-                rival = self._session(sessions, oracle) if oracle else None
-                self._side(
-                    Sides(reference, SubjectProbe(session, reference.correct, rival), False, spec),
-                    [difference for tally in tallies for difference in tally.differences],
-                    [entry for entry in own if not entry.in_oracle],
-                    self._entries(shipped_known(), pair.subject, pair.identity),
-                )
-                if rival and oracle and pair.oracle_identity:
-                    self._side(
-                        Sides(reference, SubjectProbe(rival, reference.correct, session), True, spec),
-                        [difference for tally in tallies for difference in tally.oracle_differences],
-                        [entry for entry in own if entry.in_oracle],
-                        self._entries(shipped_known(), oracle, pair.oracle_identity),
-                    )
-        pair.judged = True
+        def started(subject: Subject) -> SubjectTokenizer:
+            if isinstance(answer := sessions.of(subject).load(pair.facts.model), Unsupported):
+                raise SubjectError(f"{subject.spec} refuses a model that it had loaded: {answer.reason}")
+            return SubjectTokenizer(sessions.of(subject), pair.facts.reference)
 
-    def _side(
-        self, sides: Sides, differences: list[Difference], own: Sequence[Known], shipped: Sequence[Known]
-    ) -> None:
-        pair = self._pair
-        replays = [replay(entry, sides.suspect, sides.reference) for entry in own]
-        known = [*(replayed.entry for replayed in replays if not replayed.change), *shipped]
-        diagnosis = Diagnosis(pair.facts, sides.reference, sides.suspect, known, brief=pair.hopeless)
-        diagnosis.run(
-            [*differences, *(d for replayed in replays for d in (*replayed.listed, *replayed.spread))]
+        subject, oracle = started(pair.subject), started(run.oracle) if run.oracle else None
+        target = Target(
+            facts=pair.facts,
+            model_args=pair.model_args,
+            subject=pair.subject,
+            subject_name=loaded.identity.name,
+            oracle_spec=run.oracle.spec if run.oracle else None,
+            reference=Simulation(pair.facts.model, fast=not pair.subject.shares_fast_path),
+            probe=SubjectProbe(subject, oracle),
         )
-        if pair.corpus:
-            pair.corpus.diagnose_the_rest(diagnosis, in_oracle=sides.in_oracle)
-        diagnosis.run(
-            [
-                Difference(case, failed.failure, DIAGNOSIS)
-                for failed in self._other_failures(sides, diagnosis)
-                if (case := case_of(failed))
-            ]
-        )
-        pair.gaps += diagnosis.gaps
-        new = [cause for cause in diagnosis.causes if not self._is_known(cause)]
-        for replayed in replays:
-            if not replayed.change and any(map(replayed.leads_to, new)):
-                replayed.change = "has changed: its cause does not give its output"
-        stale = [replayed for replayed in replays if replayed.change]
-        if self._run.options.update_known and self._accept(new, stale, diagnosis, sides):
-            new, stale = [], []
-        pair.stale += map(self._stale, stale)
-        for cause in diagnosis.causes:
-            self._report(cause, sides, known=cause not in new)
-        self._other_failures(sides, diagnosis)
-        shown = {cause.smallest.failure for cause in diagnosis.causes}
-        for stage, failed in self._failures.items():
-            if stage not in shown and not new:
-                detail = (
-                    f"While it was being diagnosed, {pair.subject.spec} failed on {ascii(failed.input)[:80]}"
-                )
-                pair.gaps.append(problem(f"{detail}: {failed.failure.message}"))
-        self._failures.clear()
+        shipped = run.shipped_entries(pair, pair.subject, loaded.identity)
+        run.send(pair, first := _diagnose(run, results, target, own, shipped))
+        if run.oracle and oracle and loaded.oracle_identity:
+            target = replace(target, probe=SubjectProbe(oracle, subject), in_oracle=True)
+            shipped = run.shipped_entries(pair, run.oracle, loaded.oracle_identity)
+            results = PairResults(pair, [*results.results, first])
+            run.send(pair, _diagnose(run, results, target, own, shipped))
 
-    def _other_failures(self, sides: Sides, diagnosis: Diagnosis) -> list[FailedInput]:
-        """Of each kind of failure that the diagnosis has met and that no cause stands for, the first."""
-        for failed in sides.suspect.take_failures():
-            self._failures.setdefault(failure_stage(failed.failure), failed)
-        shown = {cause.smallest.failure for cause in diagnosis.causes}
-        return [failed for stage, failed in self._failures.items() if stage not in shown]
 
-    def _is_known(self, cause: Cause) -> bool:
-        """Between two builds, other ids are news even if the package knows why."""
-        corpus = self._pair.corpus
-        rivalled = self._run.oracle or (self._run.options.digests and corpus and cause in corpus.touched)
-        return bool(cause.known and (cause.known.index is not None or cause.smallest.failure or not rivalled))
+def _diagnose(
+    run: Run, results: PairResults, target: Target, own: Sequence[Known], shipped: Sequence[Known]
+) -> Diagnosed:
+    """Diagnoses one of the two sides."""
+    rechecks = [recheck(entry, target) for entry in own if entry.in_oracle == target.in_oracle]
+    holding = [each.entry for each in rechecks if not each.change]
+    diagnosis = Diagnosis(
+        target.facts, target.reference, target.probe, [*holding, *shipped], brief=results.wrong_everywhere
+    )
+    differences = [
+        difference
+        for phase in results.phases.values()
+        for difference in (phase.oracle_differences if target.in_oracle else phase.differences)
+    ]
+    diagnosis.run([*differences, *(difference for each in rechecks for difference in each.differences)])
+    corpus = results.corpus
+    touched = corpus.differences.diagnose_the_rest(diagnosis, in_oracle=target.in_oracle) if corpus else {}
+    diagnosis.run(diagnosis.other_failures())
 
-    def _accept(
-        self, new: Sequence[Cause], stale: Sequence[Replay], diagnosis: Diagnosis, sides: Sides
-    ) -> bool:
-        """All or nothing: what a broken run finds must not replace entries and their reasons."""
-        pair = self._pair
+    new = [cause for cause in diagnosis.causes if not _is_accepted(run, cause, touched)]
+    stale = [each for each in (each.given(new) for each in rechecks) if each.change]
+    gaps, updates = list(diagnosis.gaps), Diagnosed()
+    if run.options.update_known:
         try:
-            if pair.has_problem:
-                raise SubjectError("The run had a problem.")
-            accepted = [acceptance(cause, stale, pair, diagnosis.theory, sides) for cause in new]
+            updates = _updates(new, stale, diagnosis, target, has_problem=results.has_problem or bool(gaps))
+            new, stale = [], []
         except SubjectError as error:
-            where = f"{pair.subject.spec} under {pair.model_name}"
-            pair.gaps.append(problem(f"The known differences of {where} were left as they were. {error}"))
-            return False
-        self._ledger.stale += [replayed.entry for replayed in stale]
-        self._ledger.accepted += accepted
-        return True
+            where = f"{target.subject.spec} under {target.model_name}"
+            gaps.append(problem(f"The known differences of {where} were left as they were. {error}"))
 
-    def _stale(self, replayed: Replay) -> Stale:
-        return Stale(
-            model=self._pair.model_name,
-            subject=self._pair.subject.spec,
-            cause=replayed.entry.cause,
-            text=replayed.entry.observations[0].case.text,
-            what=replayed.change,
-        )
-
-    def _report(self, cause: Cause, sides: Sides, *, known: bool) -> None:
-        pair, smallest = self._pair, cause.smallest
-        if sides.in_oracle and isinstance(smallest.actual, Failure) and not known:
-            where = f"{smallest.case.text[:80]!a} and {max(len(cause.differences) - 1, 0):,} more"
-            pair.gaps.append(problem(f"The oracle failed on {where}: {smallest.actual.message}"))
+    findings = []
+    for cause in diagnosis.causes:
+        if target.in_oracle and cause.smallest.failure and cause in new:
+            gaps.append(_oracle_failure(cause))
         else:
-            finding = finding_of(cause, pair, sides, self._model_args, known=known)
-            pair.findings.append(pair.corpus.completed(finding, cause) if pair.corpus else finding)
+            finding = finding_of(cause, target, known=cause not in new)
+            findings.append(_in_corpus(run, finding, cause, touched[cause]) if cause in touched else finding)
+    # Writing the findings asked the subject more. If nothing else fails the run, a failure there must.
+    for failed in () if new else diagnosis.other_failures():
+        assert isinstance(failed.actual, Failure)
+        detail = (
+            f"While it was being diagnosed, {target.subject.spec} failed on {ascii(failed.case.input)[:80]}"
+        )
+        gaps.append(problem(f"{detail}: {failed.actual.message}"))
+    return replace(updates, findings=findings, stale=[_stale(each, target) for each in stale], gaps=gaps)
+
+
+def _is_accepted(run: Run, cause: Cause, touched: Mapping[Cause, Touched]) -> bool:
+    """Whether a known difference accepts this cause.
+
+    The user's entries always count. With `--oracle` or `--digests` the user is asking whether two builds agree,
+    so the shipped entries accept only failures, and never different ids.
+    """
+    if not cause.known:
+        return False
+    between_builds = run.oracle or (run.options.digests and cause in touched)
+    return not (cause.known.shipped and between_builds and not cause.smallest.failure)
+
+
+def _updates(
+    new: Sequence[Cause], stale: Sequence[Recheck], diagnosis: Diagnosis, target: Target, *, has_problem: bool
+) -> Diagnosed:
+    """What `--update-known` is to change. The entries of one pair change together, or a SubjectError is raised."""
+    if has_problem:
+        raise SubjectError("The run had a problem.")
+    accepted = [entry_for(cause, stale, diagnosis.hypothesis, target) for cause in new]
+    return Diagnosed(outdated=[each.entry for each in stale], accepted=accepted)
+
+
+def _oracle_failure(cause: Cause) -> Gap:
+    smallest = cause.smallest
+    assert isinstance(smallest.actual, Failure)
+    where = f"{smallest.case.text[:80]!a} and {max(len(cause.differences) - 1, 0):,} more"
+    return problem(f"The oracle failed on {where}: {smallest.actual.message}")
+
+
+def _stale(recheck: Recheck, target: Target) -> Stale:
+    return Stale(
+        model=target.model_name,
+        subject=target.subject.spec,
+        cause=recheck.entry.cause,
+        text=recheck.entry.observations[0].case.text,
+        what=recheck.change,
+    )
+
+
+def _in_corpus(run: Run, finding: Finding, cause: Cause, touched: Touched) -> Finding:
+    """Adds to a finding how much of the corpus it touches. There, each document counts as one case."""
+    replay = finding.replay
+    if cause.stage is Stage.STATE and cause.smallest.phase == CORPUS:
+        replay += " " + command_line(run.options.corpus_flags)
+    return replace_fields(
+        finding,
+        corpus=touched,
+        count=touched.documents + sum(d.phase not in (CORPUS, KNOWN) for d in cause.differences),
+        phases=sorted({*finding.phases, CORPUS}),
+        replay=replay,
+    )

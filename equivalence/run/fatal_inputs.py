@@ -1,19 +1,18 @@
-"""Going on with a subject that keeps dying or hanging, by no longer sending it what it cannot survive."""
+"""Lets a run go on with a subject that keeps dying or hanging, by no longer sending the text that causes it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from equivalence.compare.difference import Difference, is_fatal
+from equivalence.compare.difference import Difference
+from equivalence.compare.tokenizer import SubjectTokenizer
+from equivalence.core.answer import is_fatal
 from equivalence.core.verdict import Gap, GapKind, Topic
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
-from equivalence.diagnose.probe import SubjectProbe, widened
+from equivalence.diagnose.probe import ORDINARY_TEXT, SubjectProbe, padded
 from equivalence.diagnose.shrink import trim
 from equivalence.faults.simulation import Simulation
 from equivalence.inputs.plan import Item, SizeSeries, Sweep
-from equivalence.subjects import Session
 
-# A subject that does not survive this is not worth going on with.
-ORDINARY_TEXT = "The 12 cats sat."
 _LONG = 100
 
 
@@ -52,20 +51,24 @@ class FatalInput:
         return [text for text in texts if not self.is_in(text)]
 
 
-def hazard_behind(
-    failures: Sequence[Difference], session: Session, reference: Simulation
+def fatal_input_behind(
+    failures: Sequence[Difference], subject: SubjectTokenizer, reference: Simulation
 ) -> FatalInput | None:
-    """What the shortest of these failures comes down to, if that accounts for most of them."""
-    suspect = SubjectProbe(session, reference.correct)
-    shortest = min(failures, key=lambda difference: difference.case.size())
-    kind = shortest.case
-    if is_fatal(suspect.ask_briskly(kind.saying(ORDINARY_TEXT))):
+    """Trims the shortest crash or hang to its fatal part. Returns that if most of the others hold it too."""
+    if not (fatal := [difference for difference in failures if difference.fatal]):
         return None
-    hazard = FatalInput(suspect.shrunk(shortest, FaultHypothesis(reference), method=trim).case.text)
-    common = 2 * sum(hazard.is_in(failure.case.text) for failure in failures) > len(failures)
-    if not (common and is_fatal(suspect.ask_briskly(kind.saying(widened(hazard.text))))):
+    probe, shortest = SubjectProbe(subject), min(fatal, key=lambda difference: difference.case.size())
+
+    def dies_on(text: str) -> bool:
+        return is_fatal(probe.ask_with_short_timeout(shortest.case.with_text(text)))
+
+    if dies_on(ORDINARY_TEXT):
         return None
-    if len(hazard.text) < _LONG:
-        return hazard
-    words = f"{ORDINARY_TEXT} " * (len(hazard.text) // len(ORDINARY_TEXT) + 1)
-    return replace(hazard, survives_words=not is_fatal(suspect.ask_briskly(kind.saying(words))))
+    found = FatalInput(probe.shrunk(shortest, FaultHypothesis(reference), method=trim).case.text)
+    common = 2 * sum(found.is_in(difference.case.text) for difference in fatal) > len(fatal)
+    if not (common and dies_on(padded(found.text))):
+        return None
+    if len(found.text) < _LONG:
+        return found
+    words = f"{ORDINARY_TEXT} " * (len(found.text) // len(ORDINARY_TEXT) + 1)
+    return replace(found, survives_words=not dies_on(words))

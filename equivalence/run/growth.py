@@ -1,4 +1,4 @@
-"""Telling a subject that is slow from one that hangs, before it is too late."""
+"""Predicts from a subject's times so far whether a longer text would take too long."""
 
 import math
 from collections.abc import Sequence
@@ -14,11 +14,16 @@ _LONG = 60_000
 
 
 def too_slow(
-    timings: Sequence[tuple[int, float]], size: int, texts: int, *, wary: bool = False, patient: bool = False
+    timings: Sequence[tuple[int, float]],
+    size: int,
+    texts: int,
+    *,
+    known_slow: bool = False,
+    patient: bool = False,
 ) -> str | None:
-    """The growth so far, in words, if it predicts that this step is too slow.
+    """If `texts` texts of this size are predicted to take too long, returns the growth so far, in words.
 
-    `wary` is for a subject that other series have shown to be quadratic. `patient` is for the few texts
+    `known_slow` is for a subject that other series have shown to be quadratic. `patient` is for the few texts
     that a subject should get even if it is slow.
     """
     if not timings:
@@ -36,7 +41,7 @@ def too_slow(
     ]
     # Among short texts a constant cost hides the growth, so there the latest span counts.
     exponent = max(min(exponents if last_size >= _LONG else exponents[-1:], default=1.0), 1.0)
-    limit = _SUPERLINEAR_STEP_SECONDS / (8 if wary else 1) if exponent > 1.6 else _LINEAR_STEP_SECONDS
+    limit = _SUPERLINEAR_STEP_SECONDS / (8 if known_slow else 1) if exponent > 1.6 else _LINEAR_STEP_SECONDS
     if patient:
         limit = _SUPERLINEAR_STEP_SECONDS if exponent > 1.6 else _PATIENT_STEP_SECONDS
     if last_seconds * (size / last_size) ** min(exponent, 3) * texts <= limit:

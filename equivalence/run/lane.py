@@ -1,237 +1,160 @@
-"""Running some phases of some models past every subject.
+"""Runs some phases of some models against every subject, in one thread.
 
 A lane has one fresh process for each subject, and its work goes through that process in a fixed order. So what a
 subject has seen before a case never depends on how many lanes run at once, and neither does the verdict.
 """
 
 import time
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
-from threading import Event
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from zlib import crc32
 
-from equivalence.compare.difference import Difference
-from equivalence.compare.features import unknown_features
 from equivalence.compare.oracle import Oracle
-from equivalence.core.case import Case
-from equivalence.core.verdict import GapKind, problem
+from equivalence.compare.tokenizer import SubjectTokenizer
+from equivalence.core.verdict import problem
 from equivalence.errors import SubjectError
-from equivalence.faults.simulation import Simulation
 from equivalence.inputs.phases import plan_of
-from equivalence.inputs.plan import Item, Plan, plan_hash
+from equivalence.inputs.plan import Item, plan_hash
 from equivalence.known.entries import Known
-from equivalence.model import Model
-from equivalence.run.fatal_inputs import FatalInput, hazard_behind
-from equivalence.run.options import Options
+from equivalence.run.fatal_inputs import FatalInput, fatal_input_behind
 from equivalence.run.pair import Pair
-from equivalence.run.phase_runner import PhaseRunner, Tally
-from equivalence.subjects import GaveUp, Identity, Session, Subject, Unsupported
+from equivalence.run.phase_runner import PhaseRunner
+from equivalence.run.results import Abandoned, PhaseResult, WrongEverywhere, added_up
+from equivalence.run.sessions import Sessions
+from equivalence.run.shared import Run
+from equivalence.run.wrong_everywhere import ADVICE, is_wrong_everywhere
+from equivalence.subjects import GaveUp
 
-_HOPELESS = (
-    "{subject} gets nearly every id wrong, so its remaining cases were not run. If its vocabulary is built in, "
-    "name that one as the MODEL, and have the adapter answer `unsupported` to any other."
-)
-# Each costs about as long as the supervisor's patience lasts.
-_MOST_HAZARDS = 3
-
-
-@dataclass(frozen=True)
-class Run:
-    """What the lanes of one check share."""
-
-    options: Options
-    oracle: Subject | None
-    stop: Event
-    # Subjects that would not start, or kept crashing or hanging. They get no further model.
-    abandoned: set[str]
-    phase_done: Callable[[str], object]
-    # The known differences, the user's and the shipped ones, that may excuse a pair.
-    known_of: Callable[[Pair], Sequence[Known]]
+# Finding each one costs about as much time as the supervisor allows for a subject's failures.
+_MOST_FATAL_INPUTS = 3
 
 
-class Sessions(ExitStack):
-    """One process for each subject, started when it is first needed."""
+@dataclass(eq=False)
+class _Running:
+    """A pair whose subject has loaded the model in this lane."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._open: dict[int, Session] = {}
-
-    def of(self, subject: Subject) -> Session:
-        if id(subject) not in self._open:
-            self._open[id(subject)] = self.enter_context(subject.open())
-        return self._open[id(subject)]
-
-    def load(self, subject: Subject, model: Model) -> Identity | Unsupported:
-        return self.of(subject).load(model)
-
-    def admit(self, run: Run, pairs: Sequence[Pair]) -> list[Pair]:
-        """Loads the pairs' one model. Returns those that can run, and writes down why the others cannot."""
-        model, admitted = pairs[0].facts.model, []
-        oracle = self.load(run.oracle, model) if run.oracle else None
-        for pair in pairs:
-            # A built-in engine refuses only what it cannot read. An adapter's refusal is its author's choice.
-            kind = GapKind.INEXPRESSIBLE if pair.subject.built_in else GapKind.CHOSEN
-            if isinstance(oracle, Unsupported):
-                pair.refuse(kind, f"The oracle does not run this model: {oracle.reason}")
-            elif pair.subject.spec in run.abandoned:
-                pair.refuse(GapKind.LIMIT, "It had kept failing by then.")
-            else:
-                try:
-                    loaded = self.load(pair.subject, model)
-                except SubjectError as error:
-                    run.abandoned.add(pair.subject.spec)
-                    pair.gaps.append(problem(str(error)))
-                    loaded, kind = Unsupported("It did not load the model."), GapKind.LIMIT
-                if not isinstance(loaded, Identity):
-                    pair.refuse(kind, loaded.reason)
-                elif pair.refusal or (pair.identity or loaded) != loaded:
-                    detail = (
-                        f"{pair.subject.spec} answered `load` for {model.name} differently in two processes."
-                    )
-                    pair.gaps.append(problem(detail))
-                else:
-                    pair.identity, pair.oracle_identity = loaded, oracle
-                    pair.gaps += unknown_features(pair.subject.spec, loaded)
-                    if run.oracle and oracle:
-                        pair.gaps += unknown_features(run.oracle.spec, oracle)
-                    admitted.append(pair)
-        return admitted
-
-
-def _share_of(deadline: float | None, shares: int) -> float | None:
-    """The end of one of `shares` equal parts of the time that is left."""
-    now = time.monotonic()
-    return None if deadline is None else now + (deadline - now) / shares
+    pair: Pair
+    subject: SubjectTokenizer
+    # The known differences that may excuse it, the user's and the shipped ones.
+    known: Sequence[Known]
+    fatal_inputs: list[FatalInput] = field(default_factory=list)
+    stopped: bool = False
 
 
 class Lane:
-    """A row is one model's pairs."""
+    """Runs the given phases of some models, in order. `rows` has one list of pairs for each model."""
 
     def __init__(self, run: Run, rows: Sequence[Sequence[Pair]], phases: Sequence[str]) -> None:
         self._run = run
-        wanted = (
-            [pair for pair in row if not pair.refusal and set(pair.phases) & set(phases)] for row in rows
-        )
+        wanted = ([pair for pair in row if set(pair.phases) & set(phases)] for row in rows)
         self._rows = [row for row in wanted if row]
-        self._phases = [
-            [phase for phase in phases if any(phase in p.phases for p in row)] for row in self._rows
-        ]
+        self._phases = [[name for name in phases if any(name in p.phases for p in row)] for row in self._rows]
         self.steps = sum(map(len, self._phases))
-        self._hazards: dict[Pair, list[FatalInput]] = defaultdict(list)
 
     def run(self, seconds: float | None) -> None:
+        """Sends the results to the run. `seconds` is this lane's part of the budget."""
         deadline = None if seconds is None else time.monotonic() + seconds
         steps_left = self.steps
         with Sessions() as sessions:
             for row, phases in zip(self._rows, self._phases, strict=True):
                 if self._run.stop.is_set():
                     return
-                running, facts = sessions.admit(self._run, row), row[0].facts
-                # The fast path is an oracle for everyone but itself.
-                reference = Simulation(
-                    facts.model, fast=not any(pair.subject.shares_fast_path for pair in row)
-                )
-                oracle = Oracle(reference, None, None)
-                if self._run.oracle and running and running[0].oracle_identity:
-                    oracle = Oracle(
-                        reference, sessions.of(self._run.oracle), running[0].oracle_identity.features
-                    )
+                running, oracle = self._start(sessions, row)
                 for phase in phases:
-                    pairs = [pair for pair in running if phase in pair.phases and not pair.hopeless]
-                    if pairs and not self._run.stop.is_set():
-                        plan = plan_of(phase, facts, named=self._run.options.names_phase(phase))
-                        inputs = plan_hash(plan)
-                        trials = {
-                            pair: self._trial(pair, phase, plan, inputs, sessions, oracle) for pair in pairs
-                        }
-                        lost = self._phase(phase, plan, trials, oracle, _share_of(deadline, steps_left))
-                        running = [pair for pair in running if pair not in lost]
+                    if members := [one for one in running if phase in one.pair.phases and self._goes_on(one)]:
+                        self._run_phase(phase, members, oracle, _share_of(deadline, steps_left))
                     steps_left -= 1
-                    self._run.phase_done(f"{facts.model.name}: {phase}")
+                    self._run.step_done(f"{row[0].model_name}: {phase}")
 
-    def _trial(
-        self, pair: Pair, phase: str, plan: Plan, inputs: str, sessions: Sessions, oracle: Oracle
-    ) -> PhaseRunner:
-        assert pair.identity
-        tally = pair.tallies[phase] = Tally(phase, inputs=inputs, gaps=dict.fromkeys(plan.gaps))
-        # Shards add their figures up, so one of them speaks for the plan.
-        tally.coverage.update(plan.coverage if (self._run.options.shard or (1, 1))[0] == 1 else {})
-        # The entry that ships for every subject excuses one error at the largest size, which hides nothing.
-        excusable = any(entry.subject != "*" for entry in self._run.known_of(pair))
-        return PhaseRunner(
-            sessions.of(pair.subject),
-            pair.identity.features,
-            oracle,
-            tally,
-            excusable=excusable or self._run.options.update_known,
+    def _start(self, sessions: Sessions, row: Sequence[Pair]) -> tuple[list[_Running], Oracle]:
+        """Loads one model. Returns the pairs that can run, and their oracle."""
+        run, facts = self._run, row[0].facts
+        running = [
+            _Running(
+                pair,
+                SubjectTokenizer(sessions.of(pair.subject), facts.reference),
+                run.own_entries(pair, loaded.identity)
+                + run.shipped_entries(pair, pair.subject, loaded.identity),
+            )
+            for pair, loaded in sessions.load(run, row).items()
+        ]
+        second = (
+            SubjectTokenizer(sessions.of(run.oracle), facts.reference) if run.oracle and running else None
         )
+        # The fast path must not supply the expected ids for a subject that runs it too.
+        fast = not any(pair.subject.shares_fast_path for pair in row)
+        return running, Oracle(facts.model, fast=fast, subject=second)
 
-    def _mine(self, label: str, items: Sequence[Item]) -> Sequence[Item]:
-        """This shard's items. Each phase of each model starts at another shard, so that small ones spread out."""
-        index, count = self._run.options.shard or (1, 1)
-        return items[(index + crc32(label.encode(errors="replace"))) % count :: count]
+    def _goes_on(self, one: _Running) -> bool:
+        run = self._run
+        return not (one.stopped or run.stop.is_set() or run.wrong_everywhere[one.pair.number].is_set())
 
-    def _phase(
-        self, phase: str, plan: Plan, trials: dict[Pair, PhaseRunner], oracle: Oracle, deadline: float | None
-    ) -> set[Pair]:
-        """Returns the pairs whose subject cannot go on."""
-        lost: set[Pair] = set()
-        items = self._mine(f"{oracle.reference.model.name} {phase}", plan.items)
+    def _run_phase(
+        self, phase: str, members: Sequence[_Running], oracle: Oracle, deadline: float | None
+    ) -> None:
+        options = self._run.options
+        plan = plan_of(phase, members[0].pair.facts, named=options.names_phase(phase))
+        index, count = options.shard or (1, 1)
+        # Shards add their figures up, so only the first one reports those of the plan.
+        coverage = plan.coverage if index == 1 else {}
+        start = PhaseResult(phase, coverage=coverage, inputs=plan_hash(plan), gaps=plan.gaps)
+        runners, results = {}, {}
+        for one in members:
+            # The entry that ships for every subject accepts one error at the largest size, which hides nothing.
+            excusable = options.update_known or any(entry.subject != "*" for entry in one.known)
+            runners[one] = PhaseRunner(phase, oracle, one.subject, excusable=excusable)
+            results[one] = [start]
+            self._run.send(one.pair, start)
+        # Each phase of each model starts at another shard, so that small phases spread out.
+        offset = crc32(f"{oracle.model.name} {phase}".encode(errors="replace"))
+        items = plan.items[(index + offset) % count :: count]
         for position, item in enumerate(items):
             item_deadline = _share_of(deadline, len(items) - position)
-            for turn, (pair, trial) in enumerate(trials.items()):
-                if self._run.stop.is_set():
-                    return set(trials)
-                if pair.hopeless:
-                    lost.add(pair)
-                if pair not in lost:
-                    try:
-                        self._item(pair, trial, item, oracle, _share_of(item_deadline, len(trials) - turn))
-                    except SubjectError as error:
-                        lost.add(pair)
-                        self._give_up(pair, error)
-                    accepted = [
-                        entry.faults[0]
-                        for entry in self._run.known_of(pair)
-                        if entry.faults and entry.index is not None
-                    ]
-                    if pair not in lost and phase == pair.phases[0] and trial.hopeless(accepted):
-                        pair.hopeless = True
-                        pair.gaps.append(problem(_HOPELESS.format(subject=pair.subject.spec)))
+            for turn, one in enumerate(members):
+                if self._goes_on(one):
+                    own_deadline = _share_of(item_deadline, len(members) - turn)
+                    results[one] += self._run_item(one, runners[one], item, oracle, own_deadline)
+                    if phase == one.pair.phases[0] and not one.stopped:
+                        self._stop_if_wrong_everywhere(one, added_up(results[one]), oracle)
+                else:
+                    one.stopped = True
             oracle.forget()
-        for pair in trials:
-            pair.tallies[phase].finished = pair not in lost
-        return lost
+        for one in members:
+            self._run.send(one.pair, PhaseResult(phase, finished=not one.stopped))
 
-    def _item(
-        self, pair: Pair, trial: PhaseRunner, item: Item, oracle: Oracle, deadline: float | None
-    ) -> None:
-        """A subject that keeps dying or hanging on one thing gets the item again without it."""
-        tally, hazards = trial.tally, self._hazards[pair]
-        cases, found = tally.cases, len(tally.differences)
-        for hazard in hazards:
-            item = hazard.removed_from(item)
-            tally.gaps[hazard.gap] = None
-        try:
-            trial.run(item, deadline)
-        except GaveUp as error:
-            kind = Case("", getattr(item, "special", False), getattr(item, "wrap", False))
-            failures = [
-                Difference(kind.saying(text), failure, tally.phase) for text, failure in error.failures
-            ]
-            tally.differences += failures
-            if len(hazards) == _MOST_HAZARDS or not (
-                learnt := hazard_behind(failures, trial.session, oracle.reference)
-            ):
-                raise
-            hazards.append(learnt)
-            tally.cases, tally.differences[found:] = cases, failures
-            self._item(pair, trial, item, oracle, deadline)
+    def _run_item(
+        self, one: _Running, runner: PhaseRunner, item: Item, oracle: Oracle, deadline: float | None
+    ) -> list[PhaseResult]:
+        """Runs one item. If the subject keeps dying or hanging on one thing, runs the item again without it."""
+        for fatal in one.fatal_inputs:
+            item = fatal.removed_from(item)
+        result, error = runner.run(item, deadline)
+        result = replace(result, gaps=[*(fatal.gap for fatal in one.fatal_inputs), *result.gaps])
+        failures = [difference for difference in result.differences if difference.failure]
+        if isinstance(error, GaveUp) and failures and len(one.fatal_inputs) < _MOST_FATAL_INPUTS:
+            try:
+                if found := fatal_input_behind(failures, one.subject, oracle.reference):
+                    one.fatal_inputs.append(found)
+                    self._run.send(one.pair, result := PhaseResult(result.phase, differences=failures))
+                    return [result, *self._run_item(one, runner, item, oracle, deadline)]
+            except SubjectError as later:
+                error = later
+        self._run.send(one.pair, result)
+        if error:
+            one.stopped = True
+            if not self._run.stop.is_set():
+                self._run.abandoned[one.pair.subject.spec].set()
+                self._run.send(one.pair, Abandoned(problem(str(error))))
+        return [result]
 
-    def _give_up(self, pair: Pair, error: SubjectError) -> None:
-        """Once is enough, however many lanes it fails in."""
-        if not (self._run.stop.is_set() or (pair.has_problem and pair.subject.spec in self._run.abandoned)):
-            self._run.abandoned.add(pair.subject.spec)
-            pair.gaps.append(problem(str(error)))
+    def _stop_if_wrong_everywhere(self, one: _Running, so_far: PhaseResult, oracle: Oracle) -> None:
+        accepted = [entry.faults[0] for entry in one.known if entry.faults and not entry.shipped]
+        if is_wrong_everywhere(so_far, oracle.reference, accepted):
+            self._run.wrong_everywhere[one.pair.number].set()
+            self._run.send(one.pair, WrongEverywhere(problem(ADVICE.format(subject=one.pair.subject.spec))))
+
+
+def _share_of(deadline: float | None, shares: int) -> float | None:
+    """The end of the first of `shares` equal parts of the time that is left."""
+    now = time.monotonic()
+    return None if deadline is None else now + (deadline - now) / shares

@@ -1,51 +1,49 @@
-"""Which models meet which subjects, and in which phases."""
+"""Divides the work when all the embedded models are checked, so that similar models do not repeat slow phases."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
-from itertools import product
 
-from equivalence.analysis.forming import UTF8_BYTES
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.phases import PHASES
-from equivalence.model import Bpe, Model, Origin
-from equivalence.run.lane import Run, Sessions
 from equivalence.run.pair import Pair
+from equivalence.run.sessions import Sessions
+from equivalence.run.shared import Run
 
-# On the embedded matrix these get every phase, in more depth. They have the patterns that engines write lexers for.
+# These models get every phase, in more depth, because engines have hand-written lexers for their patterns.
 FLAGSHIPS = ("cl100k", "o200k", "r50k")
 
 
-def with_vocabulary(model: Model) -> Model:
-    """A `regex:` model gets every pair of bytes as a token, so that any cut can show in the ids."""
-    if not model.split_only:
-        return model
-    tokens = [*(bytes([byte]) for byte in range(256)), *map(bytes, product(UTF8_BYTES, repeat=2))]
-    bpe = Bpe({token: rank for rank, token in enumerate(tokens)}, whole_piece_lookup=True)
-    return replace(
-        model, algorithm=bpe, origin=Origin(notes=("Checked with a vocabulary of all bytes and byte pairs.",))
-    )
-
-
-def deepen_first_models(rows: Sequence[Sequence[Pair]]) -> None:
-    """Gives the first model that each subject has loaded the sweep of all characters and the largest sizes."""
-    firsts = [next((pair for pair in column if pair.identity), None) for column in zip(*rows, strict=True)]
-    for row in rows:
-        if any(pair in firsts for pair in row):
-            facts = row[0].facts.at_depth(Depth.EXHAUSTIVE)
-            for pair in row:
-                pair.facts = facts
-
-
-def share_heavy_phases(run: Run, pairs: Sequence[Pair]) -> None:
-    """Of one subject's pairs, leave each heavy phase only to those that bring it a stage not yet tested."""
+def pairs_that_load(run: Run, column: Sequence[Pair]) -> list[Pair]:
+    """Offers each model to one subject, and returns the pairs whose model it loads."""
     with Sessions() as sessions:
-        running = [pair for pair in pairs if sessions.admit(run, [pair])]
-    for name, phase in PHASES.items():
-        tested: set[Hashable] = set()
-        for pair in running:
+        return [pair for pair in column if sessions.load(run, [pair])]
+
+
+def divided(rows: Sequence[Sequence[Pair]], columns: Collection[Sequence[Pair]]) -> list[list[Pair]]:
+    """The same pairs with their final depth and phases. `columns` has the pairs that load, for each subject.
+
+    The first model that a subject loads gets the sweep of all characters and the largest sizes.
+    """
+    firsts = [column[0] for column in columns if column]
+    changed = {pair.number: pair for column in columns for pair in _without_repeats(column)}
+    final = []
+    for row in rows:
+        facts = row[0].facts.at_depth(Depth.EXHAUSTIVE) if set(row) & set(firsts) else row[0].facts
+        final.append([replace(changed.get(pair.number, pair), facts=facts) for pair in row])
+    return final
+
+
+def _without_repeats(column: Sequence[Pair]) -> Iterator[Pair]:
+    """Takes a slow phase from each pair whose model has nothing that the phase has not tested on earlier ones."""
+    tested: dict[str, set[Hashable]] = {name: set() for name in PHASES}
+    for pair in column:
+        shared = []
+        for name, phase in PHASES.items():
             if phase.tested_parts and name in pair.phases:
-                stages = phase.tested_parts(pair.facts.model)
-                if stages <= tested and pair is not running[0] and pair.model_name not in FLAGSHIPS:
-                    pair.phases.remove(name)
-                    pair.shared.append(name)
-                tested |= stages
+                parts = phase.tested_parts(pair.facts.model)
+                if parts <= tested[name] and pair is not column[0] and pair.model_name not in FLAGSHIPS:
+                    shared.append(name)
+                tested[name] |= parts
+        yield replace(
+            pair, phases=tuple(name for name in pair.phases if name not in shared), shared=tuple(shared)
+        )

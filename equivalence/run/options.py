@@ -72,6 +72,7 @@ class Options:
             raise EquivalenceError("--update-known needs a whole run: drop --shard and --budget.")
 
     def names_phase(self, phase: str) -> bool:
+        """Whether the user asked for this phase, by name or by naming none."""
         return self.phases is None or phase in self.phases
 
     @property

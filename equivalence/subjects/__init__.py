@@ -5,20 +5,17 @@ from equivalence.subjects.lifetime import ProcessGroup, current_group, process_g
 from equivalence.subjects.results import (
     FEATURES,
     FailedInput,
-    Failure,
-    FailureKind,
     GaveUp,
     Identity,
     Unsupported,
 )
 from equivalence.subjects.session import Session
-from equivalence.subjects.spec import Subject, resolve
+from equivalence.subjects.spec import DEFAULT_SUBJECTS, Subject, resolve
 
 __all__ = [
+    "DEFAULT_SUBJECTS",
     "FEATURES",
     "FailedInput",
-    "Failure",
-    "FailureKind",
     "GaveUp",
     "Identity",
     "ProcessGroup",

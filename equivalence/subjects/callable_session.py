@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from equivalence.core.answer import Failure, FailureKind
 from equivalence.model import Model
 from equivalence.subjects import replies
 from equivalence.subjects.adapters.serve import describe, plain_ids
-from equivalence.subjects.results import FailedInput, Failure, FailureKind, Identity
+from equivalence.subjects.results import FailedInput, Identity
 from equivalence.subjects.session import Session
 
 
@@ -46,7 +47,7 @@ class CallableSession(Session):
     ) -> list[Any]:
         began = time.perf_counter()
         results = [self._call(text) for text in inputs]
-        self.seconds = time.perf_counter() - began
+        self.busy_seconds += time.perf_counter() - began
         self._failed += (
             FailedInput(request, text, result)
             for text, result in zip(inputs, results, strict=True)

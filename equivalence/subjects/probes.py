@@ -17,13 +17,14 @@ from typing import Any
 
 import msgspec
 
+from equivalence.core.answer import Failure, FailureKind
 from equivalence.errors import PatternError
 from equivalence.model import Model
 from equivalence.model.alphabet import from_stand_ins, to_stand_ins
 from equivalence.reference import Reference
 from equivalence.subjects import replies
 from equivalence.subjects.refusals import Refusals, load_or_refuse, of_tokenizers
-from equivalence.subjects.results import Failure, FailureKind, Unsupported
+from equivalence.subjects.results import Unsupported
 from equivalence.subjects.supervisor import Supervisor
 
 Pieces = list[str] | Failure

@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO, NoReturn
 
+from equivalence.core.answer import FailureKind
 from equivalence.errors import SubjectError
 from equivalence.subjects import lifetime
 from equivalence.subjects.replies import shown
-from equivalence.subjects.results import FailureKind, RequestFailed
+from equivalence.subjects.results import RequestFailed
 from equivalence.subjects.usage import Usage
 
 _CHUNK_BYTES = 1 << 20

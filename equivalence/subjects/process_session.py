@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from equivalence.core.answer import Failure
 from equivalence.formats.offer import FORMS, offer, why_not
 from equivalence.model import Bpe, Model
 from equivalence.subjects import replies
 from equivalence.subjects.engines import Engine
 from equivalence.subjects.probes import Prober
 from equivalence.subjects.refusals import load_or_refuse
-from equivalence.subjects.results import FailedInput, Failure, Identity, Unsupported
+from equivalence.subjects.results import FailedInput, Identity, Unsupported
 from equivalence.subjects.session import Session
 from equivalence.subjects.supervisor import Supervisor
 
@@ -75,7 +76,7 @@ class ProcessSession(Session):
         self, request: dict[str, Any], inputs: Sequence[Any], shape: replies.Shape, timeout: float | None
     ) -> list[Any]:
         results = self._supervisor.run(request, inputs, shape, timeout)
-        self.seconds, self.timed = self._supervisor.seconds, self._supervisor.timed
+        self.busy_seconds, self.timed = self._supervisor.busy_seconds, self._supervisor.timed
         return results
 
     def _drop_prober(self) -> None:

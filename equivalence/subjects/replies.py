@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from equivalence.subjects.results import Failure, FailureKind, Identity, RequestFailed, Unsupported
+from equivalence.core.answer import Failure, FailureKind
+from equivalence.subjects.results import Identity, RequestFailed, Unsupported
 
 _SHOWN_BYTES = 200
 _Ids = list[Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)]]

@@ -2,32 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any
 
+from equivalence.core.answer import Failure, FailureKind
 from equivalence.errors import SubjectError
 
 FEATURES = ("special", "wrap", "surrogates", "batch", "digest", "timing", "split", "decode", "pickle")
-
-
-class FailureKind(StrEnum):
-    ERROR = "error"  # an exception or a panic that the adapter caught
-    REFUSED = "refused"
-    CRASH = "crash"  # the process died, or passed the memory cap
-    TIMEOUT = "timeout"
-    MALFORMED = "malformed"
-    # Our probe cannot find this text's pieces. It is the one kind that is not the subject's fault.
-    NOT_PROBED = "not-probed"
-
-
-@dataclass(frozen=True)
-class Failure:
-    """Why one text has no result. The message's first line says what happened; evidence follows it."""
-
-    kind: FailureKind
-    message: str
-    # A request of several inputs failed, and none of them fails alone. It is reported on the first of them.
-    only_in_bulk: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,14 +40,4 @@ class RequestFailed(Exception):
 
 
 class GaveUp(SubjectError):
-    """A subject keeps crashing or hanging. The session can still be used, with fresh patience.
-
-    `results` holds the answers to the leading texts of the interrupted call; the others were not run.
-    """
-
-    def __init__(
-        self, message: str, failures: Sequence[tuple[str, Failure]] = (), results: Sequence[Any] = ()
-    ) -> None:
-        super().__init__(message)
-        self.failures = list(failures)
-        self.results = list(results)
+    """A subject keeps crashing or hanging. The session can still be used, and `take_failures` has the inputs."""

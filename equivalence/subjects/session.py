@@ -1,17 +1,16 @@
 """What can be asked of a subject, whether it is a process or a function."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
+from equivalence.core.answer import Failure, FailureKind
+from equivalence.core.case import has_surrogates
 from equivalence.errors import SubjectError
 from equivalence.model import Model
 from equivalence.subjects import replies
 from equivalence.subjects.adapters.serve import digest
-from equivalence.subjects.results import FailedInput, Failure, FailureKind, GaveUp, Identity, Unsupported
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
+from equivalence.subjects.results import FailedInput, Identity, Unsupported
 
 
 class Session(ABC):
@@ -23,9 +22,10 @@ class Session(ABC):
 
     def __init__(self) -> None:
         self.identity: Identity | None = None
-        # Of the last call: the time inside the engine if the subject reports it, else the wall time.
-        self.seconds = 0.0
-        self.timed = False  # whether `seconds` is the subject's own figure
+        # The time that all its answers have taken: inside the engine if the subject reports that, else wall time.
+        self.busy_seconds = 0.0
+        # Whether the last answer came with the subject's own time.
+        self.timed = False
 
     def __enter__(self) -> Self:
         return self
@@ -127,30 +127,12 @@ class Session(ABC):
         shape: replies.Shape,
         timeout: float | None = None,
     ) -> list[Any]:
-        held_back = [] if "surrogates" in self.features else _with_surrogates(texts)
-        if not held_back:
+        if "surrogates" in self.features or not has_surrogates("".join(texts)):
             return self._run(request, list(texts), shape, timeout)
-        skipped = set(held_back)
-        try:
-            sent = [text for index, text in enumerate(texts) if index not in skipped]
-            return _with_refusals(self._run(request, sent, shape, timeout), held_back)
-        except GaveUp as error:
-            error.results = _with_refusals(error.results, held_back)
-            raise
-
-
-def _with_surrogates(texts: Sequence[str]) -> list[int]:
-    return [index for index, text in enumerate(texts) if not text.isascii() and _SURROGATE.search(text)]
-
-
-def _with_refusals(results: list[Any], indices: list[int]) -> list[Any]:
-    merged: list[Any] = []
-    for count, index in enumerate(indices):
-        merged += results[len(merged) - count : index - count]
-        if len(merged) < index:
-            return merged
-        merged.append(_refusal("surrogates"))
-    return merged + results[len(merged) - len(indices) :]
+        results = iter(
+            self._run(request, [text for text in texts if not has_surrogates(text)], shape, timeout)
+        )
+        return [_refusal("surrogates") if has_surrogates(text) else next(results) for text in texts]
 
 
 def _refusal(feature: str) -> Failure:

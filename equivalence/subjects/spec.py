@@ -21,6 +21,9 @@ _LAUNCHER = str(Path(__file__).parent / "adapters" / "launch.py")
 _FORMS = f"{', '.join(ENGINES)}, NAME==VERSION, NAME@PATH_OR_URL, py:MODULE:FUNCTION or cmd:COMMAND"
 _COMPILE_SECONDS = 300.0
 
+# What runs when the user names no subject.
+DEFAULT_SUBJECTS = ("tiktoken", "tokenizers")
+
 
 @dataclass(frozen=True)
 class Subject:

@@ -8,18 +8,11 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from equivalence.core.answer import Failure, FailureKind
 from equivalence.errors import SubjectError
 from equivalence.subjects import lifetime, replies, timeouts
 from equivalence.subjects.process import Process
-from equivalence.subjects.results import (
-    FailedInput,
-    Failure,
-    FailureKind,
-    GaveUp,
-    Identity,
-    RequestFailed,
-    Unsupported,
-)
+from equivalence.subjects.results import FailedInput, GaveUp, Identity, RequestFailed, Unsupported
 from equivalence.subjects.timeouts import FailureBudget, RequestLimits
 from equivalence.subjects.usage import default_memory_cap
 
@@ -47,7 +40,7 @@ class Supervisor:
         # The time taken by all the requests that were answered.
         self._answering_seconds = 0.0
         self.process: Process | None = None
-        self.seconds = 0.0
+        self.busy_seconds = 0.0
         self.timed = False
         # Every input that has failed, including those that the supervisor itself sent. The session empties it.
         self.failed: list[FailedInput] = []
@@ -101,7 +94,6 @@ class Supervisor:
 
         `timeout` replaces the usual deadline of each request. The failures of such a call are counted on their own.
         """
-        self.seconds = 0.0
         budget = self._budget if timeout is None else FailureBudget()
         budget.start_call()
         results: list[Any] = []
@@ -139,7 +131,7 @@ class Supervisor:
                 retried = self._attempt(request, [item], _size(item), shape, timeout, budget)
                 alone = retried if isinstance(retried, Failure) else retried[0]
             results.append(alone)
-            self._count_failure(item, alone, budget, results)
+            self._count_failure(alone, budget)
         if any(_explains(result, answer) for result in results[first:]):
             return
         seconds_alone = self._answering_seconds - began
@@ -154,7 +146,7 @@ class Supervisor:
             self._limits.note_hang()
         context = f"on a request of {len(batch)} inputs that starts with this one, but on none alone"
         results[first] = Failure(answer.kind, f"{context}: {answer.message}", only_in_bulk=True)
-        self._count_failure(batch[0], results[first], budget, results)
+        self._count_failure(results[first], budget)
 
     def _batches(self, inputs: Sequence[Any], *, whole: bool) -> Iterator[tuple[Sequence[Any], int]]:
         """Yields the inputs in batches, each with its size in bytes. `whole` allows much larger batches."""
@@ -204,30 +196,30 @@ class Supervisor:
         budget.credit(elapsed)
         self.timed = reported is not None
         # The time that a subject reports cannot exceed the time that we measured.
-        self.seconds += elapsed if reported is None else min(reported, elapsed)
+        self.busy_seconds += elapsed if reported is None else min(reported, elapsed)
         return results
 
     def _calibrate(self, budget: FailureBudget) -> None:
         """Times the subject on an ordinary text, which sets the time allowed for long ones."""
-        seconds, text = self.seconds, timeouts.CALIBRATION_TEXT
+        seconds, text = self.busy_seconds, timeouts.CALIBRATION_TEXT
         request = {"op": "encode", "special": False}
         answer = self._attempt(request, [text], len(text), replies.IDS, None, budget)
         result = answer if isinstance(answer, Failure) else answer[0]
         if isinstance(result, Failure):
             self.failed.append(FailedInput(request, text, result))
         hung = isinstance(result, Failure) and result.kind is FailureKind.TIMEOUT
-        self._limits.calibrate(None if hung else self.seconds - seconds)
-        self.seconds = seconds
+        self._limits.calibrate(None if hung else self.busy_seconds - seconds)
+        self.busy_seconds = seconds
 
-    def _count_failure(self, item: object, result: object, budget: FailureBudget, results: list[Any]) -> None:
+    def _count_failure(self, result: object, budget: FailureBudget) -> None:
         """Charges a crash, a hang or a malformed reply to the budget. Raises `GaveUp` when that is spent."""
         if not (isinstance(result, Failure) and result.kind in _NEEDS_RESTART):
             return
-        budget.failures.append((str(item), result))
+        budget.failures.append(result)
         if budget.is_spent():
             self._budget = FailureBudget()
             message = f"Gave up on {self._name} after {len(budget.failures)} failures. On the last, it"
-            raise GaveUp(f"{message} {result.message}", budget.failures, results)
+            raise GaveUp(f"{message} {result.message}")
 
     def _recover(self, failure: Failure) -> None:
         self._check_not_stopped()

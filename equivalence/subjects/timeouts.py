@@ -1,6 +1,6 @@
 """Decides how large a request is, how long it may take, and when a subject has failed too often to continue."""
 
-from equivalence.subjects.results import Failure, FailureKind
+from equivalence.core.answer import Failure, FailureKind
 
 DEFAULT_TIMEOUT = 10.0
 LARGEST_BATCH_BYTES = 1 << 20
@@ -76,7 +76,7 @@ class FailureBudget:
 
     def __init__(self) -> None:
         self.lost_seconds = 0.0
-        self.failures: list[tuple[str, Failure]] = []
+        self.failures: list[Failure] = []
         self._call_start = 0
 
     def start_call(self) -> None:
@@ -91,7 +91,7 @@ class FailureBudget:
 
     def is_spent(self) -> bool:
         """Whether too much time has been lost, or the current call has had too many hangs or crashes."""
-        recent = [failure.kind for _, failure in self.failures[self._call_start :]]
+        recent = [failure.kind for failure in self.failures[self._call_start :]]
         return (
             (self.lost_seconds >= _LOST_SECONDS and len(self.failures) > 1)
             or recent.count(FailureKind.TIMEOUT) >= _HANGS_PER_CALL

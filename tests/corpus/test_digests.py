@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from equivalence import check
 from equivalence.corpus import tasks
 from equivalence.errors import EquivalenceError
-from equivalence.render.summary import verdict
+from equivalence.render.summary import last_line
 from equivalence.report.store import write_report
 from tests.corpus.helpers import BOM_LINE, PROSE, run, subject, write_records
 
@@ -55,7 +55,7 @@ def test_the_stored_ids_pass_even_where_they_are_not_the_reference_and_the_file_
 def test_other_ids_than_the_stored_ones_fail_even_if_they_are_the_reference(records):
     report = run(right, records, digests=stored(records, javascript))
     assert report.exit_status == 1 and "a.jsonl" in report.problems[0]
-    assert "other ids than the stored ones" in verdict(report)[1]
+    assert "other ids than the stored ones" in last_line(report)[1]
 
 
 def test_a_departure_from_stored_ids_is_placed_where_the_reference_gives_them(records):

@@ -7,13 +7,14 @@ from pkgutil import iter_modules
 import pytest
 
 from equivalence import Model, load
-from equivalence.core.case import Case
+from equivalence.core.answer import same
+from equivalence.core.case import ENCODE, Case
 from equivalence.core.stage import FAILURES, Stage
 from equivalence.errors import EquivalenceError
 from equivalence.faults import catalogue
 from equivalence.faults.catalogue import CATALOGUE
 from equivalence.faults.fault import Applied, Fault
-from equivalence.faults.simulation import Simulation, same
+from equivalence.faults.simulation import Simulation
 from equivalence.files import SHIPPED
 
 
@@ -30,7 +31,7 @@ def test_each_fault_changes_the_output_on_its_witness(name):
     applied = catalogue.applied(name, witness.parameters)
     faulty = Simulation(model, [applied])
     for text in witness.after:
-        faulty.answer(witness.case.saying(text))
+        faulty.answer(witness.case.with_text(text))
     assert not same(faulty.answer(witness.case), Simulation(model).answer(witness.case))
     assert applied.explanation.endswith(".")
     assert fault.fix
@@ -88,7 +89,7 @@ def test_faults_compose_in_either_order():
 def test_the_fast_path_gives_a_faulty_models_ids():
     faulty = Simulation(load("cl100k"), [Applied(CATALOGUE["ascii-letters"])])
     texts = ["\xe9's caf\xe9 " * 300, "a"]
-    assert faulty.encode(texts) == [faulty.answer(Case(text)) for text in texts]
+    assert faulty.ask(ENCODE, texts) == [faulty.answer(Case(text)) for text in texts]
 
 
 @pytest.mark.parametrize(

@@ -143,6 +143,7 @@ def test_what_is_not_implemented_is_refused_by_name(changes, message):
         ({"pre_tokenizer": sequence(DIGITS, BYTE_LEVEL | {"add_prefix_space": True})}, "add_prefix_space"),
         ({"pre_tokenizer": sequence(BYTE_LEVEL, split("-"))}, "Split after ByteLevel"),
         ({"pre_tokenizer": sequence(BYTE_LEVEL, DIGITS), "entries": ["ab", "abc", "1\u00b2"]}, "would cut"),
+        ({"pre_tokenizer": sequence(BYTE_LEVEL, DIGITS), "model": {"end_of_word_suffix": ""}}, "suffix"),
         ({"pre_tokenizer": sequence(sequence(BYTES_ONLY))}, "nested"),
         ({"pre_tokenizer": sequence(DIGITS, METASPACE)}, "Metaspace after Digits"),
         ({"pre_tokenizer": sequence({"type": "WhitespaceSplit"}, METASPACE | {"split": False})}, "unless"),

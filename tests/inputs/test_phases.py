@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from equivalence import load
-from equivalence.core.case import Case
+from equivalence.core.case import Case, Encode
 from equivalence.faults.catalogue import applied
 from equivalence.faults.simulation import Simulation
 from equivalence.inputs.derived.entries import completions
@@ -27,7 +27,7 @@ def cases(phase, model):
             case SizeSeries():
                 yield from (Case(text) for size in item.sizes if size < 5000 for text in item.texts_at(size))
             case Batch():
-                yield from (Case(text, item.special, item.wrap) for text in item.texts)
+                yield from (Case(text, Encode(item.special, item.wrap)) for text in item.texts)
             case _:
                 yield from map(Case, item.texts)
 

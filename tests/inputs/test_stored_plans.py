@@ -4,7 +4,7 @@ from equivalence import load
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases.stored_plans import stored
 from equivalence.inputs.plan import Batch, Plan
-from equivalence.run.matrix import with_vocabulary
+from equivalence.run.pattern_vocabulary import with_vocabulary
 
 
 def test_a_large_models_plan_is_derived_once_and_never_serves_another_model(tmp_path, monkeypatch):

@@ -2,9 +2,10 @@
 
 import pytest
 
+from equivalence.core.answer import FailureKind
 from equivalence.formats import load
 from equivalence.reference import Reference
-from equivalence.subjects import FailureKind, resolve
+from equivalence.subjects import resolve
 from tools.ports import ports
 
 # The model, and texts on which the port differs from tiktoken.

@@ -7,6 +7,7 @@ import tomllib
 from dataclasses import dataclass
 
 from equivalence import formats
+from equivalence.core.answer import Failure
 from equivalence.errors import SubjectError
 from equivalence.files import SHIPPED
 from equivalence.inputs.spelling.toml_text import from_toml
@@ -14,7 +15,7 @@ from equivalence.model import Bpe, ByList, Model, Origin, Pattern
 from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.pre_tokenizers import matches_of
 from equivalence.reference import Reference
-from equivalence.subjects import Failure, Unsupported
+from equivalence.subjects import Unsupported
 
 ENGINES = {"new": "tokenizers", "old": "tokenizers==0.23.3", "tiktoken": "tiktoken"}
 OUTPUTS = ("ids", "pieces", "decoded", "length", "fails", "refuses")

@@ -6,8 +6,9 @@ import pytest
 
 from equivalence import formats, subjects
 from equivalence.commands.check import check
+from equivalence.core.answer import same
 from equivalence.errors import ModelError, PatternError
-from equivalence.faults.simulation import Simulation, same
+from equivalence.faults.simulation import Simulation
 from equivalence.files import SHIPPED
 from equivalence.inputs.fixtures import Fixture, add_fixture
 from equivalence.known.entries import shipped_known
@@ -107,4 +108,4 @@ def test_random_pipelines_show_a_difference_that_is_no_longer_known(tmp_path):
     known = [
         entry for entry in shipped_known() if entry.cause not in ("declared-decoders", "several-old-rules")
     ]
-    assert "DECODE" in differential.run(1000, 0, tmp_path, known).unexplained[0]
+    assert "RoundTrip" in differential.run(1000, 0, tmp_path, known).unexplained[0]

@@ -4,8 +4,9 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from equivalence.core.answer import Failure, FailureKind, Pieces
 from equivalence.core.stage import Stage
-from equivalence.diagnose.diff import explain
+from equivalence.diagnose.diff import build_diff
 from equivalence.model import AddedToken, Bpe, Model
 from equivalence.model.pattern import CL100K
 from equivalence.model.pre_tokenizers import ByteLevel, Split
@@ -24,7 +25,6 @@ from equivalence.report.records import (
     Verdict,
 )
 from equivalence.report.replay import replay_command
-from equivalence.subjects import Failure, FailureKind
 
 ENTRIES = [bytes([byte]) for byte in range(256)]
 ENTRIES += [
@@ -59,7 +59,7 @@ def finding(text="12345", actual=None, *, expected=None, pieces=None, **fields):
         "cause": "digit-cap",
         "count": 7,
         "phases": ["fixtures"],
-        "diff": explain(reference(), text, expected, actual, pieces=pieces),
+        "diff": build_diff(reference(), text, expected, actual, pieces=(None, pieces and Pieces(pieces))),
         "replay": replay_command(["small"], "port", text),
     }
     actual = None if isinstance(actual, Failure) else actual

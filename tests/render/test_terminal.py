@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
+from equivalence.core.answer import Text
 from equivalence.core.stage import Stage
-from equivalence.diagnose.diff import explain
+from equivalence.diagnose.diff import build_diff
 from equivalence.render import terminal
 from equivalence.report.records import Example, PhaseRun, Stale, Touched, Verdict
 from tests.render.reports import (
@@ -89,7 +90,7 @@ def test_a_finding_shows_every_detail_that_it_has():
 
 
 def test_a_decode_finding_shows_both_texts():
-    diff = explain(reference(), "he", ids("he"), ids("he"), decoded=("he", " he"))
+    diff = build_diff(reference(), "he", ids("he"), ids("he"), decoded=(Text("he"), Text(" he")))
     shown = terminal.finding_text(finding("he", ids("he"), diff=diff, stage=Stage.DECODE))
     assert '  Decoded   reference  "he"\n            port       " he"' in shown
 

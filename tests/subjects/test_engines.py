@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from equivalence.core.answer import FailureKind
 from equivalence.formats import embedded, load
 from equivalence.model import Pattern
 from equivalence.model.pattern import CL100K
 from equivalence.model.pre_tokenizers import SplitBytes, matches_of
 from equivalence.reference import Reference
-from equivalence.subjects import FailureKind, Identity, Unsupported, digest, probes, resolve
+from equivalence.subjects import Identity, Unsupported, digest, probes, resolve
 from tests.fakes import BYTES
 
 ENGINES = ["tiktoken", "tokenizers", "tokenizers==0.23.3"]

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from equivalence.core.answer import FailureKind
 from equivalence.errors import SubjectError
-from equivalence.subjects import FailureKind, Unsupported, adapters, resolve
+from equivalence.subjects import Unsupported, adapters, resolve
 from equivalence.subjects.fork_files import ForkFiles
 from tests.fakes import BYTES
 

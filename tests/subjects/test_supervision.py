@@ -1,9 +1,8 @@
-import pickle
-
 import pytest
 
+from equivalence.core.answer import Failure, FailureKind
 from equivalence.errors import SubjectError
-from equivalence.subjects import Failure, FailureKind, GaveUp, Unsupported, digest, resolve, timeouts
+from equivalence.subjects import GaveUp, Unsupported, digest, resolve, timeouts
 from tests.fakes import BYTES, fake
 
 TEXTS = ["a", "b", "x!y", "c"]
@@ -98,13 +97,11 @@ def test_a_deadline_grows_with_the_slowness_seen_on_ordinary_text():
 
 def test_a_subject_that_hangs_on_everything_is_given_up(loaded, monkeypatch):
     monkeypatch.setattr(timeouts, "_LOST_SECONDS", 0.5)
-    with pytest.raises(GaveUp) as raised:
-        loaded(fake("hang"), timeout=0.1).encode(list("abcdefghij"))
-    error = pickle.loads(pickle.dumps(raised.value))
-    assert [(text, failure.kind) for text, failure in error.failures[:2]] == [
-        ("a", "timeout"),
-        ("b", "timeout"),
-    ]
+    session = loaded(fake("hang"), timeout=0.1)
+    with pytest.raises(GaveUp):
+        session.encode(list("abcdefghij"))
+    failures = [(failed.input, failed.failure.kind) for failed in session.take_failures()]
+    assert failures[:2] == [("a", "timeout"), ("b", "timeout")]
 
 
 def test_a_long_text_buys_no_time_for_a_subject_that_hangs_on_everything(loaded):
@@ -112,13 +109,12 @@ def test_a_long_text_buys_no_time_for_a_subject_that_hangs_on_everything(loaded)
     assert failure.message == "gave no reply in 0.1 s"
 
 
-def test_giving_up_keeps_the_results_so_far_and_the_session(loaded, monkeypatch):
+def test_giving_up_keeps_the_failures_so_far_and_the_session(loaded, monkeypatch):
     monkeypatch.setattr(timeouts, "_FAILURES_PER_CALL", 2)
     session = loaded(fake("crash", "!"))
-    with pytest.raises(GaveUp) as raised:
+    with pytest.raises(GaveUp):
         session.encode(["a", "\ud800", "1!", "2!", "3!", "\ud800"])
-    kinds = [getattr(result, "kind", result) for result in raised.value.results]
-    assert kinds == [[97], "refused", "crash", "crash"]
+    assert [failed.input for failed in session.take_failures()] == ["1!", "2!"]
     assert session.encode(["b"]) == [[98]]
 
 

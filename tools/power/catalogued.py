@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from equivalence.core.case import Op, has_surrogates
+from equivalence.core.case import RoundTrip, has_surrogates
 from equivalence.faults.catalogue import CATALOGUE
 from equivalence.faults.fault import Applied, Fault, Hook, Parameters
 from equivalence.model.pattern import NAMED_PATTERNS
@@ -79,9 +79,9 @@ def _features(fault: Fault) -> frozenset[str]:
     """Returns the features that a subject needs for the fault to show."""
     witness = fault.witness
     needs = {
-        "special": witness.special,
-        "wrap": witness.wrap,
-        "decode": witness.op is Op.DECODE,
+        "special": witness.op.special,
+        "wrap": witness.op.wrap,
+        "decode": isinstance(witness.op, RoundTrip),
         "surrogates": has_surrogates(witness.text),
     }
     return frozenset(feature for feature, needed in needs.items() if needed)

@@ -7,11 +7,11 @@ from random import Random
 from typing import NamedTuple
 
 from equivalence.commands.check import check
+from equivalence.core.answer import Failure, ids_or_failure
 from equivalence.core.case import Case
 from equivalence.faults.simulation import Simulation
 from equivalence.inputs.phases import PHASES
 from equivalence.model import Model
-from equivalence.subjects import Failure
 from tools.power.measure import Measurement, identity
 from tools.power.sources import CL100K, GENERATED, GPT2, O200K, R50K, ModelSources
 from tools.power.store import ResultStore
@@ -69,10 +69,10 @@ def check_faulty(model: Model, subject: FaultySubject, phase: str) -> CheckSumma
     faulty = Simulation(model, [subject.applied])
 
     def encode(text: str) -> list[int]:
-        ids = faulty.answer(Case(text))
+        ids = ids_or_failure(faulty.answer(Case(text)))
         if isinstance(ids, Failure):
             raise RuntimeError("failed")
-        return [token_id for token_id in ids if isinstance(token_id, int)]
+        return ids
 
     began = time.process_time()
     report = check(model, encode, phases=[phase])

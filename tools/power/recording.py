@@ -8,18 +8,18 @@ from itertools import pairwise
 from typing import cast
 
 from equivalence.compare.oracle import Oracle
-from equivalence.core.case import Case, Op, Output, has_surrogates
+from equivalence.compare.tokenizer import SubjectTokenizer
+from equivalence.core.answer import Answer
+from equivalence.core.case import Operation, has_surrogates
 from equivalence.fast import FastEncoder
 from equivalence.fast.jit import Array
 from equivalence.fast.merger import merge_pieces
 from equivalence.fast.pieces import PackedPieces, pack, unpack
 from equivalence.fast.vocabulary import compiled_merger
-from equivalence.faults.simulation import Simulation
 from equivalence.inputs.plan import Batch, Item, Plan, SizeSeries, Sweep
 from equivalence.model import Model
 from equivalence.reference import Segment, Stages, stages_of
-from equivalence.run.phase_runner import PhaseRunner, Tally
-from equivalence.subjects import Session
+from equivalence.run.phase_runner import PhaseRunner
 
 # Below this many bytes, calling the fast path costs more than it saves.
 _LONG = 500
@@ -32,7 +32,7 @@ class CorrectTokenizer:
         """The caches are used only for a `simple` model, which has one split and no normalizer."""
         self.simple = simple
         self.model = model
-        self.faulty = Simulation(model)
+        self.oracle = Oracle(model)
         self.encoder = FastEncoder(model)
         self._plain = stages_of(model)
         self._splits: dict[str, list[bytes]] = {}
@@ -80,14 +80,14 @@ class Request:
     """Texts that are sent together. `seconds` is the CPU time that the gate took for them."""
 
     correct: CorrectTokenizer
-    kind: Case
+    op: Operation
     texts: Sequence[str]
     seconds: float
 
     @cached_property
     def ids(self) -> tuple[Array, Array]:
         """The right ids of all the texts end to end, and where each text's ids start."""
-        return self.correct.encoder.encode_flat(self.texts, self.kind.special, self.kind.wrap)
+        return self.correct.encoder.encode_flat(self.texts, self.op.special, self.op.wrap)
 
     @cached_property
     def uncut(self) -> PackedPieces:
@@ -103,7 +103,7 @@ class Request:
     @cached_property
     def pieces(self) -> list[bytes]:
         """The right pieces of all the texts, in order."""
-        return self.correct.learn(self.texts, self.kind.special)
+        return self.correct.learn(self.texts, self.op.special)
 
     @cached_property
     def distinct_pieces(self) -> list[bytes]:
@@ -119,31 +119,20 @@ class Request:
 class _Recorder:
     """A subject that is always right, and records what it is asked."""
 
-    seconds = 0.0
+    busy_seconds = 0.0
 
-    def __init__(self, oracle: Oracle) -> None:
+    def __init__(self, oracle: Oracle, features: frozenset[str]) -> None:
         self._oracle = oracle
-        self.asked: list[tuple[Case, Sequence[str], float]] = []
+        self.features = features
+        self.asked: list[tuple[Operation, Sequence[str], float]] = []
 
     def take_failures(self) -> list[object]:
         return []
 
-    def _answer(self, kind: Case, texts: Sequence[str]) -> Sequence[Output]:
-        outputs = self._oracle.outputs(kind, texts)
-        self.asked.append((kind, texts, time.process_time()))
-        return outputs
-
-    def encode(
-        self, texts: Sequence[str], *, special: bool = False, wrap: bool = False, threads: int | None = None
-    ) -> Sequence[Output]:
-        return self._answer(Case("", special, wrap), texts)
-
-    def decode(self, id_lists: Sequence[Sequence[int]]) -> Sequence[Output]:
-        """Decodes ids. `check` asks this only for texts that it has just encoded, so the text is looked up."""
-        kind, texts, _ = next(asked for asked in reversed(self.asked) if asked[0].op is Op.ENCODE)
-        rows = cast(list[list[int]], self._oracle.outputs(kind, texts))
-        text_of = dict(zip(map(tuple, rows), texts, strict=True))
-        return self._answer(replace(kind, op=Op.DECODE), [text_of[tuple(ids)] for ids in id_lists])
+    def ask(self, op: Operation, texts: Sequence[str], *, threads: int | None = None) -> Sequence[Answer]:
+        answers = self._oracle.ask(op, texts)
+        self.asked.append((op, texts, time.process_time()))
+        return answers
 
 
 def _needed(item: Item, features: frozenset[str]) -> frozenset[str]:
@@ -177,14 +166,13 @@ class Recording:
                 yield seconds, request
 
     def _record(self, item: Item, features: frozenset[str]) -> list[Request]:
-        oracle = Oracle(self._correct.faulty, None, None)
-        recorder = _Recorder(oracle)
+        oracle = self._correct.oracle
+        recorder = _Recorder(oracle, features)
         began = time.process_time()
-        PhaseRunner(cast(Session, recorder), features, oracle, Tally(""), excusable=False).run(item, None)
+        PhaseRunner("", oracle, cast(SubjectTokenizer, recorder), excusable=False).run(item, None)
+        oracle.forget()
         spans = pairwise([began, *(answered for _, _, answered in recorder.asked)])
         rows = zip(recorder.asked, spans, strict=True)
         return [
-            Request(self._correct, kind, texts, end - start)
-            for (kind, texts, _), (start, end) in rows
-            if texts
+            Request(self._correct, op, texts, end - start) for (op, texts, _), (start, end) in rows if texts
         ]

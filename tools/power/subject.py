@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from equivalence.core.case import Op
+from equivalence.core.case import Case, RoundTrip
 from equivalence.core.stage import Stage
 from equivalence.errors import InexpressibleError
 from equivalence.fast import FastEncoder
@@ -76,8 +76,8 @@ def first_difference(
 def answers_differ(faulty: Simulation, request: Request) -> bool:
     """Whether any answer to the request is wrong, found with no shortcut. It stops at the first wrong slice."""
     for start in range(0, len(request.texts), 500):
-        cases = list(map(request.kind.saying, request.texts[start : start + 500]))
-        if faulty.answers(cases) != request.correct.faulty.answers(cases):
+        cases = [Case(text, request.op) for text in request.texts[start : start + 500]]
+        if faulty.answers(cases) != request.correct.oracle.reference.answers(cases):
             return True
     return False
 
@@ -89,7 +89,7 @@ def _shortcut(subject: FaultySubject, correct: CorrectTokenizer) -> Differs | No
         return lambda request: any(subject.applied(ids, model) != ids for ids in rows_of(*request.ids))
     if "decode" in subject.features:
         faulty = Simulation(model, [subject.applied])
-        return lambda request: request.kind.op is Op.DECODE and answers_differ(faulty, request)
+        return lambda request: isinstance(request.op, RoundTrip) and answers_differ(faulty, request)
     if hook is Hook.STAGES:
         stages = subject.applied(correct.stages, model)
         if stages.merge == correct.stages.merge and (correct.simple or stages.split == correct.stages.split):
@@ -98,7 +98,7 @@ def _shortcut(subject: FaultySubject, correct: CorrectTokenizer) -> Differs | No
         return partial(_merges_differ, subject, stages) if only_merge and correct.simple else None
     faulty = Simulation(model, [subject.applied])
     if hook is Hook.FAILS:
-        return lambda request: any(map(faulty.failure, map(request.kind.saying, request.texts)))
+        return lambda request: any(faulty.failure(Case(text, request.op)) for text in request.texts)
     changed = faulty.model
     if correct.simple and not subject.features and only_splits_differ(model, changed):
         with suppress(InexpressibleError):
@@ -123,7 +123,7 @@ def _ids_differ(encoder: FastEncoder, request: Request) -> bool:
     ids, offsets = request.ids
     return any(
         not _same(
-            encoder.encode_flat(request.texts[:count], request.kind.special, request.kind.wrap),
+            encoder.encode_flat(request.texts[:count], request.op.special, request.op.wrap),
             (ids[: offsets[count]], offsets[: count + 1]),
         )
         for count in sorted({len(request.texts) // 64, len(request.texts)} - {0})
@@ -159,7 +159,7 @@ def _merges_differ(subject: FaultySubject, stages: Stages, request: Request) -> 
 
 def _stages_differ(stages: Stages, request: Request) -> bool:
     """Compares the ids of only those texts that the fault cuts or splits differently."""
-    correct, special = request.correct.stages, request.kind.special
+    correct, special = request.correct.stages, request.op.special
     same_cut, same_split = stages.cut == correct.cut, stages.split == correct.split
     if not same_split:
         request.pieces  # noqa: B018 (fills the memory of the correct stages)
@@ -173,7 +173,7 @@ def _stages_differ(stages: Stages, request: Request) -> bool:
 
     reference, (ids, offsets) = Reference(request.correct.model, stages), request.ids
     return any(
-        reference.encode(text, special, request.kind.wrap) != ids[offsets[at] : offsets[at + 1]].tolist()
+        reference.encode(text, special, request.op.wrap) != ids[offsets[at] : offsets[at + 1]].tolist()
         for at, text in enumerate(request.texts)
         if suspect(text)
     )

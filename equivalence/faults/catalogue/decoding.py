@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from equivalence.core.case import Op
+from equivalence.core.case import RoundTrip
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Hook, Witness, fault
 from equivalence.model import Model
@@ -14,7 +14,7 @@ from equivalence.reference import Stages
     Stage.DECODE,
     Hook.STAGES,
     fix="Join the tokens' bytes first, then decode. A stream must hold an unfinished character back.",
-    witness=Witness("cl100k", "see \U0001f9ed", op=Op.DECODE),
+    witness=Witness("cl100k", "see \U0001f9ed", op=RoundTrip()),
     link="https://github.com/waybarrios/vllm-mlx/pull/109",
 )
 def decoded_token_by_token(stages: Stages, _: Model) -> Stages:
@@ -26,7 +26,7 @@ def decoded_token_by_token(stages: Stages, _: Model) -> Stages:
     Stage.DECODE,
     Hook.STAGES,
     fix="Switch `clean_up_tokenization_spaces` off.",
-    witness=Witness("llama3", "wait , what ?", op=Op.DECODE),
+    witness=Witness("llama3", "wait , what ?", op=RoundTrip()),
     link="https://github.com/huggingface/transformers/pull/44914",
 )
 def spaces_cleaned_up(stages: Stages, _: Model) -> Stages:
@@ -45,7 +45,7 @@ def spaces_cleaned_up(stages: Stages, _: Model) -> Stages:
     Stage.DECODE,
     Hook.STAGES,
     fix="Decode with `ignoreBOM: true`.",
-    witness=Witness("cl100k", "\ufeffa", op=Op.DECODE),
+    witness=Witness("cl100k", "\ufeffa", op=RoundTrip()),
 )
 def decoding_drops_bom(stages: Stages, _: Model) -> Stages:
     """A U+FEFF at the start of the decoded text is dropped, as JavaScript's TextDecoder does by default."""
@@ -56,7 +56,7 @@ def decoding_drops_bom(stages: Stages, _: Model) -> Stages:
     Stage.DECODE,
     Hook.STAGES,
     fix="Keep special tokens when decoding (`skip_special_tokens=False`).",
-    witness=Witness("cl100k", "<|endoftext|>", special=True, op=Op.DECODE),
+    witness=Witness("cl100k", "<|endoftext|>", op=RoundTrip(special=True)),
 )
 def decoding_skips_special(stages: Stages, model: Model) -> Stages:
     """Special tokens are left out of the decoded text."""
@@ -68,7 +68,7 @@ def decoding_skips_special(stages: Stages, model: Model) -> Stages:
     Stage.DECODE,
     Hook.MODEL,
     fix="Apply every decoder of the model, in order.",
-    witness=Witness("llama2", "the", {"step": 4}, op=Op.DECODE),
+    witness=Witness("llama2", "the", {"step": 4}, op=RoundTrip()),
     guess=lambda evidence: [{"step": index + 1} for index in range(len(evidence.model.decoders or ()))],
 )
 def decoder_skipped(model: Model, step: int) -> Model:

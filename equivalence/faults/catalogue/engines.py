@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from equivalence import patterns
-from equivalence.core.case import Case, Op
+from equivalence.core.case import Case, Encode, RoundTrip
 from equivalence.core.stage import Stage
 from equivalence.faults.catalogue.specials import tokens_with_a_prefix, without_tokens
 from equivalence.faults.fault import Fault, Hook, Witness, bpe_fault, fault, one_of
@@ -104,7 +104,7 @@ def stand_ins_are_digits(model: Model) -> Model:
     return _with_quirk(model, Quirk.STAND_INS_ARE_DIGITS)
 
 
-@_fault_of_0_23(Stage.DECODE, Witness(_BYTES, "a a", op=Op.DECODE))
+@_fault_of_0_23(Stage.DECODE, Witness(_BYTES, "a a", op=RoundTrip()))
 def declared_decoders(model: Model) -> Model:
     """A byte-level model is decoded by running its declared decoders on the tokens as the file spells them.
 
@@ -117,7 +117,7 @@ def declared_decoders(model: Model) -> Model:
     Stage.DECODE,
     Hook.STAGES,
     fix="Decode an added token that is marked `normalized` as its normalized text.",
-    witness=Witness("tiny-added", "NORM", op=Op.DECODE),
+    witness=Witness("tiny-added", "NORM", op=RoundTrip()),
 )
 def added_token_decoded_as_written(stages: Stages, model: Model) -> Stages:
     """An added token that is marked `normalized` is decoded as the file writes it, without the normalizer, as in
@@ -175,7 +175,7 @@ def later_added_token_wins(model: Model, outcome: int) -> Model:
     Stage.SPECIAL,
     Hook.MODEL,
     fix="Where several special tokens start at one place, take the longest.",
-    witness=Witness(_SPECIALS, "<a>b", {"outcome": 1}, special=True),
+    witness=Witness(_SPECIALS, "<a>b", {"outcome": 1}, op=Encode(special=True)),
     guess=_OUTCOMES,
 )
 def shorter_special_wins(model: Model, outcome: int) -> Model:
@@ -223,7 +223,7 @@ _cutter = lru_cache(maxsize=4)(Cutter)
 @_panic("Resume the search after the whitespace that `rstrip` removed.", Witness(_CHARACTERS, "<s>\n a"))
 def stripped_tokens_overlap_panics(case: Case, model: Model) -> Stage | None:
     """Encoding fails on an `lstrip` token inside whitespace that an `rstrip` token removed, as in tokenizers 0.23."""
-    if case.op is Op.DECODE or not any(token.lstrip for token in model.added_tokens):
+    if isinstance(case.op, RoundTrip) or not any(token.lstrip for token in model.added_tokens):
         return None
     old, text = _as_0_23(model), scalars(case.text)
     cutter = _cutter(old)
@@ -243,7 +243,7 @@ def empty_added_token_panics(case: Case, model: Model) -> Stage | None:
     """
     old = _as_0_23(model)
     empty = [t for t in old.added_tokens if t.normalized and not normalize(old, t.content)]
-    if case.op is Op.DECODE or not any(case.special or not token.special for token in empty):
+    if isinstance(case.op, RoundTrip) or not any(case.special or not token.special for token in empty):
         return None
     # No cut is made inside the match of another token, even if that token's flags then reject the match.
     tokens = (AddedToken(t.content, t.id, False, True) if t.normalized else t for t in old.added_tokens)
@@ -254,7 +254,7 @@ def empty_added_token_panics(case: Case, model: Model) -> Stage | None:
 @_panic("When the length is 0, leave the text uncut.", Witness(_PANICS, "a"))
 def zero_length_panics(case: Case, model: Model) -> Stage | None:
     """`FixedLength` of 0 fails, as in tokenizers 0.23."""
-    if case.op is Op.DECODE or FixedLength(0) not in model.pre_tokenizers:
+    if isinstance(case.op, RoundTrip) or FixedLength(0) not in model.pre_tokenizers:
         return None
     before = model.pre_tokenizers[: model.pre_tokenizers.index(FixedLength(0))]
     pieces = Reference(replace(model, pre_tokenizers=before)).pieces(case.text, case.special)
@@ -269,7 +269,7 @@ def _with_entries(bpe: Bpe, entries: tuple[bytes, ...]) -> Bpe:
 def _needs_missing(entries: Iterable[bytes], case: Case, model: Model) -> bool:
     """Whether the text's tokens would include one of `entries` that the model lacks, if the model had it."""
     missing = tuple(entry for entry in entries if entry not in model.vocabulary)
-    if not missing or case.op is not Op.ENCODE:
+    if not missing or not isinstance(case.op, Encode):
         return False
     filled = Reference(replace(model, algorithm=_with_entries(model.as_bpe(), missing)))
     return _MISSING in filled.encode(case.text, case.special)
@@ -294,7 +294,7 @@ def unranked_byte_panics(case: Case, model: Model) -> Stage | None:
 def empty_match_panics(case: Case, model: Model) -> Stage | None:
     """Encoding fails when the pattern matches the empty string, as in tiktoken."""
     split = model.pre_tokenizers[0] if model.pre_tokenizers else None
-    if not isinstance(split, Split) or case.op is Op.DECODE:
+    if not isinstance(split, Split) or isinstance(case.op, RoundTrip):
         return None
     text = scalars(case.text)
     cuts = [at for start, end, _ in _cutter(model).raw.matches(text, case.special) for at in (start, end)]
@@ -306,12 +306,12 @@ def empty_match_panics(case: Case, model: Model) -> Stage | None:
 
 @_panic(
     "Strip from the end of a token only what remains after stripping its start.",
-    Witness(_PANICS, " ", op=Op.DECODE),
+    Witness(_PANICS, " ", op=RoundTrip()),
 )
 def strip_decoder_panics(case: Case, model: Model) -> Stage | None:
     """The `Strip` decoder fails on a token that is shorter than the amount it may strip, as in tokenizers."""
     for index, step in enumerate(model.decoders or ()):
-        if case.op is Op.DECODE and isinstance(step, decoders.Strip) and step.stop:
+        if isinstance(case.op, RoundTrip) and isinstance(step, decoders.Strip) and step.stop:
             ids = Reference(model).encode(case.text, case.special)
             tokens = Decoder(model).through((model.decoders or ())[:index], ids)
             if any(

@@ -4,14 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
+from equivalence.core.answer import Failure
 from equivalence.core.case import Case, has_surrogates
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Guess, Hook, Parameters, Witness, fault
-from equivalence.faults.simulation import failure_stage
 from equivalence.model import Model
 from equivalence.reference import Reference
 from equivalence.reference.normalize import SPACES
-from equivalence.subjects import Failure
 from equivalence.unicode.charset import CharSet
 
 _WHITESPACE_RUN = re.compile(f"[{''.join(SPACES)}]+")
@@ -22,7 +21,7 @@ def _guess_failure(parameters: Callable[[Evidence], Parameters | None] = lambda 
 
     def guess(evidence: Evidence) -> Iterator[Parameters]:
         if isinstance(evidence.actual, Failure) and (guessed := parameters(evidence)) is not None:
-            yield {**guessed, "how": failure_stage(evidence.actual).value}
+            yield {**guessed, "how": evidence.actual.stage.value}
 
     return guess
 
@@ -132,7 +131,7 @@ def _fatal_characters(evidence: Evidence) -> Parameters | None:
         label for f in evidence.faults if f.fault is character_fails for label in f.parameters["code_points"]
     ]
     # The other characters are tried only if the failure is an error: each crash or hang would cost a restart.
-    cheap = isinstance(evidence.actual, Failure) and failure_stage(evidence.actual) is Stage.ERROR
+    cheap = isinstance(evidence.actual, Failure) and evidence.actual.stage is Stage.ERROR
     others = (
         sorted(set("".join(case.text for case in evidence.others if len(case.text) < 2000))) if cheap else []
     )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 
+from equivalence.core.case import Encode
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault
 from equivalence.model import AddedToken, Model
@@ -44,7 +45,7 @@ def special_always_recognised(model: Model) -> Model:
     Stage.SPECIAL,
     Hook.MODEL,
     fix="Cut the added tokens out before splitting.",
-    witness=Witness("cl100k", _END, special=True),
+    witness=Witness("cl100k", _END, op=Encode(special=True)),
 )
 def added_tokens_ignored(model: Model) -> Model:
     """Special and added tokens are never recognised."""
@@ -61,7 +62,7 @@ def _guess_token(evidence: Evidence) -> Iterator[Parameters]:
     Stage.SPECIAL,
     Hook.MODEL,
     fix="Compare the implementation's table of special tokens with the model's.",
-    witness=Witness("cl100k", _END, {"token": _END}, special=True),
+    witness=Witness("cl100k", _END, {"token": _END}, op=Encode(special=True)),
     guess=_guess_token,
 )
 def added_token_missing(model: Model, token: str) -> Model:
@@ -78,7 +79,7 @@ def _guess_token_and_id(evidence: Evidence) -> Iterator[Parameters]:
     Stage.SPECIAL,
     Hook.MODEL,
     fix="Compare the implementation's table of special tokens with the model's.",
-    witness=Witness("cl100k", _END, {"token": _END, "token_id": 7}, special=True),
+    witness=Witness("cl100k", _END, {"token": _END, "token_id": 7}, op=Encode(special=True)),
     guess=_guess_token_and_id,
 )
 def added_token_wrong_id(model: Model, token: str, token_id: int) -> Model:
@@ -96,7 +97,7 @@ def _guess_extra_token(evidence: Evidence) -> Iterator[Parameters]:
     Stage.SPECIAL,
     Hook.MODEL,
     fix="Take the special tokens from the model, not from another encoding or a chat format.",
-    witness=Witness("cl100k", "<s>", {"token": "<s>", "token_id": 7}, special=True),
+    witness=Witness("cl100k", "<s>", {"token": "<s>", "token_id": 7}, op=Encode(special=True)),
     guess=_guess_extra_token,
 )
 def extra_special_token(model: Model, token: str, token_id: int) -> Model:
@@ -108,7 +109,7 @@ def extra_special_token(model: Model, token: str, token_id: int) -> Model:
     Stage.SPECIAL,
     Hook.MODEL,
     fix="Follow each added token's own flags.",
-    witness=Witness("cl100k", f"a {_END}", {"flag": "lstrip", "value": True}, special=True),
+    witness=Witness("cl100k", f"a {_END}", {"flag": "lstrip", "value": True}, op=Encode(special=True)),
     guess=lambda _: [
         {"flag": flag, "value": value}
         for flag in ("lstrip", "rstrip", "single_word", "normalized")
@@ -124,7 +125,7 @@ def added_token_flag(model: Model, flag: str, value: bool) -> Model:
     Stage.SPECIAL,
     Hook.STAGES,
     fix="Match the token whatever follows it. `rstrip` only removes the whitespace after it, if there is any.",
-    witness=Witness("tiny-added", "<right>a", special=True),
+    witness=Witness("tiny-added", "<right>a", op=Encode(special=True)),
     link="https://github.com/iree-org/iree/pull/23805",
 )
 def rstrip_as_condition(stages: Stages, model: Model) -> Stages:
@@ -172,7 +173,7 @@ def added_entries_not_cut_out(model: Model) -> Model:
     Stage.SPECIAL,
     Hook.STAGES,
     fix="Go on searching after each special token.",
-    witness=Witness("cl100k", _END * 2, special=True),
+    witness=Witness("cl100k", _END * 2, op=Encode(special=True)),
 )
 def only_first_special_recognised(stages: Stages, _: Model) -> Stages:
     """Only the first special token is recognised. The rest is encoded as ordinary text."""
@@ -209,7 +210,7 @@ def special_text_cuts(stages: Stages, _: Model) -> Stages:
     Stage.SPECIAL,
     Hook.MODEL,
     fix="Add the post-processor's tokens when `wrap` is true.",
-    witness=Witness("llama2", "a", wrap=True),
+    witness=Witness("llama2", "a", op=Encode(wrap=True)),
 )
 def wrap_ignored(model: Model) -> Model:
     """The prefix and suffix tokens are not added."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from equivalence.core.case import Case
+from equivalence.core.case import Case, Encode
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
 from equivalence.model import AddedToken, Bpe, Model, Pattern, normalizers
@@ -167,7 +167,7 @@ def prefix_space_once(model: Model) -> Model:
     Stage.NORMALIZE,
     Hook.STAGES,
     fix="Normalize the text after each added token on its own, so that it gets the word-start marker too.",
-    witness=Witness("llama2", "one</s>two", special=True),
+    witness=Witness("llama2", "one</s>two", op=Encode(special=True)),
     link="https://github.com/huggingface/tokenizers/issues/1613",
 )
 def no_marker_after_added_token(stages: Stages, model: Model) -> Stages:

@@ -138,6 +138,10 @@ def _after_byte_level(steps: list[Node], model: Node) -> Iterator[str]:
             joined = re.compile(f"[{_DIGIT_LIKE}]{other}|{other}[{_DIGIT_LIKE}]", re.DOTALL)
             if entry := next(filter(joined.search, model.fields["vocab"]), None):
                 yield f"Digits after ByteLevel, which would cut the entry {quoted(entry)}"
+            elif any(
+                model.fields.get(k) is not None for k in ("continuing_subword_prefix", "end_of_word_suffix")
+            ):
+                yield "Digits after ByteLevel, in a model with a continuing prefix or an end-of-word suffix"
         elif step.type != "Split" or not _DIGIT_RUN.fullmatch(str(step.fields["pattern"].get("Regex"))):
             yield f"{step.type} after ByteLevel"
 

@@ -4,19 +4,19 @@ from dataclasses import replace
 import msgspec
 import pytest
 
-from equivalence.diagnose.diff import explain
+from equivalence.core.answer import Failure, FailureKind, Pieces
+from equivalence.diagnose.diff import build_diff
 from equivalence.formats import embedded, load
 from equivalence.model import Bpe, ByList, Model
 from equivalence.model.pre_tokenizers import WhitespaceSplit
 from equivalence.reference import Reference
 from equivalence.render.align import align_tokens
 from equivalence.render.terminal import finding_text
-from equivalence.subjects import Failure, FailureKind
 from tests.render.reports import finding, huge_finding, ids, reference
 
 
 def diff_of(text, actual, **keywords):
-    return explain(
+    return build_diff(
         reference(), text, reference().encode(text, keywords.get("special", False)), actual, **keywords
     )
 
@@ -46,7 +46,7 @@ def test_no_cut_is_inferred_inside_a_character_or_for_other_text():
 
 
 def test_observed_pieces_are_taken_as_they_are():
-    diff = diff_of("xy", ids("x", "y"), pieces=["x", "y"])
+    diff = diff_of("xy", ids("x", "y"), pieces=(None, Pieces(["x", "y"])))
     assert pieces(diff.actual) == ["x", "y"] and not diff.actual.pieces_inferred
 
 
@@ -72,14 +72,14 @@ def test_added_tokens_unknown_ids_and_failures_are_shown():
 
 def test_prefix_and_suffix_tokens_do_not_shift_the_trace():
     wrapping = Reference(replace(reference().model, prefix_ids=(500,), suffix_ids=(500,)))
-    diff = explain(wrapping, "1aaa", wrapping.encode("1aaa", wrap=True), [500, *ids("1", "a", "aa"), 500])
+    diff = build_diff(wrapping, "1aaa", wrapping.encode("1aaa", wrap=True), [500, *ids("1", "a", "aa"), 500])
     assert diverging(diff) == [(b"a", b"a", 0)] and len(diff.actual.tokens) == 5
 
 
 def test_the_traced_piece_is_found_after_symbols_that_were_dropped():
     bpe = Bpe({b"a": 0, b"aa": 1}, ByList(((b"a", b"a"),)), byte_level=False)
     dropping = Reference(Model("dropping", bpe, (WhitespaceSplit(),)))
-    diff = explain(dropping, "xxxxxa aaa", dropping.encode("xxxxxa aaa"), [0, 0, 1])
+    diff = build_diff(dropping, "xxxxxa aaa", dropping.encode("xxxxxa aaa"), [0, 0, 1])
     assert bytes.fromhex(diff.traced) == b"aaa" and diverging(diff) == [(b"a", b"a", 0)]
 
 
@@ -111,7 +111,7 @@ def test_whatever_a_subject_answers_the_diff_shows_where_it_differs(name):
         actual[at : at + draw.randint(0, 2)] = draw.choices(
             [*expected, 0, 1, -1, 2**40], k=draw.randint(0, 2)
         )
-        diff = explain(tokenizer, text, expected, actual, special=special)
+        diff = build_diff(tokenizer, text, expected, actual, special=special)
         assert align_tokens(diff).same == (expected == actual)
         assert [token.id for token in diff.actual.tokens] == actual[diff.tokens_before :][
             : len(diff.actual.tokens)

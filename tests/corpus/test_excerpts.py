@@ -2,17 +2,19 @@
 
 import pytest
 
-from equivalence.corpus.stretches import Narrower, Stretch
+from equivalence.core.answer import Failure, FailureKind
+from equivalence.corpus.excerpts import Excerpt, ExcerptFinder
 from equivalence.inputs.derived.cuts import Cuts
-from equivalence.subjects import Failure, FailureKind
 from tests.corpus.helpers import BOM_LINE, PROSE, model, subject
 
 right = subject()
 
 
 def narrowed(text, wrong):
-    narrower = Narrower(Cuts(model()), lambda texts: [*map(right, texts)], lambda texts: [*map(wrong, texts)])
-    found = narrower.narrow([Stretch(0, 0, text, right(text), wrong(text))])
+    narrower = ExcerptFinder(
+        Cuts(model()), lambda texts: [*map(right, texts)], lambda texts: [*map(wrong, texts)]
+    )
+    found = narrower.narrow([Excerpt(0, 0, text, right(text), wrong(text))])
     for shown, places in found:
         assert (shown.expected, shown.actual) == (right(shown.text), wrong(shown.text))
         assert all(text.startswith(part.text, part.start) for part in (shown, *places))
@@ -60,7 +62,7 @@ def test_a_difference_that_needs_the_whole_text_keeps_it_beside_those_that_do_no
 
 
 def test_a_stretch_keeps_the_context_that_tells_one_fault_from_another():
-    """Without its neighbour, the stretch would pass for a subject that only strips the start of a text."""
+    """Without its neighbour, the excerpt would pass for a subject that only strips the start of a text."""
     ((shown, _),) = narrowed(PROSE * 9 + "x\n\ufeffy\n" + PROSE * 9, WRONG["lost text"])
     assert shown.actual != right(shown.text.removeprefix("\ufeff"))
 

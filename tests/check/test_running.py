@@ -10,10 +10,12 @@ import pytest
 
 from equivalence import EquivalenceError, Reference, check, load
 from equivalence.commands.keep import keep_as_fixtures
+from equivalence.inputs.phases import PHASES, Phase
+from equivalence.inputs.plan import Batch, Plan
 from equivalence.report.shards import merge_reports
 from equivalence.run.growth import too_slow
-from equivalence.run.matrix import with_vocabulary
-from tests.fakes import fake
+from equivalence.run.pattern_vocabulary import with_vocabulary
+from tests.fakes import BYTES, fake
 from tests.fakes.ports import DIGITS_IN_TWOS, MODEL, NO_LONG_S, port
 
 QUICK = ["fixtures", "specials"]
@@ -180,3 +182,15 @@ def test_an_interrupted_run_leaves_an_incomplete_report_and_no_process(tmp_path)
     assert json.loads((tmp_path / "report.json").read_text())["complete"] is False
     _, alive = psutil.wait_procs(children, timeout=10)
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_a_phase_runs_only_on_the_models_that_it_suits(monkeypatch):
+    phase = Phase(lambda _: Plan([Batch(["a"])]), applies_to=lambda model: model.name != BYTES.name)
+    monkeypatch.setitem(PHASES, "state", phase)
+    report = check([BYTES, "cl100k"], "reference", phases=["specials", "state"])
+    assert [[run.phase for run in cell.phases] for cell in report.cells] == [
+        ["specials"],
+        ["specials", "state"],
+    ]
+    assert report.passed
+    assert check(BYTES, "reference", phases="state").exit_status == 2

@@ -1,9 +1,9 @@
-"""From a long text on which two tokenizers differ to the short stretches on which they do.
+"""Narrows a long text on which two tokenizers differ down to the short excerpts on which they do.
 
 The text is cut at safe places and both outputs are divided to match. A differing part, with its neighbours
-for context, may stand for the text only if both sides repeat their ids when given that stretch alone. Where
-they do not, the whole text is kept. So every wrong id is in some stretch, exactly as it was given, and how
-well the outputs were aligned decides only how short the stretches are.
+for context, may stand for the text only if both sides repeat their ids when given that excerpt alone. Where
+they do not, the whole text is kept. So every wrong id is in some excerpt, exactly as it was given, and how
+well the outputs were aligned decides only how short the excerpts are.
 """
 
 from collections import Counter, defaultdict
@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, chain, groupby
 from typing import NamedTuple
 
+from equivalence.core.answer import Failure, FailureKind
 from equivalence.inputs.derived.cuts import Cuts
-from equivalence.subjects import Failure, FailureKind
 
 Ids = list[int]
 Ask = Callable[[Sequence[str]], Sequence[Ids | Failure]]
@@ -25,8 +25,8 @@ _ANCHOR_TOKENS = 3
 _FAILURE_PARTS = 16
 
 
-class Stretch(NamedTuple):
-    """Of the text numbered `source`, from character `start`."""
+class Excerpt(NamedTuple):
+    """A part of the text numbered `source`, from character `start`, with both sides' answers for it."""
 
     source: int
     start: int
@@ -51,21 +51,23 @@ class Stretch(NamedTuple):
 class Found(NamedTuple):
     """`shown` is the text to diagnose, and `places` are the differing parts that it stands for."""
 
-    shown: Stretch
-    places: Sequence[Stretch]
+    shown: Excerpt
+    places: Sequence[Excerpt]
 
 
 def ids_of(output: Ids | Failure) -> Ids:
     return [] if isinstance(output, Failure) else output
 
 
-class Narrower:
+class ExcerptFinder:
+    """Narrows texts down, by asking the oracle and the subject about their parts."""
+
     def __init__(self, cuts: Cuts, oracle: Ask, subject: Ask) -> None:
         self._cuts = cuts
         self._oracle = oracle
         self._subject = subject
 
-    def narrow(self, wholes: Sequence[Stretch]) -> list[Found]:
+    def narrow(self, wholes: Sequence[Excerpt]) -> list[Found]:
         failures, wholes = self._set_failures_apart(wholes)
         regions = [
             (whole, region)
@@ -93,7 +95,7 @@ class Narrower:
                 else:
                     doubted.append((whole, parts, run))
             runs = doubted
-        places: dict[tuple[int, int], list[Stretch]] = defaultdict(list)
+        places: dict[tuple[int, int], list[Excerpt]] = defaultdict(list)
         for whole, parts, run in runs:
             places[whole.source, whole.start] += parts[run]
         return found + [Found(whole, own) for whole in wholes if (own := places[whole.source, whole.start])]
@@ -107,7 +109,7 @@ class Narrower:
     def _units(self, text: str, size: int) -> list[str]:
         return [unit for unit, _ in self._cuts.chunks([text], size)]
 
-    def _set_failures_apart(self, wholes: Sequence[Stretch]) -> tuple[list[Stretch], list[Stretch]]:
+    def _set_failures_apart(self, wholes: Sequence[Excerpt]) -> tuple[list[Excerpt], list[Excerpt]]:
         """The shortest parts that fail, and those with wrong ids. A failure must not leave the text around
         it unchecked. A hang is not provoked again."""
         failures, wrong = [], []
@@ -126,7 +128,7 @@ class Narrower:
             for whole, units in failing:
                 starts = accumulate(map(len, units), initial=whole.start)
                 parts = [
-                    Stretch(whole.source, start, unit, *alone[unit])
+                    Excerpt(whole.source, start, unit, *alone[unit])
                     for start, unit in zip(starts, units if len(units) > 1 else [], strict=False)
                 ]
                 if not any(_how_it_fails(part) == _how_it_fails(whole) for part in parts):
@@ -134,7 +136,7 @@ class Narrower:
                 wholes += [part for part in parts if part.differs]
         return failures, wrong
 
-    def _divided(self, wholes: Sequence[Stretch], size: int) -> list[list[Stretch]]:
+    def _divided(self, wholes: Sequence[Excerpt], size: int) -> list[list[Excerpt]]:
         cut = [self._units(whole.text, size) for whole in wholes]
         alone = self._answers(unit for units in cut if len(units) > 1 for unit in units)
         return [
@@ -145,15 +147,15 @@ class Narrower:
         ]
 
 
-def _how_it_fails(stretch: Stretch) -> list[FailureKind | None]:
-    return [side.kind if isinstance(side, Failure) else None for side in (stretch.expected, stretch.actual)]
+def _how_it_fails(excerpt: Excerpt) -> list[FailureKind | None]:
+    return [side.kind if isinstance(side, Failure) else None for side in (excerpt.expected, excerpt.actual)]
 
 
-def _hangs(stretch: Stretch) -> bool:
-    return FailureKind.TIMEOUT in _how_it_fails(stretch)
+def _hangs(excerpt: Excerpt) -> bool:
+    return FailureKind.TIMEOUT in _how_it_fails(excerpt)
 
 
-def _aligned(whole: Stretch, units: list[str], rights: list[Ids], theirs: list[Ids]) -> list[Stretch]:
+def _aligned(whole: Excerpt, units: list[str], rights: list[Ids], theirs: list[Ids]) -> list[Excerpt]:
     """Parts that, end to end, are `whole`. `rights` and `theirs` are each side's ids for each unit alone."""
     expected, actual = ids_of(whole.expected), ids_of(whole.actual)
     if list(chain.from_iterable(rights)) != expected:
@@ -183,13 +185,13 @@ def _aligned(whole: Stretch, units: list[str], rights: list[Ids], theirs: list[I
     while unit < len(units):
         later, end = next_agreement(unit, at)
         text, right = whole.text[starts[unit] : starts[later]], expected[firsts[unit] : firsts[later]]
-        parts.append(Stretch(whole.source, whole.start + starts[unit], text, right, actual[at:end]))
+        parts.append(Excerpt(whole.source, whole.start + starts[unit], text, right, actual[at:end]))
         unit, at = later, end
     return parts
 
 
-def _joined(parts: Sequence[Stretch]) -> Stretch:
-    return Stretch(
+def _joined(parts: Sequence[Excerpt]) -> Excerpt:
+    return Excerpt(
         parts[0].source,
         parts[0].start,
         "".join([part.text for part in parts]),
@@ -207,13 +209,13 @@ def _true_spans(flags: Sequence[bool]) -> Iterator[range]:
         start = stop
 
 
-def _regions(parts: Sequence[Stretch]) -> Iterator[Stretch]:
+def _regions(parts: Sequence[Excerpt]) -> Iterator[Excerpt]:
     """The differing parts, each joined with its neighbours."""
     differs = [part.differs for part in parts]
     near = [any(differs[max(index - 1, 0) : index + 2]) for index in range(len(parts))]
     return (_joined(parts[span.start : span.stop]) for span in _true_spans(near))
 
 
-def _runs(parts: Sequence[Stretch]) -> Iterator[slice]:
+def _runs(parts: Sequence[Excerpt]) -> Iterator[slice]:
     for span in _true_spans([part.expected != part.actual for part in parts]):
         yield from (slice(start, min(start + _LONGEST_RUN, span.stop)) for start in span[::_LONGEST_RUN])

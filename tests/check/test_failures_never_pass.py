@@ -9,7 +9,7 @@ import pytest
 
 from equivalence import EquivalenceError, check
 from equivalence.commands.diff import compare_text
-from equivalence.inputs.phases import PHASES, Phase
+from equivalence.inputs.phases import PHASES, Phase, PhaseGroup
 from equivalence.inputs.plan import Batch, Plan, Rerun, SizeSeries
 from equivalence.pytest_plugin import parity_tests
 from equivalence.report.shards import merge_reports
@@ -87,7 +87,7 @@ TABLE = [
 @pytest.fixture(autouse=True)
 def small_phases(monkeypatch):
     monkeypatch.setitem(PHASES, "specials", Phase(lambda _: Plan(ITEMS)))
-    monkeypatch.setitem(PHASES, "vocabulary", Phase(lambda _: Plan([Batch(["a"])]), lane=2))
+    monkeypatch.setitem(PHASES, "vocabulary", Phase(lambda _: Plan([Batch(["a"])]), group=PhaseGroup.MERGING))
 
 
 def failing(operation, way, moment, folder):

@@ -1,0 +1,25 @@
+"""A cause: a group of differences that becomes one finding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from equivalence.compare.difference import Difference
+from equivalence.core.stage import Stage
+from equivalence.faults.fault import Applied
+from equivalence.known.entries import Known
+
+
+@dataclass(eq=False)
+class Cause:
+    """The differences that one fault explains or, with no `fault`, the unexplained differences of one stage."""
+
+    stage: Stage
+    smallest: Difference
+    fault: Applied | None = None
+    # The known difference that accepts it.
+    known: Known | None = None
+    differences: list[Difference] = field(default_factory=list)
+    # Further small inputs of an unexplained cause.
+    examples: list[Difference] = field(default_factory=list)
+    # The texts that a fresh process must encode first, if the difference depends on that.
+    after: Sequence[str] = ()

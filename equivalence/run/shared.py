@@ -1,0 +1,75 @@
+"""What the threads of one check share. They change none of it: they signal with events, and report by a queue."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from queue import SimpleQueue
+from threading import Event
+
+from equivalence.known.entries import Known, shipped_known
+from equivalence.run.options import Options
+from equivalence.run.pair import Pair
+from equivalence.run.results import PairResults, Result
+from equivalence.subjects import Identity, Subject
+
+
+class Run:
+    """The settings of one check, its signals, and the queue for its results."""
+
+    def __init__(
+        self, options: Options, pairs: Sequence[Pair], oracle: Subject | None, known: Sequence[Known]
+    ) -> None:
+        self.options = options
+        self.oracle = oracle
+        self._known = known
+        # Set when the whole run must end, as on Ctrl-C.
+        self.stop = Event()
+        # By spec: set when a subject would not start, or kept crashing or hanging. It gets no further model.
+        self.abandoned = {pair.subject.spec: Event() for pair in pairs}
+        # By the pair's number: set when nearly all its ids are wrong. It gets no further phase.
+        self.wrong_everywhere = {pair.number: Event() for pair in pairs}
+        # Results with their pair's number, and the labels of finished steps.
+        self.messages: SimpleQueue[tuple[int, Result] | str] = SimpleQueue()
+
+    def send(self, pair: Pair, *results: Result) -> None:
+        for result in results:
+            self.messages.put((pair.number, result))
+
+    def step_done(self, label: str) -> None:
+        self.messages.put(label)
+
+    def own_entries(self, pair: Pair, identity: Identity) -> list[Known]:
+        """The entries of the user's known-difference file that are about this pair."""
+        return self._about(self._known, pair.model_name, pair.subject, identity)
+
+    def shipped_entries(self, pair: Pair, subject: Subject, identity: Identity) -> list[Known]:
+        """The shipped known differences of `subject`, which is the pair's or the oracle."""
+        return self._about(shipped_known(), pair.model_name, subject, identity)
+
+    def _about(
+        self, entries: Sequence[Known], model: str, subject: Subject, identity: Identity
+    ) -> list[Known]:
+        return [entry for entry in entries if entry.is_about(model, subject, identity, list(self.abandoned))]
+
+
+class Collector:
+    """Takes the results off a run's queue, and reports progress. Only the thread that started the run uses it."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._results: dict[int, list[Result]] = defaultdict(list)
+        self._steps_done = 0
+        self.steps = 0
+
+    def collect(self) -> None:
+        """Files whatever has been sent since the last call."""
+        while not self._run.messages.empty():
+            message = self._run.messages.get()
+            if not isinstance(message, str):
+                self._results[message[0]].append(message[1])
+            elif not self._run.stop.is_set():
+                self._steps_done += 1
+                self._run.options.progress(message, self._steps_done, self.steps)
+
+    def results_of(self, pair: Pair) -> PairResults:
+        self.collect()
+        return PairResults(pair, tuple(self._results[pair.number]))
