@@ -1,6 +1,9 @@
 import subprocess
 import sys
 
+from equivalence.cli.check import check
+from equivalence.inputs.phases import PHASES
+
 SCRIPT = """
 import sys
 from equivalence.cli import COMMANDS, main
@@ -16,3 +19,7 @@ def test_help_imports_nothing_that_does_the_work():
     assert "--against" in done.stdout
     heavy = {"numpy", "regex", "rich", "msgspec", "equivalence.reference", "equivalence.formats"}
     assert heavy.isdisjoint(done.stderr.split())
+
+
+def test_the_help_of_check_names_every_phase():
+    assert [phase for phase in PHASES if phase not in check.help] == []
