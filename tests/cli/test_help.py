@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from equivalence.cli.check import check
+from equivalence.cli.check import command
 from equivalence.inputs.phases import PHASES
 
 SCRIPT = """
@@ -22,4 +22,4 @@ def test_help_imports_nothing_that_does_the_work():
 
 
 def test_the_help_of_check_names_every_phase():
-    assert [phase for phase in PHASES if phase not in check.help] == []
+    assert [phase for phase in PHASES if phase not in command.help] == []
