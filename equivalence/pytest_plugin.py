@@ -49,7 +49,9 @@ def parity_tests(
     from equivalence.run.options import Options
 
     model_list = [models] if isinstance(models, str | PathLike | Model) else list(models)
-    subject_list = [subjects] if isinstance(subjects, str) or callable(subjects) else list(subjects)
+    subject_list = (
+        [subjects] if isinstance(subjects, str | PathLike) or callable(subjects) else list(subjects)
+    )
     chosen = Options(phases=phases, **options).chosen_phases
     if not (model_list and subject_list and chosen):
         raise EquivalenceError("parity_tests needs at least one model, one subject and one phase.")
@@ -58,7 +60,7 @@ def parity_tests(
 
     # The ids hold no address, so that every xdist worker collects the same tests.
     def subject_name(subject: SubjectSpec) -> str:
-        return subject if isinstance(subject, str) else getattr(subject, "__name__", "subject")
+        return getattr(subject, "__name__", "subject") if callable(subject) else str(subject)
 
     @pytest.mark.equivalence
     @pytest.mark.parametrize("phase", chosen)

@@ -80,7 +80,8 @@ def command(
 
     protect_from_reports(folder, _SIGNATURES, [model, *corpus])
     refuse_foreign_files(folder, _SIGNATURES)
-    subjects = [resolve(spec, timeout=timeout) for spec in dict.fromkeys(against or DEFAULT_SUBJECTS)]
+    specs = dict.fromkeys(against or DEFAULT_SUBJECTS)
+    subjects = [resolve(spec, timeout=timeout, load_options=load_options) for spec in specs]
     # An earlier run's reports may lie in a folder of the corpus.
     reports = [folder / name for name in _SIGNATURES]
     files = [file for file in corpus_files(corpus, field) if not any(same_file(file, r) for r in reports)]

@@ -1,6 +1,7 @@
 """`equivalence diff`: compares subjects on one text."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -39,9 +40,7 @@ def command(
     escaped: bool,
     file: Path | None,
     timeout: float | None,
-    pattern: str | None,
-    dialect: str,
-    special_tokens: dict[str, int],
+    **load_options: Any,
 ) -> None:
     """Compare the pieces, tokens and merges of one text.
 
@@ -60,13 +59,14 @@ def command(
     else:
         text = exact_text(text)
     comparison = compare_text(
-        lambda: formats.load(model, pattern=pattern, dialect=dialect, special_tokens=special_tokens),
+        lambda: formats.load(model, **load_options),
         read_spelling(text) if escaped else text,
         against,
         oracle=oracle,
         special=special,
         wrap=wrap,
         timeout=timeout,
+        load_options=load_options,
     )
     print_comparison(comparison)
     raise SystemExit(comparison.exit_status)

@@ -51,7 +51,7 @@ def try_adapter(subject: Subject, models: Iterable[Model]) -> Iterator[Trial]:
     Uses the first model that the subject accepts. Stops at a problem that would spoil the later trials.
     """
     refusals = []
-    for model in models:
+    for model in [subject.file.model] if subject.file else models:
         request = json.dumps(load_request(model, subject.built_in)).encode()
         try:
             answer, seconds, ending = _load_and_leave(subject, request)

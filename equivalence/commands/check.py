@@ -11,7 +11,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, TypeVar
 
-from equivalence.errors import full_disk_as_error
+from equivalence.errors import EquivalenceError, full_disk_as_error
 from equivalence.formats import embedded, load
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.facts import ModelFacts
@@ -34,7 +34,7 @@ from equivalence.run.summary import RunFacts, summarize
 from equivalence.subjects import DEFAULT_SUBJECTS, ProcessGroup, process_group, resolve
 
 ModelSpec = str | PathLike[str] | Model
-SubjectSpec = str | Callable[[str], Sequence[int]]
+SubjectSpec = str | PathLike[str] | Callable[[str], Sequence[int]]
 Value = TypeVar("Value")
 
 # Small models are dealt out to this many lanes, since starting a process costs as much as checking one of them.
@@ -58,7 +58,7 @@ def check(
     With no model, every embedded one is checked; with no subject, tiktoken and tokenizers are.
     """
     models = [model] if isinstance(model, str | PathLike | Model) else list(model or ())
-    subjects = [subject] if isinstance(subject, str) or callable(subject) else list(subject or ())
+    subjects = [subject] if isinstance(subject, str | PathLike) or callable(subject) else list(subject or ())
     # A run makes millions of short lists, which at the usual threshold are searched for cycles again and again.
     thresholds = gc.get_threshold()
     gc.set_threshold(500_000)
@@ -78,10 +78,15 @@ class _Check:
         self._started = time.monotonic()
         self._options = options
         self._models_named, self._subjects_named = bool(models), bool(subjects)
-        limited = partial(resolve, timeout=options.timeout, memory=options.memory)
+        limited = partial(
+            resolve, timeout=options.timeout, memory=options.memory, load_options=options.load_options
+        )
         self._subjects = list(map(limited, dict.fromkeys(subjects or DEFAULT_SUBJECTS)))
         oracle = None if options.oracle in (None, "reference") else limited(options.oracle)
         self._sides = [*self._subjects, *filter(None, [oracle])]
+        for side in self._sides:
+            if side.file and not models:
+                raise EquivalenceError(f"{side.spec!r} runs one model. Name the MODEL to compare it with.")
         known = Path(options.known) if options.known else None
         entries = read_known(known) if known and (known.exists() or not options.update_known) else []
         self._known_sha256 = known_hash(known) if known and entries else None
@@ -135,12 +140,7 @@ class _Check:
         """Loads each model, and yields its pairs."""
         options, numbers, names = self._options, count(), set[str]()
         for spec in dict.fromkeys(specs or [f"embedded:{name}" for name in (*FLAGSHIPS, *embedded.names())]):
-            model = load(
-                spec,
-                pattern=options.pattern,
-                dialect=options.dialect,
-                special_tokens=options.special_tokens or None,
-            )
+            model = load(spec, **options.load_options)
             word = fspath(
                 spec.origin.folder or spec.origin.path or spec.name if isinstance(spec, Model) else spec
             )

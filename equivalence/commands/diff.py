@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -87,11 +88,12 @@ def compare_text(
     special: bool = False,
     wrap: bool = False,
     timeout: float | None = None,
+    load_options: Mapping[str, Any] | None = None,
 ) -> TextDiff:
     """Compares each subject with the oracle. The model is given as a function so that subjects start while it loads."""
     specs = list(dict.fromkeys(against or (spec for spec in DEFAULT_SUBJECTS if spec != oracle)))
-    subjects = [resolve(spec, timeout=timeout) for spec in specs]
-    second = None if oracle == "reference" else resolve(oracle, timeout=timeout)
+    subjects = [resolve(spec, timeout=timeout, load_options=load_options) for spec in specs]
+    second = None if oracle == "reference" else resolve(oracle, timeout=timeout, load_options=load_options)
     with process_group() as processes, ThreadPoolExecutor(len(specs) + 3, "", processes.adopt_thread) as pool:
         try:
             setting = pool.submit(lambda: _setting(load_model(), text, Encode(special, wrap)))

@@ -89,7 +89,7 @@ def _diagnose(
     touched = corpus.differences.diagnose_the_rest(diagnosis, in_oracle=target.in_oracle) if corpus else {}
     diagnosis.run(diagnosis.other_failures())
 
-    new = [cause for cause in diagnosis.causes if not _is_accepted(run, cause, touched)]
+    new = [cause for cause in diagnosis.causes if not _is_accepted(run, cause, touched, target)]
     stale = [each for each in (each.given(new) for each in rechecks) if each.change]
     gaps, updates = list(diagnosis.gaps), Diagnosed()
     if run.options.update_known:
@@ -117,14 +117,19 @@ def _diagnose(
     return replace(updates, findings=findings, stale=[_stale(each, target) for each in stale], gaps=gaps)
 
 
-def _is_accepted(run: Run, cause: Cause, touched: Mapping[Cause, Touched]) -> bool:
+def _is_accepted(run: Run, cause: Cause, touched: Mapping[Cause, Touched], target: Target) -> bool:
     """Whether a known difference accepts this cause.
 
     The user's entries always count. With `--oracle` or `--digests` the user is asking whether two builds agree,
-    so the shipped entries accept only failures, and never different ids.
+    so the shipped entries accept only failures, and never different ids. They are about an engine's departures from
+    its own file, so they never accept a case on which a subject's file differs from the model.
     """
     if not cause.known:
         return False
+    if cause.known.shipped and (file := target.subject.file) and not cause.smallest.failure:
+        case = cause.smallest.case
+        if Simulation(file.model).answer(case) != target.reference.answer(case):
+            return False
     between_builds = run.oracle or (run.options.digests and cause in touched)
     return not (cause.known.shipped and between_builds and not cause.smallest.failure)
 

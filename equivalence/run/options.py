@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
+from typing import Any
 
 from equivalence.errors import EquivalenceError, suggestion
 from equivalence.inputs.phases import CORPUS, FIXTURES, PHASES
@@ -91,6 +92,15 @@ class Options:
     @property
     def threads(self) -> int:
         return self.workers or min((os.cpu_count() or 1) + 1, 8)
+
+    @property
+    def load_options(self) -> dict[str, Any]:
+        """The keywords of `load`, for each MODEL and for each subject that names a model."""
+        return {
+            "pattern": self.pattern,
+            "dialect": self.dialect,
+            "special_tokens": self.special_tokens or None,
+        }
 
     @property
     def model_flags(self) -> list[str]:

@@ -8,10 +8,12 @@ from functools import lru_cache
 from typing import Any
 
 from equivalence.core.answer import Failure
+from equivalence.errors import SubjectError
 from equivalence.formats.offer import FORMS, offer, why_not
 from equivalence.model import Bpe, Model
 from equivalence.subjects import replies
 from equivalence.subjects.engines import Engine
+from equivalence.subjects.model_file import ModelFile
 from equivalence.subjects.probes import Prober
 from equivalence.subjects.refusals import load_or_refuse
 from equivalence.subjects.results import FailedInput, Identity, Unsupported
@@ -22,10 +24,11 @@ from equivalence.subjects.supervisor import Supervisor
 class ProcessSession(Session):
     """A session with a built-in engine, a `py:` function or a `cmd:` adapter, through the protocol."""
 
-    def __init__(self, supervisor: Supervisor, engine: Engine | None) -> None:
+    def __init__(self, supervisor: Supervisor, engine: Engine | None, file: ModelFile | None = None) -> None:
         super().__init__()
         self._supervisor = supervisor
         self._engine = engine
+        self._file = file
         self._prober: Prober | None = None
         # Probes get a process of their own, started on first use, so that the model stays loaded in this one.
         self._probe_supervisor = supervisor.for_another_process()
@@ -60,6 +63,16 @@ class ProcessSession(Session):
             self._drop_prober()
 
     def _load(self, model: Model) -> Identity | Unsupported:
+        if self._file is None:
+            return self._load_model(model)
+        answer = self._load_model(self._file.model)
+        if isinstance(answer, Unsupported):
+            # The user named this engine for this file, so a run without it must not pass.
+            engine = self._engine and self._engine.name
+            raise SubjectError(f"{engine} cannot run {self._file.name}: {answer.reason}")
+        return answer
+
+    def _load_model(self, model: Model) -> Identity | Unsupported:
         self._drop_prober()
         engine = self._engine
         request = load_request(model, engine)

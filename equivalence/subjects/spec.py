@@ -1,24 +1,31 @@
 """Parses a SUBJECT string, or takes a function, and gives a `Subject` that can be started."""
 
+import hashlib
+import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from equivalence.errors import SubjectError, suggestion
+from equivalence.errors import ModelError, SubjectError, suggestion
 from equivalence.subjects import builds
 from equivalence.subjects.callable_session import CallableSession
 from equivalence.subjects.engines import ENGINES, Engine
 from equivalence.subjects.environments import Requirement, local_source
+from equivalence.subjects.model_file import ModelFile, exists, expanded, names_a_model
 from equivalence.subjects.process_session import ProcessSession
 from equivalence.subjects.session import Session
 from equivalence.subjects.supervisor import Supervisor
 from equivalence.subjects.timeouts import DEFAULT_TIMEOUT
 
 _LAUNCHER = str(Path(__file__).parent / "adapters" / "launch.py")
-_FORMS = f"{', '.join(ENGINES)}, NAME==VERSION, NAME@PATH_OR_URL, py:MODULE:FUNCTION or cmd:COMMAND"
+_FORMS = (
+    f"{', '.join(ENGINES)}, NAME==VERSION, NAME@PATH_OR_URL, the path of a model, 'ENGINE on PATH', "
+    "py:MODULE:FUNCTION or cmd:COMMAND"
+)
 _COMPILE_SECONDS = 300.0
 
 # What runs when the user names no subject.
@@ -36,6 +43,8 @@ class Subject:
     memory: int | None = None
     requirement: Requirement | None = None
     function: Callable[[str], object] | None = field(default=None, repr=False)
+    # The model that it runs, whichever one it is compared with.
+    file: ModelFile | None = None
 
     @property
     def engine(self) -> str | None:
@@ -69,8 +78,13 @@ class Subject:
         """A hash that is the same on two machines with the same build, and differs between two forks.
 
         It is exact for the built-in engines. For an adapter it covers only the files that the SUBJECT string
-        names. Builds the subject's environment if need be.
+        names. It also covers the subject's own model, if it has one. Builds the subject's environment if need be.
         """
+        if self.file:
+            return hashlib.sha256(f"{self._code_hash()} {self.file.sha256}".encode()).hexdigest()
+        return self._code_hash()
+
+    def _code_hash(self) -> str:
         if self.built_in is None:
             return builds.adapter_build(self.spec)
         if self.built_in.package is None:
@@ -100,18 +114,25 @@ class Subject:
         if self.function is not None:
             return CallableSession(self.spec, self.function)
         timeout = self.timeout or DEFAULT_TIMEOUT
-        return ProcessSession(
-            Supervisor(self.spec, self.command, timeout, self.load_timeout, self.memory), self.built_in
-        )
+        supervisor = Supervisor(self.spec, self.command, timeout, self.load_timeout, self.memory)
+        return ProcessSession(supervisor, self.built_in, self.file)
 
 
 def resolve(
-    spec: str | Callable[[str], object], *, timeout: float | None = None, memory: int | None = None
+    spec: str | os.PathLike[str] | Callable[[str], object],
+    *,
+    timeout: float | None = None,
+    memory: int | None = None,
+    load_options: Mapping[str, Any] | None = None,
 ) -> Subject:
     """Returns the subject that a SUBJECT string or a function stands for. Raises SubjectError if there is none.
 
     `timeout` is the seconds allowed for a short text; a longer text gets more. `memory` is in bytes.
+    `load_options` are the keywords of `load`, for a subject that names a model.
     """
+    if isinstance(spec, os.PathLike):
+        # The "./" keeps a folder called `tokenizers` from being taken for the engine.
+        spec = os.fspath(spec) if Path(spec).is_absolute() else f"./{os.fspath(spec)}"
     if callable(spec):
         return Subject(getattr(spec, "__qualname__", type(spec).__name__), function=spec)
     if not isinstance(spec, str):
@@ -129,11 +150,34 @@ def resolve(
         if not re.fullmatch(r"py:.+:[\w.]+", spec):
             raise SubjectError(f"The subject {spec!r} is not py:MODULE:FUNCTION, as in py:my_adapter:load.")
         return Subject(spec, None, timeout, memory)
-    name, *source = (part.strip() for part in re.split("(==|@)", spec, maxsplit=1))
-    if name not in ENGINES:
+    engine_spec, path = _cut_at_on(spec)
+    name, *source = (part.strip() for part in re.split("(==|@)", engine_spec, maxsplit=1))
+    if name in ENGINES:
+        engine = ENGINES[name]
+        requirement = _requirement(engine, *source) if source else None
+        file = None if path is None else ModelFile(path, load_options or {})
+        return Subject(spec, engine, timeout, memory, requirement, file=file)
+    if not names_a_model(spec):
         raise SubjectError(f"Unknown subject {spec!r}.{suggestion(name, ENGINES)} A subject is {_FORMS}.")
-    engine = ENGINES[name]
-    return Subject(spec, engine, timeout, memory, _requirement(engine, *source) if source else None)
+    try:
+        file = ModelFile(spec, load_options or {})
+    except ModelError as error:
+        advice = "To run an adapter, write cmd:COMMAND or py:MODULE:FUNCTION."
+        raise SubjectError(f"The subject {spec!r} is read as a model. {error} {advice}") from error
+    return Subject(spec, file.own_engine, timeout, memory, file=file)
+
+
+def _cut_at_on(spec: str) -> tuple[str, str | None]:
+    """Cuts `ENGINE on PATH` in two. The path is None if there is none.
+
+    The folder in `NAME@FOLDER` may have " on " in its name, so a cut that leaves an existing folder is preferred.
+    """
+    cuts: list[tuple[str, str | None]] = [
+        (spec[: word.start()], spec[word.end() :]) for word in re.finditer(" +on +", spec)
+    ]
+    cuts.append((spec, None))
+    engine, path = next((cut for cut in reversed(cuts) if exists(cut[0].partition("@")[2])), cuts[0])
+    return engine, path and expanded(path)
 
 
 def _requirement(engine: Engine, separator: str, source: str) -> Requirement:
