@@ -74,7 +74,13 @@ def _shard(_ctx: click.Context, _param: click.Parameter, value: str | None) -> t
 @click.option(
     "--shard", metavar="I/N", callback=_shard, help="Run one part; `report --merge` joins the parts."
 )
-@click.option("--budget", type=POSITIVE, metavar="SECONDS", help="Run what fits, and say what was left out.")
+@click.option(
+    "--budget",
+    type=POSITIVE,
+    metavar="SECONDS",
+    help="Run what fits in this time, and say what was left out.",
+)
+@click.option("--fail-fast", is_flag=True, help="Stop at the first new finding.")
 @click.option(
     "--workers",
     type=click.IntRange(min=1),
@@ -110,8 +116,9 @@ def command(
     """
     from equivalence.commands.check import Interrupted, check
     from equivalence.commands.keep import keep_as_fixtures
+    from equivalence.core.verdict import Topic
     from equivalence.render import REPORT_FILES, clear_reports, write_all
-    from equivalence.render.terminal import print_report, progress
+    from equivalence.render.terminal import print_early_finding, print_report, progress
     from equivalence.report.store import report_file
 
     # A CI system cancels a job with SIGTERM.
@@ -134,6 +141,7 @@ def command(
                 phases=phases or None,
                 memory=memory and memory << 20,
                 progress=show,
+                on_finding=None if options["fail_fast"] else print_early_finding,
                 command=words,
                 **options,
             )
@@ -144,7 +152,7 @@ def command(
         click.echo(f"Added {keep_as_fixtures(report, keep)} case(s) to {keep}.", err=True)
     click.echo(f"Reports are in {folder}.", err=True)
     print_report(report)
-    if not report.complete:
+    if not report.complete or any(gap.topic is Topic.STOPPED for gap in report.gaps):
         # Exit without waiting for the worker threads, whose subjects have been killed.
         sys.stdout.flush()
         os._exit(report.exit_status)

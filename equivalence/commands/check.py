@@ -1,7 +1,6 @@
 """`equivalence.check`: runs the phases, diagnoses the differences, and returns the report."""
 
 import gc
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -10,6 +9,8 @@ from itertools import count, product
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, TypeVar
+
+from more_itertools import consume
 
 from equivalence.errors import EquivalenceError, full_disk_as_error
 from equivalence.formats import embedded, load
@@ -22,7 +23,9 @@ from equivalence.known.entries import known_hash, read_known
 from equivalence.known.update import update_known
 from equivalence.model import Model
 from equivalence.report.records import Report
+from equivalence.run.clock import Clock
 from equivalence.run.diagnosing import diagnose_pair
+from equivalence.run.early import EarlyDiagnosis, StopEarly
 from equivalence.run.lane import Lane
 from equivalence.run.matrix import FLAGSHIPS, divided, pairs_that_load
 from equivalence.run.options import Options
@@ -31,6 +34,7 @@ from equivalence.run.pattern_vocabulary import with_vocabulary
 from equivalence.run.results import Diagnosed
 from equivalence.run.shared import Collector, Run
 from equivalence.run.summary import RunFacts, summarize
+from equivalence.run.undiagnosed import what_is_known
 from equivalence.subjects import DEFAULT_SUBJECTS, ProcessGroup, process_group, resolve
 
 ModelSpec = str | PathLike[str] | Model
@@ -75,7 +79,7 @@ class _Check:
     def __init__(
         self, models: Sequence[ModelSpec], subjects: Sequence[SubjectSpec], options: Options
     ) -> None:
-        self._started = time.monotonic()
+        clock = Clock(options.budget)
         self._options = options
         self._models_named, self._subjects_named = bool(models), bool(subjects)
         limited = partial(
@@ -83,10 +87,12 @@ class _Check:
         )
         self._subjects = list(map(limited, dict.fromkeys(subjects or DEFAULT_SUBJECTS)))
         oracle = None if options.oracle in (None, "reference") else limited(options.oracle)
-        self._sides = [*self._subjects, *filter(None, [oracle])]
-        for side in self._sides:
+        sides = [*self._subjects, *filter(None, [oracle])]
+        for side in sides:
             if side.file and not models:
                 raise EquivalenceError(f"{side.spec!r} runs one model. Name the MODEL to compare it with.")
+        # A function is called from one thread at a time.
+        self._concurrent = all(side.concurrent for side in sides)
         known = Path(options.known) if options.known else None
         entries = read_known(known) if known and (known.exists() or not options.update_known) else []
         self._known_sha256 = known_hash(known) if known and entries else None
@@ -94,20 +100,21 @@ class _Check:
         if options.corpus:
             from equivalence.corpus.phase import Corpus
 
-            self._corpus = Corpus(options, self._sides)
+            self._corpus = Corpus(options, sides)
         fixtures = load_fixtures(options.fixtures) if options.fixtures else []
         # One row for each model, with a pair for each subject.
         self._rows = list(self._pair_up(models, fixtures))
         self._fixture_gaps = list(unmatched_names([row[0].facts.model for row in self._rows], fixtures))
-        self._run = Run(options, self._pairs, oracle, entries)
+        self._run = Run(options, clock, self._pairs, oracle, entries)
         self._collector = Collector(self._run)
+        self._early = EarlyDiagnosis(self._run, self._collector, models_named=self._models_named)
 
     @property
     def _pairs(self) -> list[Pair]:
         return [pair for row in self._rows for pair in row]
 
     def run(self, processes: ProcessGroup) -> Report:
-        threads = self._options.threads if all(side.concurrent for side in self._sides) else 1
+        threads = self._options.threads if self._concurrent else 1
         pool = ThreadPoolExecutor(
             threads, thread_name_prefix="equivalence", initializer=processes.adopt_thread
         )
@@ -115,10 +122,13 @@ class _Check:
             self._work(pool, threads)
         except BaseException as error:
             self._run.stop.set()
+            self._run.go_on.set()
             pool.shutdown(wait=False, cancel_futures=True)
             processes.stop()
             if self._corpus:
                 self._corpus.close(completed=False)
+            if isinstance(error, StopEarly):
+                return self._report(complete=True, stopped=str(error))
             if isinstance(error, KeyboardInterrupt):
                 raise Interrupted(self._report(complete=False)) from None
             raise
@@ -174,44 +184,70 @@ class _Check:
         ]
         lanes = [lane for lane in self._lanes(rows) if lane.steps]
         self._collector.steps = sum(lane.steps for lane in lanes) + sum(map(len, rows))
-        budget = self._options.budget
+        take_turn = partial(self._early.take_turn, self._pairs)
+        if (seconds := run.clock.seconds_for_cases()) is not None:
+            seconds *= (0.5 if self._corpus else 1) * min(threads / max(len(lanes), 1), 1)
+        if self._concurrent:
+            self._on(pool, (partial(consume, lane.run(seconds)) for lane in lanes), take_turn)
+        else:
+            for items in (lane.run(seconds) for lane in lanes):
+                while self._on(pool, [partial(next, items, False)])[0]:
+                    take_turn()
         if self._corpus:
-            budget = budget / 2 if budget and lanes else budget
-            self._corpus.run(run, rows, budget)
-        seconds = budget * min(threads / max(len(lanes), 1), 1) if budget else None
-        self._on(pool, (partial(lane.run, seconds) for lane in lanes))
+            self._corpus.run(
+                run,
+                rows,
+                run.clock.seconds_for_cases(),
+                take_turn if self._concurrent else self._collector.collect,
+            )
         ran = [results for results in map(results_of, self._pairs) if results.loaded]
-        self._on(pool, (partial(diagnose_pair, run, results) for results in ran))
+        self._on(pool, (partial(diagnose_pair, run, results) for results in ran), self._early.stop_if_asked)
 
     def _lanes(self, rows: Sequence[Sequence[Pair]]) -> Iterator[Lane]:
         """A model that is checked in full has a lane for each group of phases. The other models share lanes."""
         large = [row for row in rows if row[0].facts.depth is Depth.EXHAUSTIVE]
         small = [row for row in rows if row[0].facts.depth < Depth.EXHAUSTIVE]
-        for row, group in product(large, PhaseGroup):
-            yield Lane(self._run, [row], [name for name, phase in PHASES.items() if phase.group is group])
+        # The quick phases find most faults, so they go first.
+        phases = sorted(PHASES, key=lambda name: PHASES[name].tested_parts is not None)
+        for group, row in product(PhaseGroup, large):
+            yield Lane(self._run, [row], [name for name in phases if PHASES[name].group is group])
         for lane in range(_SHARED_LANES):
-            yield Lane(self._run, small[lane::_SHARED_LANES], list(PHASES))
+            yield Lane(self._run, small[lane::_SHARED_LANES], phases)
 
-    def _on(self, pool: ThreadPoolExecutor, tasks: Iterable[Callable[[], Value]]) -> list[Value]:
-        """Runs tasks on the pool, and collects their results while it waits. Returns their values, in order."""
+    def _on(
+        self,
+        pool: ThreadPoolExecutor,
+        tasks: Iterable[Callable[[], Value]],
+        meanwhile: Callable[[], None] | None = None,
+    ) -> list[Value]:
+        """Runs tasks on the pool, and returns their values. It collects results and calls `meanwhile` as it waits."""
         futures = [pool.submit(task) for task in tasks]
         running = set(futures)
         while running:
             # Ctrl-C may reach another thread, which would not end a wait that has no timeout.
-            done, running = wait(running, timeout=0.1, return_when=FIRST_EXCEPTION)
+            done, running = wait(running, timeout=0.05, return_when=FIRST_EXCEPTION)
             self._collector.collect()
             for future in done:
                 future.result()
+            if running and meanwhile:
+                meanwhile()
         return [future.result() for future in futures]
 
-    def _report(self, *, complete: bool) -> Report:
+    def _report(self, *, complete: bool, stopped: str | None = None) -> Report:
+        for pair in self._pairs:
+            results = self._collector.results_of(pair)
+            waiting = [each for part in self._collector.take_sample(pair) for each in part.differences]
+            self._run.send(
+                pair, *what_is_known(self._run, results, self._early.findings[pair.number], waiting)
+            )
         facts = RunFacts(
             options=self._options,
             oracle=self._run.oracle,
             models_named=self._models_named,
             subjects_named=self._subjects_named,
             complete=complete,
-            seconds=time.monotonic() - self._started,
+            stopped=stopped,
+            seconds=self._run.clock.elapsed,
             gaps=self._fixture_gaps,
             known_sha256=self._known_sha256,
             digests=self._corpus.digests if self._corpus else (),

@@ -46,6 +46,8 @@ class Topic(StrEnum):
     CORPUS = "corpus"
     # Nothing was compared. In one shard this is expected; in every shard of a run it is a problem.
     NO_CASES = "no-cases"
+    # The run ended at its first findings, or its diagnosis ran out of time.
+    STOPPED = "stopped"
     OTHER = "other"
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from itertools import accumulate
 from pathlib import Path
@@ -11,10 +11,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from equivalence.compare.difference import Difference
+from equivalence.core.case import Case
 from equivalence.core.verdict import Gap, GapKind, Topic, problem
 from equivalence.corpus.differences import CorpusDifferences
 from equivalence.corpus.digests import StoredDigests
-from equivalence.corpus.journal import Journal, side_of
+from equivalence.corpus.journal import Hit, Journal, side_of
 from equivalence.corpus.pools import Pool, local_pool
 from equivalence.corpus.scan import ORACLE, Scan
 from equivalence.corpus.tasks import readable_files, task_characters
@@ -26,7 +28,7 @@ from equivalence.inputs.phases import CORPUS
 from equivalence.report.records import CorpusDigest, CorpusFile
 from equivalence.run.options import Options
 from equivalence.run.pair import Pair
-from equivalence.run.results import CorpusResult, Loaded, PhaseResult
+from equivalence.run.results import CorpusResult, Loaded, PhaseResult, Preview
 from equivalence.run.sessions import Sessions
 from equivalence.run.shared import Run
 from equivalence.subjects import Subject
@@ -52,8 +54,13 @@ class Corpus:
         if options.scheduler and not self._concurrent:
             raise EquivalenceError("A function cannot be run on a cluster. Name it as py:MODULE:FUNCTION.")
 
-    def run(self, run: Run, rows: Sequence[Sequence[Pair]], seconds: float | None) -> None:
+    def run(
+        self, run: Run, rows: Sequence[Sequence[Pair]], seconds: float | None, after_task: Callable[[], None]
+    ) -> None:
         """Checks each model's pairs, and sends the results to the run. `seconds` is the budget for all of them."""
+        rows = [
+            kept for row in rows if (kept := [p for p in row if not run.wrong_everywhere[p.number].is_set()])
+        ]
         end = None if seconds is None else time.monotonic() + seconds
         stored = {row[0].model_name: self._stored.of(row[0].facts.model) for row in rows if self._stored}
         with ExitStack() as stack:
@@ -65,7 +72,9 @@ class Corpus:
                     if pairs := sessions.load(run, row):
                         now = time.monotonic()
                         deadline = None if end is None else now + (end - now) / (len(rows) - index)
-                        self._model(run, pairs, sessions, client, deadline, stored.get(row[0].model_name))
+                        self._model(
+                            run, pairs, sessions, client, deadline, stored.get(row[0].model_name), after_task
+                        )
 
     def close(self, *, completed: bool) -> None:
         """Closes the journals. They are kept only if the run did not complete, so that it can be resumed."""
@@ -80,6 +89,7 @@ class Corpus:
         client: Any,
         deadline: float | None,
         stored: Sequence[CorpusDigest] | None,
+        after_task: Callable[[], None],
     ) -> None:
         first = next(iter(pairs))
         started, model, oracle = time.monotonic(), first.facts.model, pairs[first].oracle_identity
@@ -95,7 +105,12 @@ class Corpus:
         scan = Scan(job, self._files, self._options, journal, resumable)
         try:
             with self._pool(job, sessions, client) as pool:
-                for _ in scan.run(pool, deadline):
+                for task in scan.run(pool, deadline):
+                    # With stored digests, a difference from the reference may yet turn out not to count.
+                    for number, pair in enumerate(pairs if stored is None else ()):
+                        if number in task.results:
+                            run.send(pair, _preview(task.results[number].hits))
+                    after_task()
                     label = f"{model.name}: corpus, {scan.progress.counts[0]['tokens']:,} tokens"
                     self._options.progress(label, self._offsets[scan.progress.file], self._offsets[-1] or 1)
         except KeyboardInterrupt:
@@ -249,6 +264,14 @@ class Corpus:
             detail = f"{report} has digests of {_named(unread)}, which the corpus lacks, so those ids were not checked."
             run.send(pair, problem(detail, Topic.CORPUS))
         return bool(moved)
+
+
+def _preview(hits: Sequence[Hit]) -> Preview:
+    own, oracles = (
+        [Difference(Case(hit.text), hit.output, CORPUS) for hit in hits if hit.in_oracle == in_oracle]
+        for in_oracle in (False, True)
+    )
+    return Preview(PhaseResult(CORPUS, differences=own, oracle_differences=oracles))
 
 
 def _connect(address: str) -> Any:

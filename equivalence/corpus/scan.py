@@ -75,8 +75,8 @@ class Scan:
             file_sha256(path) == sha256 for path, sha256 in zip(self._files, begun, strict=False)
         )
 
-    def run(self, pool: Pool, deadline: float | None) -> Iterator[None]:
-        """Runs the tasks, and yields after each. However small the budget, the first task is done."""
+    def run(self, pool: Pool, deadline: float | None) -> Iterator[TaskResult]:
+        """Runs the tasks, and yields the result of each. However small the budget, the first task is done."""
         tasks = read_tasks(
             self._files, self._job.model, self._options, self.progress.file, self.progress.chunks
         )
@@ -88,10 +88,10 @@ class Scan:
             if not waiting:
                 return
             task, outcome = waiting.popleft()
-            self._enter(task, outcome())
+            self._enter(task, result := outcome())
             if deadline and time.monotonic() > deadline:
                 tasks = iter(())
-            yield
+            yield result
 
     def _enter(self, task: Sequence[Part], outcome: TaskResult) -> None:
         progress = self.progress

@@ -1,9 +1,11 @@
 """Asks a subject further questions, after a run has found differences."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+
+from more_itertools import sliced
 
 from equivalence.compare.difference import KNOWN, Difference
 from equivalence.compare.tokenizer import FailedCase, SubjectTokenizer
@@ -24,11 +26,17 @@ _CHARACTERS_PER_SECOND = 50_000
 # How many more crashes or hangs the shrinking of one may cause.
 _MOST_FAILURES: dict[Stage | None, int] = {Stage.CRASH: 24, Stage.TIMEOUT: 8}
 _HALVINGS = 12
+# The clock is looked at after this many cases.
+_CASES_AT_ONCE = 500
 
 
 def padded(text: str) -> str:
     """Pads `text` on both sides. If the result fails too, the fault is not limited to that exact text or length."""
     return f"a {text}{text[-1:]}"
+
+
+class OutOfTime(GaveUp):
+    """The time for the diagnosis is over, so the subject is asked nothing more."""
 
 
 class SubjectProbe:
@@ -43,6 +51,17 @@ class SubjectProbe:
         self._fresh = True
         self._fatal_texts: set[str] = set()
         self._failed: list[FailedCase] = []
+        self._out_of_time: Callable[[], bool] = lambda: False
+        self.ran_out_of_time = False
+
+    @contextmanager
+    def limited(self, out_of_time: Callable[[], bool]) -> Iterator[None]:
+        """Inside the block, a question raises `OutOfTime` once that function returns True."""
+        self._out_of_time = out_of_time
+        try:
+            yield
+        finally:
+            self._out_of_time = lambda: False
 
     @property
     def features(self) -> frozenset[str]:
@@ -51,6 +70,12 @@ class SubjectProbe:
 
     def ask(self, cases: Sequence[Case], timeout: float | None = None) -> list[Answer]:
         """The subject's answers. Raises `GaveUp` if it keeps dying on several cases."""
+        return [answer for part in sliced(cases, _CASES_AT_ONCE) for answer in self._ask_part(part, timeout)]
+
+    def _ask_part(self, cases: Sequence[Case], timeout: float | None) -> list[Answer]:
+        if self._out_of_time():
+            self.ran_out_of_time = True
+            raise OutOfTime("The diagnosis ran out of time.")
         self._fresh = False
         try:
             answers = answer_in_batches(cases, partial(self._subject.ask, timeout=timeout))

@@ -29,6 +29,7 @@ _TOPICS = {
     Topic.PIECES: "some pieces",
     Topic.FIXTURES: "fixtures for other models",
     Topic.CORPUS: "part of the corpus",
+    Topic.STOPPED: "whatever came after the early stop",
     Topic.OTHER: "other checks",
 }
 

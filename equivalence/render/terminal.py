@@ -44,6 +44,19 @@ def finding_sections(report: Report, findings: Iterable[Finding], layout: Layout
         yield finding_lines(group, (names[report.oracle.spec], names[group[0].subject]), layout)
 
 
+def print_early_finding(finding: Finding) -> None:
+    """Prints a finding to standard error in a few lines, while the run goes on."""
+    layout = current_layout()
+    where = f"{summary.title(finding)}: {finding.subject} on {finding.model}"
+    lines = layout.wrap(where, "bold", indent=7, first=Text("FOUND", style="bold red"))
+    if finding.text:
+        lines.append(Text(f"       {layout.input(finding.text, 80)}"))
+    # A command that reads its text from a file works only once the report has been written.
+    if finding.replay and " --file " not in finding.replay:
+        lines.append(layout.text(f"       {finding.replay}", "dim"))
+    _print(Console(stderr=True), lines)
+
+
 def print_error(message: str) -> None:
     """Prints an error to standard error, with control characters escaped."""
     console = Console(stderr=True)

@@ -1,6 +1,8 @@
 """Turns one pair's differences into findings, and checks that the user's known differences still hold."""
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from msgspec.structs import replace as replace_fields
@@ -9,37 +11,68 @@ from equivalence.compare.difference import KNOWN
 from equivalence.compare.tokenizer import SubjectTokenizer
 from equivalence.core.answer import Failure
 from equivalence.core.stage import Stage
-from equivalence.core.verdict import Gap, problem
+from equivalence.core.verdict import Gap, GapKind, Topic, problem
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.diagnosis import Diagnosis
 from equivalence.diagnose.findings import Target, finding_of
 from equivalence.diagnose.known_entries import Recheck, entry_for, recheck
-from equivalence.diagnose.probe import SubjectProbe
+from equivalence.diagnose.probe import OutOfTime, SubjectProbe
 from equivalence.errors import SubjectError
 from equivalence.faults.simulation import Simulation
 from equivalence.inputs.phases import CORPUS
 from equivalence.known.entries import Known
 from equivalence.report.records import Finding, Stale, Touched
-from equivalence.run.results import Diagnosed, PairResults
+from equivalence.run.clock import LONGEST_DIAGNOSIS_SECONDS
+from equivalence.run.results import Diagnosed, Loaded, PairResults, PhaseResult, WrongEverywhere
 from equivalence.run.sessions import Sessions
 from equivalence.run.shared import Run
 from equivalence.shell import command_line
 from equivalence.subjects import Subject, Unsupported
 
+_LATE = Gap(
+    GapKind.LIMIT,
+    Topic.STOPPED,
+    "The diagnosis ran out of time, so some inputs are not the smallest, and some causes were not looked for.",
+)
+
 
 def diagnose_pair(run: Run, results: PairResults) -> None:
     """Sends the run the findings about the subject and, if the oracle is a subject too, those about the oracle."""
     pair = results.pair
+    seconds = LONGEST_DIAGNOSIS_SECONDS if run.options.update_known else run.clock.seconds_for_diagnosis()
     try:
-        _diagnose_both(run, results)
+        for part in _diagnose_both(run, results, seconds):
+            run.send(pair, part)
         run.send(pair, Diagnosed(finished=True))
     except SubjectError as error:
-        run.send(pair, problem(str(error)))
+        if not run.stop.is_set():
+            run.send(pair, problem(str(error)))
     run.step_done(f"{pair.model_name}: diagnosing")
 
 
-def _diagnose_both(run: Run, results: PairResults) -> None:
+def diagnose_sample(
+    run: Run, results: PairResults, sample: Sequence[PhaseResult], seconds: float
+) -> list[Finding]:
+    """The findings that some of a pair's differences give."""
+    only_sample = PairResults(
+        results.pair, [*results.of_kind(Loaded), *results.of_kind(WrongEverywhere), *sample]
+    )
+    return [finding for part in _diagnose_both(run, only_sample, seconds) for finding in part.findings]
+
+
+def is_surely_new(run: Run, results: PairResults, parts: Iterable[PhaseResult]) -> bool:
+    """Whether the subject has a difference of a sort for which it has no known difference: a failure, or an answer."""
     pair, loaded = results.pair, results.loaded
+    assert loaded
+    entries = run.own_entries(pair, loaded.identity) + run.shipped_entries(
+        pair, pair.subject, loaded.identity
+    )
+    accepted = {isinstance(seen.outputs[0], Failure) for entry in entries for seen in entry.observations}
+    return any(bool(each.failure) not in accepted for part in parts for each in part.differences)
+
+
+def _diagnose_both(run: Run, results: PairResults, seconds: float) -> Iterator[Diagnosed]:
+    pair, loaded, deadline = results.pair, results.loaded, time.monotonic() + seconds
     assert loaded
     own = run.own_entries(pair, loaded.identity)
     if not (own or any(phase.differences or phase.oracle_differences for phase in results.phases.values())):
@@ -62,18 +95,23 @@ def _diagnose_both(run: Run, results: PairResults) -> None:
             probe=SubjectProbe(subject, oracle),
         )
         shipped = run.shipped_entries(pair, pair.subject, loaded.identity)
-        run.send(pair, first := _diagnose(run, results, target, own, shipped))
+        yield (first := _diagnose(run, results, target, own, shipped, deadline))
         if run.oracle and oracle and loaded.oracle_identity:
             target = replace(target, probe=SubjectProbe(oracle, subject), in_oracle=True)
             shipped = run.shipped_entries(pair, run.oracle, loaded.oracle_identity)
             results = PairResults(pair, [*results.results, first])
-            run.send(pair, _diagnose(run, results, target, own, shipped))
+            yield _diagnose(run, results, target, own, shipped, deadline)
 
 
 def _diagnose(
-    run: Run, results: PairResults, target: Target, own: Sequence[Known], shipped: Sequence[Known]
+    run: Run,
+    results: PairResults,
+    target: Target,
+    own: Sequence[Known],
+    shipped: Sequence[Known],
+    deadline: float,
 ) -> Diagnosed:
-    """Diagnoses one of the two sides."""
+    """Diagnoses one of the two sides. It stops at the `deadline` only if the pair is certain to fail by then."""
     rechecks = [recheck(entry, target) for entry in own if entry.in_oracle == target.in_oracle]
     holding = [each.entry for each in rechecks if not each.change]
     diagnosis = Diagnosis(
@@ -84,14 +122,28 @@ def _diagnose(
         for phase in results.phases.values()
         for difference in (phase.oracle_differences if target.in_oracle else phase.differences)
     ]
-    diagnosis.run([*differences, *(difference for each in rechecks for difference in each.differences)])
-    corpus = results.corpus
-    touched = corpus.differences.diagnose_the_rest(diagnosis, in_oracle=target.in_oracle) if corpus else {}
-    diagnosis.run(diagnosis.other_failures())
+    surely_new = not target.in_oracle and is_surely_new(run, results, results.phases.values())
+
+    def fails() -> bool:
+        """Whether a difference has been examined in full, or need not be, and is not accepted."""
+        return surely_new or any(cause.fault and not cause.known for cause in diagnosis.causes)
+
+    def out_of_time() -> bool:
+        return time.monotonic() > deadline + (0 if fails() else LONGEST_DIAGNOSIS_SECONDS)
+
+    touched: Mapping[Cause, Touched] = {}
+    with target.probe.limited(out_of_time), suppress(OutOfTime):
+        diagnosis.run([*differences, *(difference for each in rechecks for difference in each.differences)])
+        if results.corpus:
+            touched = results.corpus.differences.diagnose_the_rest(diagnosis, in_oracle=target.in_oracle)
+        diagnosis.run(diagnosis.other_failures())
+    late = target.probe.ran_out_of_time
+    if late and not (fails() and any(not cause.known for cause in diagnosis.causes)):
+        raise SubjectError(f"The diagnosis of {target.subject.spec} on {target.model_name} ran out of time.")
 
     new = [cause for cause in diagnosis.causes if not _is_accepted(run, cause, touched, target)]
     stale = [each for each in (each.given(new) for each in rechecks) if each.change]
-    gaps, updates = list(diagnosis.gaps), Diagnosed()
+    gaps, updates = [*diagnosis.gaps, *[_LATE] * late], Diagnosed()
     if run.options.update_known:
         try:
             updates = _updates(new, stale, diagnosis, target, has_problem=results.has_problem or bool(gaps))

@@ -5,7 +5,7 @@ subject has seen before a case never depends on how many lanes run at once, and 
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from zlib import crc32
 
@@ -51,8 +51,8 @@ class Lane:
         self._phases = [[name for name in phases if any(name in p.phases for p in row)] for row in self._rows]
         self.steps = sum(map(len, self._phases))
 
-    def run(self, seconds: float | None) -> None:
-        """Sends the results to the run. `seconds` is this lane's part of the budget."""
+    def run(self, seconds: float | None) -> Iterator[bool]:
+        """Sends the results to the run, and yields True after each item. `seconds` is its part of the budget."""
         deadline = None if seconds is None else time.monotonic() + seconds
         steps_left = self.steps
         with Sessions() as sessions:
@@ -62,7 +62,7 @@ class Lane:
                 running, oracle = self._start(sessions, row)
                 for phase in phases:
                     if members := [one for one in running if phase in one.pair.phases and self._goes_on(one)]:
-                        self._run_phase(phase, members, oracle, _share_of(deadline, steps_left))
+                        yield from self._run_phase(phase, members, oracle, _share_of(deadline, steps_left))
                     steps_left -= 1
                     self._run.step_done(f"{row[0].model_name}: {phase}")
 
@@ -86,12 +86,14 @@ class Lane:
         return running, Oracle(facts.model, fast=fast, subject=second)
 
     def _goes_on(self, one: _Running) -> bool:
+        """Whether the pair gets further work. While the run is paused, this waits."""
         run = self._run
+        run.go_on.wait()
         return not (one.stopped or run.stop.is_set() or run.wrong_everywhere[one.pair.number].is_set())
 
     def _run_phase(
         self, phase: str, members: Sequence[_Running], oracle: Oracle, deadline: float | None
-    ) -> None:
+    ) -> Iterator[bool]:
         options = self._run.options
         plan = plan_of(phase, members[0].pair.facts, named=options.names_phase(phase))
         index, count = options.shard or (1, 1)
@@ -119,6 +121,7 @@ class Lane:
                 else:
                     one.stopped = True
             oracle.forget()
+            yield True
         for one in members:
             self._run.send(one.pair, PhaseResult(phase, finished=not one.stopped))
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from equivalence.errors import EquivalenceError, suggestion
 from equivalence.inputs.phases import CORPUS, FIXTURES, PHASES
+from equivalence.report.records import Finding
 
 File = str | PathLike[str]
 
@@ -33,8 +34,10 @@ class Options:
     scheduler: str | None = None
     # (I, N), counting from 1.
     shard: tuple[int, int] | None = None
-    # Seconds for running cases. Whatever does not fit is left out, and the report says so.
+    # Seconds for the whole run. Whatever does not fit is left out, and the report says so.
     budget: float | None = None
+    # Stop at the first difference that is not a known one.
+    fail_fast: bool = False
     workers: int | None = None
     timeout: float | None = None
     memory: int | None = None
@@ -43,6 +46,8 @@ class Options:
     special_tokens: Mapping[str, int] = dataclasses.field(default_factory=dict)
     # Called with a label, the steps done and the steps in all.
     progress: Callable[[str, int, int], object] = lambda *_: None
+    # Called with each new finding as soon as it is confirmed. The report may later have a smaller input for it.
+    on_finding: Callable[[Finding], object] | None = None
     # The words of the command line, from which the command that updates the known differences is made.
     command: Sequence[str] = ()
 
@@ -69,8 +74,10 @@ class Options:
             raise EquivalenceError("A shard is I/N with I from 1 to N, as in 2/4.")
         if self.update_known and not self.known:
             raise EquivalenceError("--update-known needs the file to write: add --known known.toml.")
-        if self.update_known and (self.shard or self.budget):
-            raise EquivalenceError("--update-known needs a whole run: drop --shard and --budget.")
+        if self.update_known and (self.shard or self.budget or self.fail_fast):
+            raise EquivalenceError(
+                "--update-known needs a whole run: drop --shard, --budget and --fail-fast."
+            )
 
     def names_phase(self, phase: str) -> bool:
         """Whether the user asked for this phase, by name or by naming none."""

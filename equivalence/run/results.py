@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from heapq import nsmallest
 from typing import Protocol, TypeVar
 
 from more_itertools import map_reduce
@@ -17,6 +18,8 @@ from equivalence.known.update import Accepted
 from equivalence.report.records import Finding, Stale, Touched
 from equivalence.run.pair import Pair
 from equivalence.subjects import Identity
+
+_SAMPLE = 50
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,19 @@ def added_up(parts: Sequence[PhaseResult]) -> PhaseResult:
         over_budget=sum(part.over_budget for part in parts),
         finished=any(part.finished for part in parts),
     )
+
+
+@dataclass(frozen=True)
+class Preview:
+    """Some differences for the early diagnosis, from a phase that sends its full results only at its end."""
+
+    part: PhaseResult
+
+
+def sample_of(differences: Sequence[Difference]) -> list[Difference]:
+    """The shortest few, and a few more from all over the list."""
+    shortest = nsmallest(_SAMPLE, differences, key=lambda difference: len(difference.case.input))
+    return list(dict.fromkeys([*shortest, *differences[:: 1 + len(differences) // _SAMPLE]]))
 
 
 class StoredDifferences(Protocol):

@@ -6,9 +6,10 @@ from queue import SimpleQueue
 from threading import Event
 
 from equivalence.known.entries import Known, shipped_known
+from equivalence.run.clock import Clock
 from equivalence.run.options import Options
 from equivalence.run.pair import Pair
-from equivalence.run.results import PairResults, Result
+from equivalence.run.results import PairResults, PhaseResult, Preview, Result, sample_of
 from equivalence.subjects import Identity, Subject
 
 
@@ -16,21 +17,30 @@ class Run:
     """The settings of one check, its signals, and the queue for its results."""
 
     def __init__(
-        self, options: Options, pairs: Sequence[Pair], oracle: Subject | None, known: Sequence[Known]
+        self,
+        options: Options,
+        clock: Clock,
+        pairs: Sequence[Pair],
+        oracle: Subject | None,
+        known: Sequence[Known],
     ) -> None:
         self.options = options
+        self.clock = clock
         self.oracle = oracle
         self._known = known
         # Set when the whole run must end, as on Ctrl-C.
         self.stop = Event()
+        # Cleared while the lanes are to pause.
+        self.go_on = Event()
+        self.go_on.set()
         # By spec: set when a subject would not start, or kept crashing or hanging. It gets no further model.
         self.abandoned = {pair.subject.spec: Event() for pair in pairs}
         # By the pair's number: set when nearly all its ids are wrong. It gets no further phase.
         self.wrong_everywhere = {pair.number: Event() for pair in pairs}
         # Results with their pair's number, and the labels of finished steps.
-        self.messages: SimpleQueue[tuple[int, Result] | str] = SimpleQueue()
+        self.messages: SimpleQueue[tuple[int, Result | Preview] | str] = SimpleQueue()
 
-    def send(self, pair: Pair, *results: Result) -> None:
+    def send(self, pair: Pair, *results: Result | Preview) -> None:
         for result in results:
             self.messages.put((pair.number, result))
 
@@ -57,6 +67,8 @@ class Collector:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._results: dict[int, list[Result]] = defaultdict(list)
+        # By pair and phase, a sample of the differences that the early diagnosis has not taken yet.
+        self._samples: dict[int, dict[str, PhaseResult]] = defaultdict(dict)
         self._steps_done = 0
         self.steps = 0
 
@@ -65,7 +77,7 @@ class Collector:
         while not self._run.messages.empty():
             message = self._run.messages.get()
             if not isinstance(message, str):
-                self._results[message[0]].append(message[1])
+                self._file(*message)
             elif not self._run.stop.is_set():
                 self._steps_done += 1
                 self._run.options.progress(message, self._steps_done, self.steps)
@@ -73,3 +85,19 @@ class Collector:
     def results_of(self, pair: Pair) -> PairResults:
         self.collect()
         return PairResults(pair, tuple(self._results[pair.number]))
+
+    def take_sample(self, pair: Pair) -> list[PhaseResult]:
+        """Some of the differences that each phase has found since the last call."""
+        return list(self._samples.pop(pair.number, {}).values())
+
+    def _file(self, number: int, result: Result | Preview) -> None:
+        if not isinstance(result, Preview):
+            self._results[number].append(result)
+        part = result.part if isinstance(result, Preview) else result
+        if isinstance(part, PhaseResult) and (part.differences or part.oracle_differences):
+            earlier = self._samples[number].get(part.phase, PhaseResult(part.phase))
+            self._samples[number][part.phase] = PhaseResult(
+                part.phase,
+                differences=sample_of([*earlier.differences, *part.differences]),
+                oracle_differences=sample_of([*earlier.oracle_differences, *part.oracle_differences]),
+            )

@@ -42,6 +42,8 @@ class RunFacts:
     subjects_named: bool
     # False if the run was interrupted.
     complete: bool
+    # Why the run ended at its first findings, if it did.
+    stopped: str | None
     seconds: float
     # The gaps that belong to no pair.
     gaps: Sequence[Gap]
@@ -174,7 +176,10 @@ def _all_gaps(pairs: Sequence[PairResults], run: RunFacts) -> list[Gap]:
     gaps = [*run.gaps, *(gap for results in pairs for gap in _pair_gaps(results, run))]
     gaps += map(problem, _named_and_not_run(pairs, run))
     otherwise_whole = run.complete and not any(gap.kind is GapKind.PROBLEM for gap in gaps)
-    gaps += map(problem, _unfinished(pairs, otherwise_whole=otherwise_whole))
+    if run.stopped:
+        gaps.append(Gap(GapKind.CHOSEN, Topic.STOPPED, run.stopped))
+    else:
+        gaps += map(problem, _unfinished(pairs, otherwise_whole=otherwise_whole))
     if skipped := ", ".join(phase for phase in PHASES if not run.options.names_phase(phase)):
         gaps.append(Gap(GapKind.CHOSEN, Topic.PHASES, f"--phase left out these phases: {skipped}.", skipped))
     return list(dict.fromkeys(gaps))
