@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -8,6 +9,7 @@ from click.testing import CliRunner
 from equivalence import formats
 from equivalence.cli import main
 from equivalence.model import AddedToken, Bpe, ByList, Dialect, Model, Pattern, decoders
+from equivalence.model.alphabet import from_stand_ins
 from equivalence.model.normalizers import Lowercase
 from equivalence.model.pre_tokenizers import Behavior, SplitBytes, WhitespaceSplit
 from equivalence.proof.lint import lint
@@ -40,7 +42,9 @@ CASES = [
     (FALLBACK, []),
     (replace(SOUND, decoders=FALLBACK.decoders), [("decoder", "error", None, "hello world")]),
     (model(listed("t o", "k e", "ke n", entries=["token"])), [("unreachable", "error", b"token", "token")]),
-    (model(listed(entries=["abc"])), [("unreachable", "warning", b"abc", "abc")]),
+    (model(listed(entries=["abc"])), [("unreachable", "error", b"abc", "abc")]),
+    (model(listed(entries=["<pad>"])), [("unreachable", "warning", b"<pad>", "<pad>")]),
+    (model(listed(entries=["unused12"])), [("unreachable", "warning", b"unused12", "unused12")]),
     (model(listed(entries=["a!"]), WORDS), [("unreachable", "warning", b"a!", None)]),
     (model(ranked("abc"), WORDS), [("unreachable", "warning", b"abc", "abca")]),
     (model(listed("a b", "b c", "ab c", "a bc")), [("dead-merge", "warning", b"abc", None)]),
@@ -106,6 +110,26 @@ def test_a_model_has_just_these_defects(linted, expected):
         assert result.meanings[found.kind]
         if found.example:
             assert found.example_ids == Reference(linted).encode(found.example, found.special)
+
+
+@pytest.mark.parametrize(
+    ("merges", "entry", "advice"),
+    [
+        (["h a", "ha b", "A h"], "Ahab", "Add the merge `A hab`."),
+        (["h a", "ha b", "A h", "a b", "Ah ab"], "Ahab", "Add the merge `A hab`."),
+        (["a b"], " ab", "Add the merge `\u0120 ab`."),
+        (["b c"], "abcd", "Add the merges `a bc`, `abc d` and the entry `abc`."),
+        ([], "abab", "Add the merges `a b`, `ab ab` and the entry `ab`."),
+    ],
+)
+def test_an_entry_added_by_hand_is_an_error_that_names_the_merges_that_mend_it(merges, entry, advice):
+    bpe = listed(*merges, entries=[entry])
+    (error,) = [found for found in lint(model(bpe)).defects if found.level == "error"]
+    assert error.message == f"No merge makes {entry!r} (id {error.id}). {advice}"
+    named = [tuple(map(from_stand_ins, merge.split())) for merge in re.findall(r"`(\S+ \S+)`", advice)]
+    vocabulary = {left + right: 900 + at for at, (left, right) in enumerate(named)} | bpe.vocabulary
+    mended = Bpe(vocabulary, ByList((*bpe.listed_merges, *named)))
+    assert Reference(model(mended)).encode(entry) == [error.id]
 
 
 def test_every_rule_has_a_case():

@@ -1,6 +1,17 @@
 """Finds the defects of one model. A rule is a function under `@rule`, in the module for its stage."""
 
-from equivalence.proof.lint import added, decoders, merges, patterns, vocabulary
+from equivalence.proof.lint import added, decoders, merges, patterns, unreachable, vocabulary
 from equivalence.proof.lint.rules import Defect, Level, Lint, lint
 
-__all__ = ["Defect", "Level", "Lint", "added", "decoders", "lint", "merges", "patterns", "vocabulary"]
+__all__ = [
+    "Defect",
+    "Level",
+    "Lint",
+    "added",
+    "decoders",
+    "lint",
+    "merges",
+    "patterns",
+    "unreachable",
+    "vocabulary",
+]

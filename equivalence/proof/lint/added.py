@@ -55,16 +55,12 @@ def _from_text(inspected: Inspected) -> Iterator[Defect]:
     for token in inspected.model.added_tokens:
         in_vocabulary = token.special and token.id in inspected.bpe.tokens
         own = in_vocabulary and inspected.bpe.tokens[token.id] == token.content.encode()
-        if own and _gives(inspected, token.id, token.content, special=False):
+        if own and inspected.gives(token.id, token.content):
             message = f"{quoted(token.content)} is an ordinary entry too"
             yield Defect(Level.WARNING, message, token.content.encode(), token.id, token.content)
 
 
 def _defect(inspected: Inspected, level: Level, message: str, token: AddedToken, given_id: int) -> Defect:
     """A defect of an added token. Its example is the token's text, if that gives `given_id`."""
-    example = inspected.example([token.content], partial(_gives, inspected, given_id, special=True))
+    example = inspected.example([token.content], partial(inspected.gives, given_id, special=True))
     return Defect(level, message, token.content.encode(), token.id, example, special=example is not None)
-
-
-def _gives(inspected: Inspected, token_id: int, text: str, *, special: bool) -> bool:
-    return token_id in inspected.reference.encode(text, special)

@@ -82,6 +82,10 @@ class Inspected:
         """The token that a merge makes."""
         return merge[0] + merge[1].removeprefix(self.bpe.continuing_prefix)
 
+    def gives(self, token_id: int, text: str, *, special: bool = False) -> bool:
+        """Whether a text's ids include this one."""
+        return token_id in self.reference.encode(text, special)
+
     def example(self, texts: Iterable[str], shows: Callable[[str], object]) -> str | None:
         """The first of the texts that shows a defect, or None."""
         return next(filter(shows, texts), None)

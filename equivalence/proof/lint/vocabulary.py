@@ -1,4 +1,4 @@
-"""Rules about entries: those that are missing, those that share an id, and those that nothing reaches."""
+"""Rules about entries: those that are missing, and those that share an id."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,10 +6,8 @@ from functools import partial
 from equivalence.analysis.forming import UNKNOWN, UTF8_BYTES
 from equivalence.formats.source import quoted
 from equivalence.model.alphabet import from_mixed_spelling
-from equivalence.proof.changes import merge_name
 from equivalence.proof.lint.rules import Defect, Inspected, Level, rule
 from equivalence.proof.merges import missing_character
-from equivalence.proof.splits import Containment
 
 
 @rule("missing-byte")
@@ -91,65 +89,22 @@ def _uncovered_text(inspected: Inspected, byte: int) -> str | None:
 def _duplicate_id(inspected: Inspected) -> Iterator[Defect]:
     """Two entries have one id, so different texts get the same ids and only one of them decodes."""
     owners: dict[int, bytes] = {}
-    for entry, token_id in _entries(inspected):
+    for entry, token_id in entries(inspected):
         if (owner := owners.setdefault(token_id, entry)) != entry:
-            texts = inspected.pieces.examples(_text_of(inspected, entry))
-            example = inspected.example(texts, partial(_gives, inspected, token_id))
+            texts = inspected.pieces.examples(text_of(inspected, entry))
+            example = inspected.example(texts, partial(inspected.gives, token_id))
             message = f"{quoted(entry)} and {quoted(owner)} are both id {token_id}"
             yield Defect(Level.ERROR, message, entry, token_id, example)
 
 
-@rule("unreachable")
-def _unreachable(inspected: Inspected) -> Iterator[Defect]:
-    """No sequence of merges makes this entry. If text should be able to produce it, add the missing merge."""
-    bpe = inspected.bpe
-    reached = {tree.id for tree in inspected.forest.trees.values()}
-    reached |= {token.id for token in inspected.model.added_tokens}
-    reached |= {*inspected.model.prefix_ids, *inspected.model.suffix_ids}
-    reserved = {bpe.unknown_token, *(b"<0x%02X>" % byte for byte in range(256) if bpe.byte_fallback)}
-    for entry, token_id in _entries(inspected):
-        if token_id not in reached and entry not in reserved:
-            yield _unreached(inspected, entry, token_id)
-
-
-def _unreached(inspected: Inspected, entry: bytes, token_id: int) -> Defect:
-    """The defect for an entry that no merge forms.
-
-    It is an error if a piece can hold the entry, merging stops one step short of it, and no listed merge makes
-    it.
-    """
-    pieces, merger, content = inspected.pieces, inspected.forest.merger, _text_of(inspected, entry)
-    name, gives = f"{quoted(entry)} (id {token_id})", partial(_gives, inspected, token_id)
-    if not pieces.can_hold(content):
-        return Defect(Level.WARNING, f"{name} is never formed, and no piece can hold it", entry, token_id)
-    whole = pieces.examples(content, Containment.WHOLE)
-    if merger.whole(entry) == token_id and any(map(gives, whole)):
-        longer = pieces.examples(content, Containment.PROPER)
-        example = inspected.example(longer, lambda text: _holds(inspected, content, text) and not gives(text))
-        message = f"{name} is found by whole-piece lookup, but never inside a longer piece"
-        return Defect(Level.WARNING, message, entry, token_id, example)
-    texts = whole or pieces.examples(content)
-    example = inspected.example(texts, lambda text: _holds(inspected, content, text) and not gives(text))
-    parts = [merger.token(part) for part in merger.merge(content, lookup=False)] if example else []
-    if len(parts) == 2 and inspected.result_of(parts) == entry and entry not in inspected.merge_results:
-        return Defect(Level.ERROR, f"{name} needs the merge {merge_name(parts)}", entry, token_id, example)
-    return Defect(Level.WARNING, f"{name} is never produced", entry, token_id, example)
-
-
-def _entries(inspected: Inspected) -> Iterator[tuple[bytes, int]]:
+def entries(inspected: Inspected) -> Iterator[tuple[bytes, int]]:
+    """Each entry with its id, those spelled outside the byte alphabet included."""
     yield from inspected.bpe.vocabulary.items()
     for spelling, token_id in inspected.bpe.foreign_entries.items():
         yield from_mixed_spelling(spelling), token_id
 
 
-def _text_of(inspected: Inspected, entry: bytes) -> bytes:
+def text_of(inspected: Inspected, entry: bytes) -> bytes:
+    """An entry without its affixes."""
     bpe = inspected.bpe
     return entry.removeprefix(bpe.continuing_prefix).removesuffix(bpe.end_of_word_suffix) or entry
-
-
-def _gives(inspected: Inspected, token_id: int, text: str) -> bool:
-    return token_id in inspected.reference.encode(text)
-
-
-def _holds(inspected: Inspected, content: bytes, text: str) -> bool:
-    return any(isinstance(piece, bytes) and content in piece for piece in inspected.reference.pieces(text))
