@@ -1,16 +1,21 @@
-"""Lists the differences between two models, whether or not they change ids, and what a verdict on them assumes."""
+"""Lists the differences between two models, whether or not they change ids, and finds those behind a
+counterexample.
+"""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import fields
-from enum import Enum
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import fields, replace
+from difflib import SequenceMatcher
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
+from equivalence.errors import EquivalenceError
 from equivalence.formats.loader_settings import UNREAD
 from equivalence.formats.source import quoted
-from equivalence.model import AddedToken, Bpe, ByRank, Model, Pattern, UnicodeVersions
+from equivalence.model import AddedToken, Algorithm, Bpe, ByList, Model, UnicodeVersions
+from equivalence.proof.wording import described, merge_name, some, step_name
 
-_EXAMPLES = 3
 _LONGEST_VALUE = 60
 _SETTINGS = {
     "byte_level": "Byte-level",
@@ -21,23 +26,47 @@ _SETTINGS = {
     "continuing_prefix": "Continuing prefix",
     "end_of_word_suffix": "End-of-word suffix",
 }
-_STEPS = {"normalizers": "Normalizers", "pre_tokenizers": "Pre-tokenizers"}
-_AROUND = {"prefix_ids": "Prefix ids", "suffix_ids": "Suffix ids", "decoders": "Decoders (not compared)"}
+_AROUND = {"prefix_ids": "Prefix ids", "suffix_ids": "Suffix ids"}
+_VERSIONS = {field.name: f"Unicode version of {field.name}" for field in fields(UnicodeVersions)}
 
 
-def changes(a: Model, b: Model) -> list[str]:
-    """A line for each thing that differs, from the first model to the second."""
-    lines = [*_changed_fields(a, b, _STEPS)]
-    versions = {field.name: f"Unicode version of {field.name}" for field in fields(UnicodeVersions)}
-    lines += _changed_fields(a.unicode, b.unicode, versions)
+class Change(NamedTuple):
+    """One difference, as a sentence. Giving the second model's `field` the value `undone` takes it back."""
+
+    sentence: str
+    field: str | None = None
+    undone: Any = None
+
+
+def changes(a: Model, b: Model) -> list[Change]:
+    """Each thing that differs, from the first model to the second."""
+    found = [*_steps("normalizers", a, b), *_steps("pre_tokenizers", a, b)]
+    found += (Change(line, "unicode", a.unicode) for line in _fields(a.unicode, b.unicode, _VERSIONS))
     if a.quirks != b.quirks:
-        lines.append("Only one model follows the rules of tokenizers 0.23")
+        found.append(Change("Only one model follows the rules of tokenizers 0.23", "quirks", a.quirks))
     if not (a.split_only or b.split_only):
-        first, second = a.as_bpe(), b.as_bpe()
-        lines += (*_entries(first, second), *_merges(first, second))
-        lines += _changed_fields(first, second, _SETTINGS)
-        lines += (*_added(a.added_tokens, b.added_tokens), *_changed_fields(a, b, _AROUND))
-    return lines + [f"Setting {name}: {change}" for name, change in changed_settings(a, b).items()]
+        found += (Change(line, "algorithm", a.algorithm) for line in _algorithms(a.algorithm, b.algorithm))
+        found += _added(a.added_tokens, b.added_tokens)
+        for field, label in _AROUND.items():
+            found += (Change(line, field, getattr(a, field)) for line in _fields(a, b, {field: label}))
+        found += map(Change, _fields(a, b, {"decoders": "Decoders"}))
+    return found + [Change(f"Setting {name}: {change}") for name, change in changed_settings(a, b).items()]
+
+
+def causes(listed: Sequence[Change], a: Model, b: Model, agrees: Callable[[Model], bool]) -> list[str]:
+    """The changes that, once taken back in `b`, make a model that `agrees`. Empty if no one stage's do.
+
+    Single changes are tried first, and then all those of one stage.
+    """
+    undoings = [(change.field, change.undone) for change in listed if change.field]
+    undoings += [(field, getattr(a, field)) for field, _ in undoings]
+    for field, undone in dict.fromkeys(undoings):
+        # A mixture of the two models may be no tokenizer at all.
+        with suppress(EquivalenceError):
+            if agrees(replace(b, **{field: undone})):
+                in_stage = [change for change in listed if change.field == field]
+                return [each.sentence for each in [c for c in in_stage if c.undone == undone] or in_stage]
+    return []
 
 
 def changed_settings(a: Model, b: Model) -> dict[str, str]:
@@ -52,87 +81,102 @@ def changed_settings(a: Model, b: Model) -> dict[str, str]:
     }
 
 
-def assumptions(a: Model, b: Model) -> list[str]:
-    """A sentence for each thing that a verdict on these models assumes, and for each note about them."""
-    lines = ["The models are run by the reference. `equivalence check` compares a real engine with it."]
-    if a.split_only or b.split_only:
-        lines.append(
-            "A pattern alone has no ids or special tokens, and drops the text that it does not match."
-        )
-    else:
-        lines.append("Only encoding is compared, not decoding, offsets or pairs of texts.")
-    if a.origin.folder or b.origin.folder:
-        lines.append(
-            "A folder means what its files declare. A loader may build another pipeline from its "
-            "tokenizer_class."
-        )
-    versions = " and ".join(dict.fromkeys(str(model.unicode.regex) for model in (a, b)))
-    lines.append(f"The classes in patterns are those of Unicode {versions}.")
-    return lines + list(
-        dict.fromkeys(f"{model.name}: {note}" for model in (a, b) for note in model.origin.notes)
-    )
-
-
 def _shortened(value: str) -> str:
     return value[:_LONGEST_VALUE] + "..." * (len(value) > _LONGEST_VALUE)
 
 
-def _changed_fields(a: object, b: object, labels: dict[str, str]) -> Iterator[str]:
+def _fields(a: object, b: object, labels: Mapping[str, str]) -> Iterator[str]:
     for name, label in labels.items():
         if (before := getattr(a, name)) != (after := getattr(b, name)):
-            yield f"{label}: {_described(before)} -> {_described(after)}"
+            yield f"{label}: {described(before)} -> {described(after)}"
 
 
-def _described(value: Any) -> str:
-    match value:
-        case bool():
-            return "on" if value else "off"
-        case None | () | b"":
-            return "none"
-        case Enum():
-            return str(value.value)
-        case Pattern(source, dialect):
-            return f"/{source}/ as {dialect}"
-        case tuple():
-            return ", ".join(map(_described, value))
-        case str() | bytes() | int():
-            return quoted(value)
-    settings = [
-        f"{field.name}={_described(getattr(value, field.name))}".removeprefix("pattern=")
-        for field in fields(value)
-        if getattr(value, field.name) != field.default
-    ]
-    return type(value).__name__ + f"({', '.join(settings)})" * bool(settings)
+def _settings_of(a: Any, b: Any) -> str:
+    """How the fields of two records of one type differ."""
+    return ", ".join(_fields(a, b, {field.name: field.name for field in fields(a)}))
 
 
-def _some(label: str, items: Sequence[Any], show: Callable[[Any], str] = quoted) -> Iterator[str]:
-    if items:
-        shown = ", ".join(map(show, items[:_EXAMPLES]))
-        more = f" and {len(items) - _EXAMPLES:,} more" * (len(items) > _EXAMPLES)
-        yield f"{label}: {shown}{more}"
+def _steps(field: str, a: Model, b: Model) -> Iterator[Change]:
+    """The steps that are gone, new or changed, among the normalizers or the pre-tokenizers."""
+    before, after = getattr(a, field), getattr(b, field)
+    for edit, start, end, b_start, b_end in _aligned(before, after):
+        old, new = before[start:end], after[b_start:b_end]
+        if old == new:
+            continue
+        if edit == "equal":
+            sentence = f"{step_name(old[0], briefly=True)} changed ({_settings_of(old[0], new[0])})"
+        elif old and new:
+            sentence = f"{described(old)} became {described(new)}"
+        else:
+            sentence = f"{step_name((old or new)[0])} is {'gone' if old else 'new'}"
+        yield Change(sentence[0].upper() + sentence[1:], field, (*after[:b_start], *old, *after[b_end:]))
+
+
+def _aligned(before: Sequence[object], after: Sequence[object]) -> Iterator[tuple[str, int, int, int, int]]:
+    """difflib's edits between two lists of steps. Only a replacement spans several steps, and "equal" means that
+    two steps have one name.
+    """
+    for edit, start, end, b_start, b_end in SequenceMatcher(None, before, after).get_opcodes():
+        names = [
+            [step_name(step, briefly=True) for step in steps]
+            for steps in (before[start:end], after[b_start:b_end])
+        ]
+        for inner, first, last, b_first, b_last in SequenceMatcher(None, names[0], names[1]).get_opcodes():
+            at, b_at = start + first, b_start + b_first
+            if inner == "replace":
+                yield inner, at, start + last, b_at, b_start + b_last
+            elif edit != "equal":
+                step, b_step = int(last > first), int(b_last > b_first)
+                for n in range(max(last - first, b_last - b_first)):
+                    yield (
+                        inner,
+                        at + n * step,
+                        at + (n + 1) * step,
+                        b_at + n * b_step,
+                        b_at + (n + 1) * b_step,
+                    )
 
 
 def _membership(
-    what: str, before: dict[Any, Any], after: dict[Any, Any], show: Callable[[Any], str] = quoted
+    what: str, before: Mapping[Any, Any], after: Mapping[Any, Any], show: Callable[[Any], str] = quoted
 ) -> Iterator[str]:
-    yield from _some(f"{what} removed", [item for item in before if item not in after], show)
-    yield from _some(f"{what} added", [item for item in after if item not in before], show)
+    yield from some(f"{what} removed", [item for item in before if item not in after], show)
+    yield from some(f"{what} added", [item for item in after if item not in before], show)
 
 
-def _entries(a: Bpe, b: Bpe) -> Iterator[str]:
-    before, after = (dict(chain(bpe.vocabulary.items(), bpe.foreign_entries.items())) for bpe in (a, b))
+def _algorithms(a: Algorithm, b: Algorithm) -> Iterator[str]:
+    yield from _entries(a, b)
+    yield from _merges(a, b)
+    yield from _fields(a, b, _SETTINGS)
+
+
+def _entries(a: Algorithm, b: Algorithm) -> Iterator[str]:
+    before, after = (
+        dict(chain(each.vocabulary.items(), each.foreign_entries.items() if isinstance(each, Bpe) else ()))
+        for each in (a, b)
+    )
+    if before == after:
+        return
     yield from _membership("Entries", before, after)
-    moved = [entry for entry, token_id in before.items() if after.get(entry, token_id) != token_id]
-    yield from _some("Ids changed", moved, lambda entry: f"{quoted(entry)} {before[entry]} -> {after[entry]}")
+    shifts = {entry: after[entry] - token_id for entry, token_id in before.items() if entry in after}
+    shift, count = next(iter(Counter(shifts.values()).most_common(1)), (0, 0))
+    label = "Ids changed"
+    if shift and count > max(1, len(shifts) * 0.9):
+        others = f" but {len(shifts) - count:,}" * (count < len(shifts))
+        yield f"Every id{others} is {abs(shift):,} {'higher' if shift > 0 else 'lower'}"
+        label = "The other ids"
+    else:
+        shift = 0
+    moved = [entry for entry, by in shifts.items() if by != shift]
+    yield from some(label, moved, lambda entry: f"{quoted(entry)} {before[entry]} -> {after[entry]}")
 
 
 def _merges(a: Bpe, b: Bpe) -> Iterator[str]:
-    if isinstance(a.order, ByRank) or isinstance(b.order, ByRank):
-        modes = [
-            "by rank" if isinstance(bpe.order, ByRank) else f"by a list of {len(bpe.listed_merges):,}"
-            for bpe in (a, b)
-        ]
+    if not (isinstance(a.order, ByList) and isinstance(b.order, ByList)):
+        modes = [_merge_mode(bpe) for bpe in (a, b)]
         yield from [f"Merging: {modes[0]} -> {modes[1]}"] * (modes[0] != modes[1])
+        return
+    if a.order == b.order:
         return
     before, after = (
         {pair: rank for rank, pair in enumerate(merges)} for merges in (a.listed_merges, b.listed_merges)
@@ -140,24 +184,30 @@ def _merges(a: Bpe, b: Bpe) -> Iterator[str]:
     yield from _membership("Merges", before, after, merge_name)
     shared = sorted((pair for pair in before if pair in after), key=before.__getitem__)
     swapped = [(early, late) for early, late in pairwise(shared) if after[early] > after[late]]
-    yield from _some("Merges reordered", swapped, lambda two: " now after ".join(map(merge_name, two)))
+    yield from some("Merges reordered", swapped, lambda two: " now after ".join(map(merge_name, two)))
     repeats = len(a.listed_merges) - len(before), len(b.listed_merges) - len(after)
     if repeats[0] != repeats[1]:
         yield f"Repeated merges: {repeats[0]:,} -> {repeats[1]:,}"
 
 
-def merge_name(pair: Iterable[bytes]) -> str:
-    """A merge as messages show it: `'a' + 'b'`."""
-    return " + ".join(map(quoted, pair))
+def _merge_mode(bpe: Bpe) -> str:
+    return f"by a list of {len(bpe.listed_merges):,}" if isinstance(bpe.order, ByList) else "by rank"
 
 
-def _added(a: Iterable[AddedToken], b: Iterable[AddedToken]) -> Iterator[str]:
+def _added(a: Iterable[AddedToken], b: Iterable[AddedToken]) -> Iterator[Change]:
     before, after = ({token.content: token for token in tokens} for tokens in (a, b))
-    yield from _membership("Added tokens", before, after)
-    labels = {field.name: field.name for field in fields(AddedToken)}
-    edited = [
-        f"{quoted(content)} ({', '.join(_changed_fields(token, after[content], labels))})"
-        for content, token in before.items()
-        if after.get(content, token) != token
-    ]
-    yield from _some("Added tokens changed", edited, str)
+    gone = [content for content in before if content not in after]
+    new = [content for content in after if content not in before]
+    edited = [content for content, token in before.items() if after.get(content, token) != token]
+
+    def with_flags(content: str) -> str:
+        return f"{quoted(content)} ({_settings_of(before[content], after[content])})"
+
+    for verb, contents, show in (
+        ("removed", gone, quoted),
+        ("added", new, quoted),
+        ("changed", edited, with_flags),
+    ):
+        undone = after | {content: before.get(content) for content in contents}
+        for line in some(f"Added tokens {verb}", contents, show):
+            yield Change(line, "added_tokens", tuple(filter(None, undone.values())))

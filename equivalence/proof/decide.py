@@ -16,7 +16,8 @@ from equivalence.formats.source import quoted
 from equivalence.model import AddedToken, Model
 from equivalence.proof import search
 from equivalence.proof.added import added_doubts
-from equivalence.proof.changes import assumptions, changed_settings, changes
+from equivalence.proof.assumptions import assumptions
+from equivalence.proof.changes import Change, causes, changed_settings, changes
 from equivalence.proof.doubt import Doubt
 from equivalence.proof.merges import Vocabularies
 from equivalence.proof.normalizers import normalizer_doubts
@@ -65,6 +66,8 @@ class Proof:
     counterexample: Counterexample | None
     pieces_counterexample: Counterexample | None
     changes: list[str]
+    # The changes that were taken back, in an experiment, to make the models agree on `counterexample`.
+    causes: list[str]
     assumptions: list[str]
 
     @property
@@ -110,6 +113,7 @@ class _Prover:
         pieces = self._unless_settings_differ(pieces)
         ordinary = ordinary and self._unless_settings_differ(ordinary)
         ids = ids and self._unless_settings_differ(ids)
+        example, listed = (ids.example if ids else None) or pieces.example, changes(a, b)
         return Proof(
             models=(a.name, b.name),
             pieces=pieces.verdict,
@@ -117,11 +121,20 @@ class _Prover:
             ordinary_ids=ordinary.verdict if ordinary else None,
             pieces_reason=pieces.reason,
             ids_reason=ids.reason if ids else None,
-            counterexample=(ids.example if ids else None) or pieces.example,
+            counterexample=example,
             pieces_counterexample=pieces.example,
-            changes=changes(a, b),
+            changes=[change.sentence for change in listed],
+            causes=self._causes(listed, example) if example else [],
             assumptions=assumptions(a, b),
         )
+
+    def _causes(self, listed: list[Change], example: Counterexample) -> list[str]:
+        def agrees(model: Model) -> bool:
+            if example.ids and example.ids[0] != example.ids[1]:
+                return Reference(model).encode(example.text, example.special, example.wrap) == example.ids[0]
+            return Reference(model).split(example.text, example.special) == example.pieces[0]
+
+        return causes(listed, *self._models, agrees)
 
     def _unless_settings_differ(self, answer: _Decision) -> _Decision:
         """Turns equal into undecided for two folders whose settings may make a loader treat them differently."""

@@ -48,6 +48,8 @@ def print_proof(proof: Proof, a: Model, b: Model) -> None:
         sections.append(
             input_lines(example.text, layout, flags) + diff_lines(_diff(example, a, b), _NAMES, layout)
         )
+    if proof.causes:
+        sections.append(_list("Cause", proof.causes, layout))
     if ProofVerdict.EQUAL in (proof.pieces, proof.ordinary_ids):
         sections.append(_list("Assumed", proof.assumptions, layout))
     print_sections([*sections, _verdicts(proof, layout)])

@@ -11,7 +11,7 @@ from equivalence.cli import main
 from equivalence.model import AddedToken, Bpe, Model, Pattern, Quirk, UnicodeVersions
 from equivalence.model import normalizers as rewrite
 from equivalence.model.normalizers import NormalForm
-from equivalence.model.pre_tokenizers import Behavior, Metaspace, Split
+from equivalence.model.pre_tokenizers import Behavior, Digits, Metaspace, Split
 from equivalence.proof import pairs, prove
 from equivalence.reference import Reference
 from equivalence.reference.normalize import normalize
@@ -215,6 +215,32 @@ def test_changes_are_listed_even_when_they_do_not_matter():
         "Whole-piece lookup: off -> on",
         "Added tokens changed: '<s>' (normalized: off -> on)",
     ]
+
+
+DIGITS = model(listed("1 1"))
+DIGITS = replace(DIGITS, pre_tokenizers=(Digits(individual=True), *DIGITS.pre_tokenizers), normalizers=(NFC,))
+SHIFTED = replace(DIGITS.algorithm, vocabulary={entry: i + 1 for entry, i in DIGITS.vocabulary.items()})
+
+
+@pytest.mark.parametrize(
+    ("edit", "change"),
+    [
+        ({"pre_tokenizers": DIGITS.pre_tokenizers[1:]}, "The Digits step is gone"),
+        (
+            {"pre_tokenizers": (Digits(), *DIGITS.pre_tokenizers[1:])},
+            "The Digits step changed (individual: on -> off)",
+        ),
+        ({"normalizers": ()}, "NFC is gone"),
+        ({"normalizers": (NFKC,)}, "NFC became NFKC"),
+        ({"normalizers": (NFC, rewrite.Lowercase())}, "The Lowercase step is new"),
+        ({"algorithm": SHIFTED}, "Every id is 1 higher"),
+        ({"prefix_ids": (1,)}, "Prefix ids: none -> 1"),
+    ],
+)
+def test_the_cause_is_the_change_that_the_counterexample_depends_on(edit, change):
+    proof = prove(DIGITS, replace(DIGITS, unicode=UnicodeVersions(scripts=16), **edit))
+    assert {*proof.changes} == {change, "Unicode version of scripts: 9 -> 16"}
+    assert proof.causes == [change]
 
 
 def run(*arguments):

@@ -7,10 +7,10 @@ from dataclasses import replace
 from equivalence.formats.source import quoted
 from equivalence.model import ByList, Origin
 from equivalence.model.pre_tokenizers import SplitBytes
-from equivalence.proof.changes import merge_name
 from equivalence.proof.decide import prove
 from equivalence.proof.lint.rules import Defect, Inspected, Level, rule
 from equivalence.proof.pieces import PossiblePieces
+from equivalence.proof.wording import merge_name
 from equivalence.reference import Reference
 
 
