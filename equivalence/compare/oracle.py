@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import cast
 
-from equivalence.compare.spot_check import SpotCheck
+from equivalence.compare.spot_check import spot_check
 from equivalence.compare.tokenizer import ALL_FEATURES, SubjectTokenizer
 from equivalence.core.answer import Answer
 from equivalence.core.case import Encode, Input, Operation
@@ -27,7 +27,6 @@ class Oracle:
         self.subject = subject
         # If a second subject's digest differed, its ids would be needed anyway to find which side is wrong.
         self.features = subject.features - {"digest"} if subject else ALL_FEATURES
-        self._spot_check = SpotCheck(model)
         self._answers: dict[_Request, Sequence[Answer]] = {}
         self._digests: dict[_Request, list[str]] = {}
 
@@ -49,7 +48,7 @@ class Oracle:
         if request not in self._digests:
             reference = self.reference
             if reference.compiled:
-                self._spot_check.run(reference.encoder, op, texts)
+                spot_check(reference.encoder, self.model, op, texts)
                 self._digests[request] = list(map(digest, reference.encoder.encode_batch(texts, op.special)))
             else:
                 self._digests[request] = [
@@ -60,7 +59,7 @@ class Oracle:
     def _work_out(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
         texts = cast(Sequence[str], inputs)
         if isinstance(op, Encode) and self.reference.uses_fast_path(texts):
-            self._spot_check.run(self.reference.encoder, op, texts)
+            spot_check(self.reference.encoder, self.model, op, texts)
         return self.reference.ask(op, inputs)
 
     def _ask_subject(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:

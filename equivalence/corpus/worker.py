@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.compare.comparison import compare, wrong_sides
-from equivalence.compare.spot_check import SpotCheck
+from equivalence.compare.spot_check import spot_check
 from equivalence.compare.tokenizer import ALL_FEATURES, StoredAnswers, SubjectTokenizer
 from equivalence.core.answer import Failure, FailureKind, ids_or_failure
 from equivalence.core.case import ENCODE
@@ -115,7 +115,6 @@ class _Worker:
         self._pool = pool
         self._job = pool.job
         self.sessions = Sessions() if loaded is None else loaded
-        self._spot_check = SpotCheck(pool.job.model)
         # A subject that runs the fast path is compared with the reference, in a process of its own to use a core.
         shares = any(each.subject.shares_fast_path for each in pool.job.subjects)
         self._plain = resolve("reference") if shares else None
@@ -157,7 +156,7 @@ class _Worker:
         if not self._plain:
             with self._pool.lock:
                 encoder = self._pool.encoder
-            self._spot_check.run(encoder, ENCODE, texts)
+            spot_check(encoder, self._job.model, ENCODE, texts)
             return encoder.encode_batch(texts)
         answers = self._tokenizer(self._plain, None).ask(ENCODE, texts)
         if failure := next((answer for answer in answers if isinstance(answer, Failure)), None):
