@@ -168,6 +168,9 @@ class _Trials:
                 return self._compare(
                     name, texts, f"Replies are UTF-8, or ASCII with escapes. {advice}", RoundTrip()
                 )
+            case "definition":
+                written = self._session.definition()
+                return Trial(name, None if written else f"It wrote no tokenizer.json that loads. {advice}")
             case "pickle":
                 if failure := self._session.pickle():
                     return Trial(name, f"{failure.kind}: {failure.message}\n{advice}")

@@ -20,12 +20,14 @@ from equivalence.core.stage import Stage
 from equivalence.core.verdict import Gap, problem
 from equivalence.diagnose.accepted_failures import ListedFailures, parts_without_trigger
 from equivalence.diagnose.cause import Cause
+from equivalence.diagnose.definition import Definition
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.fault_matcher import FaultMatcher
 from equivalence.diagnose.listed_inputs import ListedEntries
 from equivalence.diagnose.probe import SubjectProbe
 from equivalence.diagnose.unexplained import Unexplained
 from equivalence.errors import EquivalenceError
+from equivalence.faults.catalogue import CATALOGUE
 from equivalence.faults.fault import Applied, Hook
 from equivalence.faults.simulation import Simulation
 from equivalence.inputs.derived.facts import ModelFacts
@@ -57,6 +59,7 @@ class Diagnosis:
             entry for entry in known if all(each.fault.applies_to(facts.model) for each in entry.faults)
         ]
         self._matcher = FaultMatcher(facts, probe, generic=not brief)
+        self._definition = Definition(facts.model, probe, known)
         self._guesses_left = _GUESSES
         self._unexplained = Unexplained(brief=brief)
         # Each cause that has a fault, with the simulations that first included it.
@@ -129,6 +132,7 @@ class Diagnosis:
         for cause, simulation in sorted(self._applied, key=lambda applied: not applied[1].compiled):
             cause.differences += self._take(FaultHypothesis(simulation).reproduced(self._pending))
         self._switch_to(FaultHypothesis(self.hypothesis.simulation))
+        self._name_from_definition()
         # In the order of the file, since one entry's input may need the faults before it.
         for difference in differences:
             if difference.phase == KNOWN and not self.hypothesis.reproduces(difference):
@@ -140,6 +144,12 @@ class Diagnosis:
                 self._unexplained.add(root, root)
         groups = self._unexplained.group(self._pending, self.hypothesis)
         self.causes += [cause for cause in groups if cause not in self.causes]
+
+    def _name_from_definition(self) -> None:
+        """Adds the causes that the subject's own definition shows. They come before any guess from the catalogue."""
+        while found := self._definition.next_cause(self._pending, self.hypothesis):
+            hypothesis = self._with(*self.hypothesis.simulation.faults, found.fault)
+            self._add(found.fault, found.smallest, hypothesis, found.known)
 
     def _take(self, differences: list[Difference]) -> list[Difference]:
         """Removes differences from the pending ones, and returns them."""
@@ -193,7 +203,8 @@ class Diagnosis:
         """Puts `fault` in the place of an earlier one, if it explains all that the earlier one did."""
         shown = [smallest, *self.hypothesis.reproduced([cause.smallest for cause in self.causes])]
         for cause in self.causes:
-            if cause.fault and not cause.known and cause.stage is (smallest.failure or fault.stage):
+            guessed = cause.fault and cause.fault.fault.name in CATALOGUE
+            if guessed and not cause.known and cause.stage is (smallest.failure or fault.stage):
                 with suppress(EquivalenceError):
                     hypothesis = self._with(
                         *(fault if f is cause.fault else f for f in self.hypothesis.simulation.faults)

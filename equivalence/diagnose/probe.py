@@ -15,6 +15,7 @@ from equivalence.core.stage import Stage
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.shrink import FirstFailing, Method, shrink
 from equivalence.faults.simulation import Simulation
+from equivalence.model import Model
 from equivalence.subjects import GaveUp
 
 # A subject that fails on this text fails on nearly anything.
@@ -107,6 +108,10 @@ class SubjectProbe:
     def ask_other(self, case: Case) -> Answer | None:
         """The other subject's answer, if there is another subject."""
         return self._other.ask(case.op, [case.input])[0] if self._other else None
+
+    def definition(self) -> Model | None:
+        """The tokenizer that the subject says it runs, if it can say."""
+        return self._subject.session.definition()
 
     def take_failures(self) -> list[FailedCase]:
         """Every case on which the subject has failed since the last call."""

@@ -7,9 +7,10 @@ from typing import Any
 from equivalence.errors import InexpressibleError
 from equivalence.formats import encodings
 from equivalence.formats.registry import FORMATS
+from equivalence.formats.whole_folder import FOLDER
 from equivalence.model import Model
 
-FORMS = {known.form.field: known.form for known in FORMATS if known.form}
+FORMS = {known.form.field: known.form for known in FORMATS if known.form} | {FOLDER.field: FOLDER}
 
 
 def offer(model: Model, forms: Collection[str] = FORMS) -> dict[str, Any]:

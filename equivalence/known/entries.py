@@ -71,10 +71,12 @@ class Known:
         """Whether the entry applies to this model and subject. `specs` are all the subjects of the run."""
         if self.shipped:
             # Its `model` only says where the example was seen: the fault is the engine's, under any model.
-            outdated = self.before_version is not None and not (
-                () < release_of(identity.version) < release_of(str(self.before_version))
+            versions = {"*": identity.version, subject.engine: identity.version}
+            versions |= identity.backend if subject.built_in else ()
+            return self.subject in versions and (
+                self.before_version is None
+                or () < release_of(versions[self.subject]) < release_of(str(self.before_version))
             )
-            return self.subject in (subject.engine, "*") and not outdated
         # A command may be spelled differently on another machine; the name that the adapter gives is the same.
         renamed = self.subject not in specs and self.name == identity.name and not subject.built_in
         return self.model in (None, model) and (self.subject == subject.spec or renamed)

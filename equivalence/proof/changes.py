@@ -99,6 +99,12 @@ def _settings_of(a: Any, b: Any) -> str:
 def _steps(field: str, a: Model, b: Model) -> Iterator[Change]:
     """The steps that are gone, new or changed, among the normalizers or the pre-tokenizers."""
     before, after = getattr(a, field), getattr(b, field)
+    for sentence, old, new in step_edits(before, after):
+        yield Change(sentence, field, (*after[: new.start], *before[old], *after[new.stop :]))
+
+
+def step_edits(before: tuple[Any, ...], after: tuple[Any, ...]) -> Iterator[tuple[str, slice, slice]]:
+    """Each edit between two lists of steps: a sentence, and the steps of either list that it is about."""
     for edit, start, end, b_start, b_end in _aligned(before, after):
         old, new = before[start:end], after[b_start:b_end]
         if old == new:
@@ -109,7 +115,7 @@ def _steps(field: str, a: Model, b: Model) -> Iterator[Change]:
             sentence = f"{described(old)} became {described(new)}"
         else:
             sentence = f"{step_name((old or new)[0])} is {'gone' if old else 'new'}"
-        yield Change(sentence[0].upper() + sentence[1:], field, (*after[:b_start], *old, *after[b_end:]))
+        yield sentence[0].upper() + sentence[1:], slice(start, end), slice(b_start, b_end)
 
 
 def _aligned(before: Sequence[object], after: Sequence[object]) -> Iterator[tuple[str, int, int, int, int]]:

@@ -118,8 +118,8 @@ def title(finding: Finding) -> str:
 
 
 def settings(finding: Finding) -> str:
-    """Returns the parameters of the cause, such as `most=4`. Long values are left out."""
-    shown = {name: json.dumps(value) for name, value in finding.parameters.items()}
+    """Returns the parameters of the cause, such as `most=4`. Long values and hashes are left out."""
+    shown = {name: json.dumps(value) for name, value in finding.parameters.items() if name != "hashes"}
     return ", ".join(f"{name}={value}" for name, value in shown.items() if len(value) <= 80)
 
 

@@ -1,9 +1,10 @@
 """The built-in subjects. Each is one row of `ENGINES` and one module of `adapters/`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from equivalence.formats.whole_folder import repository_field
 from equivalence.model import Model
 from equivalence.subjects.encoding_files import encoding_fields
 from equivalence.subjects.probes import Prober, RankProber, SuffixProber
@@ -20,6 +21,10 @@ class Package:
     current: str
     # The top-level modules that hold its code. The first is the one that users import.
     modules: tuple[str, ...]
+    # Optional dependencies that it needs to load some models. They go into its environment too.
+    extras: tuple[str, ...] = ()
+    # For a package that imports its parts lazily: a statement that imports those that the adapter uses.
+    warm_up: str = ""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,14 @@ class Engine:
     shares_fast_path: bool = False
 
 
+_TRANSFORMERS = Package(
+    "transformers",
+    "5.27.1",
+    ("transformers",),
+    extras=("sentencepiece", "protobuf"),
+    warm_up="from transformers import AutoTokenizer, GPT2Tokenizer, LlamaTokenizerFast, convert_slow_tokenizer",
+)
+
 ENGINES = {
     engine.name: engine
     for engine in (
@@ -62,6 +75,21 @@ ENGINES = {
             forms=("tokenizer_json",),
             refusals=of_tokenizers,
             prober=SuffixProber,
+        ),
+        Engine(
+            "transformers",
+            adapter="transformers",
+            package=_TRANSFORMERS,
+            forms=("folder", "tokenizer_json"),
+            extra_fields=repository_field,
+        ),
+        Engine(
+            "transformers-slow",
+            adapter="transformers",
+            # Version 5 ignores `use_fast`.
+            package=replace(_TRANSFORMERS, current="4.57.6"),
+            forms=("folder",),
+            extra_fields=repository_field,
         ),
         Engine("reference", adapter="own"),
         Engine("fast", adapter="own", shares_fast_path=True),

@@ -37,13 +37,19 @@ class Requirement:
     version: str | None = None
     url: str | None = None
     path: Path | None = None
+    # Further packages for the same environment, in whichever release fits.
+    extras: tuple[str, ...] = ()
+    # Python code that runs once in a new environment, after the package is imported.
+    warm_up: str = ""
 
     def interpreter(self) -> Path:
         """Returns the Python of an environment that has the package, building the environment if need be.
 
         A fork's source is hashed once, so every call on this object gives the same build.
         """
-        return _cached(f"{self.name} {self.source_hash or self.version}", self._build)
+        return _cached(
+            " ".join([self.name, str(self.source_hash or self.version), *self.extras]), self._build
+        )
 
     @cached_property
     def source_hash(self) -> str | None:
@@ -70,6 +76,8 @@ class Requirement:
             installer.install(_python(folder), [self._pinned_url])
         else:
             self._install_release(folder)
+        if self.extras:
+            installer.install(_python(folder), self.extras)
         self._check(folder)
 
     def _install_copy_of(self, path: Path, folder: Path) -> None:
@@ -133,7 +141,8 @@ class Requirement:
             found = f"{self.name} {version} from {address or 'an index'}"
             raise SubjectError(f"Asked for {wanted}, uv installed {found}. {advice}")
         # This writes the bytecode, which subjects do not. A failure here is reported when the subject loads.
-        importing = [str(_python(folder)), "-I", "-c", f"import {self.name.replace('-', '_')}"]
+        code = f"import {self.name.replace('-', '_')}\n{self.warm_up}"
+        importing = [str(_python(folder)), "-I", "-c", code]
         with suppress(subprocess.TimeoutExpired):
             subprocess.run(importing, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
 

@@ -3,12 +3,16 @@
 import base64
 import dataclasses
 import pickle
+import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from equivalence.core.answer import Failure
-from equivalence.errors import SubjectError
+from equivalence.errors import ModelError, SubjectError
+from equivalence.formats import load
 from equivalence.formats.offer import FORMS, offer, why_not
 from equivalence.model import Bpe, Model
 from equivalence.subjects import replies
@@ -44,6 +48,14 @@ class ProcessSession(Session):
     def pickle(self) -> Failure | None:
         refusals = self._lacking({"pickle": True}, 1)
         return refusals[0] if refusals else self._supervisor.perform({"op": "pickle"})
+
+    def definition(self) -> Model | None:
+        if "definition" in self.features:
+            with tempfile.TemporaryDirectory(prefix="equivalence-") as folder, suppress(ModelError):
+                path = Path(folder, "tokenizer.json")
+                if not self._supervisor.perform({"op": "definition", "path": str(path)}):
+                    return load(path)
+        return self._file.model if self._file else None
 
     def take_failures(self) -> list[FailedInput]:
         failed, self._supervisor.failed = self._supervisor.failed, []

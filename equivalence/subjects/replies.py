@@ -79,7 +79,8 @@ def read_identity(line: bytes) -> Identity | Unsupported:
         raise _malformed('a reply with neither "name" nor "unsupported"', line)
     if not PIECES.fits(features):
         raise _malformed('"features" that are not a list of names', line)
-    return Identity(reply["name"], str(reply.get("version") or ""), frozenset(features))
+    backend = tuple(reply["backend"].items()) if isinstance(reply.get("backend"), dict) else ()
+    return Identity(reply["name"], str(reply.get("version") or ""), frozenset(features), backend)
 
 
 def read_results(line: bytes, count: int, shape: Shape) -> tuple[list[Any], float | None]:

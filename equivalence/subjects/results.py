@@ -7,7 +7,18 @@ from typing import Any
 from equivalence.core.answer import Failure, FailureKind
 from equivalence.errors import SubjectError
 
-FEATURES = ("special", "wrap", "surrogates", "batch", "digest", "timing", "split", "decode", "pickle")
+FEATURES = (
+    "special",
+    "wrap",
+    "surrogates",
+    "batch",
+    "digest",
+    "timing",
+    "split",
+    "decode",
+    "pickle",
+    "definition",
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,8 @@ class Identity:
     name: str
     version: str
     features: frozenset[str]
+    # The name and version of each library that does its work, such as the tokenizers inside transformers.
+    backend: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -91,6 +91,10 @@ class Session(ABC):
             {"op": "decode"}, plain, replies.TEXT, None
         )
 
+    def definition(self) -> Model | None:
+        """The tokenizer that the subject says it runs. None if it cannot say, or if we cannot read what it says."""
+        return None
+
     @abstractmethod
     def pickle(self) -> Failure | None:
         """Has the subject replace its tokenizer with a pickled and restored copy. Returns why that failed."""

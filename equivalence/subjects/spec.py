@@ -13,7 +13,7 @@ from typing import Any
 from equivalence.errors import ModelError, SubjectError, suggestion
 from equivalence.subjects import builds
 from equivalence.subjects.callable_session import CallableSession
-from equivalence.subjects.engines import ENGINES, Engine
+from equivalence.subjects.engines import ENGINES, Engine, Package
 from equivalence.subjects.environments import Requirement, local_source
 from equivalence.subjects.model_file import ModelFile, exists, expanded, names_a_model
 from equivalence.subjects.process_session import ProcessSession
@@ -99,7 +99,7 @@ class Subject:
         """The start of a command that runs the interpreter which has the engine."""
         requirement, package = self.requirement, self.built_in and self.built_in.package
         if package and not requirement and not builds.installed_at([sys.executable], package.modules):
-            requirement = Requirement(package.name, version=package.current)
+            requirement = _required(package, version=package.current)
         # -I: ignore PYTHONPATH and the user's site-packages, which may hold another build.
         # -B: write no bytecode, so that the environment stays as it was when its files were hashed.
         return [str(requirement.interpreter()), "-I", "-B"] if requirement else [sys.executable]
@@ -183,13 +183,16 @@ def _cut_at_on(spec: str) -> tuple[str, str | None]:
 def _requirement(engine: Engine, separator: str, source: str) -> Requirement:
     spec = engine.name + separator + source
     if engine.package is None:
-        others = " and ".join(other.name for other in ENGINES.values() if other.package)
-        raise SubjectError(f"{spec!r}: only {others} come in other versions.")
-    name = engine.package.name
+        raise SubjectError(f"{spec!r}: {engine.name} comes in no other version.")
     if separator == "==":
         if not re.fullmatch(r"[0-9][0-9A-Za-z.+!]*", source):
             raise SubjectError(f"{spec!r} names no exact version. Write it as in tokenizers==0.23.3.")
-        return Requirement(name, version=source)
+        return _required(engine.package, version=source)
     if "://" in source and not source.startswith("file:"):
-        return Requirement(name, url=source)
-    return Requirement(name, path=local_source(spec, source))
+        return _required(engine.package, url=source)
+    return _required(engine.package, path=local_source(spec, source))
+
+
+def _required(package: Package, **source: Any) -> Requirement:
+    """The requirement for a package. `source` is its `version`, `url` or `path`."""
+    return Requirement(package.name, extras=package.extras, warm_up=package.warm_up, **source)

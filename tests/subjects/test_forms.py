@@ -76,7 +76,7 @@ def fork(tmp_path, monkeypatch):
         ("Tokenizers==0.23.3", "Did you mean 'tokenizers'"),
         ("tiktoken==", "no exact version"),
         ("tiktoken==0.*", "no exact version"),
-        ("reference==1", "only tiktoken and tokenizers"),
+        ("reference==1", "comes in no other version"),
         ("tiktoken@./no-such-folder", "no such file or folder"),
         ("tiktoken@", "no such file or folder"),
         ("py:module", "not py:MODULE:FUNCTION"),

@@ -17,6 +17,7 @@ from equivalence.faults.catalogue import (
     text,
 )
 from equivalence.faults.fault import Applied, Fault, Parameters
+from equivalence.faults.model_changes import STORED
 
 # Where several faults explain a subject equally well, the one that comes first here is named.
 _KINDS = (classes, patterns, text, specials, bpe_flags, merges, chunks, decoding, failures, caches, engines)
@@ -31,10 +32,10 @@ def applied(name: str, parameters: Parameters) -> Applied:
 
     Raises EquivalenceError unless the parameters have the names and types of those in the fault's witness.
     """
-    if name not in CATALOGUE:
+    fault = CATALOGUE.get(name) or STORED.get(name)
+    if fault is None:
         advice = suggestion(name, CATALOGUE) or " `equivalence list faults` shows them."
         raise EquivalenceError(f"No fault is named {name!r}.{advice}")
-    fault = CATALOGUE[name]
     example = fault.witness.parameters
     needed = {
         key

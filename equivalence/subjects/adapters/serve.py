@@ -31,6 +31,8 @@ class LoadedTokenizer:
     version = ""
     features: tuple[str, ...] = ()
     tokenizer: Any = None
+    # The version of each library that does its work, by that library's name as a subject.
+    backend: dict[str, str] | None = None
 
     def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
         """Returns a function from one text to its ids, with these options."""
@@ -50,6 +52,10 @@ class LoadedTokenizer:
 
     def decode(self, ids: list[int]) -> str:
         """Returns the text of these ids, with special tokens kept. For the feature `decode`."""
+        raise NotImplementedError
+
+    def definition(self) -> str:
+        """Returns the tokenizer that was really built, as a tokenizer.json. For the feature `definition`."""
         raise NotImplementedError
 
 
@@ -121,6 +127,8 @@ def serve(load: Callable[[dict[str, Any]], LoadedTokenizer], requests: IO[bytes]
                 loaded = load(request)
                 features = [*loaded.features, "digest", "timing"]
                 reply: dict[str, Any] = {"name": loaded.name, "version": loaded.version, "features": features}
+                if loaded.backend:
+                    reply["backend"] = loaded.backend
             else:
                 reply = _answer(loaded, request)
         except Refused as refusal:
@@ -143,6 +151,9 @@ def _answer(loaded: LoadedTokenizer, request: dict[str, Any]) -> dict[str, Any]:
         return {"results": _each(loaded.split, request["texts"])}
     if operation == "decode":
         return {"results": _each(loaded.decode, request["ids"])}
+    if operation == "definition":
+        Path(request["path"]).write_bytes(loaded.definition().encode())
+        return {}
     loaded.tokenizer = pickle.loads(pickle.dumps(loaded.tokenizer))
     return {}
 

@@ -1,0 +1,163 @@
+"""The changes that turn one model into another, as faults that a simulation can apply one at a time.
+
+A fault of the catalogue is a guess. These come from a definition that the subject handed over, and say what
+differs in the user's own terms: "The Digits step is gone."
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import partial, reduce
+from typing import Any
+
+from equivalence.core.stage import Stage
+from equivalence.faults.fault import Applied, Fault, Hook, Witness
+from equivalence.formats.fingerprint import fingerprint
+from equivalence.model import AddedToken, Model, Origin
+from equivalence.proof.changes import changes, step_edits
+
+_FIX = (
+    "The subject runs another definition than the model's. Make it load the model as written, or keep to a "
+    "release that does. If the change is intended, accept it with `--known FILE --update-known`."
+)
+# The names that findings and known-difference files give as the cause.
+NAMES = (
+    *("step-removed", "step-added", "step-changed", "pipeline-changed"),
+    *("added-tokens-changed", "vocabulary-changed", "template-changed", "setting-changed"),
+)
+_STEP_LISTS = {"normalizers": Stage.NORMALIZE, "pre_tokenizers": Stage.SPLIT}
+_TEMPLATE = ("prefix_ids", "suffix_ids")
+_HANDLED_APART = {"name", "origin", "algorithm", "added_tokens", "decoders", *_STEP_LISTS, *_TEMPLATE}
+
+Edit = Callable[[Model], Model]
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """One thing that differs between two models, with the edit that makes the first like the second in it."""
+
+    name: str
+    stage: Stage
+    sentence: str
+    edit: Edit
+
+
+def changes_between(model: Model, other: Model) -> list[Change]:
+    """The changes that together turn `model` into `other`, in the order of the pipeline."""
+    found = [*_added_token_changes(model, other)]
+    found += (change for field in _STEP_LISTS for change in _step_changes(model, other, field))
+    edits = [*_algorithm_edits(model, other), ("template-changed", Stage.SPECIAL, _taking(other, *_TEMPLATE))]
+    edits.append(("step-changed", Stage.DECODE, _taking(other, "decoders")))
+    rest = (field.name for field in fields(Model) if field.name not in _HANDLED_APART)
+    edits += (("setting-changed", Stage.SPLIT, _taking(other, name)) for name in rest)
+    return found + [change for each in edits for change in _if_it_changes(model, *each)]
+
+
+def as_fault(model: Model, group: Sequence[Change]) -> Applied:
+    """One fault that makes all these changes to `model`. Its parameters hold a hash of each, to tell it from others."""
+    names = {change.name for change in group}
+    explanation = " ".join(change.sentence for change in group).replace("{", "{{").replace("}", "}}")
+
+    def apply(changed: Model, **_: object) -> Model:
+        return reduce(lambda so_far, change: change.edit(so_far), group, changed)
+
+    fault = _fault(names.pop() if len(names) == 1 else "pipeline-changed", group[0].stage, apply, explanation)
+    return Applied(fault, {"hashes": [fingerprint(change.edit(model))[:16] for change in group]})
+
+
+def _fault(name: str, stage: Stage, apply: Callable[..., Model], explanation: str) -> Fault:
+    witness = Witness("", "", {"hashes": []})
+    return Fault(
+        name, stage, Hook.MODEL, apply, explanation, _FIX, witness, None, lambda _: [], generic=False
+    )
+
+
+# What a known-difference file's entry stands for until the subject's definition is read: a fault that changes
+# nothing, and so accepts nothing by itself.
+STORED = {name: _fault(name, Stage.SPLIT, lambda model, hashes: model, "") for name in NAMES}
+
+
+def _taking(other: Model, *names: str) -> Edit:
+    """The edit that takes these fields from `other`."""
+    return partial(replace, **{name: getattr(other, name) for name in names})
+
+
+def _if_it_changes(model: Model, name: str, stage: Stage, edit: Edit) -> Iterator[Change]:
+    """Yields the change that an edit makes, described as `prove` lists it. Yields nothing if it makes none."""
+    bare = replace(model, origin=Origin())
+    if (edited := edit(bare)) != bare:
+        sentence = " ".join(f"{change.sentence}." for change in changes(bare, edited))
+        yield Change(name, stage, sentence or f"Its definition differs in the {stage} stage.", edit)
+
+
+def _algorithm_edits(model: Model, other: Model) -> Iterator[tuple[str, Stage, Edit]]:
+    """Yields an edit for each setting of the algorithm, and one for its vocabulary with the merges or scores."""
+    own, new = model.algorithm, other.algorithm
+    if type(own) is not type(new):
+        yield "vocabulary-changed", Stage.MERGE, _taking(other, "algorithm")
+        return
+    values = {field.name: getattr(new, field.name) for field in fields(new) if field.init}
+    values = {name: value for name, value in values.items() if value != getattr(own, name)}
+    settings = {name: v for name, v in values.items() if isinstance(v, int | bytes | str | None)}
+    for name, value in settings.items():
+        yield "setting-changed", Stage.MERGE, _algorithm_edit({name: value})
+    if tables := {name: value for name, value in values.items() if name not in settings}:
+        yield "vocabulary-changed", Stage.MERGE, _algorithm_edit(tables)
+
+
+def _algorithm_edit(values: dict[str, Any]) -> Edit:
+    """The edit that sets fields of the algorithm. It reuses its results, since compiled tables go by identity."""
+    made: dict[object, Any] = {}
+
+    def edit(model: Model) -> Model:
+        if model.algorithm not in made:
+            made[model.algorithm] = replace(model.algorithm, **values)
+        return replace(model, algorithm=made[model.algorithm])
+
+    return edit
+
+
+def _added_token_changes(model: Model, other: Model) -> Iterator[Change]:
+    """Yields a change for the tokens that are gone, one for the new ones, and one for each field that differs."""
+    old, new = ({token.content: token for token in each.added_tokens} for each in (model, other))
+    edits: list[Callable[[Sequence[AddedToken]], list[AddedToken]]] = [
+        lambda tokens: [token for token in tokens if token.content in new],
+        lambda tokens: [*tokens, *(token for token in new.values() if token.content not in old)],
+        *(partial(_with_field_of, new, field.name) for field in fields(AddedToken)),
+    ]
+    for edit in edits:
+        yield from _if_it_changes(model, "added-tokens-changed", Stage.SPECIAL, partial(_edit_tokens, edit))
+
+
+def _edit_tokens(edit: Callable[[Sequence[AddedToken]], list[AddedToken]], model: Model) -> Model:
+    return replace(model, added_tokens=tuple(edit(model.added_tokens)))
+
+
+def _with_field_of(new: dict[str, AddedToken], name: str, tokens: Sequence[AddedToken]) -> list[AddedToken]:
+    return [replace(token, **{name: getattr(new.get(token.content, token), name)}) for token in tokens]
+
+
+def _step_changes(model: Model, other: Model, field: str) -> Iterator[Change]:
+    """Yields a change for each step of one list that is gone or new, and for each run of steps that is replaced."""
+    stage = _STEP_LISTS[field]
+    before, after = getattr(model, field), getattr(other, field)
+    edits = list(step_edits(before, after))
+    # Every step of either list, in an order that suits both.
+    order = list(before)
+    for _, old, new in reversed(edits):
+        order[old.stop : old.stop] = after[new]
+    if len(set(order)) < len(order):
+        # A step has moved or is repeated, so an edit could not tell where it belongs.
+        yield from _if_it_changes(model, "step-changed", stage, _taking(other, field))
+        return
+    for sentence, old, new in edits:
+        name = "step-added" if not before[old] else "step-changed" if after[new] else "step-removed"
+        yield Change(name, stage, f"{sentence}.", partial(_swap_steps, field, before[old], after[new], order))
+
+
+def _swap_steps(
+    field: str, gone: Sequence[Any], came: Sequence[Any], order: list[Any], model: Model
+) -> Model:
+    steps = [*(step for step in getattr(model, field) if step not in gone), *came]
+    steps.sort(key=lambda step: order.index(step) if step in order else len(order))
+    values: dict[str, Any] = {field: tuple(steps)}
+    return replace(model, **values)

@@ -1,0 +1,140 @@
+"""The adapter for transformers. It loads the whole folder with `AutoTokenizer`, as users do.
+
+It never runs a repository's own code and never uses the network. Its argument is the subject's name:
+`transformers-slow` passes `use_fast=False`.
+"""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from .serve import LoadedTokenizer, Refused, describe, release_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+# transformers reads these when it is imported. Importing a framework would take longer than most checks.
+os.environ.update(HF_HUB_OFFLINE="1", USE_TORCH="0", USE_TF="0", USE_FLAX="0", TRANSFORMERS_VERBOSITY="error")
+os.environ["TOKENIZERS_PARALLELISM"] = "false"
+transformers: Any = importlib.import_module("transformers")
+
+_NAME = sys.argv[-1]
+_IDS_ONLY = {"return_attention_mask": False, "return_token_type_ids": False, "verbose": False}
+
+
+class Transformers(LoadedTokenizer):
+    """What `AutoTokenizer` returned, whether it is fast or slow."""
+
+    name = _NAME
+    version = transformers.__version__
+
+    def __init__(self, tokenizer: Any) -> None:
+        self.tokenizer = tokenizer
+        self.features = ("special", "wrap", "decode", "definition")
+        library = "tokenizers" if tokenizer.is_fast else "sentencepiece" * hasattr(tokenizer, "sp_model")
+        self.backend = {library: importlib.import_module(library).__version__} if library else {}
+        if tokenizer.is_fast:
+            self.features += ("pickle",)
+
+    def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
+        return lambda text: self._call(text, special, wrap)
+
+    def encode_each(self, texts: list[str], special: bool, wrap: bool) -> list[Any]:
+        # One call for all the texts is several times as fast. If it fails, single calls show which text is at fault.
+        try:
+            return list(self._call(texts, special, wrap))
+        except BaseException:  # a Rust panic is not an Exception
+            return super().encode_each(texts, special, wrap)
+
+    def decode(self, ids: list[int]) -> Any:
+        # The base class's method, because Whisper's own also deletes timestamps. The two options switch off
+        # edits to the decoded text that are no part of the tokenizer's definition.
+        return transformers.PreTrainedTokenizerBase.decode(
+            self.tokenizer, ids, clean_up_tokenization_spaces=False, spaces_between_special_tokens=False
+        )
+
+    def definition(self) -> Any:
+        tokenizer = self.tokenizer
+        if tokenizer.is_fast:
+            return tokenizer.backend_tokenizer.to_str()
+        # A slow tokenizer has no pipeline. This is the one that transformers takes to be its equal.
+        converter = importlib.import_module("transformers.convert_slow_tokenizer")
+        converted = converter.convert_slow_tokenizer(tokenizer)
+        converted.add_tokens([token for _, token in sorted(tokenizer.added_tokens_decoder.items())])
+        return converted.to_str()
+
+    def _call(self, texts: str | list[str], special: bool, wrap: bool) -> Any:
+        # Some classes read the attribute and others the keyword.
+        self.tokenizer.split_special_tokens = not special
+        options = {"add_special_tokens": wrap, "split_special_tokens": not special, **_IDS_ONLY}
+        return self.tokenizer(texts, **options)["input_ids"]
+
+
+def load(request: dict[str, Any]) -> LoadedTokenizer:
+    """Loads the request's folder. A model that has none is loaded from its tokenizer.json alone."""
+    if not request["folder"]:
+        return Transformers(transformers.PreTrainedTokenizerFast(tokenizer_file=request["tokenizer_json"]))
+    folder = Path(request["folder"])
+    _refuse_own_code(folder)
+    options = {"trust_remote_code": False, "use_fast": _NAME != "transformers-slow"}
+    try:
+        if request["repository"] and release_of(transformers.__version__) >= (5,):
+            return Transformers(_load_under_name(folder, request["repository"], options))
+        return Transformers(transformers.AutoTokenizer.from_pretrained(str(folder), **options))
+    except Exception as error:
+        missing = "" if options["use_fast"] else _missing_slow_files(folder)
+        if missing:
+            raise Refused(f"the slow tokenizer needs {missing} ({describe(error)[:200]})") from error
+        raise
+
+
+def _load_under_name(folder: Path, repository: str, options: dict[str, bool]) -> Any:
+    """Loads a folder through the relative path ORG/NAME, since transformers 5 picks the class of some by name."""
+    previous = Path.cwd()
+    with tempfile.TemporaryDirectory(prefix="equivalence-") as root:
+        link = Path(root, repository)
+        link.parent.mkdir(exist_ok=True)
+        link.symlink_to(folder, target_is_directory=True)
+        os.chdir(root)
+        try:
+            return transformers.AutoTokenizer.from_pretrained(repository, **options)
+        finally:
+            os.chdir(previous)
+
+
+def _config(folder: Path, name: str) -> dict[str, Any]:
+    path = folder / name
+    return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+
+
+def _declared_class(folder: Path) -> Any:
+    """The class that the folder names, without any "Fast". None if transformers has no such class."""
+    configs = (_config(folder, name) for name in ("tokenizer_config.json", "config.json"))
+    name = next(filter(None, (config.get("tokenizer_class") for config in configs)), "")
+    by_name = importlib.import_module("transformers.models.auto.tokenization_auto").tokenizer_class_from_name
+    return (by_name(name.removesuffix("Fast")) or by_name(name)) if name else None
+
+
+def _refuse_own_code(folder: Path) -> None:
+    """Raises an error if the folder's tokenizer is its own code. transformers might quietly use another class."""
+    for name in ("tokenizer_config.json", "config.json"):
+        auto_map = _config(folder, name).get("auto_map")
+        classes = auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map
+        if classes and not _declared_class(folder):
+            raise PermissionError(
+                f"this model's tokenizer is the repository's own code (`auto_map` in {name}: {classes}), which "
+                "is never run. If you trust that code, load it in a `py:` adapter of your own."
+            )
+
+
+def _missing_slow_files(folder: Path) -> str:
+    """The files that the folder's slow class reads and the folder lacks, as a phrase."""
+    names = getattr(_declared_class(folder), "vocab_files_names", {}).values()
+    return " and ".join(name for name in names if name != "tokenizer.json" and not (folder / name).is_file())

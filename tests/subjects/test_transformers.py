@@ -1,0 +1,43 @@
+"""transformers as a subject, in its own environments. tests/outside has the tests on real models."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from equivalence import check
+from equivalence.formats import load, save
+from equivalence.formats.offer import offer
+from tests.diagnose.test_definition import BASE
+
+
+@pytest.fixture
+def folder(tmp_path):
+    save(BASE, tmp_path / "tokenizer.json")
+    return tmp_path
+
+
+def configure(folder, **settings):
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+
+
+def test_a_step_that_version_5_drops_is_named(folder):
+    configure(folder, tokenizer_class="GPT2Tokenizer")
+    report = check(folder, "transformers==5.27.1", phases=["fixtures"])
+    new = {finding.explanation for finding in report.findings if not finding.known}
+    assert new == {"The Digits step is gone.", "NFC is gone."}
+
+
+def test_a_repositorys_own_code_is_never_run(folder):
+    configure(folder, tokenizer_class="Own", auto_map={"AutoTokenizer": ["own.Own", None]})
+    (folder / "own.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
+    report = check(folder, "transformers==5.27.1", phases=["fixtures"])
+    assert (report.exit_status, (folder / "ran").exists()) == (2, False)
+    assert "the repository's own code" in report.problems[0]
+
+
+def test_a_file_stands_for_its_folder_only_beside_a_config(folder):
+    assert offer(load(folder / "tokenizer.json"), ["folder"])["folder"] is None
+    assert Path(offer(load(folder), ["folder"])["folder"]) == folder
+    configure(folder)
+    assert Path(offer(load(folder / "tokenizer.json"), ["folder"])["folder"]) == folder
