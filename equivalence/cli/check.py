@@ -108,8 +108,8 @@ def command(
              folder, or regex:PATTERN.  [default: every embedded model]
     SUBJECT  a built-in one such as tiktoken, tokenizers, reference or fast;
              NAME==VERSION, NAME@PATH_OR_URL, py:MODULE:FUNCTION or cmd:COMMAND
-    Phases   fixtures, properties, characters, boundaries, vocabulary,
-             specials, sizes, state; corpus with --corpus
+    Phases   fixtures, properties, characters, boundaries, normalizers,
+             vocabulary, specials, sizes, state; corpus with --corpus
 
     Exits with 0 if there is no difference beyond the known ones, 1 if there is, and 2 if something that you
     named went unchecked.

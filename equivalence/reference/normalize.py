@@ -24,7 +24,7 @@ _NMT = {
 # The version of the categories that BertNormalizer tests, in both releases of tokenizers.
 _BERT_VERSION = 8
 # BERT's list, as tokenizers has it: Extension E starts at U+2B820, but this starts it at U+2B920.
-_CHINESE = re.compile(
+CHINESE = re.compile(
     "[\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
     "\U00020000-\U0002a6df\U0002a700-\U0002b81f\U0002b920-\U0002ceaf\U0002f800-\U0002fa1f]"
 )
@@ -89,7 +89,7 @@ def _bert(step: normalizers.Bert, text: str, unicode: UnicodeVersions) -> str:
         text = edit(text, ((*match.span(), "") for match in _controls().finditer(text)))
         text = translate(text, dict.fromkeys(map(ord, SPACES), " "))
     if step.pad_chinese:
-        text = edit(text, ((*match.span(), f" {match[0]} ") for match in _CHINESE.finditer(text)))
+        text = edit(text, ((*match.span(), f" {match[0]} ") for match in CHINESE.finditer(text)))
     if step.strip_accents:
         text = edit(text, normal_forms.changes(normalizers.NormalForm.NFD, str(text), unicode.normal_forms))
         text = translate(text, _removal("Mn", _BERT_VERSION))

@@ -19,11 +19,11 @@ from equivalence.unicode.charset import CharSet
 from equivalence.unicode.search import member_source
 
 # A Hangul syllable is a leading consonant, a vowel and perhaps a trailing consonant, numbered in that order.
-_SYLLABLES = range(0xAC00, 0xD7A4)
-_LEADS = range(0x1100, 0x1113)
-_VOWELS = range(0x1161, 0x1176)
-_TRAILS = range(0x11A8, 0x11C3)
-_ENDINGS = len(_TRAILS) + 1
+SYLLABLES = range(0xAC00, 0xD7A4)
+LEADS = range(0x1100, 0x1113)
+VOWELS = range(0x1161, 0x1176)
+TRAILS = range(0x11A8, 0x11C3)
+ENDINGS = len(TRAILS) + 1
 
 
 def normalize(form: NormalForm, text: str, version: int) -> str:
@@ -40,7 +40,7 @@ def changes(form: NormalForm, text: str, version: int) -> Iterator[tuple[int, in
     """The start, end and normal form of each cluster that is not normal, in order."""
     if text.isascii():
         return
-    rules = _rules(NormalForm(form), version)
+    rules = rules_of(NormalForm(form), version)
     for match in rules.may_change.finditer(text):
         start, end = match.span()
         if start and text[start] in rules.attaching:
@@ -51,7 +51,7 @@ def changes(form: NormalForm, text: str, version: int) -> Iterator[tuple[int, in
             yield start, end, normal
 
 
-class _Rules:
+class Rules:
     """The tables of one normal form at one Unicode version."""
 
     def __init__(self, form: NormalForm, version: int) -> None:
@@ -70,26 +70,31 @@ class _Rules:
 
         self.attaching = set(self.classes)
         if self.composes:
-            self.attaching |= {pair[1] for pair in self.pairs} | set(map(chr, (*_VOWELS, *_TRAILS)))
-        self.attaching |= {whole for whole in self.parts if self._decompose(whole)[0] in self.attaching}
+            self.attaching |= {pair[1] for pair in self.pairs} | set(map(chr, (*VOWELS, *TRAILS)))
+        self.attaching |= {whole for whole in self.parts if self.decompose(whole)[0] in self.attaching}
         changing = CharSet.of(whole for whole in self.parts if self._normalize(whole) != whole)
         if not self.composes:
-            changing |= CharSet((_SYLLABLES.start, _SYLLABLES.stop))
+            changing |= CharSet((SYLLABLES.start, SYLLABLES.stop))
         attaching = CharSet.of(self.attaching)
         self.may_change = re.compile(f"{member_source(changing | attaching)}{member_source(attaching)}*+")
 
     def _normalize(self, cluster: str) -> str:
-        ordered = self._reorder("".join(map(self._decompose, cluster)))
+        ordered = self._reorder("".join(map(self.decompose, cluster)))
         return self._compose(ordered) if self.composes else "".join(ordered)
 
-    def _decompose(self, character: str) -> str:
-        if ord(character) in _SYLLABLES:
-            opening, ending = divmod(ord(character) - _SYLLABLES.start, _ENDINGS)
-            lead, vowel = divmod(opening, len(_VOWELS))
-            return chr(_LEADS[lead]) + chr(_VOWELS[vowel]) + (chr(_TRAILS[ending - 1]) if ending else "")
+    def decompose(self, character: str) -> str:
+        """The character's full decomposition, before any reordering."""
+        if ord(character) in SYLLABLES:
+            opening, ending = divmod(ord(character) - SYLLABLES.start, ENDINGS)
+            lead, vowel = divmod(opening, len(VOWELS))
+            return chr(LEADS[lead]) + chr(VOWELS[vowel]) + (chr(TRAILS[ending - 1]) if ending else "")
         if character in self.parts:
-            return "".join(map(self._decompose, self.parts[character]))
+            return "".join(map(self.decompose, self.parts[character]))
         return character
+
+    def composite(self, first: str, second: str) -> str | None:
+        """The character that these two compose into, if there is one."""
+        return self.pairs.get(first + second) or _syllable(first, second)
 
     def _reorder(self, text: str) -> list[str]:
         ordered: list[str] = []
@@ -104,7 +109,7 @@ class _Rules:
         for character in characters:
             own_class = self.classes.get(character, 0)
             if starter is not None and between < own_class:
-                whole = self.pairs.get(result[starter] + character) or _syllable(result[starter], character)
+                whole = self.composite(result[starter], character)
                 if whole:
                     result[starter] = whole
                     continue
@@ -118,11 +123,11 @@ class _Rules:
 
 def _syllable(first: str, second: str) -> str | None:
     left, right = ord(first), ord(second)
-    if left in _LEADS and right in _VOWELS:
-        return chr(_SYLLABLES[(_LEADS.index(left) * len(_VOWELS) + _VOWELS.index(right)) * _ENDINGS])
-    if left in _SYLLABLES[::_ENDINGS] and right in _TRAILS:
-        return chr(left + _TRAILS.index(right) + 1)
+    if left in LEADS and right in VOWELS:
+        return chr(SYLLABLES[(LEADS.index(left) * len(VOWELS) + VOWELS.index(right)) * ENDINGS])
+    if left in SYLLABLES[::ENDINGS] and right in TRAILS:
+        return chr(left + TRAILS.index(right) + 1)
     return None
 
 
-_rules = cache(_Rules)
+rules_of = cache(Rules)

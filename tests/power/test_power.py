@@ -13,7 +13,8 @@ from equivalence.inputs.plan import Batch, Plan, SizeSeries, Sweep, plan_hash
 from tools.power import measure as measuring
 from tools.power import mutants, report
 from tools.power.confirm import CheckSummary
-from tools.power.measure import Measurement, chosen_subjects, identity, measure
+from tools.power.groups import chosen_subjects
+from tools.power.measure import Measurement, identity, measure
 from tools.power.recording import CorrectTokenizer, Recording
 from tools.power.sources import CL100K, ModelSources
 from tools.power.store import ResultStore
@@ -146,7 +147,7 @@ def test_the_report_counts_undecided_mutants_and_names_survivors():
     text = report.markdown(results, [], [])
     assert "| pattern edits | 1 | 2 | **1 (50%)** | 0 (0%) |" in text
     assert r"| a\|b | undecided | fixtures |" in text
-    assert "Over 1% of the machine-made mutants survived." in text
+    assert "Over 1% of the machine-made mutants survived in the group `pattern edits`." in text
 
 
 def test_each_target_can_be_missed():

@@ -1,7 +1,7 @@
 """Measures which sources of texts catch each faulty subject."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from inspect import getsource
@@ -11,14 +11,15 @@ from equivalence.faults.fault import Fault
 from equivalence.formats import load
 from equivalence.model import Model
 from equivalence.proof import ProofVerdict, prove
-from tools.power import mutants
-from tools.power.catalogued import catalogue_subjects
-from tools.power.invented import invented_subjects
-from tools.power.sources import CL100K_MERGES, ENCODINGS, GENERATED, GPT2, ModelSources
+from tools.power.sources import GENERATED, ModelSources
 from tools.power.store import ResultStore
 from tools.power.subject import FaultySubject, first_difference, only_splits_differ
 
-_LIKELIEST = {Stage.STATE: ("state",), Stage.MERGE: ("specials", "state", "vocabulary")}
+_LIKELIEST = {
+    Stage.NORMALIZE: ("normalizers",),
+    Stage.STATE: ("state",),
+    Stage.MERGE: ("specials", "state", "vocabulary"),
+}
 
 
 @dataclass
@@ -40,21 +41,6 @@ class Measurement:
     def proved_equal(self) -> bool:
         """Whether `prove` showed that the change affects no text, so that it does not count as a fault."""
         return self.verdict == ProofVerdict.EQUAL
-
-
-def chosen_subjects() -> list[FaultySubject]:
-    """Returns the subjects that are not made at random: those of the catalogue and the invented ones."""
-    return [*catalogue_subjects(), *invented_subjects()]
-
-
-def subjects_of(sources: ModelSources) -> Iterator[FaultySubject]:
-    """Yields every faulty subject of one model."""
-    if sources.name in ENCODINGS:
-        yield from mutants.pattern_mutants(sources.name, sources.model)
-        yield from mutants.class_mutants(sources.name, sources.model)
-    if sources.name in (GPT2, CL100K_MERGES):
-        yield from mutants.merge_mutants(sources.name, sources.model)
-    yield from (subject for subject in chosen_subjects() if subject.model == sources.name)
 
 
 @cache

@@ -11,8 +11,7 @@ from tools.power.measure import Measurement
 from tools.power.sources import BASELINES, EXCERPT, GENERATED, HYPOTHESIS_EXAMPLES, SOURCES
 from tools.power.subject import Group
 
-_MACHINE_MADE = (Group.PATTERN, Group.CLASS, Group.DROPPED, Group.SWAPPED)
-_BY_PHASE = (Group.CATALOGUE, *_MACHINE_MADE)
+_BY_PHASE = (Group.CATALOGUE, Group.PATTERN, Group.CLASS, Group.DROPPED, Group.SWAPPED)
 
 _METHOD = f"""\
 ## How it is measured
@@ -30,9 +29,14 @@ have several sets. It runs on a real vocabulary, or on its witness model if it h
 | dropped merges | For gpt2.json and for cl100k_base as a merge list, {mutants.DROPPED} merges drawn evenly. |
 | swapped merges | For the same two, {mutants.SWAPPED} pairs of merges, from {mutants.NEAREST_SWAP} places to half \
 the list apart. |
+| normalizer tables | For each normal form and each other normalizer with a table, on a byte-level model: entries \
+dropped, added or changed, each edge of Hangul's ranges moved by one, and ASCII blocks copied unseen. |
 
 A mutant is left out only if `prove` shows that its ids equal the model's on every text. An undecided one counts
-as a fault. The generators were improved against these very subjects, kind by kind, so expect a lower share on
+as a fault. Where `prove` cannot express the change, the mutant is made together with a text that should show it, and
+is kept only if that text does. The phases never see that text.
+
+The generators were improved against these very subjects, kind by kind, so expect a lower share on
 faults of a kind that is not here.
 
 **Texts.** Each phase's plan goes through the gate's own code, to a subject that records what it is sent. A fault
@@ -61,6 +65,8 @@ answered wrongly: making the texts and the right answers. It leaves out loading 
 and shrinking and naming the difference. Phases share what they derive from a model, and the first to need a part
 pays for it. A baseline's time leaves out making its texts. Times depend on the machine; the counts do not.
 
+`nox -s power -- DATA --group NAME` measures one group alone, and prints its rows.
+
 Results are kept in `.nox/power`, by fault and by the digest of each source's texts. Delete that folder after a
 change to the gate, the reference or `prove`.
 """
@@ -82,16 +88,18 @@ def _share(results: Sequence[Measurement], *sources: str) -> str:
 def _groups(results: Sequence[Measurement]) -> dict[str, list[Measurement]]:
     groups = {str(group): [result for result in results if result.subject.group is group] for group in Group}
     return groups | {
-        "**all machine-made**": [result for result in results if result.subject.group in _MACHINE_MADE]
+        "**all machine-made**": [result for result in results if result.subject.group.machine_made]
     }
 
 
-def _overall(results: Sequence[Measurement]) -> Iterator[Sequence[object]]:
+def _overall(results: Sequence[Measurement]) -> str:
+    rows = []
     for name, members in _groups(results).items():
         faults = [result for result in members if not result.proved_equal]
         baselines = (_share(faults, baseline) for baseline in BASELINES)
         shares = (f"**{_share(faults, *GENERATED)}**", *baselines, _share(faults, *BASELINES))
-        yield (name, len(members) - len(faults), f"{len(faults):,}", *shares)
+        rows += [(name, len(members) - len(faults), f"{len(faults):,}", *shares)] if members else []
+    return _table(["Group", "Proved equal", "Faults", "Generated phases", *BASELINES, "Any baseline"], rows)
 
 
 def _by_source(faults: Sequence[Measurement]) -> Iterator[Sequence[object]]:
@@ -157,17 +165,27 @@ def shortfalls(
     """Returns a sentence for each target that was missed."""
     faults = [result for result in results if not result.proved_equal]
     missed = Counter(result.subject.group for result in faults if not result.caught_by(*GENERATED))
-    machine_made = sum(result.subject.group in _MACHINE_MADE for result in faults)
+    sizes = Counter(result.subject.group for result in faults)
     failed = {
         "A catalogue fault survived.": missed[Group.CATALOGUE] > 0,
-        "Over 1% of the machine-made mutants survived.": 100 * sum(missed[g] for g in _MACHINE_MADE)
-        > machine_made,
+        **{
+            f"Over 1% of the machine-made mutants survived in the group `{group}`.": 100 * missed[group]
+            > size
+            for group, size in sizes.items()
+            if group.machine_made
+        },
         "A correct subject did not pass.": any(one.exit_status for one in correct),
         "A whole check did not fail a fault that was measured as caught.": any(
             one.exit_status != 1 for one in sample
         ),
     }
     return [sentence for sentence, happened in failed.items() if happened]
+
+
+def excerpt(results: Sequence[Measurement]) -> str:
+    """Returns the report's rows for these results, and those of them that were missed."""
+    faults = [result for result in results if not result.proved_equal]
+    return f"{_overall(results)}\nMissed by the generated phases:\n\n{_survivors(faults)}"
 
 
 def markdown(
@@ -181,12 +199,9 @@ def markdown(
         "# Power\n",
         "The generators were improved against these same faults, so expect a lower share on faults unlike them.\n",
         "How many faults `equivalence check` catches, beside the usual ways to test a tokenizer. Written by\n"
-        "`nox -s power -- DATA`. The targets are every catalogue fault and 99% of the machine-made mutants, by the\n"
+        "`nox -s power -- DATA`. The targets are every catalogue fault and 99% of each group of mutants, by the\n"
         f"generated phases alone, and no false alarm. {verdict}\n",
-        _table(
-            ["Group", "Proved equal", "Faults", "Generated phases", *BASELINES, "Any baseline"],
-            _overall(results),
-        ),
+        _overall(results),
         "## By phase\n",
         f'The {len(in_full):,} faults that are measured phase by phase. "Alone" counts those that no other '
         "generated phase\ncatches; for `fixtures`, `properties` and the baselines, those that no other phase does,\n"

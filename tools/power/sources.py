@@ -14,11 +14,12 @@ from equivalence.formats.merge_modes import as_merge_list
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases import PHASES
 from equivalence.inputs.plan import Batch, Plan, batches, plan_hash
-from equivalence.model import Model, Origin
+from equivalence.model import Model, Origin, normalizers
+from equivalence.model.normalizers import NormalForm, Normalizer
 from tools.power.recording import CorrectTokenizer, Recording, Request
 
 # Cheapest first, which is the order in which they are tried when one finding is enough.
-GENERATED = ("specials", "boundaries", "state", "sizes", "vocabulary", "characters")
+GENERATED = ("specials", "boundaries", "state", "sizes", "normalizers", "vocabulary", "characters")
 BASELINES = ("vectors", "Hypothesis", "corpora")
 SOURCES = (*PHASES, *BASELINES)
 
@@ -26,6 +27,21 @@ R50K, CL100K, O200K = ENCODINGS = ("r50k_base", "cl100k_base", "o200k_base")
 GPT2, CL100K_MERGES = "gpt2.json", "cl100k_base as a merge list"
 # The models on which every source is run to its end. They have no normalizer, and one split that compiles.
 IN_FULL = (*ENCODINGS, GPT2, CL100K_MERGES)
+
+# A byte-level model with each normalizer. Its ids keep every byte, so any change to the normalized text shows.
+WITH_NORMALIZER: dict[str, Normalizer] = {
+    **{f"gpt2-style with {form}": normalizers.Normalize(form) for form in NormalForm},
+    **{
+        f"gpt2-style with {kind.__name__}": kind()
+        for kind in (
+            normalizers.Lowercase,
+            normalizers.Strip,
+            normalizers.StripAccents,
+            normalizers.Nmt,
+            normalizers.Bert,
+        )
+    },
+}
 
 HYPOTHESIS_EXAMPLES = 10_000
 # How much of each corpus file the other models get.
@@ -37,6 +53,8 @@ def load_model(data: Path, name: str) -> Model:
     if name == CL100K_MERGES:
         ranks = load_model(data, CL100K)
         return replace(ranks, algorithm=as_merge_list(ranks), origin=Origin())
+    if name in WITH_NORMALIZER:
+        return replace(load("gpt2-style"), normalizers=(WITH_NORMALIZER[name],), origin=Origin())
     if name in ENCODINGS:
         return load(data / "openai" / f"{name}.tiktoken")
     return load(data / "tokenizers" / name if name.endswith(".json") and "/" not in name else name)
@@ -86,7 +104,8 @@ class ModelSources:
 
     def _plan(self, source: str) -> Plan:
         if source in PHASES:
-            return PHASES[source].plan(self._facts)
+            phase = PHASES[source]
+            return phase.plan(self._facts) if phase.applies_to(self.model) else Plan([])
         if source == "Hypothesis":
             return Plan(list(batches(_hypothesis_texts(self._cache_folder))))
         if source == "vectors":

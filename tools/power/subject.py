@@ -1,10 +1,12 @@
 """A faulty subject, and quick but exact ways to find whether it answers a request wrongly."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
+from itertools import compress, count
 
 import numpy as np
 
@@ -35,6 +37,12 @@ class Group(StrEnum):
     CLASS = "one code point misclassified"
     DROPPED = "dropped merges"
     SWAPPED = "swapped merges"
+    NORMALIZER = "normalizer tables"
+
+    @property
+    def machine_made(self) -> bool:
+        """Whether its subjects are drawn or enumerated, and not written one by one."""
+        return self not in (Group.CATALOGUE, Group.INVENTED)
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,8 @@ class FaultySubject:
     as_model: Callable[[Model], Model] | None = None
     # If given, the subject is right on every piece that contains none of these.
     affected_bytes: tuple[bytes, ...] = ()
+    # If given, a regex. The subject is right on every text in which it has no match.
+    affected_text: str = ""
     # The phases that would take too long, and so are run only if no other has caught the subject.
     slow_phases: tuple[str, ...] = ()
 
@@ -85,6 +95,10 @@ def answers_differ(faulty: Simulation, request: Request) -> bool:
 def _shortcut(subject: FaultySubject, correct: CorrectTokenizer) -> Differs | None:
     """Returns a test that is quicker than `answers_differ` and gives the same result, if the fault allows one."""
     hook, model = subject.applied.fault.hook, correct.model
+    if subject.affected_text:
+        return partial(
+            _affected_texts_differ, subject, Reference(model, subject.applied(correct.stages, model))
+        )
     if hook is Hook.IDS:
         return lambda request: any(subject.applied(ids, model) != ids for ids in rows_of(*request.ids))
     if "decode" in subject.features:
@@ -123,10 +137,10 @@ def _ids_differ(encoder: FastEncoder, request: Request) -> bool:
     ids, offsets = request.ids
     return any(
         not _same(
-            encoder.encode_flat(request.texts[:count], request.op.special, request.op.wrap),
-            (ids[: offsets[count]], offsets[: count + 1]),
+            encoder.encode_flat(request.texts[:size], request.op.special, request.op.wrap),
+            (ids[: offsets[size]], offsets[: size + 1]),
         )
-        for count in sorted({len(request.texts) // 64, len(request.texts)} - {0})
+        for size in sorted({len(request.texts) // 64, len(request.texts)} - {0})
     )
 
 
@@ -171,9 +185,18 @@ def _stages_differ(stages: Stages, request: Request) -> bool:
         segments = () if same_split else (p for p in correct.cut(right, special) if isinstance(p, Segment))
         return any(stages.split(segment) != correct.split(segment) for segment in segments)
 
-    reference, (ids, offsets) = Reference(request.correct.model, stages), request.ids
+    return _suspects_differ(Reference(request.correct.model, stages), request, suspect)
+
+
+def _affected_texts_differ(subject: FaultySubject, faulty: Reference, request: Request) -> bool:
+    return _suspects_differ(faulty, request, re.compile(subject.affected_text).search)
+
+
+def _suspects_differ(faulty: Reference, request: Request, suspect: Callable[[str], object]) -> bool:
+    """Compares the ids of only those texts for which `suspect` is true."""
+    ids, offsets = request.ids
     return any(
-        reference.encode(text, special, request.op.wrap) != ids[offsets[at] : offsets[at + 1]].tolist()
-        for at, text in enumerate(request.texts)
-        if suspect(text)
+        faulty.encode(request.texts[at], request.op.special, request.op.wrap)
+        != ids[offsets[at] : offsets[at + 1]].tolist()
+        for at in compress(count(), map(suspect, request.texts))
     )

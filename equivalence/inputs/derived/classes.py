@@ -19,6 +19,9 @@ LOOK_ALIKES = (
     + "\u017f\u212a\u0130\u0131\xdf\u01c5\u02b0\xaa\u0301\u093e\u24b6\ufe0f"
 )
 
+# What `isalpha`, `islower` and `isupper` test in many languages. Each is wider than the category of that name.
+_PROPERTIES = ("Alphabetic", "Lowercase", "Uppercase")
+
 _UTF8_LENGTHS = [
     CharSet(edges) for edges in ((0, 0x80), (0x80, 0x800), (0x800, 0x10000), (0x10000, CODE_POINTS))
 ]
@@ -114,6 +117,19 @@ class Alphabet:
             ),
         )
         return [member for member in representatives if member in by_weight[:most]]
+
+    @cached_property
+    def kind_of_code_point(self) -> NDArray[np.int64]:
+        """A number for each code point, equal where the group, the category and the commonly tested properties are."""
+        kinds = self.group_of_code_point.astype(np.int64) << 8
+        sets = [
+            *((tables.category(name, self._version), n << 3) for n, name in enumerate(tables.CATEGORIES)),
+            *((tables.binary_property(name, self._version), 1 << n) for n, name in enumerate(_PROPERTIES)),
+        ]
+        for characters, bits in sets:
+            for first, last in characters.ranges():
+                kinds[first : last + 1] |= bits
+        return kinds
 
     @cached_property
     def refined(self) -> list[str]:

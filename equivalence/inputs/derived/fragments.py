@@ -4,13 +4,14 @@ In cl100k_base no whole token spans a number and a letter. But the last byte of 
 make one, so `"\\u0664\\ud000"` shows whether the split cuts there.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from equivalence.inputs.derived.classes import Alphabet
+from equivalence.model import Bpe
 from equivalence.reference import Reference
 
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
@@ -49,8 +50,8 @@ def _starting_with(head: bytes) -> range:
 
 def fragments(reference: Reference) -> Iterator[Fragment]:
     """The entries of a byte-level model that span two characters and start or end inside one."""
-    bpe = reference.model.as_bpe()
-    for token, token_id in bpe.vocabulary.items() if bpe.byte_level else ():
+    bpe = reference.model.algorithm
+    for token, token_id in bpe.vocabulary.items() if isinstance(bpe, Bpe) and bpe.byte_level else ():
         if token.isascii():
             continue
         rest = token.lstrip(_CONTINUATIONS)
@@ -84,3 +85,37 @@ def spellings(fragment: Fragment, alphabet: Alphabet) -> Iterator[str]:
         _one_of_each_group(side, alphabet) if side else [""] for side in (fragment.before, fragment.after)
     )
     return (before + fragment.whole + after for before, after in product(*sides))
+
+
+def _a_few_of_each_kind(points: range, alphabet: Alphabet) -> list[Sequence[str]]:
+    """For each kind of character among these code points, a string of its first, middle and last member."""
+    kinds = alphabet.kind_of_code_point[points.start : points.stop : points.step]
+    places = (np.flatnonzero(kinds == kind) for kind in np.unique(kinds))
+    chosen = ([points[found[at]] for at in (0, len(found) // 2, -1)] for found in places)
+    return ["".join(map(chr, three)) for three in chosen if not 0xD800 <= three[0] < 0xE000]
+
+
+def across_kinds(
+    entries: Iterable[Fragment], alphabet: Alphabet, merge: Callable[[bytes], Sequence[int]]
+) -> Iterator[str]:
+    """A text for each boundary between a kind of character and a group that some fragment spans.
+
+    Few whole tokens hold a rare kind, such as the circled letters, so only a fragment can show a cut beside one.
+    """
+    kind_of, group_of = alphabet.kind_of_code_point, alphabet.group_of
+    spanned: set[Hashable] = set()
+    for fragment in entries:
+        before, after = (
+            _a_few_of_each_kind(side, alphabet) if side else [[""]]
+            for side in (fragment.before, fragment.after)
+        )
+        for lefts, rights in product(before, after):
+            texts = [left + fragment.whole + right for left, right in product(lefts, rights)]
+            example = texts[0]
+            starts = {("start", kind_of[ord(example[0])], group_of(example[1]))} if fragment.before else set()
+            ends = {("end", kind_of[ord(example[-1])], group_of(example[-2]))} if fragment.after else set()
+            if starts | ends <= spanned:
+                continue
+            if text := next((text for text in texts if fragment.id in merge(text.encode())), None):
+                spanned |= starts | ends
+                yield text

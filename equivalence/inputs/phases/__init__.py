@@ -9,6 +9,7 @@ from equivalence.inputs.phases import (
     boundaries,
     characters,
     fixtures,
+    normalizers,
     properties,
     sizes,
     specials,
@@ -55,6 +56,9 @@ PHASES = {
         stored(characters.plan), group=PhaseGroup.CHARACTERS, tested_parts=characters.tested_parts
     ),
     "boundaries": Phase(stored(boundaries.plan), tested_parts=boundaries.tested_parts),
+    "normalizers": Phase(
+        stored(normalizers.plan), tested_parts=normalizers.tested_parts, applies_to=normalizers.applies_to
+    ),
     "vocabulary": Phase(stored(vocabulary.plan), group=PhaseGroup.MERGING),
     "specials": Phase(specials.plan),
     "sizes": Phase(stored(sizes.plan), group=PhaseGroup.MERGING, tested_parts=sizes.tested_parts),

@@ -3,7 +3,7 @@ cut.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import product
 
 from equivalence.core.verdict import Gap, GapKind, Topic
@@ -11,6 +11,7 @@ from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.automata import SplitAutomaton
 from equivalence.inputs.derived.classes import LOOK_ALIKES
 from equivalence.inputs.derived.facts import ASCII, ModelFacts
+from equivalence.inputs.derived.fragments import across_kinds
 from equivalence.inputs.phases.packing import packed
 from equivalence.inputs.plan import Plan, batches
 from equivalence.model import Model
@@ -64,6 +65,13 @@ def _look_alikes(facts: ModelFacts, automaton: SplitAutomaton) -> Iterator[str]:
             walk = path + character + suffix
             yield walk
             yield from spanning.fillings(walk, pinned=len(path))
+
+
+def _inside_fragments(facts: ModelFacts, automata: Iterable[SplitAutomaton]) -> Iterator[str]:
+    """Texts that read, in each state, each kind of character that a token with part of a character can span."""
+    paths = dict.fromkeys(path for automaton in automata for path in automaton.paths.values())
+    crossings = across_kinds(facts.fragments(), facts.alphabet(), facts.reference.stages.merge)
+    return (path + text for text in crossings for path in paths)
 
 
 def _revealing_suffixes(facts: ModelFacts, automaton: SplitAutomaton) -> list[str]:
@@ -152,6 +160,7 @@ def plan(facts: ModelFacts) -> Plan:
     walks = [text for automaton in automata for text in _transitions(facts, automaton)]
     walks += [text for automaton in automata for text in _inside_tokens(facts, automaton, coverage)]
     refined = [text for automaton in automata for text in _look_alikes(facts, automaton)]
+    refined += _inside_fragments(facts, automata) if facts.depth >= Depth.THOROUGH else ()
     observed = dict.fromkeys((short + walks)[:: 13 if facts.depth >= Depth.THOROUGH else 23])
     rest = (text for text in short + walks + refined if text not in observed)
     lines = []

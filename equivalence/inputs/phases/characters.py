@@ -14,10 +14,8 @@ from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.derived.fragments import scalars_in, spellings
 from equivalence.inputs.plan import Item, Plan, Sweep, batches
 from equivalence.model import Model, pre_tokenizers
-from equivalence.model.normalizers import NormalForm
 from equivalence.unicode import tables
 from equivalence.unicode.charset import SCALARS, CharSet
-from equivalence.unicode.normal_forms import normalize
 
 _ROW = 128
 _ROWS_IN_A_SWEEP = 512
@@ -78,16 +76,6 @@ def _beside_fragments(facts: ModelFacts, characters: CharSet) -> Iterator[Sweep]
                 yield from _sweeps(CharSet.of(scalars_in(points)) & characters, separator)
 
 
-def _through_normalizers() -> Iterator[Item]:
-    """Texts in which a normalizer's result depends on a neighbour: composition, reordering and final forms."""
-    newest = tables.VERSIONS[-1]
-    decomposed = normalize(NormalForm.NFD, "\0".join(members(_sample() - CharSet.of("\0"))), newest)
-    yield from batches(part for part in decomposed.split("\0") if len(part) > 1)
-    for separator in ("\u0334 a", " a\u0345"):
-        yield from _sweeps(tables.category("M", newest), separator)
-    yield from _sweeps(tables.category("Lu", newest), " A")
-
-
 def plan(facts: ModelFacts) -> Plan:
     """Sweeps each group of characters with the separators that tell it from the other groups."""
     alphabet = facts.alphabet()
@@ -130,8 +118,6 @@ def plan(facts: ModelFacts) -> Plan:
     )
     if facts.depth is Depth.EXHAUSTIVE:
         items += _beside_fragments(facts, ambiguous)
-    if facts.model.normalizers:
-        items += _through_normalizers()
     coverage = {
         "scalar values": len(swept),
         "wrong classes": confusions,

@@ -8,6 +8,7 @@ from random import Random
 from equivalence.core.verdict import Gap, GapKind, Topic
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.facts import ModelFacts
+from equivalence.inputs.phases.packing import at_each_offset, repeated
 from equivalence.inputs.plan import Item, Plan, SizeSeries, batches
 from equivalence.model import ByRank, Model
 
@@ -68,11 +69,6 @@ _WORDS = "It is one of the 12 that we had, and so on.\n"
 _NO_SAFE_CUT = (" iPhone it's;\n\n//", "it." + "\n" * 8, "a" + " " * 12, "\u4e2d\u6587 \n \n1234567")
 
 
-def _repeated(unit: str, size: int) -> str:
-    """`unit` repeated and cut to `size` characters."""
-    return (unit * (size // len(unit) + 1))[:size]
-
-
 def _all_sensitive() -> str:
     """All the sensitive texts in one, padded so that its length is coprime to 10, in characters and in bytes.
 
@@ -95,18 +91,18 @@ def _every_length(unit: str, lengths: Sequence[int], size: int) -> list[str]:
 
     They all start with the start of `unit`, where merges tie.
     """
-    return [_repeated(unit, length) for length in lengths if size // 2 < length <= size]
+    return [repeated(unit, length) for length in lengths if size // 2 < length <= size]
 
 
 def _around(unit: str, tail: str, size: int) -> list[str]:
     """`unit` repeated to `size`, then `tail`. A threshold also gets the sizes next to it, in characters and bytes."""
     if size not in _THRESHOLDS:
-        return [_repeated(unit, size) + tail]
+        return [repeated(unit, size) + tail]
     in_bytes = size * len(unit) // len(unit.encode())
     lengths = dict.fromkeys(
         [size - 1, size, size + 1, in_bytes, in_bytes + 1] if size <= 5000 else [size, size + 1]
     )
-    return [_repeated(unit, length) + tail for length in lengths]
+    return [repeated(unit, length) + tail for length in lengths]
 
 
 def _unbroken(facts: ModelFacts, member: str) -> str:
@@ -126,17 +122,9 @@ def _unbroken(facts: ModelFacts, member: str) -> str:
     return member * 11 + "".join(random.choice(parts) * random.choice((1, 1, 1, 3, 5)) for _ in range(400))
 
 
-def _at_each_offset(fillers: Sequence[str], offsets: Sequence[int]) -> Iterator[str]:
-    """Each sensitive text after each of these lengths of filler."""
-    for filler in fillers:
-        for offset in offsets:
-            for text in _SENSITIVE:
-                yield _repeated(filler, offset) + text + _repeated(filler, 40)
-
-
 def _shifted(unit: str, size: int) -> list[str]:
     """`unit` repeated to `size` characters. Up to 20,000, it is also started at its second and third character."""
-    return [_repeated(unit, size + shift)[shift:] for shift in range(1 if size > 20_000 else 3)]
+    return [repeated(unit, size + shift)[shift:] for shift in range(1 if size > 20_000 else 3)]
 
 
 def plan(facts: ModelFacts) -> Plan:
@@ -150,9 +138,9 @@ def plan(facts: ModelFacts) -> Plan:
     items: list[Item] = [
         *batches(member * size + tail for member in runs for size in lengths for tail in ("", "x")),
         *batches(
-            _at_each_offset(("q", "of it "), range(132))
+            at_each_offset(_SENSITIVE, ("q", "of it "), range(132))
             if thorough
-            else _at_each_offset(("of it ",), range(56, 66))
+            else at_each_offset(_SENSITIVE, ("of it ",), range(56, 66))
         ),
     ]
 
