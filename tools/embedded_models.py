@@ -137,7 +137,7 @@ def _template(name: str, recipe: ModelRecipe) -> Model:
     bpe = Bpe(
         {},
         ByList(()),
-        byte_level=model.as_bpe().byte_level,
+        byte_level=model.byte_level,
         unknown_token=unknown and unknown.encode(),
         byte_fallback=recipe.bpe.get("byte_fallback", False),
         continuing_prefix=recipe.bpe.get("continuing_subword_prefix", "").encode(),
@@ -161,10 +161,10 @@ def _trained(template: Model, size: int, spanning: SpanningTexts, unmerged: set[
     """Trains on the sample texts, cut by the model's own pipeline, and on the uncut spanning texts."""
     reference = Reference(template)
     pieces = [piece for text in sample_texts().values() for piece in reference.split(text)]
-    space = " " if template.as_bpe().byte_level else "\u2581"
+    space = " " if template.byte_level else "\u2581"
     pieces += [text.replace(" ", space) for text in spanning.all()] * SPANNING_WEIGHT
     pieces = [piece for piece in pieces if unmerged.isdisjoint(piece.encode())]
-    uncut = Model(template.name, template.as_bpe(), (ByteLevel(),) if template.as_bpe().byte_level else ())
+    uncut = Model(template.name, template.as_bpe(), (ByteLevel(),) if template.byte_level else ())
     return train(pieces, uncut, size, alphabet=ALPHABET).as_bpe()
 
 

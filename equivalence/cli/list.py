@@ -4,7 +4,7 @@ import shutil
 
 import click
 
-from equivalence.model import ByRank
+from equivalence.model import Bpe, ByRank
 
 
 def _models() -> list[tuple[str, str]]:
@@ -13,7 +13,10 @@ def _models() -> list[tuple[str, str]]:
     rows = []
     for model in map(load, embedded.names()):
         steps = [type(step).__name__ for step in (*model.normalizers, *model.pre_tokenizers)]
-        merging = "ranks" if isinstance(model.as_bpe().order, ByRank) else "merge list"
+        algorithm = model.algorithm
+        merging = type(algorithm).__name__
+        if isinstance(algorithm, Bpe):
+            merging = "ranks" if isinstance(algorithm.order, ByRank) else "merge list"
         rows.append((model.name, f"{len(model.vocabulary):,} entries; {', '.join([*steps, merging])}"))
     return rows
 

@@ -75,7 +75,7 @@ def command(
     from equivalence.train import train
 
     template = load(like) if like is not None else _byte_level(pattern, split_bytes, dialect)
-    if alphabet is not None and template.as_bpe().byte_level:
+    if alphabet is not None and template.byte_level:
         raise click.UsageError("--alphabet is for a model that merges characters. This one merges bytes.")
     template = _with_special(replace(template, name="the trained model"), special)
     # Serialize an empty model first, to refuse a format that cannot hold the pipeline before training.

@@ -21,7 +21,7 @@ from equivalence.corpus.tasks import Part
 from equivalence.corpus.worker import Job, Participant, TaskResult, WorkerPool
 from equivalence.errors import EquivalenceError
 from equivalence.subjects.builds import own_build
-from equivalence.subjects.process_session import plain_bpe
+from equivalence.subjects.process_session import picklable
 
 _WAIT_FOR_WORKER_SECONDS = 300
 
@@ -34,7 +34,7 @@ class _JobPlugin(WorkerPlugin):
             # A copy has forgotten the command that starts the subject on this machine.
             return side._replace(subject=replace(side.subject))
 
-        model = replace(job.model, algorithm=plain_bpe(job.model.as_bpe()))
+        model = replace(job.model, algorithm=picklable(job.model.algorithm))
         oracle = portable(job.oracle) if job.oracle else None
         self._job = pickle.dumps(
             replace(job, model=model, subjects=[*map(portable, job.subjects)], oracle=oracle)

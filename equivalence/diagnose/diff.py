@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from equivalence.core.answer import Answer, Failure, Pieces, Text
 from equivalence.core.sequences import common_prefix_length
-from equivalence.model import AddedToken
+from equivalence.model import AddedToken, Bpe
 from equivalence.reference import Reference
 from equivalence.report.records import Diff, MergeStep, Side, Token
 
@@ -79,7 +79,7 @@ def build_diff(
 
     expected_side = _side(reference, expected, left_tokens, left_pieces, left_range, decoded[0])
     actual_side = _side(reference, actual, right_tokens, right_pieces, right_range, decoded[1])
-    bpe = reference.model.as_bpe()
+    bpe = reference.model.algorithm
     return Diff(
         expected=replace(expected_side, pieces_inferred=left_inferred),
         actual=replace(actual_side, pieces_inferred=actual_pieces is None),
@@ -87,7 +87,10 @@ def build_diff(
         tokens_after=len(left_ids) - left_tokens.stop,
         pieces_before=left_range.start,
         traced=traced.hex(),
-        looked_up=len(traced) > 1 and bpe.whole_piece_lookup and traced in bpe.vocabulary,
+        looked_up=len(traced) > 1
+        and isinstance(bpe, Bpe)
+        and bpe.whole_piece_lookup
+        and traced in bpe.vocabulary,
         trace=trace[first_merge : first_merge + WINDOW],
         merges_before=first_merge,
         merges_after=max(0, len(trace) - first_merge - WINDOW),
@@ -228,12 +231,11 @@ def _trace(reference: Reference, piece: bytes, start: int, subject: _Tokens) -> 
     """The piece's merges, with the first marked that joins bytes which the subject's tokens keep apart."""
     if not piece:
         return []
-    bpe = reference.model.as_bpe()
     nearby = subject.offsets[bisect_left(subject.offsets, start) :][: len(piece) + 1]
     cuts = {offset - start for offset in nearby} if subject.text.startswith(piece, start) else set()
     steps = []
     for merge in reference.trace(piece):
-        left = merge.left.removeprefix(bpe.continuing_prefix) if merge.byte_start else merge.left
+        left = merge.left.removeprefix(reference.model.continuing_prefix) if merge.byte_start else merge.left
         diverges = merge.byte_start + len(left) in cuts
         if diverges:
             cuts = set()

@@ -78,7 +78,7 @@ def _split_before(characters: str) -> Split:
 def _lexers(steps: list[PreTokenizer], model: Model) -> list[Lexer]:
     lexers, on_bytes = [], False
     for step in steps:
-        if step == SPELL_BYTES and model.as_bpe().byte_level and not on_bytes:
+        if step == SPELL_BYTES and model.byte_level and not on_bytes:
             on_bytes = True
         elif isinstance(step, Split):
             lexers.append(lexer_of(step, model.unicode.regex, on_bytes=on_bytes))

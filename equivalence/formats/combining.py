@@ -119,10 +119,10 @@ class Combination:
             if wanted is not None and wanted != bool(step.get("add_prefix_space")):
                 self._edits["pre_tokenizer"] = step | {"add_prefix_space": wanted}
                 self._changed_prefix_space(wanted)
-        elif self._class.marks_spaces and not self._model.as_bpe().byte_level:
+        elif self._class.marks_spaces and not self._model.byte_level:
             if wanted is not None:
                 self._set_space_marker(step, wanted)
-        elif wanted and self._model.as_bpe().byte_level:
+        elif wanted and self._model.byte_level:
             self.notes.append(
                 "add_prefix_space in tokenizer_config.json is not applied, because the pre-tokenizer is "
                 "more than one ByteLevel step."

@@ -1,7 +1,7 @@
 """The models that ship with the package, in fixtures/models.
 
-`NAME.json` and `NAME.bpe` are whole models. `NAME.toml` names a rank file as `ranks`, with its `pattern` and
-`special_tokens`.
+`NAME.json`, `NAME.model` and `NAME.bpe` are whole models. `NAME.toml` names a rank file as `ranks`, with its
+`pattern` and `special_tokens`.
 """
 
 import tomllib
@@ -30,4 +30,6 @@ def locate(name: str) -> tuple[Path, Supplement]:
 
 
 def _files() -> dict[str, Path]:
-    return {path.stem: path for path in FOLDER.glob("*") if path.suffix in (".json", ".bpe", ".toml")}
+    return {
+        path.stem: path for path in FOLDER.glob("*") if path.suffix in (".json", ".bpe", ".model", ".toml")
+    }

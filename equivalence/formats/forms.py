@@ -18,6 +18,7 @@ from equivalence.errors import InexpressibleError
 from equivalence.formats import tiktoken_text, tokenizer_json
 from equivalence.formats.fingerprint import fingerprint
 from equivalence.formats.merge_modes import as_ranks
+from equivalence.formats.sentencepiece import writer as sentencepiece_writer
 from equivalence.formats.source import Source
 from equivalence.formats.supplements import supplement_of
 from equivalence.formats.tokenizer_json.reader import SWITCHED_OFF
@@ -59,6 +60,14 @@ def _tokenizer_json(model: Model) -> str:
     )
 
 
+def _sentencepiece(model: Model) -> str:
+    """The path of a SentencePiece model."""
+    own = _own_file(model, "sentencepiece")
+    if own and own.path:
+        return str(own.path)
+    return str(_converted(fingerprint(model), ".model", lambda: sentencepiece_writer.write(model)))
+
+
 def _own_file(model: Model, format_name: str) -> Source | None:
     """The file that the model was read from. None if it has another format, has changed, or was a pipe."""
     origin = model.origin
@@ -90,4 +99,5 @@ def _converted(key: str, suffix: str, convert: Callable[[], bytes]) -> Path:
 
 
 RANK_FILE = Form("tiktoken", _rank_file)
+SENTENCEPIECE = Form("sentencepiece", _sentencepiece)
 TOKENIZER_JSON = Form("tokenizer_json", _tokenizer_json)

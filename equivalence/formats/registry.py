@@ -8,8 +8,10 @@ from pathlib import Path
 
 from equivalence.errors import InexpressibleError, suggestion
 from equivalence.formats import bpe_cpp, rank_files, tiktoken_text, tokenizer_json, ttkb, vocab_merges
-from equivalence.formats.forms import RANK_FILE, TOKENIZER_JSON, Form
+from equivalence.formats.forms import RANK_FILE, SENTENCEPIECE, TOKENIZER_JSON, Form
 from equivalence.formats.merge_modes import as_ranks
+from equivalence.formats.sentencepiece import reader as sentencepiece_reader
+from equivalence.formats.sentencepiece import writer as sentencepiece_writer
 from equivalence.formats.source import Source, Supplement
 from equivalence.formats.supplements import special_tokens_of, supplement_of
 from equivalence.formats.tokenizer_json.reader import read_source
@@ -36,6 +38,8 @@ class Format:
     claims: Callable[[Source], bool] | None = None
     file_names: tuple[str, ...] = ()
     extensions: tuple[str, ...] = ()
+    # Whether files of other formats have its extension too. Their signatures then come before it.
+    shares_extension: bool = False
     # A regex for the start of a file whose name says nothing, such as Llama 3's `tokenizer.model`.
     signature: bytes | None = None
     # Whether `--pattern` and `--special-token` apply to it.
@@ -83,6 +87,16 @@ def _is_of_pair(source: Source) -> bool:
 
 
 FORMATS = (
+    Format(
+        "sentencepiece",
+        sentencepiece_reader.read,
+        lambda model, path: ({path: sentencepiece_writer.write(model)}, Supplement()),
+        claims=sentencepiece_reader.is_sentencepiece,
+        extensions=(".model",),
+        shares_extension=True,
+        takes_special_tokens=False,
+        form=SENTENCEPIECE,
+    ),
     Format(
         "vocab.json",
         vocab_merges.read,
@@ -146,11 +160,13 @@ def format_to_read(source: Source, path: Path) -> Format:
     """The format of the file at `path`. Raises ModelError if it has none."""
     claiming = (known for known in FORMATS if known.claims and known.claims(source))
     signed = (known for known in FORMATS if known.signature and re.match(known.signature, source.start))
-    if found := next(claiming, None) or format_named(path) or next(signed, None):
+    named = format_named(path)
+    if named and named.shares_extension:
+        named = next(signed, named)
+    if found := next(claiming, None) or named or next(signed, None):
         return found
-    hint = " A SentencePiece model is not read: give its tokenizer.json." if path.suffix == ".model" else ""
     endings = ", ".join(_endings(FORMATS))
-    raise source.error(f"neither its name nor its content is that of a format ({endings}).{hint}")
+    raise source.error(f"neither its name nor its content is that of a format ({endings}).")
 
 
 def _endings(formats: Iterable[Format]) -> list[str]:

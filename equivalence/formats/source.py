@@ -5,7 +5,7 @@ import hashlib
 import io
 import re
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -142,9 +142,9 @@ class Source:
         self.check_count(max(body.count(b"\n"), body.count(b"\r")), "lines")
         return body.splitlines()
 
-    def json(self, *, python_numbers: bool = False) -> Any:
+    def json(self, *, python_numbers: bool = False, read_float: Callable[[str], float] | None = None) -> Any:
         """The file as JSON. With `python_numbers`, the NaN and Infinity that Python's json writes are read as
-        null.
+        null. `read_float` reads each number that has a fraction or an exponent.
         """
         body = self.body
         if python_numbers:
@@ -152,7 +152,7 @@ class Source:
         if body.count(b",") + body.count(b"[") + body.count(b"{") > MAX_JSON_VALUES:
             raise self.error(f"it holds more than the limit of {MAX_JSON_VALUES:,} JSON values")
         try:
-            return msgspec.json.decode(body)
+            return msgspec.json.Decoder(float_hook=read_float).decode(body)
         except RecursionError:
             raise self.error("its JSON is nested too deeply") from None
         except UnicodeDecodeError:

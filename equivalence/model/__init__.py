@@ -6,7 +6,9 @@ The steps of a pipeline are in `normalizers`, `pre_tokenizers` and `decoders`.
 from equivalence.model.algorithm import Algorithm
 from equivalence.model.bpe import Bpe, ByList, ByRank, MergeOrder
 from equivalence.model.pattern import Dialect, Pattern
+from equivalence.model.scored import EntryType, Scored, ScoredBpe, Unigram, UnigramRules
 from equivalence.model.tokenizer import AddedToken, Model, Origin, Quirk, UnicodeVersions
+from equivalence.model.words import WordLevel, WordPiece
 
 __all__ = [
     "AddedToken",
@@ -15,10 +17,17 @@ __all__ = [
     "ByList",
     "ByRank",
     "Dialect",
+    "EntryType",
     "MergeOrder",
     "Model",
     "Origin",
     "Pattern",
     "Quirk",
+    "Scored",
+    "ScoredBpe",
     "UnicodeVersions",
+    "Unigram",
+    "UnigramRules",
+    "WordLevel",
+    "WordPiece",
 ]

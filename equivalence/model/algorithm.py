@@ -7,5 +7,7 @@ Each is a frozen record that is compared by identity. It has a `vocabulary`, whi
 from typing import TypeAlias
 
 from equivalence.model.bpe import Bpe
+from equivalence.model.scored import ScoredBpe, Unigram
+from equivalence.model.words import WordLevel, WordPiece
 
-Algorithm: TypeAlias = Bpe
+Algorithm: TypeAlias = Bpe | ScoredBpe | Unigram | WordPiece | WordLevel

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from equivalence.model import normalizers
 from equivalence.model.pattern import Pattern
 from equivalence.model.pre_tokenizers import PrependScheme
 
@@ -70,4 +71,20 @@ class Ctc:
     cleanup: bool = True
 
 
-Decoder = ByteLevel | ByteFallback | Metaspace | Suffix | WordPiece | Replace | Fuse | Strip | Ctc
+@dataclass(frozen=True)
+class SentencePiece:
+    """SentencePiece's decoding. It goes by the types of the entries, so it is always the first step."""
+
+    # The text of the unknown token.
+    unknown_surface: str = " \u2047 "
+    # With either of these two, the first token loses one leading marker. With the second, so does each token
+    # until there is some text.
+    add_dummy_prefix: bool = True
+    remove_extra_whitespaces: bool = True
+    # Rewrites the whole decoded text.
+    denormalizer: normalizers.SentencePiece | None = None
+
+
+Decoder = (
+    ByteLevel | ByteFallback | Metaspace | Suffix | WordPiece | Replace | Fuse | Strip | Ctc | SentencePiece
+)

@@ -1,6 +1,6 @@
 """The steps that rewrite text before it is split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from equivalence.model.pattern import Pattern
@@ -75,4 +75,44 @@ class Bert:
     lowercase: bool = True
 
 
-Normalizer = Normalize | Lowercase | Strip | StripAccents | Prepend | Replace | ByteAlphabet | Nmt | Bert
+@dataclass(frozen=True)
+class SentencePiece:
+    """SentencePiece's normalizer: a character map, then its rules for spaces."""
+
+    # The rules, as a file stores them. Empty if there are none. `reference/character_map.py` reads them.
+    character_map: bytes = field(default=b"", repr=False)
+    add_dummy_prefix: bool = True
+    remove_extra_whitespaces: bool = True
+    # Whether spaces are written as U+2581.
+    escape_whitespaces: bool = True
+    # Whether the dummy space goes after the text.
+    whitespace_as_suffix: bool = False
+    # The user-defined entries, which the character map leaves alone.
+    user_defined: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def marker(self) -> str:
+        """What a space is written as."""
+        return "\u2581" if self.escape_whitespaces else " "
+
+
+@dataclass(frozen=True)
+class Precompiled:
+    """tokenizers' use of a SentencePiece character map, which goes by grapheme cluster."""
+
+    character_map: bytes = field(repr=False)
+
+
+Normalizer = (
+    Normalize
+    | Lowercase
+    | Strip
+    | StripAccents
+    | Prepend
+    | Replace
+    | ByteAlphabet
+    | Nmt
+    | Bert
+    | SentencePiece
+    | Precompiled
+)

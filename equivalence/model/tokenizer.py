@@ -11,6 +11,7 @@ from equivalence.model.bpe import Bpe
 from equivalence.model.decoders import Decoder
 from equivalence.model.normalizers import Normalizer
 from equivalence.model.pre_tokenizers import PreTokenizer
+from equivalence.model.words import WordPiece
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class UnicodeVersions:
     # connectors.
     single_word_letters: int = 18
     single_word_marks: int = 8
+    # The grapheme clusters of `Precompiled`.
+    graphemes: int = 17
 
 
 class Quirk(StrEnum):
@@ -110,6 +113,8 @@ class Model:
     unicode: UnicodeVersions = field(default_factory=UnicodeVersions)
     quirks: frozenset[Quirk] = frozenset()
     origin: Origin = field(default_factory=Origin)
+    # The id and name of each token that can be decoded, but that no text encodes to, such as Tekken's `[INST]`.
+    control_tokens: tuple[tuple[int, str], ...] = field(default=(), repr=False)
 
     @property
     def vocabulary(self) -> Mapping[bytes, int]:
@@ -126,8 +131,25 @@ class Model:
         """Whether this is a `regex:` model, which cuts text into pieces and has no ids."""
         return not self.vocabulary and self.origin.format == "regex"
 
+    @property
+    def byte_level(self) -> bool:
+        """Whether tokens are raw bytes. Otherwise they are UTF-8, and hold whole characters."""
+        return isinstance(self.algorithm, Bpe) and self.algorithm.byte_level
+
+    @property
+    def continuing_prefix(self) -> bytes:
+        """What the entries start with that continue a piece, such as `##`. Empty in most models."""
+        return self.algorithm.continuing_prefix if isinstance(self.algorithm, Bpe | WordPiece) else b""
+
+    @property
+    def end_of_word_suffix(self) -> bytes:
+        """What the entries end with that end a piece, such as `</w>`. Empty in most models."""
+        return self.algorithm.end_of_word_suffix if isinstance(self.algorithm, Bpe) else b""
+
     def as_bpe(self) -> Bpe:
-        """The algorithm, for code that works only with BPE. Raises InexpressibleError for any other."""
+        """The algorithm, for code that works only with `Bpe`. Raises InexpressibleError for any other."""
         if isinstance(self.algorithm, Bpe):
             return self.algorithm
-        raise InexpressibleError(f"the model's algorithm is {type(self.algorithm).__name__}, not BPE")
+        raise InexpressibleError(
+            f"the model's algorithm is {type(self.algorithm).__name__}, not BPE by ranks or merges"
+        )

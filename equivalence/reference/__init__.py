@@ -1,4 +1,4 @@
-"""The specification: what a BPE tokenizer does, in plain Python that calls no engine.
+"""The specification: what a tokenizer does, in plain Python that calls no engine.
 
 Read the modules in the order in which text passes through them:
 
@@ -7,6 +7,10 @@ Read the modules in the order in which text passes through them:
     split       cut that text into pieces            "a b"       ->  b"a", b" b"
     merge       join each piece's bytes into tokens  b" b"       ->  [275]
     decode      turn ids back into text
+
+`merge` is BPE by ranks or by a merge list. The other algorithms take its place, as `algorithms` chooses:
+`scored_merge` (SentencePiece's BPE), `unigram` and `words` (WordPiece and WordLevel). SentencePiece's normalizer and
+decoder are in `sentencepiece`, and the rules that it shares with tokenizers' Precompiled in `character_map`.
 
 `tokenizer` puts the stages together, and `located` follows each character back to the original text.
 `merge_heap` is a quicker `merge`. `Reference(model, plain_stages(model))` runs without it.

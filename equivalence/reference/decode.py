@@ -11,9 +11,10 @@ from functools import cached_property
 from itertools import groupby
 from typing import assert_never
 
-from equivalence.model import AddedToken, Model, Quirk, decoders
+from equivalence.model import AddedToken, Bpe, EntryType, Model, Quirk, Scored, decoders
 from equivalence.model.alphabet import from_mixed_spelling, from_stand_ins, to_stand_ins
 from equivalence.model.pre_tokenizers import PrependScheme
+from equivalence.reference import sentencepiece
 from equivalence.reference.normalize import normalize, replace
 
 _BYTE_TOKEN = re.compile("<0x([0-9A-Fa-f]{2})>")
@@ -36,27 +37,39 @@ class Decoder:
     def decode(self, ids: Iterable[int]) -> str:
         """The text of these ids."""
         model = self._model
-        if model.as_bpe().byte_level and Quirk.DECLARED_DECODERS not in model.quirks:
+        if model.byte_level and Quirk.DECLARED_DECODERS not in model.quirks:
             return b"".join(filter(None, map(self._bytes, ids))).decode(errors="replace")
         return (" " if model.decoders is None else "").join(self.through(model.decoders or (), ids))
 
     def through(self, steps: Iterable[decoders.Decoder], ids: Iterable[int]) -> list[str]:
         """The tokens of these ids, after each of `steps` has been applied to them."""
-        tokens = [token for token in map(self._spelling, ids) if token is not None]
+        known = [(token, token_id) for token_id in ids if (token := self._spelling(token_id)) is not None]
+        tokens = [token for token, _ in known]
         for step in steps:
-            tokens = _apply(step, tokens, self._model)
+            if isinstance(step, decoders.SentencePiece):
+                tokens = sentencepiece.decode(step, ((token, self._type(i)) for token, i in known))
+            else:
+                tokens = _apply(step, tokens, self._model)
         return tokens
 
     def token_bytes(self, token_id: int) -> bytes | None:
         """The text that an id stands for: an entry without its affixes, or the byte that `<0xHH>` names."""
         if token_id in self._added:
             return self._added[token_id].content.encode()
-        bpe, token = self._model.as_bpe(), self._bytes(token_id)
+        model, token = self._model, self._bytes(token_id)
         if token is None:
             return None
-        if bpe.byte_fallback and (byte := _BYTE_TOKEN.fullmatch(token.decode("latin-1"))):
+        falls_back = isinstance(model.algorithm, Bpe | Scored) and model.algorithm.byte_fallback
+        if falls_back and (byte := _BYTE_TOKEN.fullmatch(token.decode("latin-1"))):
             return bytes.fromhex(byte[1])
-        return token.removeprefix(bpe.continuing_prefix).removesuffix(bpe.end_of_word_suffix) or token
+        return token.removeprefix(model.continuing_prefix).removesuffix(model.end_of_word_suffix) or token
+
+    def _type(self, token_id: int) -> EntryType:
+        """The type of an id's entry. An added token counts as normal, so that its text is kept."""
+        algorithm = self._model.algorithm
+        if isinstance(algorithm, Scored) and token_id in algorithm.tokens and token_id not in self._added:
+            return algorithm.types[token_id]
+        return EntryType.NORMAL
 
     def _bytes(self, token_id: int) -> bytes | None:
         """The bytes of an id. If an entry and an added token share the id, the entry is taken."""
@@ -74,8 +87,8 @@ class Decoder:
             return normalize(self._model, added.content) if added.normalized else added.content
         token = self._model.tokens.get(token_id)
         if token is None:
-            return self._foreign.get(token_id)
-        return to_stand_ins(token) if self._model.as_bpe().byte_level else token.decode(errors="replace")
+            return self._foreign.get(token_id, self._control.get(token_id))
+        return to_stand_ins(token) if self._model.byte_level else token.decode(errors="replace")
 
     @cached_property
     def _added(self) -> dict[int, AddedToken]:
@@ -83,7 +96,13 @@ class Decoder:
 
     @cached_property
     def _foreign(self) -> dict[int, str]:
-        return {token_id: entry for entry, token_id in self._model.as_bpe().foreign_entries.items()}
+        algorithm = self._model.algorithm
+        foreign = algorithm.foreign_entries if isinstance(algorithm, Bpe) else {}
+        return {token_id: entry for entry, token_id in foreign.items()}
+
+    @cached_property
+    def _control(self) -> dict[int, str]:
+        return dict(self._model.control_tokens)
 
 
 def _apply(step: decoders.Decoder, tokens: list[str], model: Model) -> list[str]:
@@ -118,6 +137,8 @@ def _apply(step: decoders.Decoder, tokens: list[str], model: Model) -> list[str]
             if cleanup:
                 tokens = [_cleaned(token).replace(word_delimiter, " ") for token in tokens]
             return list(filter(None, tokens))
+        case decoders.SentencePiece():
+            raise AssertionError("This step reads ids, so `Decoder.through` applies it.")
         case _:
             assert_never(step)
 

@@ -1,4 +1,4 @@
-"""Merging: how one piece becomes tokens.
+"""BPE by ranks or by a merge list: how one piece becomes tokens.
 
 1. With whole-piece lookup, a piece that is an entry is that one token, and nothing below applies.
 2. The piece starts as symbols: its bytes, or its characters. All but the first take the continuing prefix,
@@ -19,7 +19,7 @@ neighbours may join whose concatenation is an entry, and the rank is that entry'
 `merge_heap` gives the same ids more quickly.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import pairwise
 from typing import assert_never
@@ -29,8 +29,24 @@ from equivalence.model.alphabet import from_mixed_spelling, to_stand_ins
 
 # The rank of a pair, and the id that it becomes.
 Joined = tuple[int, int]
+# Gives that for two neighbours, or None if they may not join.
+Join = Callable[[int, int], Joined | None]
 
 BYTES = [bytes([byte]) for byte in range(256)]
+
+
+def join_plainly(ids: list[int], join: Join) -> list[int]:
+    """Joins the pair of lowest rank, the leftmost on a tie, until no neighbours may join."""
+    while True:
+        candidates = []
+        for position, (left, right) in enumerate(pairwise(ids)):
+            if joined := join(left, right):
+                rank, joined_id = joined
+                candidates.append((rank, position, joined_id))
+        if not candidates:
+            return ids
+        _, position, joined_id = min(candidates)
+        ids = [*ids[:position], joined_id, *ids[position + 2 :]]
 
 
 class PlainMerger:
@@ -51,16 +67,7 @@ class PlainMerger:
 
     def join_all(self, ids: list[int]) -> list[int]:
         """Rule 4: the ids that are left when no neighbours may join any more."""
-        while True:
-            candidates = []
-            for position, (left, right) in enumerate(pairwise(ids)):
-                if joined := self.join(left, right):
-                    rank, joined_id = joined
-                    candidates.append((rank, position, joined_id))
-            if not candidates:
-                return ids
-            _, position, joined_id = min(candidates)
-            ids = [*ids[:position], joined_id, *ids[position + 2 :]]
+        return join_plainly(ids, self.join)
 
     def join(self, left: int, right: int) -> Joined | None:
         """The rank of two neighbours and the id that they become. None if they may not join."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from equivalence.model import Bpe
-from equivalence.reference.merge import BYTES, Joined, PlainMerger
+from equivalence.reference.merge import BYTES, Join, PlainMerger
 
 _REMEMBERED_PIECES = 1 << 17
 _REMEMBERED_BYTES = 64
@@ -31,24 +31,11 @@ class Merger(PlainMerger):
 
     def __init__(self, bpe: Bpe) -> None:
         super().__init__(bpe)
-        self._memory: dict[bytes, tuple[int, ...]] = {}
-
-    def remembered(self, piece: bytes) -> tuple[int, ...]:
-        """The same as `merge`, but the ids of short pieces are cached."""
-        ids = self._memory.get(piece)
-        if ids is None:
-            ids = tuple(self.merge(piece))
-            if len(self._memory) >= _REMEMBERED_PIECES:
-                self._memory.clear()
-            if len(piece) <= _REMEMBERED_BYTES:
-                self._memory[piece] = ids
-        return ids
+        # The same as `merge`, but the ids of short pieces are cached.
+        self.remembered = remembering(self.merge)
 
     def join_all(self, ids: list[int]) -> list[int]:
-        slots: list[int | None] = list(ids)
-        for _ in _joins(slots, self.join):
-            pass
-        return [token_id for token_id in slots if token_id is not None]
+        return join_by_heap(ids, self.join)
 
     def symbols(self, piece: bytes) -> list[int]:
         return list(map(self._byte_ids.__getitem__, piece)) if self._byte_ids else super().symbols(piece)
@@ -60,7 +47,7 @@ class Merger(PlainMerger):
         symbols = list(self._placed_symbols(piece))
         return [
             Merge(rank, self.token(left), self.token(right), symbols[at][1])
-            for rank, at, left, right in _joins([token_id for token_id, _ in symbols], self.join)
+            for rank, at, left, right in joins([token_id for token_id, _ in symbols], self.join)
         ]
 
     @cached_property
@@ -73,9 +60,32 @@ class Merger(PlainMerger):
         return None
 
 
-def _joins(
-    ids: list[int | None], join: Callable[[int, int], Joined | None]
-) -> Iterator[tuple[int, int, int, int]]:
+def remembering(merge: Callable[[bytes], list[int]]) -> Callable[[bytes], tuple[int, ...]]:
+    """`merge`, with the ids of short pieces cached."""
+    memory: dict[bytes, tuple[int, ...]] = {}
+
+    def remembered(piece: bytes) -> tuple[int, ...]:
+        ids = memory.get(piece)
+        if ids is None:
+            ids = tuple(merge(piece))
+            if len(memory) >= _REMEMBERED_PIECES:
+                memory.clear()
+            if len(piece) <= _REMEMBERED_BYTES:
+                memory[piece] = ids
+        return ids
+
+    return remembered
+
+
+def join_by_heap(ids: list[int], join: Join) -> list[int]:
+    """The same ids as `join_plainly` gives, in time n log n."""
+    slots: list[int | None] = list(ids)
+    for _ in joins(slots, join):
+        pass
+    return [token_id for token_id in slots if token_id is not None]
+
+
+def joins(ids: list[int | None], join: Join) -> Iterator[tuple[int, int, int, int]]:
     """Rule 4, in place: a joined token takes its left part's slot, and its right part's slot becomes None.
 
     Yields the rank, the slot and the two ids of each join. Scanning for the best pair would take quadratic

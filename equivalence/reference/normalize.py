@@ -1,6 +1,7 @@
 """Normalizers: the steps that rewrite text before it is split. Each works on one segment at a time."""
 
 import re
+from collections.abc import Iterator
 from functools import cache, reduce
 from operator import or_
 from typing import assert_never
@@ -8,9 +9,12 @@ from typing import assert_never
 from equivalence import patterns
 from equivalence.model import Dialect, Model, Pattern, Quirk, UnicodeVersions, normalizers
 from equivalence.model.alphabet import to_stand_ins
+from equivalence.reference import sentencepiece
+from equivalence.reference.character_map import CharacterMap, character_map
 from equivalence.reference.located import Edit, edit, prepend, translate
 from equivalence.unicode import normal_forms, tables
 from equivalence.unicode.charset import CharSet
+from equivalence.unicode.graphemes import grapheme_spans
 from equivalence.unicode.search import member_source
 
 SPACES = "".join(tables.WHITE_SPACE)
@@ -63,6 +67,10 @@ def _apply(step: normalizers.Normalizer, text: str, model: Model) -> str:
             return translate(text, _NMT)
         case normalizers.Bert():
             return _bert(step, text, unicode)
+        case normalizers.SentencePiece():
+            return sentencepiece.normalize(step, text)
+        case normalizers.Precompiled(stored):
+            return edit(text, _precompiled(character_map(stored), str(text), unicode.graphemes))
         case _:
             assert_never(step)
 
@@ -82,6 +90,21 @@ def replace(text: str, pattern: Pattern, content: str, model: Model) -> str:
         else:
             edits.append((end - 1, end, text[end - 1] + content) if end else (0, 0, content))
     return edit(text, edits)
+
+
+def _precompiled(rules: CharacterMap, text: str, version: int) -> Iterator[Edit]:
+    """The changes that tokenizers makes with a character map, one grapheme cluster at a time.
+
+    If a cluster has under 6 bytes and starts with some rule's text, the shortest such rule replaces all of it, and
+    the rest of the cluster is lost. In any other cluster, each character is mapped alone.
+    """
+    for start, end in grapheme_spans(text, version):
+        cluster = text[start:end]
+        if len(cluster.encode()) < 6 and (found := next(rules.matches(cluster), None)):
+            yield start, end, found[1]
+        elif len(cluster) > 1:
+            for at in range(start, end):
+                yield from ((at, at + 1, replacement) for _, replacement in rules.matches(text[at]))
 
 
 def _bert(step: normalizers.Bert, text: str, unicode: UnicodeVersions) -> str:

@@ -169,7 +169,7 @@ class Splitter:
     def split(self, segment: Segment) -> list[bytes]:
         """The pieces of a segment, as the bytes that are merged."""
         plan = self.plan
-        if self._model.as_bpe().byte_level and plan[-1:] == [SPELL_BYTES]:
+        if self._model.byte_level and plan[-1:] == [SPELL_BYTES]:
             # Spelling the bytes as stand-ins only to read them back would change nothing.
             return list(map(str.encode, self._run(plan[:-1], segment)))
         return self.split_plainly(segment)
@@ -188,7 +188,7 @@ class Splitter:
 
     @cached_property
     def _reads_stand_ins(self) -> bool:
-        return self._model.as_bpe().byte_level and SPELL_BYTES in self.plan
+        return self._model.byte_level and SPELL_BYTES in self.plan
 
     @cached_property
     def plan(self) -> list[PreTokenizer]:

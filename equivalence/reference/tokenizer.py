@@ -9,10 +9,11 @@ from typing import NamedTuple, cast
 
 from equivalence.model import AddedToken, Model
 from equivalence.reference.added import Cutter, Segment
+from equivalence.reference.algorithms import encoder_of, plain_encoder, quick_merge
 from equivalence.reference.decode import Decoder
 from equivalence.reference.located import Located, locate
-from equivalence.reference.merge import PlainMerger
-from equivalence.reference.merge_heap import Merge, merger_of
+from equivalence.reference.merge_heap import Merge, Merger
+from equivalence.reference.scored_merge import ScoredMerger
 from equivalence.reference.split import Splitter
 
 
@@ -39,7 +40,7 @@ class Stages:
 
 def stages_of(model: Model) -> Stages:
     """The model's stages. Each builds its tables when a text first needs them."""
-    merge = merger_of(model.as_bpe()).remembered
+    merge = quick_merge(model.algorithm)
     return Stages(scalars, Cutter(model).cut, Splitter(model).split, merge, Decoder(model).decode)
 
 
@@ -48,7 +49,7 @@ def plain_stages(model: Model) -> Stages:
 
     Use it for short texts: the time to merge a piece is quadratic in its length.
     """
-    merge = PlainMerger(model.as_bpe()).merge
+    merge = plain_encoder(model.algorithm).merge
     return Stages(scalars, Cutter(model).cut, Splitter(model).split_plainly, merge, Decoder(model).decode)
 
 
@@ -110,8 +111,11 @@ class Reference:
         return spans
 
     def trace(self, piece: bytes) -> list[Merge]:
-        """The joins that the model makes in one piece, in order. Empty if the piece is looked up whole."""
-        return merger_of(self.model.as_bpe()).trace(piece)
+        """The joins that the model makes in one piece, in order. Empty if the piece is looked up whole, or if
+        the algorithm is no kind of BPE.
+        """
+        encoder = encoder_of(self.model.algorithm)
+        return encoder.trace(piece) if isinstance(encoder, Merger | ScoredMerger) else []
 
     def token_bytes(self, token_id: int) -> bytes | None:
         """The text that an id stands for, or None if it names nothing."""

@@ -91,6 +91,12 @@ ENGINES = {
             forms=("folder",),
             extra_fields=repository_field,
         ),
+        Engine(
+            "sentencepiece",
+            adapter="sentencepiece",
+            package=Package("sentencepiece", "0.2.3", ("sentencepiece",)),
+            forms=("sentencepiece",),
+        ),
         Engine("reference", adapter="own"),
         Engine("fast", adapter="own", shares_fast_path=True),
     )

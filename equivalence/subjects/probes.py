@@ -161,7 +161,7 @@ class SuffixProber(Prober):
     @cached_property
     def _normalized_to_bytes(self) -> bool:
         normalized = _has_byte_level(self._definition.get("normalizer"))
-        return normalized and self._model.as_bpe().byte_level and not self._byte_level
+        return normalized and self._model.byte_level and not self._byte_level
 
     @cached_property
     def _spellings(self) -> list[bytes] | Unsupported:

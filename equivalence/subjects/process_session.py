@@ -14,7 +14,7 @@ from equivalence.core.answer import Failure
 from equivalence.errors import ModelError, SubjectError
 from equivalence.formats import load
 from equivalence.formats.offer import FORMS, offer, why_not
-from equivalence.model import Bpe, Model
+from equivalence.model import Algorithm, Bpe, Model
 from equivalence.subjects import replies
 from equivalence.subjects.engines import Engine
 from equivalence.subjects.model_file import ModelFile
@@ -119,21 +119,28 @@ def load_request(model: Model, engine: Engine | None) -> dict[str, Any]:
     request = {"op": "load", "protocol": 1}
     if engine and not engine.forms:
         pipeline = _pickled(dataclasses.replace(model, algorithm=Bpe({})))
-        return {**request, "model": model.name, "pipeline": pipeline, "bpe": _pickled_bpe(model.as_bpe())}
+        return {
+            **request,
+            "model": model.name,
+            "pipeline": pipeline,
+            "algorithm": _pickled_algorithm(model.algorithm),
+        }
     extra = engine.extra_fields(model) if engine and engine.extra_fields else {}
     return {**request, **offer(model, forms=engine.forms if engine else FORMS), **extra}
 
 
-def plain_bpe(bpe: Bpe) -> Bpe:
-    """A copy that can be pickled."""
+def picklable(algorithm: Algorithm) -> Algorithm:
+    """A copy that can be pickled, without the tables that were derived from it."""
+    if not isinstance(algorithm, Bpe):
+        return dataclasses.replace(algorithm)
     return dataclasses.replace(
-        bpe, vocabulary=dict(bpe.vocabulary), foreign_entries=dict(bpe.foreign_entries)
+        algorithm, vocabulary=dict(algorithm.vocabulary), foreign_entries=dict(algorithm.foreign_entries)
     )
 
 
 @lru_cache(maxsize=2)
-def _pickled_bpe(bpe: Bpe) -> str:
-    return _pickled(plain_bpe(bpe))
+def _pickled_algorithm(algorithm: Algorithm) -> str:
+    return _pickled(picklable(algorithm))
 
 
 def _pickled(value: object) -> str:

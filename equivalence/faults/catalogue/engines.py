@@ -285,9 +285,7 @@ def missing_unknown_token_fails(case: Case, model: Model) -> Stage | None:
 @_panic("Give all 256 bytes a rank.", Witness(_BYTES, "ac"), only_for=Bpe)
 def unranked_byte_panics(case: Case, model: Model) -> Stage | None:
     """Encoding fails when merging leaves a byte that has no rank, as in tiktoken."""
-    return _error_if(
-        model.as_bpe().byte_level and _needs_missing((bytes([byte]) for byte in range(256)), case, model)
-    )
+    return _error_if(model.byte_level and _needs_missing((bytes([byte]) for byte in range(256)), case, model))
 
 
 @_panic("Skip empty matches, or write a pattern that has none.", Witness(_SPECIALS, "-"))

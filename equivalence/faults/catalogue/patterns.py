@@ -233,11 +233,7 @@ def class_intersection_ignored(model: Model) -> Model:
 )
 def wrong_pattern(model: Model, pattern: str) -> Model:
     """The text is split with {pattern}'s pattern, which is not this model's."""
-    return (
-        replace(model, pre_tokenizers=matches_of(NAMED_PATTERNS[pattern]))
-        if model.as_bpe().byte_level
-        else model
-    )
+    return replace(model, pre_tokenizers=matches_of(NAMED_PATTERNS[pattern])) if model.byte_level else model
 
 
 @fault(

@@ -1,20 +1,21 @@
 """Reads a tokenizer.json as a model."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from equivalence.errors import suggestion
 from equivalence.formats.source import Source, quoted
 from equivalence.formats.stand_ins import checked_vocabulary, read_bpe
 from equivalence.formats.tokenizer_json.added_tokens import FLAGS, assigned_ids
+from equivalence.formats.tokenizer_json.algorithms import kind_of, read_algorithm
 from equivalence.formats.tokenizer_json.format_two import whole_steps
 from equivalence.formats.tokenizer_json.merges import merges_in
 from equivalence.formats.tokenizer_json.node import Node
+from equivalence.formats.tokenizer_json.numbers import read_number
 from equivalence.formats.tokenizer_json.post_processors import read_wrapping
 from equivalence.formats.tokenizer_json.refusals import check_patterns, refused_by_0_23, refused_by_1_0
-from equivalence.formats.tokenizer_json.spelling import Spelling
+from equivalence.formats.tokenizer_json.spelling import MODEL_FIELDS, Spelling
 from equivalence.formats.tokenizer_json.steps import DECODERS, NORMALIZERS, PRE_TOKENIZERS, Count
-from equivalence.model import AddedToken, Bpe, Model
+from equivalence.model import AddedToken, Algorithm, Bpe, Model
 from equivalence.model.alphabet import STAND_INS, from_stand_ins
 from equivalence.model.pre_tokenizers import ByteLevel, Metaspace, PreTokenizer
 from equivalence.model.releases import as_tokenizers_0_23
@@ -26,7 +27,7 @@ _AFFIXES = ("continuing_subword_prefix", "end_of_word_suffix")
 
 def read_document(source: Source) -> tuple[Node, Spelling]:
     """The file's JSON in the standard form, and a record of the changes that this took."""
-    document, spelling = Node.of(source, "", source.json()), Spelling()
+    document, spelling = Node.of(source, "", source.json(read_float=read_number)), Spelling()
     _check_kind(document)
     spelling.respell(document)
     return document, spelling
@@ -41,12 +42,18 @@ def read_source(source: Source) -> Model:
     elif document.child("model").get("byte_level", bool, False) and not _is_byte_level(steps):
         steps += (ByteLevel(),)
         spelling.read_otherwise_by_0_23.append("model.byte_level")
-    vocabulary = checked_vocabulary(source, document.child("model").fields.get("vocab"), "model.vocab")
-    added_tokens, notes = _added_tokens(document, vocabulary)
+    node = document.child("model")
+    algorithm: Algorithm
+    if kind_of(node) == "BPE":
+        vocabulary = checked_vocabulary(source, node.fields.get("vocab"), "model.vocab")
+        algorithm = _bpe(node, vocabulary, byte_level=_is_byte_level(steps))
+    else:
+        algorithm = read_algorithm(node)
+    added_tokens, notes = _added_tokens(document)
     prefix_ids, suffix_ids = read_wrapping(document)
     model = Model(
         source.name,
-        _bpe(document.child("model"), vocabulary, byte_level=_is_byte_level(steps)),
+        algorithm,
         steps,
         NORMALIZERS.read(document),
         added_tokens,
@@ -63,16 +70,13 @@ def read_source(source: Source) -> Model:
 
 
 def _check_kind(document: Node) -> None:
-    """Refuses what is not a deterministic BPE tokenizer."""
+    """Refuses what is not a deterministic tokenizer of a known type."""
     if not isinstance(document.fields.get("model"), dict):
         raise document.error("it has no 'model' object, so it is not a tokenizer.json")
     model = document.child("model")
-    kind = model.fields.get("type")
-    if not isinstance(kind, str):
-        kind = "BPE" if "merges" in model.fields else _untyped_kind(model)
-    if kind != "BPE":
-        raise model.error(f"this is a {quoted(kind)} model, and only BPE is implemented")
-    if (dropout := model.fields.get("dropout")) and type(dropout) in (int, float):
+    if (kind := kind_of(model)) not in MODEL_FIELDS:
+        raise model.error(f"the type {quoted(kind)} is not one of {', '.join(MODEL_FIELDS)}")
+    if kind == "BPE" and (dropout := model.fields.get("dropout")) and type(dropout) in (int, float):
         raise model.error(
             f"dropout is {dropout}, which makes the tokens random, so there is nothing to compare. "
             "Set it to null"
@@ -87,15 +91,6 @@ def _check_kind(document: Node) -> None:
                 f"no release of tokenizers loads a file with the field {quoted(key)} at its top level."
                 + suggestion(key[:99], known)
             )
-
-
-def _untyped_kind(model: Node) -> str:
-    """The algorithm of a model that names no type, as in early files, judged by its fields."""
-    if isinstance(model.fields.get("vocab"), list):
-        return "Unigram"
-    if "max_input_chars_per_word" in model.fields:
-        return "WordPiece"
-    return "WordLevel" if set(model.fields) == {"vocab", "unk_token"} else "BPE"
 
 
 def _is_byte_level(steps: tuple[PreTokenizer, ...]) -> bool:
@@ -131,7 +126,7 @@ def _bpe(node: Node, vocabulary: dict[str, int], *, byte_level: bool) -> Bpe:
     )
 
 
-def _added_tokens(document: Node, vocabulary: Mapping[str, int]) -> tuple[tuple[AddedToken, ...], list[str]]:
+def _added_tokens(document: Node) -> tuple[tuple[AddedToken, ...], list[str]]:
     """The added tokens with the ids that tokenizers gives them, and a note if those are not the declared ones.
 
     An empty token is skipped. A repeated one keeps its first place and its last flags.
@@ -143,7 +138,7 @@ def _added_tokens(document: Node, vocabulary: Mapping[str, int]) -> tuple[tuple[
         )
         if token.content:
             declared[token.content] = token
-    ids = assigned_ids(declared, vocabulary)
+    ids = assigned_ids(declared, document.child("model").fields["vocab"])
     moved = [token for token in declared.values() if token.id != ids[token.content]]
     notes = [
         f"tokenizers ignores the ids that added tokens declare, and gives {len(moved)} of them another: "

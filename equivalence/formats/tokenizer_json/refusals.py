@@ -7,6 +7,8 @@ from dataclasses import replace
 from equivalence.analysis.forming import UTF8_BYTES
 from equivalence.errors import PatternError
 from equivalence.formats.source import quoted
+from equivalence.formats.tokenizer_json.added_tokens import entry_ids
+from equivalence.formats.tokenizer_json.algorithms import kind_of
 from equivalence.formats.tokenizer_json.merges import merges_in
 from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.spelling import Spelling
@@ -46,7 +48,7 @@ def refused_by_0_23(document: Node, spelling: Spelling) -> list[str]:
     if document.get("version", str, "1.0") != "1.0":
         return ["format 2.0"]
     reasons = [*spelling.refused_by_0_23]
-    if len(set(map(type, document.child("model").get("merges", list)))) > 1:
+    if len(set(map(type, document.child("model").get("merges", list, [])))) > 1:
         reasons.append("merges that mix strings and pairs")
     for key, members in (
         ("pre_tokenizer", "pretokenizers"),
@@ -136,7 +138,7 @@ def _after_byte_level(steps: list[Node], model: Node) -> Iterator[str]:
         if step.type == "Digits":
             other = "." if step.get("individual_digits", bool, False) else f"[^{_DIGIT_LIKE}]"
             joined = re.compile(f"[{_DIGIT_LIKE}]{other}|{other}[{_DIGIT_LIKE}]", re.DOTALL)
-            if entry := next(filter(joined.search, model.fields["vocab"]), None):
+            if entry := next(filter(joined.search, entry_ids(model.fields["vocab"])), None):
                 yield f"Digits after ByteLevel, which would cut the entry {quoted(entry)}"
             elif any(
                 model.fields.get(k) is not None for k in ("continuing_subword_prefix", "end_of_word_suffix")
@@ -181,6 +183,10 @@ def _model(document: Node) -> Iterator[str]:
     prefix, suffix = (model.get(key, str, "") for key in ("continuing_subword_prefix", "end_of_word_suffix"))
     steps = document.steps("pre_tokenizer", "pretokenizers")
     byte_level = model.get("byte_level", bool, False) or any(step.type == "ByteLevel" for step in steps)
+    if (kind := kind_of(model)) != "BPE":
+        if byte_level:
+            yield f"ByteLevel with a {kind} model"
+        return
     unknown = model.get("unk_token", str, None)
     if unknown is not None and unknown not in vocabulary:
         covered = byte_level and all(STAND_INS[byte] in vocabulary for byte in UTF8_BYTES)

@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from equivalence.errors import suggestion
 from equivalence.formats.source import quoted
 from equivalence.formats.tokenizer_json.added_tokens import FLAGS
+from equivalence.formats.tokenizer_json.algorithms import kind_of
 from equivalence.formats.tokenizer_json.node import MAX_DEPTH, REQUIRED, Node
 from equivalence.formats.tokenizer_json.steps import BYTE_LEVEL_FLAGS, STAGES, Count, Step
 
@@ -30,11 +31,19 @@ def _fields_of(step: Step) -> Fields:
     return {**dict.fromkeys(item.key for item in step.fields), **flags, **inert}
 
 
-_MODEL: Fields = {
+_BPE: Fields = {
     **dict.fromkeys(("vocab", "merges", "byte_level")),
     **dict.fromkeys(("type", "unk_token", "continuing_subword_prefix", "end_of_word_suffix"), str),
     **dict.fromkeys(("fuse_unk", "byte_fallback", "ignore_merges"), bool),
     "dropout": float,
+}
+_WORD_LEVEL: Fields = {"type": str, "vocab": None, "unk_token": None}
+# The fields of each type of model.
+MODEL_FIELDS: dict[str, Fields] = {
+    "BPE": _BPE,
+    "Unigram": {"type": str, "vocab": None, "unk_id": None, "byte_fallback": bool},
+    "WordPiece": {**_WORD_LEVEL, "continuing_subword_prefix": None, "max_input_chars_per_word": None},
+    "WordLevel": _WORD_LEVEL,
 }
 _ADDED_TOKEN = ("id", "content", "control", *FLAGS)
 _STEPS: dict[str, dict[str, Fields]] = {
@@ -115,8 +124,13 @@ class Spelling:
                 self._step(document.child(key), key, MAX_DEPTH)
 
     def _model(self, model: Node) -> None:
-        self._keep(model, _MODEL)
-        self._defaults(model, _MODEL)
+        kind = kind_of(model)
+        self._keep(model, MODEL_FIELDS[kind])
+        self._defaults(model, MODEL_FIELDS[kind])
+        self._whole_numbers(model, ("unk_id", "max_input_chars_per_word"))
+        for key in ("byte_fallback", "max_input_chars_per_word") if kind != "BPE" else ():
+            if model.fields.get(key, False) is None:
+                self.refused_by_0_23[f"null for {key!r}, at model"] = None
         if "type" in model.fields and model.fields["type"] is None:
             self.refused_by_0_23["a model whose 'type' is null"] = None
         if "byte_level" in model.fields and not isinstance(model.fields["byte_level"], bool):

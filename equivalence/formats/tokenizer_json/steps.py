@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from equivalence.errors import InexpressibleError, suggestion
+from equivalence.formats.character_maps import check_character_map
 from equivalence.formats.source import quoted
 from equivalence.formats.tokenizer_json.node import REQUIRED, Node
 from equivalence.model import Dialect, Pattern, decoders, normalizers, pre_tokenizers
@@ -66,6 +67,8 @@ class StepList:
         values = {item.attribute or item.key: _read_field(node, item) for item in step.fields}
         if step.record is normalizers.Bert and values["strip_accents"] is None:
             values["strip_accents"] = values["lowercase"]
+        if step.record is normalizers.Precompiled:
+            check_character_map(node.source, values["character_map"], node.place)
         never = values.get("prepend") is PrependScheme.NEVER
         if step.type == "Metaspace" and not node.get("add_prefix_space", bool, True) and not never:
             raise node.error("'add_prefix_space' is false, so 'prepend_scheme' must be 'never'")
@@ -136,6 +139,12 @@ NORMALIZERS = StepList(
         Step("Replace", normalizers.Replace, _REPLACE),
         Step("ByteLevel", normalizers.ByteAlphabet),
         Step("Nmt", normalizers.Nmt),
+        # JSON holds the bytes in base64.
+        Step(
+            "Precompiled",
+            normalizers.Precompiled,
+            (Field("precompiled_charsmap", bytes, attribute="character_map"),),
+        ),
         Step(
             "BertNormalizer",
             normalizers.Bert,

@@ -11,13 +11,14 @@ from equivalence.formats.source import Source, quoted
 from equivalence.formats.splits import can_be_piece, without_split_bytes
 from equivalence.formats.stand_ins import spell_bpe, speller
 from equivalence.formats.tokenizer_json.added_tokens import FLAGS, assigned_ids
+from equivalence.formats.tokenizer_json.algorithms import write_algorithm
 from equivalence.formats.tokenizer_json.merges import written_merges
 from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.post_processors import write_wrapping
 from equivalence.formats.tokenizer_json.refusals import refused_by_1_0
 from equivalence.formats.tokenizer_json.spelling import Spelling
 from equivalence.formats.tokenizer_json.steps import DECODERS, NORMALIZERS, PRE_TOKENIZERS
-from equivalence.model import AddedToken, Dialect, Model, Pattern, Quirk, UnicodeVersions
+from equivalence.model import AddedToken, Bpe, Dialect, Model, Pattern, Quirk, ScoredBpe, UnicodeVersions
 from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.model.pre_tokenizers import ByteLevel
 from equivalence.model.releases import UNICODE_0_23
@@ -28,12 +29,18 @@ from equivalence.patterns import translate
 def document_of(model: Model) -> dict[str, Any]:
     """The JSON of the model. Raises InexpressibleError if the format cannot hold it."""
     steps = without_split_bytes(model.pre_tokenizers)
-    if model.as_bpe().byte_level and not any(isinstance(step, ByteLevel) for step in steps):
+    if model.byte_level and not any(isinstance(step, ByteLevel) for step in steps):
         steps += (ByteLevel(),)
-    model = replace(model, algorithm=as_merge_list(model), pre_tokenizers=steps)
-    bpe, spell = model.as_bpe(), speller(model.as_bpe())
-    vocabulary, merges = spell_bpe(bpe)
-    added_tokens = _keeping_their_ids(model, vocabulary)
+    model = replace(model, pre_tokenizers=steps)
+    algorithm = model.algorithm
+    if isinstance(algorithm, ScoredBpe):
+        raise InexpressibleError("the model merges by score, and tokenizers only by a merge list")
+    if isinstance(algorithm, Bpe):
+        model = replace(model, algorithm=as_merge_list(model))
+        written = _written_bpe(model.as_bpe())
+    else:
+        written = write_algorithm(algorithm)
+    added_tokens = _keeping_their_ids(model, written["vocab"])
     respell = partial(_regex, version=model.unicode.regex)
     return {
         "version": "1.0",
@@ -46,18 +53,24 @@ def document_of(model: Model) -> dict[str, Any]:
         "pre_tokenizer": PRE_TOKENIZERS.write(steps, respell) if steps else None,
         "post_processor": write_wrapping(model),
         "decoder": None if model.decoders is None else DECODERS.write(model.decoders, respell),
-        "model": {
-            "type": "BPE",
-            "dropout": None,
-            "unk_token": None if bpe.unknown_token is None else spell(bpe.unknown_token),
-            "continuing_subword_prefix": spell(bpe.continuing_prefix) or None,
-            "end_of_word_suffix": spell(bpe.end_of_word_suffix) or None,
-            "fuse_unk": bpe.fuse_unknown,
-            "byte_fallback": bpe.byte_fallback,
-            "ignore_merges": bpe.whole_piece_lookup,
-            "vocab": vocabulary,
-            "merges": written_merges(merges),
-        },
+        "model": written,
+    }
+
+
+def _written_bpe(bpe: Bpe) -> dict[str, Any]:
+    spell = speller(bpe)
+    vocabulary, merges = spell_bpe(bpe)
+    return {
+        "type": "BPE",
+        "dropout": None,
+        "unk_token": None if bpe.unknown_token is None else spell(bpe.unknown_token),
+        "continuing_subword_prefix": spell(bpe.continuing_prefix) or None,
+        "end_of_word_suffix": spell(bpe.end_of_word_suffix) or None,
+        "fuse_unk": bpe.fuse_unknown,
+        "byte_fallback": bpe.byte_fallback,
+        "ignore_merges": bpe.whole_piece_lookup,
+        "vocab": vocabulary,
+        "merges": written_merges(merges),
     }
 
 
@@ -90,6 +103,8 @@ def _keeping_their_ids(model: Model, vocabulary: dict[str, int]) -> list[AddedTo
     for tokens in (list(model.added_tokens), sorted(model.added_tokens, key=lambda token: token.id)):
         if assigned_ids([token.content for token in tokens], vocabulary) == wanted:
             return tokens
+    if not isinstance(model.algorithm, Bpe):
+        raise InexpressibleError("tokenizers would give the added tokens other ids")
     owners = {token_id: text for text, token_id in vocabulary.items()}
     for content, token_id in wanted.items():
         if content in vocabulary:

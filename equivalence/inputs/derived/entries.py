@@ -26,7 +26,7 @@ _TAILS = [b"", *(bytes([byte]) * count for count in (1, 2, 3) for byte in (0xBD,
 def space_marker(model: Model) -> str | None:
     """The character that the model puts in place of a space before merging, or None if it keeps spaces."""
     for step in (*model.normalizers, *model.pre_tokenizers):
-        if isinstance(step, pre_tokenizers.Metaspace):
+        if isinstance(step, pre_tokenizers.Metaspace | normalizers.SentencePiece):
             return step.marker
         if isinstance(step, normalizers.Replace) and step.pattern.source == " " and step.content:
             return step.content

@@ -10,7 +10,7 @@ from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases.packing import at_each_offset, repeated
 from equivalence.inputs.plan import Item, Plan, SizeSeries, batches
-from equivalence.model import ByRank, Model
+from equivalence.model import Bpe, ByRank, Model
 
 MILLION = 1_000_000
 # Sizes at which an implementation may change its algorithm or its integer type.
@@ -181,7 +181,9 @@ def plan(facts: ModelFacts) -> Plan:
 
 def tested_parts(model: Model) -> set[Hashable]:
     """This phase tests the way of merging, and each kind of normalizer and pre-tokenizer."""
-    bpe = model.as_bpe()
-    merging = (isinstance(bpe.order, ByRank), bpe.byte_level, bpe.byte_fallback)
+    algorithm = model.algorithm
+    merging: Hashable = type(algorithm)
+    if isinstance(algorithm, Bpe):
+        merging = (isinstance(algorithm.order, ByRank), algorithm.byte_level, algorithm.byte_fallback)
     steps = {type(step).__name__ for step in (*model.normalizers, *model.pre_tokenizers)}
     return {merging, *steps}

@@ -8,7 +8,7 @@ import numpy as np
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.plan import Batch, Plan, Rerun
-from equivalence.model import ByRank, Model
+from equivalence.model import Bpe, ByRank, Model
 
 # Words that collide under 32-bit FNV-1a, CRC-32 and djb2, and under Java's string hash.
 _COLLISIONS = (
@@ -80,5 +80,7 @@ def plan(facts: ModelFacts) -> Plan:
 
 def tested_parts(model: Model) -> set[Hashable]:
     """This phase tests each combination of the settings that affect how an engine caches pieces."""
-    bpe = model.as_bpe()
+    bpe = model.algorithm
+    if not isinstance(bpe, Bpe):
+        return {type(bpe)}
     return {(isinstance(bpe.order, ByRank), bpe.byte_level, bpe.whole_piece_lookup, bool(model.normalizers))}

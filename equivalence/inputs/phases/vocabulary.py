@@ -10,6 +10,7 @@ from equivalence.inputs.derived.competing_merges import CompetingMerges
 from equivalence.inputs.derived.entries import space_marker
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.plan import Plan, batches
+from equivalence.model import Bpe
 
 _PAIRS = 10_000
 # Competing merges that are this close in rank are tested again: the first limit is for long pieces, and the second
@@ -28,7 +29,7 @@ def _inside_longer_pieces(facts: ModelFacts, built: Container[int]) -> Iterator[
         for entry in facts.entries().values()
         for character in (entry[0], entry[-1])
     }
-    positional = model.as_bpe().continuing_prefix or model.as_bpe().end_of_word_suffix or space_marker(model)
+    positional = model.continuing_prefix or model.end_of_word_suffix or space_marker(model)
     for token_id, entry in facts.entries().items():
         if token_id not in built:
             yield entry + rarest[entry[-1]]
@@ -67,9 +68,9 @@ def _pairs(entries: Sequence[str]) -> Iterator[str]:
 def plan(facts: ModelFacts) -> Plan:
     """Every entry alone, a sample of them with pieces compared, and then the texts that test the merges."""
     entries = list(facts.entries().values())
-    competing = CompetingMerges(facts.reference)
-    won = competing.texts(later=True) | competing.texts(later=False)
-    merge_texts = [*won, *filter(None, _ties(competing))]
+    competing = CompetingMerges(facts.reference) if isinstance(facts.model.algorithm, Bpe) else None
+    won = competing.texts(later=True) | competing.texts(later=False) if competing else {}
+    merge_texts = [*won, *filter(None, _ties(competing))] if competing else []
     built = set(won.values())
     stride = 1 + len(entries) // 4000
     items = [
@@ -77,7 +78,7 @@ def plan(facts: ModelFacts) -> Plan:
         *batches(entry for index, entry in enumerate(entries) if index % stride),
         *batches([*_inside_longer_pieces(facts, built), *merge_texts, *_pairs(entries)]),
     ]
-    if facts.depth >= Depth.THOROUGH:
+    if competing and facts.depth >= Depth.THOROUGH:
         close, closest = (competing.texts(later=True, within=ranks) for ranks in _CLOSE_RANKS)
         items += batches(
             [*_in_long_pieces(facts, close, [100]), *_in_long_pieces(facts, closest, [4, 10, 30])]

@@ -67,7 +67,7 @@ class FastTokenizer(_OwnTokenizer):
 
 def load(request: dict[str, Any]) -> LoadedTokenizer:
     """Loads the request's model into the tokenizer that the command line names."""
-    model = dataclasses.replace(_unpickled(request["pipeline"]), algorithm=_unpickled(request["bpe"]))
+    model = dataclasses.replace(_unpickled(request["pipeline"]), algorithm=_unpickled(request["algorithm"]))
     engine = FastTokenizer(model) if sys.argv[2] == "fast" else ReferenceTokenizer(model)
     # Build the tables and compile the code now. During a request, that delay would look like a hang.
     engine.encode_each(["Warm up 1 \u4e2d", "a" * 1000], False, False)

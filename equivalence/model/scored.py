@@ -1,0 +1,72 @@
+"""The algorithms whose entries have scores: SentencePiece's BPE, and Unigram."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from functools import cached_property
+
+
+class EntryType(IntEnum):
+    """What an entry is for. SentencePiece calls this a piece's type, and GGUF numbers them alike."""
+
+    NORMAL = 1
+    # Stands for text that no entry covers.
+    UNKNOWN = 2
+    # Such as `<s>`. It never matches text, and decodes to nothing.
+    CONTROL = 3
+    # Is kept from the normalizer. BPE always takes it whole; Unigram gives it a high score.
+    USER_DEFINED = 4
+    # Is never given out. BPE may still merge through it.
+    UNUSED = 5
+    # `<0xHH>`, for byte fallback.
+    BYTE = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """A vocabulary with a score and a type for each entry. The three tuples are indexed by id; entries are UTF-8."""
+
+    entries: tuple[bytes, ...] = field(repr=False)
+    scores: tuple[float, ...] = field(repr=False)
+    types: tuple[EntryType, ...] = field(repr=False)
+    # With None, text that nothing covers is dropped.
+    unknown_id: int | None = None
+    # Whether such text becomes `<0xHH>` entries.
+    byte_fallback: bool = False
+
+    @cached_property
+    def vocabulary(self) -> Mapping[bytes, int]:
+        """The id of each entry. Of two equal entries, the later one counts."""
+        return {entry: token_id for token_id, entry in enumerate(self.entries)}
+
+    @cached_property
+    def tokens(self) -> Mapping[int, bytes]:
+        """The entry of each id."""
+        return dict(enumerate(self.entries))
+
+    def texts_of(self, *types: EntryType) -> dict[str, int]:
+        """The id of each entry of these types, by its text."""
+        rows = enumerate(zip(self.entries, self.types, strict=True))
+        return {entry.decode(): token_id for token_id, (entry, kind) in rows if kind in types}
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredBpe(Scored):
+    """SentencePiece's BPE, which merges by score. `reference/scored_merge.py` gives the rules."""
+
+
+class UnigramRules(StrEnum):
+    """The engine whose sums decide between paths that tie or nearly tie. `reference/unigram.py` lists them."""
+
+    SENTENCEPIECE = "sentencepiece"
+    # Every release up to this one.
+    SENTENCEPIECE_0_2_1 = "sentencepiece 0.2.1"
+    TOKENIZERS = "tokenizers"
+    LLAMA_CPP = "llama.cpp"
+
+
+@dataclass(frozen=True, eq=False)
+class Unigram(Scored):
+    """Takes the entries whose scores have the highest sum. In a tokenizer.json every entry is of the normal type."""
+
+    rules: UnigramRules = UnigramRules.SENTENCEPIECE
