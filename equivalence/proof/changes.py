@@ -152,8 +152,9 @@ def _membership(
 
 def _algorithms(a: Algorithm, b: Algorithm) -> Iterator[str]:
     yield from _entries(a, b)
-    yield from _merges(a, b)
-    yield from _fields(a, b, _SETTINGS)
+    if isinstance(a, Bpe) and isinstance(b, Bpe):
+        yield from _merges(a, b)
+        yield from _fields(a, b, _SETTINGS)
 
 
 def _entries(a: Algorithm, b: Algorithm) -> Iterator[str]:

@@ -38,7 +38,11 @@ def template(*single):
 
 def test_every_step_of_the_model_has_a_spelling():
     records = {*get_args(normalizers.Normalizer | pre_tokenizers.PreTokenizer | decoders.Decoder)}
-    assert records - {step.record for stage in STAGES for step in stage.steps} == {pre_tokenizers.SplitBytes}
+    assert records - {step.record for stage in STAGES for step in stage.steps} == {
+        pre_tokenizers.SplitBytes,
+        normalizers.SentencePiece,
+        decoders.SentencePiece,
+    }
 
 
 @pytest.mark.parametrize(
@@ -108,7 +112,7 @@ def test_added_tokens_get_the_engines_ids_and_not_the_declared_ones():
     ("changes", "message"),
     [
         ({"normaliser": None}, "'normaliser' at its top level. Did you mean 'normalizer'"),
-        ({"normalizer": {"type": "Precompiled"}}, "normalizer: the type 'Precompiled'"),
+        ({"normalizer": {"type": "Soundex"}}, "normalizer: the type 'Soundex'"),
         ({"pre_tokenizer": sequence({"type": "Digit"})}, r"pretokenizers\[0\]: the type 'Digit'"),
         ({"normalizer": {"prepend": "a"}, "post_processor": BERT | BYTE_LEVEL}, "0.23's reading of post_pro"),
         ({"normalizer": {"prepend": "a"}, "model": {"fuse_unk": 1}}, "no release of tokenizers loads"),
@@ -121,7 +125,7 @@ def test_added_tokens_get_the_engines_ids_and_not_the_declared_ones():
         ({"post_processor": template(TEXT, TEXT)}, "2 times"),
         ({"post_processor": template({"SpecialToken": {"id": "<s>"}}, TEXT)}, "'<s>' is not among"),
         ({"version": "3.0"}, "format '3.0'"),
-        ({"model": {"type": "Unigram"}}, "'Unigram' model, and only BPE"),
+        ({"model": {"type": "Morfessor"}}, "the type 'Morfessor' is not one of BPE"),
         ({"model": {"dropout": 0.1}}, "dropout is 0.1, which makes the tokens random"),
         ({"model": {"merges": ["a b", "x y"]}}, r"merges\[1\]: .* needs 'xy'"),
         ({"model": {"merges": ["a b c"]}}, r"merges\[0\]: expected two tokens"),

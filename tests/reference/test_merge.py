@@ -110,7 +110,7 @@ def test_the_settings_above_are_all_that_a_vocabulary_has():
 def test_the_plain_stages_do_not_use_the_heap(name, monkeypatch):
     model, text = load(name), "It's the 3rd time, \U0001f9ed  again"
     ids = Reference(model).encode(text)
-    monkeypatch.setattr(Merger, "remembered", lambda self, piece: ())
+    monkeypatch.setattr(merger_of(model.algorithm), "remembered", lambda piece: ())
     monkeypatch.setattr(Merger, "join_all", lambda self, ids: [])
     assert Reference(model, plain_stages(model)).encode(text) == ids != Reference(model).encode(text)
 

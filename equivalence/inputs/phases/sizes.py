@@ -182,7 +182,7 @@ def plan(facts: ModelFacts) -> Plan:
 def tested_parts(model: Model) -> set[Hashable]:
     """This phase tests the way of merging, and each kind of normalizer and pre-tokenizer."""
     algorithm = model.algorithm
-    merging: Hashable = type(algorithm)
+    merging: Hashable = type(algorithm).__name__
     if isinstance(algorithm, Bpe):
         merging = (isinstance(algorithm.order, ByRank), algorithm.byte_level, algorithm.byte_fallback)
     steps = {type(step).__name__ for step in (*model.normalizers, *model.pre_tokenizers)}

@@ -82,5 +82,5 @@ def tested_parts(model: Model) -> set[Hashable]:
     """This phase tests each combination of the settings that affect how an engine caches pieces."""
     bpe = model.algorithm
     if not isinstance(bpe, Bpe):
-        return {type(bpe)}
+        return {type(bpe).__name__}
     return {(isinstance(bpe.order, ByRank), bpe.byte_level, bpe.whole_piece_lookup, bool(model.normalizers))}
