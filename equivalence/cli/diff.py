@@ -28,6 +28,9 @@ from equivalence.errors import EquivalenceError
 @click.option(
     "--file", type=click.Path(dir_okay=False, path_type=Path), help="Take the text from a UTF-8 file."
 )
+@click.option("--ids", metavar="1,2,3", help="Decode these ids, in place of a text.")
+@click.option("--skip-special", is_flag=True, help="With --ids: leave special tokens out.")
+@click.option("--stream", metavar="1,2/3", help="Stream these ids, with / between the steps.")
 @timeout_option
 @model_options
 def command(
@@ -39,37 +42,52 @@ def command(
     wrap: bool,
     escaped: bool,
     file: Path | None,
+    ids: str | None,
+    skip_special: bool,
+    stream: str | None,
     timeout: float | None,
     **load_options: Any,
 ) -> None:
-    """Compare the pieces, tokens and merges of one text.
+    """Compare the pieces, tokens and merges of one text, or the decoding of ids.
 
     TEXT is taken verbatim; put -- before one that starts with a dash. Exit status: 0 the same, 1 different,
     2 a subject that you named could not run.
     """
     from equivalence import formats
-    from equivalence.commands.diff import compare_text
+    from equivalence.commands.diff import compare_case
+    from equivalence.core.case import Case, Encode, sequence_case
     from equivalence.inputs.spelling.escapes import read_spelling
     from equivalence.render.comparison import print_comparison
 
-    if file is not None and text is None:
-        text = _read(file)
-    elif file is not None or text is None:
-        raise click.UsageError("Give either TEXT or --file.")
-    else:
-        text = exact_text(text)
-    comparison = compare_text(
+    if [text, file, ids, stream].count(None) != 3:
+        raise click.UsageError("Give either TEXT, --file, --ids or --stream.")
+    if skip_special and ids is None:
+        raise click.UsageError("--skip-special goes with --ids.")
+    steps = None if stream is None else [_ids(step, "--stream") for step in stream.split("/")]
+    case = sequence_case(None if ids is None else _ids(ids, "--ids"), steps, skip_special=skip_special)
+    if case is None:
+        text = _read(file) if file else exact_text(text or "")
+        case = Case(read_spelling(text) if escaped else text, Encode(special, wrap))
+    elif special or wrap or escaped:
+        raise click.UsageError("--special, --wrap and --escaped go with a text, and not with ids.")
+    comparison = compare_case(
         lambda: formats.load(model, **load_options),
-        read_spelling(text) if escaped else text,
+        case,
         against,
         oracle=oracle,
-        special=special,
-        wrap=wrap,
         timeout=timeout,
         load_options=load_options,
     )
     print_comparison(comparison)
     raise SystemExit(comparison.exit_status)
+
+
+def _ids(spelling: str, option: str) -> list[int]:
+    """Reads ids between commas or spaces, with or without the brackets of a list."""
+    words = spelling.strip().strip("[]").replace(",", " ").split()
+    if not all(word.isascii() and word.isdigit() and len(word) <= 10 for word in words):
+        raise click.BadParameter(f"{spelling[:40]!a} is not a list of ids, such as 1,2,3.", param_hint=option)
+    return list(map(int, words))
 
 
 def _read(file: Path) -> str:

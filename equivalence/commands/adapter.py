@@ -2,15 +2,25 @@
 
 import json
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from equivalence.compare.comparison import compare
 from equivalence.compare.oracle import Oracle
 from equivalence.compare.tokenizer import SubjectTokenizer
-from equivalence.core.answer import Failure, FailureKind, elements
-from equivalence.core.case import ENCODE, Encode, Operation, PreTokenize, RoundTrip
+from equivalence.core.answer import Failure, FailureKind, Streamed, elements
+from equivalence.core.case import (
+    ENCODE,
+    Decode,
+    Encode,
+    Input,
+    Offsets,
+    Operation,
+    PreTokenize,
+    RoundTrip,
+    Stream,
+)
 from equivalence.errors import SubjectError, suggestion
 from equivalence.model import Model
 from equivalence.reference import Reference
@@ -133,7 +143,7 @@ class _Trials:
         for trial in _TEXT_TRIALS:
             yield self._compare(*trial)
         specials = [f"a{token.content}b" for token in self._reference.model.added_tokens if token.special][:2]
-        if specials:
+        if specials and "always_special" not in self._session.features:
             yield self._compare("ordinary text", specials, 'Unless "special" is true, this is ordinary text.')
         for feature in sorted(self._session.features):
             yield self._feature(feature, specials)
@@ -146,9 +156,9 @@ class _Trials:
         texts = _PLAIN + _UNICODE
         name, advice = f"feature {feature}", f"Support `{feature}`, or leave it out of the features."
         match feature:
-            case "special" | "wrap":
+            case "special" | "always_special" | "wrap":
                 return self._compare(
-                    name, _PLAIN + specials, advice, Encode(feature == "special", feature == "wrap")
+                    name, _PLAIN + specials, advice, Encode(feature != "wrap", feature == "wrap")
                 )
             case "surrogates":
                 return self._compare(name, ["a\ud800b", "\udc00"], f"A lone one is U+FFFD. {advice}")
@@ -171,13 +181,25 @@ class _Trials:
             case "definition":
                 written = self._session.definition()
                 return Trial(name, None if written else f"It wrote no tokenizer.json that loads. {advice}")
+            case "skip_special":
+                sequences = [tuple(self._reference.encode(text, True)) for text in _PLAIN + specials]
+                return self._compare(name, sequences, advice, Decode(skip_special=True))
+            case "stream":
+                steps = [tuple((i,) for i in self._reference.encode(text)) for text in texts]
+                advice = f"Give the new text of each step, and what is left at the end. {advice}"
+                return self._compare(name, steps, advice, Stream())
+            case "offsets":
+                advice = f'Offsets are in code points, unless `load` gives an "offset_unit". {advice}'
+                return self._compare(name, texts, advice, Offsets())
             case "pickle":
                 if failure := self._session.pickle():
                     return Trial(name, f"{failure.kind}: {failure.message}\n{advice}")
                 return self._compare(name, texts, advice)
         return Trial(name, f"There is no such feature.{suggestion(feature, FEATURES)}")
 
-    def _compare(self, name: str, texts: list[str], advice: str, op: Operation = ENCODE, **how: Any) -> Trial:
+    def _compare(
+        self, name: str, texts: Sequence[Input], advice: str, op: Operation = ENCODE, **how: Any
+    ) -> Trial:
         """Compares with the reference, and describes the first mismatch."""
         for place, expected, actual in compare(self._oracle, self._subject, op, texts, **how).mismatches:
             where = f"On {_brief(texts[place])}"
@@ -186,10 +208,8 @@ class _Trials:
                 # A broken reply to the very first request needs no advice about vocabularies.
                 return Trial(name, problem if name == "encode" else f"{problem}\n{advice}")
             assert expected is not None and not isinstance(expected, Failure)
-            return Trial(
-                name,
-                f"{where} it gave {_brief(elements(actual))}, not {_brief(elements(expected))}.\n{advice}",
-            )
+            given, right = (a.texts if isinstance(a, Streamed) else elements(a) for a in (actual, expected))
+            return Trial(name, f"{where} it gave {_brief(given)}, not {_brief(right)}.\n{advice}")
         return Trial(name)
 
 

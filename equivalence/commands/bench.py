@@ -17,6 +17,7 @@ import psutil
 from msgspec import Struct
 
 from equivalence.compare.comparison import WRONG_DIGEST, Comparison, compare
+from equivalence.compare.features import in_shared_mode
 from equivalence.compare.tokenizer import StoredAnswers, SubjectTokenizer
 from equivalence.core.answer import Failure
 from equivalence.core.case import ENCODE
@@ -188,8 +189,10 @@ def _verify(
                     if timing.reason is None:
                         plain = subject.shares_fast_path and not confirmed
                         with _noting_failure(timing):
-                            right = list(map(corpus.reference.encode, texts)) if plain else expected
-                            confirmed |= not _compare(corpus, tokenizer, batch, right).mismatches
+                            special = "always_special" in tokenizer.features
+                            right = corpus.encoder.encode_batch(texts, special) if special else expected
+                            own = list(map(corpus.reference.encode, texts)) if plain else right
+                            confirmed |= not (_compare(corpus, tokenizer, batch, own).mismatches or special)
                 size += sum(len(text.encode(errors="surrogatepass")) for text in texts)
                 tokens += sum(map(len, expected))
             if size:
@@ -207,15 +210,16 @@ def _compare(
 ) -> Comparison:
     """Raises an error if the subject fails or is wrong. Where it is not as expected, the reference decides."""
     texts = [document.text for document in batch]
-    oracle = StoredAnswers({ENCODE: dict(zip(texts, expected, strict=True))})
-    comparison = compare(oracle, subject, ENCODE, texts, digests_first=True, threads=threads)
+    op = in_shared_mode(ENCODE, subject)
+    oracle = StoredAnswers({op: dict(zip(texts, expected, strict=True))})
+    comparison = compare(oracle, subject, op, texts, digests_first=True, threads=threads)
     for gap in comparison.gaps:
         raise SubjectError(gap.detail)
     for index, _, actual in comparison.mismatches:
         place = f"the text that starts at {batch[index].file}, line {batch[index].line}"
         if isinstance(actual, Failure) and actual is not WRONG_DIGEST:
             raise SubjectError(f"It gave no ids for {place}: {actual.message}")
-        if actual != corpus.reference.encode(texts[index]):
+        if actual != corpus.reference.encode(texts[index], op.special):
             if timed_run:
                 raise _WrongIds(f"Its ids for {place} were right at first, but wrong in {timed_run}.")
             raise _WrongIds(f"Its ids are wrong for {place}. `equivalence check --corpus` finds the cause.")
@@ -237,7 +241,8 @@ def _time(
         for file in files:
             seconds.append(0.0)
             for batch in corpus.batches(Path(file.path)):
-                expected = corpus.encoder.encode_batch([document.text for document in batch])
+                texts = [document.text for document in batch]
+                expected = corpus.encoder.encode_batch(texts, "always_special" in session.features)
                 seconds[-1] += _compare(corpus, tokenizer, batch, expected, threads, how).seconds
                 timing.timed_inside &= session.timed
     if threads:

@@ -1,4 +1,4 @@
-"""`equivalence diff`: compares subjects with an oracle on a single text."""
+"""`equivalence diff`: compares subjects with an oracle on a single text, or a single sequence of ids."""
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -7,21 +7,22 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from equivalence.diagnose.output_diff import sequence_diff, with_offsets
 from equivalence.compare.comparison import compare
 from equivalence.compare.features import missing_features, unknown_features
 from equivalence.compare.oracle import Oracle
 from equivalence.compare.tokenizer import StoredAnswers, SubjectTokenizer, Tokenizer
 from equivalence.core.answer import Answer, Failure, ids_or_failure, not_probed
-from equivalence.core.case import Case, Decode, Encode, PreTokenize, has_surrogates
+from equivalence.core.case import Case, Decode, Encode, Offsets, PreTokenize, Stream, has_surrogates, with_special
 from equivalence.core.verdict import Gap, GapKind, Topic, problem, verdict
 from equivalence.diagnose.diff import build_diff
-from equivalence.errors import SubjectError
+from equivalence.errors import EquivalenceError, SubjectError
 from equivalence.model import Model
 from equivalence.reference import Reference
 from equivalence.report.records import Diff
 from equivalence.subjects import DEFAULT_SUBJECTS, Subject, Unsupported, process_group, resolve
 
-IDS, PIECES, DECODED = "ids", "pieces", "decoded text"
+IDS, PIECES, DECODED, OFFSETS, STREAM = "ids", "pieces", "decoded text", "offsets", "stream"
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,8 @@ class SubjectDiff:
 class TextDiff:
     """What `diff` found."""
 
-    text: str
-    special: bool
-    wrap: bool
+    # The text with how it was encoded, or the ids.
+    case: Case
     oracle: str
     # The oracle's tokenization, as a diff with itself.
     alone: Diff
@@ -65,7 +65,16 @@ class _Setting:
     reference: Reference
     # Whether the user gave only a split pattern, whose vocabulary is just a means to see its cuts.
     split_only: bool
+    # The first is the one that the user gave.
     cases: Mapping[str, Case]
+
+    @property
+    def first(self) -> tuple[str, Case]:
+        return next(iter(self.cases.items()))
+
+
+class _NeedsSpecial(Exception):
+    """The text holds a special token, and one side always recognises those."""
 
 
 @dataclass(frozen=True)
@@ -79,14 +88,12 @@ class _Answers:
     other_ways: Mapping[str, str] = field(default_factory=dict)
 
 
-def compare_text(
+def compare_case(
     load_model: Callable[[], Model],
-    text: str,
+    case: Case,
     against: Sequence[str] = (),
     *,
     oracle: str = "reference",
-    special: bool = False,
-    wrap: bool = False,
     timeout: float | None = None,
     load_options: Mapping[str, Any] | None = None,
 ) -> TextDiff:
@@ -94,9 +101,20 @@ def compare_text(
     specs = list(dict.fromkeys(against or (spec for spec in DEFAULT_SUBJECTS if spec != oracle)))
     subjects = [resolve(spec, timeout=timeout, load_options=load_options) for spec in specs]
     second = None if oracle == "reference" else resolve(oracle, timeout=timeout, load_options=load_options)
+    try:
+        return _compare_all(load_model, case, subjects, second, named=bool(against))
+    except _NeedsSpecial:
+        case = Case(case.input, with_special(case.op))
+        return _compare_all(load_model, case, subjects, second, named=bool(against))
+
+
+def _compare_all(
+    load_model: Callable[[], Model], case: Case, subjects: Sequence[Subject], second: Subject | None, *, named: bool
+) -> TextDiff:
+    specs, oracle = [subject.spec for subject in subjects], second.spec if second else "reference"
     with process_group() as processes, ThreadPoolExecutor(len(specs) + 3, "", processes.adopt_thread) as pool:
         try:
-            setting = pool.submit(lambda: _setting(load_model(), text, Encode(special, wrap)))
+            setting = pool.submit(lambda: _setting(load_model(), case))
             truth = pool.submit(lambda: _ask_reference(setting.result()))
             expected = pool.submit(_ask_oracle, second, setting, truth) if second else truth
             asked = [pool.submit(_ask_subject, subject, setting, expected) for subject in subjects]
@@ -108,15 +126,17 @@ def compare_text(
     for spec, actual in zip(specs, answers, strict=True):
         if isinstance(actual, Gap):
             outcomes.append(
-                SubjectDiff(spec, gap=replace(actual, kind=GapKind.PROBLEM) if against else actual)
+                SubjectDiff(spec, gap=replace(actual, kind=GapKind.PROBLEM) if named else actual)
             )
         else:
             outcomes.append(_outcome(spec, setting.result(), right, actual))
-    return TextDiff(text, special, wrap, oracle, _diff(setting.result(), right, right, ()), outcomes)
+    return TextDiff(case, oracle, _diff(setting.result(), right, right, ()), outcomes)
 
 
-def _setting(model: Model, text: str, op: Encode) -> _Setting:
-    split_only = model.split_only
+def _setting(model: Model, case: Case) -> _Setting:
+    if not case.is_text:
+        return _sequence_setting(Reference(model), case)
+    split_only, text, op = model.split_only, case.text, case.op
     if split_only:
         from equivalence.run.pattern_vocabulary import with_vocabulary
 
@@ -124,12 +144,22 @@ def _setting(model: Model, text: str, op: Encode) -> _Setting:
     reference = Reference(model)
     cases = {IDS: Case(text, op)} | ({} if op.special else {PIECES: Case(text, PreTokenize())})
     cases[DECODED] = Case(tuple(reference.encode(text, op.special, op.wrap)), Decode())
+    if not (split_only or has_surrogates(text)):
+        cases[OFFSETS] = Case(text, Offsets(op.special))
     return _Setting(reference, split_only, cases)
+
+
+def _sequence_setting(reference: Reference, case: Case) -> _Setting:
+    for token_id in case.ids:
+        if reference.token_bytes(token_id) is None:
+            raise EquivalenceError(f"{reference.model.name} has no id {token_id}. Give ids of this model.")
+    return _Setting(reference, False, {STREAM if isinstance(case.op, Stream) else DECODED: case})
 
 
 def _ask_reference(setting: _Setting) -> _Answers:
     oracle = Oracle(setting.reference.model, fast=False)
-    return _Answers("", {name: oracle.ask(case.op, [case.input])[0] for name, case in setting.cases.items()})
+    answers = {name: oracle.ask(case.op, [case.input])[0] for name, case in setting.cases.items()}
+    return _Answers("", {name: answer for name, answer in answers.items() if not not_probed(answer)})
 
 
 def _ask_oracle(subject: Subject, setting: Future[_Setting], truth: Future[_Answers]) -> _Answers:
@@ -153,22 +183,29 @@ def _ask_subject(subject: Subject, loading: Future[_Setting], expected: Future[_
             for gap in unknown_features(subject.spec, identity):
                 if gap.kind is GapKind.PROBLEM:
                     return gap
-            tokenizer = SubjectTokenizer(session, setting.reference)
-            return _compare_cases(tokenizer, identity.version, setting.cases, expected.result())
+            tokenizer, (_, case) = SubjectTokenizer(session, setting.reference), setting.first
+            pieces = setting.reference.pieces
+            if "always_special" in identity.features and pieces(case.text, case.special) != pieces(case.text, True):
+                raise _NeedsSpecial
+            return _compare_cases(tokenizer, identity.version, setting, expected.result())
     except SubjectError as error:
         return problem(str(error))
 
 
-def _compare_cases(
-    subject: SubjectTokenizer, version: str, cases: Mapping[str, Case], expected: _Answers
-) -> _Answers | Gap:
-    encoding = cases[IDS]
-    oracle = StoredAnswers(
-        {cases[name].op: {cases[name].input: answer} for name, answer in expected.given.items()}
+def _stored(answers: Mapping[Case, Answer]) -> StoredAnswers:
+    """These answers, also for a subject that always recognises special tokens. Its texts hold none."""
+    return StoredAnswers(
+        {op: {case.input: answer} for case, answer in answers.items() for op in (case.op, with_special(case.op))}
     )
-    needs = [*encoding.op.features, *["surrogates"] * has_surrogates(encoding.text)]
+
+
+def _compare_cases(subject: SubjectTokenizer, version: str, setting: _Setting, expected: _Answers) -> _Answers | Gap:
+    cases, (first_name, first) = setting.cases, setting.first
+    oracle = _stored({cases[name]: answer for name, answer in expected.given.items()})
+    needs = [*first.op.features, *["surrogates"] * has_surrogates(first.text)]
     for gap in missing_features(needs, oracle, subject):
-        return replace(gap, detail=f"It lacks the feature {gap.name!r}, which this text needs.")
+        what = "this text needs" if first.is_text else "these ids need"
+        return replace(gap, detail=f"It lacks the feature {gap.name!r}, which {what}.")
     given, differing = dict[str, Answer](), list[str]()
     for name, case in cases.items():
         if isinstance(given.get(IDS), Failure):
@@ -186,7 +223,7 @@ def _compare_cases(
             if isinstance(answer, Failure) and not not_probed(answer):
                 given[name] = answer
                 differing.append(name)
-    other_ways = _other_ways(StoredAnswers({encoding.op: {encoding.input: given[IDS]}}), subject, encoding)
+    other_ways = _other_ways(_stored({first: given[IDS]}), subject, first) if first_name == IDS else {}
     for failed, failure in subject.take_failures():
         if all(failed.input != case.input for case in cases.values()):
             return problem(f"It failed on the ordinary text that times it: {failure.message}")
@@ -224,6 +261,17 @@ def _outcome(spec: str, setting: _Setting, expected: _Answers, actual: _Answers)
 
 
 def _diff(setting: _Setting, expected: _Answers, actual: _Answers, differing: Sequence[str]) -> Diff:
+    name, case = setting.first
+    if not case.is_text:
+        return sequence_diff(setting.reference, case, expected.given[name], actual.given[name])
+    diff = _text_diff(setting, expected, actual, differing)
+    if OFFSETS not in differing:
+        return diff
+    spans = expected.given.get(OFFSETS, []), actual.given[OFFSETS]
+    return with_offsets(diff, setting.reference, setting.cases[OFFSETS], *spans)
+
+
+def _text_diff(setting: _Setting, expected: _Answers, actual: _Answers, differing: Sequence[str]) -> Diff:
     cuts_suffice = setting.split_only and (PIECES in differing or not differing)
     right, wrong = ([] if cuts_suffice else ids_or_failure(side.given[IDS]) for side in (expected, actual))
     return build_diff(

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
-from equivalence.compare.features import missing_features
+from equivalence.compare.features import in_shared_mode, missing_features
 from equivalence.compare.tokenizer import SubjectTokenizer, Tokenizer
 from equivalence.core.answer import Answer, Failure, FailureKind, not_probed
-from equivalence.core.case import Encode, Input, Operation, has_surrogates
+from equivalence.core.case import Encode, Input, Offsets, Operation, has_surrogates
 from equivalence.core.verdict import Gap, GapKind, Topic
 
 WRONG_DIGEST = Failure(
@@ -29,6 +29,7 @@ class Mismatch(NamedTuple):
 class Comparison:
     """What came of putting some inputs to both sides."""
 
+    # The operation as it was asked. It recognises special tokens if either side declares `always_special`.
     op: Operation
     inputs: Sequence[Input]
     # The places of the inputs that were compared. `gaps` says why any others were not.
@@ -53,6 +54,7 @@ def compare(
     With `digests_first`, ids are fetched only for texts whose digests differ, if both sides give digests. With
     `threads`, the subject answers through its batch call.
     """
+    op = in_shared_mode(op, oracle, subject)
     if gaps := missing_features(op.features, oracle, subject):
         return Comparison(op, inputs, (), (), gaps)
     places, gaps = _sendable(inputs, oracle, subject)
@@ -63,12 +65,13 @@ def compare(
     else:
         found, seconds = _by_answer(oracle, subject, op, sent, threads)
     mismatches, unseen = [], set()
+    topic = Topic.OFFSETS if isinstance(op, Offsets) else Topic.PIECES
     for place, expected, actual in found:
         # If only the oracle's pieces could not be found, a failure of the subject still counts.
         blind = actual if isinstance(actual, Failure) else expected
         if isinstance(blind, Failure) and not_probed(blind):
             unseen.add(places[place])
-            gaps.append(Gap(GapKind.LIMIT, Topic.PIECES, f"Some pieces were not compared: {blind.message}"))
+            gaps.append(Gap(GapKind.LIMIT, topic, f"Some {topic} were not compared: {blind.message}"))
         else:
             mismatches.append(Mismatch(places[place], expected, actual))
     compared = [place for place in places if place not in unseen] if unseen else places

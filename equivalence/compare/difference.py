@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from equivalence.core.answer import Answer, Failure, is_fatal
-from equivalence.core.case import Case
+from equivalence.core.case import Case, Input
 from equivalence.core.stage import Stage
 
 # The phase of a difference that came from asking about a known difference's inputs again.
@@ -22,8 +22,8 @@ class Difference:
     phase: str
     # The character under test, in a sweep.
     character: str = ""
-    # All the texts of its request, in case the answer depends on those before it.
-    request: Sequence[str] = ()
+    # All the inputs of its request, in case the answer depends on those before it.
+    request: Sequence[Input] = ()
     # How it was asked, if not in the ordinary way: "in a batch call on 4 threads".
     how: str = ""
 

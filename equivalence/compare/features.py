@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from equivalence.compare.tokenizer import Tokenizer
+from equivalence.core.case import AnyOperation, with_special
 from equivalence.core.verdict import Gap, GapKind, Topic
 from equivalence.errors import suggestion
 from equivalence.subjects import FEATURES, Identity
@@ -13,6 +14,9 @@ _NOT_DONE = {
     "surrogates": "Lone surrogates were not sent",
     "split": "Pieces were not compared",
     "decode": "Decoding was not checked",
+    "skip_special": "Decoding without special tokens was not checked",
+    "stream": "Streams were not checked",
+    "offsets": "Offsets were not checked",
     "batch": "Threads were not tried",
 }
 
@@ -32,6 +36,18 @@ def missing_feature(feature: str, *, in_oracle: bool = False) -> Gap:
         f"{_NOT_DONE[feature]}: the {'oracle' if in_oracle else 'subject'} lacks the `{feature}` feature."
     )
     return Gap(GapKind.CHOSEN, Topic.FEATURE, detail, feature)
+
+
+def in_shared_mode(op: AnyOperation, *sides: Tokenizer) -> AnyOperation:
+    """The operation as all sides can be asked it: with special tokens recognised, if one always recognises them."""
+    return with_special(op) if any("always_special" in side.features for side in sides) else op
+
+
+def always_special_gap(*, in_oracle: bool = False) -> Gap:
+    """The gap that says what was not checked because one side cannot switch special tokens off."""
+    side = "oracle" if in_oracle else "subject"
+    detail = f"Special tokens were not checked as ordinary text: the {side} declares `always_special`."
+    return Gap(GapKind.CHOSEN, Topic.FEATURE, detail, "always_special")
 
 
 def unknown_features(spec: str, identity: Identity) -> Iterator[Gap]:

@@ -3,21 +3,33 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, cast
 
-from equivalence.core.answer import Answer, Failure, FailureKind, Pieces, Text
+from equivalence.compare.offset_units import in_code_points
+from equivalence.core.answer import Answer, Failure, FailureKind, Pieces, Spans, Text
 from equivalence.core.case import (
     Case,
     Decode,
     Encode,
+    Ids,
     Input,
+    Offsets,
     Operation,
     PreTokenize,
     RoundTrip,
+    Steps,
+    Stream,
     text_operation,
 )
+from equivalence.faults.simulation import streamed
 from equivalence.reference import Reference
 from equivalence.subjects import FEATURES, Session, Unsupported, digest
 
-ALL_FEATURES = frozenset(FEATURES)
+# What the reference can do. It can switch special tokens off.
+ALL_FEATURES = frozenset(FEATURES) - {"always_special"}
+
+_OTHER_IDS = Failure(FailureKind.NOT_PROBED, "the text's ids are not the reference's.")
+_HOLDS_SPECIAL = Failure(
+    FailureKind.NOT_PROBED, "the text holds a special token, which is always recognised."
+)
 
 
 class Tokenizer(Protocol):
@@ -71,14 +83,16 @@ class SubjectTokenizer:
                     texts, special=op.special, wrap=op.wrap, threads=threads, timeout=timeout
                 )
             case PreTokenize():
-                results = self.session.split(texts)
-                if isinstance(results, Unsupported):
-                    return [Failure(FailureKind.NOT_PROBED, results.reason)] * len(texts)
-                return [result if isinstance(result, Failure) else Pieces(result) for result in results]
+                return self._split(texts)
             case RoundTrip():
-                return self._decode(op, inputs, [self._reference.encode(text, op.special) for text in texts])
+                special = op.special or "always_special" in self.features
+                return self._decode(op, inputs, [self._reference.encode(text, special) for text in texts])
             case Decode():
-                return self._decode(op, inputs, cast(Sequence[tuple[int, ...]], inputs))
+                return self._decode(op, inputs, cast(Sequence[Ids], inputs))
+            case Stream():
+                return self._stream(cast(Sequence[Steps], inputs))
+            case Offsets():
+                return self._offsets(texts, special=op.special or "always_special" in self.features)
 
     def digests(self, op: Encode, texts: Sequence[str]) -> Sequence[str | Failure]:
         return self.session.digests(texts, special=op.special)
@@ -89,11 +103,49 @@ class SubjectTokenizer:
         failed, self._failed = self._failed, []
         return failed
 
+    def _split(self, texts: Sequence[str]) -> list[Answer]:
+        results = self.session.split(texts)
+        if isinstance(results, Unsupported):
+            return [Failure(FailureKind.NOT_PROBED, results.reason)] * len(texts)
+        always_special, pieces = "always_special" in self.features, self._reference.pieces
+
+        def answer(text: str, result: list[str] | Failure) -> Answer:
+            if isinstance(result, Failure):
+                return result
+            return _HOLDS_SPECIAL if always_special and pieces(text) != pieces(text, True) else Pieces(result)
+
+        return list(map(answer, texts, results))
+
+    def _stream(self, inputs: Sequence[Steps]) -> list[Answer]:
+        def answer(steps: Steps, texts: list[str] | Failure) -> Answer:
+            if isinstance(texts, Failure):
+                return texts
+            if len(texts) != len(steps) + 1:
+                message = (
+                    f"gave {len(texts)} texts, not {len(steps) + 1}: one for each step, and one for the end"
+                )
+                return Failure(FailureKind.MALFORMED, message)
+            return streamed(self._reference, steps, texts)
+
+        return list(map(answer, inputs, self.session.stream(inputs)))
+
+    def _offsets(self, texts: Sequence[str], *, special: bool) -> list[Answer]:
+        """Spans mean something only beside their ids, so they are asked for where those are the reference's."""
+        assert self.session.identity
+        unit = self.session.identity.offset_unit
+        encoded = zip(texts, self.session.encode(texts, special=special), strict=True)
+        right = [text for text, ids in encoded if ids == self._reference.encode(text, special)]
+        answers: dict[str, Answer] = {
+            text: spans if isinstance(spans, Failure) else Spans(in_code_points(spans, text, unit))
+            for text, spans in zip(right, self.session.offsets(right, special=special), strict=True)
+        }
+        return [answers.get(text, _OTHER_IDS) for text in texts]
+
     def _decode(
         self, op: Operation, inputs: Sequence[Input], id_lists: Sequence[Sequence[int]]
     ) -> list[Answer]:
         try:
-            results = self.session.decode(id_lists)
+            results = self.session.decode(id_lists, skip_special=op == Decode(skip_special=True))
         finally:
             cases = (Case(each, op) for each in inputs)
             self._collect_failures(dict(zip(map(tuple, id_lists), cases, strict=True)))
@@ -108,8 +160,11 @@ class SubjectTokenizer:
                     request["op"], special=request.get("special", False), wrap=request.get("wrap", False)
                 )
                 case = Case(failed.input, op)
+            elif request["op"] == "stream":
+                case = Case(tuple(failed.input), Stream())
             else:
-                case = decoded.get(tuple(failed.input)) or Case(tuple(failed.input), Decode())
+                ids = tuple(failed.input)
+                case = decoded.get(ids) or Case(ids, Decode(request.get("skip_special", False)))
             self._failed.append(FailedCase(case, failed.failure))
 
 

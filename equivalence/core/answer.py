@@ -1,10 +1,10 @@
-"""What a tokenizer answers: ids, pieces or a text, or the failure that kept it from answering.
+"""What a tokenizer answers: ids, pieces, a text, a stream or offsets, or the failure that kept it from answering.
 
 Ids are a plain list, because a run compares millions of them. Every other answer has a type of its own.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from equivalence.core.stage import Stage
@@ -16,7 +16,7 @@ class FailureKind(StrEnum):
     CRASH = "crash"  # the process died, or passed the memory cap
     TIMEOUT = "timeout"
     MALFORMED = "malformed"
-    # Our probe cannot find this text's pieces. It is the one kind that is not the subject's fault.
+    # The answer cannot be observed, as when our probe cannot find a text's pieces. This is not the subject's fault.
     NOT_PROBED = "not-probed"
 
 
@@ -50,7 +50,31 @@ class Text:
     text: str
 
 
-Answer = list[int] | Pieces | Text | Failure
+@dataclass(frozen=True, slots=True)
+class Streamed:
+    """The answer to `Stream`. Two streams are equal if they send the same text and are late at the same steps.
+
+    A stream may send text sooner than it must, so where it divides the text is not compared.
+    """
+
+    # The text of each step, and one more for the end.
+    texts: list[str] = field(compare=False)
+    # The steps, counted from 0, after which finished text was still held back.
+    late: tuple[int, ...] = ()
+    joined: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "joined", "".join(self.texts))
+
+
+@dataclass(frozen=True, slots=True)
+class Spans:
+    """The answer to `Offsets`: a start and an end for each token, in code points."""
+
+    spans: list[tuple[int, int]]
+
+
+Answer = list[int] | Pieces | Text | Streamed | Spans | Failure
 
 
 def same(one: Answer, other: Answer) -> bool:
@@ -66,13 +90,17 @@ def is_fatal(answer: Answer) -> bool:
 
 
 def not_probed(answer: Answer) -> bool:
-    """Whether our probe could not find the pieces, so that the subject has neither failed nor been checked."""
+    """Whether the answer could not be observed, so that the subject has neither failed nor been checked."""
     return isinstance(answer, Failure) and answer.kind is FailureKind.NOT_PROBED
 
 
-def elements(answer: list[int] | Pieces | Text) -> Sequence[int | str]:
-    """The ids, the pieces or the characters of an answer, as a list or a string."""
+def elements(answer: list[int] | Pieces | Text | Streamed | Spans) -> Sequence[object]:
+    """The ids, pieces, spans or characters of an answer, as a list or a string."""
     match answer:
+        case Streamed():
+            return [answer.joined, *answer.late]
+        case Spans():
+            return answer.spans
         case Pieces():
             return answer.texts
         case Text():

@@ -7,8 +7,9 @@ and in `Simulation.answer`.
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import ClassVar, TypeVar, cast
 
 from equivalence.core.answer import Answer
 
@@ -48,17 +49,47 @@ class RoundTrip:
 
 @dataclass(frozen=True, slots=True)
 class Decode:
-    """Ids to text."""
+    """Ids to text. `skip_special` leaves the special tokens out."""
 
+    skip_special: bool = False
     special: ClassVar[bool] = False
     wrap: ClassVar[bool] = False
     name: ClassVar[str] = "decode"
-    features: ClassVar[tuple[str, ...]] = ("decode",)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return ("decode",) + ("skip_special",) * self.skip_special
 
 
-Operation = Encode | PreTokenize | RoundTrip | Decode
-# Ids for `Decode`, and a text for every other operation.
-Input = str | tuple[int, ...]
+@dataclass(frozen=True, slots=True)
+class Stream:
+    """Ids that arrive in steps, to the text that is sent after each step."""
+
+    special: ClassVar[bool] = False
+    wrap: ClassVar[bool] = False
+    name: ClassVar[str] = "stream"
+    features: ClassVar[tuple[str, ...]] = ("stream",)
+
+
+@dataclass(frozen=True, slots=True)
+class Offsets:
+    """Text to the span of each of its tokens."""
+
+    special: bool = False
+    wrap: ClassVar[bool] = False
+    name: ClassVar[str] = "offsets"
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return ("offsets",) + ("special",) * self.special
+
+
+Operation = Encode | PreTokenize | RoundTrip | Decode | Stream | Offsets
+AnyOperation = TypeVar("AnyOperation", bound=Operation)
+Ids = tuple[int, ...]
+Steps = tuple[Ids, ...]
+# Ids for `Decode`, steps for `Stream`, and a text for every other operation.
+Input = str | Ids | Steps
 
 ENCODE = Encode()
 
@@ -76,9 +107,25 @@ class Case:
         return self.input if isinstance(self.input, str) else ""
 
     @property
-    def ids(self) -> tuple[int, ...]:
-        """The input if it is ids."""
-        return () if isinstance(self.input, str) else self.input
+    def is_text(self) -> bool:
+        """Whether the input is a text. Otherwise it is a sequence of ids."""
+        return isinstance(self.input, str)
+
+    @property
+    def steps(self) -> Steps:
+        """The ids of each step of a stream. The ids of a `Decode` are one step, and a text has none."""
+        if self.is_text:
+            return ()
+        return cast(Steps, self.input if isinstance(self.op, Stream) else (self.input,))
+
+    @property
+    def ids(self) -> Ids:
+        """All the ids of the input."""
+        return tuple(chain.from_iterable(self.steps))
+
+    @property
+    def skip_special(self) -> bool:
+        return isinstance(self.op, Decode) and self.op.skip_special
 
     @property
     def special(self) -> bool:
@@ -92,24 +139,49 @@ class Case:
         """The same operation on another text."""
         return Case(text, self.op)
 
-    def size(self) -> tuple[bool, int, bool, bool, str, tuple[int, ...], str]:
+    def with_steps(self, steps: Steps) -> "Case":
+        """The same operation on other ids."""
+        return Case(steps if isinstance(self.op, Stream) else tuple(chain.from_iterable(steps)), self.op)
+
+    def size(self) -> tuple[bool, int, bool, bool, str, Steps, str]:
         """A key that sorts the simplest case first: encoding before the rest, then short, then without options."""
         op = self.op
         return (
             not isinstance(op, Encode),
-            len(self.input),
-            op.special,
+            len(self.input) if self.is_text else len(self.ids),
+            op.special or self.skip_special,
             op.wrap,
             self.text,
-            self.ids,
+            self.steps,
             op.name,
         )
 
 
 def text_operation(name: str, *, special: bool = False, wrap: bool = False) -> Operation:
     """The operation on a text that the protocol and known-difference files call `name`."""
-    operations: tuple[Operation, ...] = (Encode(special, wrap), PreTokenize(), RoundTrip(special))
+    operations: tuple[Operation, ...] = (
+        Encode(special, wrap),
+        PreTokenize(),
+        RoundTrip(special),
+        Offsets(special),
+    )
     return next(op for op in operations if op.name == name)
+
+
+def sequence_case(
+    ids: Sequence[int] | None, steps: Sequence[Sequence[int]] | None, *, skip_special: bool = False
+) -> Case | None:
+    """The case that a file or a command gives as ids to decode, or as steps to stream. None if it gives neither."""
+    if steps is not None:
+        return Case(tuple(map(tuple, steps)), Stream())
+    return None if ids is None else Case(tuple(ids), Decode(skip_special))
+
+
+def with_special(op: AnyOperation) -> AnyOperation:
+    """The same operation with special tokens recognised, if it has that option."""
+    return (
+        cast(AnyOperation, replace(op, special=True)) if isinstance(op, Encode | RoundTrip | Offsets) else op
+    )
 
 
 def answer_in_batches(

@@ -9,6 +9,8 @@ class Stage(StrEnum):
     SPLIT = "split"
     MERGE = "merge"
     DECODE = "decode"
+    STREAM = "stream"
+    OFFSETS = "offsets"
     LOST_TEXT = "lost-text"
     STATE = "state"  # the answer depends on what was asked before, or on how it was asked
     ERROR = "error"

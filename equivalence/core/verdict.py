@@ -42,6 +42,7 @@ class Topic(StrEnum):
     # Texts that crash or hang the subject.
     FATAL_TEXTS = "fatal-texts"
     PIECES = "pieces"
+    OFFSETS = "offsets"
     FIXTURES = "fixtures"
     CORPUS = "corpus"
     # Nothing was compared. In one shard this is expected; in every shard of a run it is a problem.

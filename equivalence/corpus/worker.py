@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from queue import Empty, LifoQueue
 from threading import Lock
 from typing import NamedTuple
@@ -13,10 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.compare.comparison import compare, wrong_sides
+from equivalence.compare.features import in_shared_mode
 from equivalence.compare.spot_check import spot_check
 from equivalence.compare.tokenizer import ALL_FEATURES, StoredAnswers, SubjectTokenizer
 from equivalence.core.answer import Failure, FailureKind, ids_or_failure
-from equivalence.core.case import ENCODE
+from equivalence.core.case import ENCODE, Encode
 from equivalence.core.sequences import common_prefix_length
 from equivalence.corpus.digests import id_stream
 from equivalence.corpus.excerpts import Excerpt, ExcerptFinder, Found, Ids, ids_of
@@ -122,21 +123,31 @@ class _Worker:
     def run(self, task: Sequence[Part], live: Sequence[int]) -> TaskResult:
         texts = [chunk.text for part in task for chunk in part.chunks]
         try:
-            expected: list[Array | Failure] = [*self._truth(texts)]
-            if self._job.oracle:
-                oracle = self._tokenizer(*self._job.oracle)
-                departures, unsent = _departures(oracle, ALL_FEATURES, dict(enumerate(texts)), expected)
-                expected = _replaced(expected, departures | unsent)
+            oracles = [self._tokenizer(*self._job.oracle)] if self._job.oracle else []
+            expected_for = cache(partial(self._expected, texts, oracles))
+            expected = expected_for(in_shared_mode(ENCODE, *oracles))
         except SubjectError as error:
             failed = {number: SubjectResult(error=f"The oracle failed: {error}") for number in live}
             return TaskResult([None] * len(task), failed)
         results = {}
         for number in live:
             try:
-                results[number] = self._compare(self._tokenizer(*self._job.subjects[number]), task, expected)
+                subject = self._tokenizer(*self._job.subjects[number])
+                op = in_shared_mode(ENCODE, subject, *oracles)
+                results[number] = self._compare(subject, op, task, expected_for(op), expected)
             except SubjectError as error:
                 results[number] = SubjectResult(error=str(error))
         return TaskResult(_streams(task, expected), results)
+
+    def _expected(
+        self, texts: Sequence[str], oracles: Sequence[SubjectTokenizer], op: Encode
+    ) -> list[Array | Failure]:
+        """The reference's ids or, if `--oracle` names a subject, that one's."""
+        expected: list[Array | Failure] = [*self._truth(texts, op)]
+        for oracle in oracles:
+            departures, unsent = _departures(oracle, op, ALL_FEATURES, dict(enumerate(texts)), expected)
+            expected = _replaced(expected, departures | unsent)
+        return expected
 
     def _tokenizer(self, subject: Subject, identity: Identity | None) -> SubjectTokenizer:
         """This worker's process of a subject, with the model loaded."""
@@ -151,24 +162,30 @@ class _Worker:
                 )
         return SubjectTokenizer(session, self._pool.reference)
 
-    def _truth(self, texts: Sequence[str]) -> list[Array]:
+    def _truth(self, texts: Sequence[str], op: Encode) -> list[Array]:
         """The reference's ids."""
         if not self._plain:
             with self._pool.lock:
                 encoder = self._pool.encoder
-            spot_check(encoder, self._job.model, ENCODE, texts)
-            return encoder.encode_batch(texts)
-        answers = self._tokenizer(self._plain, None).ask(ENCODE, texts)
+            spot_check(encoder, self._job.model, op, texts)
+            return encoder.encode_batch(texts, op.special)
+        answers = self._tokenizer(self._plain, None).ask(op, texts)
         if failure := next((answer for answer in answers if isinstance(answer, Failure)), None):
             raise SubjectError(f"The reference failed on the corpus: {failure.message}")
         return [np.array(ids, np.uint32) for ids in answers]
 
-    def _true_ids(self, texts: Sequence[str]) -> list[Ids]:
-        return [ids.tolist() for ids in self._truth(texts)]
+    def _true_ids(self, op: Encode, texts: Sequence[str]) -> list[Ids]:
+        return [ids.tolist() for ids in self._truth(texts, op)]
 
     def _compare(
-        self, subject: SubjectTokenizer, task: Sequence[Part], expected: list[Array | Failure]
+        self,
+        subject: SubjectTokenizer,
+        op: Encode,
+        task: Sequence[Part],
+        expected: list[Array | Failure],
+        digested: list[Array | Failure],
     ) -> SubjectResult:
+        """`digested` are the ids in the oracle's digests. They are `expected` too, unless `op` had to be another."""
         chunks = [(part, chunk) for part in task for chunk in part.chunks]
         texts = {index: chunk.text for index, (_, chunk) in enumerate(chunks) if chunk.compared}
         oracle = self._tokenizer(*self._job.oracle) if self._job.oracle else None
@@ -181,10 +198,14 @@ class _Worker:
         unsent: dict[int, Ids | Failure] = {}
         try:
             features = oracle.features | {"digest"} if oracle else ALL_FEATURES
-            departures, unsent = _departures(subject, features, texts, expected)
+            departures, unsent = _departures(subject, op, features, texts, expected)
             texts = {index: text for index, text in texts.items() if index not in unsent}
-            ask_oracle = oracle.session.encode if oracle else self._true_ids
-            finder = ExcerptFinder(self._pool.cuts, ask_oracle, subject.session.encode)
+            ask_oracle = (
+                partial(oracle.session.encode, special=op.special) if oracle else partial(self._true_ids, op)
+            )
+            finder = ExcerptFinder(
+                self._pool.cuts, ask_oracle, partial(subject.session.encode, special=op.special)
+            )
             found, error = finder.narrow(wholes(departures)) if departures else [], None
             failed = subject.take_failures()
         except GaveUp as gave_up:
@@ -193,7 +214,7 @@ class _Worker:
             departures = departures or {i: failures[text] for i, text in texts.items() if text in failures}
             texts = {index: texts[index] for index in departures}
             found = [Found(whole, [whole]) for whole in wholes(departures)]
-        hits = list(self._hits(found, chunks))
+        hits = list(self._hits(op, found, chunks))
         # Narrowing sends parts of the texts, and the subject may fail on one in a way that no whole text shows.
         shown = {hit.output.kind for hit in hits if isinstance(hit.output, Failure) and not hit.in_oracle}
         for case, failure in failed:
@@ -208,11 +229,13 @@ class _Worker:
             unsent=len(unsent),
         )
         streams = (
-            _streams(task, _replaced(expected, departures | unsent)) if self._job.digest_subjects else []
+            _streams(task, _replaced(digested, departures | unsent)) if self._job.digest_subjects else []
         )
         return SubjectResult(counts, hits, streams, error)
 
-    def _hits(self, found: Sequence[Found], chunks: Sequence[tuple[Part, Chunk]]) -> Iterator[Hit]:
+    def _hits(
+        self, op: Encode, found: Sequence[Found], chunks: Sequence[tuple[Part, Chunk]]
+    ) -> Iterator[Hit]:
         """Yields each wrong answer with its place in the corpus. Of two subjects, the reference says which is wrong."""
 
         @cache
@@ -221,7 +244,7 @@ class _Worker:
 
         blaming = self._job.oracle and found
         truths = (
-            self._true_ids([shown.text for shown, _ in found])
+            self._true_ids(op, [shown.text for shown, _ in found])
             if blaming
             else [f.shown.expected for f in found]
         )
@@ -245,6 +268,7 @@ class _Worker:
 
 def _departures(
     subject: SubjectTokenizer,
+    op: Encode,
     features: frozenset[str],
     texts: dict[int, str],
     expected: Sequence[Array | Failure],
@@ -253,8 +277,8 @@ def _departures(
 
     `features` are those of the oracle that gave the expected answers.
     """
-    oracle = StoredAnswers({ENCODE: {text: expected[index] for index, text in texts.items()}}, features)
-    comparison = compare(oracle, subject, ENCODE, list(texts.values()), digests_first=True)
+    oracle = StoredAnswers({op: {text: expected[index] for index, text in texts.items()}}, features)
+    comparison = compare(oracle, subject, op, list(texts.values()), digests_first=True)
     indices = list(texts)
     wrong = {indices[place]: ids_or_failure(actual) for place, _, actual in comparison.mismatches}
     return wrong, dict.fromkeys(texts.keys() - {indices[place] for place in comparison.compared}, _NOT_SENT)

@@ -25,6 +25,7 @@ from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.fault_matcher import FaultMatcher
 from equivalence.diagnose.listed_inputs import ListedEntries
 from equivalence.diagnose.probe import SubjectProbe
+from equivalence.diagnose.sequences import SequenceDiagnosis
 from equivalence.diagnose.unexplained import Unexplained
 from equivalence.errors import EquivalenceError
 from equivalence.faults.catalogue import CATALOGUE
@@ -72,13 +73,18 @@ class Diagnosis:
         self.gaps: list[Gap] = []
         # The first failure of each kind that the subject gave while it was being diagnosed.
         self._failures: dict[Stage, Difference] = {}
+        self._sequences = SequenceDiagnosis(facts, reference, probe, self._known, self.causes)
+        self._known = [entry for entry in self._known if entry.lists_texts]
         self._switch_to(FaultHypothesis(reference))
 
     def run(self, differences: Sequence[Difference]) -> None:
         """Adds the differences to `causes`. It may be called again with further ones."""
+        sequences = [difference for difference in differences if not difference.case.is_text]
+        differences = [self._probe.in_shared_mode(d) for d in differences if d.case.is_text]
         while differences:
             self._explain_all(differences)
             differences = self._check_rest_of_failed_texts()
+        self._sequences.run(sequences)
 
     def other_failures(self) -> list[Difference]:
         """The first failure of each kind that the diagnosis itself has provoked, unless a cause is of that kind."""
@@ -106,7 +112,7 @@ class Diagnosis:
         phases: dict[Case, str] = {}
         for cause in self.causes:
             for failed in cause.differences if cause.fault or cause.known else ():
-                if failed.failure and failed not in self._failures_rechecked:
+                if failed.failure and failed.case.is_text and failed not in self._failures_rechecked:
                     self._failures_rechecked.add(failed)
                     if cause.fault:
                         texts = parts_without_trigger(failed.case, self.hypothesis.simulation.failure)

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from equivalence.core.answer import Answer, Failure, Pieces, Text
 from equivalence.core.sequences import common_prefix_length
 from equivalence.model import AddedToken, Bpe
+from equivalence.diagnose.output_diff import token_of
 from equivalence.reference import Reference
-from equivalence.report.records import Diff, MergeStep, Side, Token
+from equivalence.report.records import Diff, MergeStep, Side
 
 # A diff shows this many tokens, pieces or merges, and a few that agree on either side of a difference.
 WINDOW = 40
@@ -108,7 +109,7 @@ def _side(
     ids = [] if isinstance(answer, Failure) else answer
     failure = next((result for result in (answer, decoded) if isinstance(result, Failure)), None)
     return Side(
-        tokens=[_token(reference, token_id) for token_id in ids[shown_tokens]],
+        tokens=[token_of(reference, token_id) for token_id in ids[shown_tokens]],
         token_count=len(ids),
         pieces=[piece[:_PIECE_BYTES].hex() for piece in pieces[shown_pieces]],
         piece_sizes=[len(piece) for piece in pieces[shown_pieces]],
@@ -123,11 +124,6 @@ def _bytes(piece: str) -> bytes:
         return piece.encode("utf-8", "surrogateescape")
     except UnicodeEncodeError:
         return piece.encode("utf-8", "surrogatepass")
-
-
-def _token(reference: Reference, token_id: int) -> Token:
-    content = reference.token_bytes(token_id)
-    return Token(int(token_id), (content or b"").hex(), unknown=content is None)
 
 
 def _unwrapped(reference: Reference, ids: list[int], own: Sequence[bytes | AddedToken]) -> list[int]:

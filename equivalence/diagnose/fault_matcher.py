@@ -145,6 +145,7 @@ def _reproducing(
             and (fault.hook is Hook.FAILS) == isinstance(evidence.actual, Failure)
             and (fault.stage is Stage.STATE) == bool(evidence.after)
             and (fault.stage is not Stage.DECODE or isinstance(evidence.case.op, RoundTrip))
+            and (fault.hook is not Hook.ANSWER or fault.answers(evidence.case.op))
         ):
             for parameters in fault.guess(evidence):
                 applied = Applied(fault, parameters)

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 
 from equivalence.compare.difference import KNOWN, Difference
 from equivalence.core.answer import Answer, Failure, ids_or_failure
-from equivalence.core.case import Case, Encode, PreTokenize, RoundTrip
+from equivalence.core.case import Case, Encode, Offsets, PreTokenize, RoundTrip, Stream
 from equivalence.core.stage import Stage
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.diff import build_diff
+from equivalence.diagnose.output_diff import sequence_diff, with_offsets
 from equivalence.diagnose.probe import SubjectProbe
 from equivalence.faults.fault import Hook
 from equivalence.faults.simulation import Simulation
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases import CORPUS, PHASES
-from equivalence.report.records import Diff, Example, Finding
-from equivalence.report.replay import replay_command
+from equivalence.report.records import Diff, Example, Finding, Side
+from equivalence.report.replay import replay_command, sequence_replay_command
 from equivalence.shell import command_line
 from equivalence.subjects import Subject
 from equivalence.unicode.charset import CharSet
@@ -28,6 +29,8 @@ _UNEXPLAINED = {
     Stage.SPLIT: "The subject cuts the text into other pieces.",
     Stage.MERGE: "The subject turns a piece into other ids.",
     Stage.DECODE: "The subject decodes the right ids to another text.",
+    Stage.STREAM: "The subject's stream sends another text than the decoding of its ids, or sends it late.",
+    Stage.OFFSETS: "The subject gives the right ids, and other offsets for them.",
     Stage.LOST_TEXT: "Part of the text is missing from the subject's tokens.",
     Stage.STATE: "The subject answers this text otherwise {how} than in a fresh process.",
     Stage.ERROR: "The subject gives an error where ids are expected.",
@@ -63,8 +66,14 @@ class Target:
         other = self.reference.answers([case])[0] if other is None else other
         return (own, other) if self.in_oracle else (other, own)
 
+    def text(self, case: Case) -> str:
+        """The text of a case. That of a sequence of ids is its decoding."""
+        return case.text if case.is_text else self.facts.reference.decode(case.ids)
+
     def ids(self, difference: Difference) -> tuple[list[int] | Failure, list[int] | Failure]:
         """The oracle's ids and the subject's for a difference's text, whatever its operation was."""
+        if not difference.case.is_text:
+            return list(difference.case.ids), list(difference.case.ids)
         case = Case(difference.case.text, Encode(difference.case.special, difference.case.wrap))
         given = difference.actual if case == difference.case or difference.failure else None
         expected, actual = self.answers(case, given)
@@ -78,7 +87,13 @@ def _or_none(ids: list[int] | Failure) -> list[int] | None:
 def _diff(
     smallest: Difference, target: Target, expected: list[int] | Failure, actual: list[int] | Failure
 ) -> Diff:
-    case = smallest.case
+    case, reference = smallest.case, target.facts.reference
+    if not case.is_text:
+        return sequence_diff(reference, case, *target.answers(case, smallest.actual))
+    if isinstance(case.op, Offsets):
+        return with_offsets(
+            Diff(expected=Side(), actual=Side()), reference, case, *target.answers(case, smallest.actual)
+        )
     shows_pieces = "split" in target.probe.features and not case.special and not smallest.failure
     return build_diff(
         target.facts.reference,
@@ -94,7 +109,7 @@ def _diff(
 def _example(difference: Difference, target: Target) -> Example:
     case, (expected, actual) = difference.case, target.ids(difference)
     return Example(
-        text=case.text,
+        text=target.text(case),
         special=case.special,
         wrap=case.wrap,
         expected=_or_none(expected),
@@ -113,6 +128,8 @@ def finding_of(cause: Cause, target: Target, *, known: bool) -> Finding:
         oracle = ["--oracle", target.oracle_spec] if target.oracle_spec else []
         phase = ["--phase", smallest.phase] if smallest.phase in (*PHASES, CORPUS) else []
         replay = command_line(["equivalence", "check", *model_args, "--against", spec, *oracle, *phase])
+    elif not case.is_text:
+        replay = sequence_replay_command(model_args, spec, case, oracle=target.oracle_spec)
     else:
         replay = replay_command(
             model_args, spec, case.text, oracle=target.oracle_spec, special=case.special, wrap=case.wrap
@@ -133,9 +150,12 @@ def finding_of(cause: Cause, target: Target, *, known: bool) -> Finding:
         known=known,
         in_oracle=target.in_oracle,
         reason=cause.known.reason or None if cause.known else None,
-        text=case.text,
+        text=target.text(case),
         special=case.special,
         wrap=case.wrap,
+        ids=None if case.is_text or isinstance(case.op, Stream) else list(case.ids),
+        steps=list(map(list, case.steps)) if isinstance(case.op, Stream) else None,
+        skip_special=case.skip_special,
         after=list(cause.after),
         expected=_or_none(expected),
         actual=_or_none(actual),

@@ -10,7 +10,7 @@ from equivalence.core.stage import Stage
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.findings import Target
-from equivalence.diagnose.listed_inputs import inputs_to_list, right_in_context
+from equivalence.diagnose.listed_inputs import fingerprint, inputs_to_list, right_in_context
 from equivalence.diagnose.probe import ORDINARY_TEXT
 from equivalence.errors import EquivalenceError, SubjectError
 from equivalence.faults.simulation import Simulation
@@ -70,7 +70,8 @@ def entry_for(
         raise SubjectError("A difference that depends on earlier texts cannot be accepted.")
     if cause.smallest.failure and isinstance(probe.ask_with_short_timeout(Case(ORDINARY_TEXT)), Failure):
         raise SubjectError(f"It gives no ids even for {ORDINARY_TEXT!r}, so a pass would mean nothing.")
-    listed, fingerprints = ([cause.smallest], []) if cause.fault else inputs_to_list(cause, hypothesis, probe)
+    by_list = not cause.fault and cause.smallest.case.is_text
+    listed, fingerprints = inputs_to_list(cause, hypothesis, probe) if by_list else _exact_inputs(cause)
     if len(fingerprints) > _MOST_FINGERPRINTS:
         raise SubjectError(
             f"A {cause.stage} difference has no named cause, and over {_MOST_FINGERPRINTS:,} inputs."
@@ -83,10 +84,17 @@ def entry_for(
         stage=cause.stage,
         fault=cause.fault,
         observations=[Observation(difference.case, (difference.actual,)) for difference in listed],
-        still_right=[] if cause.fault else right_in_context(listed, hypothesis, probe, target.facts),
+        still_right=right_in_context(listed, hypothesis, probe, target.facts) if by_list else [],
         fingerprints=fingerprints,
         predecessors=_predecessors(cause, stale),
     )
+
+
+def _exact_inputs(cause: Cause) -> tuple[list[Difference], list[str]]:
+    """The smallest inputs of a cause and, unless a fault stands for them, the fingerprints of all its others."""
+    if cause.fault:
+        return [cause.smallest], []
+    return [cause.smallest, *cause.examples], sorted(set(map(fingerprint, cause.differences)))
 
 
 def _try_faults(entry: Known, reference: Simulation) -> None:

@@ -32,7 +32,7 @@ def fingerprint(difference: Difference) -> str:
     case = difference.case
     actual = difference.actual
     output = actual.stage if isinstance(actual, Failure) else elements(actual)
-    facts = [case.text, case.special, case.wrap, case.op.name, output]
+    facts = [case.input, case.special or case.skip_special, case.wrap, case.op.name, output]
     return sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
 

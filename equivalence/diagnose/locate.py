@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from equivalence.core.answer import Answer, Failure, Pieces, elements
+from equivalence.core.answer import Answer, Failure, Pieces, Spans, elements
 from equivalence.core.case import Case
 from equivalence.core.sequences import common_prefix_length, is_subsequence
 from equivalence.core.stage import Stage
@@ -67,6 +67,8 @@ def stage_of(reference: Reference, case: Case, expected: Answer, actual: Answer)
     """The stage that the way in which two answers differ points to."""
     if isinstance(actual, Failure):
         return actual.stage
+    if isinstance(actual, Spans):
+        return Stage.OFFSETS
     if not isinstance(actual, list):
         return Stage.SPLIT if isinstance(actual, Pieces) else Stage.DECODE
     if not isinstance(expected, list):

@@ -8,6 +8,7 @@ from functools import partial
 from more_itertools import sliced
 
 from equivalence.compare.difference import KNOWN, Difference
+from equivalence.compare.features import in_shared_mode
 from equivalence.compare.tokenizer import FailedCase, SubjectTokenizer
 from equivalence.core.answer import Answer, Failure, FailureKind, is_fatal, not_probed, same
 from equivalence.core.case import Case, answer_in_batches
@@ -68,6 +69,12 @@ class SubjectProbe:
     def features(self) -> frozenset[str]:
         """The features that both sides have."""
         return self._subject.features & (self._other or self._subject).features
+
+    def in_shared_mode(self, difference: Difference) -> Difference:
+        """The difference with the operation that was really asked, if a side declares `always_special`."""
+        op = in_shared_mode(difference.case.op, self._subject, self._other or self._subject)
+        unchanged = op == difference.case.op or difference.phase == KNOWN
+        return difference if unchanged else replace(difference, case=Case(difference.case.input, op))
 
     def ask(self, cases: Sequence[Case], timeout: float | None = None) -> list[Answer]:
         """The subject's answers. Raises `GaveUp` if it keeps dying on several cases."""
@@ -189,7 +196,7 @@ class SubjectProbe:
 
     def history(self, difference: Difference) -> list[str]:
         """The fewest texts after which a fresh process repeats the difference. Empty if it will not."""
-        case, request = difference.case, list(difference.request)
+        case, request = difference.case, list(map(str, difference.request))
 
         def repeats(before: Sequence[str]) -> bool:
             return same(self.ask_fresh_process([*map(case.with_text, before), case])[-1], difference.actual)

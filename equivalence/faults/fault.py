@@ -12,7 +12,7 @@ from inspect import getdoc
 from typing import Any
 
 from equivalence.core.answer import Answer
-from equivalence.core.case import ENCODE, Case, Operation, PreTokenize
+from equivalence.core.case import ENCODE, Case, Decode, Input, Operation, PreTokenize, RoundTrip
 from equivalence.core.sequences import is_subsequence
 from equivalence.core.stage import Stage
 from equivalence.inputs.derived.facts import ModelFacts
@@ -30,6 +30,7 @@ class Hook(Enum):
     CLASSES = auto()  # (model) -> {a character: the characters that the split treats like it}
     STAGES = auto()  # (stages, model) -> stages
     IDS = auto()  # (ids, model) -> ids
+    ANSWER = auto()  # (answer, case, reference) -> answer, for the type of operation of its witness
     FAILS = auto()  # (case, model) -> the Stage of the failure, or None
 
 
@@ -89,7 +90,8 @@ class Witness:
     """An input on which a fault changes the output of a shipped model. A test runs each one."""
 
     model: str
-    text: str
+    # A text, or the ids or steps that `op` takes.
+    text: Input
     parameters: Parameters = field(default_factory=dict)
     op: Operation = ENCODE
     after: tuple[str, ...] = ()
@@ -126,6 +128,16 @@ class Fault:
     def applies_to(self, model: Model) -> bool:
         """Whether the fault makes sense for the model's algorithm. If not, it must not be guessed or applied."""
         return self.only_for is None or isinstance(model.algorithm, self.only_for)
+
+    @property
+    def touches_sequences(self) -> bool:
+        """Whether the fault is one of decoding or streaming, so that it can show on a sequence of ids."""
+        return isinstance(self.witness.op, RoundTrip) or not self.witness.case.is_text
+
+    def answers(self, op: Operation) -> bool:
+        """Whether `op` is of the type of the witness's operation. Both ways to ask for a decoding are one type."""
+        kinds = {type(op), type(self.witness.op)}
+        return len(kinds) == 1 or kinds == {Decode, RoundTrip}
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,20 @@ from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, cast
 
-from equivalence.core.answer import Answer, Failure, FailureKind, Pieces, Text
+from equivalence.core.answer import Answer, Failure, FailureKind, Pieces, Streamed, Text
 from equivalence.core.case import (
     Case,
     Decode,
     Encode,
     Input,
+    Offsets,
     Operation,
     PreTokenize,
     RoundTrip,
+    Steps,
+    Stream,
     answer_in_batches,
+    with_special,
 )
 from equivalence.core.stage import Stage
 from equivalence.errors import InexpressibleError
@@ -24,6 +28,7 @@ from equivalence.faults.fault import Applied, Hook
 from equivalence.faults.reclassify import reclassified
 from equivalence.model import Bpe, Model, Origin
 from equivalence.reference import Reference, stages_of
+from equivalence.reference.stream import late_steps, stream
 
 if TYPE_CHECKING:
     from equivalence.fast import FastEncoder
@@ -36,9 +41,13 @@ class Simulation:
     """A model's tokenizer with some faults. With none, it gives the reference's answers.
 
     With `fast`, large requests go through the fast path, unless a fault replaces a stage of the reference.
+    With `always_special`, special tokens are recognised whatever a case says, as by a subject that declares that.
     """
 
-    def __init__(self, model: Model, faults: Sequence[Applied] = (), *, fast: bool = True) -> None:
+    def __init__(
+        self, model: Model, faults: Sequence[Applied] = (), *, fast: bool = True, always_special: bool = False
+    ) -> None:
+        self._always_special = always_special
         # The reference without the faults.
         self.correct = Reference(model)
         self.faults = tuple(faults)
@@ -61,12 +70,17 @@ class Simulation:
         self.compiled = fast and stages is unchanged
         # Whether the faults leave this model as it is. Most faults apply to only a few models.
         self.unchanged = (
-            self.model is self.correct.model and stages is unchanged and not self._changes_answers
+            self.model is self.correct.model
+            and stages is unchanged
+            and not self._changes_answers
+            and not self._hooked(Hook.ANSWER)
         )
 
     def with_faults(self, faults: Sequence[Applied]) -> "Simulation":
         """The same model with these faults, in place of its own."""
-        return Simulation(self.correct.model, faults, fast=self._fast) if faults or self.faults else self
+        if not (faults or self.faults):
+            return self
+        return Simulation(self.correct.model, faults, fast=self._fast, always_special=self._always_special)
 
     @cached_property
     def encoder(self) -> "FastEncoder":
@@ -81,14 +95,23 @@ class Simulation:
     def failure(self, case: Case) -> Failure | None:
         """How one of the faults makes this case fail, if any does."""
         for applied in self._hooked(Hook.FAILS):
-            if stage := applied(case, self.model):
+            if (case.is_text or applied.fault.touches_sequences) and (stage := applied(case, self.model)):
                 return Failure(FailureKind[Stage(stage).name], applied.fault.name)
         return None
 
     def answer(self, case: Case) -> Answer:
         """The answer to one case. It never comes from the fast path."""
+        if self._always_special:
+            case = Case(case.input, with_special(case.op))
         if failure := self.failure(case):
             return failure
+        answer = self._from_reference(case)
+        for applied in self._hooked(Hook.ANSWER):
+            if applied.fault.answers(case.op):
+                answer = applied(answer, case, self.reference)
+        return streamed(self.correct, case.steps, answer.texts) if isinstance(answer, Streamed) else answer
+
+    def _from_reference(self, case: Case) -> Answer:
         match case.op:
             case Encode(special, wrap):
                 return self._changed_ids(self.reference.encode(case.text, special, wrap))
@@ -96,12 +119,16 @@ class Simulation:
                 return Pieces(self.reference.split(case.text))
             case RoundTrip(special):
                 return Text(self.reference.decode(self.correct.encode(case.text, special)))
-            case Decode():
-                return Text(self.reference.decode(case.ids))
+            case Decode(skip_special):
+                return Text(self.reference.decode(case.ids, skip_special))
+            case Stream():
+                return Streamed(stream(self.reference, case.steps))
+            case Offsets():
+                return Failure(FailureKind.NOT_PROBED, "the reference has no offsets for this model.")
 
     def ask(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
         """The answer to one operation on each input."""
-        texts = cast(Sequence[str], inputs)
+        texts, op = cast(Sequence[str], inputs), with_special(op) if self._always_special else op
         if not (isinstance(op, Encode) and self.uses_fast_path(texts)):
             return [self.answer(Case(each, op)) for each in inputs]
         flat, offsets = self.encoder.encode_flat(texts, op.special, op.wrap)
@@ -123,6 +150,11 @@ class Simulation:
         for applied in self._hooked(Hook.IDS):
             ids = applied(ids, self.model)
         return ids
+
+
+def streamed(reference: Reference, steps: Steps, texts: list[str]) -> Streamed:
+    """The answer of a stream that sent `texts`, with the steps at which it was late."""
+    return Streamed(texts, late_steps(reference, steps, texts))
 
 
 def _merge_long_pieces_fast(bpe: Bpe, merge: Callable[[bytes], Sequence[int]], piece: bytes) -> Sequence[int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from more_itertools import chunked
 
+from equivalence.core.case import Input, Operation
 from equivalence.core.verdict import Gap
 
 BATCH_TEXTS = 20_000
@@ -58,7 +59,17 @@ class Rerun:
     seed: int
 
 
-Item = Batch | Sweep | SizeSeries | Rerun
+@dataclass(frozen=True)
+class Questions:
+    """Inputs for one operation other than encoding: ids to decode, steps to stream, or texts for their offsets."""
+
+    op: Operation
+    inputs: Sequence[Input]
+    # The user named these inputs, so they run whatever the budget.
+    required: bool = False
+
+
+Item = Batch | Sweep | SizeSeries | Rerun | Questions
 
 
 @dataclass(frozen=True)
@@ -91,6 +102,7 @@ def plan_hash(plan: Plan) -> str:
     for item in plan.items:
         # Stored reports hold these hashes, so a series keeps the name under which it was first hashed.
         kind = "Ladder" if isinstance(item, SizeSeries) else type(item).__name__
+        settings: list[object]
         match item:
             case Batch():
                 settings, texts = [item.special, item.wrap, item.observe], item.texts
@@ -100,6 +112,8 @@ def plan_hash(plan: Plan) -> str:
                 settings, texts = [item.special], [t for size in item.sizes for t in item.texts_at(size)]
             case Rerun():
                 settings, texts = [], item.texts
+            case Questions():
+                settings, texts = [item.op], list(map(ascii, item.inputs))
         total.update(f"{kind} {settings} {len(texts)}".encode())
         total.update("\0".join(texts).encode(errors="surrogatepass"))
     return total.hexdigest()[:16]

@@ -10,13 +10,14 @@ from typing import Any, Literal
 
 import msgspec
 
-from equivalence.core.answer import Answer, Failure, FailureKind, Pieces, Text
-from equivalence.core.case import Case, text_operation
+from equivalence.core.answer import Answer, Failure, FailureKind, Pieces, Spans, Streamed, Text
+from equivalence.core.case import Case, Stream, sequence_case, text_operation
 from equivalence.core.stage import FAILURES, Stage
 from equivalence.errors import EquivalenceError, refuse_unknown_keys
 from equivalence.faults import catalogue
 from equivalence.faults.fault import Applied
 from equivalence.files import SHIPPED
+from equivalence.formats.stand_ins import TokenId
 from equivalence.inputs.spelling.toml_text import from_toml
 from equivalence.subjects import Identity, Subject
 from equivalence.subjects.adapters.serve import release_of
@@ -64,6 +65,11 @@ class Known:
         return self.index is None
 
     @property
+    def lists_texts(self) -> bool:
+        """Whether its inputs are texts. Otherwise they are sequences of ids."""
+        return self.observations[0].case.is_text
+
+    @property
     def cause(self) -> str | None:
         return self.faults[0].fault.name if self.faults else None
 
@@ -83,17 +89,25 @@ class Known:
 
 
 class _Input(msgspec.Struct, kw_only=True):
-    text: object
+    # The input is one of these three.
+    text: object = None
+    ids: list[TokenId] | None = None
+    steps: list[list[TokenId]] | None = None
     special: bool = False
     wrap: bool = False
-    # The wrong output is one of these five.
+    skip_special: bool = False
+    # The wrong output is one of these seven.
     actual: list[int] | None = None
     any_of: list[list[int]] | None = None
     pieces: list[object] | None = None
     decoded: object = None
+    streamed: list[object] | None = None
+    offsets: list[tuple[int, int]] | None = None
     failure: Stage | None = None
-    # What failed, if not encoding.
-    op: Literal["encode", "split", "decode"] = "encode"
+    # With `streamed`: the steps after which finished text was held back.
+    late: tuple[int, ...] = ()
+    # What failed on a text, if not encoding.
+    op: Literal["encode", "split", "decode", "offsets"] = "encode"
 
 
 class _Entry(_Input, kw_only=True):
@@ -114,19 +128,33 @@ class _Entry(_Input, kw_only=True):
 
 def _observation(written: _Input) -> Observation:
     outputs: Sequence[Answer]
+    op: str
     if written.failure in FAILURES:
         op, outputs = written.op, [Failure(FailureKind[written.failure.name], "")]
     elif written.pieces is not None:
         op, outputs = "split", [Pieces([from_toml(piece) for piece in written.pieces])]
     elif written.decoded is not None:
         op, outputs = "decode", [Text(from_toml(written.decoded))]
+    elif written.streamed is not None:
+        op, outputs = "stream", [Streamed(list(map(from_toml, written.streamed)), written.late)]
+    elif written.offsets is not None:
+        op, outputs = "offsets", [Spans(written.offsets)]
     elif written.actual is not None:
         op, outputs = "encode", [written.actual]
     elif written.any_of:
         op, outputs = "encode", written.any_of
     else:
         raise EquivalenceError(
-            "It gives no wrong output. Add `actual`, `any_of`, `pieces`, `decoded` or `failure`."
+            "It gives no wrong output. Add `actual`, `any_of`, `pieces`, `decoded`, `streamed`, `offsets` or `failure`."
+        )
+    if [written.text, written.ids, written.steps].count(None) != 2:
+        raise EquivalenceError("It needs one input: `text`, `ids` or `steps`.")
+    sequence = sequence_case(written.ids, written.steps, skip_special=written.skip_special)
+    if sequence and (op == sequence.op.name or written.failure):
+        return Observation(sequence, tuple(outputs))
+    if sequence or op == Stream.name:
+        raise EquivalenceError(
+            "`ids` goes with `decoded`, and `steps` with `streamed`, unless it has a `failure`."
         )
     operation = text_operation(op, special=written.special, wrap=written.wrap)
     return Observation(Case(from_toml(written.text), operation), tuple(outputs))
@@ -138,6 +166,8 @@ def _known(table: dict[str, Any], index: int | None) -> Known:
     for further in entry.inputs:
         refuse_unknown_keys(further, _Input.__struct_fields__)
     observations = tuple(map(_observation, [entry, *msgspec.convert(entry.inputs, list[_Input])]))
+    if len({observation.case.is_text for observation in observations}) > 1:
+        raise EquivalenceError("It lists both texts and ids. Give each kind an entry of its own.")
     variants = entry.any_parameters or [entry.parameters]
     faults = (
         tuple(catalogue.applied(entry.cause, parameters) for parameters in variants) if entry.cause else ()

@@ -9,8 +9,8 @@ from pathlib import Path
 import tomlkit
 from tomlkit.items import Table
 
-from equivalence.core.answer import Failure, Pieces, Text
-from equivalence.core.case import Case, Encode
+from equivalence.core.answer import Failure, Pieces, Spans, Streamed, Text
+from equivalence.core.case import Case, Encode, Stream
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Applied
 from equivalence.files import write_atomically
@@ -45,15 +45,22 @@ class Accepted:
 def _observed(observation: Observation) -> dict[str, str]:
     """The keys that hold one input and its wrong output, with their values as TOML source."""
     case, (output,) = observation.case, observation.outputs
-    values = {"text": toml_source(case.text)} | {
-        flag: "true" for flag in ("special", "wrap") if getattr(case, flag)
-    }
+    if case.is_text:
+        values = {"text": toml_source(case.text)}
+    else:
+        values = {"steps" if isinstance(case.op, Stream) else "ids": json.dumps(case.input)}
+    values |= {flag: "true" for flag in ("special", "wrap", "skip_special") if getattr(case, flag)}
     match output:
         case Failure():
-            op = {} if isinstance(case.op, Encode) else {"op": f'"{case.op.name}"'}
+            op = {} if isinstance(case.op, Encode) or not case.is_text else {"op": f'"{case.op.name}"'}
             return values | {"failure": f'"{output.stage}"'} | op
         case Text(text):
             return values | {"decoded": toml_source(text)}
+        case Streamed(texts, late):
+            values["streamed"] = f"[{', '.join(map(toml_source, texts))}]"
+            return values | ({"late": json.dumps(late)} if late else {})
+        case Spans(spans):
+            return values | {"offsets": json.dumps(spans)}
         case Pieces(texts):
             return values | {"pieces": f"[{', '.join(map(toml_source, texts))}]"}
     return values | {"actual": json.dumps(output)}

@@ -71,6 +71,10 @@ class Decoder:
             return algorithm.types[token_id]
         return EntryType.NORMAL
 
+    def is_byte_token(self, token_id: int) -> bool:
+        """Whether the token is written `<0xHH>`."""
+        return bool(_BYTE_TOKEN.fullmatch(self._spelling(token_id) or ""))
+
     def _bytes(self, token_id: int) -> bytes | None:
         """The bytes of an id. If an entry and an added token share the id, the entry is taken."""
         token = self._model.tokens.get(token_id)

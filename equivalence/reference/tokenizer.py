@@ -78,9 +78,9 @@ class Reference:
                 ids += chain.from_iterable(map(stages.merge, stages.split(part)))
         return [*self.model.prefix_ids, *ids, *self.model.suffix_ids] if wrap else ids
 
-    def decode(self, ids: Iterable[int]) -> str:
-        """The text of these ids. Special tokens are kept, and unknown ids are skipped."""
-        return self.stages.decode(ids)
+    def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
+        """The text of these ids. Unknown ids are skipped, and with `skip_special` so are special tokens."""
+        return self.stages.decode([i for i in ids if i not in self._special_ids] if skip_special else ids)
 
     def pieces(self, text: str, special: bool = False) -> list[bytes | AddedToken]:
         """The pieces of a text as bytes, with the added tokens between them."""
@@ -120,6 +120,14 @@ class Reference:
     def token_bytes(self, token_id: int) -> bytes | None:
         """The text that an id stands for, or None if it names nothing."""
         return self._decoder.token_bytes(token_id)
+
+    def is_byte_token(self, token_id: int) -> bool:
+        """Whether the token is written `<0xHH>`."""
+        return self._decoder.is_byte_token(token_id)
+
+    @cached_property
+    def _special_ids(self) -> frozenset[int]:
+        return frozenset(token.id for token in self.model.added_tokens if token.special)
 
     @cached_property
     def _decoder(self) -> Decoder:

@@ -2,6 +2,7 @@
 
 from rich.text import Text
 
+from equivalence.render.outputs import sequence_lines
 from equivalence.commands.diff import SubjectDiff, TextDiff
 from equivalence.render import summary
 from equivalence.render.finding import diff_lines, input_lines
@@ -17,7 +18,11 @@ def print_comparison(comparison: TextDiff) -> None:
     """Prints a diff for each subject that differs, or the tokens once if none does, and then each subject's verdict."""
     layout = current_layout()
     oracle = _name(comparison.oracle, "oracle")
-    lines = input_lines(comparison.text, layout, summary.flags(comparison.special, comparison.wrap))
+    case = comparison.case
+    if case.is_text:
+        lines = input_lines(case.text, layout, summary.flags(case.special, case.wrap))
+    else:
+        lines = sequence_lines(comparison.alone, layout, skip_special=case.skip_special)
     differing = [outcome for outcome in comparison.outcomes if outcome.differing]
     for outcome in differing:
         if outcome.diff:

@@ -6,6 +6,7 @@ from itertools import groupby, zip_longest
 from rich.cells import cell_len
 from rich.text import Text
 
+from equivalence.render.outputs import output_blocks, sequence_lines
 from equivalence.render import summary
 from equivalence.render.align import Alignment, DiffItem, align_pieces, align_tokens
 from equivalence.render.layout import LABEL_WIDTH, Layout, hang, pad, table
@@ -39,7 +40,10 @@ def finding_lines(group: Sequence[Finding], names: Names, layout: Layout) -> lis
     lines += layout.paragraph("Fault in", summary.oracle_fault_sentence(finding, names[0]))
     lines += layout.field("After", [Text(layout.input(text, 80)) for text in finding.after[:5]])
     lines += layout.paragraph("", f"and {len(finding.after) - 5:,} more" if finding.after[5:] else "")
-    lines += input_lines(finding.text, layout, summary.flags(finding.special, finding.wrap))
+    if finding.diff and finding.diff.steps:
+        lines += sequence_lines(finding.diff, layout, skip_special=finding.skip_special)
+    else:
+        lines += input_lines(finding.text, layout, summary.flags(finding.special, finding.wrap))
     if finding.diff:
         lines += diff_lines(finding.diff, names, layout, finding)
     else:
@@ -96,7 +100,8 @@ def diff_lines(
             for name, side, style in zip(names, sides, _SIDE_STYLES, strict=True)
             if side.decoded is not None
         ]
-        blocks.append(layout.field("Decoded", table(decoded)))
+        blocks.append(layout.field("Decoded", table(decoded[: 2 - alone])))
+    blocks += output_blocks(diff, names[: 2 - alone], layout)
     for name, side in zip(names, sides, strict=True):
         if side.failure:
             first, *rest = message_lines(side.failure)

@@ -31,6 +31,11 @@ class Side(Struct, frozen=True, kw_only=True):
     token_count: int = 0
     piece_count: int = 0
     decoded: str | None = None
+    # What a stream sent after each step and at the end, and the steps, from 0, after which it held finished text.
+    streamed: list[str] | None = None
+    late: list[int] = []
+    # The start and end of each of `Diff.spanned`, in code points. There may be too many or too few.
+    spans: list[tuple[int, int]] | None = None
     failure: str | None = None
 
     @property
@@ -64,6 +69,12 @@ class Diff(Struct, frozen=True, kw_only=True):
     looked_up: bool = False
     merges_before: int = 0
     merges_after: int = 0
+    # The input, if it is ids: the tokens of each step. Ids that are decoded whole are one step.
+    steps: list[list[Token]] = []
+    # If offsets differ: the tokens whose spans are shown, and a part of the text with the offset of its start.
+    spanned: list[Token] = []
+    excerpt: str = ""
+    excerpt_start: int = 0
 
 
 class Example(Struct, frozen=True, kw_only=True):
@@ -103,6 +114,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     text: str
     special: bool = False
     wrap: bool = False
+    # The input, if it is `ids` to decode or `steps` to stream. `text` is then the reference's decoding of it.
+    ids: list[int] | None = None
+    steps: list[list[int]] | None = None
+    skip_special: bool = False
     # None where that side gave no ids.
     expected: list[int] | None
     actual: list[int] | None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from os import PathLike, fspath
 
 from equivalence import shell
+from equivalence.core.case import Case, Stream
 from equivalence.inputs.spelling.escapes import spell
 
 _LONGEST_SPELLING = 400
@@ -35,6 +36,18 @@ def replay_command(
         options.insert(0, text)
     else:
         options = ["--escaped", spelling.replace("'", r"\x27"), *options]
+    return shell.command_line(["equivalence", "diff", *model_args, *options])
+
+
+def sequence_replay_command(
+    model_args: Sequence[str], subject: str, case: Case, *, oracle: str | None = None
+) -> str:
+    """The same for ids to decode or steps to stream."""
+    spelling = "/".join(",".join(map(str, step)) for step in case.steps)
+    options = ["--stream" if isinstance(case.op, Stream) else "--ids", spelling]
+    options += ["--skip-special"] * case.skip_special + ["--against", subject]
+    if oracle not in (None, "reference"):
+        options += ["--oracle", oracle]
     return shell.command_line(["equivalence", "diff", *model_args, *options])
 
 

@@ -91,7 +91,11 @@ def _diagnose_both(run: Run, results: PairResults, seconds: float) -> Iterator[D
             subject=pair.subject,
             subject_name=loaded.identity.name,
             oracle_spec=run.oracle.spec if run.oracle else None,
-            reference=Simulation(pair.facts.model, fast=not pair.subject.shares_fast_path),
+            reference=Simulation(
+                pair.facts.model,
+                fast=not pair.subject.shares_fast_path,
+                always_special="always_special" in subject.features,
+            ),
             probe=SubjectProbe(subject, oracle),
         )
         shipped = run.shipped_entries(pair, pair.subject, loaded.identity)

@@ -11,7 +11,7 @@ from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.probe import ORDINARY_TEXT, SubjectProbe, padded
 from equivalence.diagnose.shrink import trim
 from equivalence.faults.simulation import Simulation
-from equivalence.inputs.plan import Item, SizeSeries, Sweep
+from equivalence.inputs.plan import Item, Questions, SizeSeries, Sweep
 
 _LONG = 100
 
@@ -40,6 +40,10 @@ class FatalInput:
             if item.short_pieces and self.survives_words:
                 return item
             return replace(item, texts_at=lambda size: self._safe(item.texts_at(size)))
+        if isinstance(item, Questions):
+            return replace(
+                item, inputs=[i for i in item.inputs if not (isinstance(i, str) and self.is_in(i))]
+            )
         if isinstance(item, Sweep):
             rows = (part for row in item.rows for part in (row if self.is_in(item.text(row)) else [row]))
             return replace(item, rows=[row for row in rows if not self.is_in(item.text(row))])
@@ -55,7 +59,7 @@ def fatal_input_behind(
     failures: Sequence[Difference], subject: SubjectTokenizer, reference: Simulation
 ) -> FatalInput | None:
     """Trims the shortest crash or hang to its fatal part. Returns that if most of the others hold it too."""
-    if not (fatal := [difference for difference in failures if difference.fatal]):
+    if not (fatal := [difference for difference in failures if difference.fatal and difference.case.is_text]):
         return None
     probe, shortest = SubjectProbe(subject), min(fatal, key=lambda difference: difference.case.size())
 

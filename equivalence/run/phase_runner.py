@@ -5,14 +5,14 @@ from random import Random
 
 from equivalence.compare.comparison import compare
 from equivalence.compare.difference import Difference
-from equivalence.compare.features import missing_feature
+from equivalence.compare.features import in_shared_mode, missing_feature
 from equivalence.compare.oracle import Oracle
 from equivalence.compare.tokenizer import StoredAnswers, SubjectTokenizer
 from equivalence.core.answer import Answer, Failure
-from equivalence.core.case import ENCODE, Case, Encode, Operation, PreTokenize, RoundTrip
+from equivalence.core.case import ENCODE, Case, Encode, Input, Operation, PreTokenize, RoundTrip
 from equivalence.core.verdict import Topic, problem
 from equivalence.errors import SubjectError
-from equivalence.inputs.plan import Batch, Item, Rerun, SizeSeries, Sweep
+from equivalence.inputs.plan import Batch, Item, Questions, Rerun, SizeSeries, Sweep
 from equivalence.run.results import PhaseResult
 from equivalence.run.size_series import SeriesRunner
 from equivalence.run.tally import Tally
@@ -23,6 +23,7 @@ _ROWS_TAKEN_APART = 600
 _THREADS = 4
 # Of one batch, about this many texts are decoded too.
 _DECODED = 4100
+_COUNTED_AS = {"decode": "decodings", "stream": "streams", "offsets": "offsets"}
 
 
 class PhaseRunner:
@@ -52,6 +53,8 @@ class PhaseRunner:
                     self._series.run(tally, item)
                 case Rerun():
                     _rerun(tally, item)
+                case Questions():
+                    self._questions(tally, item)
         except SubjectError as raised:
             error = raised
         self._cases += tally.cases
@@ -72,8 +75,15 @@ class PhaseRunner:
                 sample = encoded[:: 1 + len(encoded) // _DECODED]
                 self._observe(tally, RoundTrip(batch.special), sample, "decodings compared")
 
-    def _observe(self, tally: Tally, op: Operation, texts: Sequence[str], figure: str) -> None:
-        """Compares the pieces or the decodings of texts, and counts them under `figure`."""
+    def _questions(self, tally: Tally, item: Questions) -> None:
+        if tally.can_ask(item.op, required=item.required):
+            figure = f"{_COUNTED_AS[item.op.name]} compared"
+            for inputs in tally.within_budget(item.inputs):
+                self._observe(tally, item.op, inputs, figure)
+            tally.cases += tally.coverage[figure]
+
+    def _observe(self, tally: Tally, op: Operation, texts: Sequence[Input], figure: str) -> None:
+        """Compares the answers to an operation other than encoding, and counts them under `figure`."""
         if op.name in self._given_up or not tally.can_ask(op, required=True):
             return
         try:
@@ -99,17 +109,18 @@ class PhaseRunner:
 
 def _rerun(tally: Tally, rerun: Rerun) -> None:
     """Asks for the same ids again and again, in other orders and other ways."""
+    op = in_shared_mode(ENCODE, tally.oracle, tally.subject)
     expected: dict[str, Answer] = {}
     first: dict[str, Answer] = {}
     for part in tally.within_budget(rerun.texts):
         comparison = tally.compare(ENCODE, part)
         tally.cases += len(comparison.compared)
         compared = [part[place] for place in comparison.compared]
-        expected |= zip(compared, tally.oracle.ask(ENCODE, compared), strict=True)
+        expected |= zip(compared, tally.oracle.ask(op, compared), strict=True)
         first |= {part[place]: actual for place, _, actual in comparison.mismatches}
     first = expected | first
     texts = [text for text in first if Failure not in (type(first[text]), type(expected[text]))]
-    oracle, subject = StoredAnswers({ENCODE: expected}), tally.subject
+    oracle, subject = StoredAnswers({op: expected}), tally.subject
 
     def again(order: Sequence[str], how: str = "", threads: int | None = None) -> None:
         """Records the answers that are wrong, unless they were wrong in the same way the first time."""
@@ -117,8 +128,8 @@ def _rerun(tally: Tally, rerun: Rerun) -> None:
             tally.over_budget += len(order)
             return
         tally.differences += (
-            Difference(Case(order[place]), actual, tally.phase, request=order, how=how)
-            for place, _, actual in compare(oracle, subject, ENCODE, order, threads=threads).mismatches
+            Difference(Case(order[place], op), actual, tally.phase, request=order, how=how)
+            for place, _, actual in compare(oracle, subject, op, order, threads=threads).mismatches
             if actual != first[order[place]]
         )
         tally.cases += len(order)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from equivalence.compare.features import unknown_features
+from equivalence.compare.features import always_special_gap, unknown_features
 from equivalence.core.verdict import Gap, GapKind, Topic, problem
 from equivalence.errors import SubjectError
 from equivalence.run.pair import Pair
@@ -33,6 +33,9 @@ class Sessions(ExitStack):
             if isinstance(result, Loaded):
                 running[pair] = result
                 run.send(pair, *unknown_features(pair.subject.spec, result.identity))
+                for in_oracle, side in ((False, result.identity), (True, result.oracle_identity)):
+                    if side and "always_special" in side.features:
+                        run.send(pair, always_special_gap(in_oracle=in_oracle))
                 if run.oracle and result.oracle_identity:
                     run.send(pair, *unknown_features(run.oracle.spec, result.oracle_identity))
         return running

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from random import Random
+from typing import TypeVar
 
 from equivalence.compare.comparison import WRONG_DIGEST, Comparison, compare, wrong_sides
 from equivalence.compare.difference import Difference
@@ -11,9 +12,11 @@ from equivalence.compare.features import missing_features
 from equivalence.compare.oracle import Oracle
 from equivalence.compare.tokenizer import SubjectTokenizer
 from equivalence.core.answer import Answer
-from equivalence.core.case import Case, Operation
+from equivalence.core.case import Case, Input, Operation
 from equivalence.core.verdict import Gap
 from equivalence.run.results import PhaseResult
+
+Asked = TypeVar("Asked")
 
 
 class Tally:
@@ -61,6 +64,7 @@ class Tally:
         model = self.oracle.model
         unused = {
             "special": not any(token.special for token in model.added_tokens),
+            "skip_special": not any(token.special for token in model.added_tokens),
             "wrap": not (model.prefix_ids or model.suffix_ids),
         }
         gaps = missing_features(op.features, self.oracle, self.subject)
@@ -73,8 +77,8 @@ class Tally:
         return late and self._earlier_cases + self.cases > 0
 
     def within_budget(
-        self, texts: Sequence[str], count_cases: Callable[[Sequence[str]], int] = len
-    ) -> Iterator[Sequence[str]]:
+        self, texts: Sequence[Asked], count_cases: Callable[[Sequence[Asked]], int] = len
+    ) -> Iterator[Sequence[Asked]]:
         """Yields all the texts at once or, under a budget, growing random samples for as long as there is time."""
         if self._deadline is None:
             yield texts
@@ -86,11 +90,12 @@ class Tally:
         self.over_budget += count_cases(rest)
 
     def compare(
-        self, op: Operation, texts: Sequence[str], *, digests_first: bool = False, characters: str = ""
+        self, op: Operation, texts: Sequence[Input], *, digests_first: bool = False, characters: str = ""
     ) -> Comparison:
         """Compares, and records the differences and gaps. `characters` has each text's character under test."""
         comparison = compare(self.oracle, self.subject, op, texts, digests_first=digests_first)
         self.gaps += comparison.gaps
+        op = comparison.op
 
         def difference(place: int, answer: Answer) -> Difference:
             how = "as a digest" if answer is WRONG_DIGEST else ""

@@ -7,9 +7,12 @@ from typing import Annotated, Any
 import msgspec
 
 from equivalence.core.answer import Failure, FailureKind
+from equivalence.core.units import UNITS
 from equivalence.subjects.results import Identity, RequestFailed, Unsupported
 
 _SHOWN_BYTES = 200
+# Declaring the first feature declares the second too.
+_IMPLIED = {"always_special": "special", "skip_special": "decode"}
 _Ids = list[Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)]]
 
 
@@ -41,6 +44,11 @@ IDS = Shape("a list of ids, which are integers from 0 to 4294967295", _Ids)
 DIGEST = Shape("64 hex digits", Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-fA-F]{64}\Z")])
 PIECES = Shape("a list of texts", list[str])
 TEXT = Shape("a text", str)
+STREAM = Shape("a list of texts, one for each step and one for the end", list[str])
+SPANS = Shape(
+    "a list with [start, end] for each token",
+    list[Annotated[list[int], msgspec.Meta(min_length=2, max_length=2)]],
+)
 
 
 def shown(line: bytes | bytearray) -> str:
@@ -80,7 +88,11 @@ def read_identity(line: bytes) -> Identity | Unsupported:
     if not PIECES.fits(features):
         raise _malformed('"features" that are not a list of names', line)
     backend = tuple(reply["backend"].items()) if isinstance(reply.get("backend"), dict) else ()
-    return Identity(reply["name"], str(reply.get("version") or ""), frozenset(features), backend)
+    unit = reply.get("offset_unit") or "code_points"
+    if unit not in UNITS:
+        raise _malformed(f'an "offset_unit" that is none of {", ".join(UNITS)}', line)
+    features += [_IMPLIED[feature] for feature in features if feature in _IMPLIED]
+    return Identity(reply["name"], str(reply.get("version") or ""), frozenset(features), backend, unit)
 
 
 def read_results(line: bytes, count: int, shape: Shape) -> tuple[list[Any], float | None]:

@@ -1,6 +1,6 @@
 """What a subject can answer instead of ids."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,10 @@ FEATURES = (
     "decode",
     "pickle",
     "definition",
+    "always_special",
+    "skip_special",
+    "stream",
+    "offsets",
 )
 
 
@@ -26,7 +30,8 @@ class FailedInput:
     """An input on which a subject failed, with the request that it was sent in."""
 
     request: Mapping[str, Any]
-    input: str | Sequence[int]
+    # A text, a list of ids, or the steps of a stream.
+    input: Any
     failure: Failure
 
 
@@ -37,6 +42,7 @@ class Identity:
     features: frozenset[str]
     # The name and version of each library that does its work, such as the tokenizers inside transformers.
     backend: tuple[tuple[str, str], ...] = ()
+    offset_unit: str = "code_points"
 
 
 @dataclass(frozen=True)

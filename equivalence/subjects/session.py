@@ -18,6 +18,7 @@ class Session(ABC):
 
     Each call gives a result or a `Failure` for every input, in order. Asking for a feature that the subject
     did not declare gives refusals. Ids are passed on as they came, whether or not the vocabulary has them.
+    A subject that declares `always_special` is asked to recognise special tokens, whatever the caller says.
     """
 
     def __init__(self) -> None:
@@ -60,7 +61,7 @@ class Session(ABC):
         timeout: float | None = None,
     ) -> list[list[int] | Failure]:
         """`timeout` is in wall seconds for each request, whatever its size."""
-        request: dict[str, Any] = {"op": "encode", "special": special}
+        request: dict[str, Any] = {"op": "encode", "special": self._mode(special)}
         if wrap:
             request["wrap"] = True
         if threads:
@@ -74,7 +75,7 @@ class Session(ABC):
                 ids if isinstance(ids, Failure) else digest(ids)
                 for ids in self.encode(texts, special=special)
             ]
-        request = {"op": "encode", "special": special, "digest": True}
+        request = {"op": "encode", "special": self._mode(special), "digest": True}
         results = self._lacking({"special": special}, len(texts)) or self._run_texts(
             request, texts, replies.DIGEST
         )
@@ -85,15 +86,26 @@ class Session(ABC):
             return Unsupported("the subject does not declare the feature `split`")
         return self._run_texts({"op": "split"}, texts, replies.PIECES)
 
-    def decode(self, id_lists: Sequence[Sequence[int]]) -> list[str | Failure]:
+    def decode(self, id_lists: Sequence[Sequence[int]], *, skip_special: bool = False) -> list[str | Failure]:
         plain = [list(map(int, ids)) for ids in id_lists]
-        return self._lacking({"decode": True}, len(plain)) or self._run(
-            {"op": "decode"}, plain, replies.TEXT, None
+        request = {"op": "decode", "skip_special": True} if skip_special else {"op": "decode"}
+        needs = {"decode": True, "skip_special": skip_special}
+        return self._lacking(needs, len(plain)) or self._run(request, plain, replies.TEXT, None)
+
+    def stream(self, inputs: Sequence[Sequence[Sequence[int]]]) -> list[list[str] | Failure]:
+        """Each input is the ids of successive steps. Its result should have a text for each, and one for the end."""
+        return self._lacking({"stream": True}, len(inputs)) or self._run(
+            {"op": "stream"}, inputs, replies.STREAM, None
         )
 
     def definition(self) -> Model | None:
         """The tokenizer that the subject says it runs. None if it cannot say, or if we cannot read what it says."""
         return None
+    def offsets(self, texts: Sequence[str], *, special: bool = False) -> list[list[list[int]] | Failure]:
+        """Each token's start and end, in the unit that the subject declared."""
+        request = {"op": "offsets", "special": self._mode(special)}
+        needs = {"offsets": True, "special": special}
+        return self._lacking(needs, len(texts)) or self._run_texts(request, texts, replies.SPANS)
 
     @abstractmethod
     def pickle(self) -> Failure | None:
@@ -117,6 +129,9 @@ class Session(ABC):
     def _run(
         self, request: dict[str, Any], inputs: Sequence[Any], shape: replies.Shape, timeout: float | None
     ) -> list[Any]: ...
+
+    def _mode(self, special: bool) -> bool:
+        return special or "always_special" in self.features
 
     def _lacking(self, needs: dict[str, bool], count: int) -> list[Any]:
         for feature, needed in needs.items():

@@ -19,6 +19,7 @@ from equivalence.subjects.usage import default_memory_cap
 Request = Mapping[str, Any]
 
 _EXIT_SECONDS = 0.2
+_INPUT_KEYS = {"decode": "ids", "stream": "steps"}
 _NEEDS_RESTART = (FailureKind.CRASH, FailureKind.TIMEOUT, FailureKind.MALFORMED)
 
 
@@ -35,6 +36,7 @@ class Supervisor:
         self._memory_cap = memory or default_memory_cap()
         self._group = lifetime.current_group()
         self._load_request: Request = {}
+        self._always_special = False
         self._limits = RequestLimits(timeout)
         self._budget = FailureBudget()
         # The time taken by all the requests that were answered.
@@ -173,7 +175,7 @@ class Supervisor:
         """Sends one request. Returns its results, or the `Failure` of the request as a whole."""
         if timeout is None and len(batch) == 1 and self._limits.needs_calibration(size):
             self._calibrate(budget)
-        line = _line({**request, "ids" if request["op"] == "decode" else "texts": batch})
+        line = _line({**request, _INPUT_KEYS.get(request["op"], "texts"): batch})
         began, before = time.perf_counter(), self.process
         process = self._ready()
         sent = time.perf_counter()
@@ -202,7 +204,7 @@ class Supervisor:
     def _calibrate(self, budget: FailureBudget) -> None:
         """Times the subject on an ordinary text, which sets the time allowed for long ones."""
         seconds, text = self.busy_seconds, timeouts.CALIBRATION_TEXT
-        request = {"op": "encode", "special": False}
+        request = {"op": "encode", "special": self._always_special}
         answer = self._attempt(request, [text], len(text), replies.IDS, None, budget)
         result = answer if isinstance(answer, Failure) else answer[0]
         if isinstance(result, Failure):
@@ -246,6 +248,7 @@ class Supervisor:
             model = self._load_request["model"]
             raise SubjectError(f"Asked to load {model}, {self._name} {verb}{error}\n{advice}") from None
         process.note_descendants()
+        self._always_special = isinstance(answer, Identity) and "always_special" in answer.features
         return answer
 
     def _check_not_stopped(self) -> None:
@@ -258,7 +261,7 @@ def _line(request: Request) -> bytes:
     return json.dumps(request).encode()
 
 
-def _size(item: str | Sequence[int]) -> int:
+def _size(item: str | Sequence[Any]) -> int:
     if not isinstance(item, str):
         return timeouts.TEXT_OVERHEAD_BYTES + 4 * len(item)
     return timeouts.TEXT_OVERHEAD_BYTES + len(item if item.isascii() else item.encode(errors="replace"))

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from equivalence import EquivalenceError, check
-from equivalence.commands.diff import compare_text
+from equivalence.commands.diff import compare_case
+from equivalence.core.case import Case, Encode
 from equivalence.inputs.phases import PHASES, Phase, PhaseGroup
 from equivalence.inputs.plan import Batch, Plan, Rerun, SizeSeries
 from equivalence.pytest_plugin import parity_tests
@@ -48,7 +49,7 @@ def through_corpus(subject, timeout, folder):
 def through_diff(subject, timeout, folder):
     operation = shlex.split(subject)[3]
     modes = {"special": operation == "special", "wrap": operation == "wrap"}
-    return compare_text(lambda: BYTES, "a b", [subject], timeout=timeout, **modes).exit_status
+    return compare_case(lambda: BYTES, Case("a b", Encode(**modes)), [subject], timeout=timeout).exit_status
 
 
 def through_pytest(subject, timeout, folder):

@@ -82,7 +82,7 @@ def _features(fault: Fault) -> frozenset[str]:
         "special": witness.op.special,
         "wrap": witness.op.wrap,
         "decode": isinstance(witness.op, RoundTrip),
-        "surrogates": has_surrogates(witness.text),
+        "surrogates": has_surrogates(witness.case.text),
     }
     return frozenset(feature for feature, needed in needs.items() if needed)
 

@@ -13,6 +13,7 @@ from typing import Any
 from equivalence.errors import EquivalenceError
 from equivalence.model import Model
 from equivalence.reference import Reference
+from equivalence.reference.stream import stream
 
 from .serve import LoadedTokenizer
 
@@ -28,7 +29,7 @@ class ReferenceTokenizer(_OwnTokenizer):
     """The subject `reference`."""
 
     name = "reference"
-    features = ("special", "wrap", "surrogates", "split", "decode")
+    features = ("special", "wrap", "surrogates", "split", "decode", "skip_special", "stream")
 
     def __init__(self, model: Model) -> None:
         self.tokenizer = Reference(model)
@@ -38,6 +39,12 @@ class ReferenceTokenizer(_OwnTokenizer):
 
     def decode(self, ids: list[int]) -> Any:
         return self.tokenizer.decode(ids)
+
+    def decode_without_special(self, ids: list[int]) -> Any:
+        return self.tokenizer.decode(ids, skip_special=True)
+
+    def stream(self, steps: list[list[int]]) -> list[str]:
+        return stream(self.tokenizer, steps)
 
 
 class FastTokenizer(_OwnTokenizer):

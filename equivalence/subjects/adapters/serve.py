@@ -30,6 +30,8 @@ class LoadedTokenizer:
     name = ""
     version = ""
     features: tuple[str, ...] = ()
+    # What `offsets` counts, if not code points: "utf8" or "utf16".
+    offset_unit = ""
     tokenizer: Any = None
     # The version of each library that does its work, by that library's name as a subject.
     backend: dict[str, str] | None = None
@@ -56,6 +58,18 @@ class LoadedTokenizer:
 
     def definition(self) -> str:
         """Returns the tokenizer that was really built, as a tokenizer.json. For the feature `definition`."""
+        raise NotImplementedError
+
+    def decode_without_special(self, ids: list[int]) -> str:
+        """Returns the text of these ids, with special tokens left out. For the feature `skip_special`."""
+        raise NotImplementedError
+
+    def stream(self, steps: list[list[int]]) -> list[str]:
+        """Returns the text that is sent after each step, and one more for the end. For the feature `stream`."""
+        raise NotImplementedError
+
+    def offsets(self, text: str, special: bool) -> Any:
+        """Returns a start and an end for each of the text's tokens. For the feature `offsets`."""
         raise NotImplementedError
 
 
@@ -129,6 +143,8 @@ def serve(load: Callable[[dict[str, Any]], LoadedTokenizer], requests: IO[bytes]
                 reply: dict[str, Any] = {"name": loaded.name, "version": loaded.version, "features": features}
                 if loaded.backend:
                     reply["backend"] = loaded.backend
+                if loaded.offset_unit:
+                    reply["offset_unit"] = loaded.offset_unit
             else:
                 reply = _answer(loaded, request)
         except Refused as refusal:
@@ -150,10 +166,15 @@ def _answer(loaded: LoadedTokenizer, request: dict[str, Any]) -> dict[str, Any]:
     if operation == "split":
         return {"results": _each(loaded.split, request["texts"])}
     if operation == "decode":
-        return {"results": _each(loaded.decode, request["ids"])}
+        decode = loaded.decode_without_special if request.get("skip_special") else loaded.decode
+        return {"results": _each(decode, request["ids"])}
     if operation == "definition":
         Path(request["path"]).write_bytes(loaded.definition().encode())
         return {}
+    if operation == "stream":
+        return {"results": _each(loaded.stream, request["steps"])}
+    if operation == "offsets":
+        return {"results": _each(lambda text: loaded.offsets(text, request["special"]), request["texts"])}
     loaded.tokenizer = pickle.loads(pickle.dumps(loaded.tokenizer))
     return {}
 
