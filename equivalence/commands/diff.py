@@ -7,15 +7,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from equivalence.diagnose.output_diff import sequence_diff, with_offsets
 from equivalence.compare.comparison import compare
 from equivalence.compare.features import missing_features, unknown_features
 from equivalence.compare.oracle import Oracle
 from equivalence.compare.tokenizer import StoredAnswers, SubjectTokenizer, Tokenizer
 from equivalence.core.answer import Answer, Failure, ids_or_failure, not_probed
-from equivalence.core.case import Case, Decode, Encode, Offsets, PreTokenize, Stream, has_surrogates, with_special
+from equivalence.core.case import (
+    Case,
+    Decode,
+    Offsets,
+    PreTokenize,
+    Stream,
+    has_surrogates,
+    with_special,
+)
 from equivalence.core.verdict import Gap, GapKind, Topic, problem, verdict
 from equivalence.diagnose.diff import build_diff
+from equivalence.diagnose.output_diff import sequence_diff, with_offsets
 from equivalence.errors import EquivalenceError, SubjectError
 from equivalence.model import Model
 from equivalence.reference import Reference
@@ -109,7 +117,12 @@ def compare_case(
 
 
 def _compare_all(
-    load_model: Callable[[], Model], case: Case, subjects: Sequence[Subject], second: Subject | None, *, named: bool
+    load_model: Callable[[], Model],
+    case: Case,
+    subjects: Sequence[Subject],
+    second: Subject | None,
+    *,
+    named: bool,
 ) -> TextDiff:
     specs, oracle = [subject.spec for subject in subjects], second.spec if second else "reference"
     with process_group() as processes, ThreadPoolExecutor(len(specs) + 3, "", processes.adopt_thread) as pool:
@@ -125,9 +138,7 @@ def _compare_all(
     outcomes = []
     for spec, actual in zip(specs, answers, strict=True):
         if isinstance(actual, Gap):
-            outcomes.append(
-                SubjectDiff(spec, gap=replace(actual, kind=GapKind.PROBLEM) if named else actual)
-            )
+            outcomes.append(SubjectDiff(spec, gap=replace(actual, kind=GapKind.PROBLEM) if named else actual))
         else:
             outcomes.append(_outcome(spec, setting.result(), right, actual))
     return TextDiff(case, oracle, _diff(setting.result(), right, right, ()), outcomes)
@@ -185,7 +196,9 @@ def _ask_subject(subject: Subject, loading: Future[_Setting], expected: Future[_
                     return gap
             tokenizer, (_, case) = SubjectTokenizer(session, setting.reference), setting.first
             pieces = setting.reference.pieces
-            if "always_special" in identity.features and pieces(case.text, case.special) != pieces(case.text, True):
+            if "always_special" in identity.features and pieces(case.text, case.special) != pieces(
+                case.text, True
+            ):
                 raise _NeedsSpecial
             return _compare_cases(tokenizer, identity.version, setting, expected.result())
     except SubjectError as error:
@@ -195,11 +208,17 @@ def _ask_subject(subject: Subject, loading: Future[_Setting], expected: Future[_
 def _stored(answers: Mapping[Case, Answer]) -> StoredAnswers:
     """These answers, also for a subject that always recognises special tokens. Its texts hold none."""
     return StoredAnswers(
-        {op: {case.input: answer} for case, answer in answers.items() for op in (case.op, with_special(case.op))}
+        {
+            op: {case.input: answer}
+            for case, answer in answers.items()
+            for op in (case.op, with_special(case.op))
+        }
     )
 
 
-def _compare_cases(subject: SubjectTokenizer, version: str, setting: _Setting, expected: _Answers) -> _Answers | Gap:
+def _compare_cases(
+    subject: SubjectTokenizer, version: str, setting: _Setting, expected: _Answers
+) -> _Answers | Gap:
     cases, (first_name, first) = setting.cases, setting.first
     oracle = _stored({cases[name]: answer for name, answer in expected.given.items()})
     needs = [*first.op.features, *["surrogates"] * has_surrogates(first.text)]

@@ -2,11 +2,11 @@
 
 from rich.text import Text
 
-from equivalence.render.outputs import sequence_lines
 from equivalence.commands.diff import SubjectDiff, TextDiff
 from equivalence.render import summary
 from equivalence.render.finding import diff_lines, input_lines
 from equivalence.render.layout import Layout
+from equivalence.render.outputs import sequence_lines
 from equivalence.render.overview import STATUS_STYLES
 from equivalence.render.terminal import current_layout, print_sections
 from equivalence.render.text import listed, message_lines

@@ -6,10 +6,10 @@ from itertools import groupby, zip_longest
 from rich.cells import cell_len
 from rich.text import Text
 
-from equivalence.render.outputs import output_blocks, sequence_lines
 from equivalence.render import summary
 from equivalence.render.align import Alignment, DiffItem, align_pieces, align_tokens
 from equivalence.render.layout import LABEL_WIDTH, Layout, hang, pad, table
+from equivalence.render.outputs import output_blocks, sequence_lines
 from equivalence.render.text import counted, id_list, listed, message_lines, named_characters
 from equivalence.report.records import Diff, Finding, MergeStep
 

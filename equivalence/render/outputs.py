@@ -55,10 +55,10 @@ def span_label(span: tuple[int, int] | None) -> str:
 
 def step_rows(diff: Diff) -> list[StepRow]:
     """Returns the steps of a stream and its end. Of a long stream, they are those around the first difference."""
-    sides = (diff.expected, diff.actual)
-    if all(side.streamed is None for side in sides):
+    if diff.expected.streamed is None and diff.actual.streamed is None:
         return []
-    columns = zip_longest([*diff.steps, []], *(side.streamed or [] for side in sides))
+    steps: list[list[Token]] = [*diff.steps, []]
+    columns = zip_longest(steps, diff.expected.streamed or (), diff.actual.streamed or ())
     rows = [
         StepRow(
             "end" if step == len(diff.steps) else f"step {step + 1}",
@@ -81,9 +81,7 @@ def span_rows(diff: Diff) -> list[SpanRow]:
 
 def excerpt_glyphs(diff: Diff, *, ascii_only: bool = False) -> list[str]:
     """Returns each character of the text under which spans are drawn, escaped unless it takes a place of its own."""
-    return [
-        escape(c, ascii_only=ascii_only or not cell_len(c) or is_right_to_left(c)) for c in diff.excerpt
-    ]
+    return [escape(c, ascii_only=ascii_only or not cell_len(c) or is_right_to_left(c)) for c in diff.excerpt]
 
 
 def columns_of(diff: Diff, span: tuple[int, int] | None) -> tuple[int, int] | None:
@@ -98,7 +96,9 @@ def columns_of(diff: Diff, span: tuple[int, int] | None) -> tuple[int, int] | No
 def sequence_lines(diff: Diff, layout: Layout, *, skip_special: bool) -> list[Text]:
     """Returns an input of ids: each with its token."""
     tokens = [token for step in diff.steps for token in step]
-    words = [f"{token.id} {token_label(token, ascii_only=layout.ascii_only)}" for token in tokens[:_MOST_ROWS]]
+    words = [
+        f"{token.id} {token_label(token, ascii_only=layout.ascii_only)}" for token in tokens[:_MOST_ROWS]
+    ]
     words += [f"and {len(tokens) - _MOST_ROWS:,} more"] * (len(tokens) > _MOST_ROWS)
     lines = [Text()]
     for word in words or ["(none)"]:
@@ -120,7 +120,9 @@ def _stream_table(rows: Sequence[StepRow], names: Sequence[str], layout: Layout)
     def sent(row: StepRow, side: int) -> Text:
         text = row.sent[side]
         style = _SIDE_STYLES[side] if row.sent[0] != row.sent[1] else ""
-        return Text.assemble(("" if text is None else layout.input(text, 30), style), (" late" * row.late[side], "red"))
+        return Text.assemble(
+            ("" if text is None else layout.input(text, 30), style), (" late" * row.late[side], "red")
+        )
 
     sides = [side for side in range(len(names)) if rows[0].sent[side] is not None]
     heading = [Text(), Text("ids", "dim"), *(layout.text(names[side]) for side in sides)]

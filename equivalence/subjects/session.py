@@ -101,6 +101,7 @@ class Session(ABC):
     def definition(self) -> Model | None:
         """The tokenizer that the subject says it runs. None if it cannot say, or if we cannot read what it says."""
         return None
+
     def offsets(self, texts: Sequence[str], *, special: bool = False) -> list[list[list[int]] | Failure]:
         """Each token's start and end, in the unit that the subject declared."""
         request = {"op": "offsets", "special": self._mode(special)}

@@ -24,3 +24,9 @@ def fake(behaviour="honest", on="", **options):
     settings = json.dumps({"behaviour": behaviour, "on": on, **options})
     site = [] if options.get("ranks") else ["-S"]
     return "cmd:" + shlex.join([sys.executable, *site, str(Path(__file__).with_name("subject.py")), settings])
+
+
+def faulty(model, features, faults=None, **options):
+    """The SUBJECT string of the reference with these features and faults. See decoders.py."""
+    settings = json.dumps({"model": str(model), "features": features, "faults": faults or {}, **options})
+    return "cmd:" + shlex.join([sys.executable, str(Path(__file__).with_name("decoders.py")), settings])
