@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from equivalence.core.answer import Answer, Failure, Pieces, Text
 from equivalence.core.sequences import common_prefix_length
-from equivalence.model import AddedToken, Bpe
 from equivalence.diagnose.output_diff import token_of
+from equivalence.model import AddedToken, Bpe
 from equivalence.reference import Reference
 from equivalence.report.records import Diff, MergeStep, Side
 

@@ -75,7 +75,7 @@ def test_a_replay_command_brings_any_text_back(tmp_path):
 def test_bad_input_is_status_2_with_the_cause(tmp_path):
     (tmp_path / "latin.txt").write_bytes(b"caf\xe9")
     for arguments, message in (
-        ([], "either TEXT or --file"),
+        ([], "either TEXT, --file"),
         (["--escaped", r"\q"], "bad escape"),
         (["--file", str(tmp_path / "absent")], "Cannot read"),
         (["--file", str(tmp_path / "latin.txt")], "not UTF-8"),
