@@ -25,7 +25,8 @@ from equivalence.errors import EquivalenceError
 from equivalence.formats.fingerprint import fingerprint
 from equivalence.inputs.corpus import file_kind
 from equivalence.inputs.phases import CORPUS
-from equivalence.report.records import CorpusDigest, CorpusFile
+from equivalence.report.corpus_change import shortened
+from equivalence.report.records import CorpusChange, CorpusDigest, CorpusFile
 from equivalence.run.options import Options
 from equivalence.run.pair import Pair
 from equivalence.run.results import CorpusResult, Loaded, PhaseResult, Preview
@@ -128,10 +129,26 @@ class Corpus:
                 run, scan, journal, number, pair, stored
             )
             differences = CorpusDifferences(journal, number, self._files, self._options.update_known)
-            run.send(pair, CorpusResult(differences, departs), self._ending(scan, number, differences))
+            change = self._change(run, scan, number, pair) if stored is None else None
+            run.send(
+                pair, CorpusResult(differences, departs, change), self._ending(scan, number, differences)
+            )
             if number in scan.errors:
                 run.abandoned[pair.subject.spec].set()
                 run.send(pair, problem(scan.errors[number], Topic.CORPUS))
+
+    def _change(self, run: Run, scan: Scan, number: int, pair: Pair) -> CorpusChange | None:
+        """How one subject changes the corpus's tokens. None for an engine that merely agrees with the reference."""
+        shift = scan.progress.shifts[number]
+        # Every shard must have a record if one has, or the totals of the joined one would be too low.
+        wanted = shift.documents or run.oracle or pair.subject.file or self._options.shard
+        if number in scan.errors or not wanted:
+            return None
+        before, after = (
+            side.file.model if side and side.file else pair.facts.model for side in (run.oracle, pair.subject)
+        )
+        change = shift.record(scan.progress.counts[number], before, after)
+        return change if self._options.shard else shortened(change)
 
     def _ending(self, scan: Scan, number: int, differences: CorpusDifferences) -> PhaseResult:
         """The last part of one subject's result: its first differences, and what was left unread."""

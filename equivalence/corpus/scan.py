@@ -11,6 +11,7 @@ from equivalence.corpus.digests import IdsDigest
 from equivalence.corpus.journal import Journal
 from equivalence.corpus.pools import Pool
 from equivalence.corpus.tasks import Part, read_tasks
+from equivalence.corpus.token_shift import TokenShift
 from equivalence.corpus.worker import Job, TaskResult
 from equivalence.fast.jit import Array
 from equivalence.files import file_sha256
@@ -45,6 +46,7 @@ class Progress:
     digests: dict[int, IdsDigest] = field(default_factory=lambda: defaultdict(IdsDigest))
     # By subject, over all files.
     counts: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    shifts: dict[int, TokenShift] = field(default_factory=lambda: defaultdict(TokenShift))
 
 
 class Scan:
@@ -78,7 +80,7 @@ class Scan:
     def run(self, pool: Pool, deadline: float | None) -> Iterator[TaskResult]:
         """Runs the tasks, and yields the result of each. However small the budget, the first task is done."""
         tasks = read_tasks(
-            self._files, self._job.model, self._options, self.progress.file, self.progress.chunks
+            self._files, self._job.models, self._options, self.progress.file, self.progress.chunks
         )
         waiting: deque[tuple[list[Part], Callable[[], TaskResult]]] = deque()
         while live := [number for number in range(len(self._job.subjects)) if number not in self.errors]:
@@ -99,6 +101,7 @@ class Scan:
         streams: dict[int, Sequence[Array | None]] = {ORACLE: outcome.streams}
         for number, result in results.items():
             progress.counts[number] += result.counts
+            progress.shifts[number].add(result.shift)
             if result.error:
                 self.errors[number] = result.error
             elif result.streams:
@@ -116,7 +119,9 @@ class Scan:
                 tokens = progress.digests[ORACLE].numbers - progress.documents
                 record = FileRecord(part.sha256, digests, progress.documents, tokens)
                 records[part.file] = self.finished[part.file] = record
-                progress = self.progress = Progress(part.file + 1, counts=progress.counts)
+                progress = self.progress = Progress(
+                    part.file + 1, counts=progress.counts, shifts=progress.shifts
+                )
         hits = ((number, hit) for number, result in results.items() for hit in result.hits)
         # From here on a subject misses tasks. An empty record of progress makes the next run start afresh.
         self._journal.enter(hits, records | {_PROGRESS: None if self.errors else progress})

@@ -60,7 +60,7 @@ def task_characters(options: Options) -> int:
 
 
 def read_tasks(
-    files: Sequence[Path], model: Model, options: Options, first_file: int, skipped: int
+    files: Sequence[Path], models: Sequence[Model], options: Options, first_file: int, skipped: int
 ) -> Iterator[list[Part]]:
     """From the file numbered `first_file`, less its first `skipped` chunks.
 
@@ -73,7 +73,11 @@ def read_tasks(
         sha256, has_lines = file_sha256(path), file_kind(path) == "text"
         stamp, owned = _stamp(path), number % shards == shard - 1
         whole = has_lines or options.digests
-        documents = read_documents(path, model, field=options.field, size=limit) if owned or not whole else ()
+        documents = (
+            read_documents(path, models[0], field=options.field, size=limit, others=models[1:])
+            if owned or not whole
+            else ()
+        )
         task.append(part := Part(number, sha256, has_lines, owned))
         document = -1
         for read, chunk in enumerate(documents):

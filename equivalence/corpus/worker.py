@@ -23,6 +23,7 @@ from equivalence.corpus.digests import id_stream
 from equivalence.corpus.excerpts import Excerpt, ExcerptFinder, Found, Ids, ids_of
 from equivalence.corpus.journal import Hit
 from equivalence.corpus.tasks import Chunk, Part
+from equivalence.corpus.token_shift import TokenShift
 from equivalence.errors import SubjectError
 from equivalence.fast import FastEncoder
 from equivalence.fast.jit import Array
@@ -52,6 +53,12 @@ class Job:
     # Whether each subject's ids are wanted for digests, beside the oracle's.
     digest_subjects: bool
 
+    @property
+    def models(self) -> list[Model]:
+        """The model, and then the one that each side runs in its place, if it does."""
+        sides = [*self.subjects, *filter(None, [self.oracle])]
+        return [self.model, *(side.subject.file.model for side in sides if side.subject.file)]
+
 
 @dataclass(frozen=True)
 class SubjectResult:
@@ -63,6 +70,7 @@ class SubjectResult:
     streams: Sequence[Array | None] = ()
     # Why the subject cannot go on.
     error: str | None = None
+    shift: TokenShift = field(default_factory=TokenShift)
 
 
 class TaskResult(NamedTuple):
@@ -231,7 +239,11 @@ class _Worker:
         streams = (
             _streams(task, _replaced(digested, departures | unsent)) if self._job.digest_subjects else []
         )
-        return SubjectResult(counts, hits, streams, error)
+        shift = TokenShift.of(
+            ((chunks[index][0].file, chunks[index][1].document), expected[index], departures[index])
+            for index in sorted(departures)
+        )
+        return SubjectResult(counts, hits, streams, error, shift)
 
     def _hits(
         self, op: Encode, found: Sequence[Found], chunks: Sequence[tuple[Part, Chunk]]

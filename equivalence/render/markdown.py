@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from equivalence.render import summary
+from equivalence.render import corpus_change, summary
 from equivalence.render.finding import finding_lines
 from equivalence.render.layout import Layout, plain
 from equivalence.render.text import counted, listed, message_lines, printable, safe_link, visible
@@ -36,6 +36,7 @@ def report_markdown(report: Report) -> str:
         titled("Problems", bullets(report.problems)),
         titled("Stale known differences", stale),
         _matrix(report),
+        *map(_corpus_change, corpus_change.sections(report)),
         *finding_blocks(report, report.findings),
         _known(report),
         _folded("Not run", _remarks(summary.not_run(report))),
@@ -129,6 +130,14 @@ def _matrix(report: Report) -> str:
         ([code(model), *(_cell(row.get(subject)) for subject in subjects)] for model, row in rows.items()),
     )
     return "\n".join(lines) if len(rows) <= 12 else _folded(f"All {len(rows)} models", lines)
+
+
+def _corpus_change(section: corpus_change.Section) -> str:
+    rows = [
+        [code(cell) if cell and not n % 3 else cell for n, cell in enumerate(row)] for row in section.rows
+    ]
+    lines = ["", *table(corpus_change.HEADING, rows)] if rows else []
+    return titled(prose(section.title), [section.sentence.replace("<", "&lt;"), *lines])
 
 
 def _cell(cell: Cell | None) -> str:

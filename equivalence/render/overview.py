@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from equivalence.render import summary
+from equivalence.render import corpus_change, summary
 from equivalence.render.layout import Layout, pad, table
 from equivalence.render.text import counted, listed, message_lines
 from equivalence.report.records import Cell, Report, Verdict
@@ -35,6 +35,7 @@ def overview_sections(report: Report, layout: Layout) -> list[list[Text]]:
     return [
         section("Known differences", _known(report, layout), "bold yellow"),
         *_matrix(report, numbers, layout),
+        *corpus_change.terminal_sections(report, layout),
         section("Not run", _remarks(skipped, layout, numbered=True)),
         section("Left out", _remarks(summary.left_out(report), layout)),
         section("Notes", _remarks(summary.notes(report), layout)),

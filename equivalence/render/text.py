@@ -96,6 +96,14 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def share(part: int, whole: int) -> str:
+    """Returns a percentage that is 0% or 100% only if it is exactly that: "4.3%", "<0.1%"."""
+    if part in (0, whole) or not whole:
+        return "100%" if part else "0%"
+    percent = f"{100 * part / whole:.1f}%"
+    return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(percent, percent)
+
+
 def listed(names: Sequence[str], most: int = 4) -> str:
     """Joins names, and shortens a long list: "a, b and 3 more"."""
     shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else list(names)

@@ -156,6 +156,25 @@ class PhaseRun(Struct, frozen=True, kw_only=True):
     inputs: str | None = None
 
 
+class TokenCount(Struct, frozen=True):
+    """A token, and by how many occurrences it was gained or lost."""
+
+    token: Token
+    count: int
+
+
+class CorpusChange(Struct, frozen=True, kw_only=True):
+    """How a corpus's tokens change from the oracle ("before") to the subject ("after")."""
+
+    documents: int
+    documents_changed: int
+    tokens_before: int
+    tokens_after: int
+    # The tokens most gained and most lost, the most first.
+    gained: list[TokenCount] = []
+    lost: list[TokenCount] = []
+
+
 class Cell(Struct, frozen=True, kw_only=True):
     """One model against one subject. `pieces` is not-run for a subject that gives ids alone."""
 
@@ -167,6 +186,8 @@ class Cell(Struct, frozen=True, kw_only=True):
     # Why the pair was not run.
     reason: str | None = None
     phases: list[PhaseRun] = []
+    # Set if a corpus was compared between two model files or two subjects, or if any of its documents changed.
+    corpus_change: CorpusChange | None = None
 
     @property
     def ran(self) -> bool:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from equivalence.core.verdict import Gap, GapKind, Topic, problem, problem_details
 from equivalence.errors import EquivalenceError
+from equivalence.report.corpus_change import joined
 from equivalence.report.records import Cell, CorpusFile, Example, Finding, PhaseRun, Report, Verdict
 from equivalence.unicode.charset import CharSet
 
@@ -156,6 +157,7 @@ def _cause(finding: Finding) -> Hashable:
         finding.subject,
         finding.stage,
         finding.cause,
+        str(finding.parameters.get("hashes")),
         finding.in_oracle,
         finding.known,
         finding.reason,
@@ -172,6 +174,7 @@ def _join_cells(cells: list[Cell], refusal: str | None, gaps: Sequence[Gap]) -> 
         ids=max((cell.ids for cell in cells), key=_WORST_LAST.index),
         pieces=max((cell.pieces for cell in cells), key=_WORST_LAST.index),
         cases=sum(cell.cases for cell in cells),
+        corpus_change=joined([cell.corpus_change for cell in cells if cell.corpus_change]),
         reason=refusal or (None if any(cell.ran for cell in cells) else cells[0].reason),
         phases=[replace(run, left_out=[text for text in run.left_out if text in details]) for run in runs],
     )

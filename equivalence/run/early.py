@@ -121,4 +121,4 @@ def unexplained(
 
 def _kind(finding: Finding) -> tuple[object, ...]:
     """What two findings share if they are taken to be the same one."""
-    return finding.in_oracle, finding.stage, finding.cause
+    return finding.in_oracle, finding.stage, finding.cause, finding.parameters.get("hashes")

@@ -15,7 +15,7 @@ from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.diagnosis import Diagnosis
 from equivalence.known.entries import Known
 from equivalence.known.update import Accepted
-from equivalence.report.records import Finding, Stale, Touched
+from equivalence.report.records import CorpusChange, Finding, Stale, Touched
 from equivalence.run.pair import Pair
 from equivalence.subjects import Identity
 
@@ -119,6 +119,7 @@ class CorpusResult:
     differences: StoredDifferences
     # The ids are not those of the stored digests, and no text that shows it can be named.
     departs_from_stored: bool
+    change: CorpusChange | None = None
 
 
 @dataclass(frozen=True)

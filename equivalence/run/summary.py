@@ -146,7 +146,10 @@ def _cell(results: PairResults) -> Cell:
     in_ids = [f for f in findings if f.stage is not Stage.SPLIT or f.expected != f.actual]
     pieces = _verdict([f for f in findings if f.stage is Stage.SPLIT]) if observed else Verdict.NOT_RUN
     ids = Verdict.DIFFERENT if results.corpus and results.corpus.departs_from_stored else _verdict(in_ids)
-    return Cell(model=model, subject=subject, ids=ids, pieces=pieces, cases=cases, phases=phases)
+    change = results.corpus.change if results.corpus else None
+    return Cell(
+        model=model, subject=subject, ids=ids, pieces=pieces, cases=cases, phases=phases, corpus_change=change
+    )
 
 
 def _verdict(findings: Sequence[Finding]) -> Verdict:

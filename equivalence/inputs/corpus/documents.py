@@ -97,10 +97,18 @@ def _within(path: Path, entered: set[Path]) -> Iterator[Path]:
 
 
 def read_documents(
-    path: Path, model: Model, *, field: str | None = None, size: int = CHUNK_CHARACTERS
+    path: Path,
+    model: Model,
+    *,
+    field: str | None = None,
+    size: int = CHUNK_CHARACTERS,
+    others: Iterable[Model] = (),
 ) -> Iterator[Document]:
-    """Yields a file's documents. One of over `size` characters comes in chunks, cut where the tokens cannot change."""
-    cuts, kind, field = Cuts(model), file_kind(path), DEFAULT_FIELD if field is None else field
+    """Yields a file's documents. One of over `size` characters comes in chunks.
+
+    They are cut where the tokens cannot change, under `model` or under the `others` that it is compared with.
+    """
+    cuts, kind, field = Cuts(model, others), file_kind(path), DEFAULT_FIELD if field is None else field
     with opened(path) as stream:
         if kind == "text":
             _refuse_records_as_text(stream.peek(1), path, field)

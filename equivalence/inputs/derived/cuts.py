@@ -44,9 +44,10 @@ class _Effect(Enum):
 
 
 class Cuts:
-    """Finds the safe cuts of texts under one model."""
+    """Finds the safe cuts of texts under one model. They are also safe under each of `others` that has any."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, others: Iterable[Model] = ()) -> None:
+        self._others = [cuts for cuts in map(Cuts, others) if cuts._possible]
         self._model = model
         self._steps = Splitter(model).plan
         spellings = [
@@ -58,7 +59,7 @@ class Cuts:
         self._tokens_that_look_around = [
             text for text, token in spellings if token.single_word or token.lstrip or token.rstrip
         ]
-        self._possible = (
+        self._possible: bool = (
             all(isinstance(step, _LOCAL_NORMALIZERS) for step in model.normalizers)
             and all(content for content, _ in spellings)
             and any(step not in (PREFIX_SPACE, SPELL_BYTES) for step in self._steps)
@@ -69,11 +70,11 @@ class Cuts:
         """The position of the first safe cut at or after `start` that has text on both sides, or None."""
         if not self._possible:
             return None
-        normalized = bool(self._model.normalizers)
+        every = [self, *self._others]
+        normalized = any(cuts._model.normalizers for cuts in every)
         for match in (_UNCHANGED if normalized else _ANY).finditer(text, max(start, 1)):
-            at = match.start()
-            if self._is_safe(text[at - 1], text[at]) and (not normalized or self._stays_safe(text, at)):
-                return at
+            if all(cuts._allows(text, match.start()) for cuts in every):
+                return match.start()
         return None
 
     def chunks(self, blocks: Iterable[str], size: int) -> Iterator[tuple[str, bool]]:
@@ -90,6 +91,10 @@ class Cuts:
                 start, length = at, 0
             yield text[start:], False
             context, length = text[-_LOOK_BACK:], length + len(text) - start
+
+    def _allows(self, text: str, at: int) -> bool:
+        safe = self._is_safe(text[at - 1], text[at])
+        return safe and (not self._model.normalizers or self._stays_safe(text, at))
 
     def _stays_safe(self, text: str, at: int) -> bool:
         """Whether the cut is still safe after normalizing, which may change the character on its left.
