@@ -3,7 +3,8 @@
 from typing import NamedTuple, assert_never
 
 from equivalence.analysis.character_classes import character_classes
-from equivalence.model import Model, normalizers
+from equivalence.analysis.reserved_entries import reserved_entries
+from equivalence.model import EntryType, Model, normalizers
 from equivalence.patterns import partition
 from equivalence.reference import Reference
 from equivalence.strategies.parts import Alteration, ClassRun, Outline, Part, Replacement, Sizes, Token
@@ -38,12 +39,17 @@ class Filler:
     def __init__(self, model: Model) -> None:
         self._reference = Reference(model)
         self._ids = sorted(model.tokens)
-        self._added = [token.content for token in model.added_tokens]
+        # Of the many byte entries, one is enough.
+        reserved = {kind is EntryType.BYTE or entry: entry for entry, kind in reserved_entries(model).items()}
+        self._added = list(
+            dict.fromkeys([*(token.content for token in model.added_tokens), *reserved.values()])
+        )
         self._replacements = [
             step.content
             for step in model.normalizers
             if isinstance(step, normalizers.Replace) and step.content
         ]
+        self._replacements += filter(None, [model.continuing_prefix.decode()])
         surveyed = self._ids[:: len(self._ids) // _TOKENS_SURVEYED + 1]
         known = sorted({character for token_id in surveyed for character in self._spell(token_id)})
         groups = [group & SCALARS for group in partition(character_classes(model))] or [SCALARS]

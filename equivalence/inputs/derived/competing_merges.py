@@ -4,13 +4,15 @@ If a merge has moved in the order past any merge that competes with it, it has m
 enough to test each merge against its nearest competitor on either side in the order.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from equivalence.inputs.derived.entries import completions, space_marker
+from equivalence.model import Model, ScoredBpe
 from equivalence.reference import Reference
+from equivalence.reference.scored_merge import ScoredMerger
 
 Numbers = NDArray[np.int64]
 
@@ -19,21 +21,33 @@ _ROUNDS = 4
 _FAR = 1 << 40
 
 
+def _merges_of(model: Model) -> Sequence[tuple[int, int]]:
+    """The pairs of ids that may join, earliest first. With scores, that is the one merge which forms each entry."""
+    from equivalence.fast.listing import merge_ids
+
+    if not isinstance(bpe := model.algorithm, ScoredBpe):
+        return merge_ids(model.as_bpe())
+    merger, ids = ScoredMerger(bpe), bpe.vocabulary
+    traces = (merger.trace(bpe.entries[i]) for i in sorted(merger.ranks, key=merger.ranks.__getitem__))
+    lasts = dict.fromkeys((trace[-1].left, trace[-1].right) for trace in traces if trace)
+    return [(ids[left], ids[right]) for left, right in lasts if left in ids and right in ids]
+
+
 class CompetingMerges:
     """A model's merges as pairs of ids, earliest first, and the texts in which they compete."""
 
-    def __init__(self, reference: Reference) -> None:
+    def __init__(self, reference: Reference, isolated: Callable[[str], str] | None = None) -> None:
+        """`isolated` makes a text from joined tokens. Without it, the marker of a space is just written as a space."""
         from equivalence.fast import FastEncoder
-        from equivalence.fast.listing import merge_ids
 
-        bpe = reference.model.as_bpe()
-        self._encoder = FastEncoder(reference.model)
-        self._marker = space_marker(reference.model)
-        self._bytes = {token_id: reference.token_bytes(token_id) or b"" for token_id in bpe.tokens}
-        self.merges = merge_ids(bpe)
+        model = reference.model
+        self._encoder = FastEncoder(model)
+        self._marker, self._isolated = space_marker(model), isolated
+        self._bytes = {token_id: reference.token_bytes(token_id) or b"" for token_id in model.tokens}
+        self.merges = _merges_of(model)
         self._left, self._right = np.array(self.merges, np.int64).reshape(-1, 2).T
-        tokens, skip = bpe.tokens, len(bpe.continuing_prefix)
-        made = (bpe.vocabulary.get(tokens[left] + tokens[right][skip:], -1) for left, right in self.merges)
+        tokens, skip = model.tokens, len(model.continuing_prefix)
+        made = (model.vocabulary.get(tokens[left] + tokens[right][skip:], -1) for left, right in self.merges)
         self._made = np.fromiter(made, np.int64)
 
     def spell(self, ids: Sequence[int]) -> str:
@@ -43,6 +57,8 @@ class CompetingMerges:
             text = joined.decode()
         except UnicodeDecodeError:
             text = next(completions(joined), "")
+        if self._isolated:
+            return self._isolated(text)
         return text.replace(self._marker, " ") if self._marker else text
 
     def _formed(self, texts: list[str], ranks: Numbers) -> NDArray[np.bool_]:

@@ -9,12 +9,14 @@ from equivalence.analysis.character_classes import character_classes
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.automata import SplitAutomaton, split_automata
 from equivalence.inputs.derived.classes import Alphabet
+from equivalence.inputs.derived.competing_paths import CompetingPaths, Contest
 from equivalence.inputs.derived.contexts import Contexts
 from equivalence.inputs.derived.entries import entry_texts
 from equivalence.inputs.derived.fragments import Fragment, fragments
 from equivalence.inputs.derived.spanning_tokens import SpanningTokens
+from equivalence.inputs.derived.word_parts import WordParts
 from equivalence.inputs.fixtures import Fixture
-from equivalence.model import Model
+from equivalence.model import Model, Unigram
 from equivalence.reference import Reference
 
 ASCII = "".join(map(chr, range(0x80)))
@@ -67,6 +69,18 @@ class ModelFacts:
     def entries(self) -> dict[int, str]:
         """A text for each id that some text can hold."""
         return entry_texts(self.reference)
+
+    @_once
+    def word_parts(self) -> WordParts:
+        """Rare and unknown characters that can stand inside a word."""
+        return WordParts(self.reference, self.entries().values())
+
+    @_once
+    def contests(self) -> list[Contest]:
+        """The texts in which two paths compete most closely, the closest first. Only Unigram has any."""
+        if not isinstance(unigram := self.model.algorithm, Unigram):
+            return []
+        return CompetingPaths(self.model, unigram, self.word_parts()).closest()
 
     @_once
     def alphabet(self) -> Alphabet:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from itertools import islice
 
 from equivalence.inputs.depth import Depth
-from equivalence.inputs.derived import normal_forms, rewriting
+from equivalence.inputs.derived import map_rules, normal_forms, rewriting
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases.packing import at_each_offset, packed, repeated
 from equivalence.inputs.plan import Plan, batches
@@ -68,6 +68,19 @@ def _texts_for(step: Normalizer, facts: ModelFacts, letter: str) -> Iterator[str
             # These are tried even if the step has them off, because an implementation may ignore the setting.
             yield from _texts_for(normalizers.Normalize(NormalForm.NFD), facts, letter)
             yield from _texts_for(normalizers.Lowercase(), facts, letter)
+        case normalizers.SentencePiece(stored) | normalizers.Precompiled(stored):
+            rules = map_rules.rules_in(stored)
+            others = (
+                [letter, *step.user_defined[:1]] if isinstance(step, normalizers.SentencePiece) else [letter]
+            )
+            yield from map_rules.spaces(rules, others, 5 if facts.depth >= Depth.THOROUGH else 3)
+            yield from sampled(rewriting.stripped_ends(letter))
+            if rules:
+                yield from sampled(map_rules.single_character_rules(rules, letter))
+                yield from sampled(map_rules.longer_rules(rules, letter))
+                yield from sampled(map_rules.clusters(rules))
+                # An implementation may apply NFKC in place of the map, which is close to it.
+                yield from _normal_form(NormalForm.NFKD, stride * 7)
         case _:
             yield from sampled(rewriting.in_each_place(rewriting.table_edges(step), letter))
 
@@ -76,8 +89,10 @@ def _at_each_alignment(facts: ModelFacts) -> Iterator[str]:
     """Text that the normalizers change, at each place in a block of ASCII, and at the end of the whole text."""
     model = facts.model
     sources = (step.pattern.source for step in model.normalizers if isinstance(step, normalizers.Replace))
-    blank = normalize(model, "a")
-    changed = [text for text in (*_CHANGED, *sources) if normalize(model, f"a{text}a") != f"{blank}{text}a"]
+    plain = normalize(model, "a-a")
+    changed = [
+        text for text in (*_CHANGED, *sources) if normalize(model, f"a{text}a") != plain.replace("-", text)
+    ]
     offsets = [*range(132), *(size + step for size in _BLOCK_SIZES for step in range(-4, 2))]
     if facts.depth < Depth.THOROUGH:
         offsets = [7, 14, 15, 16, 31, 63]

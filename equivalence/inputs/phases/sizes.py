@@ -10,7 +10,7 @@ from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases.packing import at_each_offset, repeated
 from equivalence.inputs.plan import Item, Plan, SizeSeries, batches
-from equivalence.model import Bpe, ByRank, Model
+from equivalence.model import Bpe, ByRank, Model, Unigram
 
 MILLION = 1_000_000
 # Sizes at which an implementation may change its algorithm or its integer type.
@@ -35,6 +35,9 @@ _THRESHOLDS = (
 _LARGE = (262_151, MILLION)
 _COMMON_RUNS = "a \n1."
 _PAST_A_MEBIBYTE = 2**20 + 4099
+# About this many characters take a Unigram sum past 100,000, where sentencepiece starts it again from zero.
+_PAST_THE_LARGEST_SUM = 65_543
+_CONTESTS = 1500
 
 # Text whose tokens change if it is cut anywhere, or if one of its characters is misread.
 _SENSITIVE = (
@@ -175,6 +178,13 @@ def plan(facts: ModelFacts) -> Plan:
     for unit in _NO_SAFE_CUT:
         add_series(f"repeats of {unit!a}", partial(_shifted, unit), edges)
     add_series("repeats of sensitive text", partial(_shifted, _all_sensitive()), edges)
+    if contests := facts.contests():
+        # A long text has large sums, and those are rounded by more than these paths differ.
+        line = "".join(f"{contest.text} " for contest in contests[:: len(contests) // 20_000 + 1][:_CONTESTS])
+        sizes = edges if exhaustive else [*edges, _PAST_THE_LARGEST_SUM]
+        items.append(
+            SizeSeries("words whose paths nearly tie", partial(_shifted, line), sizes, short_pieces=True)
+        )
     shortened = "Texts stopped at about 4,000 characters; name the model to go to a million."
     return Plan(items, gaps=[] if exhaustive else [Gap(GapKind.CHOSEN, Topic.LONG_TEXTS, shortened)])
 
@@ -182,7 +192,7 @@ def plan(facts: ModelFacts) -> Plan:
 def tested_parts(model: Model) -> set[Hashable]:
     """This phase tests the way of merging, and each kind of normalizer and pre-tokenizer."""
     algorithm = model.algorithm
-    merging: Hashable = type(algorithm).__name__
+    merging: Hashable = algorithm.rules if isinstance(algorithm, Unigram) else type(algorithm).__name__
     if isinstance(algorithm, Bpe):
         merging = (isinstance(algorithm.order, ByRank), algorithm.byte_level, algorithm.byte_fallback)
     steps = {type(step).__name__ for step in (*model.normalizers, *model.pre_tokenizers)}

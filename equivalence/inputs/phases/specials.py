@@ -1,12 +1,15 @@
-"""`specials`: added tokens alone, adjacent, repeated, truncated, nested and beside whitespace."""
+"""`specials`: added tokens and reserved entries, alone, adjacent, repeated, truncated, nested and beside whitespace."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
+from equivalence.analysis.reserved_entries import reserved_entries
 from equivalence.inputs.depth import Depth
+from equivalence.inputs.derived.entries import space_marker
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.plan import Plan, batches
+from equivalence.model import EntryType
 
 # An implementation may have these built in, even though the model does not list them.
 _FAMILIAR = ("<|endoftext|>", "<|im_start|>", "<|fim_prefix|>", "<|endofprompt|>", "<s>", "</s>", "<unk>")
@@ -30,6 +33,7 @@ _NEIGHBOURS = (
     "\xa0",
 )
 _IN_DEPTH = 6
+_FULL_WIDTH = {point: point + 0xFEE0 for point in range(0x21, 0x7F)}
 
 
 def _briefly(content: str) -> Iterator[str]:
@@ -37,9 +41,9 @@ def _briefly(content: str) -> Iterator[str]:
     yield from (content, content * 2, f"a{content}b", f"a {content} b", content[:-1], content[1:])
 
 
-def _in_depth(content: str, others: Sequence[str]) -> Iterator[str]:
+def _in_depth(content: str, others: Sequence[str], neighbours: Sequence[str]) -> Iterator[str]:
     """Many texts for an added token: between any two neighbours, beside `others`, cut in two, recased, repeated."""
-    for before, after in product(_NEIGHBOURS, repeat=2):
+    for before, after in product(neighbours, repeat=2):
         yield before + content + after
     for other, between in product(others, ("", " ", "  ", "\n", "a")):
         yield content + between + other
@@ -58,16 +62,28 @@ def plan(facts: ModelFacts) -> Plan:
     chosen = list(
         dict.fromkeys([*by_flags.values(), *contents[: _IN_DEPTH if facts.depth >= Depth.THOROUGH else 1]])
     )
+    # So does every reserved entry, and one of each type. The marker in an entry is written as a space too.
+    marker = space_marker(facts.model)
+    reserved = {
+        spelling: kind
+        for entry, kind in reserved_entries(facts.model).items()
+        for spelling in (entry, entry.replace(marker or " ", " "))
+    }
+    chosen = list(dict.fromkeys([*chosen, *{kind: entry for entry, kind in reserved.items()}.values()]))
+    user_defined = [entry for entry, kind in reserved.items() if kind is EntryType.USER_DEFINED]
+    neighbours = [*_NEIGHBOURS, marker] if marker and reserved else _NEIGHBOURS
     overlaps = [
         first + second[size:]
-        for first, second in product(contents[:100], repeat=2)
+        for first, second in product([*contents[:100], *user_defined[:100]], repeat=2)
         for size in range(2, min(len(first), len(second)))
         if first.endswith(second[:size])
     ]
     texts = [
         "",
-        *(text for content in (*contents, *_FAMILIAR) for text in _briefly(content)),
-        *(text for content in chosen for text in _in_depth(content, chosen)),
+        *(text for content in (*contents, *reserved, *_FAMILIAR) for text in _briefly(content)),
+        *(text for content in chosen for text in _in_depth(content, chosen, neighbours)),
+        # A normalizer may turn these into reserved entries, after the search for them.
+        *(content.translate(_FULL_WIDTH) for content in chosen if facts.model.normalizers),
         *overlaps[:2000],
     ]
     items = [

@@ -1,18 +1,24 @@
-"""`vocabulary`: every entry, alone and inside a longer piece; merges that compete; and ties."""
+"""`vocabulary`: every entry, alone and inside a longer piece, and the texts in which entries compete."""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from random import Random
+from typing import assert_never
 
 from more_itertools import chunked
 
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.competing_merges import CompetingMerges
+from equivalence.inputs.derived.competing_paths import runs_that_tie
 from equivalence.inputs.derived.entries import space_marker
 from equivalence.inputs.derived.facts import ModelFacts
-from equivalence.inputs.plan import Plan, batches
-from equivalence.model import Bpe
+from equivalence.inputs.derived.longest_matches import at_the_limit, near_misses, overlaps
+from equivalence.inputs.derived.word_parts import with_unknowns
+from equivalence.inputs.plan import Batch, Plan, batches
+from equivalence.model import Bpe, ScoredBpe, Unigram, WordLevel, WordPiece
 
 _PAIRS = 10_000
+# How many entries get unknown characters put into them: in a quick check, and in a thorough one.
+_WORDS_WITH_UNKNOWNS = (3, 100)
 # Competing merges that are this close in rank are tested again: the first limit is for long pieces, and the second
 # for pieces of several lengths.
 _CLOSE_RANKS = (500, 16)
@@ -65,27 +71,73 @@ def _pairs(entries: Sequence[str]) -> Iterator[str]:
         yield random.choice(entries) + random.choice(entries).lstrip(" ") + random.choice(entries).lstrip(" ")
 
 
+def _merging(facts: ModelFacts, coverage: dict[str, int]) -> Iterator[Batch]:
+    """For BPE: merges that compete and ties, in short pieces and in long ones."""
+    scored = isinstance(facts.model.algorithm, ScoredBpe)
+    competing = CompetingMerges(facts.reference, facts.word_parts().isolated if scored else None)
+    won = competing.texts(later=True) | competing.texts(later=False)
+    merge_texts = [*won, *filter(None, _ties(competing))]
+    coverage["competing merges and ties"] = len(merge_texts)
+    inside = _isolated(facts) if scored else _inside_longer_pieces(facts, set(won.values()))
+    yield from batches([*inside, *merge_texts, *_pairs(list(facts.entries().values()))])
+    if facts.depth >= Depth.THOROUGH:
+        close, closest = (competing.texts(later=True, within=ranks) for ranks in _CLOSE_RANKS)
+        yield from batches(
+            [*_in_long_pieces(facts, close, [100]), *_in_long_pieces(facts, closest, [4, 10, 30])]
+        )
+
+
+def _isolated(facts: ModelFacts) -> Iterator[str]:
+    """Each entry, kept apart from any marker that the model adds."""
+    return map(facts.word_parts().isolated, facts.entries().values())
+
+
+def _paths(facts: ModelFacts, unigram: Unigram, coverage: dict[str, int]) -> Iterator[Batch]:
+    """For Unigram: each entry's closest contests, and runs in which paths tie, after text of several scores."""
+    contests, parts = facts.contests(), facts.word_parts()
+    coverage["contests between two paths"] = len(contests)
+    coverage["contests that tie"] = sum(not contest.margin for contest in contests)
+    coverage["contests that the longest entry loses"] = sum(contest.greedy_loses for contest in contests)
+    thorough = facts.depth >= Depth.THOROUGH
+    runs = [
+        before + parts.isolated(unit * count)
+        for unit in runs_that_tie(unigram)[: 400 if thorough else 12]
+        for count in range(3, 40 if len(unit) == 1 and thorough else 12)
+        for before in ("", "x", "It is ")
+    ]
+    texts = [*_isolated(facts), *(contest.text for contest in contests), *runs]
+    yield from batches([*texts, *_pairs(list(facts.entries().values()))])
+
+
+def _matches(facts: ModelFacts, algorithm: WordPiece | WordLevel) -> Iterator[Batch]:
+    """For WordPiece and WordLevel: near misses of each entry, entries that overlap, and words at the limit."""
+    parts = facts.word_parts()
+    texts = [*near_misses(algorithm, parts), *_pairs(list(facts.entries().values()))]
+    if isinstance(algorithm, WordPiece):
+        texts += (*overlaps(algorithm), *at_the_limit(algorithm, parts))
+    return batches(texts)
+
+
 def plan(facts: ModelFacts) -> Plan:
-    """Every entry alone, a sample of them with pieces compared, and then the texts that test the merges."""
+    """Every entry alone, a sample of them with pieces compared, and then the texts that test the algorithm."""
     entries = list(facts.entries().values())
-    competing = CompetingMerges(facts.reference) if isinstance(facts.model.algorithm, Bpe) else None
-    won = competing.texts(later=True) | competing.texts(later=False) if competing else {}
-    merge_texts = [*won, *filter(None, _ties(competing))] if competing else []
-    built = set(won.values())
+    coverage = {"entries": len(facts.model.tokens), "entries that a text can hold": len(entries)}
     stride = 1 + len(entries) // 4000
     items = [
         *batches(entries[::stride], observe=True),
         *batches(entry for index, entry in enumerate(entries) if index % stride),
-        *batches([*_inside_longer_pieces(facts, built), *merge_texts, *_pairs(entries)]),
     ]
-    if competing and facts.depth >= Depth.THOROUGH:
-        close, closest = (competing.texts(later=True, within=ranks) for ranks in _CLOSE_RANKS)
-        items += batches(
-            [*_in_long_pieces(facts, close, [100]), *_in_long_pieces(facts, closest, [4, 10, 30])]
-        )
-    coverage = {
-        "entries": len(facts.model.tokens),
-        "entries that a text can hold": len(entries),
-        "competing merges and ties": len(merge_texts),
-    }
+    match algorithm := facts.model.algorithm:
+        case Bpe() | ScoredBpe():
+            items += _merging(facts, coverage)
+        case Unigram():
+            items += _paths(facts, algorithm, coverage)
+        case WordPiece() | WordLevel():
+            items += _matches(facts, algorithm)
+        case _:
+            assert_never(algorithm)
+    if not facts.model.byte_level:
+        count = _WORDS_WITH_UNKNOWNS[facts.depth >= Depth.THOROUGH]
+        words = ["", *Random(0).sample(entries, min(count, len(entries)))]
+        items += batches(with_unknowns(words, facts.word_parts()), observe=True)
     return Plan(items, coverage)
