@@ -26,7 +26,7 @@ from equivalence.formats.fingerprint import fingerprint
 from equivalence.inputs.corpus import file_kind
 from equivalence.inputs.phases import CORPUS
 from equivalence.report.corpus_change import shortened
-from equivalence.report.records import CorpusChange, CorpusDigest, CorpusFile
+from equivalence.report.records import DIFFERING_DOCUMENTS, CorpusChange, CorpusDigest, CorpusFile
 from equivalence.run.options import Options
 from equivalence.run.pair import Pair
 from equivalence.run.results import CorpusResult, Loaded, PhaseResult, Preview
@@ -162,6 +162,7 @@ class Corpus:
             gaps.append(Gap(GapKind.CHOSEN, Topic.BUDGET, detail))
         return PhaseResult(
             CORPUS,
+            coverage={DIFFERING_DOCUMENTS: differences.journal.differing_documents(number)},
             gaps=gaps,
             differences=differences.first_page(in_oracle=False),
             oracle_differences=differences.first_page(in_oracle=True),

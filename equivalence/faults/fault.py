@@ -158,9 +158,21 @@ class Applied:
     @property
     def explanation(self) -> str:
         """The fault's description, with these parameters filled in."""
-        return (
-            self.fault.explanation.format_map(self.parameters) if self.parameters else self.fault.explanation
-        )
+        shown = {
+            name: _YesOrNo(value) if isinstance(value, bool) else value
+            for name, value in self.parameters.items()
+        }
+        return self.fault.explanation.format_map(shown) if shown else self.fault.explanation
+
+
+@dataclass(frozen=True)
+class _YesOrNo:
+    """A true or false parameter in a description. `{lone:Yes.|No.}` chooses between two wordings."""
+
+    value: bool
+
+    def __format__(self, wordings: str) -> str:
+        return (wordings or "true|false").split("|")[not self.value]
 
 
 def one_of(name: str, values: Iterable[object]) -> Guess:

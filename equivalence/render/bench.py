@@ -28,6 +28,12 @@ class Row:
     mebibytes: float
     speeds: list[Speed | None]
 
+    @property
+    def ratios(self) -> list[str]:
+        """Each speed as a multiple of the first subject's. Empty where there is nothing to compare."""
+        first = self.speeds[0] if len(self.speeds) > 1 else None
+        return [f"{speed.median / first.median:.2f}x" if speed and first else "" for speed in self.speeds]
+
 
 class _View:
     """The rows and notes that the table, the JSON and the page share."""
@@ -57,7 +63,16 @@ class _View:
             "peak memory": [f"{timing.peak_bytes / MIB:,.0f} MiB" for timing in timed],
             "version": [_short(timing.version) for timing in timed],
         }
+        self.headline = _headline(self.names, totals)
         self.notes = _notes(timed, len(self.files)) if timed else []
+
+
+def _headline(names: Sequence[str], speeds: Sequence[float]) -> str:
+    """A sentence that names the fastest subject. Empty if fewer than two were timed."""
+    if len(speeds) < 2:
+        return ""
+    (best, name), (second, runner_up), *_ = sorted(zip(speeds, names, strict=True), reverse=True)
+    return f"{name} is the fastest over all files: {best / second:.2f} times as fast as {runner_up}."
 
 
 def _row(label: str, size: int, seconds: Sequence[Sequence[float] | None]) -> Row:
@@ -73,12 +88,17 @@ def _figure(speed: Speed | None) -> str:
     if speed is None:
         return "-"
     digits = 1 if speed.median >= 1 else 3
-    return f"{speed.median:,.{digits}f} ({(speed.high - speed.low) / speed.median:.0%})"
+    spread = f" ({(speed.high - speed.low) / speed.median:.0%})" if speed.high > speed.low else ""
+    return f"{speed.median:,.{digits}f}{spread}"
 
 
 def _notes(timed: list[Timing], files: int) -> list[str]:
+    rounds = len(timed[0].seconds)
+    how = (
+        f"the median of {rounds} rounds, with the range as a share of it" if rounds > 1 else "from one round"
+    )
     notes = [
-        f"Speeds are MiB/s: the median of {len(timed[0].seconds)} round(s), with the range as a share of it. "
+        f"Speeds are MiB/s, {how}. Ratios are to the first subject. "
         '"All files" is their total size over their total time. Each run is a fresh process with verified ids.',
         "Load time runs from starting the process to its first answer. Peak memory is sampled, and includes the "
         "subject's runtime and its copy of each request.",
@@ -98,7 +118,11 @@ def print_benchmark(benchmark: Benchmark) -> None:
     view, layout = _View(benchmark), current_layout()
     sections = [[layout.text(f"{benchmark.model} on {benchmark.machine}", "bold")]]
     if view.timed:
-        sections += [_table(view, layout), [line for note in view.notes for line in layout.wrap(note, "dim")]]
+        sections += [
+            layout.wrap(view.headline) if view.headline else [],
+            _table(view, layout),
+            [line for note in view.notes for line in layout.wrap(note, "dim")],
+        ]
     sections += [
         layout.wrap(f"{timing.spec} was not timed. {timing.reason}", "red") for timing in view.untimed
     ]
@@ -112,6 +136,7 @@ def _table(view: _View, layout: Layout) -> list[Text]:
     rows = [line(["", "MiB", *view.names], "bold")]
     for row in (*view.shown, view.total, *view.threads):
         cells = [_short(row.label), f"{row.mebibytes:,.2f}", *map(_figure, row.speeds)]
+        cells[3:] = [f"{cell} {ratio}".strip() for cell, ratio in zip(cells[3:], row.ratios[1:], strict=True)]
         rows.append(line(cells, "bold" if row is view.total else ""))
     rows += [line([label, "", *values]) for label, values in view.facts.items()]
     return table(rows, right=range(1, len(rows[0])))

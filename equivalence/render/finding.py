@@ -11,7 +11,7 @@ from equivalence.render.align import Alignment, DiffItem, align_pieces, align_to
 from equivalence.render.layout import LABEL_WIDTH, Layout, hang, pad, table
 from equivalence.render.outputs import output_blocks, sequence_lines
 from equivalence.render.text import counted, id_list, listed, message_lines, named_characters
-from equivalence.report.records import Diff, Finding, MergeStep
+from equivalence.report.records import Diff, Finding, MergeStep, Report
 
 Names = tuple[str, str]
 
@@ -31,7 +31,9 @@ def heading_lines(group: Sequence[Finding], layout: Layout) -> list[Text]:
     return [*layout.wrap(name, "bold", indent=indent, first=badge), *layout.wrap(facts, "dim", indent=indent)]
 
 
-def finding_lines(group: Sequence[Finding], names: Names, layout: Layout) -> list[Text]:
+def finding_lines(
+    group: Sequence[Finding], names: Names, layout: Layout, report: Report | None = None
+) -> list[Text]:
     """Returns the body of a group of findings that have one cause: the first in full, and the others' models."""
     finding, *others = group
     lines = []
@@ -58,7 +60,7 @@ def finding_lines(group: Sequence[Finding], names: Names, layout: Layout) -> lis
     )
     lines += layout.field("Also on", [Text(example) for example in examples])
     lines += layout.paragraph("Also in", listed([f"{other.model} ({other.count:,})" for other in others], 12))
-    lines += layout.paragraph("Corpus", summary.corpus_sentence(finding))
+    lines += layout.paragraph("Corpus", summary.corpus_sentence(finding, report))
     for other in others:
         if other.corpus:
             lines += layout.paragraph("Corpus", f"{other.model}: {summary.corpus_sentence(other)}")
@@ -210,6 +212,6 @@ def _trace(diff: Diff, names: Names, layout: Layout, *, short: bool) -> list[Tex
             lines[-1:] = [Text.assemble(row, "  ", remark)] if fits else [row, Text.assemble("    ", remark)]
     if later := len(diff.trace) - stop + diff.merges_after:
         lines.append(Text(f"and {later:,} more", style="dim"))
-    if diverging is None and not align_tokens(diff).same:
-        lines.append(layout.text(f"The tokens of {names[1]} rule out none of these.", "dim"))
+    if diverging is None and diff.actual.tokens and not align_tokens(diff).same:
+        lines.append(layout.text(f"{names[1]} may have made all of these merges.", "dim"))
     return lines

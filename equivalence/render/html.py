@@ -19,11 +19,21 @@ _GLYPH = re.compile(r"(\\(?:x..|u.{4}|U.{8}|[nrt]))|\\(.)|( )|([^\\ ]+)")
 
 @dataclass(frozen=True)
 class Box:
-    """A token or a piece, as its text in each column that it covers. A box with no parts is an empty cell."""
+    """A token or a piece, and how many columns it covers. A box with no label is an empty cell."""
 
-    parts: list[str]
+    label: str | None
+    columns: int = 1
     id: int | None = None
     differs: bool = False
+
+
+@dataclass(frozen=True)
+class Strip:
+    """Both sides' boxes, laid out over the same columns. `columns` has the text that sets each one's width."""
+
+    expected: list[Box]
+    actual: list[Box]
+    columns: list[str]
 
 
 def html_page(report: Report) -> str:
@@ -99,16 +109,17 @@ def _marked(body: str, *, bare: bool) -> Markup:
     return Markup().join(marked)
 
 
-def _boxes(alignment: Alignment) -> tuple[list[Box], list[Box]]:
+def _boxes(alignment: Alignment) -> Strip:
     """Returns each side's boxes, laid out over the same columns."""
-    rows: tuple[list[Box], list[Box]] = ([], [])
-    for group in alignment.groups:
-        for row, boxes in zip(rows, _over_the_text(group) or _side_by_side(group), strict=True):
-            row += boxes
-    return rows
+    strips = [_over_the_text(group) or _side_by_side(group) for group in alignment.groups]
+    return Strip(
+        [box for strip in strips for box in strip.expected],
+        [box for strip in strips for box in strip.actual],
+        [column for strip in strips for column in strip.columns],
+    )
 
 
-def _over_the_text(group: ItemGroup) -> list[list[Box]] | None:
+def _over_the_text(group: ItemGroup) -> Strip | None:
     """Lays both sides out over their shared bytes, with a new column at every boundary of either side.
 
     Returns None if the sides do not spell the same bytes.
@@ -121,20 +132,22 @@ def _over_the_text(group: ItemGroup) -> list[list[Box]] | None:
     cuts = sorted({*edges[0], *edges[1]})
 
     def box(item: DiffItem, start: int, stop: int) -> Box:
-        spans = pairwise(cut for cut in cuts if start <= cut <= stop)
-        return Box([text.visible_bytes(content[a:b]) for a, b in spans], item.id, not group.same)
+        return Box(item.label(isolated=True), cuts.index(stop) - cuts.index(start), item.id, not group.same)
 
-    return [
+    expected, actual = (
         [box(item, *span) for item, span in zip(side, pairwise(own), strict=True)]
         for side, own in zip(sides, edges, strict=True)
-    ]
+    )
+    return Strip(
+        expected, actual, [text.visible_bytes(content[start:stop]) for start, stop in pairwise(cuts)]
+    )
 
 
-def _side_by_side(group: ItemGroup) -> list[list[Box]]:
+def _side_by_side(group: ItemGroup) -> Strip:
     """Lays the sides out with one item in each column."""
 
     def box(item: DiffItem | None) -> Box:
-        return Box([item.label(isolated=True)], item.id, not group.same) if item else Box([])
+        return Box(item.label(isolated=True), 1, item.id, not group.same) if item else Box(None)
 
     pairs = list(zip_longest(group.expected, group.actual))
-    return [[box(pair[side]) for pair in pairs] for side in (0, 1)]
+    return Strip([box(left) for left, _ in pairs], [box(right) for _, right in pairs], [""] * len(pairs))

@@ -32,6 +32,7 @@ def report_markdown(report: Report) -> str:
     blocks = [
         f"## Tokenizer equivalence: {word.lower()}",
         prose(sentences[0].upper() + sentences[1:]),
+        "\n".join(bullets(summary.corpus_changes(report))),
         f"{subjects} compared with {code(report.oracle.identity)}, seed {report.seed}.",
         titled("Problems", bullets(report.problems)),
         titled("Stale known differences", stale),
@@ -50,7 +51,7 @@ def finding_blocks(report: Report, findings: Iterable[Finding]) -> list[str]:
     """Returns a full section for each new finding."""
     names = summary.short_names(report)
     groups = summary.by_cause(findings, known=False)
-    return [_finding(group, (names[report.oracle.spec], names[group[0].subject])) for group in groups]
+    return [_finding(group, (names[report.oracle.spec], names[group[0].subject]), report) for group in groups]
 
 
 def within_limit(blocks: Iterable[str]) -> str:
@@ -127,7 +128,10 @@ def _matrix(report: Report) -> str:
     names = summary.short_names(report)
     lines = table(
         ["Model", *(code(names[subject]) for subject in subjects)],
-        ([code(model), *(_cell(row.get(subject)) for subject in subjects)] for model, row in rows.items()),
+        (
+            [_model(report, model), *(_cell(row.get(subject)) for subject in subjects)]
+            for model, row in rows.items()
+        ),
     )
     return "\n".join(lines) if len(rows) <= 12 else _folded(f"All {len(rows)} models", lines)
 
@@ -140,13 +144,18 @@ def _corpus_change(section: corpus_change.Section) -> str:
     return titled(prose(section.title), [section.sentence.replace("<", "&lt;"), *lines])
 
 
+def _model(report: Report, name: str) -> str:
+    embedded = any(model.embedded for model in report.models if model.name == name)
+    return code(name) + f" ({summary.model_size(report, name)})" * embedded
+
+
 def _cell(cell: Cell | None) -> str:
     if cell is None or not cell.ran:
         return "not run"
     return f"ids {_WORDS[cell.ids]}, pieces {_WORDS[cell.pieces]} ({cell.cases:,})"
 
 
-def _finding(group: list[Finding], names: tuple[str, str]) -> str:
+def _finding(group: list[Finding], names: tuple[str, str], report: Report) -> str:
     finding = group[0]
     settings = summary.settings(finding)
     facts = f"{code(finding.subject)} on {code(finding.model)}, {finding.stage} stage, "
@@ -154,7 +163,7 @@ def _finding(group: list[Finding], names: tuple[str, str]) -> str:
     if link := safe_link(finding.link):
         facts += f" [Background]({link})"
     heading = f"New: {prose(summary.title(finding))}" + (f" ({code(settings)})" if settings else "")
-    return titled(heading, [facts, "", fence(plain(finding_lines(group, names, Layout(width=96))))])
+    return titled(heading, [facts, "", fence(plain(finding_lines(group, names, Layout(width=96), report)))])
 
 
 def _known(report: Report) -> str:

@@ -41,6 +41,7 @@ def overview_sections(report: Report, layout: Layout) -> list[list[Text]]:
         section("Notes", _remarks(summary.notes(report), layout)),
         section("Problems", bullets(report.problems, layout), "bold red"),
         section("Stale entries in the known-difference file", stale, "bold red"),
+        [line for sentence in summary.corpus_changes(report) for line in layout.wrap(sentence, "bold")],
         # Never wrapped: the last line of the output is the whole verdict.
         [Text.assemble((word, STATUS_STYLES[report.exit_status]), ": ", layout.text(sentences))],
     ]
@@ -103,16 +104,13 @@ def _matrix(report: Report, numbers: dict[tuple[str, str], int], layout: Layout)
     if not subjects:
         return []
     names = summary.short_names(report)
-    infos = {subject.spec: subject for subject in report.subjects}
     models = [
         name if len(name) <= _LONGEST_MODEL_NAME else f"...{name[3 - _LONGEST_MODEL_NAME :]}" for name in rows
     ]
     margin = table([[Text()], [Text("Model", style="dim")], *([layout.text(model)] for model in models)])
     tables: list[list[Text]] = []
     for subject in subjects:
-        version = infos[subject].version[:20] if subject in infos else ""
         heading = layout.text(names[subject], "bold")
-        heading.append(layout.text("" if version in names[subject] else f" {version}", "not bold dim"))
         column = _column([row.get(subject) for row in rows.values()], numbers, heading)
         if not tables or tables[-1][0].cell_len + len(_GUTTER) + column[0].cell_len > layout.width:
             tables.append(margin)
@@ -120,7 +118,9 @@ def _matrix(report: Report, numbers: dict[tuple[str, str], int], layout: Layout)
             Text.assemble(left, _GUTTER, right) for left, right in zip(tables[-1], column, strict=True)
         ]
     legend = [f"Compared with {report.oracle.identity}; seed {report.seed}; {report.seconds:.1f} s."]
-    legend += [f"{names[spec]} is {spec}." for spec in subjects if names[spec] != spec]
+    legend += [f"{names[spec]} is {spec}." for spec in subjects if not names[spec].startswith(spec)]
+    if embedded := [f"{m.name} has {m.entries:,} entries" for m in report.models if m.embedded]:
+        legend.append(f"Embedded models are miniatures: {embedded[0]}.")
     if any((cell.ids == Verdict.NOT_RUN) != (cell.pieces == Verdict.NOT_RUN) for cell in report.cells):
         legend.append("A dash means not compared.")
     tables[-1] += layout.wrap(" ".join(legend), "dim")

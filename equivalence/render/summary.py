@@ -8,7 +8,16 @@ from dataclasses import dataclass
 from equivalence.core.stage import Stage
 from equivalence.core.verdict import GapKind, Status, Topic
 from equivalence.render.text import counted, listed, visible
-from equivalence.report.records import Cell, Diff, Finding, PhaseRun, Report, Stale, Verdict
+from equivalence.report.records import (
+    DIFFERING_DOCUMENTS,
+    Cell,
+    Diff,
+    Finding,
+    PhaseRun,
+    Report,
+    Stale,
+    Verdict,
+)
 from equivalence.report.shards import join_phases
 
 LONGEST_NAME = 20
@@ -139,10 +148,48 @@ def flags(special: bool, wrap: bool) -> str:
     return f"({', '.join(modes)})" if modes else ""
 
 
-def corpus_sentence(finding: Finding) -> str:
-    """Returns how much of the corpus a finding affects, and where first. Empty if it affects none."""
+def corpus_changes(report: Report) -> list[str]:
+    """Returns a sentence for each pair that ran a corpus, saying how many of its documents differ."""
+    names, sentences = short_names(report), []
+    for cell in report.cells:
+        for run in cell.phases:
+            if DIFFERING_DOCUMENTS in run.coverage:
+                where = f" ({names[cell.subject]} on {cell.model})" if len(report.cells) > 1 else ""
+                share = f"{run.coverage[DIFFERING_DOCUMENTS]:,} of {counted(run.cases, 'document')}"
+                sentences.append(f"In your corpus, the tokens of {share} differ{where}.")
+    return sentences
+
+
+def oracle_sentence(report: Report) -> str:
+    """Returns what the subjects were compared with, in words that need no manual."""
+    if report.oracle.spec == "reference":
+        return "Compared with the reference, this tool's own plain implementation of each model."
+    return (
+        f"Compared with {report.oracle.identity}, the oracle. Where the two disagree, the reference, this tool's "
+        "own plain implementation, says which of them is wrong."
+    )
+
+
+def model_size(report: Report, name: str) -> str:
+    """Returns a model's number of entries, and says if it is one of the embedded miniatures."""
+    for model in report.models:
+        if model.name == name:
+            return "embedded, " * model.embedded + counted(model.entries, "entry", "entries")
+    return ""
+
+
+def corpus_sentence(finding: Finding, report: Report | None = None) -> str:
+    """Returns how much of the corpus a finding affects, and where first. Empty if no corpus was compared."""
     if not (touched := finding.corpus):
-        return ""
+        cells = (
+            [c for c in report.cells if (c.model, c.subject) == (finding.model, finding.subject)]
+            if report
+            else []
+        )
+        # A run that stopped early has not matched its findings with the corpus.
+        whole = report and report.complete and all(gap.topic is not Topic.STOPPED for gap in report.gaps)
+        compared = any(DIFFERING_DOCUMENTS in run.coverage for cell in cells for run in cell.phases)
+        return "not in your corpus" if whole and compared else ""
     amount = f"{counted(touched.documents, 'document')} and {counted(touched.tokens, 'token')}"
     return f"{amount}; first at {touched.file}:{touched.line}"
 
@@ -179,15 +226,22 @@ def shows_merges(diff: Diff, finding: Finding | None) -> bool:
 
 
 def short_names(report: Report) -> dict[str, str]:
-    """Returns a name for each subject that fits a column: its SUBJECT string if that is short, else its own name."""
+    """Returns a name for each side that fits a column, with its version: "tokenizers 1.0.1".
+
+    It is the SUBJECT string if that is short, else the subject's own name, else the end of the SUBJECT string.
+    """
     specs = [report.oracle.spec, *(cell.subject for cell in report.cells)]
     specs += [finding.subject for finding in report.findings]
-    own = {subject.spec: subject.name for subject in (report.oracle, *report.subjects)}
+    infos = {subject.spec: subject for subject in (report.oracle, *report.subjects)}
     names: dict[str, str] = {}
-    for number, spec in enumerate(dict.fromkeys(specs)):
-        name = spec if len(spec) <= LONGEST_NAME else own.get(spec, "")
-        taken = name != spec and (name in specs or name in names.values())
-        names[spec] = name if 0 < len(name) <= LONGEST_NAME and not taken else f"subject {number}"
+    for spec in dict.fromkeys(specs):
+        info = infos.get(spec)
+        version = info.version[:LONGEST_NAME] if info and spec != "reference" else ""
+        own = [info.name] if info and 0 < len(info.name) <= 2 * LONGEST_NAME else []
+        choices = [spec] if len(spec) <= LONGEST_NAME else [*own, f"...{spec[3 - LONGEST_NAME :]}"]
+        versioned = [name if version in name else f"{name} {version}" for name in choices]
+        numbered = f"{versioned[-1]} ({len(names) + 1})"
+        names[spec] = next((name for name in versioned if name not in names.values()), numbered)
     return names
 
 
@@ -215,10 +269,10 @@ def phase_totals(report: Report) -> dict[tuple[str, str], PhaseRun]:
     return {key: join_phases(group) for key, group in runs.items()}
 
 
-def not_run(report: Report) -> list[Remark]:
-    """Returns the pairs that were not run, grouped by reason."""
+def not_run(report: Report, most: int = 2) -> list[Remark]:
+    """Returns the pairs that were not run, grouped by reason. Each scope names about `most` models."""
     skipped = (cell for cell in report.cells if not cell.ran)
-    return _by_reason(report, (((cell.reason or "No reason was recorded."), cell) for cell in skipped))
+    return _by_reason(report, (((cell.reason or "No reason was recorded."), cell) for cell in skipped), most)
 
 
 def left_out(report: Report) -> list[Remark]:
@@ -264,7 +318,7 @@ def _notes_of(run: PhaseRun) -> list[str]:
     return [f"Of the corpus, {documents} and {tokens} were compared.", *run.notes]
 
 
-def _by_reason(report: Report, reasons: Iterable[tuple[str, Cell]]) -> list[Remark]:
+def _by_reason(report: Report, reasons: Iterable[tuple[str, Cell]], most: int = 2) -> list[Remark]:
     """Returns a remark for each distinct reason, with the subjects and models that it applies to."""
     cells: dict[str, dict[tuple[str, str], Cell]] = defaultdict(dict)
     for reason, cell in reasons:
@@ -278,7 +332,7 @@ def _by_reason(report: Report, reasons: Iterable[tuple[str, Cell]]) -> list[Rema
         subjects = defaultdict(list)
         for subject, its_models in models.items():
             everything = len(its_models) == len(report.models) > 1
-            subjects["every model" if everything else listed(its_models, 2)].append(names[subject])
+            subjects["every model" if everything else listed(its_models, most)].append(names[subject])
         scope = "; ".join(f"{listed(who)} on {which}" for which, who in subjects.items())
         remarks.append(Remark(reason, scope, list(pairs.values())))
     return remarks

@@ -41,7 +41,7 @@ def finding_sections(report: Report, findings: Iterable[Finding], layout: Layout
     names = summary.short_names(report)
     for group in summary.by_cause(findings, known=False):
         yield heading_lines(group, layout)
-        yield finding_lines(group, (names[report.oracle.spec], names[group[0].subject]), layout)
+        yield finding_lines(group, (names[report.oracle.spec], names[group[0].subject]), layout, report)
 
 
 def print_early_finding(finding: Finding) -> None:

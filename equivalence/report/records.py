@@ -8,6 +8,9 @@ from msgspec import Struct
 from equivalence.core.stage import Stage
 from equivalence.core.verdict import Gap, Status, problem, verdict
 
+# The figure of the corpus phase that counts the documents on which the two sides differ.
+DIFFERING_DOCUMENTS = "differing documents among those compared"
+
 
 class Token(Struct, frozen=True):
     """A token and the bytes that it stands for, in hex because they need not be whole characters."""
@@ -198,6 +201,8 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     name: str
     sha256: str
     entries: int
+    # It ships with this package, and is a miniature of the published model of that name.
+    embedded: bool = False
     notes: list[str] = []
 
 

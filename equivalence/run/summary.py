@@ -87,6 +87,7 @@ def summarize(pairs: Sequence[PairResults], run: RunFacts) -> Report:
                 name=name,
                 sha256=fingerprint(model),
                 entries=len(model.vocabulary),
+                embedded=model.origin.embedded,
                 notes=list(model.origin.notes),
             )
             for name, model in models.items()
@@ -144,11 +145,20 @@ def _cell(results: PairResults) -> Cell:
         )
     observed = any(phase.coverage.get("pieces compared") for phase in results.phases.values())
     in_ids = [f for f in findings if f.stage is not Stage.SPLIT or f.expected != f.actual]
-    pieces = _verdict([f for f in findings if f.stage is Stage.SPLIT]) if observed else Verdict.NOT_RUN
+    pieces = _verdict(list(filter(_changes_pieces, findings))) if observed else Verdict.NOT_RUN
     ids = Verdict.DIFFERENT if results.corpus and results.corpus.departs_from_stored else _verdict(in_ids)
     change = results.corpus.change if results.corpus else None
     return Cell(
         model=model, subject=subject, ids=ids, pieces=pieces, cases=cases, phases=phases, corpus_change=change
+    )
+
+
+def _changes_pieces(finding: Finding) -> bool:
+    """Whether the finding is about the split, or the subject showed other pieces for its input."""
+    diff = finding.diff
+    observed = diff and diff.actual.pieces and not diff.actual.pieces_inferred
+    return finding.stage is Stage.SPLIT or bool(
+        diff and observed and diff.actual.pieces != diff.expected.pieces
     )
 
 

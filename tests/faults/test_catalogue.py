@@ -109,3 +109,10 @@ def test_a_misnamed_fault_or_parameter_is_refused(name, parameters, message):
 @pytest.mark.parametrize(("table", "stage"), [("regex", "split"), ("normal_forms", "normalize")])
 def test_a_unicode_version_is_placed_at_the_stage_that_reads_the_table(table, stage):
     assert catalogue.applied("unicode-version", {"table": table, "version": 9}).stage == stage
+
+
+def test_a_true_or_false_parameter_is_put_into_words():
+    endings = [
+        catalogue.applied("line-ends-translated", {"lone": lone}).explanation for lone in (True, False)
+    ]
+    assert [ending.split(". ")[-1] for ending in endings] == ["So does a lone CR.", "A lone CR is kept."]

@@ -121,7 +121,7 @@ def test_what_repeats_across_models_is_said_once(printed):
     cells = [c for model in models for c in (cell(model, left_out=["No wrap."]), refused(model, "other"))]
     findings = [f for model in models for f in (finding(model=model, known=True), tie_break(model=model))]
     shown = printed(report(*findings, cells=cells))
-    for once in ("digit-cap", "ties-rightmost", "No wrap. (port on every model)", "no such vocabulary"):
+    for once in ("digit-cap", "ties-rightmost", "No wrap. (port 1.0 on every model)", "no such vocabulary"):
         assert shown.count(once) == 1
     assert shown.count("not run [1]") == 55 and "385 cases  55 models" in shown
 

@@ -143,7 +143,7 @@ def _causes(checked: CheckSummary) -> str:
 def _whole_checks(correct: Sequence[CheckSummary], sample: Sequence[CheckSummary]) -> Iterator[str]:
     yield "Correct subjects, in every phase. Any finding beyond the known differences would be a false alarm.\n"
     rows = [(one.model, one.subject, f"{one.cases:,}", _causes(one), one.exit_status) for one in correct]
-    yield _table(["Model", "FaultySubject", "Cases", "Findings", "Exit status"], rows)
+    yield _table(["Model", "Subject", "Cases", "Findings", "Exit status"], rows)
     nameable = [one for one in sample if one.right_cause]
     yield (
         "A seeded sample of the caught faults, each as a function from text to ids, through `equivalence.check` in\n"

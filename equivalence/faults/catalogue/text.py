@@ -63,7 +63,7 @@ def text_trimmed(stages: Stages, _: Model, side: str) -> Stages:
     guess=one_of("lone", (False, True)),
 )
 def line_ends_translated(stages: Stages, _: Model, lone: bool) -> Stages:
-    """CRLF becomes LF, as in a file opened in text mode (a lone CR too: {lone})."""
+    """CRLF becomes LF, as in a file opened in text mode. {lone:So does a lone CR|A lone CR is kept}."""
     return _altered(stages, lambda text: re.sub("\r\n?" if lone else "\r\n", "\n", text))
 
 
