@@ -185,14 +185,6 @@ class Journal:
         with self.transaction() as database:
             database.executemany("INSERT OR REPLACE INTO causes VALUES (?, ?, ?)", rows)
 
-    def differing_documents(self, subject: int) -> int:
-        """How many documents have a difference between this subject and the oracle."""
-        query = f"SELECT COUNT(DISTINCT (file << {_FILE_SHIFT}) + document) FROM hits WHERE side IN (?, ?)"
-        with self.transaction() as database:
-            return int(
-                database.execute(query, [side_of(subject, False), side_of(subject, True)]).fetchone()[0]
-            )
-
     def extents(self, side: int) -> dict[int, Extent]:
         """The extent of each cause that excerpts were attributed to."""
         query = f"""

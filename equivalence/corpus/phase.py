@@ -26,7 +26,7 @@ from equivalence.formats.fingerprint import fingerprint
 from equivalence.inputs.corpus import file_kind
 from equivalence.inputs.phases import CORPUS
 from equivalence.report.corpus_change import shortened
-from equivalence.report.records import DIFFERING_DOCUMENTS, CorpusChange, CorpusDigest, CorpusFile
+from equivalence.report.records import CorpusChange, CorpusDigest, CorpusFile
 from equivalence.run.options import Options
 from equivalence.run.pair import Pair
 from equivalence.run.results import CorpusResult, Loaded, PhaseResult, Preview
@@ -138,11 +138,9 @@ class Corpus:
                 run.send(pair, problem(scan.errors[number], Topic.CORPUS))
 
     def _change(self, run: Run, scan: Scan, number: int, pair: Pair) -> CorpusChange | None:
-        """How one subject changes the corpus's tokens. None for an engine that merely agrees with the reference."""
+        """How one subject changes the corpus's tokens. None if it did not get to the end."""
         shift = scan.progress.shifts[number]
-        # Every shard must have a record if one has, or the totals of the joined one would be too low.
-        wanted = shift.documents or run.oracle or pair.subject.file or self._options.shard
-        if number in scan.errors or not wanted:
+        if number in scan.errors:
             return None
         before, after = (
             side.file.model if side and side.file else pair.facts.model for side in (run.oracle, pair.subject)
@@ -162,7 +160,6 @@ class Corpus:
             gaps.append(Gap(GapKind.CHOSEN, Topic.BUDGET, detail))
         return PhaseResult(
             CORPUS,
-            coverage={DIFFERING_DOCUMENTS: differences.journal.differing_documents(number)},
             gaps=gaps,
             differences=differences.first_page(in_oracle=False),
             oracle_differences=differences.first_page(in_oracle=True),

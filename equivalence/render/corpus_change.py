@@ -22,7 +22,7 @@ class Section(NamedTuple):
 
 
 def sections(report: Report, *, ascii_only: bool = False) -> list[Section]:
-    """A section for each model and subject that has such a record."""
+    """A section for each model and subject whose tokens change."""
     return [
         Section(
             f"The corpus, from {cell.model if report.oracle.spec == 'reference' else report.oracle.spec} "
@@ -34,7 +34,7 @@ def sections(report: Report, *, ascii_only: bool = False) -> list[Section]:
             ],
         )
         for cell in report.cells
-        if (change := cell.corpus_change)
+        if (change := cell.corpus_change) and change.documents_changed
     ]
 
 

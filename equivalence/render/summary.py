@@ -9,7 +9,6 @@ from equivalence.core.stage import Stage
 from equivalence.core.verdict import GapKind, Status, Topic
 from equivalence.render.text import counted, listed, visible
 from equivalence.report.records import (
-    DIFFERING_DOCUMENTS,
     Cell,
     Diff,
     Finding,
@@ -152,11 +151,12 @@ def corpus_changes(report: Report) -> list[str]:
     """Returns a sentence for each pair that ran a corpus, saying how many of its documents differ."""
     names, sentences = short_names(report), []
     for cell in report.cells:
-        for run in cell.phases:
-            if DIFFERING_DOCUMENTS in run.coverage:
-                where = f" ({names[cell.subject]} on {cell.model})" if len(report.cells) > 1 else ""
-                share = f"{run.coverage[DIFFERING_DOCUMENTS]:,} of {counted(run.cases, 'document')}"
-                sentences.append(f"In your corpus, the tokens of {share} differ{where}.")
+        if change := cell.corpus_change:
+            where = f" ({names[cell.subject]} on {cell.model})" if len(report.cells) > 1 else ""
+            share = f"{change.documents_changed:,} of {counted(change.documents, 'document')}"
+            sentences.append(
+                f"In your corpus, {share} {'changes' if change.documents_changed == 1 else 'change'}{where}."
+            )
     return sentences
 
 
@@ -188,7 +188,7 @@ def corpus_sentence(finding: Finding, report: Report | None = None) -> str:
         )
         # A run that stopped early has not matched its findings with the corpus.
         whole = report and report.complete and all(gap.topic is not Topic.STOPPED for gap in report.gaps)
-        compared = any(DIFFERING_DOCUMENTS in run.coverage for cell in cells for run in cell.phases)
+        compared = any(cell.corpus_change for cell in cells)
         return "not in your corpus" if whole and compared else ""
     amount = f"{counted(touched.documents, 'document')} and {counted(touched.tokens, 'token')}"
     return f"{amount}; first at {touched.file}:{touched.line}"

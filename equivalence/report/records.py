@@ -8,9 +8,6 @@ from msgspec import Struct
 from equivalence.core.stage import Stage
 from equivalence.core.verdict import Gap, Status, problem, verdict
 
-# The figure of the corpus phase that counts the documents on which the two sides differ.
-DIFFERING_DOCUMENTS = "differing documents among those compared"
-
 
 class Token(Struct, frozen=True):
     """A token and the bytes that it stands for, in hex because they need not be whole characters."""
@@ -189,7 +186,7 @@ class Cell(Struct, frozen=True, kw_only=True):
     # Why the pair was not run.
     reason: str | None = None
     phases: list[PhaseRun] = []
-    # Set if a corpus was compared between two model files or two subjects, or if any of its documents changed.
+    # Set if a corpus was compared, other than with stored digests.
     corpus_change: CorpusChange | None = None
 
     @property

@@ -47,7 +47,6 @@ def test_a_right_subject_passes_and_everything_is_counted(corpus):
     texts = [(PROSE * 70 + BOM_LINE) * 2, PROSE, "", PROSE + BOM_LINE, PROSE * 50, BOM_LINE]
     assert report.passed and report.settings["corpus"] == [str(corpus)]
     assert phase_of(report).coverage == {
-        "differing documents among those compared": 0,
         "documents compared": 6,
         "characters compared": sum(map(len, texts)),
         "tokens compared": sum(len(right(text)) for text in texts),

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from equivalence.commands.bench import Benchmark, File, Timing
 from equivalence.render.bench import write_benchmark
 from equivalence.render.html import html_page
-from equivalence.report.records import DIFFERING_DOCUMENTS, ModelInfo, PhaseRun, SubjectInfo, Touched, Verdict
+from equivalence.report.records import CorpusChange, ModelInfo, SubjectInfo, Touched, Verdict
 from tests.render.browser import DESKTOP, use_page
 from tests.render.reports import (
     FORBIDDEN,
@@ -108,8 +108,11 @@ def test_in_a_browser_a_refused_copy_is_a_message_and_printing_opens_known_findi
 
 
 def test_in_a_browser_an_interrupted_upgrade_with_a_corpus_reads_plainly(tmp_path):
-    corpus = PhaseRun(phase="corpus", cases=26, coverage={DIFFERING_DOCUMENTS: 3})
-    cells = [replace(cell(ids=Verdict.DIFFERENT), phases=[corpus]), *(refused(f"m{n}") for n in range(40))]
+    corpus = CorpusChange(documents=26, documents_changed=3, tokens_before=90, tokens_after=99)
+    cells = [
+        replace(cell(ids=Verdict.DIFFERENT), corpus_change=corpus),
+        *(refused(f"m{n}") for n in range(40)),
+    ]
     touched = Touched(documents=3, tokens=9, file="a.txt", line=2)
     whole = report(finding("1111", ids("1", "1", "1", "1"), corpus=touched), tie_break(), cells=cells)
     models = [ModelInfo(name="small", sha256="0", entries=1400, embedded=True), *whole.models[1:]]
@@ -127,7 +130,7 @@ def test_in_a_browser_an_interrupted_upgrade_with_a_corpus_reads_plainly(tmp_pat
     """
     seen = use_page(html_page(replace(whole, complete=False)), script, tmp_path, DESKTOP)
     for words in (
-        "the tokens of 3 of 26 documents differ",
+        "In your corpus, 3 of 26 documents change",
         "3 documents and 9 tokens; first at a.txt:2",
         "The run is incomplete",
         "tokenizers 0.23.3, the oracle",
