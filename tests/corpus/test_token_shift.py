@@ -43,7 +43,7 @@ def test_every_format_says_what_changes():
 
 
 def test_no_change_is_said_too():
-    assert "0 of 4 documents change. Tokens: 28 before and after." in report_text(
+    assert "In your corpus, 0 of 4 documents change." in report_text(
         checked(against="base.json")
     )
 
