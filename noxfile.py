@@ -10,7 +10,7 @@ nox.options.reuse_existing_virtualenvs = True
 nox.options.sessions = ["lint", "tests", "parity"]
 
 LOCK = "requirements-dev.txt"
-ENGINES = ("tiktoken", "tokenizers", "tokenizers==0.23.3")
+ENGINES = ("tiktoken", "tokenizers", "tokenizers==0.23.3", "sentencepiece")
 
 
 def install(session: nox.Session) -> None:
@@ -21,7 +21,10 @@ def install(session: nox.Session) -> None:
 
 @nox.session
 def parity(session: nox.Session) -> None:
-    """The gate: every embedded model against tiktoken, tokenizers 1.0 and 0.23.3. Arguments go to `check`."""
+    """The gate: every embedded model against tiktoken, tokenizers 1.0 and 0.23.3, and sentencepiece.
+
+    Arguments go to `check`.
+    """
     install(session)
     chosen = any(argument.startswith("--against") for argument in session.posargs)
     against = [] if chosen else [f"--against={engine}" for engine in ENGINES]

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from base64 import b64encode
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -12,16 +13,19 @@ import msgspec
 
 from equivalence import formats
 from equivalence.files import SHIPPED, write_atomically
-from equivalence.formats import tokenizer_json
+from equivalence.formats import tekken, tokenizer_json
+from equivalence.formats.tokenizer_json.added_tokens import entry_ids
 from equivalence.formats.tokenizer_json.merges import written_merges
 from equivalence.inputs.fixtures.samples import sample_texts
 from equivalence.inputs.spelling.toml_text import quoted
 from equivalence.model import Bpe, ByList, ByRank, Model, Pattern, decoders
 from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.pattern import NAMED_PATTERNS
-from equivalence.model.pre_tokenizers import ByteLevel, SplitBytes, matches_of
+from equivalence.model.pre_tokenizers import ByteLevel, Split, SplitBytes, matches_of
 from equivalence.reference import Reference
 from equivalence.train import train
+from tools.character_maps import stored_map
+from tools.embedded_algorithms import Vocabulary, model_object, normalizer_of, rows_of, sentencepiece_file
 
 Json = dict[str, Any]
 
@@ -47,7 +51,11 @@ class Wrapping(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class ModelRecipe(msgspec.Struct, forbid_unknown_fields=True):
-    """How to build one model: a rank file if it has `pattern`, a .bpe file if `split_bytes`, else a tokenizer.json."""
+    """How to build one model.
+
+    It is a tekken.json if it has `control_tokens`, a rank file if `pattern`, a .bpe file if `split_bytes`, a
+    SentencePiece model if its `vocabulary` says so, and otherwise a tokenizer.json.
+    """
 
     about: str
     pattern: str | None = None  # the name of one, or its source
@@ -70,6 +78,8 @@ class ModelRecipe(msgspec.Struct, forbid_unknown_fields=True):
     special_tokens: list[str] = []
     added_tokens: list[Json] = []
     post_processor: Wrapping | None = None
+    control_tokens: list[str] = []  # Tekken's special tokens
+    vocabulary: Vocabulary | None = None  # for any algorithm but BPE by ranks or by a merge list
 
 
 class SpanningTexts(msgspec.Struct, forbid_unknown_fields=True):
@@ -87,6 +97,7 @@ class Recipes(msgspec.Struct, forbid_unknown_fields=True):
     """The content of embedded_models.toml."""
 
     spanning: SpanningTexts
+    character_maps: dict[str, dict[str, str]]
     models: dict[str, ModelRecipe]
 
 
@@ -98,6 +109,10 @@ def read_recipes() -> Recipes:
 def build(name: str, recipes: Recipes, folder: Path) -> list[Path]:
     """Writes one model into `folder`, and returns its files."""
     recipe = recipes.models[name]
+    if recipe.vocabulary:
+        return [_build_other(name, recipe.vocabulary, recipes, folder)]
+    if recipe.control_tokens:
+        return [_build_tekken(name, recipes, folder)]
     if recipe.pattern:
         return _build_ranks(
             name, NAMED_PATTERNS.get(recipe.pattern, Pattern(recipe.pattern)), recipes, folder
@@ -110,7 +125,7 @@ def build(name: str, recipes: Recipes, folder: Path) -> list[Path]:
         return [path]
     bpe = _bpe(recipe, _template(name, recipe), recipes.spanning)
     path = folder / f"{name}.json"
-    write_atomically(path, _json_lines(_document(recipe, bpe)).encode() + b"\n")
+    write_atomically(path, _json_lines(_document(recipe, _bpe_object(recipe, bpe))).encode() + b"\n")
     return [path]
 
 
@@ -129,10 +144,54 @@ def _build_ranks(name: str, pattern: Pattern, recipes: Recipes, folder: Path) ->
     return [path, ranks]
 
 
+def _build_tekken(name: str, recipes: Recipes, folder: Path) -> Path:
+    """Writes a tekken.json whose last rank lies beyond its cut-off."""
+    recipe = recipes.models[name]
+    template = Model(name, Bpe({}, whole_piece_lookup=True), matches_of(Pattern(str(recipe.pattern))))
+    ranks, shift = _bpe(recipe, template, recipes.spanning).vocabulary, len(recipe.control_tokens)
+    bpe = replace(template.as_bpe(), vocabulary={token: rank + shift for token, rank in ranks.items()})
+    model = replace(template, algorithm=bpe, control_tokens=tuple(enumerate(recipe.control_tokens)))
+    document = json.loads(tekken.write(model))
+    document["config"]["default_vocab_size"] -= 1
+    path = folder / f"{name}.json"
+    write_atomically(path, _json_lines(document).encode() + b"\n")
+    return path
+
+
+def _build_other(name: str, vocabulary: Vocabulary, recipes: Recipes, folder: Path) -> Path:
+    """Writes a model that has a `vocabulary`."""
+    maps = recipes.character_maps
+    steps = [
+        step
+        | {
+            key: b64encode(stored_map(maps[step[key]])).decode()
+            for key in step.keys() & {"precompiled_charsmap"}
+        }
+        for step in recipes.models[name].normalizers
+    ]
+    recipe = msgspec.structs.replace(recipes.models[name], normalizers=steps, bpe=vocabulary.fields)
+    template, normalizer = _template(name, recipe), normalizer_of(vocabulary, maps)
+    if vocabulary.sentencepiece is not None:
+        words = Split(Pattern("\u2581+[^\u2581]*"))
+        template = replace(template, normalizers=(normalizer,), pre_tokenizers=(words,))
+    trained = _trained(template, recipe.size, recipes.spanning, {0}) if recipe.size else None
+    pieces = [piece.encode() for piece in _sample_pieces(template)] if trained else []
+    rows = rows_of(vocabulary, trained, pieces)
+    if vocabulary.sentencepiece is None:
+        path = folder / f"{name}.json"
+        write_atomically(
+            path, _json_lines(_document(recipe, model_object(vocabulary, rows))).encode() + b"\n"
+        )
+    else:
+        path = folder / f"{name}.model"
+        write_atomically(path, sentencepiece_file(vocabulary, rows, normalizer))
+    return path
+
+
 def _template(name: str, recipe: ModelRecipe) -> Model:
     """Returns a model with the recipe's normalizers, pre-tokenizers and merge mode, and no vocabulary yet."""
     bare = ModelRecipe("", normalizers=recipe.normalizers, pre_tokenizers=recipe.pre_tokenizers)
-    model = tokenizer_json.read(json.dumps(_document(bare, Bpe({b"a": 0}, ByList(())))).encode(), name)
+    model = tokenizer_json.read(json.dumps(_document(bare, {"vocab": {"a": 0}, "merges": []})).encode(), name)
     unknown = recipe.bpe.get("unk_token")
     bpe = Bpe(
         {},
@@ -157,10 +216,14 @@ def _bpe(recipe: ModelRecipe, template: Model, spanning: SpanningTexts) -> Bpe:
     return replace(bpe, vocabulary={entry: number for number, entry in enumerate(dict.fromkeys(entries))})
 
 
+def _sample_pieces(template: Model) -> list[str]:
+    reference = Reference(template)
+    return [piece for text in sample_texts().values() for piece in reference.split(text)]
+
+
 def _trained(template: Model, size: int, spanning: SpanningTexts, unmerged: set[int]) -> Bpe:
     """Trains on the sample texts, cut by the model's own pipeline, and on the uncut spanning texts."""
-    reference = Reference(template)
-    pieces = [piece for text in sample_texts().values() for piece in reference.split(text)]
+    pieces = _sample_pieces(template)
     space = " " if template.byte_level else "\u2581"
     pieces += [text.replace(" ", space) for text in spanning.all()] * SPANNING_WEIGHT
     pieces = [piece for piece in pieces if unmerged.isdisjoint(piece.encode())]
@@ -182,16 +245,25 @@ def _listed(recipe: ModelRecipe, bpe: Bpe) -> Bpe:
     return replace(bpe, vocabulary=dict.fromkeys(entries, 0), order=ByList(tuple(merges)))
 
 
-def _document(recipe: ModelRecipe, bpe: Bpe) -> Json:
-    """Returns the tokenizer.json.
+def _bpe_object(recipe: ModelRecipe, bpe: Bpe) -> Json:
+    """Returns the `model` of a tokenizer.json."""
+    spell = to_stand_ins if bpe.byte_level else bytes.decode
+    entries = dict.fromkeys([*recipe.first_entries, *map(spell, bpe.vocabulary)])
+    merges = [(spell(left), spell(right)) for left, right in bpe.listed_merges]
+    return {
+        "type": "BPE",
+        **recipe.bpe,
+        "vocab": {entry: number for number, entry in enumerate(entries)},
+        "merges": [*map(list, merges)] if recipe.merges_as_pairs else written_merges(merges),
+    }
+
+
+def _document(recipe: ModelRecipe, model: Json) -> Json:
+    """Returns the tokenizer.json that has this `model`.
 
     It is not written by `formats`, so that it has the shape of its family's real file.
     """
-    spell = to_stand_ins if bpe.byte_level else bytes.decode
-    entries = dict.fromkeys([*recipe.first_entries, *map(spell, bpe.vocabulary)])
-    vocabulary = {entry: number for number, entry in enumerate(entries)}
-    merges = [(spell(left), spell(right)) for left, right in bpe.listed_merges]
-    ids = dict(vocabulary)
+    ids = dict(entry_ids(model["vocab"]))
     specials: list[Json] = [{"content": content, "special": True} for content in recipe.special_tokens]
     added = [
         {"id": ids.setdefault(token["content"], len(ids)), **_ADDED_FLAGS, **token}
@@ -206,12 +278,7 @@ def _document(recipe: ModelRecipe, bpe: Bpe) -> Json:
         "pre_tokenizer": _sequence(_with_defaults(recipe.pre_tokenizers), "pretokenizers"),
         "post_processor": recipe.post_processor and _post_processor(recipe.post_processor, ids),
         "decoder": _sequence(_with_defaults(recipe.decoders), "decoders"),
-        "model": {
-            "type": "BPE",
-            **recipe.bpe,
-            "vocab": vocabulary,
-            "merges": [*map(list, merges)] if recipe.merges_as_pairs else written_merges(merges),
-        },
+        "model": model,
     }
 
 

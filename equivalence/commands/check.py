@@ -4,7 +4,7 @@ import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import count, product
 from os import PathLike, fspath
 from pathlib import Path
@@ -35,7 +35,7 @@ from equivalence.run.results import Diagnosed
 from equivalence.run.shared import Collector, Run
 from equivalence.run.summary import RunFacts, summarize
 from equivalence.run.undiagnosed import what_is_known
-from equivalence.subjects import DEFAULT_SUBJECTS, ProcessGroup, process_group, resolve
+from equivalence.subjects import ProcessGroup, default_subjects, process_group, resolve
 
 ModelSpec = str | PathLike[str] | Model
 SubjectSpec = str | PathLike[str] | Callable[[str], Sequence[int]]
@@ -59,7 +59,7 @@ def check(
 ) -> Report:
     """Compares subjects with the reference. See `Options` for the keywords, and `Report.passed` for the verdict.
 
-    With no model, every embedded one is checked; with no subject, tiktoken and tokenizers are.
+    With no model, every embedded one is checked; with no subject, the engines that read the models are.
     """
     models = [model] if isinstance(model, str | PathLike | Model) else list(model or ())
     subjects = [subject] if isinstance(subject, str | PathLike) or callable(subject) else list(subject or ())
@@ -85,7 +85,9 @@ class _Check:
         limited = partial(
             resolve, timeout=options.timeout, memory=options.memory, load_options=options.load_options
         )
-        self._subjects = list(map(limited, dict.fromkeys(subjects or DEFAULT_SUBJECTS)))
+        self._load = cache(partial(load, **options.load_options))
+        subjects = subjects or default_subjects([*map(self._load, models)])
+        self._subjects = list(map(limited, dict.fromkeys(subjects)))
         oracle = None if options.oracle in (None, "reference") else limited(options.oracle)
         sides = [*self._subjects, *filter(None, [oracle])]
         for side in sides:
@@ -150,7 +152,7 @@ class _Check:
         """Loads each model, and yields its pairs."""
         options, numbers, names = self._options, count(), set[str]()
         for spec in dict.fromkeys(specs or [f"embedded:{name}" for name in (*FLAGSHIPS, *embedded.names())]):
-            model = load(spec, **options.load_options)
+            model = self._load(spec)
             word = fspath(
                 spec.origin.folder or spec.origin.path or spec.name if isinstance(spec, Model) else spec
             )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -28,7 +29,7 @@ from equivalence.errors import EquivalenceError, SubjectError
 from equivalence.model import Model
 from equivalence.reference import Reference
 from equivalence.report.records import Diff
-from equivalence.subjects import DEFAULT_SUBJECTS, Subject, Unsupported, process_group, resolve
+from equivalence.subjects import Subject, Unsupported, default_subjects, process_group, resolve
 
 IDS, PIECES, DECODED, OFFSETS, STREAM = "ids", "pieces", "decoded text", "offsets", "stream"
 
@@ -106,7 +107,10 @@ def compare_case(
     load_options: Mapping[str, Any] | None = None,
 ) -> TextDiff:
     """Compares each subject with the oracle. The model is given as a function so that subjects start while it loads."""
-    specs = list(dict.fromkeys(against or (spec for spec in DEFAULT_SUBJECTS if spec != oracle)))
+    load_model = cache(load_model)
+    specs = list(
+        dict.fromkeys(against or (spec for spec in default_subjects([load_model()]) if spec != oracle))
+    )
     subjects = [resolve(spec, timeout=timeout, load_options=load_options) for spec in specs]
     second = None if oracle == "reference" else resolve(oracle, timeout=timeout, load_options=load_options)
     try:

@@ -13,6 +13,8 @@ from equivalence.formats.side_files import DeclaredToken, SideFiles
 from equivalence.formats.source import Source, quoted
 from equivalence.formats.tokenizer_classes import MODEL_TYPES, TokenizerClass
 from equivalence.formats.tokenizer_json.added_tokens import FLAGS, assigned_ids
+from equivalence.formats.tokenizer_json.algorithms import spelled
+from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.post_processors import write_wrapping
 from equivalence.formats.tokenizer_json.reader import read_document
 from equivalence.model import AddedToken, Model
@@ -23,14 +25,17 @@ _NOT_IMPLEMENTED = ("split_special_tokens", "fix_mistral_regex", "language", "ta
 class Combination:
     """The edits that the side files make to a main file.
 
-    `source` is `model` as a tokenizer.json. `from_pair` says that the main file was really a vocab.json.
+    `source` is `model` as a tokenizer.json. It is empty for a model that has no such form, which then gets only
+    the added tokens and the template, from `applied_to_model`. `lacks_template` says that the main file was of a
+    format that holds neither of those, such as vocab.json.
     """
 
-    def __init__(self, model: Model, source: Source, side: SideFiles, *, from_pair: bool) -> None:
-        self._model, self._source, self._side, self._from_pair = model, source, side, from_pair
+    def __init__(self, model: Model, source: Source, side: SideFiles, *, lacks_template: bool) -> None:
+        self._model, self._source, self._side, self._lacks_template = model, source, side, lacks_template
         self._class = side.tokenizer_class or TokenizerClass()
-        self._document, _ = read_document(source)
+        self._document = read_document(source)[0] if source.head else Node(source, "", {})
         self._edits: dict[str, Any] = {}
+        self._template = model.prefix_ids, model.suffix_ids
         self._tokens = {token.content: token for token in model.added_tokens}
         # A clause for each change, and a sentence for each declaration that has no effect.
         self.changes: list[str] = []
@@ -39,7 +44,8 @@ class Combination:
         self.hidden: dict[str, object] = {}
 
         self._add_tokens()
-        self._set_prefix_space()
+        if source.head:
+            self._set_prefix_space()
         self._set_template()
         self.notes += [
             f"The setting {key} of tokenizer_config.json is not applied."
@@ -51,6 +57,13 @@ class Combination:
         """The combined tokenizer.json."""
         parts = msgspec.json.decode(self._source.body, type=dict[str, msgspec.Raw])
         return msgspec.json.encode(parts | self._edits)
+
+    def applied_to_model(self) -> Model:
+        """The model with the combined added tokens and template."""
+        prefix, suffix = self._template
+        return replace(
+            self._model, added_tokens=tuple(self._tokens.values()), prefix_ids=prefix, suffix_ids=suffix
+        )
 
     def _part(self, key: str) -> dict[str, Any]:
         return dict(self._document.get(key, dict, {}))
@@ -66,7 +79,9 @@ class Combination:
         numbered = dict(side.numbered)
         if not side.has_decoder:
             numbered = {i: token for i, token in numbered.items() if token.content not in own}
-            if not self._from_pair:  # The main file's token takes the place of an older file's at its id.
+            if (
+                not self._lacks_template
+            ):  # The main file's token takes the place of an older file's at its id.
                 numbered |= {token.id: _as_declared(token) for token in own.values()}
         for token_id, token in sorted(numbered.items()):
             tokens[token.content] = _added(token, token_id, special=token.content in special_texts)
@@ -80,7 +95,7 @@ class Combination:
         edited = [text for text in own if replace(tokens[text], id=own[text].id) != own[text]]
         ids = {text: token.id for text, token in own.items()}
         if new:
-            ids = assigned_ids(tokens, self._part("model")["vocab"])
+            ids = assigned_ids(tokens, self._part("model").get("vocab") or spelled(self._model.vocabulary))
         tokens |= {text: replace(token, id=ids[text]) for text, token in tokens.items()}
         if new or edited:
             self._edits["added_tokens"] = [asdict(token) for token in tokens.values()]
@@ -168,24 +183,25 @@ class Combination:
         suffix = self._end("eos", own[1], self._class.suffix)
         if (prefix, suffix) == own:
             return
-        tokens = tuple(self._tokens.values())
-        wrapped = replace(self._model, added_tokens=tokens, prefix_ids=prefix, suffix_ids=suffix)
-        self._edits["post_processor"] = write_wrapping(wrapped)
+        self._template = prefix, suffix
+        self._edits["post_processor"] = write_wrapping(self.applied_to_model())
         self.changes.append(f"put the ids {list(prefix)} before a text and {list(suffix)} after it")
-        if not self._from_pair:
+        if not self._lacks_template:
             self.hidden["the main file's own template"] = own
             self.notes.append("transformers 5 ignores add_bos_token and add_eos_token beside tokenizer.json.")
 
     def _end(self, end: str, own: tuple[int, ...], of_class: tuple[str, ...]) -> tuple[int, ...]:
         """The ids at one end of a text. `end` is "bos" or "eos"."""
         side = self._side
-        if self._from_pair and of_class:
+        if self._lacks_template and of_class:
             return tuple(map(self._id_of, of_class))
         switch, name = f"add_{end}_token", f"{end}_token"
         wanted = side.settings.get(switch)
+        if wanted is None and self._lacks_template:
+            wanted = self._class.defaults.get(switch)
         if wanted is None:
             return own
-        if self._from_pair or self._class.overrides_template or not side.names_a_class:
+        if self._lacks_template or self._class.overrides_template or not side.names_a_class:
             return (self._id_of(name),) if wanted else ()
         if name in side.named and wanted != (self._id_of(name) in own) and not of_class:
             self.notes.append(

@@ -10,21 +10,32 @@ import msgspec
 
 from equivalence.errors import EquivalenceError, ModelError
 from equivalence.files import file_sha256
-from equivalence.formats import tokenizer_json, vocab_merges
+from equivalence.formats import tokenizer_json, vocab_merges, vocab_txt
 from equivalence.formats.combining import Combination
 from equivalence.formats.loader_settings import UNREAD, loader_settings
 from equivalence.formats.named_patterns import resolve_pattern
 from equivalence.formats.registry import format_named
-from equivalence.formats.side_files import SideFiles, read_side_files
+from equivalence.formats.sentencepiece import folder as sentencepiece_folder
+from equivalence.formats.sentencepiece.folder import FILE_NAMES as SENTENCEPIECE_NAMES
+from equivalence.formats.side_files import DeclaredToken, SideFiles, read_side_files
 from equivalence.formats.source import Source, Supplement
+from equivalence.formats.tokenizer_classes import BERT
 from equivalence.formats.tokenizer_json.merges import merges_in
 from equivalence.formats.tokenizer_json.reader import read_document, read_source
-from equivalence.model import Dialect, Model
+from equivalence.model import Dialect, Model, WordPiece
 from equivalence.model.normalizers import NormalForm, Normalize
 from equivalence.model.pattern import GPT2
 from equivalence.model.pre_tokenizers import ByteLevel, matches_of
 
-_MAIN_FILES = ("tokenizer.json", "vocab.json", "encoder.json")
+# The first of these that a folder has is its main file.
+_MAIN_FILES = (
+    "tokenizer.json",
+    "vocab.json",
+    "encoder.json",
+    "tekken.json",
+    *SENTENCEPIECE_NAMES,
+    "vocab.txt",
+)
 # Files that some loader reads in place of the main one.
 _OTHER_MODELS = ("tokenizer.model", "tekken.json")
 
@@ -63,6 +74,8 @@ def read_folder(folder: Folder, given: Supplement, read: Callable[[Path, Supplem
     main = _main_file(folder)
     side = read_side_files(folder.open)
     model = _read_main(main, side, given, read)
+    if model.origin.format == "vocab.txt":
+        model, side = _as_bert(model, folder.name_of(main), side)
     others = dict(_other_files(folder, main, model, side))
     notes = [
         f"{name} may hold another tokenizer than {main.name}, and is not part of this model."
@@ -72,8 +85,10 @@ def read_folder(folder: Folder, given: Supplement, read: Callable[[Path, Supplem
     hidden: dict[str, object] = {}
     tokens = (*side.numbered.items(), *side.named.items(), *enumerate(side.unnamed))
     if tokens or side.settings or side.tokenizer_class:
-        if model.origin.format in ("tokenizer.json", "vocab.json"):
+        if model.origin.format in ("tokenizer.json", "vocab.json", "vocab.txt"):
             model, hidden = _combined(model, folder.name_of(main), side)
+        elif model.origin.format == "sentencepiece":
+            model, hidden = sentencepiece_folder.combined(model, folder.name_of(main), side)
         else:
             hidden["the tokens of the side files"] = [(key, asdict(token)) for key, token in tokens]
             notes.append(f"The side files are not applied to a {model.origin.format} file.")
@@ -90,18 +105,18 @@ def read_folder(folder: Folder, given: Supplement, read: Callable[[Path, Supplem
 def _main_file(folder: Folder) -> Path:
     for name in _MAIN_FILES:
         if main := folder.find(name):
-            if name != "tokenizer.json":  # A repository's merges must be downloaded too.
-                folder.find(dict(vocab_merges.PAIRS)[name])
+            if merges := dict(vocab_merges.PAIRS).get(name):  # A repository's merges must be downloaded too.
+                folder.find(merges)
             return main
     others = [path for path in folder.listed if format_named(path)]
     if len(others) == 1:
         return others[0]
     if folder.name.startswith("hf:"):
         raise ModelError(
-            f"Cannot get {folder.name}: there is no tokenizer.json or vocab.json at that place. For another "
-            "file or a subfolder, write hf:ORG/NAME/PATH."
+            f"Cannot get {folder.name}: there is no tokenizer.json, vocab.json, tekken.json, SentencePiece model or "
+            "vocab.txt at that place. For another file or a subfolder, write hf:ORG/NAME/PATH."
         )
-    holds = ", ".join(path.name for path in others) or "no tokenizer.json, vocab.json or rank file"
+    holds = ", ".join(path.name for path in others) or "no tokenizer.json or other model file"
     raise ModelError(f"The folder {folder.name} holds {holds}. Give the path of one model file.")
 
 
@@ -123,18 +138,32 @@ def _read_main(
     )
 
 
+def _as_bert(model: Model, name: str, side: SideFiles) -> tuple[Model, SideFiles]:
+    """The model of a vocab.txt with the folder's settings, and the side files with BERT's class if they name none."""
+    if not side.names_a_class:
+        defaults = {key: DeclaredToken(text, {}) for key, text in BERT.tokens.items()}
+        side = replace(side, tokenizer_class=BERT, named=defaults | dict(side.named))
+    if not (side.tokenizer_class and side.tokenizer_class.reads_vocab_txt):
+        raise ModelError(
+            f"{name}: the folder's tokenizer class is not one that is known to read this file as BERT does. "
+            "Give a tokenizer.json, or the path of this file to read it with BERT's defaults."
+        )
+    unknown = side.named["unk_token"].content if "unk_token" in side.named else ""
+    return vocab_txt.with_settings(model, side.settings, unknown), side
+
+
 def _combined(model: Model, name: str, side: SideFiles) -> tuple[Model, dict[str, object]]:
     """The model with its side files applied, and the facts that a loader uses but the model does not hold."""
     origin = model.origin
-    from_pair = origin.format == "vocab.json"
-    if from_pair or origin.path is None:
+    lacks_template = origin.format != "tokenizer.json"
+    if lacks_template or origin.path is None:
         # Only in this form can GPT-2's split take a prefix space.
         gpt2 = model.pre_tokenizers == matches_of(GPT2)
         steps = (ByteLevel(use_regex=True),) if gpt2 else model.pre_tokenizers
         source = Source(name, tokenizer_json.write(replace(model, pre_tokenizers=steps)))
     else:
         source = Source.open(origin.path, name)
-    combination = Combination(model, source, side, from_pair=from_pair)
+    combination = Combination(model, source, side, lacks_template=lacks_template)
     notes = [*origin.notes, *combination.notes]
     if combination.changes:
         content = combination.content()
@@ -149,6 +178,12 @@ def _other_files(folder: Folder, main: Path, model: Model, side: SideFiles) -> I
     """The name and digest of each other file that a loader may build its tokenizer from."""
     own = vocab_merges.paths_of(main) or (main,)
     names = [*_OTHER_MODELS, *(path.name.lower() for path in folder.listed if path not in own)]
+    if isinstance(model.algorithm, WordPiece):
+        names = [name for name in names if name != "vocab.txt"] + ["vocab.txt"] * _vocab_txt_differs(
+            folder, model
+        )
+    elif not model.byte_level:
+        names += SENTENCEPIECE_NAMES
     # `auto_map` names the repository's own code, as MODULE.CLASS.
     code = re.findall(r"'(\w+)\.\w+'", str(side.settings.get("auto_map")))
     names = [name for name in names if name != "merges.txt"] + [f"{module}.py" for module in code]
@@ -156,7 +191,7 @@ def _other_files(folder: Folder, main: Path, model: Model, side: SideFiles) -> I
         names += vocab_merges.PAIRS[0]
     for name in dict.fromkeys(names):
         try:
-            if path := folder.find(name):
+            if (path := folder.find(name)) and path != main:
                 yield name, f"SHA-256 {_sha256(path)}"
         except EquivalenceError:  # The model does not need this file; only `prove` does.
             yield name, UNREAD
@@ -168,6 +203,15 @@ def _sha256(path: Path) -> str:
     if known and known.tokenizer_part:
         return hashlib.sha256(known.tokenizer_part(Source.open(path, str(path)))).hexdigest()
     return file_sha256(path)
+
+
+def _vocab_txt_differs(folder: Folder, model: Model) -> bool:
+    """Whether the folder has a vocab.txt, which slow tokenizers read, with other entries than the model's."""
+    try:
+        source = folder.open("vocab.txt")
+        return source is not None and vocab_txt.read(source).vocabulary != model.vocabulary
+    except ModelError:
+        return True
 
 
 def _pair_agrees(folder: Folder, model: Model) -> bool:

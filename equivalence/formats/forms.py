@@ -15,7 +15,7 @@ import msgspec
 
 from equivalence.cache import Entry
 from equivalence.errors import InexpressibleError
-from equivalence.formats import tiktoken_text, tokenizer_json
+from equivalence.formats import tekken, tiktoken_text, tokenizer_json
 from equivalence.formats.fingerprint import fingerprint
 from equivalence.formats.merge_modes import as_ranks
 from equivalence.formats.sentencepiece import writer as sentencepiece_writer
@@ -68,6 +68,16 @@ def _sentencepiece(model: Model) -> str:
     return str(_converted(fingerprint(model), ".model", lambda: sentencepiece_writer.write(model)))
 
 
+def _tekken(model: Model) -> str:
+    """The path of a tekken.json. Only a model with Tekken's kind of special tokens is converted."""
+    own = _own_file(model, "tekken")
+    if own and own.path and own.body == own.content:
+        return str(own.path)
+    if not (own or model.control_tokens):
+        raise InexpressibleError("the model is not from a tekken.json")
+    return str(_converted(fingerprint(model), ".tekken.json", lambda: tekken.write(model)))
+
+
 def _own_file(model: Model, format_name: str) -> Source | None:
     """The file that the model was read from. None if it has another format, has changed, or was a pipe."""
     origin = model.origin
@@ -100,4 +110,5 @@ def _converted(key: str, suffix: str, convert: Callable[[], bytes]) -> Path:
 
 RANK_FILE = Form("tiktoken", _rank_file)
 SENTENCEPIECE = Form("sentencepiece", _sentencepiece)
+TEKKEN = Form("tekken", _tekken)
 TOKENIZER_JSON = Form("tokenizer_json", _tokenizer_json)

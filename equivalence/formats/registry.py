@@ -7,8 +7,17 @@ from itertools import chain
 from pathlib import Path
 
 from equivalence.errors import InexpressibleError, suggestion
-from equivalence.formats import bpe_cpp, rank_files, tiktoken_text, tokenizer_json, ttkb, vocab_merges
-from equivalence.formats.forms import RANK_FILE, SENTENCEPIECE, TOKENIZER_JSON, Form
+from equivalence.formats import (
+    bpe_cpp,
+    rank_files,
+    tekken,
+    tiktoken_text,
+    tokenizer_json,
+    ttkb,
+    vocab_merges,
+    vocab_txt,
+)
+from equivalence.formats.forms import RANK_FILE, SENTENCEPIECE, TEKKEN, TOKENIZER_JSON, Form
 from equivalence.formats.merge_modes import as_ranks
 from equivalence.formats.sentencepiece import reader as sentencepiece_reader
 from equivalence.formats.sentencepiece import writer as sentencepiece_writer
@@ -38,8 +47,8 @@ class Format:
     claims: Callable[[Source], bool] | None = None
     file_names: tuple[str, ...] = ()
     extensions: tuple[str, ...] = ()
-    # Whether files of other formats have its extension too. Their signatures then come before it.
-    shares_extension: bool = False
+    # Whether files of other formats have its name or extension too. Their signatures then come before it.
+    shares_name: bool = False
     # A regex for the start of a file whose name says nothing, such as Llama 3's `tokenizer.model`.
     signature: bytes | None = None
     # Whether `--pattern` and `--special-token` apply to it.
@@ -93,10 +102,21 @@ FORMATS = (
         lambda model, path: ({path: sentencepiece_writer.write(model)}, Supplement()),
         claims=sentencepiece_reader.is_sentencepiece,
         extensions=(".model",),
-        shares_extension=True,
+        shares_name=True,
         takes_special_tokens=False,
         form=SENTENCEPIECE,
     ),
+    Format(
+        "tekken",
+        tekken.read,
+        lambda model, path: ({path: tekken.write(model)}, Supplement()),
+        claims=tekken.is_tekken,
+        file_names=("tekken.json",),
+        shares_name=True,
+        takes_special_tokens=False,
+        form=TEKKEN,
+    ),
+    Format("vocab.txt", vocab_txt.read, file_names=("vocab.txt",), takes_special_tokens=False),
     Format(
         "vocab.json",
         vocab_merges.read,
@@ -161,7 +181,7 @@ def format_to_read(source: Source, path: Path) -> Format:
     claiming = (known for known in FORMATS if known.claims and known.claims(source))
     signed = (known for known in FORMATS if known.signature and re.match(known.signature, source.start))
     named = format_named(path)
-    if named and named.shares_extension:
+    if named and named.shares_name:
         named = next(signed, named)
     if found := next(claiming, None) or named or next(signed, None):
         return found

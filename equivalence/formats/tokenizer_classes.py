@@ -24,6 +24,11 @@ class TokenizerClass:
     marks_spaces: bool = False
     # Whether its mask token takes the spaces before it.
     mask_strips: bool = False
+    # Whether it reads a vocab.txt as BERT does.
+    reads_vocab_txt: bool = False
+    # For a SentencePiece model: how many `<extra_id_N>` tokens it adds, and whether it numbers entries as fairseq does.
+    sentinels: int = 0
+    fairseq_ids: bool = False
 
 
 _END = "<|endoftext|>"
@@ -41,6 +46,13 @@ _ROBERTA = TokenizerClass(
     suffix=("sep_token",),
     mask_strips=True,
 )
+BERT = TokenizerClass(
+    {f"{name}_token": f"[{name.upper()}]" for name in ("unk", "sep", "pad", "cls", "mask")},
+    prefix=("cls_token",),
+    suffix=("sep_token",),
+    reads_vocab_txt=True,
+)
+_BERT_FAMILIES = ("Bert", "DistilBert", "Electra", "MobileBert", "ConvBert", "SqueezeBert", "LayoutLM")
 _ADDS_BOS = TokenizerClass(defaults={"add_bos_token": True}, overrides_template=True)
 
 # By `tokenizer_class`, without any "Fast" at its end.
@@ -57,6 +69,14 @@ CLASSES = {
         {"eos_token": _END, "unk_token": _END, "pad_token": _END}, pattern="qwen2", nfc=True
     ),
     **dict.fromkeys(("RobertaTokenizer", "BartTokenizer", "LongformerTokenizer"), _ROBERTA),
+    "XLMRobertaTokenizer": replace(_ROBERTA, pattern=None, fairseq_ids=True),
+    **{f"{family}Tokenizer": BERT for family in _BERT_FAMILIES},
+    "MPNetTokenizer": replace(BERT, tokens={**_ROBERTA.tokens, "unk_token": "[UNK]"}, mask_strips=True),
+    "T5Tokenizer": TokenizerClass(
+        {"eos_token": "</s>", "unk_token": "<unk>", "pad_token": "<pad>"},
+        suffix=("eos_token",),
+        sentinels=100,
+    ),
     "LlamaTokenizer": _LLAMA,
     "CodeLlamaTokenizer": replace(_ADDS_BOS, tokens=_LLAMA.tokens),
     "GemmaTokenizer": replace(
@@ -76,6 +96,8 @@ MODEL_TYPES = {
     "whisper": "WhisperTokenizer",
     **dict.fromkeys(("qwen2", "qwen2_moe", "qwen3", "qwen3_moe"), "Qwen2Tokenizer"),
     **dict.fromkeys(("roberta", "bart", "longformer"), "RobertaTokenizer"),
+    "xlm-roberta": "XLMRobertaTokenizer",
+    **{family.lower(): f"{family}Tokenizer" for family in (*_BERT_FAMILIES, "MPNet", "T5")},
     "llama": "LlamaTokenizer",
     **dict.fromkeys(("gemma", "gemma2"), "GemmaTokenizer"),
     "cohere": "CohereTokenizer",

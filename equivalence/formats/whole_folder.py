@@ -7,12 +7,13 @@ from equivalence.errors import InexpressibleError, ModelError
 from equivalence.formats import hub
 from equivalence.formats.folders import Folder
 from equivalence.formats.forms import Form
+from equivalence.formats.sentencepiece.folder import FILE_NAMES as SENTENCEPIECE_NAMES
 from equivalence.model import Model
 
 # The files that hold a vocabulary, under the names that transformers' tokenizer classes look for.
 VOCABULARY_FILES = (
     *("tokenizer.json", "vocab.json", "merges.txt", "vocab.txt", "tekken.json"),
-    *("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "sentencepiece.model", "spm.model"),
+    *SENTENCEPIECE_NAMES,
 )
 # Each of these says which class loads a folder.
 _CONFIGS = ("tokenizer_config.json", "config.json")

@@ -1,6 +1,7 @@
 """Implementations under test: the protocol, process supervision, and the built-in adapters."""
 
 from equivalence.subjects.adapters.serve import digest
+from equivalence.subjects.defaults import default_subjects
 from equivalence.subjects.lifetime import ProcessGroup, current_group, process_group
 from equivalence.subjects.results import (
     FEATURES,
@@ -10,10 +11,9 @@ from equivalence.subjects.results import (
     Unsupported,
 )
 from equivalence.subjects.session import Session
-from equivalence.subjects.spec import DEFAULT_SUBJECTS, Subject, resolve
+from equivalence.subjects.spec import Subject, resolve
 
 __all__ = [
-    "DEFAULT_SUBJECTS",
     "FEATURES",
     "FailedInput",
     "GaveUp",
@@ -23,6 +23,7 @@ __all__ = [
     "Subject",
     "Unsupported",
     "current_group",
+    "default_subjects",
     "digest",
     "process_group",
     "resolve",

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from equivalence.formats.whole_folder import repository_field
 from equivalence.model import Model
 from equivalence.subjects.encoding_files import encoding_fields
+from equivalence.subjects.folder_files import file_of_folder
 from equivalence.subjects.probes import Prober, RankProber, SuffixProber
 from equivalence.subjects.refusals import Refusals, of_tokenizers
 
@@ -96,6 +98,14 @@ ENGINES = {
             adapter="sentencepiece",
             package=Package("sentencepiece", "0.2.3", ("sentencepiece",)),
             forms=("sentencepiece",),
+            extra_fields=partial(file_of_folder, forms=("sentencepiece",)),
+        ),
+        Engine(
+            "mistral-common",
+            adapter="mistral_common",
+            package=Package("mistral-common", "1.13.1", ("mistral_common",), extras=("sentencepiece",)),
+            forms=("tekken", "sentencepiece"),
+            extra_fields=partial(file_of_folder, forms=("tekken", "sentencepiece")),
         ),
         Engine("reference", adapter="own"),
         Engine("fast", adapter="own", shares_fast_path=True),

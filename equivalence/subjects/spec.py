@@ -28,9 +28,6 @@ _FORMS = (
 )
 _COMPILE_SECONDS = 300.0
 
-# What runs when the user names no subject.
-DEFAULT_SUBJECTS = ("tiktoken", "tokenizers")
-
 
 @dataclass(frozen=True)
 class Subject:

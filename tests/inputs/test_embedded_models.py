@@ -12,7 +12,7 @@ from tools.embedded_models import build, read_recipes
 
 TABLE = read_recipes()
 # Training every model takes too long here, so these stand for a rank file and for each kind of merge list.
-TRAINED = ("cl100k", "clip", "llama2")
+TRAINED = ("cl100k", "clip", "llama2", "t5-style")
 
 
 def test_each_model_has_a_recipe():
@@ -43,7 +43,9 @@ def test_the_models_are_small_and_none_needs_an_old_engine():
     assert [model.name for model in models if model.quirks or not model.origin.embedded] == []
 
 
-@pytest.mark.parametrize("name", [name for name, recipe in TABLE.models.items() if recipe.size])
+@pytest.mark.parametrize(
+    "name", [name for name, recipe in TABLE.models.items() if recipe.size and not recipe.vocabulary]
+)
 def test_every_seam_merges_into_one_token(name):
     model, recipe = formats.load(name), TABLE.models[name]
     merge = Reference(model).stages.merge

@@ -124,7 +124,11 @@ def test_each_value_of_an_option_is_told_from_every_other(stage, kind, option, v
     [(option, value) for option, values in options(Bpe) for value in values] + [*OFF.items()],
 )
 def test_each_merge_mode_is_told_from_its_neighbour(option, neighbour):
-    models = [model for model in MODELS.values() if getattr(model.as_bpe(), option) != neighbour]
+    models = [
+        m
+        for m in MODELS.values()
+        if isinstance(m.algorithm, Bpe) and getattr(m.algorithm, option) != neighbour
+    ]
     assert any(
         told_apart(m, replace(m, algorithm=replace(m.as_bpe(), **{option: neighbour}))) for m in models
     )

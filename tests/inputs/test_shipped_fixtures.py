@@ -1,5 +1,6 @@
 """The shipped expectations are held to the real engines, and to the reference."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
@@ -7,26 +8,28 @@ import pytest
 from equivalence import formats, subjects
 from equivalence.formats import embedded
 from equivalence.inputs.fixtures import load_fixtures
-from equivalence.model import ByRank
 from equivalence.reference import Reference
 
 FIXTURES = load_fixtures()
+# mistral-common runs tiktoken. tests/outside has it confirm the same expectations.
+ENGINE_OF_FORMAT = {"tiktoken": "tiktoken", "tekken": "tiktoken", "sentencepiece": "sentencepiece"}
 
 
 @pytest.fixture(scope="module")
 def engines():
-    with subjects.resolve("tiktoken").open() as tiktoken, subjects.resolve("tokenizers").open() as tokenizers:
-        yield {"tiktoken": tiktoken, "tokenizers": tokenizers}
+    with ExitStack() as stack:
+        names = ("tiktoken", "tokenizers", "sentencepiece")
+        yield {name: stack.enter_context(subjects.resolve(name).open()) for name in names}
 
 
 def contradicted(fixtures, name, engines):
     """What the model's own engine gives, for each expectation that it does not meet."""
     model = formats.load(name)
-    session = engines["tiktoken" if isinstance(model.as_bpe().order, ByRank) else "tokenizers"]
+    session = engines[ENGINE_OF_FORMAT.get(model.origin.format, "tokenizers")]
     assert not isinstance(session.load(model), subjects.Unsupported)
     about_pieces = [case for case in fixtures if name in case.pieces]
     ordinary = [case for case in about_pieces if not case.special]
-    rows = session.split([case.text for case in ordinary])
+    rows = session.split([case.text for case in ordinary]) if ordinary else []
     if isinstance(rows, subjects.Unsupported):
         assert name == "falcon", rows
         ordinary = rows = []

@@ -118,7 +118,7 @@ def _check_repeats(source: Source, algorithm: ScoredBpe | Unigram) -> None:
         apart = isinstance(algorithm, Unigram) and kind in _RESERVED and not _BYTE_PIECE.fullmatch(entry)
         if (other := first.setdefault((entry, apart), index)) != index:
             source.defect(
-                "duplicate-token", f"pieces[{index}]", f"{quoted(entry)} is piece {other} too", entry
+                "duplicate-entry", f"pieces[{index}]", f"{quoted(entry)} is piece {other} too", entry
             )
 
 

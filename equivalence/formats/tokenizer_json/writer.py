@@ -19,7 +19,7 @@ from equivalence.formats.tokenizer_json.refusals import refused_by_1_0
 from equivalence.formats.tokenizer_json.spelling import Spelling
 from equivalence.formats.tokenizer_json.steps import DECODERS, NORMALIZERS, PRE_TOKENIZERS
 from equivalence.model import AddedToken, Bpe, Dialect, Model, Pattern, Quirk, ScoredBpe, UnicodeVersions
-from equivalence.model.alphabet import from_mixed_spelling
+from equivalence.model.alphabet import from_mixed_spelling, to_stand_ins
 from equivalence.model.pre_tokenizers import ByteLevel
 from equivalence.model.releases import UNICODE_0_23
 from equivalence.patterns import translate
@@ -40,6 +40,7 @@ def document_of(model: Model) -> dict[str, Any]:
         written = _written_bpe(model.as_bpe())
     else:
         written = write_algorithm(algorithm)
+    _add_control_tokens(model, written["vocab"])
     added_tokens = _keeping_their_ids(model, written["vocab"])
     respell = partial(_regex, version=model.unicode.regex)
     return {
@@ -92,6 +93,15 @@ def _regex(pattern: Pattern, version: int) -> str:
     if pattern.dialect in (Dialect.TOKENIZERS, Dialect.ONIGURUMA):
         return pattern.source
     return translate(pattern, Dialect.TOKENIZERS, version).source
+
+
+def _add_control_tokens(model: Model, vocabulary: dict[str, int]) -> None:
+    """Makes each control token an entry that no text reaches, so that tokenizers can decode its id."""
+    for token_id, name in model.control_tokens:
+        spelling = to_stand_ins(name.encode()) if model.byte_level else name
+        if _is_reached(model, spelling):
+            raise InexpressibleError(f"ordinary text would reach the control token {quoted(name)}")
+        vocabulary[spelling] = token_id
 
 
 def _keeping_their_ids(model: Model, vocabulary: dict[str, int]) -> list[AddedToken]:

@@ -1,0 +1,83 @@
+"""BERT's `vocab.txt`: a WordPiece vocabulary with one entry on each line, whose number from 0 is its id.
+
+The file holds nothing else. The rest is as in transformers' BertTokenizer, with a folder's settings if it has any.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from equivalence.formats.source import MAX_TOKEN_BYTES, Source, Supplement, quoted
+from equivalence.model import AddedToken, Model, WordPiece, decoders, normalizers, pre_tokenizers
+
+_SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+_ALONE = (
+    "A vocab.txt holds no settings, so BERT's defaults apply and text is lowercased. For a cased model, give the "
+    "folder, with do_lower_case in its tokenizer_config.json."
+)
+
+
+def read(source: Source, _: Supplement | None = None) -> Model:
+    """The model that BertTokenizer makes of this file alone."""
+    vocabulary, notes = _vocabulary(source)
+    ids = {text: vocabulary[text.encode()] for text in _SPECIAL_TOKENS if text.encode() in vocabulary}
+    wraps = "[CLS]" in ids and "[SEP]" in ids
+    return Model(
+        source.name,
+        WordPiece(vocabulary),
+        (pre_tokenizers.Bert(),),
+        (normalizers.Bert(),),
+        tuple(AddedToken(text, token_id) for text, token_id in ids.items()),
+        (ids["[CLS]"],) if wraps else (),
+        (ids["[SEP]"],) if wraps else (),
+        (decoders.WordPiece(),),
+        origin=source.origin("vocab.txt", (_ALONE, *notes)),
+    )
+
+
+def with_settings(model: Model, settings: Mapping[str, Any], unknown_token: str) -> Model:
+    """The model of a vocab.txt under the settings of a tokenizer_config.json, as yet without special tokens."""
+    lowercase, strip_accents = bool(settings.get("do_lower_case", True)), settings.get("strip_accents")
+    normalizer = normalizers.Bert(
+        pad_chinese=bool(settings.get("tokenize_chinese_chars", True)),
+        strip_accents=lowercase if strip_accents is None else bool(strip_accents),
+        lowercase=lowercase,
+    )
+    notes = [note for note in model.origin.notes if note != _ALONE]
+    if "do_lower_case" not in settings:
+        notes.append("No side file sets do_lower_case, so text is lowercased.")
+    if settings.get("never_split") or settings.get("do_basic_tokenize") is False:
+        notes.append("never_split and do_basic_tokenize are not applied. Only slow tokenizers read them.")
+    return replace(
+        model,
+        algorithm=WordPiece(model.vocabulary, unknown_token.encode()),
+        normalizers=(normalizer,),
+        added_tokens=(),
+        prefix_ids=(),
+        suffix_ids=(),
+        origin=replace(model.origin, notes=tuple(notes)),
+    )
+
+
+def _vocabulary(source: Source) -> tuple[dict[bytes, int], list[str]]:
+    """The id of each entry, and a note if some ids have none. Of two equal lines, the later one counts."""
+    lines = source.lines()
+    while lines and not lines[-1].strip():
+        lines.pop()
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_TOKEN_BYTES:
+            raise source.error(f"it is over the limit of {MAX_TOKEN_BYTES:,} bytes", f"line {number}")
+        if line.decode(errors="ignore").encode() != line:
+            raise source.error(f"{quoted(line)} is not UTF-8. Save the file as UTF-8", f"line {number}")
+    # Loaders differ here: tokenizers removes the spaces at the end of a line, and transformers keeps them.
+    if padded := next((n for n, line in enumerate(lines, 1) if line.strip() and line != line.rstrip()), None):
+        raise source.error(
+            "it ends in white space, which only some loaders remove. Remove it", f"line {padded}"
+        )
+    if all(len(line.split()) > 1 for line in lines):
+        raise source.error("each line has several fields, so it is not a WordPiece vocabulary")
+    vocabulary = {line: token_id for token_id, line in enumerate(lines)}
+    wasted = [n for n, line in enumerate(lines, 1) if not line.strip() or vocabulary[line] != n - 1]
+    return vocabulary, [
+        f"Line {n} is blank or repeated. It still takes an id, as in transformers." for n in wasted[:1]
+    ]
