@@ -43,9 +43,7 @@ def test_every_format_says_what_changes():
 
 
 def test_no_change_is_said_too():
-    assert "In your corpus, 0 of 4 documents change." in report_text(
-        checked(against="base.json")
-    )
+    assert "In your corpus, 0 of 4 documents change." in report_text(checked(against="base.json"))
 
 
 def test_a_document_that_spans_tasks_counts_once(monkeypatch):

@@ -99,7 +99,7 @@ def test_a_repository_may_have_only_vocab_and_merges(hub):
 def test_weights_are_never_asked_for(hub):
     hub.files["main/model.safetensors"] = "weights"
     load("hf:org/name")
-    with pytest.raises(ModelError, match=r"no tokenizer\.json or vocab\.json"):
+    with pytest.raises(ModelError, match=r"no tokenizer\.json, vocab\.json"):
         load("hf:org/name/model.safetensors")
     assert "main/tokenizer.json" in hub.asked
     assert "main/model.safetensors" not in hub.asked

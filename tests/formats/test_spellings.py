@@ -116,7 +116,7 @@ def test_merges_are_written_as_strings_wherever_that_is_exact(left, written):
 
 def test_embedded_models_have_merges_that_old_releases_read_but_for_one():
     paths = [path for path, _ in map(embedded.locate, embedded.names()) if path.suffix == ".json"]
-    merges = {path.stem: json.loads(path.read_bytes())["model"]["merges"] for path in paths}
+    merges = {path.stem: json.loads(path.read_bytes()).get("model", {}).get("merges") for path in paths}
     pairs = {name: listed for name, listed in merges.items() if listed and isinstance(listed[0], list)}
     assert [name for name in pairs if not any(" " in a + b for a, b in pairs[name])] == ["tiny-merges"]
 

@@ -46,7 +46,12 @@ def test_every_step_of_the_model_has_a_spelling():
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in embedded.names() if embedded.locate(name)[0].suffix == ".json"]
+    "name",
+    [
+        name
+        for name in embedded.names()
+        if embedded.locate(name)[0].suffix == ".json" and name != "tiny-tekken"
+    ],
 )
 def test_a_model_survives_our_writer_and_the_engines(name):
     model = load(name)

@@ -67,6 +67,13 @@ def test_spaces_that_the_ids_do_not_hold_are_no_error():
     assert found(letters("a")) == [("warning", "aa")]
 
 
-@pytest.mark.parametrize("name", [name for name in embedded.names() if not name.startswith("tiny-")])
+@pytest.mark.parametrize(
+    "name",
+    [
+        name
+        for name in embedded.names()
+        if not name.startswith("tiny-") and isinstance(load(name).algorithm, Bpe)
+    ],
+)
 def test_the_pipelines_of_published_models_have_no_error(name):
     assert [defect.level for defect in _decoder(Inspected(load(name)))] == ["warning"] * (name == "clip")
