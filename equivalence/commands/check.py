@@ -85,7 +85,7 @@ class _Check:
         limited = partial(
             resolve, timeout=options.timeout, memory=options.memory, load_options=options.load_options
         )
-        self._load = cache(partial(load, **options.load_options))
+        self._load: Callable[[ModelSpec], Model] = cache(partial(load, **options.load_options))
         subjects = subjects or default_subjects([*map(self._load, models)])
         self._subjects = list(map(limited, dict.fromkeys(subjects)))
         oracle = None if options.oracle in (None, "reference") else limited(options.oracle)
