@@ -1,16 +1,19 @@
-"""Builds the `Diff` of two tokenizations: their tokens, their pieces, and the merges where they part."""
+"""Builds the `Diff` of two tokenizations: their tokens, their pieces, and the merges or paths where they part."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, pairwise
+from math import isfinite, nan
 
 from msgspec.structs import replace
 
 from equivalence.core.answer import Answer, Failure, Pieces, Text
 from equivalence.core.sequences import common_prefix_length
+from equivalence.diagnose.algorithm_diff import paths_of, word_of
 from equivalence.diagnose.output_diff import token_of
-from equivalence.model import AddedToken, Bpe
+from equivalence.model import AddedToken, Bpe, ScoredBpe
 from equivalence.reference import Reference
 from equivalence.report.records import Diff, MergeStep, Side
 
@@ -60,19 +63,25 @@ def build_diff(
     left, right = (_Tokens.of(reference, _unwrapped(reference, ids, own)) for ids in (left_ids, right_ids))
     parting = common_prefix_length(left.ids, right.ids)
 
-    left_pieces = _infer_pieces(reference, own_bytes, left, parting) or own_bytes
+    answered = not isinstance(expected, Failure) and not isinstance(actual, Failure)
+    paths = paths_of(reference, left.ids, right.ids) if answered else None
+    # Paths that tie need no other cuts to explain them.
+    infer = partial(
+        _infer_pieces, add_cuts=not (paths and paths.actual and abs(paths.lead) <= paths.rounding)
+    )
+    left_pieces = infer(reference, own_bytes, left, parting) or own_bytes
     left_inferred = expected_pieces is None and left_pieces != own_bytes
     if expected_pieces is not None:
         left_pieces = [_bytes(piece) for piece in expected_pieces]
     if actual_pieces is not None:
         right_pieces = [_bytes(piece) for piece in actual_pieces]
     else:
-        right_pieces = _infer_pieces(reference, left_pieces, right, parting)
+        right_pieces = infer(reference, left_pieces, right, parting)
 
     left_tokens, right_tokens = _window(left_ids, right_ids)
     left_range, right_range = _window(left_pieces, right_pieces)
     traced, start = b"", 0
-    if not isinstance(expected, Failure) and not isinstance(actual, Failure) and left.ids:
+    if answered and left.ids:
         traced, start = _bytes_to_trace(reference, own, left, parting if left.ids != right.ids else None)
     trace = _trace(reference, traced, start, right)
     pivot = next((index for index, step in enumerate(trace) if step.diverges), len(trace))
@@ -95,6 +104,8 @@ def build_diff(
         trace=trace[first_merge : first_merge + WINDOW],
         merges_before=first_merge,
         merges_after=max(0, len(trace) - first_merge - WINDOW),
+        paths=paths,
+        word=word_of(reference, own, left.ids, right.ids) if answered else None,
     )
 
 
@@ -150,7 +161,9 @@ def _window(left: Sequence[object], right: Sequence[object]) -> tuple[slice, sli
     return slice(start, min(left_stop, len(left))), slice(start, min(right_stop, len(right)))
 
 
-def _infer_pieces(reference: Reference, pieces: list[bytes], tokens: _Tokens, parting: int) -> list[bytes]:
+def _infer_pieces(
+    reference: Reference, pieces: list[bytes], tokens: _Tokens, parting: int, *, add_cuts: bool
+) -> list[bytes]:
     """The fewest changes to the cuts of `pieces` that explain the tokens; nothing if they spell other text.
 
     A cut that a token spans must go. Between the cuts that stay, others are added only where the
@@ -164,7 +177,7 @@ def _infer_pieces(reference: Reference, pieces: list[bytes], tokens: _Tokens, pa
     for first, stop in pairwise(kept):
         near = abs(first - parting) <= _SEARCH_TOKENS and stop - first <= _SEARCH_TOKENS
         small = tokens.offsets[stop] - tokens.offsets[first] <= _SEARCH_BYTES
-        cuts += _explaining_cuts(reference, tokens, first, stop) if near and small else [stop]
+        cuts += _explaining_cuts(reference, tokens, first, stop) if add_cuts and near and small else [stop]
     return [tokens.text[tokens.offsets[first] : tokens.offsets[stop]] for first, stop in pairwise(cuts)]
 
 
@@ -242,6 +255,14 @@ def _trace(reference: Reference, piece: bytes, start: int, subject: _Tokens) -> 
                 right=merge.right.hex(),
                 byte_start=merge.byte_start,
                 diverges=diverges,
+                score=_score(reference, merge.left + merge.right),
             )
         )
     return steps
+
+
+def _score(reference: Reference, entry: bytes) -> float | None:
+    """The entry's score, if the model merges by score and it is one that JSON can hold."""
+    bpe = reference.model.algorithm
+    score = bpe.scores[bpe.vocabulary[entry]] if isinstance(bpe, ScoredBpe) else nan
+    return score if isfinite(score) else None

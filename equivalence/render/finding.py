@@ -6,7 +6,7 @@ from itertools import groupby, zip_longest
 from rich.cells import cell_len
 from rich.text import Text
 
-from equivalence.render import summary
+from equivalence.render import algorithms, summary
 from equivalence.render.align import Alignment, DiffItem, align_pieces, align_tokens
 from equivalence.render.layout import LABEL_WIDTH, Layout, hang, pad, table
 from equivalence.render.outputs import output_blocks, sequence_lines
@@ -109,6 +109,7 @@ def diff_lines(
             first, *rest = message_lines(side.failure)
             quoted = [layout.text(f"| {line}", "dim") for line in rest]
             blocks.append(layout.paragraph("Failure", f"{name}: {first}") + layout.field("", quoted))
+    blocks += algorithms.algorithm_blocks(diff, names, layout, finding)
     if summary.shows_merges(diff, finding):
         blocks.append(layout.field("Merges", _trace(diff, names, layout, short=finding is not None)))
     return [line for block in blocks for line in (Text(), *block)]
@@ -180,8 +181,9 @@ def _blocks(columns: list[tuple[list[Text], bool]], width: int) -> list[list[tup
 
 def merge_labels(step: MergeStep, *, ascii_only: bool = False, isolated: bool = False) -> list[str]:
     """Returns the labels of the two tokens that a merge joins."""
-    contents = (bytes.fromhex(step.left), bytes.fromhex(step.right))
-    return [DiffItem(part, len(part)).label(ascii_only=ascii_only, isolated=isolated) for part in contents]
+    return [
+        algorithms.label(part, ascii_only=ascii_only, isolated=isolated) for part in (step.left, step.right)
+    ]
 
 
 def _trace(diff: Diff, names: Names, layout: Layout, *, short: bool) -> list[Text]:
@@ -201,7 +203,7 @@ def _trace(diff: Diff, names: Names, layout: Layout, *, short: bool) -> list[Tex
             [
                 Text(f"{number}.", style="dim"),
                 Text(f"{left} + {right}", style="bold cyan" if step.diverges else ""),
-                Text(f"rank {step.rank} at byte {step.byte_start}", style="dim"),
+                Text(algorithms.merge_order(step), style="dim"),
             ]
         )
     for step, row in zip(diff.trace[start:stop], table(rows, right=[0]), strict=True):

@@ -1,6 +1,7 @@
 """The records of `report.json`. Every renderer works from these alone."""
 
 from enum import StrEnum
+from math import fsum
 from typing import Any
 
 from msgspec import Struct
@@ -52,6 +53,45 @@ class MergeStep(Struct, frozen=True, kw_only=True):
     right: str
     byte_start: int
     diverges: bool = False
+    # The score of the joined entry, in a model that merges by score.
+    score: float | None = None
+
+
+class ScoredToken(Struct, frozen=True):
+    """A token of a Unigram path: its bytes in hex, and its score."""
+
+    hex: str
+    score: float
+
+
+class Paths(Struct, frozen=True, kw_only=True):
+    """The two sides' Unigram paths through the first stretch of text where they part."""
+
+    expected: list[ScoredToken]
+    # Empty if the two sides agree.
+    actual: list[ScoredToken] = []
+    # The most by which rounding to 32 bits can change the gap between the two sums, so far into the text.
+    rounding: float = 0.0
+
+    @property
+    def lead(self) -> float:
+        """How much more the expected path scores than the actual one, with no rounding on the way."""
+        return fsum([*(token.score for token in self.expected), *(-token.score for token in self.actual)])
+
+
+class WordMatch(Struct, frozen=True, kw_only=True):
+    """What the reference's WordPiece makes of the first word on which the two sides differ."""
+
+    # The word, in hex. Of a long one, only its start.
+    word: str
+    characters: int
+    # The longest entry at each position, as far as there is one, in hex and with any continuing prefix.
+    entries: list[str] = []
+    # The index of the character at which no entry fits, and that character in hex.
+    failed_at: int | None = None
+    failed_on: str = ""
+    # The model's limit, if the word has more characters than that.
+    over_limit: int | None = None
 
 
 class Diff(Struct, frozen=True, kw_only=True):
@@ -69,6 +109,8 @@ class Diff(Struct, frozen=True, kw_only=True):
     looked_up: bool = False
     merges_before: int = 0
     merges_after: int = 0
+    paths: Paths | None = None
+    word: WordMatch | None = None
     # The input, if it is ids: the tokens of each step. Ids that are decoded whole are one step.
     steps: list[list[Token]] = []
     # If offsets differ: the tokens whose spans are shown, and a part of the text with the offset of its start.
