@@ -14,9 +14,11 @@ from typing import Any
 import msgspec
 
 from equivalence.cache import Entry
-from equivalence.errors import InexpressibleError
+from equivalence.errors import InexpressibleError, ModelError
 from equivalence.formats import tekken, tiktoken_text, tokenizer_json
 from equivalence.formats.fingerprint import fingerprint
+from equivalence.formats.gguf import writer as gguf_writer
+from equivalence.formats.gguf.metadata import read_metadata
 from equivalence.formats.merge_modes import as_ranks
 from equivalence.formats.sentencepiece import writer as sentencepiece_writer
 from equivalence.formats.source import Source
@@ -31,6 +33,9 @@ class Form:
 
     field: str
     value: Callable[[Model], object]
+    # For a form whose conversion takes a proof: the only format from which a user's adapter is offered it.
+    # A built-in engine that reads the form gets it converted from any format.
+    adapters_get_only: str | None = None
 
 
 def _rank_file(model: Model) -> dict[str, Any]:
@@ -78,6 +83,17 @@ def _tekken(model: Model) -> str:
     return str(_converted(fingerprint(model), ".tekken.json", lambda: tekken.write(model)))
 
 
+def _gguf(model: Model) -> str:
+    """The path of a GGUF. Only the metadata of the user's own file is read to see that it has not changed."""
+    origin = model.origin
+    if origin.format == "gguf" and origin.path and origin.path.is_file():
+        with suppress(ModelError):
+            part = read_metadata(Source.open(origin.path, model.name)).tokenizer_part
+            if hashlib.sha256(part).hexdigest() == origin.sha256:
+                return str(origin.path)
+    return str(_converted(fingerprint(model), ".gguf", lambda: gguf_writer.write(model)))
+
+
 def _own_file(model: Model, format_name: str) -> Source | None:
     """The file that the model was read from. None if it has another format, has changed, or was a pipe."""
     origin = model.origin
@@ -108,6 +124,7 @@ def _converted(key: str, suffix: str, convert: Callable[[], bytes]) -> Path:
     return Entry("models", suffix, key.encode(), __name__).file(build)
 
 
+GGUF = Form("gguf", _gguf, adapters_get_only="gguf")
 RANK_FILE = Form("tiktoken", _rank_file)
 SENTENCEPIECE = Form("sentencepiece", _sentencepiece)
 TEKKEN = Form("tekken", _tekken)

@@ -4,9 +4,10 @@ import os
 from pathlib import Path, PurePosixPath
 
 from equivalence.cache import Entry
-from equivalence.errors import ModelError
+from equivalence.errors import EquivalenceError, ModelError
 from equivalence.formats import vocab_merges
 from equivalence.formats.folders import Folder
+from equivalence.formats.gguf import remote
 from equivalence.formats.registry import format_named
 
 _BY_STATUS = {
@@ -57,6 +58,8 @@ class _Repository:
     def _download(self, path: PurePosixPath) -> Path | None:
         from huggingface_hub import hf_hub_download
 
+        if path.suffix.lower() == ".gguf":
+            return self._download_metadata(path)
         if self._snapshot and self._known_absent(path):
             return None
         try:
@@ -75,6 +78,26 @@ class _Repository:
             raise self._error(path, error) from error
         self._snapshot = Path(file).parents[len(path.parts) - 1]
         return Path(file)
+
+    def _download_metadata(self, path: PurePosixPath) -> Path | None:
+        """A GGUF without its tensors. Offline, it is the last one fetched, or the file in the Hub's own cache."""
+        from huggingface_hub import errors, try_to_load_from_cache
+
+        place = (self._repository, str(path), self._revision)
+        try:
+            return remote.fetch_without_tensors(self._name, *place)
+        except EquivalenceError:
+            raise
+        except Exception as error:
+            if _is_absent(error):
+                return None
+            if _status_of(error) is None and not isinstance(error, errors.HFValidationError):
+                if copy := remote.cached_without_tensors(*place):
+                    return copy
+                whole = try_to_load_from_cache(self._repository, str(path), revision=self._revision)
+                if isinstance(whole, str):
+                    return Path(whole)
+            raise self._error(path, error) from error
 
     def _known_absent(self, path: PurePosixPath) -> bool:
         """Whether huggingface_hub's cache records that the commit has no such file."""

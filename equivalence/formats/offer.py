@@ -13,8 +13,15 @@ from equivalence.model import Model
 FORMS = {known.form.field: known.form for known in FORMATS if known.form} | {FOLDER.field: FOLDER}
 
 
-def offer(model: Model, forms: Collection[str] = FORMS) -> dict[str, Any]:
-    """`model`, and a field for each form. It is None if not in `forms`, or if it cannot be the same tokenizer."""
+def offer(model: Model, forms: Collection[str] | None = None) -> dict[str, Any]:
+    """`model`, and a field for each form. It is None if not in `forms`, or if it cannot be the same tokenizer.
+
+    With no `forms`, it has those that a user's adapter is offered.
+    """
+    if forms is None:
+        forms = [
+            name for name, form in FORMS.items() if form.adapters_get_only in (None, model.origin.format)
+        ]
     request: dict[str, Any] = {"model": _name(model), **dict.fromkeys(FORMS)}
     for form in forms:
         with suppress(InexpressibleError):

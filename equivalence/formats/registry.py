@@ -17,7 +17,10 @@ from equivalence.formats import (
     vocab_merges,
     vocab_txt,
 )
-from equivalence.formats.forms import RANK_FILE, SENTENCEPIECE, TEKKEN, TOKENIZER_JSON, Form
+from equivalence.formats.forms import GGUF, RANK_FILE, SENTENCEPIECE, TEKKEN, TOKENIZER_JSON, Form
+from equivalence.formats.gguf import reader as gguf_reader
+from equivalence.formats.gguf import writer as gguf_writer
+from equivalence.formats.gguf.metadata import MAGIC, read_metadata
 from equivalence.formats.merge_modes import as_ranks
 from equivalence.formats.sentencepiece import reader as sentencepiece_reader
 from equivalence.formats.sentencepiece import writer as sentencepiece_writer
@@ -151,6 +154,16 @@ FORMATS = (
         signature=rb"\s*[A-Za-z0-9+/=]+ \d+\s",
         takes_pattern=True,
         form=RANK_FILE,
+    ),
+    Format(
+        "gguf",
+        gguf_reader.read,
+        lambda model, path: ({path: gguf_writer.write(model)}, Supplement()),
+        claims=lambda source: bool(re.match(MAGIC + rb"[\0-\3]\0\0", source.head)),
+        extensions=(".gguf",),
+        takes_special_tokens=False,
+        form=GGUF,
+        tokenizer_part=lambda source: read_metadata(source).tokenizer_part,
     ),
     Format("bpe", bpe_cpp.read, _write_bpe, extensions=(".bpe",)),
 )

@@ -184,7 +184,7 @@ def _is_accepted(run: Run, cause: Cause, touched: Mapping[Cause, Touched], targe
         return False
     if cause.known.shipped and (file := target.subject.file) and not cause.smallest.failure:
         case = cause.smallest.case
-        if Simulation(file.model).answer(case) != target.reference.answer(case):
+        if not file.definition or Simulation(file.model).answer(case) != target.reference.answer(case):
             return False
     between_builds = run.oracle or (run.options.digests and cause in touched)
     return not (cause.known.shipped and between_builds and not cause.smallest.failure)

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from equivalence.formats.whole_folder import repository_field
 from equivalence.model import Model
 from equivalence.subjects.encoding_files import encoding_fields
 from equivalence.subjects.folder_files import file_of_folder
+from equivalence.subjects.llama_library import find_libllama
 from equivalence.subjects.probes import Prober, RankProber, SuffixProber
 from equivalence.subjects.refusals import Refusals, of_tokenizers
 
@@ -37,8 +39,10 @@ class Engine:
     name: str
     # The module that runs it is `adapters/ADAPTER_adapter.py`.
     adapter: str
-    # None for this project's own tokenizers.
+    # None for a native library, and for this project's own tokenizers.
     package: Package | None = None
+    # For a native library: finds it at the PATH of NAME@PATH, or on this machine if that is None.
+    find_library: Callable[[str | None], Path] | None = None
     # The fields of the `load` request that it can read a model from. With none, it is sent the model itself.
     forms: tuple[str, ...] = ()
     # Gives the fields of the `load` request that only this engine's adapter reads.
@@ -107,6 +111,7 @@ ENGINES = {
             forms=("tekken", "sentencepiece"),
             extra_fields=partial(file_of_folder, forms=("tekken", "sentencepiece")),
         ),
+        Engine("llama.cpp", adapter="llama_cpp", find_library=find_libllama, forms=("gguf",)),
         Engine("reference", adapter="own"),
         Engine("fast", adapter="own", shares_fast_path=True),
     )

@@ -8,7 +8,8 @@ from typing import Any
 
 from equivalence.errors import SubjectError
 from equivalence.files import file_sha256
-from equivalence.formats import load
+from equivalence.formats import inspect, load
+from equivalence.formats.gguf.reader import UnknownPreError
 from equivalence.formats.registry import FORMATS, format_named
 from equivalence.formats.source import MAX_FILE_BYTES
 from equivalence.model import Model
@@ -27,18 +28,19 @@ class ModelFile:
     def __init__(self, name: str, load_options: Mapping[str, Any]) -> None:
         self.name = name
         self._load_options = dict(load_options)
-        self._model: Model | None = load(name, **load_options)
+        model, self._understood = self._read()
+        self._model: Model | None = model
         # Covers what an engine reads: the file, the options, and the side files of a folder.
-        self.sha256 = self._hash_of(self._model)
+        self.sha256 = self._hash_of(model)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_model": None}
 
     @property
     def model(self) -> Model:
-        """The tokenizer that the file declares."""
+        """The model to load into the engine."""
         if self._model is None:
-            model = load(self.name, **self._load_options)
+            model, _ = self._read()
             if self._hash_of(model) != self.sha256:
                 raise SubjectError(
                     f"{self.name} is not the same file on every worker. Copy it to them again."
@@ -47,16 +49,31 @@ class ModelFile:
         return self._model
 
     @property
+    def definition(self) -> Model | None:
+        """The tokenizer that the file declares. None for a GGUF whose `pre` only a newer llama.cpp knows."""
+        return self.model if self._understood else None
+
+    @property
     def own_engine(self) -> Engine:
         """The engine that people load this kind of file with: the first in `ENGINES` whose first form it is.
 
         A format that no engine reads, such as `.ttkb`, runs in the reference.
         """
         origin = self.model.origin
-        forms = ["folder"] if origin.folder else []
+        forms = ["folder"] if origin.folder and origin.format != "gguf" else []
         forms += [known.form.field for known in FORMATS if known.form and known.name == origin.format]
         engines = (engine for form in forms for engine in ENGINES.values() if engine.forms[:1] == (form,))
         return next(engines, ENGINES["reference"])
+
+    def _read(self) -> tuple[Model, bool]:
+        """The model, and whether it is what the file declares."""
+        try:
+            return load(self.name, **self._load_options), True
+        except UnknownPreError:
+            model, damage = inspect(self.name, **self._load_options)
+            if len(damage) > 1:
+                raise
+            return model, False
 
     def _hash_of(self, model: Model) -> str:
         origin = model.origin

@@ -13,7 +13,7 @@ from typing import Any
 from equivalence.core.answer import Failure
 from equivalence.errors import ModelError, SubjectError
 from equivalence.formats import load
-from equivalence.formats.offer import FORMS, offer, why_not
+from equivalence.formats.offer import offer, why_not
 from equivalence.model import Algorithm, Bpe, Model
 from equivalence.subjects import replies
 from equivalence.subjects.engines import Engine
@@ -55,7 +55,7 @@ class ProcessSession(Session):
                 path = Path(folder, "tokenizer.json")
                 if not self._supervisor.perform({"op": "definition", "path": str(path)}):
                     return load(path)
-        return self._file.model if self._file else None
+        return self._file.definition if self._file else None
 
     def take_failures(self) -> list[FailedInput]:
         failed, self._supervisor.failed = self._supervisor.failed, []
@@ -77,6 +77,10 @@ class ProcessSession(Session):
     def _load(self, model: Model) -> Identity | Unsupported:
         if self._file is None:
             return self._load_model(model)
+        if not (self._file.definition or self._engine == self._file.own_engine):
+            raise SubjectError(
+                f"Only llama.cpp can run {self._file.name}: its pre-tokenizer is not known here."
+            )
         answer = self._load_model(self._file.model)
         if isinstance(answer, Unsupported):
             # The user named this engine for this file, so a run without it must not pass.
@@ -126,7 +130,7 @@ def load_request(model: Model, engine: Engine | None) -> dict[str, Any]:
             "algorithm": _pickled_algorithm(model.algorithm),
         }
     extra = engine.extra_fields(model) if engine and engine.extra_fields else {}
-    return {**request, **offer(model, forms=engine.forms if engine else FORMS), **extra}
+    return {**request, **offer(model, forms=engine.forms if engine else None), **extra}
 
 
 def picklable(algorithm: Algorithm) -> Algorithm:

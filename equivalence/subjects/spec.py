@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from equivalence.errors import ModelError, SubjectError, suggestion
+from equivalence.files import file_sha256
 from equivalence.subjects import builds
 from equivalence.subjects.callable_session import CallableSession
 from equivalence.subjects.engines import ENGINES, Engine, Package
@@ -42,6 +43,8 @@ class Subject:
     function: Callable[[str], object] | None = field(default=None, repr=False)
     # The model that it runs, whichever one it is compared with.
     file: ModelFile | None = None
+    # The native library that the user named, with NAME@PATH.
+    named_library: Path | None = None
 
     @property
     def engine(self) -> str | None:
@@ -68,7 +71,8 @@ class Subject:
             return self.spec.removeprefix("cmd:")
         if self.built_in is None:
             return [sys.executable, _LAUNCHER, "function", self.spec.removeprefix("py:")]
-        return [*self._python, _LAUNCHER, self.built_in.adapter, self.built_in.name]
+        library = [str(self._library)] if self._library else []
+        return [*self._python, _LAUNCHER, self.built_in.adapter, self.built_in.name, *library]
 
     @cached_property
     def build(self) -> str:
@@ -84,12 +88,20 @@ class Subject:
     def _code_hash(self) -> str:
         if self.built_in is None:
             return builds.adapter_build(self.spec)
+        if self._library:
+            return file_sha256(self._library)
         if self.built_in.package is None:
             return builds.own_build()
         # Two machines seldom compile the same source to the same bytes, so a fork is identified by its source.
         if self.requirement and self.requirement.source_hash:
             return self.requirement.source_hash
         return builds.package_build(builds.installed_at(self._python, self.built_in.package.modules))
+
+    @cached_property
+    def _library(self) -> Path | None:
+        """The file of an engine that is a native library. Raises SubjectError if this machine has none."""
+        find = self.built_in and self.built_in.find_library
+        return self.named_library or (find(None) if find else None)
 
     @cached_property
     def _python(self) -> list[str]:
@@ -151,8 +163,13 @@ def resolve(
     name, *source = (part.strip() for part in re.split("(==|@)", engine_spec, maxsplit=1))
     if name in ENGINES:
         engine = ENGINES[name]
-        requirement = _requirement(engine, *source) if source else None
         file = None if path is None else ModelFile(path, load_options or {})
+        if source and engine.find_library:
+            if source[0] == "==":
+                raise SubjectError(f"{spec!r}: {name} is not installed by version. Write {name}@PATH.")
+            library = engine.find_library(expanded(source[1]))
+            return Subject(spec, engine, timeout, memory, file=file, named_library=library)
+        requirement = _requirement(engine, *source) if source else None
         return Subject(spec, engine, timeout, memory, requirement, file=file)
     if not names_a_model(spec):
         raise SubjectError(f"Unknown subject {spec!r}.{suggestion(name, ENGINES)} A subject is {_FORMS}.")

@@ -1,0 +1,262 @@
+"""Writes a model as a vocabulary-only GGUF.
+
+A GGUF holds no pattern, only the name of one. So the names whose splits come nearest are tried: each file is read
+back, and is kept only if it is proved to give the model's ids on every text.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from equivalence.collector import collector_paused
+from equivalence.errors import InexpressibleError, ModelError
+from equivalence.formats.fingerprint import fingerprint
+from equivalence.formats.gguf.metadata import ARCHITECTURE, NAME, TOKENIZER, Type, Value, serialize
+from equivalence.formats.gguf.pre import MARKER, MASK_STRIPPING_NAMES, Pre, pre_table
+from equivalence.formats.gguf.reader import read
+from equivalence.formats.merge_modes import as_merge_list
+from equivalence.formats.source import MAX_ENTRIES, Source, quoted
+from equivalence.formats.stand_ins import spell_bpe
+from equivalence.model import Bpe, EntryType, Model, Scored, Unigram, WordPiece, normalizers
+from equivalence.reference import Reference
+
+if TYPE_CHECKING:
+    from equivalence.proof import Proof
+
+Values = dict[str, Value]
+
+# Texts on which the splits of the table differ. They rank the names; a proof decides.
+_PROBES = (
+    *("It's", "IT'S", "a'b", "aB", "\xe9\xc9", "a\u0301b", "a\u200cb", "[\u200c", "a b", "a_b", "-a", "(a)"),
+    *(
+        "1234567",
+        " 12",
+        "a1",
+        "  1",
+        "1a",
+        "\u0661\u0662\u0663\u0664",
+        "a\u4e2d\u3042",
+        "\u4e2d\u3002",
+        "\uac00a",
+    ),
+    *(
+        "!\n\n",
+        "!\n/",
+        " !?",
+        "!`",
+        "a \n\n b",
+        "\ra",
+        "a       ",
+        "a   b",
+        "\t\ta",
+        "a\n\nb",
+        "<sentinel:1>",
+    ),
+)
+# Of the splits that cannot be proved the same as the model's, this many are tried: other cuts may give the same ids.
+_NEAREST = 2
+# The type of a token that matches no text, and is not a special token either.
+_UNDEFINED = 0
+
+
+def write(model: Model) -> bytes:
+    """The model as a file. Raises InexpressibleError, with a text that would change, unless the ids are the same."""
+    from equivalence.proof import ProofVerdict, prove
+
+    refusals = []
+    with collector_paused():
+        for values in _candidates(model):
+            content = serialize(_general(model) | values)
+            try:
+                written = read(Source("the GGUF", content))
+            except ModelError as error:
+                raise InexpressibleError(f"llama.cpp could not load {error}") from None
+            if fingerprint(written) == fingerprint(model):
+                return content
+            proof = prove(model, written)
+            if proof.ids is ProofVerdict.EQUAL:
+                return content
+            refusals.append(_refusal(proof, dict(written.origin.loader_settings).get("pre")))
+    raise InexpressibleError(refusals[0])
+
+
+def _refusal(proof: "Proof", pre: str | None) -> str:
+    nearest = f"with the nearest pre, {pre!r}, " if pre else ""
+    example = proof.counterexample
+    if not (example and example.ids and example.ids[0] != example.ids[1]):
+        return f"{nearest}the GGUF cannot be proved the same: {proof.ids_reason}"
+    text = ascii(example.text) if len(example.text) < 200 else quoted(example.text)
+    how = " with special tokens recognised" * example.special + " with BOS and EOS" * example.wrap
+    before, after = map(quoted, example.ids)
+    return f"{nearest}{text}{how} would give {after} in place of {before}, because {proof.ids_reason}"
+
+
+def _candidates(model: Model) -> Iterator[Values]:
+    """The tokenizer's keys, in each way that may be exact."""
+    algorithm = model.algorithm
+    if isinstance(algorithm, Scored):
+        yield _scored(model, algorithm)
+    elif isinstance(algorithm, WordPiece):
+        yield _wordpiece(model, algorithm)
+    elif isinstance(algorithm, Bpe):
+        bpe = as_merge_list(model)
+        vocabulary, merges = spell_bpe(bpe)
+        spellings = {token_id: text for text, token_id in vocabulary.items()}
+        types = _byte_types(spellings) if bpe.byte_fallback and not bpe.byte_level else {}
+        if types:
+            yield _scored_by_merges(model, spellings, types, merges)
+        # Of equal merges the last counts in a model, and the first in a GGUF.
+        lines = list(dict.fromkeys(f"{left} {right}".encode() for left, right in reversed(merges)))[::-1]
+        values = _tokens(model, "gpt2", spellings, types) | {f"{TOKENIZER}merges": Value(Type.STRING, lines)}
+        for pre in _nearest_names(replace(model, algorithm=bpe)):
+            yield values | _keys(pre=pre.name, clean_spaces=False)
+    else:
+        raise InexpressibleError(f"llama.cpp has no {type(algorithm).__name__} tokenizer")
+
+
+def _nearest_names(model: Model) -> list[Pre]:
+    """A name whose split is proved the same as the model's, or else the names of the few nearest splits."""
+    from equivalence.proof.splits import compare_splits
+
+    def split_by(pre: Pre) -> Model:
+        return replace(model, normalizers=pre.normalizers, pre_tokenizers=pre.pre_tokenizers)
+
+    def pieces(splitting: Model) -> list[list[str]]:
+        return list(map(Reference(replace(splitting, added_tokens=())).split, _PROBES))
+
+    best: dict[object, Pre] = {}
+    for pre in sorted(pre_table().values(), key=lambda pre: _drawbacks(pre, model)):
+        if pre.byte_level == model.byte_level:
+            best.setdefault((pre.normalizers, pre.pre_tokenizers), pre)
+    wanted = pieces(replace(model, normalizers=()) if model.byte_level else model)
+    misses = {
+        pre: sum(one != other for one, other in zip(wanted, pieces(split_by(pre)), strict=True))
+        for pre in best.values()
+    }
+    ranked = sorted(misses, key=misses.__getitem__)
+    proved = (pre for pre in ranked if not misses[pre] and compare_splits(model, split_by(pre)).equal)
+    return [same] if (same := next(proved, None)) else ranked[:_NEAREST]
+
+
+def _drawbacks(pre: Pre, model: Model) -> tuple[bool, ...]:
+    """Orders the names of one split: first by the flags that change ids, then by how many builds agree on them.
+
+    Older builds ignore the key `clean_spaces`, so a name that does not clean up is preferred.
+    """
+    strips_mask = any(token.lstrip and token.content == "<mask>" for token in model.added_tokens)
+    return (
+        ("lookup" in pre.flags) != model.as_bpe().whole_piece_lookup,
+        (pre.name in MASK_STRIPPING_NAMES) != strips_mask,
+        *(flag in pre.flags for flag in ("new", "changed", "clean")),
+    )
+
+
+def _general(model: Model) -> Values:
+    """The two keys that llama.cpp needs. The name is its only way to give tokens `lstrip` or `rstrip`."""
+    name = "vocabulary"
+    if any(token.rstrip for token in model.added_tokens):
+        name = "phi3 vocabulary"
+    elif any(token.lstrip and token.content == "[MASK]" for token in model.added_tokens):
+        name = "modern-bert vocabulary"
+    return {ARCHITECTURE: Value(Type.STRING, b"llama"), NAME: Value(Type.STRING, name.encode())}
+
+
+def _keys(**values: str | bool | int | None) -> Values:
+    """Keys of the tokenizer. A value of None is left out."""
+    types = {bool: Type.BOOL, int: Type.UINT32, str: Type.STRING}
+    return {
+        TOKENIZER + name: Value(types[type(value)], value.encode() if isinstance(value, str) else value)
+        for name, value in values.items()
+        if value is not None
+    }
+
+
+def _tokens(model: Model, kind: str, spellings: Mapping[int, str], types: Mapping[int, int]) -> Values:
+    """The keys that every algorithm has. A token is normal unless it is added or `types` says otherwise."""
+    texts = {
+        **dict(model.control_tokens),
+        **spellings,
+        **{token.id: token.content for token in model.added_tokens},
+    }
+    kinds = {**dict.fromkeys(texts, _UNDEFINED), **dict.fromkeys(spellings, EntryType.NORMAL), **types}
+    kinds |= {t.id: EntryType.CONTROL if t.special else EntryType.USER_DEFINED for t in model.added_tokens}
+    unknown_id = model.algorithm.unknown_id if isinstance(model.algorithm, Scored) else None
+    if unknown_id is not None and kinds[unknown_id] is EntryType.CONTROL:
+        kinds[unknown_id] = EntryType.UNKNOWN
+    ids = range(max(texts) + 1)
+    if len(ids) > MAX_ENTRIES:
+        raise InexpressibleError(
+            f"a GGUF lists every id, and {ids[-1]:,} is over the limit of {MAX_ENTRIES:,}"
+        )
+    # Older builds crash if the default BOS and EOS, which are 11, name no token.
+    fallback = [0] * (len(ids) <= 11)
+    return {
+        f"{TOKENIZER}tokens": Value(Type.STRING, [texts.get(i, f"[PAD{i}]").encode() for i in ids]),
+        f"{TOKENIZER}token_type": Value(Type.INT32, [kinds.get(i, EntryType.UNUSED) for i in ids]),
+        **_keys(
+            model=kind,
+            add_bos_token=bool(model.prefix_ids),
+            add_eos_token=bool(model.suffix_ids),
+            bos_token_id=next(iter([*model.prefix_ids, *fallback]), None),
+            eos_token_id=next(iter([*model.suffix_ids, *fallback]), None),
+        ),
+    }
+
+
+def _byte_types(spellings: Mapping[int, str]) -> dict[int, int]:
+    names = {f"<0x{byte:02X}>" for byte in range(256)}
+    return {token_id: EntryType.BYTE for token_id, text in spellings.items() if text in names}
+
+
+def _with_scores(values: Values, scores: Mapping[int, float]) -> Values:
+    ids = range(len(values[f"{TOKENIZER}tokens"].content))
+    return values | {f"{TOKENIZER}scores": Value(Type.FLOAT32, [scores.get(i, 0.0) for i in ids])}
+
+
+def _scored(model: Model, algorithm: Scored) -> Values:
+    # llama.cpp would take a control or unknown token for a special token, which the model's entry is not.
+    never_matched = (EntryType.CONTROL, EntryType.UNKNOWN)
+    types = {i: _UNDEFINED if kind in never_matched else kind for i, kind in enumerate(algorithm.types)}
+    spellings = dict(enumerate(map(bytes.decode, algorithm.entries)))
+    values = _tokens(model, "t5" if isinstance(algorithm, Unigram) else "llama", spellings, types)
+    values |= _keys(unknown_token_id=algorithm.unknown_id, add_space_prefix=_adds_prefix(model))
+    for step in model.normalizers if isinstance(algorithm, Unigram) else ():
+        if isinstance(step, normalizers.SentencePiece):
+            values |= _keys(remove_extra_whitespaces=step.remove_extra_whitespaces)
+        if isinstance(step, normalizers.SentencePiece | normalizers.Precompiled) and step.character_map:
+            values[f"{TOKENIZER}precompiled_charsmap"] = Value(Type.UINT8, list(step.character_map))
+        if step == normalizers.Normalize(normalizers.NormalForm.NFC):
+            values |= _keys(**{"normalizer.nfc": True})
+    return _with_scores(values, dict(enumerate(algorithm.scores)))
+
+
+def _scored_by_merges(
+    model: Model, spellings: Mapping[int, str], types: Mapping[int, int], merges: Sequence[tuple[str, str]]
+) -> Values:
+    """A merge list as llama.cpp's SentencePiece BPE: the earlier an entry's first merge, the higher its score."""
+    order = {text: rank for rank, text in enumerate(dict.fromkeys(left + right for left, right in merges))}
+    scores = {token_id: -1.0 - order.get(text, len(order)) for token_id, text in spellings.items()}
+    values = _tokens(model, "llama", spellings, types)
+    unknown_id = model.vocabulary.get(model.as_bpe().unknown_token or b"")
+    return _with_scores(
+        values | _keys(unknown_token_id=unknown_id, add_space_prefix=_adds_prefix(model)), scores
+    )
+
+
+def _adds_prefix(model: Model) -> bool:
+    return "".join(Reference(model).split("a")).startswith(MARKER)
+
+
+def _wordpiece(model: Model, algorithm: WordPiece) -> Values:
+    prefix = algorithm.continuing_prefix.decode()
+    spellings = {
+        token_id: text[len(prefix) :] if text.startswith(prefix) and text != prefix else MARKER + text
+        for token_id, text in ((token_id, token.decode()) for token_id, token in algorithm.tokens.items())
+    }
+    steps = (step for step in model.normalizers if isinstance(step, normalizers.Bert))
+    bert = next(steps, normalizers.Bert(strip_accents=False, lowercase=False))
+    return _tokens(model, "bert", spellings, {}) | _keys(
+        unknown_token_id=algorithm.unknown_id,
+        seperator_token_id=next(iter(model.suffix_ids), None),
+        **{"normalizer.lowercase": bert.lowercase, "normalizer.strip_accents": bert.strip_accents},
+    )
