@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from equivalence.commands.audit import audit
     from equivalence.commands.check import check
     from equivalence.errors import EquivalenceError
     from equivalence.fast import FastEncoder
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from equivalence.proof import prove
     from equivalence.reference import Reference
 
-__all__ = ["EquivalenceError", "FastEncoder", "Model", "Reference", "check", "load", "prove"]
+__all__ = ["EquivalenceError", "FastEncoder", "Model", "Reference", "audit", "check", "load", "prove"]
 
 # The module of each public name. It is imported on first use, so that `--help` and pytest do not load numba.
 _HOMES = {
@@ -20,6 +21,7 @@ _HOMES = {
     "FastEncoder": "fast",
     "Model": "model",
     "Reference": "reference",
+    "audit": "commands.audit",
     "check": "commands.check",
     "load": "formats",
     "prove": "proof",

@@ -12,6 +12,7 @@ from equivalence.errors import suggestion
 # The summaries are listed here so that `--help` imports no command.
 COMMANDS = {
     "check": "Compare tokenizers with the reference, or with each other.",
+    "audit": "Say whether a model gives the same tokens however it is loaded.",
     "diff": "Compare the pieces, tokens and merges of one text.",
     "prove": "Decide whether two models agree on every text.",
     "lint": "Find defects in a model.",

@@ -1,16 +1,13 @@
 """`equivalence check`: compares subjects with an oracle, and writes the reports."""
 
-import os
-import signal
-import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from equivalence.cli.options import POSITIVE, field_option, model_options, timeout_option
-from equivalence.cli.outputs import protect_from_reports
-from equivalence.files import refuse_to_overwrite
+from equivalence.cli.reporting import known_option, report_option, run_and_report, update_known_option
 
 
 def _shard(_ctx: click.Context, _param: click.Parameter, value: str | None) -> tuple[int, int] | None:
@@ -48,8 +45,8 @@ def _shard(_ctx: click.Context, _param: click.Parameter, value: str | None) -> t
     help="Resume an interrupted corpus run of a cmd: or py: subject that is unchanged.",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run the corpus on this Dask cluster.")
-@click.option("--known", type=click.Path(path_type=Path), metavar="FILE", help="Differences that you accept.")
-@click.option("--update-known", is_flag=True, help="Update the --known file to accept what this run finds.")
+@known_option
+@update_known_option
 @click.option(
     "--fixtures", multiple=True, type=click.Path(path_type=Path), help="Your own cases: a file or a folder."
 )
@@ -62,15 +59,7 @@ def _shard(_ctx: click.Context, _param: click.Parameter, value: str | None) -> t
 @click.option(
     "--seed", type=int, default=0, show_default=True, help="Chooses the texts of the properties phase."
 )
-@click.option(
-    "--report",
-    "folder",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    default="reports/latest",
-    show_default=True,
-    help="Where the reports go.",
-)
+@report_option
 @click.option(
     "--shard", metavar="I/N", callback=_shard, help="Run one part; `report --merge` joins the parts."
 )
@@ -114,46 +103,11 @@ def command(
     Exits with 0 if there is no difference beyond the known ones, 1 if there is, and 2 if something that you
     named went unchecked.
     """
-    from equivalence.commands.check import Interrupted, check
-    from equivalence.commands.keep import keep_as_fixtures
-    from equivalence.core.verdict import Topic
-    from equivalence.render import REPORT_FILES, clear_reports, write_all
-    from equivalence.render.terminal import print_early_finding, print_report, progress
-    from equivalence.report.store import report_file
+    from equivalence.commands.check import check
+    from equivalence.render.terminal import print_early_finding
 
-    # A CI system cancels a job with SIGTERM.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    inputs = [*models, *options["corpus"], *options["fixtures"]]
-    inputs += [report_file(options["digests"])] if options["digests"] else []
-    known, kept = [options["known"]] if options["known"] else [], [keep] if keep else []
-    # --keep may name one of the --fixtures files: that is its usual use.
-    refuse_to_overwrite(kept, [*models, *options["corpus"], *known], "Give another --keep.")
-    refuse_to_overwrite(known if options["update_known"] else [], inputs, "Give another --known.")
-    protect_from_reports(folder, REPORT_FILES, [*inputs, *known, *kept])
-    # Remove the old reports first, so that a run that dies does not leave an earlier pass behind.
-    clear_reports(folder, inputs)
-    words = ["equivalence", *(word for word in sys.argv[1:] if word != "--update-known")]
-    try:
-        with progress() as show:
-            report = check(
-                models,
-                against,
-                phases=phases or None,
-                memory=memory and memory << 20,
-                progress=show,
-                on_finding=None if options["fail_fast"] else print_early_finding,
-                command=words,
-                **options,
-            )
-    except Interrupted as interrupted:
-        report = interrupted.report
-    report = write_all(report, folder)
-    if keep:
-        click.echo(f"Added {keep_as_fixtures(report, keep)} case(s) to {keep}.", err=True)
-    click.echo(f"Reports are in {folder}.", err=True)
-    print_report(report)
-    if not report.complete or any(gap.topic is Topic.STOPPED for gap in report.gaps):
-        # Exit without waiting for the worker threads, whose subjects have been killed.
-        sys.stdout.flush()
-        os._exit(report.exit_status)
-    sys.exit(report.exit_status)
+    on_finding = None if options["fail_fast"] else print_early_finding
+    run = partial(
+        check, models, against, phases=phases or None, memory=memory and memory << 20, on_finding=on_finding
+    )
+    run_and_report(run, models, folder, options, keep)

@@ -10,7 +10,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, TypeVar
 
-from more_itertools import consume
+from more_itertools import consume, map_reduce, partition
 
 from equivalence.errors import EquivalenceError, full_disk_as_error
 from equivalence.formats import embedded, load
@@ -35,7 +35,7 @@ from equivalence.run.results import Diagnosed
 from equivalence.run.shared import Collector, Run
 from equivalence.run.summary import RunFacts, summarize
 from equivalence.run.undiagnosed import what_is_known
-from equivalence.subjects import ProcessGroup, default_subjects, process_group, resolve
+from equivalence.subjects import ProcessGroup, Subject, default_subjects, process_group, resolve
 
 ModelSpec = str | PathLike[str] | Model
 SubjectSpec = str | PathLike[str] | Callable[[str], Sequence[int]]
@@ -54,7 +54,7 @@ class Interrupted(KeyboardInterrupt):
 
 def check(
     model: ModelSpec | Sequence[ModelSpec] | None = None,
-    subject: SubjectSpec | Sequence[SubjectSpec] | None = None,
+    subject: SubjectSpec | Sequence[SubjectSpec | Subject] | None = None,
     **options: Any,
 ) -> Report:
     """Compares subjects with the reference. See `Options` for the keywords, and `Report.passed` for the verdict.
@@ -77,7 +77,7 @@ class _Check:
     """One call of `check`. Only the calling thread uses it; the work runs on a pool and sends results back."""
 
     def __init__(
-        self, models: Sequence[ModelSpec], subjects: Sequence[SubjectSpec], options: Options
+        self, models: Sequence[ModelSpec], subjects: Sequence[SubjectSpec | Subject], options: Options
     ) -> None:
         clock = Clock(options.budget)
         self._options = options
@@ -172,7 +172,14 @@ class _Check:
                 if name not in PHASES or PHASES[name].applies_to(facts.model)
             )
             args = (word, *options.model_flags)
-            yield [Pair(next(numbers), facts, args, subject, phases) for subject in self._subjects]
+            depths = {subject.spec: min(facts.depth, self._depth_for(subject)) for subject in self._subjects}
+            at = {depth: facts.at_depth(depth) for depth in depths.values()} | {facts.depth: facts}
+            yield [Pair(next(numbers), at[depths[each.spec]], args, each, phases) for each in self._subjects]
+
+    def _depth_for(self, subject: Subject) -> Depth:
+        """The greatest depth at which a subject is checked."""
+        usual = Depth.THOROUGH if subject.built_in and subject.built_in.slow else Depth.EXHAUSTIVE
+        return self._options.audit.depths.get(subject.spec, usual)
 
     def _work(self, pool: ThreadPoolExecutor, threads: int) -> None:
         run, results_of = self._run, self._collector.results_of
@@ -207,8 +214,11 @@ class _Check:
 
     def _lanes(self, rows: Sequence[Sequence[Pair]]) -> Iterator[Lane]:
         """A model that is checked in full has a lane for each group of phases. The other models share lanes."""
-        large = [row for row in rows if row[0].facts.depth is Depth.EXHAUSTIVE]
-        small = [row for row in rows if row[0].facts.depth < Depth.EXHAUSTIVE]
+        # The subjects of one lane get the same texts, so those that are checked at another depth go apart.
+        rows = [part for row in rows for part in map_reduce(row, lambda pair: pair.facts.depth).values()]
+        small, large = map(
+            list, partition(lambda row: self._models_named or row[0].facts.depth is Depth.EXHAUSTIVE, rows)
+        )
         # The quick phases find most faults, so they go first.
         phases = sorted(PHASES, key=lambda name: PHASES[name].tested_parts is not None)
         for group, row in product(PhaseGroup, large):

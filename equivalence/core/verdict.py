@@ -45,6 +45,8 @@ class Topic(StrEnum):
     OFFSETS = "offsets"
     FIXTURES = "fixtures"
     CORPUS = "corpus"
+    # In an audit: a file that could be neither proved equal to the main one nor shown to differ.
+    PROOF = "proof"
     # Nothing was compared. In one shard this is expected; in every shard of a run it is a problem.
     NO_CASES = "no-cases"
     # The run ended at its first findings, or its diagnosis ran out of time.

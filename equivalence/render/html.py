@@ -8,7 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from equivalence.render import algorithms, corpus_change, summary, text
+from equivalence.render import algorithms, audit, corpus_change, summary, text
 from equivalence.render.align import Alignment, DiffItem, ItemGroup, align_pieces, align_tokens
 from equivalence.render.finding import merge_labels
 from equivalence.report.records import Report
@@ -55,6 +55,7 @@ def templates() -> Environment:
     environment.globals |= {
         "summary": summary,
         "algorithms": algorithms,
+        "audit": audit,
         "corpus_change": corpus_change,
         "text": text,
         "align_pieces": align_pieces,

@@ -8,7 +8,7 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 from equivalence.render import summary
 from equivalence.render.terminal import finding_text
 from equivalence.render.text import message_lines, printable, visible
-from equivalence.report.records import Cell, Finding, Report
+from equivalence.report.records import Cell, Finding, Report, Verdict
 
 Result = Error | Failure | Skipped
 
@@ -45,7 +45,7 @@ def junit_xml(report: Report) -> str:
             suites[finding.subject].add_testcase(_case(finding, summary.title(finding), failure([finding])))
 
     document = JUnitXml("equivalence")
-    for suite in (*suites.values(), _run_suite(report)):
+    for suite in (*suites.values(), _audit_suite(report), _run_suite(report)):
         if len(suite):
             document.add_testsuite(suite)
     document.update_statistics()  # type: ignore[no-untyped-call]
@@ -58,6 +58,17 @@ def junit_xml(report: Report) -> str:
         element.set("time", f"{float(element.attrib['time']):.3f}")
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def _audit_suite(report: Report) -> TestSuite:
+    """Returns a case for each row of an audit that is no subject of its check: a proved file, or an untried engine."""
+    suite = TestSuite("audit")
+    for row in report.audit.rows if report.audit else ():
+        if row.subject is None:
+            case = TestCase(printable(row.way), classname="audit")
+            case.result = [_result(Skipped, row.remark)] if row.verdict is Verdict.NOT_RUN else []
+            suite.add_testcase(case)
+    return suite
 
 
 def _run_suite(report: Report) -> TestSuite:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from equivalence.render import corpus_change, summary
+from equivalence.render import audit, corpus_change, summary
 from equivalence.render.finding import finding_lines
 from equivalence.render.layout import Layout, plain
 from equivalence.render.text import counted, listed, message_lines, printable, safe_link, visible
@@ -17,7 +17,7 @@ from equivalence.report.records import Cell, Finding, Report, Verdict
 MOST_BYTES = 60_000
 
 _PLAIN_WORD = re.compile(
-    r"(?!\(?gh-)\(?(?:[a-z0-9]+(?:[-',/][a-z0-9]+)*|[0-9.]+)[.,;:)]*", re.ASCII | re.IGNORECASE
+    r"(?!\(?gh-)\(?(?:[a-z0-9]+(?:[-',/][a-z0-9]+)*|[0-9.]+%?)[.,;:)]*", re.ASCII | re.IGNORECASE
 )
 _WORDS = {**summary.VERDICT_WORDS, Verdict.DIFFERENT: "**differ**", Verdict.NOT_RUN: "not compared"}
 
@@ -36,7 +36,8 @@ def report_markdown(report: Report) -> str:
         f"{subjects} compared with {code(report.oracle.identity)}, seed {report.seed}.",
         titled("Problems", bullets(report.problems)),
         titled("Stale known differences", stale),
-        _matrix(report),
+        audit_table(report) if report.audit else _matrix(report),
+        _folded("What lint finds in the files", bullets(audit.defects(report))),
         *map(_corpus_change, corpus_change.sections(report)),
         *finding_blocks(report, report.findings),
         _known(report),
@@ -52,6 +53,20 @@ def finding_blocks(report: Report, findings: Iterable[Finding]) -> list[str]:
     names = summary.short_names(report)
     groups = summary.by_cause(findings, known=False)
     return [_finding(group, (names[report.oracle.spec], names[group[0].subject]), report) for group in groups]
+
+
+def audit_table(report: Report) -> str:
+    """Returns an audit's table, with its legend."""
+
+    def cells(row: audit.Row) -> list[str]:
+        causes = [
+            f"{prose(c.sentence)} {code(visible(c.text, limit=40))}: {prose(c.reach)}" for c in row.causes
+        ]
+        verdict = "**differ**" if row.verdict is Verdict.DIFFERENT else audit.WORDS[row.verdict]
+        details = "<br>".join([*causes, *map(prose, row.remarks)])
+        return [code(row.way), verdict, row.lines.replace("<", "&lt;"), details]
+
+    return "\n".join([*table(audit.HEADING, map(cells, audit.rows(report))), "", prose(audit.legend(report))])
 
 
 def within_limit(blocks: Iterable[str]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from equivalence.render import corpus_change, summary
+from equivalence.render import audit, corpus_change, summary
 from equivalence.render.layout import Layout, pad, table
 from equivalence.render.text import counted, listed, message_lines
 from equivalence.report.records import Cell, Report, Verdict
@@ -25,6 +25,27 @@ def overview_sections(report: Report, layout: Layout) -> list[list[Text]]:
     """Returns the sections that follow the findings. The last is the verdict."""
     skipped = summary.not_run(report)
     numbers = {(cell.model, cell.subject): n for n, remark in enumerate(skipped, 1) for cell in remark.cells}
+    return [
+        section("Known differences", _known(report, layout), "bold yellow"),
+        *_matrix(report, numbers, layout),
+        *corpus_change.terminal_sections(report, layout),
+        section("Not run", _remarks(skipped, layout, numbered=True)),
+        section("Left out", _remarks(summary.left_out(report), layout)),
+        section("Notes", _remarks(summary.notes(report), layout)),
+        *_ending(report, layout),
+    ]
+
+
+def audit_sections(report: Report, layout: Layout) -> list[list[Text]]:
+    """Returns all that an audit prints: its table, what lint found, and the verdict. The reports have the rest."""
+    return [
+        audit.terminal_table(report, layout),
+        section("Lint", bullets(audit.defects(report), layout)),
+        *_ending(report, layout),
+    ]
+
+
+def _ending(report: Report, layout: Layout) -> list[list[Text]]:
     stale = bullets([summary.stale_sentence(entry) for entry in report.stale], layout)
     if stale and report.update_command:
         stale += [
@@ -33,12 +54,6 @@ def overview_sections(report: Report, layout: Layout) -> list[list[Text]]:
         ]
     word, sentences = summary.last_line(report)
     return [
-        section("Known differences", _known(report, layout), "bold yellow"),
-        *_matrix(report, numbers, layout),
-        *corpus_change.terminal_sections(report, layout),
-        section("Not run", _remarks(skipped, layout, numbered=True)),
-        section("Left out", _remarks(summary.left_out(report), layout)),
-        section("Notes", _remarks(summary.notes(report), layout)),
         section("Problems", bullets(report.problems, layout), "bold red"),
         section("Stale entries in the known-difference file", stale, "bold red"),
         [line for sentence in summary.corpus_changes(report) for line in layout.wrap(sentence, "bold")],

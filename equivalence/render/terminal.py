@@ -12,7 +12,7 @@ from rich.text import Text
 from equivalence.render import summary
 from equivalence.render.finding import finding_lines, heading_lines
 from equivalence.render.layout import Layout, plain
-from equivalence.render.overview import overview_sections
+from equivalence.render.overview import audit_sections, overview_sections
 from equivalence.render.text import message_lines, printable
 from equivalence.report.records import Finding, Report
 
@@ -33,6 +33,8 @@ def report_text(report: Report) -> str:
 
 
 def _report_sections(report: Report, layout: Layout) -> list[list[Text]]:
+    if report.audit:
+        return audit_sections(report, layout)
     return [*finding_sections(report, report.findings, layout), *overview_sections(report, layout)]
 
 

@@ -172,6 +172,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     code_points: list[str] = []
     examples: list[Example] = []
     corpus: Touched | None = None
+    # In an audit: how many of its ordinary lines this cause changes, by script.
+    lines: dict[str, int] = {}
     diff: Diff | None = None
     replay: str = ""
 
@@ -292,6 +294,38 @@ class CorpusFile(Struct, frozen=True, kw_only=True):
     sha256: str | None = None
 
 
+class DefectCount(Struct, frozen=True, kw_only=True):
+    """The defects of one kind that `lint` finds in a file, with the message of the first."""
+
+    level: str
+    kind: str
+    count: int
+    first: str
+
+
+class AuditRow(Struct, frozen=True, kw_only=True):
+    """One way to load a model: a file, or an engine."""
+
+    way: str
+    verdict: Verdict
+    # The subject whose cell and findings are this row's. Null for a file that needed no check, and for an engine
+    # that was not tried.
+    subject: str | None = None
+    # How many ordinary lines change, by script.
+    lines: dict[str, int] = {}
+    # Why it did not run, or how its verdict was reached.
+    remark: str = ""
+    defects: list[DefectCount] = []
+
+
+class Audit(Struct, frozen=True, kw_only=True):
+    """The table of `equivalence audit`, worst row first."""
+
+    # How many ordinary lines were compared, by script.
+    lines: dict[str, int]
+    rows: list[AuditRow]
+
+
 class Report(Struct, frozen=True, kw_only=True):
     format: int = 1
     version: str
@@ -321,6 +355,7 @@ class Report(Struct, frozen=True, kw_only=True):
     corpus: list[CorpusFile] = []
     # A hash of the known-difference file that the run was given.
     known_sha256: str | None = None
+    audit: Audit | None = None
 
     @property
     def exit_status(self) -> int:

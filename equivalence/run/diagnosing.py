@@ -23,6 +23,7 @@ from equivalence.inputs.phases import CORPUS
 from equivalence.known.entries import Known
 from equivalence.report.records import Finding, Stale, Touched
 from equivalence.run.clock import LONGEST_DIAGNOSIS_SECONDS
+from equivalence.run.ordinary_lines import audited_differences, lines_changed
 from equivalence.run.results import Diagnosed, Loaded, PairResults, PhaseResult, WrongEverywhere
 from equivalence.run.sessions import Sessions
 from equivalence.run.shared import Run
@@ -75,7 +76,8 @@ def _diagnose_both(run: Run, results: PairResults, seconds: float) -> Iterator[D
     pair, loaded, deadline = results.pair, results.loaded, time.monotonic() + seconds
     assert loaded
     own = run.own_entries(pair, loaded.identity)
-    if not (own or any(phase.differences or phase.oracle_differences for phase in results.phases.values())):
+    differs = any(phase.differences or phase.oracle_differences for phase in results.phases.values())
+    if not (own or differs or run.options.audit.lines):
         return
     with Sessions() as sessions:
 
@@ -126,6 +128,7 @@ def _diagnose(
         for phase in results.phases.values()
         for difference in (phase.oracle_differences if target.in_oracle else phase.differences)
     ]
+    differences += audited_differences(run.options.audit, target)
     surely_new = not target.in_oracle and is_surely_new(run, results, results.phases.values())
 
     def fails() -> bool:
@@ -162,6 +165,7 @@ def _diagnose(
             gaps.append(_oracle_failure(cause))
         else:
             finding = finding_of(cause, target, known=cause not in new)
+            finding = replace_fields(finding, lines=lines_changed(cause, run.options.audit.lines))
             findings.append(_in_corpus(run, finding, cause, touched[cause]) if cause in touched else finding)
     # Writing the findings asked the subject more. If nothing else fails the run, a failure there must.
     for failed in () if new else diagnosis.other_failures():
@@ -178,9 +182,10 @@ def _is_accepted(run: Run, cause: Cause, touched: Mapping[Cause, Touched], targe
 
     The user's entries always count. With `--oracle` or `--digests` the user is asking whether two builds agree,
     so the shipped entries accept only failures, and never different ids. They are about an engine's departures from
-    its own file, so they never accept a case on which a subject's file differs from the model.
+    its own file, so they never accept a case on which a subject's file differs from the model. They are about
+    rare input, so they never accept a change to an audit's ordinary lines.
     """
-    if not cause.known:
+    if not cause.known or (cause.known.shipped and lines_changed(cause, run.options.audit.lines)):
         return False
     if cause.known.shipped and (file := target.subject.file) and not cause.smallest.failure:
         case = cause.smallest.case

@@ -2,16 +2,32 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
+from equivalence.core.case import Case
 from equivalence.errors import EquivalenceError, suggestion
+from equivalence.inputs.depth import Depth
 from equivalence.inputs.phases import CORPUS, FIXTURES, PHASES
 from equivalence.report.records import Finding
 
 File = str | PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditScope:
+    """What an audit adds to its check. Subjects are given by their SUBJECT strings."""
+
+    # Ordinary text. Each finding counts the lines that it changes, and no shipped known difference may change one.
+    lines: Sequence[str] = ()
+    # The cases on which `prove` found that a file differs.
+    counterexamples: Sequence[Case] = ()
+    # The subjects that are not checked at the greatest depth.
+    depths: Mapping[str, Depth] = dataclasses.field(default_factory=dict)
+    # The subjects that the user did not name, and which may therefore refuse the model.
+    optional: Collection[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +66,8 @@ class Options:
     on_finding: Callable[[Finding], object] | None = None
     # The words of the command line, from which the command that updates the known differences is made.
     command: Sequence[str] = ()
+    # Set by `audit`, and by no option.
+    audit: AuditScope = AuditScope()
 
     def __post_init__(self) -> None:
         for name in ("phases", "fixtures", "corpus"):

@@ -226,6 +226,7 @@ def _named_and_not_run(pairs: Sequence[PairResults], run: RunFacts) -> list[str]
         return [
             f"{pair.subject.spec} did not run {pair.model_name}: {gap.detail}"
             for pair, gap in refused.items()
+            if pair.subject.spec not in run.options.audit.optional
         ]
     if run.models_named:
         idle = {each.pair.model_name for each in pairs} - {e.pair.model_name for e in pairs if not e.refusal}

@@ -29,6 +29,8 @@ class Package:
     extras: tuple[str, ...] = ()
     # For a package that imports its parts lazily: a statement that imports those that the adapter uses.
     warm_up: str = ""
+    # Older releases that many people still run. An audit checks them beside `current`.
+    also_in_use: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ class Engine:
     prober: type[Prober] | None = None
     # Whether it runs `FastEncoder`, which then must not also supply the expected ids.
     shares_fast_path: bool = False
+    # Whether it is too slow for every scalar value and a million characters. It gets a sample, and shorter texts.
+    slow: bool = False
 
 
 _TRANSFORMERS = Package(
@@ -77,7 +81,7 @@ ENGINES = {
         Engine(
             "tokenizers",
             adapter="tokenizers",
-            package=Package("tokenizers", "1.0.1", ("tokenizers",)),
+            package=Package("tokenizers", "1.0.1", ("tokenizers",), also_in_use=("0.23.3",)),
             forms=("tokenizer_json",),
             refusals=of_tokenizers,
             prober=SuffixProber,
@@ -85,7 +89,7 @@ ENGINES = {
         Engine(
             "transformers",
             adapter="transformers",
-            package=_TRANSFORMERS,
+            package=replace(_TRANSFORMERS, also_in_use=("4.57.6",)),
             forms=("folder", "tokenizer_json"),
             extra_fields=repository_field,
         ),
@@ -95,6 +99,7 @@ ENGINES = {
             # Version 5 ignores `use_fast`.
             package=replace(_TRANSFORMERS, current="4.57.6"),
             forms=("folder",),
+            slow=True,
             extra_fields=repository_field,
         ),
         Engine(

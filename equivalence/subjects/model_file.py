@@ -22,13 +22,15 @@ _TOKENIZER_SUFFIXES = (".json", ".txt", ".model", ".tiktoken")
 class ModelFile:
     """A subject's own model. `load_options` are the keywords of `load`, for a file that holds only a vocabulary.
 
+    An audit gives the `model` itself, since it has completed what the file declares.
+
     It is pickled without the model. A cluster's worker reads the file again, and checks that it is the same.
     """
 
-    def __init__(self, name: str, load_options: Mapping[str, Any]) -> None:
+    def __init__(self, name: str, load_options: Mapping[str, Any], model: Model | None = None) -> None:
         self.name = name
         self._load_options = dict(load_options)
-        model, self._understood = self._read()
+        model, self._understood = (model, True) if model else self._read()
         self._model: Model | None = model
         # Covers what an engine reads: the file, the options, and the side files of a folder.
         self.sha256 = self._hash_of(model)

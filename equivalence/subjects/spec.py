@@ -128,7 +128,7 @@ class Subject:
 
 
 def resolve(
-    spec: str | os.PathLike[str] | Callable[[str], object],
+    spec: str | os.PathLike[str] | Callable[[str], object] | Subject,
     *,
     timeout: float | None = None,
     memory: int | None = None,
@@ -139,6 +139,8 @@ def resolve(
     `timeout` is the seconds allowed for a short text; a longer text gets more. `memory` is in bytes.
     `load_options` are the keywords of `load`, for a subject that names a model.
     """
+    if isinstance(spec, Subject):
+        return spec
     if isinstance(spec, os.PathLike):
         # The "./" keeps a folder called `tokenizers` from being taken for the engine.
         spec = os.fspath(spec) if Path(spec).is_absolute() else f"./{os.fspath(spec)}"

@@ -123,7 +123,9 @@ def plan(facts: ModelFacts) -> Plan:
         "wrong classes": confusions,
         "wrong classes that show in any character's context": confusions - hidden_confusions,
     }
-    thinned = "The insides of long uniform ranges were sampled; name the model to sweep every scalar value."
+    thinned = (
+        "The insides of long uniform ranges were sampled. `check MODEL` gives a compiled engine all of them."
+    )
     return Plan(
         items,
         coverage,

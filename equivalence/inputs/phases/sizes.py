@@ -185,7 +185,7 @@ def plan(facts: ModelFacts) -> Plan:
         items.append(
             SizeSeries("words whose paths nearly tie", partial(_shifted, line), sizes, short_pieces=True)
         )
-    shortened = "Texts stopped at about 4,000 characters; name the model to go to a million."
+    shortened = "Texts stopped at about 4,000 characters. `check MODEL` takes a compiled engine to a million."
     return Plan(items, gaps=[] if exhaustive else [Gap(GapKind.CHOSEN, Topic.LONG_TEXTS, shortened)])
 
 

@@ -77,7 +77,7 @@ if (form) {
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("reset", () => setTimeout(filterAndRemember));
 }
-for (const link of all("#matrix a[data-model]")) {
+for (const link of all(":is(#matrix, #audit) a[data-model]")) {
   link.hash = new URLSearchParams({ subject: link.dataset.subject, model: link.dataset.model });
 }
 for (const finding of findings) {

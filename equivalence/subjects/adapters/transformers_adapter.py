@@ -26,6 +26,7 @@ os.environ["TOKENIZERS_PARALLELISM"] = "false"
 transformers: Any = importlib.import_module("transformers")
 
 _NAME = sys.argv[-1]
+_CONFIGS = ("tokenizer_config.json", "config.json")
 _IDS_ONLY = {"return_attention_mask": False, "return_token_type_ids": False, "verbose": False}
 
 
@@ -37,11 +38,11 @@ class Transformers(LoadedTokenizer):
 
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
-        self.features = ("special", "wrap", "decode", "definition")
+        # Told to split special tokens, a slow tokenizer splits all other added tokens too.
+        own = ("special", "pickle") if tokenizer.is_fast else ("always_special",)
+        self.features = (*own, "wrap", "decode", "definition")
         library = "tokenizers" if tokenizer.is_fast else "sentencepiece" * hasattr(tokenizer, "sp_model")
         self.backend = {library: importlib.import_module(library).__version__} if library else {}
-        if tokenizer.is_fast:
-            self.features += ("pickle",)
 
     def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
         return lambda text: self._call(text, special, wrap)
@@ -68,6 +69,9 @@ class Transformers(LoadedTokenizer):
         converter = importlib.import_module("transformers.convert_slow_tokenizer")
         converted = converter.convert_slow_tokenizer(tokenizer)
         converted.add_tokens([token for _, token in sorted(tokenizer.added_tokens_decoder.items())])
+        if getattr(converted.model, "unk_token", "") is None:
+            # Some converters drop a symbol that has no entry, where the slow tokenizer gives its unknown token.
+            converted.model.unk_token = tokenizer.unk_token
         return converted.to_str()
 
     def _call(self, texts: str | list[str], special: bool, wrap: bool) -> Any:
@@ -89,6 +93,10 @@ def load(request: dict[str, Any]) -> LoadedTokenizer:
             return Transformers(_load_under_name(folder, request["repository"], options))
         return Transformers(transformers.AutoTokenizer.from_pretrained(str(folder), **options))
     except Exception as error:
+        if not any(_config(folder, name) for name in _CONFIGS):
+            raise Refused(
+                "the folder has no tokenizer_config.json or config.json to name its class"
+            ) from error
         missing = "" if options["use_fast"] else _missing_slow_files(folder)
         if missing:
             raise Refused(f"the slow tokenizer needs {missing} ({describe(error)[:200]})") from error
@@ -116,7 +124,7 @@ def _config(folder: Path, name: str) -> dict[str, Any]:
 
 def _declared_class(folder: Path) -> Any:
     """The class that the folder names, without any "Fast". None if transformers has no such class."""
-    configs = (_config(folder, name) for name in ("tokenizer_config.json", "config.json"))
+    configs = (_config(folder, name) for name in _CONFIGS)
     name = next(filter(None, (config.get("tokenizer_class") for config in configs)), "")
     by_name = importlib.import_module("transformers.models.auto.tokenization_auto").tokenizer_class_from_name
     return (by_name(name.removesuffix("Fast")) or by_name(name)) if name else None
@@ -124,7 +132,7 @@ def _declared_class(folder: Path) -> Any:
 
 def _refuse_own_code(folder: Path) -> None:
     """Raises an error if the folder's tokenizer is its own code. transformers might quietly use another class."""
-    for name in ("tokenizer_config.json", "config.json"):
+    for name in _CONFIGS:
         auto_map = _config(folder, name).get("auto_map")
         classes = auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map
         if classes and not _declared_class(folder):
