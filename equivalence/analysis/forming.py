@@ -10,7 +10,7 @@ symbols and fallback tokens.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -19,7 +19,7 @@ from operator import attrgetter
 from equivalence.collector import collector_paused
 from equivalence.errors import InexpressibleError
 from equivalence.model import Bpe, ByRank
-from equivalence.reference.merge_heap import merger_of
+from equivalence.reference.merge_heap import Merger, merger_of
 
 CONTINUES, ENDS, UNKNOWN = "\u0100\u0101\u0102"
 # The token <0xHH> is spelled as the character this far above HH.
@@ -98,7 +98,6 @@ class Forest:
     def __init__(self, bpe: Bpe, twin: "Forest | None" = None) -> None:
         """If `bpe` lists exactly the merges that fire in `twin`, as a conversion does, `twin`'s trees are reused."""
         self.bpe = bpe
-        self.merger = merger_of(bpe)
         self.symbols = dict(self._symbols())
         self.trees = {spelling: Tree(spelling, token_id) for spelling, token_id in self.symbols.items()}
         # Shortest first, so that every merge that could cross between two parts is known by then.
@@ -108,6 +107,11 @@ class Forest:
             self.trees = twin.trees
         else:
             self._grow_by_list()
+
+    @cached_property
+    def merger(self) -> Merger:
+        """What merges a piece by the same rules."""
+        return merger_of(self.bpe)
 
     @cached_property
     def joined(self) -> list[Tree]:
@@ -181,6 +185,7 @@ class Forest:
             or self.has_affixes
             or twin.has_affixes
             or len(listed) != len(twin.joined)
+            or len(listed) != len({tree.rank for tree in twin.joined})
         ):
             return False
         return all(
@@ -198,16 +203,21 @@ class Forest:
         return tree
 
     def _grow_by_rank(self) -> None:
-        vocabulary, tree_of = self.bpe.vocabulary, self.trees.get
+        vocabulary = self.bpe.vocabulary
         marked = self.has_affixes or max("".join(self.symbols), default="") >= CONTINUES
         if marked or len(set(vocabulary.values())) < len(vocabulary):
             raise InexpressibleError("Ranks with affixes, unknown symbols or shared ids have no merge list.")
-        for token in sorted(vocabulary, key=len):
+        self._grow_by_concatenation(vocabulary)
+
+    def _grow_by_concatenation(self, ranks: Mapping[bytes, int]) -> None:
+        """Adds the trees of these entries, each of which any two neighbours that spell it may form."""
+        vocabulary, tree_of = self.bpe.vocabulary, self.trees.get
+        for token in sorted(ranks, key=len):
             spelling = token.decode("latin-1")
             for cut in range(len(token) - 1, 0, -1):
                 right = tree_of(spelling[cut:])
                 if right and (left := tree_of(spelling[:cut])) and not first_crossing(left, right):
-                    self._join(left, right, vocabulary[token], vocabulary[token])
+                    self._join(left, right, ranks[token], vocabulary[token])
                     break
 
     def _grow_by_list(self) -> None:

@@ -23,12 +23,12 @@ def command(model: str, out: Path, **load_options: Any) -> None:
 
     Nothing is written unless the result gives the same ids for every text.
     """
+    from equivalence.commands.convert import convert
     from equivalence.formats.registry import writer_for
-    from equivalence.formats.saving import serialize
 
     writer_for(out)  # Refuses an unknown format before any download.
     loaded = load_with_notes(model, load_options)
-    files, options = serialize(loaded, out)
+    files, options, notes = convert(loaded, out)
     is_folder = os.path.isdir(model)  # noqa: PTH112 (Path's raises for a name that is too long)
     # After a folder is converted into itself, OUT is its main file. A repeat then leaves that file alone.
     changed = {
@@ -41,6 +41,8 @@ def command(model: str, out: Path, **load_options: Any) -> None:
     beside = files_in([model]) if is_folder else []
     protect_data(out, (file for file in changed if file != out or any(same_file(file, f) for f in beside)))
     write_model(out, changed, options)
+    for note in notes:
+        click.echo(note.encode())
 
 
 def write_model(out: Path, files: Mapping[Path, bytes], options: list[str]) -> None:

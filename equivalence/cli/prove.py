@@ -9,11 +9,18 @@ from equivalence.cli.options import model_options
 @click.argument("first", metavar="MODEL")
 @click.argument("second", metavar="MODEL")
 @click.option("--json", "as_json", is_flag=True, help="Print the verdicts as JSON.")
+@click.option("--decoding", is_flag=True, help="Let the verdict on decoding count in the exit status too.")
 @model_options
 def command(
-    first: str, second: str, as_json: bool, pattern: str | None, dialect: str, special_tokens: dict[str, int]
+    first: str,
+    second: str,
+    as_json: bool,
+    decoding: bool,
+    pattern: str | None,
+    dialect: str,
+    special_tokens: dict[str, int],
 ) -> None:
-    """Decide whether two models give the same pieces, and the same ids, for every text.
+    """Decide whether two models give the same pieces, and the same ids, for every text, and decode alike.
 
     Exit status: 0 equal, 1 different, 2 could not run, 3 undecided. It follows the ids, or the pieces if a
     MODEL is regex:PATTERN.
@@ -31,4 +38,4 @@ def command(
         click.echo(proof_json(proof))
     else:
         print_proof(proof, a, b)
-    raise SystemExit(proof.exit_status)
+    raise SystemExit(proof.exit_status_with_decoding if decoding else proof.exit_status)

@@ -5,6 +5,8 @@ would show it. If no stage has a doubt, the models are proved equal. Otherwise `
 the doubts' texts and on others, to find a counterexample. `decide` gives the verdicts.
 """
 
-from equivalence.proof.decide import Counterexample, Proof, ProofVerdict, prove
+from equivalence.proof.causes import Counterexample
+from equivalence.proof.decide import Proof, ProofVerdict, prove
+from equivalence.proof.decoding import DecodingCounterexample
 
-__all__ = ["Counterexample", "Proof", "ProofVerdict", "prove"]
+__all__ = ["Counterexample", "DecodingCounterexample", "Proof", "ProofVerdict", "prove"]

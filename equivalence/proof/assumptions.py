@@ -11,7 +11,7 @@ def assumptions(a: Model, b: Model) -> list[str]:
             "A pattern alone has no ids or special tokens, and drops the text that it does not match."
         )
     else:
-        lines.append("Only encoding is compared, not decoding, offsets or pairs of texts.")
+        lines.append("Offsets and pairs of texts are not compared.")
     if a.origin.folder or b.origin.folder:
         lines.append(
             "A folder means what its files declare. A loader may build another pipeline from its "

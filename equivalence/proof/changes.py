@@ -1,20 +1,20 @@
-"""Lists the differences between two models, whether or not they change ids, and finds those behind a
-counterexample.
-"""
+"""Lists the differences between two models, whether or not they change ids."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from difflib import SequenceMatcher
-from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
-from equivalence.errors import EquivalenceError
 from equivalence.formats.loader_settings import UNREAD
 from equivalence.formats.source import quoted
-from equivalence.model import AddedToken, Algorithm, Bpe, ByList, Model, UnicodeVersions
-from equivalence.proof.wording import described, merge_name, some, step_name
+from equivalence.model import (
+    AddedToken,
+    Algorithm,
+    Model,
+    UnicodeVersions,
+)
+from equivalence.proof.algorithm_changes import Concerns, table_changes
+from equivalence.proof.wording import described, membership, setting, some, step_name
 
 _LONGEST_VALUE = 60
 _SETTINGS = {
@@ -25,6 +25,9 @@ _SETTINGS = {
     "byte_fallback": "Byte fallback",
     "continuing_prefix": "Continuing prefix",
     "end_of_word_suffix": "End-of-word suffix",
+    "unknown_id": "Unknown id",
+    "rules": "Rounding of sums",
+    "max_characters": "Longest word",
 }
 _AROUND = {"prefix_ids": "Prefix ids", "suffix_ids": "Suffix ids"}
 _VERSIONS = {field.name: f"Unicode version of {field.name}" for field in fields(UnicodeVersions)}
@@ -38,35 +41,21 @@ class Change(NamedTuple):
     undone: Any = None
 
 
-def changes(a: Model, b: Model) -> list[Change]:
-    """Each thing that differs, from the first model to the second."""
+def changes(a: Model, b: Model, concerns: Concerns = lambda _: True) -> list[Change]:
+    """Each thing that differs, from the first model to the second. Only the tokens that `concerns` accepts count."""
     found = [*_steps("normalizers", a, b), *_steps("pre_tokenizers", a, b)]
     found += (Change(line, "unicode", a.unicode) for line in _fields(a.unicode, b.unicode, _VERSIONS))
     if a.quirks != b.quirks:
         found.append(Change("Only one model follows the rules of tokenizers 0.23", "quirks", a.quirks))
     if not (a.split_only or b.split_only):
-        found += (Change(line, "algorithm", a.algorithm) for line in _algorithms(a.algorithm, b.algorithm))
-        found += _added(a.added_tokens, b.added_tokens)
+        found += _algorithms(a.algorithm, b.algorithm, concerns)
+        found += _added(a.added_tokens, b.added_tokens, concerns)
         for field, label in _AROUND.items():
             found += (Change(line, field, getattr(a, field)) for line in _fields(a, b, {field: label}))
         found += map(Change, _fields(a, b, {"decoders": "Decoders"}))
+        before, after = ({name: i for i, name in model.control_tokens} for model in (a, b))
+        found += map(Change, membership("Tokens that only decode", before, after))
     return found + [Change(f"Setting {name}: {change}") for name, change in changed_settings(a, b).items()]
-
-
-def causes(listed: Sequence[Change], a: Model, b: Model, agrees: Callable[[Model], bool]) -> list[str]:
-    """The changes that, once taken back in `b`, make a model that `agrees`. Empty if no one stage's do.
-
-    Single changes are tried first, and then all those of one stage.
-    """
-    undoings = [(change.field, change.undone) for change in listed if change.field]
-    undoings += [(field, getattr(a, field)) for field, _ in undoings]
-    for field, undone in dict.fromkeys(undoings):
-        # A mixture of the two models may be no tokenizer at all.
-        with suppress(EquivalenceError):
-            if agrees(replace(b, **{field: undone})):
-                in_stage = [change for change in listed if change.field == field]
-                return [each.sentence for each in [c for c in in_stage if c.undone == undone] or in_stage]
-    return []
 
 
 def changed_settings(a: Model, b: Model) -> dict[str, str]:
@@ -87,8 +76,8 @@ def _shortened(value: str) -> str:
 
 def _fields(a: object, b: object, labels: Mapping[str, str]) -> Iterator[str]:
     for name, label in labels.items():
-        if (before := getattr(a, name)) != (after := getattr(b, name)):
-            yield f"{label}: {described(before)} -> {described(after)}"
+        if getattr(a, name) != getattr(b, name):
+            yield f"{label}: {setting(a, name)} -> {setting(b, name)}"
 
 
 def _settings_of(a: Any, b: Any) -> str:
@@ -143,65 +132,20 @@ def _aligned(before: Sequence[object], after: Sequence[object]) -> Iterator[tupl
                     )
 
 
-def _membership(
-    what: str, before: Mapping[Any, Any], after: Mapping[Any, Any], show: Callable[[Any], str] = quoted
-) -> Iterator[str]:
-    yield from some(f"{what} removed", [item for item in before if item not in after], show)
-    yield from some(f"{what} added", [item for item in after if item not in before], show)
-
-
-def _algorithms(a: Algorithm, b: Algorithm) -> Iterator[str]:
-    yield from _entries(a, b)
-    if isinstance(a, Bpe) and isinstance(b, Bpe):
-        yield from _merges(a, b)
-        yield from _fields(a, b, _SETTINGS)
-
-
-def _entries(a: Algorithm, b: Algorithm) -> Iterator[str]:
-    before, after = (
-        dict(chain(each.vocabulary.items(), each.foreign_entries.items() if isinstance(each, Bpe) else ()))
-        for each in (a, b)
-    )
-    if before == after:
+def _algorithms(a: Algorithm, b: Algorithm, concerns: Concerns) -> Iterator[Change]:
+    if a is b:
         return
-    yield from _membership("Entries", before, after)
-    shifts = {entry: after[entry] - token_id for entry, token_id in before.items() if entry in after}
-    shift, count = next(iter(Counter(shifts.values()).most_common(1)), (0, 0))
-    label = "Ids changed"
-    if shift and count > max(1, len(shifts) * 0.9):
-        others = f" but {len(shifts) - count:,}" * (count < len(shifts))
-        yield f"Every id{others} is {abs(shift):,} {'higher' if shift > 0 else 'lower'}"
-        label = "The other ids"
-    else:
-        shift = 0
-    moved = [entry for entry, by in shifts.items() if by != shift]
-    yield from some(label, moved, lambda entry: f"{quoted(entry)} {before[entry]} -> {after[entry]}")
+    yield from (Change(line, "algorithm", a) for line in table_changes(a, b, concerns))
+    shared = {field.name for field in fields(a)} & {field.name for field in fields(b)}
+    for name, label in _SETTINGS.items():
+        for line in _fields(a, b, {name: label}) if name in shared else ():
+            # Without its tokens, a byte-level vocabulary is no vocabulary of characters.
+            yield Change(
+                line, "algorithm", a if name == "byte_level" else replace(b, **{name: getattr(a, name)})
+            )
 
 
-def _merges(a: Bpe, b: Bpe) -> Iterator[str]:
-    if not (isinstance(a.order, ByList) and isinstance(b.order, ByList)):
-        modes = [_merge_mode(bpe) for bpe in (a, b)]
-        yield from [f"Merging: {modes[0]} -> {modes[1]}"] * (modes[0] != modes[1])
-        return
-    if a.order == b.order:
-        return
-    before, after = (
-        {pair: rank for rank, pair in enumerate(merges)} for merges in (a.listed_merges, b.listed_merges)
-    )
-    yield from _membership("Merges", before, after, merge_name)
-    shared = sorted((pair for pair in before if pair in after), key=before.__getitem__)
-    swapped = [(early, late) for early, late in pairwise(shared) if after[early] > after[late]]
-    yield from some("Merges reordered", swapped, lambda two: " now after ".join(map(merge_name, two)))
-    repeats = len(a.listed_merges) - len(before), len(b.listed_merges) - len(after)
-    if repeats[0] != repeats[1]:
-        yield f"Repeated merges: {repeats[0]:,} -> {repeats[1]:,}"
-
-
-def _merge_mode(bpe: Bpe) -> str:
-    return f"by a list of {len(bpe.listed_merges):,}" if isinstance(bpe.order, ByList) else "by rank"
-
-
-def _added(a: Iterable[AddedToken], b: Iterable[AddedToken]) -> Iterator[Change]:
+def _added(a: Iterable[AddedToken], b: Iterable[AddedToken], concerns: Concerns) -> Iterator[Change]:
     before, after = ({token.content: token for token in tokens} for tokens in (a, b))
     gone = [content for content in before if content not in after]
     new = [content for content in after if content not in before]
@@ -215,6 +159,7 @@ def _added(a: Iterable[AddedToken], b: Iterable[AddedToken]) -> Iterator[Change]
         ("added", new, quoted),
         ("changed", edited, with_flags),
     ):
-        undone = after | {content: before.get(content) for content in contents}
-        for line in some(f"Added tokens {verb}", contents, show):
+        named = [content for content in contents if concerns(content.encode())] or contents
+        undone = after | {content: before.get(content) for content in named}
+        for line in some(f"Added tokens {verb}", named, show):
             yield Change(line, "added_tokens", tuple(filter(None, undone.values())))

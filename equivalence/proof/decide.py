@@ -12,19 +12,20 @@ from typing import Any
 
 from equivalence.collector import collector_paused
 from equivalence.formats import load
-from equivalence.formats.source import quoted
-from equivalence.model import AddedToken, Model
+from equivalence.model import Model
 from equivalence.proof import search
 from equivalence.proof.added import added_doubts
+from equivalence.proof.algorithms import Algorithms
 from equivalence.proof.assumptions import assumptions
-from equivalence.proof.changes import Change, causes, changed_settings, changes
+from equivalence.proof.causes import Counterexample, causes, first_difference
+from equivalence.proof.changes import changed_settings, changes
+from equivalence.proof.decoding import DecodingCounterexample, compare_decoding
 from equivalence.proof.doubt import Doubt
-from equivalence.proof.merges import Vocabularies
 from equivalence.proof.normalizers import normalizer_doubts
 from equivalence.proof.pieces import PossiblePieces, merges_stand_ins_as_text
+from equivalence.proof.restating import with_same_ids, with_same_pieces
 from equivalence.proof.splits import compare_splits
 from equivalence.reference import Reference
-from equivalence.reference.normalize import normalize
 
 _REASONS_SHOWN = 3
 
@@ -37,15 +38,7 @@ class ProofVerdict(StrEnum):
     UNDECIDED = "undecided"
 
 
-@dataclass(frozen=True)
-class Counterexample:
-    """A text, how to encode it, and its pieces and ids under each of the two models."""
-
-    text: str
-    special: bool
-    wrap: bool
-    pieces: tuple[list[str], list[str]]
-    ids: tuple[list[int], list[int]] | None
+_STATUSES = {ProofVerdict.EQUAL: 0, ProofVerdict.DIFFER: 1, ProofVerdict.UNDECIDED: 3}
 
 
 @dataclass(frozen=True)
@@ -54,7 +47,7 @@ class Proof:
 
     `ids` is the verdict for every setting of `special` and `wrap`, and `ordinary_ids` for both off. They are None
     if a model is only a pattern. `counterexample` shows different ids if there are any, and otherwise different
-    pieces.
+    pieces. `decoding` is the verdict on every sequence of ids, and is None if `ids` is.
     """
 
     models: tuple[str, str]
@@ -69,6 +62,9 @@ class Proof:
     # The changes that were taken back, in an experiment, to make the models agree on `counterexample`.
     causes: list[str]
     assumptions: list[str]
+    decoding: ProofVerdict | None
+    decoding_reason: str | None
+    decoding_counterexample: DecodingCounterexample | None
 
     @property
     def text(self) -> str | None:
@@ -80,13 +76,20 @@ class Proof:
         """0 for equal, 1 for different and 3 for undecided. It follows the ids, or the pieces if there are no
         ids.
         """
-        return {ProofVerdict.EQUAL: 0, ProofVerdict.DIFFER: 1, ProofVerdict.UNDECIDED: 3}[
-            self.ids or self.pieces
-        ]
+        return _STATUSES[self.ids or self.pieces]
+
+    @property
+    def exit_status_with_decoding(self) -> int:
+        """The same, but 0 only if decoding is equal too. A difference in either gives 1."""
+        statuses = self.exit_status, _STATUSES[self.decoding or ProofVerdict.EQUAL]
+        return min(filter(None, statuses), default=0)
 
 
 def prove(a: str | PathLike[str] | Model, b: str | PathLike[str] | Model, **options: Any) -> Proof:
-    """Whether two models give the same pieces, and the same ids, for every text. `options` are `load`'s."""
+    """Whether two models give the same pieces, and the same ids, for every text, and decode all ids alike.
+
+    `options` are `load`'s.
+    """
     with collector_paused():
         return _Prover(load(a, **options), load(b, **options)).proof()
 
@@ -103,6 +106,9 @@ class _Prover:
     def __init__(self, a: Model, b: Model) -> None:
         self._models = a, b
         self._references = Reference(a), Reference(b)
+        # The stages of these are compared. Texts are always run on the originals.
+        self._for_pieces = with_same_pieces(a, b)
+        self._for_ids = with_same_ids(*self._for_pieces)
         self._has_ids = not (a.split_only or b.split_only)
 
     def proof(self) -> Proof:
@@ -113,7 +119,8 @@ class _Prover:
         pieces = self._unless_settings_differ(pieces)
         ordinary = ordinary and self._unless_settings_differ(ordinary)
         ids = ids and self._unless_settings_differ(ids)
-        example, listed = (ids.example if ids else None) or pieces.example, changes(a, b)
+        shown = ids if ids and ids.example else pieces
+        decoding, decoding_reason, decoded = self._decoding() if self._has_ids else (None, None, None)
         return Proof(
             models=(a.name, b.name),
             pieces=pieces.verdict,
@@ -121,20 +128,27 @@ class _Prover:
             ordinary_ids=ordinary.verdict if ordinary else None,
             pieces_reason=pieces.reason,
             ids_reason=ids.reason if ids else None,
-            counterexample=example,
+            counterexample=shown.example,
             pieces_counterexample=pieces.example,
-            changes=[change.sentence for change in listed],
-            causes=self._causes(listed, example) if example else [],
+            changes=[change.sentence for change in changes(a, b)],
+            causes=causes(*self._references, shown.example, shown.reason) if shown.example else [],
             assumptions=assumptions(a, b),
+            decoding=decoding,
+            decoding_reason=decoding_reason,
+            decoding_counterexample=decoded,
         )
 
-    def _causes(self, listed: list[Change], example: Counterexample) -> list[str]:
-        def agrees(model: Model) -> bool:
-            if example.ids and example.ids[0] != example.ids[1]:
-                return Reference(model).encode(example.text, example.special, example.wrap) == example.ids[0]
-            return Reference(model).split(example.text, example.special) == example.pieces[0]
-
-        return causes(listed, *self._models, agrees)
+    def _decoding(self) -> tuple[ProofVerdict, str, DecodingCounterexample | None]:
+        reason, example = compare_decoding(*self._models)
+        if reason is None:
+            proved = _Decision(
+                ProofVerdict.EQUAL, "each id stands for the same token, decoded by the same steps"
+            )
+            decision = self._unless_settings_differ(proved)
+            return decision.verdict, decision.reason, None
+        if example is None:
+            return ProofVerdict.UNDECIDED, f"{reason}; a search found no ids that show it", None
+        return ProofVerdict.DIFFER, reason, example
 
     def _unless_settings_differ(self, answer: _Decision) -> _Decision:
         """Turns equal into undecided for two folders whose settings may make a loader treat them differently."""
@@ -148,7 +162,7 @@ class _Prover:
 
     def _pieces(self) -> _Decision:
         doubts = [*self._splits, *self._normalizers]
-        added = added_doubts(*self._models, special=False, with_ids=False)
+        added = added_doubts(*self._for_pieces, special=False, with_ids=False)
         answer = self._settle(chain(doubts, added), "every text is cut in the same places", ids=False)
         # A model that is only a pattern has no special tokens to compare.
         if answer.verdict is ProofVerdict.DIFFER or not self._has_ids:
@@ -156,22 +170,20 @@ class _Prover:
         return self._with_special(answer, ids=False)
 
     def _ordinary_ids(self) -> _Decision:
-        a, b = self._models
+        a, b = self._for_ids
         # Unrelated vocabularies already differ on a single character, so they need not be analysed.
         if (text := search.first_differing(search.CHARACTERS, self._test(ids=True))) is not None:
             return self._differing(text)
-        vocabularies = Vocabularies(a, b, PossiblePieces(a, b) if self._splits else PossiblePieces(a))
+        algorithms = Algorithms(a, b, PossiblePieces(a, b) if self._splits else PossiblePieces(a))
         doubts = chain(
             self._normalizers,
             added_doubts(a, b, special=False, with_ids=True),
-            islice(vocabularies.merge_doubts(), search.MOST_DOUBTS // 2),
+            islice(algorithms.piece_doubts(), search.MOST_DOUBTS // 2),
         )
         if not self._splits:
-            return self._settle(doubts, "the pieces are merged alike", ids=True)
+            return self._settle(doubts, "every piece gives the same tokens", ids=True)
         proved = "the merges agree, and no token spans a boundary that only one split has"
-        return self._settle(
-            chain(doubts, vocabularies.boundary_doubts()), proved, ids=True, hints=self._splits
-        )
+        return self._settle(chain(doubts, algorithms.boundary_doubts()), proved, ids=True, hints=self._splits)
 
     def _all_ids(self, ordinary: _Decision) -> _Decision:
         a, b = self._models
@@ -186,7 +198,8 @@ class _Prover:
 
         Recognising them only changes where segments end, and `ordinary` holds for any segment.
         """
-        doubts = list(islice(added_doubts(*self._models, special=True, with_ids=ids), search.MOST_DOUBTS))
+        models = self._for_ids if ids else self._for_pieces
+        doubts = list(islice(added_doubts(*models, special=True, with_ids=ids), search.MOST_DOUBTS))
         if any(token.special for model in self._models for token in model.added_tokens):
             doubts += ordinary.doubts
         answer = self._settle(doubts, ordinary.reason, ids=ids, special=True)
@@ -212,7 +225,7 @@ class _Prover:
         differs = self._test(ids=ids, special=special, wrap=wrap)
         text = search.counterexample(*self._models, [*hints, *taken], differs)
         if text is not None:
-            return self._differing(text, special, wrap)
+            return self._differing(text, special, wrap, of_ids=ids)
         reasons = list(dict.fromkeys(doubt.reason for doubt in taken))[:_REASONS_SHOWN]
         return _Decision(
             ProofVerdict.UNDECIDED,
@@ -226,22 +239,26 @@ class _Prover:
             return lambda text: first.encode(text, special, wrap) != second.encode(text, special, wrap)
         return lambda text: first.split(text, special) != second.split(text, special)
 
-    def _differing(self, text: str, special: bool = False, wrap: bool = False) -> _Decision:
+    def _differing(
+        self, text: str, special: bool = False, wrap: bool = False, *, of_ids: bool = True
+    ) -> _Decision:
         first, second = self._references
         pieces = first.split(text, special), second.split(text, special)
         ids = (
             (first.encode(text, special, wrap), second.encode(text, special, wrap)) if self._has_ids else None
         )
-        cause = "the post-processors add different ids" if wrap else _cause(first, second, text, special)
-        return _Decision(ProofVerdict.DIFFER, cause, Counterexample(text, special, wrap, pieces, ids))
+        example = Counterexample(text, special, wrap, pieces, ids)
+        return _Decision(
+            ProofVerdict.DIFFER, first_difference(first, second, example, of_ids=of_ids), example
+        )
 
     @cached_property
     def _normalizers(self) -> list[Doubt]:
-        return list(normalizer_doubts(*self._models))
+        return list(normalizer_doubts(*self._for_pieces))
 
     @cached_property
     def _splits(self) -> list[Doubt]:
-        return list(_split_doubts(*self._models))
+        return list(_split_doubts(*self._for_pieces))
 
 
 def _split_doubts(a: Model, b: Model) -> Iterator[Doubt]:
@@ -252,19 +269,3 @@ def _split_doubts(a: Model, b: Model) -> Iterator[Doubt]:
         yield Doubt(verdict.reason)
     if merges_stand_ins_as_text(a) != merges_stand_ins_as_text(b):
         yield Doubt("only one model merges the stand-ins of bytes as if they were text")
-
-
-def _cause(first: Reference, second: Reference, text: str, special: bool) -> str:
-    """Describes the first stage at which the two models differ on `text`."""
-    cuts = [reference.stages.cut(text, special) for reference in (first, second)]
-    added = [[(part.content, part.id) for part in cut if isinstance(part, AddedToken)] for cut in cuts]
-    if added[0] != added[1]:
-        return f"the added token {quoted(min({*added[0]} ^ {*added[1]} or {*added[0]})[0])} differs"
-    if first.split(text, special) == second.split(text, special):
-        tokens = [[each.token_bytes(i) for i in each.encode(text, special)] for each in (first, second)]
-        return (
-            "the same token has another id" if tokens[0] == tokens[1] else "the same piece gives other tokens"
-        )
-    if normalize(first.model, text) != normalize(second.model, text):
-        return "the normalizers differ"
-    return "the text is cut in different places"

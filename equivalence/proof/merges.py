@@ -1,68 +1,91 @@
-"""Whether two vocabularies give the same ids for every piece that can occur."""
+"""Whether two BPE vocabularies give the same ids for every piece that can occur."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 from functools import cached_property, lru_cache
 from itertools import chain, pairwise
+from typing import cast
 
 from equivalence.analysis.forming import FALLBACK, UNKNOWN, Forest, content_of
-from equivalence.errors import InexpressibleError
+from equivalence.analysis.scored_forming import ScoredForest, forest_of
 from equivalence.formats.source import quoted
-from equivalence.model import Bpe, ByList, Model
-from equivalence.proof.doubt import Doubt
+from equivalence.model import Bpe, ByList, EntryType, Model, ScoredBpe
+from equivalence.proof.doubt import Doubt, differing_keys
 from equivalence.proof.pairs import differing_pairs
 from equivalence.proof.pieces import PossiblePieces, spanning_texts
+from equivalence.proof.search import characters_holding
 from equivalence.proof.splits import Containment
+from equivalence.proof.unknown import unknown_doubts
 
 # One model is often compared with many others in turn.
-_latest_forest = lru_cache(maxsize=1)(Forest)
+_latest_forest = lru_cache(maxsize=1)(forest_of)
 
 
 class Vocabularies:
-    """Compares the vocabularies of two models, on the pieces that can occur."""
+    """Compares the vocabularies of two BPE models, on the pieces that can occur.
 
-    def __init__(self, a: Model, b: Model, pieces: PossiblePieces) -> None:
+    Its methods raise InexpressibleError where a comparison passes a limit.
+    """
+
+    def __init__(self, a: Model, b: Model, pieces: PossiblePieces, *, identical: bool) -> None:
         self._models = a, b
         self._pieces = pieces
+        self._identical = identical
 
     def merge_doubts(self) -> Iterator[Doubt]:
         """The doubts about merging. If there are none, the two give the same ids for every piece."""
-        try:
-            if not self._identical:
-                yield from _Merges(*self._forests, self._pieces).doubts()
-        except InexpressibleError as error:
-            yield Doubt.of(error)
+        yield from _entry_type_doubts(*self._forests, self._pieces)
+        yield from _Merges(*self._forests, self._pieces).doubts()
 
     def boundary_doubts(self) -> Iterator[Doubt]:
         """The doubts about boundaries that only one split has. If there are none, those change no id.
 
         A cut that no token spans changes nothing, unless something else depends on where a piece ends.
         """
-        try:
-            first, second = self._forests
-            contents = map(content_of, sorted(first.trees | second.trees, key=len))
-            for token, text in spanning_texts(*self._models, filter(None, contents)):
-                yield Doubt(f"the token {quoted(token)} may span a boundary that only one split has", [text])
-            for forest in dict.fromkeys(self._forests):
-                yield from _piece_end_doubts(forest, self._pieces)
-        except InexpressibleError as error:
-            yield Doubt.of(error)
-
-    @cached_property
-    def _identical(self) -> bool:
-        a, b = self._models
-        return all(
-            getattr(a.as_bpe(), field.name) == getattr(b.as_bpe(), field.name) for field in fields(Bpe)
-        )
+        first, second = self._forests
+        contents = map(content_of, sorted(first.trees | second.trees, key=len))
+        user_defined = map(str.encode, _user_defined(first) | _user_defined(second))
+        for token, text in spanning_texts(*self._models, filter(None, chain(contents, user_defined))):
+            yield Doubt(f"the token {quoted(token)} may span a boundary that only one split has", [text])
+        for forest in dict.fromkeys(self._forests):
+            yield from _piece_end_doubts(forest, self._pieces)
 
     @cached_property
     def _forests(self) -> tuple[Forest, Forest]:
         """The two forests, in either order. A merge list is built second, since it may reuse the other's trees."""
         source, other = sorted(
-            (model.as_bpe() for model in self._models), key=lambda bpe: isinstance(bpe.order, ByList)
+            (cast(Bpe | ScoredBpe, model.algorithm) for model in self._models),
+            key=lambda bpe: isinstance(bpe, Bpe) and isinstance(bpe.order, ByList),
         )
         first = _latest_forest(source)
-        return first, first if self._identical else Forest(other, first)
+        return first, first if self._identical else forest_of(other, first)
+
+
+def _entry_type_doubts(first: Forest, second: Forest, pieces: PossiblePieces) -> Iterator[Doubt]:
+    """The doubts about what the trees of a vocabulary with scores leave out."""
+    for text in differing_keys(_user_defined(first), _user_defined(second)):
+        if pieces.can_hold(text.encode()):
+            yield Doubt(f"the user-defined entry {quoted(text)} differs", pieces.examples(text.encode()))
+    unused = _unused(first), _unused(second)
+    for token in differing_keys(*unused):
+        yield Doubt(f"the unused entry {quoted(token)} differs", pieces.examples(token))
+    # A loose or unused character is a symbol here, but is unknown if nothing merges with it.
+    if (
+        isinstance(first, ScoredForest)
+        and isinstance(second, ScoredForest)
+        and (first.loose_characters or () in unused[0].values())
+    ):
+        yield from unknown_doubts(first.scored, second.scored)
+
+
+def _user_defined(forest: Forest) -> dict[str, int]:
+    return forest.scored.texts_of(EntryType.USER_DEFINED) if isinstance(forest, ScoredForest) else {}
+
+
+def _unused(forest: Forest) -> dict[bytes, tuple[str, ...]]:
+    """The parts into which each unused entry that can be formed is split again."""
+    texts = forest.scored.texts_of(EntryType.UNUSED) if isinstance(forest, ScoredForest) else {}
+    trees = {token: forest.trees.get(token.decode("latin-1")) for token in map(str.encode, texts)}
+    return {token: tuple(part.spelling for part in tree.parts) for token, tree in trees.items() if tree}
 
 
 def _piece_end_doubts(forest: Forest, pieces: PossiblePieces) -> Iterator[Doubt]:
@@ -85,12 +108,8 @@ def missing_character(forest: Forest, byte: int | None = None) -> str:
     """A character that is not an entry and holds `byte`. Without `byte`, one that byte fallback does not cover
     either.
     """
-    wanted = set(forest.uncovered if byte is None else [byte])
-    # Beyond the first 4,096, every 1,024th character gives each leading byte.
-    characters = map(chr, chain(range(0x21, 0x1000), range(0x21), range(0x1000, 0x110000, 0x401)))
-    spelled = ((character, character.encode(errors="ignore")) for character in characters)
-    entries = forest.bpe.vocabulary
-    return next((character for character, raw in spelled if wanted & {*raw} and raw not in entries), "\u0378")
+    characters = characters_holding(forest.uncovered if byte is None else [byte])
+    return next((each for each in characters if each.encode() not in forest.bpe.vocabulary), "\u0378")
 
 
 class _Merges:

@@ -1,18 +1,22 @@
 """Whether two sequences of normalizers rewrite every text alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, product
+from functools import cache, partial
+from itertools import chain, islice, product
 
 from equivalence import patterns
 from equivalence.errors import InexpressibleError
+from equivalence.formats.counterparts import space_steps
 from equivalence.model import Dialect, Model
 from equivalence.model import normalizers as steps
 from equivalence.model.normalizers import NormalForm, Normalizer
-from equivalence.model.pre_tokenizers import Behavior, Split
+from equivalence.model.pre_tokenizers import Behavior, Metaspace, Split
+from equivalence.proof.character_maps import differing_rules, rule_texts
 from equivalence.proof.doubt import Doubt
 from equivalence.proof.splits import compare_splits, dropped_text
+from equivalence.reference import Reference
 from equivalence.reference.added import prepends_at_offset_zero
 from equivalence.reference.normalize import normalize
 from equivalence.reference.normalize import replace as replace_matches
@@ -23,12 +27,20 @@ from equivalence.unicode.normal_forms import normalize as normal_form
 _BLOCK = 512
 _MOST_CHARACTERS = 40
 _MOST_OF_A_BLOCK = 4
-_IDLE = (steps.Strip(False, False), steps.Prepend(""), steps.Bert(False, False, False, False))
+_IDLE = (
+    steps.Strip(False, False),
+    steps.Prepend(""),
+    steps.Bert(False, False, False, False),
+    steps.Precompiled(b""),
+)
+_MAPPING = steps.SentencePiece, steps.Precompiled
+_SPACED = ("a a", " a", "a ", "a  a", "  a", "\u2581", "a\u2581", "\u2581a", "a \u2581a")
 # The Unicode tables that each step reads.
 _TABLES: dict[type, tuple[str, ...]] = {
     steps.Normalize: ("normal_forms",),
     steps.Lowercase: ("lowercase",),
     steps.StripAccents: ("accents",),
+    steps.Precompiled: ("graphemes",),
     steps.Bert: ("normal_forms", "lowercase"),
 }
 
@@ -38,8 +50,9 @@ def normalizer_doubts(a: Model, b: Model) -> Iterator[Doubt]:
     first, second = simplified(a), simplified(b)
     same = (_same_step(one, other, a, b) for one, other in zip(first, second, strict=True))
     if len(first) != len(second) or not all(same):
-        yield Doubt("the normalizers differ", list(filter(None, _replaced_texts(a, b))))
-        yield Doubt("the normalizers differ", list(islice(_rewritten_differently(a, b), _MOST_CHARACTERS)))
+        texts = [*filter(None, _replaced_texts(a, b)), *_SPACED, *rule_texts(a, b)]
+        scan = cache(lambda: list(islice(_rewritten_differently(a, b), _MOST_CHARACTERS)))
+        yield Doubt("the normalizers differ", texts, scan)
     elif any(map(prepends_at_offset_zero, (a, b))) and not _same_origins(a, b):
         yield Doubt("Metaspace prepends at offset 0 of the original text, which the models trace differently")
 
@@ -54,10 +67,18 @@ def simplified(model: Model) -> list[Normalizer]:
     Steps that do nothing are removed, and neighbouring steps are joined or reordered where that changes nothing.
     """
     kept: list[Normalizer] = []
-    for step in model.normalizers:
+    for step in chain.from_iterable(map(_spelled_out, model.normalizers)):
         if step not in _IDLE:
             kept[-1:] = _neighbours(kept[-1], step) if kept else [step]
     return kept
+
+
+def _spelled_out(step: Normalizer) -> Sequence[Normalizer]:
+    """The step as tokenizers' steps, if it is SentencePiece's and they do exactly the same. Otherwise the step."""
+    if not isinstance(step, steps.SentencePiece) or step.character_map or step.whitespace_as_suffix:
+        return [step]
+    keeps_spaces = step.remove_extra_whitespaces and any(" " in text for text in step.user_defined)
+    return [step] if keeps_spaces else space_steps(step)
 
 
 def _neighbours(before: Normalizer, after: Normalizer) -> list[Normalizer]:
@@ -79,8 +100,18 @@ def _neighbours(before: Normalizer, after: Normalizer) -> list[Normalizer]:
 def _same_step(first: Normalizer, second: Normalizer, a: Model, b: Model) -> bool:
     if isinstance(first, steps.Replace) and isinstance(second, steps.Replace):
         return first.content == second.content and _same_matches(first, second, a, b)
+    if isinstance(first, _MAPPING) and isinstance(second, _MAPPING):
+        if any(differing_rules(first.character_map, second.character_map)):
+            return False
+        first, second = _without_map(first), _without_map(second)
     names = _TABLES.get(type(first), ())
     return first == second and all(getattr(a.unicode, name) == getattr(b.unicode, name) for name in names)
+
+
+def _without_map(step: steps.SentencePiece | steps.Precompiled) -> Normalizer:
+    if isinstance(step, steps.SentencePiece):
+        step = replace(step, user_defined=tuple(sorted(step.user_defined)))
+    return replace(step, character_map=b"")
 
 
 def _same_matches(first: steps.Replace, second: steps.Replace, a: Model, b: Model) -> bool:
@@ -124,8 +155,21 @@ def _replaced_texts(a: Model, b: Model) -> Iterator[str | None]:
         yield compare_splits(_splitting(a, one, behavior), _splitting(b, other, behavior)).text
 
 
+def _rewriter(model: Model, other: Model) -> Callable[[str], str]:
+    """The function that normalizes as `model` does. If only one of the two has Metaspace, it splits and joins too."""
+    plain = replace(model, normalizers=tuple(simplified(model)), added_tokens=())
+    if (
+        len({any(isinstance(step, Metaspace) for step in each.pre_tokenizers) for each in (model, other)})
+        == 1
+    ):
+        return partial(normalize, plain)
+    reference = Reference(plain)
+    return lambda text: "".join(reference.split(text))
+
+
 def _rewritten_differently(a: Model, b: Model) -> Iterator[str]:
     """Short texts that the models normalize differently: characters, their decompositions, and pairs of marks."""
+    first, second = _rewriter(a, b), _rewriter(b, a)
     newest = tables.VERSIONS[-1]
     assigned = "".join(SCALARS - tables.category("Cn", newest) - tables.category("Co", newest))
     marks = "".join(tables.category("M", newest))
@@ -137,6 +181,6 @@ def _rewritten_differently(a: Model, b: Model) -> Iterator[str]:
     ):
         for start in range(0, len(characters), _BLOCK):
             block = characters[start : start + _BLOCK]
-            if normalize(a, shape(block)) != normalize(b, shape(block)):
-                texts = (text for text in map(shape, block) if normalize(a, text) != normalize(b, text))
+            if first(shape(block)) != second(shape(block)):
+                texts = (text for text in map(shape, block) if first(text) != second(text))
                 yield from islice(texts, _MOST_OF_A_BLOCK)

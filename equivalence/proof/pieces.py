@@ -76,7 +76,7 @@ def spanning_texts(a: Model, b: Model, tokens: Iterable[bytes]) -> Iterator[tupl
 
 def merges_stand_ins_as_text(model: Model) -> bool:
     """Whether the pieces are spelled in the byte alphabet for a vocabulary that is not byte-level."""
-    return not model.as_bpe().byte_level and _spells_bytes(model.pre_tokenizers)
+    return not model.byte_level and _spells_bytes(model.pre_tokenizers)
 
 
 def _start_of_every_piece(model: Model) -> str:

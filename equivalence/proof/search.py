@@ -22,9 +22,19 @@ _DOUBTS_IN_CONTEXT = 40
 _ENOUGH = 12
 
 CHARACTERS = f"{string.ascii_letters}{string.digits} {string.punctuation}\n\t\r\xe9\xa0\u4e2d\U0001f600"
+# Characters that few vocabularies have, and few normalizers remove.
+UNKNOWN_TEXTS = ("\u0f03", "\ua66e", "\U0001f9ff", "\U00013000")
 # Neighbours from the usual classes. The rare ones make a piece longer and merge with nothing.
 _NEIGHBOURS = ("", " ", "q", "Q", "a", "7", "~", "\n", "\v", "\u02b6", "\u0667", "\u2a2f", "\u0301", "\u0338")
 _LOOK_ALIKES = {"\u2581": " "}
+
+
+def characters_holding(wanted: Iterable[int]) -> Iterator[str]:
+    """Characters whose UTF-8 holds one of these bytes, visible ones first."""
+    bytes_wanted = set(wanted)
+    # Beyond the first 4,096, every 1,024th character gives each leading byte.
+    characters = map(chr, chain(range(0x21, 0x1000), range(0x21), range(0x1000, 0x110000, 0x401)))
+    return (each for each in characters if not bytes_wanted.isdisjoint(each.encode(errors="ignore")))
 
 
 def first_differing(texts: Iterable[str], differs: Differs) -> str | None:
@@ -44,9 +54,13 @@ def counterexample(a: Model, b: Model, doubts: Sequence[Doubt], differs: Differs
     It tries the doubts' own texts, then those between neighbours, then random texts made of them.
     """
     seeds = list(dict.fromkeys(text for doubt in doubts for text in doubt.texts))
+    if (found := first_differing(sorted(seeds, key=len), differs)) is not None:
+        return found
+    slow = [text for doubt in doubts for text in doubt.slow_texts()]
+    seeds = [*slow, *seeds]
     added = [token.content for model in (a, b) for token in model.added_tokens[:2]]
     in_context = _in_context(seeds[:_DOUBTS_IN_CONTEXT], [*_NEIGHBOURS, *dict.fromkeys(added)])
-    for texts in (sorted(seeds, key=len), in_context, _random_texts(a, b, seeds)):
+    for texts in (sorted(slow, key=len), in_context, _random_texts(a, b, seeds)):
         if (text := first_differing(texts, differs)) is not None:
             return text
     return None

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import groupby
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 from equivalence.model import AddedToken, Bpe, EntryType, Model, Quirk, Scored, decoders
 from equivalence.model.alphabet import from_mixed_spelling, from_stand_ins, to_stand_ins
@@ -26,6 +26,14 @@ _CLEANUP = {
     " do not": " don't",
     **{f" {tight}": tight for tight in ("'s", "'ve", "'re")},
 }
+
+
+class Token(NamedTuple):
+    """What an id stands for: the bytes that a byte-level model joins, and what the decoders of any other get."""
+
+    content: bytes | None
+    spelling: str | None
+    type: EntryType
 
 
 class Decoder:
@@ -63,6 +71,10 @@ class Decoder:
         if falls_back and (byte := _BYTE_TOKEN.fullmatch(token.decode("latin-1"))):
             return bytes.fromhex(byte[1])
         return token.removeprefix(model.continuing_prefix).removesuffix(model.end_of_word_suffix) or token
+
+    def token(self, token_id: int) -> Token:
+        """All that decoding reads of an id."""
+        return Token(self._bytes(token_id), self._spelling(token_id), self._type(token_id))
 
     def _type(self, token_id: int) -> EntryType:
         """The type of an id's entry. An added token counts as normal, so that its text is kept."""

@@ -80,7 +80,7 @@ class Reference:
 
     def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
         """The text of these ids. Unknown ids are skipped, and with `skip_special` so are special tokens."""
-        return self.stages.decode([i for i in ids if i not in self._special_ids] if skip_special else ids)
+        return self.stages.decode([i for i in ids if i not in self.special_ids] if skip_special else ids)
 
     def pieces(self, text: str, special: bool = False) -> list[bytes | AddedToken]:
         """The pieces of a text as bytes, with the added tokens between them."""
@@ -126,7 +126,8 @@ class Reference:
         return self._decoder.is_byte_token(token_id)
 
     @cached_property
-    def _special_ids(self) -> frozenset[int]:
+    def special_ids(self) -> frozenset[int]:
+        """The ids that `skip_special` leaves out."""
         return frozenset(token.id for token in self.model.added_tokens if token.special)
 
     @cached_property

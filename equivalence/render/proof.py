@@ -42,11 +42,8 @@ def print_proof(proof: Proof, a: Model, b: Model) -> None:
     ]
     sections = [names, _list("Changes", proof.changes or ["None"], layout)]
     if example := proof.counterexample:
-        flags = (
-            "with special tokens recognised" * example.special + "with prefix and suffix ids" * example.wrap
-        )
         sections.append(
-            input_lines(example.text, layout, flags) + diff_lines(_diff(example, a, b), _NAMES, layout)
+            input_lines(example.text, layout, example.mode) + diff_lines(_diff(example, a, b), _NAMES, layout)
         )
     if proof.causes:
         sections.append(_list("Cause", proof.causes, layout))
@@ -72,6 +69,13 @@ def _verdicts(proof: Proof, layout: Layout) -> list[Text]:
     if proof.ordinary_ids is ProofVerdict.EQUAL and proof.ids is not ProofVerdict.EQUAL:
         ordinary = "Without special tokens and prefix and suffix ids, they are equal for every text."
         lines += layout.paragraph("", ordinary)
+    if proof.decoding:
+        reason = proof.decoding_reason or ""
+        if decoded := proof.decoding_counterexample:
+            first, second = map(layout.input, decoded.texts)
+            mode = ", with special tokens skipped," * decoded.skip_special
+            reason += f". The ids {decoded.ids}{mode} give {first} in A and {second} in B"
+        lines += _verdict("Decoding", proof.decoding, reason, layout)
     return lines
 
 

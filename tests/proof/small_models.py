@@ -3,12 +3,24 @@
 from dataclasses import replace
 from itertools import product
 
-from equivalence.model import Bpe, ByList, Dialect, Model, Pattern
+from equivalence.model import (
+    Bpe,
+    ByList,
+    Dialect,
+    EntryType,
+    Model,
+    Pattern,
+    ScoredBpe,
+    Unigram,
+    WordLevel,
+    WordPiece,
+)
 from equivalence.model.normalizers import Prepend, Replace
 from equivalence.model.pre_tokenizers import Behavior, ByteLevel, Split
 from tools.random_models.vocabularies import BYTES
 
-MARK_SPACES = Replace(Pattern(" ", Dialect.LITERAL), "\u2581")
+MARKER = "\u2581"
+MARK_SPACES = Replace(Pattern(" ", Dialect.LITERAL), MARKER)
 
 
 def listed(*merges, entries=(), **settings):
@@ -40,6 +52,31 @@ def with_fallback(*merges, **settings):
         vocabulary, ByList(pairs), byte_level=False, unknown_token=b"<unk>", byte_fallback=True, **settings
     )
     return Model("fallback", bpe, normalizers=(Prepend("\u2581"), MARK_SPACES))
+
+
+def scored(scores, *, byte_fallback=False, record=ScoredBpe):
+    """`<unk>`, the byte entries if they are asked for, and then these entries with their scores."""
+    rows = [("<unk>", 0.0, EntryType.UNKNOWN)]
+    rows += [(f"<0x{byte:02X}>", 0.0, EntryType.BYTE) for byte in range(256 * byte_fallback)]
+    entries, values, types = zip(*rows, *((*row, EntryType.NORMAL) for row in scores.items()), strict=True)
+    return record(tuple(map(str.encode, entries)), values, types, 0, byte_fallback)
+
+
+def unigram(scores, **settings):
+    return scored(scores, record=Unigram, **settings)
+
+
+def retyped(algorithm, entry, kind):
+    at = algorithm.vocabulary[entry.encode()]
+    return replace(algorithm, types=(*algorithm.types[:at], kind, *algorithm.types[at + 1 :]))
+
+
+def word_piece(*entries, record=WordPiece, **settings):
+    return record({entry.encode(): i for i, entry in enumerate(("[UNK]", *entries))}, **settings)
+
+
+def word_level(*entries):
+    return word_piece(*entries, record=WordLevel)
 
 
 def texts(alphabet, longest):

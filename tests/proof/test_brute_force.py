@@ -1,18 +1,21 @@
 """The arguments behind "equal", against brute force. EQUIVALENCE_PROOF_SCALE=100 tries 100 times as many."""
 
 import os
+import random
 from collections import Counter
 from dataclasses import replace
+from itertools import product
 
 import pytest
 from hypothesis import strategies as st
 from more_itertools import take
 
 from equivalence.analysis.forming import Forest
-from equivalence.proof import normalizers, prove, search
+from equivalence.proof import decoding, normalizers, prove, search
 from equivalence.proof.pairs import differing_pairs
 from equivalence.reference import Reference
 from equivalence.strategies.sampling import examples
+from tests.proof import other_pairs
 from tests.proof.model_pairs import added_pairs, merge_pairs, pipeline_pairs, symbol_pairs
 from tests.proof.small_models import listed, ranked, texts
 from tools.random_models.vocabularies import dense_vocabularies, with_edited_merges
@@ -97,3 +100,40 @@ def test_no_text_refutes_a_verdict_of_equal(pairs, count, monkeypatch):
         verdicts[proof.ids] += 1
         assert refutation(proof, a, b, samples, "equal") is None, (a, b)
     assert count * SCALE / 10 < verdicts["equal"] < count * SCALE
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        other_pairs.scored_pair,
+        other_pairs.unigram_pair,
+        other_pairs.words_pair,
+        other_pairs.spacing_pair,
+        other_pairs.stripping_pair,
+    ],
+)
+def test_no_text_refutes_a_verdict_of_equal_on_the_other_algorithms(pair, monkeypatch):
+    monkeypatch.setattr(search, "first_differing", lambda *_: None)
+    monkeypatch.setattr(search, "counterexample", lambda *_: None)
+    monkeypatch.setattr(normalizers, "_rewritten_differently", lambda *_: ())
+    monkeypatch.setattr(decoding, "_sequences", lambda *_: ())
+    verdicts = Counter()
+    for seed in range(30 * SCALE):
+        a, b, samples = pair(random.Random(seed))
+        proof = prove(a, b)
+        verdicts[proof.ids] += 1
+        assert refutation(proof, a, b, samples, "equal") is None, seed
+    assert verdicts.total() / 10 < verdicts["equal"] < verdicts.total()
+
+
+def test_no_ids_refute_a_verdict_of_equal_on_decoding(monkeypatch):
+    monkeypatch.setattr(decoding, "_sequences", lambda *_: ())
+    verdicts = Counter()
+    for seed in range(100 * SCALE):
+        a, b, sequences = other_pairs.decoding_pair(random.Random(seed))
+        is_equal = decoding.compare_decoding(a, b)[0] is None
+        verdicts[is_equal] += 1
+        first, second = Reference(a), Reference(b)
+        for ids, skip_special in product(sequences if is_equal else (), (False, True)):
+            assert first.decode(ids, skip_special) == second.decode(ids, skip_special), (seed, ids)
+    assert verdicts.total() / 10 < verdicts[True] < verdicts.total()

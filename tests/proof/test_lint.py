@@ -8,15 +8,25 @@ from click.testing import CliRunner
 
 from equivalence import formats
 from equivalence.cli import main
-from equivalence.model import AddedToken, Bpe, ByList, Dialect, Model, Pattern, decoders
+from equivalence.model import AddedToken, Bpe, ByList, Dialect, EntryType, Model, Pattern, WordLevel, decoders
 from equivalence.model.alphabet import from_stand_ins
 from equivalence.model.normalizers import Lowercase
-from equivalence.model.pre_tokenizers import Behavior, SplitBytes, WhitespaceSplit
+from equivalence.model.pre_tokenizers import Behavior, Punctuation, SplitBytes, WhitespaceSplit
 from equivalence.proof.lint import lint
 from equivalence.proof.lint.rules import RULES
 from equivalence.reference import Reference
 from tests.proof import small_models
-from tests.proof.small_models import listed, ranked, with_fallback, without
+from tests.proof.small_models import (
+    listed,
+    ranked,
+    retyped,
+    scored,
+    texts,
+    unigram,
+    with_fallback,
+    without,
+    word_piece,
+)
 
 WORDS = r"[a-z]+|[^a-z]"
 UNMARK = decoders.Replace(Pattern("\u2581", Dialect.LITERAL), " ")
@@ -34,6 +44,21 @@ def added(*tokens, base=SOUND, **stages):
 
 def shared_id(bpe):
     return replace(bpe, vocabulary={**bpe.vocabulary, b"b": bpe.vocabulary[b"a"]})
+
+
+LETTERS = {"a": -2.0, "b": -2.0}
+
+
+def pieces(algorithm):
+    return Model("pieces", algorithm, decoders=(decoders.SentencePiece(),))
+
+
+def words(algorithm):
+    return Model("words", algorithm, (Punctuation(),), (Lowercase(),), decoders=(decoders.WordPiece(),))
+
+
+def renamed(algorithm, old, new):
+    return replace(algorithm, entries=tuple(new if entry == old else entry for entry in algorithm.entries))
 
 
 # A model, and the kind, level, entry and example of each of its defects.
@@ -98,6 +123,25 @@ CASES = [
         replace(model(listed("a ,")), pre_tokenizers=(SplitBytes(b","),)),
         [("crossing-merge", "error", b"a,", "a,")],
     ),
+    (pieces(scored(LETTERS | {"ab": -1.0})), []),
+    (pieces(scored(LETTERS | {"aba": -1.0})), [("unreachable", "error", b"aba", "aba")]),
+    (pieces(retyped(scored(LETTERS | {"aba": -1.0}), "aba", EntryType.USER_DEFINED)), []),
+    (pieces(scored(dict.fromkeys(texts("ab", 3)[1:], 0.0))), [("flat-scores", "error", None, None)]),
+    (pieces(unigram(LETTERS | {"ab": -1.0})), []),
+    (pieces(unigram(LETTERS | {"ab": -1.0, "abb": -4.0})), [("unreachable", "warning", b"abb", "abb")]),
+    (pieces(replace(unigram(LETTERS), unknown_id=None)), [("no-unknown", "error", None, "\u0f03")]),
+    (pieces(renamed(unigram(LETTERS), b"b", b"a")), [("repeated-entry", "error", b"a", None)]),
+    (
+        pieces(renamed(unigram(LETTERS, byte_fallback=True), b"<0x41>", b"<x>")),
+        [("incomplete-fallback", "error", b"<0x41>", "A")],
+    ),
+    (words(word_piece("a", "##a")), []),
+    (words(word_piece("a")), [("missing-continuation", "warning", b"##a", "aa")]),
+    (words(word_piece("[PAD]")), [("unreachable", "warning", b"[PAD]", None)]),
+    (words(word_piece("COVID")), [("unreachable", "error", b"COVID", "COVID")]),
+    (words(word_piece("abc", max_characters=2)), [("unreachable", "error", b"abc", "abc")]),
+    (words(WordLevel({b"a": 0})), [("no-unknown", "error", b"[UNK]", "\u0f03")]),
+    (words(WordLevel({b"[UNK]": 0, b"a": 1, b"b": 1})), [("duplicate-id", "error", b"b", "b")]),
 ]
 
 

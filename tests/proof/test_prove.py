@@ -8,7 +8,18 @@ from click.testing import CliRunner
 
 from equivalence import formats
 from equivalence.cli import main
-from equivalence.model import AddedToken, Bpe, Model, Pattern, Quirk, UnicodeVersions
+from equivalence.model import (
+    AddedToken,
+    Bpe,
+    Model,
+    Pattern,
+    Quirk,
+    ScoredBpe,
+    UnicodeVersions,
+    Unigram,
+    WordLevel,
+    WordPiece,
+)
 from equivalence.model import normalizers as rewrite
 from equivalence.model.normalizers import NormalForm
 from equivalence.model.pre_tokenizers import Behavior, Digits, Metaspace, Split
@@ -201,8 +212,10 @@ def test_the_limit_on_pairs_is_never_taken_for_a_proof(monkeypatch):
 
 def test_the_proofs_know_every_setting_of_a_model():
     """A setting that the proofs ignored would give a wrong "equal". Teach them a new one, then count it here."""
+    records = (ScoredBpe, Unigram, WordPiece, WordLevel, rewrite.SentencePiece, rewrite.Precompiled)
+    assert [len(fields(record)) for record in records] == [5, 6, 4, 2, 6, 1]
     records = (Model, Bpe, AddedToken, UnicodeVersions, Split)
-    assert [len(fields(record)) for record in records] + [len(Quirk)] == [11, 11, 7, 11, 3, 7]
+    assert [len(fields(record)) for record in records] + [len(Quirk)] == [12, 11, 7, 12, 3, 7]
 
 
 def test_changes_are_listed_even_when_they_do_not_matter():

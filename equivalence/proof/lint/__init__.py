@@ -1,6 +1,6 @@
 """Finds the defects of one model. A rule is a function under `@rule`, in the module for its stage."""
 
-from equivalence.proof.lint import added, decoders, merges, patterns, unreachable, vocabulary
+from equivalence.proof.lint import added, decoders, merges, patterns, scores, unreachable, vocabulary, words
 from equivalence.proof.lint.rules import Defect, Level, Lint, lint
 
 __all__ = [
@@ -12,6 +12,8 @@ __all__ = [
     "lint",
     "merges",
     "patterns",
+    "scores",
     "unreachable",
     "vocabulary",
+    "words",
 ]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from equivalence.formats.source import quoted
-from equivalence.model import AddedToken, ByRank
+from equivalence.model import AddedToken, Bpe, ByRank
 from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.proof.lint.rules import Defect, Inspected, Level, rule
 from equivalence.reference.normalize import normalize
@@ -13,8 +13,9 @@ from equivalence.reference.normalize import normalize
 @rule("special-collision")
 def _collision(inspected: Inspected) -> Iterator[Defect]:
     """An added token has the id or the text of another token, so the two cannot be told apart."""
-    bpe = inspected.bpe
-    entries = {**{token_id: entry.encode() for entry, token_id in bpe.foreign_entries.items()}, **bpe.tokens}
+    algorithm = inspected.model.algorithm
+    foreign = algorithm.foreign_entries if isinstance(algorithm, Bpe) else {}
+    entries = {**{token_id: entry.encode() for entry, token_id in foreign.items()}, **algorithm.tokens}
     by_id: dict[int, AddedToken] = {}
     by_text: dict[tuple[bool, str], AddedToken] = {}
     for token in inspected.model.added_tokens:
@@ -35,11 +36,12 @@ def _collision(inspected: Inspected) -> Iterator[Defect]:
 def _prefix(inspected: Inspected) -> Iterator[Defect]:
     """One special token starts with another. tokenizers matches the longer one, but tiktoken may match either."""
     by_content = {token.content: token for token in inspected.model.added_tokens}
+    by_rank = isinstance(getattr(inspected.model.algorithm, "order", None), ByRank)
     lengths = sorted(set(map(len, by_content)))
     for content, token in by_content.items():
         for length in lengths[: lengths.index(len(content))]:
             if (shorter := by_content.get(content[:length])) and (shorter.special or token.special):
-                level = Level.ERROR if isinstance(inspected.bpe.order, ByRank) else Level.WARNING
+                level = Level.ERROR if by_rank else Level.WARNING
                 yield _defect(
                     inspected,
                     level,
@@ -53,8 +55,7 @@ def _prefix(inspected: Inspected) -> Iterator[Defect]:
 def _from_text(inspected: Inspected) -> Iterator[Defect]:
     """Ordinary text gives this special token's id, even where special tokens are not recognised."""
     for token in inspected.model.added_tokens:
-        in_vocabulary = token.special and token.id in inspected.bpe.tokens
-        own = in_vocabulary and inspected.bpe.tokens[token.id] == token.content.encode()
+        own = token.special and inspected.model.tokens.get(token.id) == token.content.encode()
         if own and inspected.gives(token.id, token.content):
             message = f"{quoted(token.content)} is an ordinary entry too"
             yield Defect(Level.WARNING, message, token.content.encode(), token.id, token.content)

@@ -21,11 +21,11 @@ _OWN_WORDS = 4
 @rule("decoder")
 def _decoder(inspected: Inspected) -> Iterator[Defect]:
     """The decoder does not turn this model's ids back into their text. Declare one that undoes the encoding."""
-    model, bpe = inspected.model, inspected.bpe
+    model = inspected.model
     if model.split_only:
         return
     declared = Decoder(replace(model, quirks=model.quirks | {Quirk.DECLARED_DECODERS}))
-    is_like_clip = bpe.byte_level and bpe.end_of_word_suffix and model.decoders == (decoders.ByteLevel(),)
+    is_like_clip = model.byte_level and model.end_of_word_suffix and model.decoders == (decoders.ByteLevel(),)
     encode, markers = inspected.reference.encode, _markers(inspected)
     defects = []
     for text in _texts(inspected, markers):
@@ -46,7 +46,7 @@ def _decoder(inspected: Inspected) -> Iterator[Defect]:
         elif _unspaced(decoded) == _unspaced(text) and _loses_spaces(inspected, "a a"):
             level = Level.WARNING
             message += "; the ids do not say where words end, so no decoder can restore the spaces"
-        elif bpe.byte_level and Quirk.DECLARED_DECODERS not in model.quirks:
+        elif model.byte_level and Quirk.DECLARED_DECODERS not in model.quirks:
             message += " in tokenizers 0.x; 1.0 ignores the decoder of a byte-level model"
         defects.append(Defect(level, message, example=text))
     yield from sorted(defects, key=lambda defect: defect.level is Level.WARNING)[:1]
@@ -64,7 +64,7 @@ def _texts(inspected: Inspected, markers: set[str]) -> Iterator[str]:
 
 
 def _own_words(inspected: Inspected) -> list[str]:
-    tokens = map(inspected.reference.token_bytes, inspected.bpe.vocabulary.values())
+    tokens = map(inspected.reference.token_bytes, inspected.model.vocabulary.values())
     words = (token.decode(errors="replace") for token in tokens if token)
     return list(islice(filter(str.isalpha, words), _OWN_WORDS))
 
@@ -81,8 +81,8 @@ def _is_spelled(inspected: Inspected, text: str) -> bool:
 
 def _markers(inspected: Inspected) -> set[str]:
     """The characters that the encoding adds to words, or puts in the place of spaces."""
-    bpe = inspected.bpe
-    affixes = (bpe.continuing_prefix + bpe.end_of_word_suffix).decode(errors="ignore")
+    model = inspected.model
+    affixes = (model.continuing_prefix + model.end_of_word_suffix).decode(errors="ignore")
     return {
         each for each in affixes + _joined_pieces(inspected, "a a") if not (each.isalpha() or each == " ")
     }
@@ -90,7 +90,7 @@ def _markers(inspected: Inspected) -> set[str]:
 
 def _loses_spaces(inspected: Inspected, text: str) -> bool:
     """Whether the model drops the whitespace of `text`, and has no affix to show where it was."""
-    if inspected.bpe.continuing_prefix or inspected.bpe.end_of_word_suffix:
+    if inspected.model.continuing_prefix or inspected.model.end_of_word_suffix:
         return False
     return _joined_pieces(inspected, text) == _joined_pieces(inspected, _unspaced(text))
 

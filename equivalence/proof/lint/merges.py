@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from equivalence.formats.source import quoted
-from equivalence.model import ByList, Origin
+from equivalence.model import Bpe, ByList, Origin
 from equivalence.model.pre_tokenizers import SplitBytes
 from equivalence.proof.decide import prove
 from equivalence.proof.lint.rules import Defect, Inspected, Level, rule
@@ -14,7 +14,7 @@ from equivalence.proof.wording import merge_name
 from equivalence.reference import Reference
 
 
-@rule("crossing-merge")
+@rule("crossing-merge", Bpe)
 def _crossing_merge(inspected: Inspected) -> Iterator[Defect]:
     """This merge crosses a boundary between pieces. It never fires here, but bpe.cpp's encoder applies it."""
     steps = inspected.model.pre_tokenizers
@@ -29,7 +29,7 @@ def _crossing_merge(inspected: Inspected) -> Iterator[Defect]:
             yield Defect(Level.ERROR, message, left + right, token_id, example)
 
 
-@rule("duplicate-merge")
+@rule("duplicate-merge", Bpe)
 def _duplicate_merge(inspected: Inspected) -> Iterator[Defect]:
     """This merge is listed more than once. tokenizers gives it the rank of its last place, and some ports its
     first.
@@ -52,7 +52,7 @@ def _duplicate_merge(inspected: Inspected) -> Iterator[Defect]:
         )
 
 
-@rule("dead-merge")
+@rule("dead-merge", Bpe)
 def _dead_merge(inspected: Inspected) -> Iterator[Defect]:
     """This merge never fires, because other merges always come first. That is harmless, and common in converted
     models.

@@ -43,8 +43,7 @@ def _dropped_text(inspected: Inspected) -> Iterator[Defect]:
     example = visible or next((text for text, characters in lost.items() if characters), None)
     if example is not None:
         # A model that marks its words has no need of the spaces between them.
-        bpe = inspected.bpe
-        needs_spaces = bpe.byte_level and not (bpe.continuing_prefix or bpe.end_of_word_suffix)
+        needs_spaces = model.byte_level and not (model.continuing_prefix or model.end_of_word_suffix)
         unmeant = any(step.invert for step in removing) and (visible or needs_spaces)
         yield Defect(
             Level.ERROR if unmeant else Level.WARNING, f"{quoted(lost[example])} is dropped", example=example

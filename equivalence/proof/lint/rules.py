@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from equivalence.analysis.forming import Forest
+from equivalence.analysis.scored_forming import forest_of
 from equivalence.collector import collector_paused
 from equivalence.errors import InexpressibleError, PatternError
 from equivalence.formats import inspect
 from equivalence.formats.releases import refusals
-from equivalence.model import Model
+from equivalence.model import Bpe, Model, ScoredBpe, normalizers
 from equivalence.proof.pieces import PossiblePieces
 from equivalence.reference import Reference
+from equivalence.unicode import tables
 
 
 class Level(StrEnum):
@@ -64,14 +66,33 @@ class Inspected:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.bpe = model.as_bpe()
         self.reference = Reference(model)
         self.pieces = PossiblePieces(model)
 
     @cached_property
+    def bpe(self) -> Bpe:
+        """The vocabulary of a BPE model. For one with scores, that of its forest."""
+        algorithm = self.model.algorithm
+        return algorithm if isinstance(algorithm, Bpe) else self.forest.bpe
+
+    @cached_property
     def forest(self) -> Forest:
-        """The tokens that merging can form."""
-        return Forest(self.bpe)
+        """The tokens that merging can form, in either kind of BPE."""
+        return forest_of(cast(Bpe | ScoredBpe, self.model.algorithm))
+
+    @cached_property
+    def reserved_ids(self) -> set[int]:
+        """The ids that the model gives by other means than its algorithm."""
+        model = self.model
+        return {*(token.id for token in model.added_tokens), *model.prefix_ids, *model.suffix_ids}
+
+    @cached_property
+    def capitals(self) -> set[str]:
+        """The characters that no normalized text holds, because the last normalizer lowercases."""
+        match self.model.normalizers[-1:]:
+            case [normalizers.Lowercase()] | [normalizers.Bert(lowercase=True)]:
+                return set(tables.lowercase(self.model.unicode.lowercase))
+        return set()
 
     @cached_property
     def merge_results(self) -> set[bytes]:
@@ -85,6 +106,10 @@ class Inspected:
     def gives(self, token_id: int, text: str, *, special: bool = False) -> bool:
         """Whether a text's ids include this one."""
         return token_id in self.reference.encode(text, special)
+
+    def holds(self, content: bytes, text: str) -> bool:
+        """Whether one of a text's pieces holds these bytes."""
+        return any(isinstance(piece, bytes) and content in piece for piece in self.reference.pieces(text))
 
     def example(self, texts: Iterable[str], shows: Callable[[str], object]) -> str | None:
         """The first of the texts that shows a defect, or None."""
@@ -100,6 +125,8 @@ class Rule(NamedTuple):
     kind: str
     meaning: str
     check: Check
+    # The algorithms that it suits.
+    algorithms: tuple[type, ...]
 
 
 RULES: list[Rule] = []
@@ -107,13 +134,13 @@ _UNCHECKED = "A rule could not be decided for this model, so it may have such de
 _DAMAGE = "The file is damaged here, and no other command loads it. Download or write it again."
 
 
-def rule(kind: str) -> Callable[[Check], Check]:
+def rule(kind: str, *algorithms: type) -> Callable[[Check], Check]:
     """Registers a function as the lint rule for one kind of defect. Its docstring is the explanation that users
-    see.
+    see. With `algorithms`, it runs only on models that have one of them.
     """
 
     def register(check: Check) -> Check:
-        RULES.append(Rule(kind, " ".join((check.__doc__ or "").split()), check))
+        RULES.append(Rule(kind, " ".join((check.__doc__ or "").split()), check, algorithms or (object,)))
         return check
 
     return register
@@ -124,14 +151,15 @@ def lint(spec: str | PathLike[str] | Model, **options: Any) -> Lint:
     with collector_paused():
         model, damage = inspect(spec, **options)
         defects = [Defect(Level.ERROR, found.message, found.entry, kind=found.kind) for found in damage]
-        defects += _defects(Inspected(model))
-    meanings = {kind: meaning for kind, meaning, _ in RULES} | {"unchecked": _UNCHECKED}
+        rules = [each for each in RULES if isinstance(model.algorithm, each.algorithms)]
+        defects += _defects(Inspected(model), rules)
+    meanings = {each.kind: each.meaning for each in rules} | {"unchecked": _UNCHECKED}
     defects.sort(key=lambda defect: defect.level is Level.WARNING)
     return Lint(model.name, defects, {defect.kind: meanings.get(defect.kind, _DAMAGE) for defect in defects})
 
 
-def _defects(inspected: Inspected) -> Iterator[Defect]:
-    for kind, _, check in RULES:
+def _defects(inspected: Inspected, rules: Iterable[Rule]) -> Iterator[Defect]:
+    for kind, _, check, _ in rules:
         try:
             for defect in check(inspected):
                 ids = None

@@ -1,4 +1,4 @@
-"""The rule about BPE entries that no sequence of merges forms, and the merges that would form them."""
+"""Entries that no text gives: in BPE, those that no sequence of merges forms, and the merges that would."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from functools import partial
 from itertools import pairwise
 
 from equivalence.formats.source import quoted
-from equivalence.model import ByList
+from equivalence.model import Bpe, ByList, EntryType, ScoredBpe
 from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.bpe import TokenPair
 from equivalence.proof.lint.rules import Defect, Inspected, Level, rule
@@ -19,15 +19,15 @@ _PLACEHOLDER = re.compile(r"[ \u2581]?(<.+>|\[.+\]|__.+__|\D*(unused|reserved|ma
 _MOST_MERGES_NAMED = 12
 
 
-@rule("unreachable")
+@rule("unreachable", Bpe, ScoredBpe)
 def _unreachable(inspected: Inspected) -> Iterator[Defect]:
-    """No sequence of merges makes this entry, so no text gives its id. Put the missing merges at the end of the
+    """No sequence of merges makes this entry, so no text gives its id. Add what is missing, merges at the end of the
     list, or make the entry an added token.
     """
-    bpe = inspected.bpe
-    reached = {tree.id for tree in inspected.forest.trees.values()}
-    reached |= {token.id for token in inspected.model.added_tokens}
-    reached |= {*inspected.model.prefix_ids, *inspected.model.suffix_ids}
+    bpe, algorithm = inspected.bpe, inspected.model.algorithm
+    reached = {tree.id for tree in inspected.forest.trees.values()} | inspected.reserved_ids
+    if isinstance(algorithm, ScoredBpe):
+        reached.update(i for i, kind in enumerate(algorithm.types) if kind is not EntryType.NORMAL)
     reserved = {bpe.unknown_token, *(b"<0x%02X>" % byte for byte in range(256) if bpe.byte_fallback)}
     for entry, token_id in entries(inspected):
         if token_id not in reached and entry not in reserved:
@@ -46,16 +46,15 @@ def _unreached(inspected: Inspected, entry: bytes, token_id: int) -> Defect:
     whole = pieces.examples(content, Containment.WHOLE)
     if merger.whole(entry) == token_id and any(map(gives, whole)):
         longer = pieces.examples(content, Containment.PROPER)
-        example = inspected.example(longer, lambda text: _holds(inspected, content, text) and not gives(text))
+        example = inspected.example(longer, lambda text: inspected.holds(content, text) and not gives(text))
         message = f"{name} is found by whole-piece lookup, but never inside a longer piece"
         return Defect(Level.WARNING, message, entry, token_id, example)
     texts = whole or pieces.examples(content)
-    example = inspected.example(texts, lambda text: _holds(inspected, content, text) and not gives(text))
+    example = inspected.example(texts, lambda text: inspected.holds(content, text) and not gives(text))
     parts = _parts(inspected, entry) if example else []
     if len(parts) < 2:
         return Defect(Level.WARNING, f"{name} is never produced", entry, token_id, example)
-    looks_reserved = _PLACEHOLDER.fullmatch(content.decode(errors="replace"))
-    if looks_reserved and len(parts) > 2 and entry not in inspected.merge_results:
+    if is_placeholder(content) and len(parts) > 2 and entry not in inspected.merge_results:
         message = f"{name} is never produced, and looks like a placeholder"
         return Defect(Level.WARNING, message, entry, token_id, example)
     return Defect(
@@ -63,8 +62,27 @@ def _unreached(inspected: Inspected, entry: bytes, token_id: int) -> Defect:
     )
 
 
-def _holds(inspected: Inspected, content: bytes, text: str) -> bool:
-    return any(isinstance(piece, bytes) and content in piece for piece in inspected.reference.pieces(text))
+def is_placeholder(content: bytes) -> bool:
+    """Whether an entry is spelled as if it only reserved its id."""
+    return bool(_PLACEHOLDER.fullmatch(content.decode(errors="replace")))
+
+
+def hidden_entry(
+    inspected: Inspected, entry: bytes, token_id: int, content: bytes, how: Containment = Containment.ANYWHERE
+) -> Defect | None:
+    """The defect for an entry whose text, `content`, never reaches the algorithm. None if it may.
+
+    That is an error for an entry with capitals in a model that lowercases, unless it is a placeholder.
+    """
+    text, name = content.decode(), f"{quoted(entry)} (id {token_id})"
+    if not inspected.pieces.can_hold(content, how):
+        return Defect(Level.WARNING, f"{name} is never produced, since no piece can hold it", entry, token_id)
+    if inspected.capitals.isdisjoint(text):
+        return None
+    level = Level.WARNING if is_placeholder(content) else Level.ERROR
+    return Defect(
+        level, f"{name} is never produced, since the model lowercases its text", entry, token_id, text
+    )
 
 
 def _parts(inspected: Inspected, entry: bytes) -> list[bytes]:

@@ -5,12 +5,13 @@ from functools import partial
 
 from equivalence.analysis.forming import UNKNOWN, UTF8_BYTES
 from equivalence.formats.source import quoted
+from equivalence.model import Bpe
 from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.proof.lint.rules import Defect, Inspected, Level, rule
 from equivalence.proof.merges import missing_character
 
 
-@rule("missing-byte")
+@rule("missing-byte", Bpe)
 def _missing_byte(inspected: Inspected) -> Iterator[Defect]:
     """A byte has no entry. tokenizers silently drops it or makes it unknown, and tiktoken panics."""
     bpe = inspected.bpe
@@ -46,7 +47,7 @@ def _has_symbol(inspected: Inspected, symbol: bytes, text: str) -> bool:
     )
 
 
-@rule("incomplete-fallback")
+@rule("incomplete-fallback", Bpe)
 def _incomplete_fallback(inspected: Inspected) -> Iterator[Defect]:
     """Byte fallback is on, but a `<0xHH>` entry is missing. A character with that byte is unknown or lost."""
     bpe = inspected.bpe
@@ -61,7 +62,7 @@ def _incomplete_fallback(inspected: Inspected) -> Iterator[Defect]:
             yield Defect(Level.ERROR, f"{quoted(entry)} is missing", entry, example=example)
 
 
-@rule("no-unknown")
+@rule("no-unknown", Bpe)
 def _no_unknown(inspected: Inspected) -> Iterator[Defect]:
     """The model has no unknown token and no byte fallback, so it drops characters that it lacks. Give it one of
     the two.
@@ -99,12 +100,13 @@ def _duplicate_id(inspected: Inspected) -> Iterator[Defect]:
 
 def entries(inspected: Inspected) -> Iterator[tuple[bytes, int]]:
     """Each entry with its id, those spelled outside the byte alphabet included."""
-    yield from inspected.bpe.vocabulary.items()
-    for spelling, token_id in inspected.bpe.foreign_entries.items():
+    algorithm = inspected.model.algorithm
+    yield from algorithm.vocabulary.items()
+    for spelling, token_id in algorithm.foreign_entries.items() if isinstance(algorithm, Bpe) else ():
         yield from_mixed_spelling(spelling), token_id
 
 
 def text_of(inspected: Inspected, entry: bytes) -> bytes:
     """An entry without its affixes."""
-    bpe = inspected.bpe
-    return entry.removeprefix(bpe.continuing_prefix).removesuffix(bpe.end_of_word_suffix) or entry
+    model = inspected.model
+    return entry.removeprefix(model.continuing_prefix).removesuffix(model.end_of_word_suffix) or entry

@@ -1,0 +1,70 @@
+"""Restates two models so that stages which do the same work in different places can be compared one by one.
+
+Each restatement gives the same result as the original for every text.
+"""
+
+from dataclasses import replace
+
+from equivalence.formats.counterparts import user_defined_as_added
+from equivalence.model import Bpe, Dialect, EntryType, Model, Pattern, Quirk, ScoredBpe
+from equivalence.model.normalizers import Prepend, Replace
+from equivalence.model.pre_tokenizers import Behavior, Metaspace, PrependScheme, Split
+from equivalence.proof.normalizers import simplified
+from equivalence.proof.stripping import without_idle_stripping
+
+
+def with_same_pieces(a: Model, b: Model) -> tuple[Model, Model]:
+    """The models with their added tokens and Metaspace in a standard form, where those are not the same already."""
+    if a.added_tokens != b.added_tokens and a.pre_tokenizers == b.pre_tokenizers:
+        return without_idle_stripping(a), without_idle_stripping(b)
+    if a.pre_tokenizers == b.pre_tokenizers:
+        return a, b
+    first, second = _always_prepending(a), _always_prepending(b)
+    restated = _without_metaspace(first), _without_metaspace(second)
+    keeps_one = any(isinstance(step, Metaspace) for model in restated for step in model.pre_tokenizers[:1])
+    return (first, second) if keeps_one else restated
+
+
+def with_same_ids(a: Model, b: Model) -> tuple[Model, Model]:
+    """The models with user-defined entries as added tokens, if one of them has a merge list and so no such entries."""
+    if not any(isinstance(model.algorithm, Bpe) for model in (a, b)):
+        return a, b
+    return _without_user_defined(a), _without_user_defined(b)
+
+
+def _always_prepending(model: Model) -> Model:
+    """Without added tokens, the first segment is the only one."""
+    match model.pre_tokenizers:
+        case (Metaspace(prepend=PrependScheme.FIRST) as step, *rest):
+            if not model.added_tokens and Quirk.FIRST_MEANS_OFFSET_ZERO not in model.quirks:
+                return replace(model, pre_tokenizers=(replace(step, prepend=PrependScheme.ALWAYS), *rest))
+    return model
+
+
+def _without_metaspace(model: Model) -> Model:
+    """A first Metaspace step that never prepends is a normalizer and a split."""
+    match model.pre_tokenizers:
+        case (Metaspace(marker, prepend, split), *rest) if not any(t.normalized for t in model.added_tokens):
+            marking = Replace(Pattern(" ", Dialect.LITERAL), marker)
+            marked = replace(model, normalizers=(*model.normalizers, marking))
+            last = simplified(marked)[-1]
+            if prepend is PrependScheme.NEVER or (isinstance(last, Prepend) and last.text.startswith(marker)):
+                cuts = [Split(Pattern(marker, Dialect.LITERAL), Behavior.MERGED_WITH_NEXT)] * split
+                return replace(marked, pre_tokenizers=(*cuts, *rest))
+    return model
+
+
+def _without_user_defined(model: Model) -> Model:
+    """With no split, a user-defined entry is an added token that is matched in the normalized text."""
+    scored = model.algorithm
+    if (
+        not isinstance(scored, ScoredBpe)
+        or model.pre_tokenizers
+        or any(t.normalized for t in model.added_tokens)
+    ):
+        return model
+    added = user_defined_as_added(model, scored)
+    if not added or len(added) < scored.types.count(EntryType.USER_DEFINED) or not added[0].normalized:
+        return model
+    types = tuple(EntryType.CONTROL if kind is EntryType.USER_DEFINED else kind for kind in scored.types)
+    return replace(model, algorithm=replace(scored, types=types), added_tokens=model.added_tokens + added)
