@@ -34,6 +34,8 @@ _IDLE = (
     steps.Precompiled(b""),
 )
 _MAPPING = steps.SentencePiece, steps.Precompiled
+# Characters that the usual normalizers change. They are tried before the slow scan of all characters.
+_OFTEN_CHANGED = "A\xa0\xe9\u0301\u0340\u4e2d\uac00\x01\x85\u200b"
 _SPACED = ("a a", " a", "a ", "a  a", "  a", "\u2581", "a\u2581", "\u2581a", "a \u2581a")
 # The Unicode tables that each step reads.
 _TABLES: dict[type, tuple[str, ...]] = {
@@ -50,7 +52,7 @@ def normalizer_doubts(a: Model, b: Model) -> Iterator[Doubt]:
     first, second = simplified(a), simplified(b)
     same = (_same_step(one, other, a, b) for one, other in zip(first, second, strict=True))
     if len(first) != len(second) or not all(same):
-        texts = [*filter(None, _replaced_texts(a, b)), *_SPACED, *rule_texts(a, b)]
+        texts = [*filter(None, _replaced_texts(a, b)), *_OFTEN_CHANGED, *_SPACED, *rule_texts(a, b)]
         scan = cache(lambda: list(islice(_rewritten_differently(a, b), _MOST_CHARACTERS)))
         yield Doubt("the normalizers differ", texts, scan)
     elif any(map(prepends_at_offset_zero, (a, b))) and not _same_origins(a, b):
