@@ -1,11 +1,18 @@
-"""A compiled encoder that gives the same ids as the reference. Text goes through it as flat arrays:
+"""A compiled encoder that gives the same ids as the reference. Text goes through a `pipeline` of stages:
 
-    segments    added tokens and normalizers, by the reference's rules
-    splitter    the pre-tokenizers as a chain of `lexer`s, each generated from a pattern's automaton
-    merger      pieces to ids: lookup, `seams` that cut long pieces short, and then `symbols` and `merging`
+    segments    chooses the stages for `added` tokens and normalizers: `rewriting`, `normal_forms`, `character_map`
+    splitter    chooses those for the pre-tokenizers, mostly `lexer`s that are generated from a pattern's automaton
+    merger      pieces to ids: lookup, `seams` that cut long pieces short, a cache, and then the algorithm
 
-`vocabulary` builds the merger's tables, from the hash tables in `pairs` and `strings`. `jit` compiles the
-kernels, `memory` holds their low-level operations, and `store` keeps tables on disk.
+`algorithms` chooses the algorithm's kernels, which work on `parts`:
+
+    BPE by ranks or by a list    `vocabulary`, `symbols`, `merging`
+    BPE by score                 `scored_merge`, `merging`, `unknown`
+    Unigram                      `unigram`, `unknown`
+    WordPiece and WordLevel      `words`
+
+Their tables are `pairs`, `strings` and `trie`, and `store` keeps them on disk. `jit` says what a kernel is, `memory`
+holds the low-level operations, and `compiler` and `lowering` make the machine code.
 """
 
 from equivalence.fast.encoder import FastEncoder

@@ -1,24 +1,29 @@
-"""`FastEncoder`, which runs the compiled stages in turn."""
+"""`FastEncoder`, which puts the compiled stages together, and has the reference run those that are not compiled."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, filterfalse, pairwise
+from itertools import chain, pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 
 from equivalence.errors import InexpressibleError
+from equivalence.fast.algorithms import compiled_merger
 from equivalence.fast.jit import Array
-from equivalence.fast.merger import MergeTables, merge_pieces
-from equivalence.fast.pieces import PackedPieces, starts_of, unpack
-from equivalence.fast.segments import Segmenter, Segments
-from equivalence.fast.splitter import FastSplitter
-from equivalence.fast.vocabulary import compiled_merger
-from equivalence.model import Model
-from equivalence.reference import stages_of
+from equivalence.fast.merger import MergeTables, merging_stage
+from equivalence.fast.pieces import TOKEN, PackedPieces, only, pack, starts_of, unpack
+from equivalence.fast.pipeline import Pipeline, Stage
+from equivalence.fast.segments import normalizing_stages, segmenting_stages
+from equivalence.fast.splitter import splitting_stages
+from equivalence.model import AddedToken, Model
+from equivalence.model.pre_tokenizers import Metaspace
+from equivalence.reference import Reference, Segment
+from equivalence.reference.added import Cutter
 
 # Texts go through the kernels in groups of about this many characters, which bounds the working memory.
-GROUP_CHARACTERS = 1 << 23
+GROUP_CHARACTERS = 1 << 19
+
+Compiled = TypeVar("Compiled")
 
 
 class FastEncoder:
@@ -29,26 +34,34 @@ class FastEncoder:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._stages = stages_of(model)
-        self._segmenter = Segmenter(model)
-        self._splitter = FastSplitter(model, needs_origins=self._segmenter.needs_origins)
+        self._reference = Reference(model)
+        self._cutter = Cutter(model)
+        # By `special` and `wrap`. A `wrap` of None stands for the pipeline that stops at the pieces.
+        self._pipelines: dict[tuple[bool, bool | None], Pipeline] = {}
+        # For each of those whose stages are all compiled, its call for one text.
+        self._direct: dict[tuple[bool, bool], Callable[[bytes], Array | None]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FastEncoder, (self.model,)
 
     @property
     def plan(self) -> str:
         """Says which stages are compiled, for example "split: compiled; merge: compiled"."""
-        stages = {
-            "split": self._splitter.obstacle,
-            "merge": self._merger if isinstance(self._merger, str) else None,
-        }
+        stages: dict[str, object] = {"split": self._splitting, "merge": self._merger}
         if self.model.normalizers:
-            stages = {"normalize": "never compiled", **stages}
+            stages = {"normalize": self._normalizing, **stages}
         return "; ".join(
-            f"{name}: reference ({why})" if why else f"{name}: compiled" for name, why in stages.items()
+            f"{name}: reference ({stage})" if isinstance(stage, str) else f"{name}: compiled"
+            for name, stage in stages.items()
         )
 
     def encode(self, text: str, special: bool = False, wrap: bool = False) -> Array:
         """The ids of a text. `special` recognises special tokens, and `wrap` adds the post-processor's tokens."""
-        return self._encode_group([text], special, wrap)[0]
+        try:
+            ids = self._direct[special, wrap](str.encode(text))
+        except (KeyError, UnicodeEncodeError):
+            ids = None
+        return self._encode_group([text], special, wrap)[0] if ids is None else ids
 
     def encode_batch(self, texts: Iterable[str], special: bool = False, wrap: bool = False) -> list[Array]:
         """The ids of each text, as views of one array."""
@@ -65,75 +78,118 @@ class FastEncoder:
         lengths = np.concatenate([np.diff(offsets) for _, offsets in results])
         return np.concatenate([ids for ids, _ in results]), starts_of(lengths)
 
-    def pieces(self, texts: Sequence[str], special: bool = False) -> tuple[Segments, PackedPieces]:
-        """Runs every stage before merging. Returns the segments, and their pieces with one text for each segment."""
-        # Surrogates are rare, so they are normally detected only when a segment fails to encode. If the reference
-        # handles the text before that, they must be looked for first.
-        if not (self.model.normalizers or self._splitter.obstacle or self._segmenter.cuts(special)):
-            with suppress(UnicodeEncodeError):
-                return self._split(texts, special)
-        elif not _has_surrogate(texts):
-            return self._split(texts, special)
-        return self._split([*map(self._stages.scalars, texts)], special)
+    def pieces(self, texts: Sequence[str], special: bool = False) -> PackedPieces:
+        """The pieces of each text, which are what is merged. Added tokens are left out."""
+        pieces = self._pipeline(special, None).pieces(self._packed(texts, special))
+        return only(pieces, pieces.spans[::2] < pieces.spans[1::2])
 
-    def _split(self, texts: Sequence[str], special: bool) -> tuple[Segments, PackedPieces]:
-        segments = self._segmenter.segments(texts, special)
-        return segments, self._splitter.split(segments)
+    # Each of these three is what was compiled, or else why it could not be.
+
+    @cached_property
+    def _normalizing(self) -> list[Stage] | str:
+        if "" in self._cutter.normalized.tokens:
+            return "an added token is empty once it is normalized"
+        return _or_why_not(normalizing_stages, self.model)
+
+    @cached_property
+    def _splitting(self) -> list[Stage] | str:
+        if "" in self._cutter.normalized.tokens:
+            return "an added token cuts the text at every position"
+        return _or_why_not(splitting_stages, self.model)
 
     @cached_property
     def _merger(self) -> MergeTables | str:
-        """The compiled merger, or why there is none."""
-        try:
-            return compiled_merger(self.model.as_bpe())
-        except InexpressibleError as error:
-            return str(error)
+        return _or_why_not(compiled_merger, self.model.algorithm)
+
+    def _pipeline(self, special: bool, wrap: bool | None) -> Pipeline:
+        """The compiled stages that take over from `_packed`."""
+        if pipeline := self._pipelines.get((special, wrap)):
+            return pipeline
+        model, normalizing, splitting = self.model, self._normalizing, self._splitting
+        stages, from_text = [] if isinstance(splitting, str) else [*splitting], False
+        if isinstance(normalizing, list) and isinstance(splitting, list):
+            stages, from_text = (
+                [*segmenting_stages(model, self._cutter, normalizing, special), *splitting],
+                True,
+            )
+        if wrap is not None and isinstance(self._merger, MergeTables):
+            around = (model.prefix_ids, model.suffix_ids) if wrap else ((), ())
+            stages.append(merging_stage(self._merger, [token.id for token in model.added_tokens], *around))
+        rewrites = model.normalizers or any(isinstance(step, Metaspace) for step in model.pre_tokenizers)
+        pipeline = self._pipelines[special, wrap] = Pipeline(stages, growth=2 if rewrites else 1)
+        if from_text and wrap is not None:
+            self._direct[special, wrap] = pipeline.ids_of_text
+        return pipeline
+
+    def _packed(self, texts: Sequence[str], special: bool) -> PackedPieces:
+        """The texts as UTF-8, after the reference has run any early stages that are not compiled."""
+        stages = self._reference.stages
+        rows: Sequence[Sequence[bytes | Segment | AddedToken]]
+        if isinstance(self._splitting, str):
+            rows = [self._reference.pieces(text, special) for text in texts]
+        elif isinstance(self._normalizing, str):
+            rows = [stages.cut(stages.scalars(text), special) for text in texts]
+        else:
+            try:
+                return pack([*map(str.encode, texts)])
+            except UnicodeEncodeError:
+                return pack([stages.scalars(text).encode() for text in texts])
+        parts = [
+            part.text.encode() if isinstance(part, Segment) else part for part in chain.from_iterable(rows)
+        ]
+        packed = pack([part if isinstance(part, bytes) else b"" for part in parts], [*map(len, rows)])
+        for item, part in enumerate(parts):
+            if not isinstance(part, bytes):
+                packed.spans[2 * item : 2 * item + 2] = 0, TOKEN - self._token_numbers[part]
+        return packed
+
+    @cached_property
+    def _token_numbers(self) -> dict[AddedToken, int]:
+        return {token: number for number, token in enumerate(self.model.added_tokens)}
 
     def _encode_group(self, texts: Sequence[str], special: bool, wrap: bool) -> tuple[Array, Array]:
-        segments, pieces = self.pieces(texts, special)
-        ids, offsets = self._merge(pieces)
-        if segments.counts:
-            ids = np.insert(ids, offsets[segments.token_places], segments.token_ids)
-            offsets += np.searchsorted(segments.token_places, np.arange(len(offsets)))
-            counts = np.ones(len(texts), np.int64)
-            counts[list(segments.counts)] = list(segments.counts.values())
-            offsets = offsets[starts_of(counts)]
-        if wrap:
-            prefix, suffix = self.model.prefix_ids, self.model.suffix_ids
-            ends = np.column_stack([offsets[:-1], offsets[1:]])
-            places = np.repeat(ends, [len(prefix), len(suffix)], axis=1).ravel()
-            ids = np.insert(ids, places, np.tile(np.array(prefix + suffix, np.uint32), len(texts)))
-            offsets += np.arange(len(offsets)) * len(prefix + suffix)
-        return ids, offsets
-
-    def _merge(self, pieces: PackedPieces) -> tuple[Array, Array]:
+        packed = self._packed(texts, special)
         if isinstance(self._merger, MergeTables):
-            return merge_pieces(self._merger, pieces)
-        merged = [self._stages.merge(piece) if piece else () for piece in unpack(pieces.data, pieces.spans)]
-        offsets = starts_of(np.fromiter(map(len, merged), np.int64, len(merged)))
-        return np.fromiter(chain.from_iterable(merged), np.uint32), offsets[pieces.firsts]
+            return self._pipeline(special, bool(wrap)).ids(packed)
+        return self._merged_by_reference(self._pipeline(special, None).pieces(packed), wrap)
+
+    def _merged_by_reference(self, pieces: PackedPieces, wrap: bool) -> tuple[Array, Array]:
+        model, merge = self.model, self._reference.stages.merge
+        items = [
+            [model.added_tokens[TOKEN - stop].id] if stop < 0 else merge(piece) if piece else ()
+            for piece, stop in zip(
+                unpack(pieces.data, pieces.spans.clip(0)), pieces.spans[1::2].tolist(), strict=True
+            )
+        ]
+        prefix, suffix = (model.prefix_ids, model.suffix_ids) if wrap else ((), ())
+        rows = [
+            [*chain(prefix, *items[first:last], suffix)] for first, last in pairwise(pieces.firsts.tolist())
+        ]
+        offsets = starts_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+        return np.fromiter(chain.from_iterable(rows), np.uint32), offsets
 
 
-def _has_surrogate(texts: Sequence[str]) -> bool:
+def _or_why_not(compile_stage: Callable[[Any], Compiled], definition: Any) -> Compiled | str:
     try:
-        "".join(filterfalse(str.isascii, texts)).encode("utf-16-le")
-    except UnicodeEncodeError:
-        return True
-    return False
+        return compile_stage(definition)
+    except InexpressibleError as error:
+        return str(error).removesuffix(".")
 
 
-def groups_of(texts: Iterable[str]) -> Iterator[Sequence[str]]:
-    """Divides texts into groups of about GROUP_CHARACTERS. There is always at least one group, even if it is
-    empty.
+def groups_of(texts: Iterable[str], characters: int | None = None) -> Iterator[Sequence[str]]:
+    """Divides texts into groups of about this many characters, by default GROUP_CHARACTERS. There is always at
+    least one group, even if it is empty.
     """
     if isinstance(texts, str):
         raise TypeError("Expected several texts but got one str. Put it in a list.")
-    if isinstance(texts, list) and sum(map(len, texts)) <= GROUP_CHARACTERS:
+    characters = characters or GROUP_CHARACTERS
+    if isinstance(texts, list) and sum(map(len, texts)) <= characters:
         yield texts
         return
     group: list[str] = []
     size = 0
     for text in texts:
-        if group and size + len(text) > GROUP_CHARACTERS:
+        if group and size + len(text) > characters:
             yield group
             group, size = [], 0
         group.append(text)

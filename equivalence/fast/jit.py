@@ -1,83 +1,138 @@
-"""How kernels are compiled, and where the compiled code is kept.
+"""Kernels: Python functions that run as machine code, without the GIL.
 
-Kernels allocate nothing: Python hands them every array. That lets them run without reference counts, which
-would otherwise cost two atomic operations for each array in each call, and it halves their compile time.
+A kernel takes a count, and then integers, flat arrays and named tuples of those. It returns an integer. It
+allocates nothing, and a negative index does not count from the end. Its other arguments can be *bound* once, as
+a block of addresses and numbers, so that a call converts nothing but the count, and one kernel can call another.
+
+The machine code is kept in the disk cache. Only `compiler` imports numba, and only when some code is missing.
 """
 
-import pickle
-from collections.abc import Callable
-from functools import wraps
-from threading import Lock
-from typing import Any, ParamSpec, TypeVar, cast
+import ctypes
+import os
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-import numba
 import numpy as np
 
 from equivalence.cache import Entry
 
 Array = np.ndarray[Any, Any]
 Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
-_numba: Any = numba
-_OPTIONS = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
-
-
-def helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Decorates a function that only compiled code calls. It is inlined there, and takes every integer as int64.
-
-    Left to itself, numba would compile it again for each width of integer and for each constant.
-    """
-    dispatcher = _numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-    specialise = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda kinds, named: specialise(tuple(map(_widened, kinds)), named)
-    return cast(Callable[Arguments, Result], dispatcher)
+# The symbol of a kernel in its machine code: int64 enter(int64 *bound, int64 count).
+ENTRY = "enter"
+_ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
+# What a kernel returns for an index out of range. Indexes are checked only with NUMBA_BOUNDSCHECK=1.
+OUT_OF_BOUNDS = -(2**62)
+HELPERS: list[Callable[..., Any]] = []
 
 
-def _widened(kind: Any) -> Any:
-    return _numba.int64 if isinstance(kind, _numba.types.Integer) else _numba.types.unliteral(kind)
+def helper(function: Function) -> Function:
+    """Decorates a function that kernels call. It is inlined there, and takes every integer as int64."""
+    HELPERS.append(function)
+    return function
 
 
-def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Decorates a function that Python calls, always with arguments of the same types. It is compiled on first
-    use.
-    """
-    dispatcher = _numba.njit(function, **_OPTIONS)
-    ready, lock = False, Lock()
+class Step:
+    """A kernel with all its arguments but the count. It keeps their memory alive."""
 
-    @wraps(function)
-    def call(*arguments: Any) -> Any:
-        nonlocal ready
-        if not ready:
-            with lock:
-                if not ready:
-                    _load(dispatcher, arguments)
-                    ready = True
-        return dispatcher(*arguments)
-
-    return cast(Callable[Arguments, Result], call)
+    def __init__(self, code: int, arguments: tuple[Any, ...]) -> None:
+        self._arguments = arguments
+        self._words = np.fromiter(_words(arguments), np.int64)
+        # What `memory.call` needs to run the step from a kernel.
+        self.addresses = code, self._words.ctypes.data
+        self.run: Callable[[int], int] = partial(_ENTRY_TYPE(code), self.addresses[1])
 
 
-def _load(dispatcher: Any, arguments: tuple[Any, ...]) -> None:
-    """Gives the dispatcher its machine code, from the cache or by compiling it.
+class Kernel(Generic[Arguments]):
+    """A function that is compiled on first use. It must always get arguments of the same types."""
 
-    numba's own cache is not used. It would run a damaged entry, and it notices a change only to a kernel's
-    own file, not to the helpers that were inlined.
-    """
-    function, context = dispatcher.py_func, dispatcher.targetctx
-    signature = tuple(map(_numba.typeof, arguments))
+    def __init__(self, function: Callable[Concatenate[int, Arguments], int]) -> None:
+        self._function = function
+        self._code = 0
 
-    def compiled() -> bytes:
-        dispatcher.compile(signature)
-        return bytes(_numba.core.serialize.dumps(dispatcher.overloads[signature]._reduce()))
+    def __call__(self, count: int, *arguments: Arguments.args, **named: Arguments.kwargs) -> int:
+        step = self.bind(*arguments, **named)
+        return checked(step.run(count))
 
-    with _numba.core.compiler_lock.global_compiler_lock:
-        context.refresh()
-        processor = context.codegen().magic_tuple()
-    settings = (_numba.config.BOUNDSCHECK, _numba.config.OPT)
-    key = ascii((function.__qualname__, signature, processor, settings))
-    code = Entry("kernels", ".kernel", key.encode(), function.__module__).content(compiled)
-    with _numba.core.compiler_lock.global_compiler_lock:
-        if not dispatcher.signatures:
-            dispatcher.add_overload(_numba.core.compiler.CompileResult._rebuild(context, *pickle.loads(code)))
-        dispatcher.disable_compile()
+    def bind(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Step:
+        """The kernel with these arguments after its count."""
+        if not self._code:
+            self._code = _loaded(self._machine_code(arguments))
+        return Step(self._code, arguments)
+
+    def _machine_code(self, arguments: tuple[Any, ...]) -> bytes:
+        function = self._function
+
+        def compiled() -> bytes:
+            from equivalence.fast.compiler import machine_code
+
+            return machine_code(function, arguments)
+
+        key = ascii((function.__module__, function.__qualname__, _shape(arguments), _target()))
+        return Entry("kernels", ".kernel", key.encode(), function.__module__).content(compiled)
+
+
+def kernel(function: Callable[Concatenate[int, Arguments], int]) -> Kernel[Arguments]:
+    """Decorates a function that Python calls or binds."""
+    return Kernel(function)
+
+
+def checked(result: int) -> int:
+    """A kernel's result. Raises IndexError if it says that an index was out of range."""
+    if result == OUT_OF_BOUNDS:
+        raise IndexError("A kernel used an index that is out of range.")
+    return result
+
+
+def _words(value: Any) -> Iterator[int]:
+    """An argument as integers: an array is its address and its length, and a tuple is its fields in order."""
+    if isinstance(value, tuple):
+        for field in value:
+            yield from _words(field)
+    elif isinstance(value, np.ndarray):
+        if value.ndim != 1 or not value.flags.c_contiguous:
+            raise TypeError("A kernel takes only flat, contiguous arrays.")
+        yield from (value.ctypes.data, len(value))
+    else:
+        yield int(value)
+
+
+def _shape(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [*map(_shape, value)]
+    return value.dtype if isinstance(value, np.ndarray) else None
+
+
+@cache
+def _target() -> tuple[Any, ...]:
+    """The processor, and the settings that change the code that numba makes for it."""
+    import llvmlite.binding as llvm
+
+    names = ("BOUNDSCHECK", "OPT", "CPU_NAME", "CPU_FEATURES", "ENABLE_AVX")
+    settings = [os.environ.get(f"NUMBA_{name}") for name in names]
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot list them on some systems, and numba then uses none.
+        features = ""
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features, settings
+
+
+# Machine code stays loaded for as long as its engine lives.
+_ENGINES: list[Any] = []
+
+
+def _loaded(code: bytes) -> int:
+    """Loads an object file into this process, and returns the address of its entry."""
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", llvm.create_context()), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    _ENGINES.append(engine)
+    return int(engine.get_function_address(ENTRY))

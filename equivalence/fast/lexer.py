@@ -12,15 +12,16 @@ match ended, so if an earlier one was in the same state at the same place ahead,
 on, and neither will this one (Reps, 1998). Remembering that at every 64th byte is enough for linear time.
 """
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from equivalence.errors import InexpressibleError
 from equivalence.fast.jit import Array, helper, kernel
-from equivalence.fast.memory import character_at, raw
-from equivalence.fast.pieces import PackedPieces
+from equivalence.fast.memory import character_at
+from equivalence.fast.pieces import PackedPieces, Stream
+from equivalence.fast.pipeline import Pipeline, Stage, span_of, stage
 from equivalence.fast.store import stored
 from equivalence.model import Pattern
 from equivalence.model.alphabet import STAND_INS
@@ -58,6 +59,8 @@ def lexer_of(split: Split, version: int, *, on_bytes: bool = False) -> Lexer:
     """The lexer of a Split. With `on_bytes` it sees each byte as its stand-in. Raises InexpressibleError if there
     is none.
     """
+    if not split.pattern.source:
+        raise InexpressibleError("the pattern is empty")
     groups, moves, accepts = _tables(split.pattern, version)
     if accepts[0].any():
         raise InexpressibleError(f"{split.pattern.source!r} can match the empty string.")
@@ -99,25 +102,39 @@ def _tables(pattern: Pattern, version: int) -> tuple[Array, Array, Array]:
     return np.repeat(runs[:, 1].astype(np.uint16), np.diff(runs[:, 0], append=CODE_POINTS)), moves, accepts
 
 
+def lexing_stage(lexer: Lexer) -> Stage:
+    """The stage that cuts each piece again."""
+    return stage(_cut_all, lexer, scratch=partial(visits_for, lexer))
+
+
 def cut(lexer: Lexer, pieces: PackedPieces) -> PackedPieces:
     """Cuts each piece again."""
-    size = len(pieces.data)
-    result = PackedPieces(pieces.data, np.empty(2 * size, np.int32), np.empty_like(pieces.firsts))
-    visited = np.zeros((size // _BLOCK + 1) * lexer.states // 8 + 1, np.uint8)
-    count = _cut_all(lexer, pieces, len(pieces.firsts) - 1, visited, result)
-    return PackedPieces(pieces.data, result.spans[:count], result.firsts)
+    return Pipeline([lexing_stage(lexer)]).pieces(pieces)
+
+
+def visits_for(lexer: Lexer, capacity: int) -> Array:
+    """Room for a bit for each state at every 64th byte. The first word counts the words that have been cleared."""
+    return np.empty((capacity // _BLOCK + 1) * lexer.states // 64 + 2, np.int64)
+
+
+@helper
+def forget_visits(visited: Array) -> None:
+    """Prepares for a new text. The bits are cleared only once a search needs them, which few do."""
+    visited[0] = 0
 
 
 @kernel
-def _cut_all(lexer: Lexer, pieces: PackedPieces, texts: int, visited: Array, result: PackedPieces) -> int:
-    table, old, new, count = raw(lexer), raw(pieces), raw(result), 0
-    for text in range(texts):
-        new.firsts[text] = count >> 1
-        for piece in range(old.firsts[text], old.firsts[text + 1]):
-            start, stop = old.spans[2 * piece], old.spans[2 * piece + 1]
-            count = _cut_one(table, old.data, start, stop, raw(visited), new.spans, count)
-    new.firsts[texts] = count >> 1
-    return count
+def _cut_all(count: int, lexer: Lexer, old: Stream, new: Stream, visited: Array) -> int:
+    """Writes the pieces of each piece."""
+    forget_visits(visited)
+    edges = 0
+    for item in range(count):
+        start, stop = span_of(old, item)
+        if stop < 0:
+            new.spans[edges], new.spans[edges + 1], edges = start, stop, edges + 2
+        else:
+            edges = _cut_one(lexer, old.data, start, stop, visited, new.spans, edges)
+    return edges >> 1
 
 
 @helper
@@ -131,9 +148,9 @@ def _cut_one(lexer: Lexer, data: Array, at: int, stop: int, visited: Array, span
         if lexer.streams and at == gap and at >= streamed:
             streamed, count = _stream(lexer, data, at, stop, spans, count)
             at = gap = spans[count]
-        end = _match_end(lexer, data, at, stop, visited)
+        end = match_end(lexer, data, at, stop, visited)
         if end == at:
-            at += _group_at(lexer, data, at)[1]
+            at = next_start(lexer, data, at + _group_at(lexer, data, at)[1], stop)
             continue
         if gap < at:
             count, earlier = _append(lexer, spans, count, gap, at, earlier, 0), 0
@@ -170,16 +187,31 @@ def _stream(lexer: Lexer, data: Array, at: int, stop: int, spans: Array, count: 
 
 
 @helper
-def _match_end(lexer: Lexer, data: Array, at: int, stop: int, visited: Array) -> int:
+def next_start(lexer: Lexer, data: Array, at: int, stop: int) -> int:
+    """The first place from `at` on whose character can start a match, or else `stop`."""
+    while at < stop:
+        group, width = _group_at(lexer, data, at)
+        if lexer.moves[group] != _DEAD:
+            break
+        at += width
+    return at
+
+
+@helper
+def match_end(lexer: Lexer, data: Array, at: int, stop: int, visited: Array) -> int:
     """Where the match that starts at `at` ends: at `at` itself if there is none."""
     end, state = at, 0
     pause = (at + 2 * _BLOCK) & -_BLOCK
     while at < stop:
         if at >= pause:
             bit = pause // _BLOCK * lexer.states + state // (lexer.end_of_text + 1)
-            if visited[bit >> 3] >> (bit & 7) & 1:
+            word = 1 + (bit >> 6)
+            while visited[0] < word:
+                visited[0] += 1
+                visited[visited[0]] = 0
+            if visited[word] >> (bit & 63) & 1:
                 return end
-            visited[bit >> 3] |= 1 << (bit & 7)
+            visited[word] |= 1 << (bit & 63)
             pause += _BLOCK
         group, width = _group_at(lexer, data, at)
         if lexer.accepts[state + group]:

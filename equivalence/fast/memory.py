@@ -1,112 +1,69 @@
-"""Plain memory access for kernels.
-
-With `NUMBA_BOUNDSCHECK=1`, `raw` hands back the arrays themselves, so that every index is checked.
-"""
-
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
-import numpy as np
-from llvmlite import ir
-from numba import extending
+"""Low-level operations for kernels. Those without a body are primitives, whose code is in `lowering`."""
 
 from equivalence.fast.jit import Array, helper
 
-# Every buffer of text ends in this many spare bytes, so that two words can be read from anywhere in it.
-PADDING = bytes(16)
+# The numbers of elements that `least_at` and `copy_block` take.
 VECTOR = 64
-
-Arrays = TypeVar("Arrays")
-_numba: Any = numba
-intrinsic: Callable[[Any], Any] = extending.intrinsic
-# In a kernel `int` leaves a narrow integer narrow.
-int64 = cast(Callable[[Any], int], np.int64)
+BLOCK = 16
+# Every buffer ends in this many spare elements, so that a block can be read or written anywhere in it.
+SPARE = 2 * BLOCK
+PADDING = bytes(SPARE)
 
 
-def _as_pointers(kind: Any) -> Any:
-    if isinstance(kind, _numba.types.Array) and not _numba.config.BOUNDSCHECK:
-        return _numba.types.CPointer(kind.dtype)
-    if isinstance(kind, _numba.types.BaseNamedTuple):
-        return _numba.types.BaseTuple.from_types([*map(_as_pointers, kind)], kind.instance_class)
-    return kind
+def word_at(data: Array, at: int) -> int:
+    """The eight bytes from `data[at]` on, as one little-endian word."""
+    raise NotImplementedError
 
 
-@intrinsic
-def _raw(_typing: Any, arrays: Any) -> Any:
-    def lower(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-        if _as_pointers(kind) == kind:
-            return value
-        if isinstance(kind, _numba.types.Array):
-            return context.make_array(kind)(context, builder, value).data
-        fields = [
-            lower(context, builder, *field) for field in zip(kind, _unpack(builder, value), strict=True)
-        ]
-        return context.make_tuple(builder, _as_pointers(kind), fields)
-
-    return _as_pointers(arrays)(arrays), lambda context, builder, _, values: lower(
-        context, builder, arrays, values[0]
-    )
+def least_at(numbers: Array, at: int) -> int:
+    """The least of the VECTOR int32s from `numbers[at]` on."""
+    raise NotImplementedError
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, target: Any) -> Any:
-    """Of the element that the first two arguments name, as a pointer to `target`."""
-    kind, start = signature.args[0], values[0]
-    if isinstance(kind, _numba.types.Array):
-        start = context.make_array(kind)(context, builder, start).data
-    return builder.bitcast(builder.gep(start, [values[1]]), target.as_pointer())
+def copy_block(target: Array, to: int, source: Array, at: int) -> None:
+    """Copies BLOCK elements between arrays whose elements are of one size."""
+    raise NotImplementedError
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(_numba.core.cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+def prefetch(words: Array, at: int) -> None:
+    """Starts to bring `words[at]` into the cache, and does not wait for it."""
+    raise NotImplementedError
 
 
-@intrinsic
-def _word_at(_typing: Any, data: Any, at: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values, ir.IntType(64)), align=1)
-
-    return _numba.int64(data, _numba.int64), lower
+def shifted(word: int, bits: int) -> int:
+    """The word shifted to the right, with zeros coming in."""
+    raise NotImplementedError
 
 
-@intrinsic
-def _least_at(_typing: Any, numbers: Any, at: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values, ir.VectorType(ir.IntType(32), VECTOR))
-        name = f"llvm.vector.reduce.smin.v{VECTOR}i32"
-        return _call(builder, name, ir.IntType(32), builder.load(address, align=4))
-
-    return _numba.int32(numbers, _numba.int64), lower
+def lesser(one: int, other: int) -> int:
+    """The lesser of two words, where a negative one counts as large. It compiles far more quickly than `min`."""
+    raise NotImplementedError
 
 
-@intrinsic
-def _prefetch(_typing: Any, words: Any, at: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values, ir.IntType(8))
-        # To read, into every level of cache, as data.
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(ir.IntType(32), (0, 3, 1)))
-        return context.get_dummy_value()
-
-    return _numba.void(words, _numba.int64), lower
+def call(code: int, bound: int, count: int) -> int:
+    """Runs the step that has these two addresses, and returns its result."""
+    raise NotImplementedError
 
 
-_unpack = _numba.core.cgutils.unpack_tuple
+@helper
+def copy(target: Array, to: int, source: Array, start: int, stop: int) -> int:
+    """Copies `source[start:stop]` to `target[to:]`, and returns where it ends there.
 
-# An array, or a named tuple of them, as bare pointers: numba tests every array index for being negative.
-raw: Callable[[Arrays], Arrays] = _raw
-# The eight bytes from `data[at]` on, as one little-endian word.
-word_at: Callable[[Array, int], int] = _word_at
-# The least of the VECTOR int32s from `numbers[at]` on.
-least_at: Callable[[Array, int], int] = _least_at
-# Starts to bring `words[at]` into the cache, and does not wait for it.
-prefetch: Callable[[Array, int], None] = _prefetch
+    Whole blocks are copied, so up to BLOCK elements after that are overwritten. For most lengths this leaves no
+    branch for the processor to mispredict.
+    """
+    end = to + stop - start
+    while True:
+        copy_block(target, to, source, start)
+        to, start = to + BLOCK, start + BLOCK
+        if start >= stop:
+            return end
 
 
 @helper
 def character_at(data: Array, at: int) -> tuple[int, int]:
     """The code point of the UTF-8 character at `data[at]`, and its length in bytes."""
-    first = int64(data[at])
+    first = data[at]
     if first < 0x80:
         return first, 1
     second = data[at + 1] & 0x3F
@@ -119,11 +76,42 @@ def character_at(data: Array, at: int) -> tuple[int, int]:
 
 
 @helper
+def width_at(data: Array, at: int) -> int:
+    """The length in bytes of the UTF-8 character at `data[at]`."""
+    # A hexadecimal digit for each value of the first byte's upper half.
+    return int(0x4322111111111111 >> 4 * (data[at] >> 4) & 7)
+
+
+@helper
+def character_before(data: Array, at: int) -> tuple[int, int]:
+    """The code point of the UTF-8 character that ends at `at`, and its length in bytes."""
+    at -= 1
+    while data[at] & 0xC0 == 0x80:
+        at -= 1
+    return character_at(data, at)
+
+
+@helper
+def put_character(data: Array, at: int, code_point: int) -> int:
+    """Writes a character as UTF-8, and returns where it ends."""
+    if code_point < 0x80:
+        data[at] = code_point
+        return at + 1
+    width = 2 + (code_point >= 0x800) + (code_point >= 0x10000)
+    for index in range(1, width):
+        data[at + index] = 0x80 | code_point >> 6 * (width - 1 - index) & 0x3F
+    data[at] = 0xF00 >> width | code_point >> 6 * (width - 1)
+    return at + width
+
+
+@helper
 def scatter(key: int, factor: int, bits: int) -> int:
     """A hash of `bits` bits: the top of a product that wraps around."""
-    return int64(np.uint64(key) * np.uint64(factor) >> np.uint64(64 - bits))
+    return shifted(key * factor, 64 - bits)
 
 
 # Odd, with evenly mixed bits.
 FACTOR = 0x5851F42D4C957F2D
 OTHER_FACTOR = 0x2545F4914F6CDD1D
+# The bits of a word that are clear if its eight bytes are ASCII.
+NOT_ASCII = ~0x7F7F7F7F7F7F7F7F

@@ -1,131 +1,216 @@
-"""Turns pieces into ids in four passes, merging as little as possible.
+"""Turns pieces into ids, running the model's algorithm on as little text as possible.
 
-1. Look each piece up. Most are one token. Cut the others into parts, where no merge can cross.
-2. Find the parts that repeat an earlier one.
-3. Merge the rest.
-4. Gather the ids in order.
+1. Look each piece up. Most are one token.
+2. Cut the others into parts, where no token can cross. Each part, and each marker, leaves a *hole* among the ids.
+3. Find the parts whose ids are in the cache.
+4. Run the algorithm on the rest, which puts their ids in the cache.
+5. Copy the ids out, and fill the holes.
 
-The tables are larger than the cache, so each pass prefetches the memory for later pieces. Nothing
-is remembered from one call to the next: threads share only tables that never change.
+The cache belongs to a workspace, so no two threads use it at once, and it lasts from call to call. It compares
+keys in full. A new part replaces what is in its slot, and the cache is emptied when it holds enough text.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from equivalence.fast.jit import Array, kernel
-from equivalence.fast.memory import int64, prefetch, raw
-from equivalence.fast.merging import Merged, Rules, merge_each
-from equivalence.fast.pieces import PackedPieces
-from equivalence.fast.seams import CrossingFilter, part_end
-from equivalence.fast.strings import PLACE, VALUE, Strings, empty_slots, find, holds, home, key_of, put
+from equivalence.fast.jit import Array, helper, kernel
+from equivalence.fast.memory import BLOCK, SPARE, copy, lesser, prefetch
+from equivalence.fast.pairs import Pairs
+from equivalence.fast.parts import CompiledAlgorithm, Parts, empty_pool, encode_each, put_row, row_of
+from equivalence.fast.pieces import END, TOKEN, PackedPieces, Stream, only
+from equivalence.fast.pipeline import FULL, Pipeline, Stage, Workspace, span_of
+from equivalence.fast.seams import NO_SEAMS, CrossingFilter, may_have_parts, part_end
+from equivalence.fast.strings import (
+    PLACE,
+    VALUE,
+    Strings,
+    empty_slots,
+    find,
+    holds,
+    home,
+    key_of,
+    misses,
+    put,
+    short_key,
+    tally,
+)
 
-_AHEAD = 16
-# 2 MiB.
-_MAX_CACHE_BITS = 16
-_PART = -1
+_AHEAD = 8
+# 2 MiB of slots, and the numbers in the pool beyond which the cache is emptied.
+_CACHE_BITS = 16
+_CACHED_NUMBERS = 3 << 18
+NO_ID = -1
+# The places in `_Work.counts`: the holes of this call, and the bytes of the cache's keys.
+_HOLES, _KEY_BYTES = range(2)
 
 
 class MergeTables(NamedTuple):
-    """Everything that `merge_pieces` needs to know of a vocabulary."""
+    """Everything that the merging stage needs to know of a vocabulary."""
 
-    rules: Rules
+    algorithm: CompiledAlgorithm
     # The pieces that are one token.
     tokens: Strings
-    has_seams: bool
-    seams: CrossingFilter
+    seams: CrossingFilter = NO_SEAMS
+    # An id that is given once where one part ends with it and the next part of that piece starts with it.
+    fused_id: int = NO_ID
+    # For `Bpe`, the rank of each pair of ids.
+    ranks: Pairs | None = None
 
 
-class _Items(NamedTuple):
-    # Each is an id, or stands for the next part.
-    items: Array
-    # Where the items of each text start.
+class _Work(NamedTuple):
+    # For each item, its id if it is one token; and the numbers of the items that the first probe did not find.
+    ids: Array
+    unfound: Array
+    # A row for each hole: its item, and the start and stop of its part. The start becomes the part's place in the pool.
+    # A marker keeps its stop, and an empty piece has a stop of 0.
+    holes: Array
+    counts: Array
+
+
+class _Output(NamedTuple):
+    ids: Array
     offsets: Array
-    parts: Array
+    # The ids of the added tokens, and those that go before and after each text.
+    added_ids: Array
+    prefix: Array
+    suffix: Array
+    fused_id: int
 
 
-def merge_pieces(merger: MergeTables, pieces: PackedPieces) -> tuple[Array, Array]:
+def single_tokens(algorithm: CompiledAlgorithm, candidates: PackedPieces) -> Strings:
+    """The table of those candidates that the algorithm turns into one token, each with the id that it gets."""
+    pool, places = encode_each(algorithm, candidates)
+    single = pool[places] == 1
+    return tally(only(candidates, single), pool[places[single] + 1].astype(np.int64))
+
+
+def merging_stage(
+    tables: MergeTables, added_ids: Sequence[int] = (), prefix: Sequence[int] = (), suffix: Sequence[int] = ()
+) -> Stage:
+    """The last stage of a pipeline, which writes the workspace's `ids` and `offsets`."""
+    added, before, after = (np.array(ids, np.uint32) for ids in (added_ids, prefix, suffix))
+    ids_per_byte = tables.algorithm.ids_per_byte
+
+    def add(workspace: Workspace) -> None:
+        capacity, stream = workspace.capacity, workspace.stream
+        ids, unfound, holes, rows = (np.empty(width * capacity + SPARE, np.int32) for width in (1, 1, 3, 3))
+        work = _Work(ids, unfound, holes, np.zeros(2, np.int64))
+        key_bytes = _CACHED_NUMBERS // ids_per_byte + capacity
+        cache = Strings(empty_slots(_CACHE_BITS), _CACHE_BITS, np.empty(key_bytes + SPARE, np.uint8))
+        parts = Parts(stream.data, rows, empty_pool(key_bytes * ids_per_byte))
+        workspace.ids = np.empty(capacity * ids_per_byte + SPARE, np.uint32)
+        workspace.offsets = np.empty(capacity + 1, np.int64)
+        output = _Output(workspace.ids, workspace.offsets, added, before, after, tables.fused_id)
+        workspace.steps += [
+            _look_up.bind(tables.tokens, tables.seams, stream, work),
+            _recall.bind(cache, ids_per_byte, parts, work),
+            *tables.algorithm.steps(parts, capacity),
+            _gather.bind(parts.pool, work, output),
+        ]
+
+    return add
+
+
+def merge_pieces(tables: MergeTables, pieces: PackedPieces) -> tuple[Array, Array]:
     """The ids of all texts end to end, and where each text's ids start."""
-    data, size = pieces.data, len(pieces.data)
-    found = _Items(np.empty(size, np.int32), np.empty_like(pieces.firsts), np.empty(2 * size, np.int32))
-    parts = _look_up(merger.tokens, merger.has_seams, merger.seams, pieces, found)
-    if not parts:
-        return found.items[: found.offsets[-1]].astype(np.uint32), found.offsets
-    bits = min(parts.bit_length(), _MAX_CACHE_BITS)
-    numbers = np.empty(parts, np.int32)
-    distinct = _number(Strings(empty_slots(bits), bits, data), found.parts, numbers)
-    merged = merge_each(merger.rules, data, found.parts[: 2 * distinct])
-    ids = np.empty(size * merger.rules.alphabet.symbols_per_byte, np.uint32)
-    _gather(found, numbers, merged, ids)
-    ids.resize(found.offsets[-1], refcheck=False)
-    return ids, found.offsets
+    return Pipeline([merging_stage(tables)]).ids(pieces)
 
 
 @kernel
-def _look_up(
-    table: Strings, has_seams: bool, filters: CrossingFilter, given: PackedPieces, result: _Items
-) -> int:
-    """Pass 1: writes the id of each piece that is one token, and the parts of the others. Returns the number of
-    parts.
-    """
-    tokens, seams, (data, spans, firsts), found = raw(table), raw(filters), raw(given), raw(result)
-    texts, last = len(given.firsts) - 1, len(given.spans) // 2 - 1
-    items = parts = 0
-    for text in range(texts):
-        found.offsets[text] = items
-        for piece in range(firsts[text], firsts[text + 1]):
-            ahead = min(piece + _AHEAD, last)
-            prefetch(tokens.slots, home(tokens, key_of(data, spans[2 * ahead], spans[2 * ahead + 1])))
-            start, stop = int64(spans[2 * piece]), spans[2 * piece + 1]
-            slot = find(tokens, data, key_of(data, start, stop))
+def _look_up(count: int, tokens: Strings, seams: CrossingFilter, stream: Stream, work: _Work) -> int:
+    """Passes 1 and 2: writes the id of each piece that is one token, and the holes. Returns the number of holes."""
+    data, unfound, holes = stream.data, 0, 0
+    # This loop has no branch, so the processor waits for many slots at once. It tries only a short key's first slot.
+    for item in range(count):
+        start, stop = span_of(stream, item)
+        key = short_key(data, start, stop)
+        slot = home(tokens, key)
+        work.ids[item], work.unfound[unfound] = tokens.slots[slot + VALUE], item
+        unfound += (misses(tokens, slot, key) | key.length - 1 >> 4) != 0
+    for index in range(unfound):
+        item = work.unfound[index]
+        start, stop = span_of(stream, item)
+        if start < stop:
+            key = key_of(data, start, stop)
+            slot = find(tokens, data, key)
             if tokens.slots[slot + PLACE]:
-                found.items[items], items = tokens.slots[slot + VALUE], items + 1
+                work.ids[item] = tokens.slots[slot + VALUE]
                 continue
-            while start < stop:
-                end = part_end(seams, data, start, stop) if has_seams else stop
-                found.items[items], found.parts[2 * parts], found.parts[2 * parts + 1] = _PART, start, end
-                start, items, parts = end, items + 1, parts + 1
-    found.offsets[texts] = items
-    return parts
+            if may_have_parts(seams, key):
+                while True:
+                    end = part_end(seams, data, start, stop)
+                    if end == stop:
+                        break
+                    holes, start = put_row(work.holes, holes, item, start, end), end
+        holes = put_row(work.holes, holes, item, start, 0 if start == stop else stop)
+    return holes
 
 
 @kernel
-def _number(table: Strings, parts: Array, numbers: Array) -> int:
-    """Moves the distinct parts to the front, gives each part its number there, and returns how many they are.
-
-    A new part replaces what is in its slot. So the cache is bounded, and a part may be merged more than once.
-    """
-    cache, spans, distinct = raw(table), raw(parts), 0
-    for part in range(len(numbers)):
-        ahead = min(part + _AHEAD, len(numbers) - 1)
-        prefetch(cache.slots, home(cache, key_of(cache.data, spans[2 * ahead], spans[2 * ahead + 1])))
-        start, stop = spans[2 * part], spans[2 * part + 1]
-        key = key_of(cache.data, start, stop)
+def _recall(count: int, cache: Strings, ids_per_byte: int, parts: Parts, work: _Work) -> int:
+    """Pass 3: gives each part its place in the pool, and lists the new parts. Returns how many are new."""
+    data, used, new = parts.data, work.counts[_KEY_BYTES], 0
+    if used * ids_per_byte > _CACHED_NUMBERS:
+        used = 0
+        for word in range(len(cache.slots)):
+            cache.slots[word] = 0
+    # The first hole's turn comes once the slots of those after it have been asked for.
+    for hole in range(-_AHEAD, count):
+        if hole + _AHEAD < count:
+            _, start, stop = row_of(work.holes, hole + _AHEAD)
+            prefetch(cache.slots, home(cache, short_key(data, start, stop)))
+        if hole < 0:
+            continue
+        _, start, stop = row_of(work.holes, hole)
+        if stop <= 0:
+            continue
+        key = key_of(data, start, stop)
         slot = home(cache, key)
-        if not holds(cache, slot, cache.data, key):
-            put(cache, slot, key, distinct)
-            spans[2 * distinct], spans[2 * distinct + 1], distinct = start, stop, distinct + 1
-        numbers[part] = cache.slots[slot + VALUE]
-    return distinct
+        if not holds(cache, slot, data, key):
+            if used + key.length >= len(cache.data) - SPARE:
+                return FULL
+            put(cache, slot, key, used, used * ids_per_byte)
+            new = put_row(parts.rows, new, start, stop, used * ids_per_byte)
+            # The byte between two keys leaves room in the pool for the number of ids.
+            used = copy(cache.data, used, data, start, stop) + 1
+        work.holes[3 * hole + 1] = cache.slots[slot + VALUE]
+    work.counts[_HOLES], work.counts[_KEY_BYTES] = count, used
+    return new
 
 
 @kernel
-def _gather(given: _Items, numbered: Array, results: Merged, out: Array) -> None:
-    """Pass 4: writes the ids in order, and changes each text's offset from a count of items to a count of ids."""
-    (items, offsets, _), numbers, merged, ids = raw(given), raw(numbered), raw(results), raw(out)
-    item = part = count = 0
-    for text in range(1, len(given.offsets)):
-        while item < offsets[text]:
-            if items[item] != _PART:
-                ids[count], count = items[item], count + 1
-            else:
-                start, length = merged.starts[numbers[part]], merged.counts[numbers[part]]
-                # Four ids are copied whatever the length, which avoids a branch that the processor would
-                # mispredict.
-                for index in range(4):
-                    ids[count + index] = merged.ids[start + index]
-                for index in range(4, length):
-                    ids[count + index] = merged.ids[start + index]
-                part, count = part + 1, count + length
-            item += 1
-        offsets[text] = count
+def _gather(_: int, pool: Array, work: _Work, out: _Output) -> int:
+    """Pass 5: writes the ids in order, and where each text's ids start. Returns the number of ids."""
+    room = len(out.ids) - BLOCK - len(out.prefix) - len(out.suffix) - 1
+    if room < len(out.prefix):
+        return FULL
+    # The items before `done` are written.
+    size, done, texts = _append(out.ids, 0, out.prefix), 0, 0
+    out.offsets[0] = 0
+    for hole in range(work.counts[_HOLES]):
+        item, place, stop = row_of(work.holes, hole)
+        length = pool[place] if stop > 0 else 0
+        if size + item - done + length > room:
+            return FULL
+        continues, place = item < done, place + 1
+        size, done = copy(out.ids, size, work.ids, lesser(done, item), item), item + 1
+        if stop > 0:
+            if out.fused_id != NO_ID and continues and out.ids[size - 1] == pool[place] == out.fused_id:
+                size -= 1
+            size = copy(out.ids, size, pool, place, place + length)
+        elif stop == END:
+            size, texts = _append(out.ids, size, out.suffix), texts + 1
+            out.offsets[texts] = size
+            size = _append(out.ids, size, out.prefix)
+        elif stop <= TOKEN:
+            out.ids[size], size = out.added_ids[TOKEN - stop], size + 1
+    return int(out.offsets[texts])
+
+
+@helper
+def _append(ids: Array, size: int, more: Array) -> int:
+    for index in range(len(more)):
+        ids[size + index] = more[index]
+    return size + len(more)

@@ -17,11 +17,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equivalence.errors import EquivalenceError
-from equivalence.fast.jit import Array, helper, kernel
-from equivalence.fast.memory import VECTOR, least_at, raw
+from equivalence.fast.jit import Array, Step, helper, kernel
+from equivalence.fast.memory import VECTOR, least_at, lesser
 from equivalence.fast.pairs import ABSENT, Pairs, prefetch_pair, value_of
-from equivalence.fast.symbols import SymbolTable, spell
+from equivalence.fast.parts import Parts, row_of
 
 _LANES, _LANE_PLACES = 16, VECTOR
 # A lane's key is 31 bits, and a tree's is 64. The places of a long stretch follow those of the lanes.
@@ -32,22 +31,17 @@ _IDLE = -1
 
 
 class Rules(NamedTuple):
-    """The tables that turn a stretch of text into symbols and merge them."""
+    """The tables that merge symbols."""
 
-    alphabet: SymbolTable
     # The rank of each pair of ids, and the id that each rank makes.
     ranks: Pairs
     made: Array
-    # Under a plain alphabet, the rank of each two bytes.
+    # If each byte is a symbol, its id and the rank of each two bytes. Otherwise these are empty, and an earlier kernel
+    # must have written the symbols in the place of the ids.
+    byte_ids: Array
     byte_ranks: Array
-
-
-class Merged(NamedTuple):
-    """The ids of many stretches. Stretch `i` has `counts[i]` ids, from `ids[starts[i]]` on."""
-
-    ids: Array
-    starts: Array
-    counts: Array
+    # The id that a pair makes, where several share its rank and `made` has ABSENT.
+    tied: Pairs
 
 
 class _Work(NamedTuple):
@@ -56,85 +50,79 @@ class _Work(NamedTuple):
     after: Array
     keys: Array
     tree: Array
-    # For each lane: the stretch in it, and the place whose two pairs are yet to be looked up.
+    # For each lane: where the ids of its stretch go in the pool, and the place whose two pairs are yet to be looked up.
     stretch: Array
     changed: Array
 
 
-def merge_each(rules: Rules, data: Array, spans: Array) -> Merged:
-    """Merges each of the stretches of `data` that `spans` gives. The array of ids has four spare places at its
-    end.
-    """
-    sizes = (spans[1::2] - spans[::2]).astype(np.int64) * rules.alphabet.symbols_per_byte
-    if sizes.sum() >= 2**31 - 2 * _LONG:
-        raise EquivalenceError(
-            "The text could make more than 2^31 symbols under this model. Pass it in parts."
-        )
-    longest = int(sizes.max(initial=0))
-    ids, before, after = np.empty((3, _LONG + longest + 2), np.int32)
+def merging_step(rules: Rules, parts: Parts, most_symbols: int) -> Step:
+    """The step that merges each part. None may start as more than `most_symbols`."""
+    ids, before, after = (np.empty(_LONG + most_symbols + 2, np.int32) for _ in range(3))
     keys, lanes = np.full(_LONG, _NO_MERGE, np.int32), np.full((2, _LANES), _IDLE, np.int32)
-    work = _Work(ids, before, after, keys, np.empty(2 * longest + 2, np.int64), *lanes)
-    merged = Merged(np.empty(sizes.sum() + 4, np.int32), *np.empty((2, len(sizes)), np.int32))
-    _merge_each(rules, data, spans, work, merged)
-    return merged
+    work = _Work(ids, before, after, keys, np.empty(2 * most_symbols + 2, np.int64), *lanes)
+    return _merge_each.bind(rules, parts, work)
 
 
 @kernel
-def _merge_each(tables: Rules, text: Array, spans: Array, memory: _Work, result: Merged) -> None:
-    rules, data, work, merged = raw(tables), raw(text), raw(memory), raw(result)
-    waiting = busy = lane = written = 0
-    while busy or 2 * waiting < len(spans):
+def _merge_each(count: int, rules: Rules, parts: Parts, work: _Work) -> int:
+    """Merges each part's symbols, and writes its ids."""
+    pool, lanes = parts.pool, lesser(count, _LANES)
+    waiting = busy = lane = 0
+    while busy or waiting < count:
         base, finished = lane * _LANE_PLACES, _IDLE
         if work.stretch[lane] != _IDLE:
             if not _take_turn(rules, work, lane):
                 finished, work.stretch[lane], busy = work.stretch[lane], _IDLE, busy - 1
-        elif 2 * waiting < len(spans):
-            start, stop = spans[2 * waiting], spans[2 * waiting + 1]
-            if (stop - start) * rules.alphabet.symbols_per_byte + 2 > _LANE_PLACES:
+        elif waiting < count:
+            start, stop, place = row_of(parts.rows, waiting)
+            size = stop - start if len(rules.byte_ids) else pool[place]
+            if size + 2 > _LANE_PLACES or size < 2:
                 base = _LONG
-            size = _lay_out(rules, data, start, stop, work, base)
-            if base == _LONG or size < 2:
+            _lay_out(rules, parts, start, place, size, work, base)
+            if base == _LONG:
                 _merge_long(rules, work, size)
-                finished = waiting
+                finished = place
             else:
-                work.stretch[lane], work.changed[lane], busy = waiting, base + 1, busy + 1
+                work.stretch[lane], work.changed[lane], busy = place, base + 1, busy + 1
             waiting += 1
         if finished != _IDLE:
-            merged.starts[finished], at = written, base + 1
+            written, at = finished, base + 1
             while work.ids[at] != ABSENT:
-                merged.ids[written], written, at = work.ids[at], written + 1, work.after[at]
-            merged.counts[finished] = written - merged.starts[finished]
-        lane = (lane + 1) & (_LANES - 1)
+                pool[written + 1], written, at = work.ids[at], written + 1, work.after[at]
+            pool[finished] = written - finished
+        lane = lane + 1 if lane + 1 < lanes else 0
+    return count
 
 
 @helper
-def _lay_out(rules: Rules, data: Array, start: int, stop: int, work: _Work, base: int) -> int:
-    """Puts the symbols after the sentinel at `base`, with their links and keys. Returns how many there are."""
-    ids, plain = work.ids, rules.alphabet.plain
-    size = stop - start if plain else spell(rules.alphabet, data, start, stop, ids, base) - base
+def _lay_out(rules: Rules, parts: Parts, start: int, place: int, size: int, work: _Work, base: int) -> None:
+    """Puts a part's symbols after the sentinel at `base`, with their links and keys."""
+    ids, data = work.ids, parts.data
     ids[base] = ids[base + size + 1] = ABSENT
     for index in range(size):
         at = base + 1 + index
-        if plain:
-            ids[at] = rules.alphabet.byte_ids[data[start + index]]
+        if len(rules.byte_ids):
+            ids[at] = rules.byte_ids[data[start + index]]
             rank = rules.byte_ranks[data[start + index] << 8 | data[start + index + 1]]
         else:
-            rank = value_of(rules.ranks, ids[at], ids[at + 1])
+            ids[at] = parts.pool[place + 1 + index]
+            rank = value_of(rules.ranks, ids[at], parts.pool[place + 2 + index])
         rank = rank if index < size - 1 else ABSENT
         work.before[at], work.after[at] = at - 1, at + 1
         if base == _LONG:
             work.tree[size + 1 + index] = rank << 32 | at
         else:
             work.keys[at] = rank << _PLACE_BITS | at
-    return size
 
 
 @helper
 def _join(rules: Rules, work: _Work, at: int, rank: int) -> tuple[int, int, int]:
     """Joins the pair at `at`. Returns the place before it, that of the removed symbol, and the place after it."""
-    gone = work.after[at]
+    gone, made = work.after[at], rules.made[rank]
+    if made == ABSENT:
+        made = value_of(rules.tied, work.ids[at], work.ids[gone])
     right = work.after[gone]
-    work.ids[at], work.after[at], work.before[right] = rules.made[rank], right, at
+    work.ids[at], work.after[at], work.before[right] = made, right, at
     return work.before[at], gone, right
 
 
@@ -147,7 +135,7 @@ def _take_turn(rules: Rules, work: _Work, lane: int) -> bool:
     left = work.before[at]
     keys[left] = left_key = value_of(rules.ranks, ids[left], ids[at]) << _PLACE_BITS | left
     keys[at] = key = value_of(rules.ranks, ids[at], ids[work.after[at]]) << _PLACE_BITS | at
-    least = min(left_key, key, least)
+    least = lesser(lesser(left_key, key), least)
     if least >= _NO_MERGE:
         return False
     work.changed[lane] = at = least & (_LONG - 1)
@@ -169,7 +157,7 @@ def _merge_long(rules: Rules, work: _Work, size: int) -> None:
         return
     tree[size] = ABSENT << 32
     for node in range(size - 1, 0, -1):
-        tree[node] = min(tree[2 * node], tree[2 * node + 1])
+        tree[node] = lesser(tree[2 * node], tree[2 * node + 1])
     while tree[1] >> 32 != ABSENT:
         at = tree[1] & 0xFFFFFFFF
         left, gone, right = _join(rules, work, at, tree[1] >> 32)
@@ -184,5 +172,5 @@ def _set_leaf(tree: Array, size: int, at: int, rank: int) -> None:
     if node < 2 * size:
         tree[node] = key
         while node > 1:
-            key, node = min(key, tree[node ^ 1]), node >> 1
+            key, node = lesser(key, tree[node ^ 1]), node >> 1
             tree[node] = key

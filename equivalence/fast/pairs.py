@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.fast.jit import Array, helper, kernel
-from equivalence.fast.memory import FACTOR, OTHER_FACTOR, prefetch, scatter
+from equivalence.fast.memory import FACTOR, OTHER_FACTOR, lesser, prefetch, scatter
 
 _WIDTH = 21
 # The value of a pair that is not in the table. Every number in the table is less.
@@ -41,7 +41,7 @@ def pairs_in(slots: Array) -> Pairs:
 def with_pairs(pairs: Pairs, left: Array, right: Array, values: Array) -> Pairs:
     """The table with these pairs added, which must be distinct and new. The old table must not be used again."""
     entries = (left.astype(np.int64) << _WIDTH | right) << _WIDTH | values
-    while left_over := len(entries) - _insert(pairs, entries):
+    while left_over := len(entries) - _insert(len(entries), pairs, entries):
         entries = np.concatenate([entries[-left_over:], pairs.slots[pairs.slots != _EMPTY]])
         pairs = empty_pairs(len(pairs.slots) // 2)
     return pairs
@@ -58,7 +58,7 @@ def value_of(pairs: Pairs, left: int, right: int) -> int:
     """The value of a pair, or ABSENT."""
     key = (left << _WIDTH | right) << _WIDTH
     one, other = _slots_of(key, pairs.bits)
-    return int(min(pairs.slots[one] ^ key, pairs.slots[other] ^ key, ABSENT))
+    return lesser(lesser(pairs.slots[one] ^ key, pairs.slots[other] ^ key), ABSENT)
 
 
 @helper
@@ -75,12 +75,12 @@ def _slots_of(key: int, bits: int) -> tuple[int, int]:
 
 
 @kernel
-def _insert(pairs: Pairs, entries: Array) -> int:
+def _insert(count: int, pairs: Pairs, entries: Array) -> int:
     """Inserts entries in order, and returns how many.
 
     The rest of `entries` are not in the table. The first of them may have been replaced by an evicted entry.
     """
-    for index in range(len(entries)):
+    for index in range(count):
         slot = -1
         for _ in range(_MAX_EVICTIONS):
             one, other = _slots_of(entries[index] & ~ABSENT, pairs.bits)
@@ -90,4 +90,4 @@ def _insert(pairs: Pairs, entries: Array) -> int:
                 break
         else:
             return index
-    return len(entries)
+    return count

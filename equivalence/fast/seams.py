@@ -10,22 +10,22 @@ costs time and never changes an id. Only places before a space, or before a char
 tested: almost any other place matches some seam.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from equivalence.fast.jit import Array, helper
-from equivalence.fast.memory import FACTOR, scatter, word_at
+from equivalence.fast.memory import FACTOR, NOT_ASCII, scatter, word_at
+from equivalence.fast.strings import Key
 
 _SIDE = 3
 _BITS = 20
-_IS_ASKED_ABOUT = np.array([byte >= 0xE0 or byte == 0x20 for byte in range(256)])
 # Of each shape, how many bytes lie on the left, and a mask for those of both sides.
 _LEFT = np.repeat(np.arange(1, _SIDE + 1), _SIDE)
 _WINDOW = 256 ** (_LEFT + np.tile(np.arange(1, _SIDE + 1), _SIDE)) - 1
 # Of each set of shapes, the one to try first: the widest, which is the likeliest to be there.
-_FIRST_SHAPE = np.array([max(shapes.bit_length() - 1, 0) for shapes in range(1 << _SIDE**2)], np.uint8)
+_FIRST_SHAPE = np.array([max(shapes.bit_length() - 1, 0) for shapes in range(1 << _SIDE**2)], np.int8)
 
 
 class CrossingFilter(NamedTuple):
@@ -38,11 +38,13 @@ class CrossingFilter(NamedTuple):
     marks: Array
 
 
-def seams_of(tokens: Mapping[int, bytes], lefts: Array, rights: Array) -> CrossingFilter:
-    """The seams of the merges that join these ids."""
-    asked = {token_id for token_id, token in tokens.items() if token and _IS_ASKED_ABOUT[token[0]]}
-    merges = zip(lefts.tolist(), rights.tolist(), strict=True)
-    sides = {(tokens[left][-_SIDE:], tokens[right][:_SIDE]) for left, right in merges if right in asked}
+# The filter of a vocabulary whose pieces must not be cut.
+NO_SEAMS = CrossingFilter(np.zeros(0, np.uint16), np.zeros(0, np.uint8))
+
+
+def seams_of(merges: Iterable[tuple[bytes, bytes]]) -> CrossingFilter:
+    """The seams of the merges that join these tokens."""
+    sides = {(left[-_SIDE:], right[:_SIDE]) for left, right in merges if right and _is_asked_about(right[0])}
     rows = [
         (
             left[-1] | right[0] << 8,
@@ -55,28 +57,39 @@ def seams_of(tokens: Mapping[int, bytes], lefts: Array, rights: Array) -> Crossi
     around, shape, window = np.array(rows, np.int64).reshape(-1, 3).T
     seams = CrossingFilter(np.zeros(1 << 16, np.uint16), np.zeros(1 << _BITS - 3, np.uint8))
     np.bitwise_or.at(seams.shapes, around, (1 << shape).astype(np.uint16))
-    bits = scatter.py_func(window << 4 | shape, FACTOR, _BITS)  # type: ignore[attr-defined]
+    bits = (window << 4 | shape) * FACTOR >> 64 - _BITS & (1 << _BITS) - 1
     np.bitwise_or.at(seams.marks, bits >> 3, (1 << (bits & 7)).astype(np.uint8))
     return seams
+
+
+@helper
+def may_have_parts(seams: CrossingFilter, piece: Key) -> bool:
+    """Whether a piece is worth cutting. A short one in ASCII is not."""
+    return len(seams.shapes) > 0 and (piece.length > 16 or (piece.head | piece.tail) & NOT_ASCII != 0)
 
 
 @helper
 def part_end(seams: CrossingFilter, data: Array, start: int, stop: int) -> int:
     """The first place after `start` that no merge can cross, or `stop`."""
     for at in range(start + 1, stop):
-        if _IS_ASKED_ABOUT[data[at]] and not _may_cross(seams, data, start, at):
+        if _is_asked_about(data[at]) and not _may_cross(seams, data, start, at):
             return at
     return stop
 
 
 @helper
+def _is_asked_about(byte: int) -> bool:
+    return (byte >= 0xE0) | (byte == 0x20)
+
+
+@helper
 def _may_cross(seams: CrossingFilter, data: Array, start: int, at: int) -> bool:
-    shapes = np.uint16(seams.shapes[word_at(data, at - 1) & 0xFFFF])
+    shapes = seams.shapes[word_at(data, at - 1) & 0xFFFF]
     while shapes:
         shape = _FIRST_SHAPE[shapes]
         if at - _LEFT[shape] >= start:
             bit = scatter((word_at(data, at - _LEFT[shape]) & _WINDOW[shape]) << 4 | shape, FACTOR, _BITS)
             if seams.marks[bit >> 3] >> (bit & 7) & 1:
                 return True
-        shapes = np.uint16(shapes ^ 1 << shape)
+        shapes ^= 1 << shape
     return False

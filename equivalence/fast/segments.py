@@ -1,125 +1,85 @@
-"""Added tokens and normalizers, for many texts at once.
+"""Chooses the stages that cut out added tokens and normalize the text between them."""
 
-The rules are the reference's, but with fewer Python calls for each text. A text that can hold no added token
-is one segment, and most normalizers can be run over all such texts together.
-"""
-
-import re
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import compress, count
-from typing import NamedTuple
+from functools import lru_cache, partial
+from typing import assert_never
 
-from equivalence.model import AddedToken, Dialect, Model, Pattern, normalizers
-from equivalence.reference import Segment, stages_of
-from equivalence.reference.added import prepends_at_offset_zero
+from equivalence.fast.added import cutting_stage, stripping_stage
+from equivalence.fast.character_map import precompiled_stage, sentencepiece_stage
+from equivalence.fast.jit import Array
+from equivalence.fast.lexer import lexer_of
+from equivalence.fast.normal_forms import normalizing_stage
+from equivalence.fast.pipeline import Stage
+from equivalence.fast.rewriting import (
+    Translation,
+    prefixing_stage,
+    replacing_stage,
+    translating_stage,
+    translation_by,
+    translation_of,
+)
+from equivalence.fast.store import stored
+from equivalence.model import Bpe, Dialect, Model, Pattern, UnicodeVersions, normalizers
+from equivalence.model.pre_tokenizers import Split
+from equivalence.reference.added import Cutter
 from equivalence.reference.normalize import normalize
 
-# No normal form composes, reorders or makes this character, and no case mapping or removal of marks touches
-# it.
-_SEPARATOR = "\0"
+
+def segmenting_stages(model: Model, cutter: Cutter, normalizing: list[Stage], special: bool) -> list[Stage]:
+    """The normalizing stages, between the two searches for added tokens. A search that can find none is left out."""
+    before, after = (
+        [cutting_stage(search.tokens, model, special)] if search.can_match(special) else []
+        for search in (cutter.raw, cutter.normalized)
+    )
+    return [*before, *normalizing, *after]
 
 
-class Segments(NamedTuple):
-    """The segments of many texts, in one list. An added token takes the place of one segment, which is empty."""
-
-    texts: Sequence[str]
-    # The places of the added tokens, and their ids.
-    token_places: list[int]
-    token_ids: list[int]
-    # The places of the segments that are not `leading`.
-    trailing: set[int]
-    # How many segments each text has, for those that have not exactly one.
-    counts: dict[int, int]
+def normalizing_stages(model: Model) -> list[Stage]:
+    """The stages of the model's normalizers. Raises InexpressibleError if one cannot be compiled."""
+    return [stage for step in model.normalizers for stage in _stages(step, model.unicode)]
 
 
-def _can_fill_emptied_text(step: normalizers.Normalizer) -> bool:
-    """Whether the step may put text where an earlier step has removed it all.
+def _stages(step: normalizers.Normalizer, unicode: UnicodeVersions) -> list[Stage]:
+    match step:
+        case normalizers.Normalize(form):
+            return [normalizing_stage(form, unicode.normal_forms)]
+        case normalizers.Strip():
+            return [stripping_stage(step)]
+        case normalizers.Prepend(prefix):
+            return [prefixing_stage(prefix)]
+        case normalizers.Replace(Pattern(source, Dialect.LITERAL), content) if (
+            len(source) == 1 and source.isascii()
+        ):
+            return [translating_stage(translation_of({source: content}))]
+        case normalizers.Replace(pattern, content):
+            return [replacing_stage(lexer_of(Split(pattern), unicode.regex), content)]
+        case normalizers.Bert(strip_accents=True):
+            # Only the decomposition looks at more than one character. It leaves nothing for the last step to decompose.
+            before = replace(step, strip_accents=False, lowercase=False)
+            after = replace(step, clean_text=False, pad_chinese=False)
+            nfd = normalizers.Normalize(normalizers.NormalForm.NFD)
+            return [*_stages(before, unicode), *_stages(nfd, unicode), _by_character(after, unicode)]
+        case (
+            normalizers.Bert()
+            | normalizers.Lowercase()
+            | normalizers.StripAccents()
+            | normalizers.ByteAlphabet()
+            | normalizers.Nmt()
+        ):
+            return [_by_character(step, unicode)]
+        case normalizers.SentencePiece():
+            return [sentencepiece_stage(step)]
+        case normalizers.Precompiled():
+            return [precompiled_stage(step, unicode.graphemes)]
+        case _:
+            assert_never(step)
 
-    Such a step cannot be run on its own, because it could not tell emptied text from text that was always empty.
-    """
-    if not isinstance(step, normalizers.Replace):
-        return False
-    return step.pattern.dialect is not Dialect.LITERAL or not step.pattern.source
 
+@lru_cache(maxsize=16)
+def _by_character(step: normalizers.Normalizer, unicode: UnicodeVersions) -> Stage:
+    """The stage that does to each character what the reference's step does to it alone."""
 
-class Segmenter:
-    """Cuts added tokens out of many texts, and normalizes the rest."""
+    def build() -> list[Array]:
+        return [*translation_by(partial(normalize, Model("", Bpe({}), normalizers=(step,), unicode=unicode)))]
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._stages = stages_of(model)
-        # Under this quirk, a Metaspace after another step depends on where its piece began in the original text.
-        # Only the reference tracks that.
-        later = model.pre_tokenizers[0 if model.normalizers else 1 :]
-        self.needs_origins = prepends_at_offset_zero(replace(model, pre_tokenizers=later))
-
-    def cuts(self, special: bool) -> bool:
-        """Whether any added token is recognised with this setting of `special`."""
-        return any(self._searches[special])
-
-    def segments(self, texts: Sequence[str], special: bool) -> Segments:
-        """The segments of the texts, which must hold no surrogate."""
-        raw, normalized = self._searches[special]
-        if self.needs_origins:
-            return self._with_cuts(texts, texts, set(range(len(texts))), special)
-        doubtful = set(compress(count(), map(raw, texts))) if raw else set()
-        whole = ["" if index in doubtful else text for index, text in enumerate(texts)] if doubtful else texts
-        if any(map(_can_fill_emptied_text, self._model.normalizers[1:])):
-            whole = [normalize(self._model, text) for text in whole]
-        else:
-            for step in self._model.normalizers:
-                whole = self._normalize(step, whole)
-        if normalized:
-            doubtful.update(compress(count(), map(normalized, whole)))
-        return self._with_cuts(texts, whole, doubtful, special)
-
-    def _with_cuts(
-        self, texts: Sequence[str], whole: Sequence[str], doubtful: set[int], special: bool
-    ) -> Segments:
-        """Has the reference cut the `doubtful` texts, which may hold added tokens. The others come from `whole`."""
-        flat: list[str] = []
-        result, done = Segments(flat, [], [], set(), {}), 0
-        for index in sorted(doubtful):
-            flat += whole[done:index]
-            parts = self._stages.cut(texts[index], special)
-            result.counts[index], done = len(parts), index + 1
-            for part in parts:
-                if isinstance(part, AddedToken):
-                    result.token_places.append(len(flat))
-                    result.token_ids.append(part.id)
-                elif not part.leading:
-                    result.trailing.add(len(flat))
-                flat.append(part.text if isinstance(part, Segment) else "")
-        flat += whole[done:]
-        return result
-
-    def _normalize(self, step: normalizers.Normalizer, texts: Sequence[str]) -> list[str]:
-        model = replace(self._model, normalizers=(step,))
-        match step:
-            case normalizers.Prepend(prefix):
-                return [text and prefix + text for text in texts]
-            case normalizers.Replace(Pattern(source, Dialect.LITERAL), content) if source:
-                return [text.replace(source, content) for text in texts]
-            case normalizers.Normalize() | normalizers.Lowercase() | normalizers.StripAccents():
-                joinable = ["" if _SEPARATOR in text else text for text in texts]
-                together = normalize(model, _SEPARATOR.join(joinable)).split(_SEPARATOR)
-                return [done or normalize(model, text) for text, done in zip(texts, together, strict=False)]
-            case _:
-                return [normalize(model, text) for text in texts]
-
-    @cached_property
-    def _searches(self) -> dict[bool, list[Callable[[str], object] | None]]:
-        """For each value of `special`, a search for the recognised tokens before normalizing, and one for after."""
-        return {
-            special: [self._search(special, False), self._search(special, True)] for special in (False, True)
-        }
-
-    def _search(self, special: bool, normalized: bool) -> Callable[[str], object] | None:
-        contents = [
-            normalize(self._model, token.content) if normalized else token.content
-            for token in self._model.added_tokens
-            if token.normalized == normalized and (special or not token.special)
-        ]
-        return re.compile("|".join(map(re.escape, contents))).search if contents else None
+    return translating_stage(Translation(*stored(ascii((step, unicode)).encode(), build)))

@@ -1,12 +1,19 @@
 """Tables on disk, so that a later process need not build them again."""
 
 import io
-from collections.abc import Callable
+import marshal
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
+from enum import Enum
+from typing import Any
 
 import numpy as np
 
 from equivalence.cache import Entry
 from equivalence.fast.jit import Array
+
+# A smaller vocabulary is compiled about as fast as its tables would be read.
+_STORED_FROM = 10_000
 
 
 def stored(definition: bytes, build: Callable[[], list[Array]]) -> list[Array]:
@@ -20,3 +27,22 @@ def stored(definition: bytes, build: Callable[[], list[Array]]) -> list[Array]:
 
     content = Entry("tables", ".npz", definition, build.__module__, __name__).content(serialized)
     return list(np.load(io.BytesIO(content)).values())
+
+
+def stored_if_large(algorithm: Any, build: Callable[[], list[Array]]) -> list[Array]:
+    """The arrays that `build` makes from an algorithm's record, cached on disk if it has many entries."""
+    if len(algorithm.vocabulary) < _STORED_FROM:
+        return build()
+    # Version 2 is the last whose output depends on values alone.
+    return stored(marshal.dumps(_plain(algorithm), 2), build)
+
+
+def _plain(value: Any) -> Any:
+    """A record, or one of its fields, in the types that `marshal` takes."""
+    if is_dataclass(value):
+        return type(value).__name__, [_plain(getattr(value, field.name)) for field in fields(value)]
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, tuple) and value and isinstance(value[0], Enum):
+        return bytes(value)
+    return value.value if isinstance(value, Enum) else value

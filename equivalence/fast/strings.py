@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.fast.jit import Array, helper, kernel
-from equivalence.fast.memory import FACTOR, OTHER_FACTOR, raw, scatter, word_at
+from equivalence.fast.memory import FACTOR, OTHER_FACTOR, lesser, scatter, word_at
 from equivalence.fast.pieces import PackedPieces
 
 SLOT = 4
@@ -60,7 +60,7 @@ def tally(pieces: PackedPieces, values: Array | None = None) -> Strings:
     count = len(pieces.spans) // 2
     bits = (count * 3 // 2 + 2).bit_length() if values is not None else min(count.bit_length() + 1, 17)
     table = Strings(empty_slots(bits), bits, pieces.data)
-    while not _tally(table, pieces.spans, np.empty(0, np.int64) if values is None else values):
+    while not _tally(count, table, pieces.spans, np.empty(0, np.int64) if values is None else values):
         table = Strings(empty_slots(table.bits + 2), table.bits + 2, pieces.data)
     return table
 
@@ -74,14 +74,21 @@ def contents(table: Strings) -> tuple[Array, Array]:
 
 
 @helper
+def short_key(data: Array, start: int, stop: int) -> Key:
+    """The key of `data[start:stop]` if that has 1 to 16 bytes. For any other span or a marker, some other key."""
+    length = stop - start
+    short = lesser(length, 16)
+    head, tail = word_at(data, start) & _HEAD_MASKS[short], word_at(data, start + 8) & _TAIL_MASKS[short]
+    return Key(head, tail, start, length, head ^ (tail ^ length) * OTHER_FACTOR)
+
+
+@helper
 def key_of(data: Array, start: int, stop: int) -> Key:
     """The key of `data[start:stop]`."""
-    length = stop - start
-    short = np.uint64(min(length, 16))
-    head, tail = word_at(data, start) & _HEAD_MASKS[short], word_at(data, start + 8) & _TAIL_MASKS[short]
-    mixed, at = head ^ scatter(tail ^ length, OTHER_FACTOR, 64), start + 16
+    head, tail, _, length, mixed = short_key(data, start, stop)
+    at = start + 16
     while at < stop:
-        mixed, at = scatter(mixed ^ mixed >> 29, OTHER_FACTOR, 64) ^ word_at(data, min(at, stop - 8)), at + 8
+        mixed, at = (mixed ^ mixed >> 29) * OTHER_FACTOR ^ word_at(data, lesser(at, stop - 8)), at + 8
     return Key(head, tail, start, length, mixed)
 
 
@@ -92,26 +99,35 @@ def home(table: Strings, key: Key) -> int:
 
 
 @helper
+def misses(table: Strings, slot: int, key: Key) -> int:
+    """Zero if the slot's key has the length and the first 16 bytes of this one."""
+    slots = table.slots
+    return int(
+        slots[slot + _HEAD] ^ key.head
+        | slots[slot + _TAIL] ^ key.tail
+        | slots[slot + PLACE] & _LOW ^ key.length
+    )
+
+
+@helper
 def holds(table: Strings, slot: int, data: Array, key: Key) -> bool:
     """Whether the slot holds this key, whose bytes lie in `data`."""
-    slots = table.slots
-    place = slots[slot + PLACE]
-    if slots[slot + _HEAD] ^ key.head | slots[slot + _TAIL] ^ key.tail | place & _LOW ^ key.length:
+    if misses(table, slot, key):
         return False
     offset = 16
     while offset < key.length:
-        at, offset = min(offset, key.length - 8), offset + 8
-        if word_at(table.data, (place >> 32) + at) != word_at(data, key.start + at):
+        at, offset = lesser(offset, key.length - 8), offset + 8
+        if word_at(table.data, (table.slots[slot + PLACE] >> 32) + at) != word_at(data, key.start + at):
             return False
     return True
 
 
 @helper
-def put(table: Strings, slot: int, key: Key, value: int) -> None:
-    """Writes a key and its value into a slot."""
+def put(table: Strings, slot: int, key: Key, start: int, value: int) -> None:
+    """Writes a key and its value into a slot. `start` is where the key's bytes lie in the table's buffer."""
     slots = table.slots
     slots[slot + _HEAD], slots[slot + _TAIL] = key.head, key.tail
-    slots[slot + PLACE], slots[slot + VALUE] = key.start << 32 | key.length, value
+    slots[slot + PLACE], slots[slot + VALUE] = start << 32 | key.length, value
 
 
 @helper
@@ -124,16 +140,16 @@ def find(table: Strings, data: Array, key: Key) -> int:
 
 
 @kernel
-def _tally(strings: Strings, spans: Array, values: Array) -> bool:
-    """Adds each span's value, or 1, to its slot. Returns False if the table is too small."""
-    table, room = raw(strings), (3 << strings.bits) // 4
-    for piece in range(len(spans) // 2):
+def _tally(count: int, table: Strings, spans: Array, values: Array) -> int:
+    """Adds each span's value, or 1, to its slot. Returns 0 if the table is too small."""
+    room = (3 << table.bits) >> 2
+    for piece in range(count):
         key = key_of(table.data, spans[2 * piece], spans[2 * piece + 1])
         slot = find(table, table.data, key)
         if not table.slots[slot + PLACE]:
             if not room:
-                return False
-            put(table, slot, key, 0)
+                return 0
+            put(table, slot, key, key.start, 0)
             room -= 1
         table.slots[slot + VALUE] += values[piece] if len(values) else 1
-    return True
+    return 1

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equivalence.fast.jit import Array, helper
-from equivalence.fast.memory import character_at, int64
+from equivalence.fast.jit import Array, helper, kernel
+from equivalence.fast.memory import character_at
 from equivalence.fast.pairs import ABSENT, Pairs, empty_pairs, value_of, with_pairs
+from equivalence.fast.parts import Parts, row_of
 from equivalence.model import Bpe
 
 PREFIXED, SUFFIXED = 1, 2
@@ -52,9 +53,7 @@ def alphabet_of(bpe: Bpe, entries: dict[bytes, int]) -> SymbolTable:
         prefix_length=len(prefix),
         suffix=np.frombuffer(suffix, np.uint8),
         suffix_length=len(suffix),
-        fallback_ids=ids_of(
-            entries if bpe.byte_fallback else {}, [b"<0x%02X>" % byte for byte in range(256)]
-        ),
+        fallback_ids=fallback_ids_of(entries if bpe.byte_fallback else {}),
         unknown=ABSENT if bpe.unknown_token is None else entries.get(bpe.unknown_token, ABSENT),
         fuse_unknown=bpe.fuse_unknown,
         symbols_per_byte=1 + len(prefix + suffix) * bpe.byte_fallback,
@@ -64,6 +63,11 @@ def alphabet_of(bpe: Bpe, entries: dict[bytes, int]) -> SymbolTable:
 def ids_of(entries: Mapping[bytes, int], tokens: list[bytes]) -> Array:
     """The id of each token, or ABSENT."""
     return np.fromiter(map(entries.get, tokens, repeat(ABSENT)), np.int32, len(tokens))
+
+
+def fallback_ids_of(entries: Mapping[bytes, int]) -> Array:
+    """The id of each byte's `<0xHH>` token, or ABSENT."""
+    return ids_of(entries, [b"<0x%02X>" % byte for byte in range(256)])
 
 
 def _symbols(bpe: Bpe, entries: dict[bytes, int]) -> list[tuple[int, int, int]]:
@@ -91,8 +95,17 @@ def as_text(token: bytes) -> str:
         return ""
 
 
+@kernel
+def spell_each(count: int, alphabet: SymbolTable, parts: Parts) -> int:
+    """Writes each part's starting symbols in the place of its ids."""
+    for part in range(count):
+        start, stop, place = row_of(parts.rows, part)
+        parts.pool[place] = _spell(alphabet, parts.data, start, stop, parts.pool, place) - place
+    return count
+
+
 @helper
-def spell(alphabet: SymbolTable, data: Array, start: int, stop: int, ids: Array, last: int) -> int:
+def _spell(alphabet: SymbolTable, data: Array, start: int, stop: int, ids: Array, last: int) -> int:
     """Writes the starting symbols after `ids[last]`, and returns the place of the last.
 
     As in tokenizers, an unknown token is held back until the next symbol that is an entry, or the next
@@ -100,7 +113,7 @@ def spell(alphabet: SymbolTable, data: Array, start: int, stop: int, ids: Array,
     """
     at, held = start, False
     while at < stop:
-        unit, width = (int64(data[at]), 1) if alphabet.byte_level else character_at(data, at)
+        unit, width = (data[at], 1) if alphabet.byte_level else character_at(data, at)
         affixes = PREFIXED * (at > start) + SUFFIXED * (at + width == stop)
         symbol = value_of(alphabet.symbols, unit, affixes)
         if symbol != ABSENT:

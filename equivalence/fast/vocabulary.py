@@ -1,44 +1,24 @@
-"""The merger's tables, built once for each vocabulary."""
-
-import marshal
-import threading
-from collections.abc import Mapping
-from dataclasses import fields
-from weakref import WeakKeyDictionary
+"""The tables of BPE by ranks or by a merge list."""
 
 import numpy as np
 
 from equivalence.errors import InexpressibleError
-from equivalence.fast.jit import Array
-from equivalence.fast.merger import MergeTables
-from equivalence.fast.merging import Rules, merge_each
+from equivalence.fast.jit import Array, Step
+from equivalence.fast.merger import MergeTables, single_tokens
+from equivalence.fast.merging import Rules, merging_step
 from equivalence.fast.pairs import ABSENT, empty_pairs, pairs_in, with_pairs
-from equivalence.fast.pieces import PackedPieces, pack
-from equivalence.fast.seams import CrossingFilter, seams_of
-from equivalence.fast.store import stored
+from equivalence.fast.parts import CompiledAlgorithm, Parts, encode_each
+from equivalence.fast.pieces import PackedPieces, only, pack
+from equivalence.fast.seams import NO_SEAMS, CrossingFilter, seams_of
+from equivalence.fast.store import stored_if_large
 from equivalence.fast.strings import strings_in, tally
-from equivalence.fast.symbols import alphabet_of, as_text, ids_of
+from equivalence.fast.symbols import SymbolTable, alphabet_of, as_text, ids_of, spell_each
 from equivalence.model import Bpe, ByRank
 from equivalence.reference.merge_heap import merger_of
 
-# A smaller vocabulary is compiled about as fast as its tables would be read.
-_STORED_FROM = 10_000
 
-_MERGERS: WeakKeyDictionary[Bpe, MergeTables] = WeakKeyDictionary()
-_LOCK = threading.Lock()
-
-
-def compiled_merger(bpe: Bpe) -> MergeTables:
-    """The merge tables of a vocabulary, built once. Raises InexpressibleError, with the reason, if it cannot be
-    compiled.
-    """
-    with _LOCK:
-        if bpe not in _MERGERS:
-            _MERGERS[bpe] = _compile(bpe)
-        return _MERGERS[bpe]
-
-
-def _compile(bpe: Bpe) -> MergeTables:
+def bpe_tables(bpe: Bpe) -> MergeTables:
+    """The tables of a vocabulary. Raises InexpressibleError, with the reason, if it cannot be compiled."""
     entries = dict(bpe.vocabulary)
     ids = np.fromiter(entries.values(), np.int64, len(entries))
     if (
@@ -53,38 +33,44 @@ def _compile(bpe: Bpe) -> MergeTables:
     if bpe.byte_level and bpe.byte_fallback and not alphabet.plain:
         raise InexpressibleError("the model is byte-level and has byte fallback")
 
+    byte_ids = alphabet.byte_ids[: 256 * alphabet.plain]
+    byte_ranks = np.full(len(byte_ids) ** 2, ABSENT, np.int32)
+    no_merges = Rules(empty_pairs(0), np.zeros(0, np.int32), byte_ids, byte_ranks, empty_pairs(0))
+
     def build() -> list[Array]:
-        no_merges = Rules(alphabet, empty_pairs(0), np.zeros(0, np.int32), np.full(1 << 16, ABSENT, np.int32))
-        return _tables(bpe, entries, no_merges, distinct)
+        return _tables(bpe, entries, alphabet, no_merges, distinct)
 
-    if len(entries) < _STORED_FROM:
-        arrays = build()
-    else:
-        values = [getattr(bpe, field.name) for field in fields(bpe) if field.name != "order"]
-        values += (type(bpe.order).__name__, vars(bpe.order))
-        definition = [dict(value) if isinstance(value, Mapping) else value for value in values]
-        # Version 2 is the last whose output depends on values alone.
-        arrays = stored(marshal.dumps(definition, 2), build)
-    ranks, made, byte_ranks, slots, data, shapes, marks = arrays
-    rules = Rules(alphabet, pairs_in(ranks), made, byte_ranks)
-    return MergeTables(rules, strings_in(slots, data), len(shapes) > 0, CrossingFilter(shapes, marks))
+    ranks, made, byte_ranks, slots, data, shapes, marks = stored_if_large(bpe, build)
+    rules = no_merges._replace(ranks=pairs_in(ranks), made=made, byte_ranks=byte_ranks)
+    seams = CrossingFilter(shapes, marks)
+    return MergeTables(_algorithm(alphabet, rules), strings_in(slots, data), seams, ranks=rules.ranks)
 
 
-def _tables(bpe: Bpe, entries: dict[bytes, int], rules: Rules, distinct: bool) -> list[Array]:
+def _algorithm(alphabet: SymbolTable, rules: Rules) -> CompiledAlgorithm:
+    def steps(parts: Parts, longest: int) -> list[Step]:
+        merging = merging_step(rules, parts, longest * alphabet.symbols_per_byte)
+        return [merging] if alphabet.plain else [spell_each.bind(alphabet, parts), merging]
+
+    return CompiledAlgorithm(steps, alphabet.symbols_per_byte)
+
+
+def _tables(
+    bpe: Bpe, entries: dict[bytes, int], alphabet: SymbolTable, rules: Rules, distinct: bool
+) -> list[Array]:
     whole = merger_of(bpe).entries
     tokens = list(filter(None if bpe.byte_level else as_text, whole))
     pieces, ids = pack(tokens), np.array([*map(whole.get, tokens)], np.int64)
-    rules, left, right = _ranked(rules, pieces, ids) if isinstance(bpe.order, ByRank) else _listed(rules, bpe)
-    if not bpe.whole_piece_lookup:
-        # Without whole-piece lookup, the table is only a shortcut. It holds the entries that merge into one
-        # token, each with the id that it gets.
-        merged = merge_each(rules, pieces.data, pieces.spans)
-        single = merged.counts == 1
-        pieces, ids = _only(pieces, single), merged.ids[merged.starts[single]].astype(np.int64)
-    seams = CrossingFilter(np.zeros(0, np.uint16), np.zeros(0, np.uint8))
-    if distinct and _tokens_spell_their_text(rules, left, right):
-        seams = seams_of(dict(zip(entries.values(), entries, strict=True)), left, right)
-    return [rules.ranks.slots, rules.made, rules.byte_ranks, tally(pieces, ids).slots, pieces.data, *seams]
+    by_rank = isinstance(bpe.order, ByRank)
+    rules, left, right = _ranked(alphabet, rules, pieces, ids) if by_rank else _listed(rules, bpe)
+    # Without whole-piece lookup, the table is only a shortcut.
+    table = (
+        tally(pieces, ids) if bpe.whole_piece_lookup else single_tokens(_algorithm(alphabet, rules), pieces)
+    )
+    seams = NO_SEAMS
+    if distinct and _tokens_spell_their_text(alphabet, left, right):
+        token_of = dict(zip(entries.values(), entries, strict=True)).__getitem__
+        seams = seams_of(zip(map(token_of, left.tolist()), map(token_of, right.tolist()), strict=True))
+    return [rules.ranks.slots, rules.made, rules.byte_ranks, table.slots, table.data, *seams]
 
 
 def _listed(rules: Rules, bpe: Bpe) -> tuple[Rules, Array, Array]:
@@ -101,7 +87,9 @@ def _listed(rules: Rules, bpe: Bpe) -> tuple[Rules, Array, Array]:
     return rules, left, right
 
 
-def _ranked(rules: Rules, tokens: PackedPieces, ids: Array) -> tuple[Rules, Array, Array]:
+def _ranked(
+    alphabet: SymbolTable, rules: Rules, tokens: PackedPieces, ids: Array
+) -> tuple[Rules, Array, Array]:
     """Adds the one merge that forms each token under ranks. Any two parts of it may join, but only one pair ever
     does.
 
@@ -113,20 +101,20 @@ def _ranked(rules: Rules, tokens: PackedPieces, ids: Array) -> tuple[Rules, Arra
     lefts, rights = [], []
     for length in np.unique(lengths):
         chosen = lengths == length
-        merged = merge_each(rules, tokens.data, _only(tokens, chosen).spans)
-        two = merged.counts == 2
-        lefts.append(merged.ids[merged.starts[two]])
-        rights.append(merged.ids[merged.starts[two] + 1])
+        pool, places = encode_each(_algorithm(alphabet, rules), only(tokens, chosen))
+        two = pool[places] == 2
+        lefts.append(pool[places[two] + 1])
+        rights.append(pool[places[two] + 2])
         rules = _with_merges(rules, lefts[-1], rights[-1], ids[chosen][two])
     return rules, np.concatenate(lefts), np.concatenate(rights)
 
 
 def _with_merges(rules: Rules, left: Array, right: Array, ranks: Array) -> Rules:
-    if rules.alphabet.plain:
+    if len(rules.byte_ids):
         # Two bytes may share an id, so a merge may stand for several pairs of bytes.
         table = rules.byte_ranks.reshape(256, 256)
-        of_bytes = np.isin(left, rules.alphabet.byte_ids) & np.isin(right, rules.alphabet.byte_ids)
-        distinct, places = np.unique(rules.alphabet.byte_ids, return_inverse=True)
+        of_bytes = np.isin(left, rules.byte_ids) & np.isin(right, rules.byte_ids)
+        distinct, places = np.unique(rules.byte_ids, return_inverse=True)
         by_id = np.full((256, 256), ABSENT, np.int32)
         by_id[distinct.searchsorted(left[of_bytes]), distinct.searchsorted(right[of_bytes])] = ranks[of_bytes]
         if of_bytes.any():
@@ -134,15 +122,10 @@ def _with_merges(rules: Rules, left: Array, right: Array, ranks: Array) -> Rules
     return rules._replace(ranks=with_pairs(rules.ranks, left, right, ranks))
 
 
-def _tokens_spell_their_text(rules: Rules, left: Array, right: Array) -> bool:
+def _tokens_spell_their_text(alphabet: SymbolTable, left: Array, right: Array) -> bool:
     """Whether each token that merges stands for its own text and no symbol is dropped, as the filter needs."""
-    if rules.alphabet.plain:
+    if alphabet.plain:
         return True
-    if rules.alphabet.prefix_length or rules.alphabet.suffix_length or ABSENT in rules.alphabet.fallback_ids:
+    if alphabet.prefix_length or alphabet.suffix_length or ABSENT in alphabet.fallback_ids:
         return False
-    return not np.isin(rules.alphabet.fallback_ids, np.concatenate([left, right])).any()
-
-
-def _only(pieces: PackedPieces, chosen: Array) -> PackedPieces:
-    spans = pieces.spans.reshape(-1, 2)[chosen].ravel()
-    return PackedPieces(pieces.data, spans, np.arange(len(spans) // 2 + 1))
+    return not np.isin(alphabet.fallback_ids, np.concatenate([left, right])).any()

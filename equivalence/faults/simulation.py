@@ -160,9 +160,9 @@ def streamed(reference: Reference, steps: Steps, texts: list[str]) -> Streamed:
 def _merge_long_pieces_fast(bpe: Bpe, merge: Callable[[bytes], Sequence[int]], piece: bytes) -> Sequence[int]:
     """Merges a long piece with the fast path, so that a fault of some other stage does not make it slow."""
     if len(piece) > _BULK:
-        from equivalence.fast import merger, pieces, vocabulary
+        from equivalence.fast import algorithms, merger, pieces
 
         with suppress(InexpressibleError):
-            ids, _ = merger.merge_pieces(vocabulary.compiled_merger(bpe), pieces.pack([piece]))
+            ids, _ = merger.merge_pieces(algorithms.compiled_merger(bpe), pieces.pack([piece]))
             return cast(list[int], ids.tolist())
     return merge(piece)

@@ -89,26 +89,26 @@ class Pass:
     """One search for added tokens. `tokens` maps the text to look for to its token."""
 
     def __init__(self, tokens: Mapping[str, AddedToken], model: Model) -> None:
-        self._tokens = tokens
+        self.tokens = tokens
         self._all_special = all(token.special for token in tokens.values())
         self._resume_at_match_end = Quirk.RESUME_AT_MATCH_END in model.quirks
         self._unicode = model.unicode
 
     @cached_property
     def _texts(self) -> list[str]:
-        return sorted(self._tokens)
+        return sorted(self.tokens)
 
     @cached_property
     def _most_characters(self) -> int:
-        return max(map(len, self._tokens))
+        return max(map(len, self.tokens))
 
     @cached_property
     def _starts(self) -> re.Pattern[str]:
         """Matches wherever the next two characters could begin a token."""
-        alone = {text for text in self._tokens if len(text) == 1}
-        firsts, seconds = ({text[at] for text in self._tokens if len(text) > 1} for at in (0, 1))
+        alone = {text for text in self.tokens if len(text) == 1}
+        firsts, seconds = ({text[at] for text in self.tokens if len(text) > 1} for at in (0, 1))
         choices = [_one_of(alone)] * bool(alone) + [_one_of(firsts) + _one_of(seconds)] * bool(firsts)
-        return re.compile("" if "" in self._tokens else "|".join(choices))
+        return re.compile("" if "" in self.tokens else "|".join(choices))
 
     def _search(self, text: str, position: int) -> tuple[int, str] | None:
         """The start and text of the leftmost, longest token from `position` on."""
@@ -132,15 +132,19 @@ class Pass:
         if position < len(text):
             yield text[position:], None
 
+    def can_match(self, special: bool) -> bool:
+        """Whether any token is recognised with this setting of `special`."""
+        return bool(self.tokens) and (special or not self._all_special)
+
     def matches(self, text: str, special: bool) -> Iterator[tuple[int, int, AddedToken]]:
         """The start and end of each token, with the whitespace that it takes."""
-        if not self._tokens or (self._all_special and not special):
+        if not self.can_match(special):
             return
         position = taken = 0
         previous_end = None
         while match := self._search(text, position):
             start, found = match
-            end, token = start + len(found), self._tokens[found]
+            end, token = start + len(found), self.tokens[found]
             position = max(end, start + 1)
             # As with any regex, an empty match that touches the match before it does not count.
             touching, previous_end = start == end == previous_end, end

@@ -24,6 +24,8 @@ from equivalence.train.greedy import NONE, Greedy
 
 # Training takes about 100 bytes of memory for each of these.
 MAX_DISTINCT_BYTES = 1 << 27
+# The pieces of about this much text are counted at a time.
+_GROUP_CHARACTERS = 1 << 23
 
 # A starting symbol is `4 * its byte or code point`, plus these.
 _PREFIXED, _SUFFIXED = 1, 2
@@ -56,11 +58,10 @@ def train(texts: Iterable[str], template: Model, size: int, *, alphabet: int | N
 def _count_pieces(texts: Iterable[str], template: Model) -> Counter[bytes]:
     encoder = FastEncoder(template)
     counts: Counter[bytes] = Counter()
-    for group in groups_of(texts):
-        table = tally(encoder.pieces(group, special=True)[1])
+    for group in groups_of(texts, _GROUP_CHARACTERS):
+        table = tally(encoder.pieces(group, special=True))
         spans, totals = contents(table)
         counts.update(dict(zip(unpack(table.data, spans), totals.tolist(), strict=True)))
-        del counts[b""]
         if sum(map(len, counts)) > MAX_DISTINCT_BYTES:
             raise EquivalenceError(
                 f"The distinct pieces of the text exceed {MAX_DISTINCT_BYTES:,} bytes. Train on less text."

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equivalence.fast.jit import Array, helper, kernel
+from equivalence.fast.jit import Array, checked, helper, kernel
 
 NONE = -1
 
@@ -20,7 +20,7 @@ _NODE = np.dtype([("token", "i4"), ("before", "i4"), ("after", "i4"), ("pair", "
 _PAIR = np.dtype(
     [("left", "i4"), ("right", "i4"), ("start", "i4"), ("stop", "i4"), ("total", "i8"), ("queued", "i8")]
 )
-_USED = np.dtype([("pairs", "i8"), ("places", "i8"), ("heap", "i8")])
+_USED = np.dtype([("pairs", "i8"), ("places", "i8"), ("heap", "i8"), ("offered", "i8")])
 
 
 class _State(NamedTuple):
@@ -47,7 +47,7 @@ class Greedy:
         nodes["after"] = np.where(joined, index + 1, NONE)
         nodes["before"] = np.where(np.roll(joined, 1), index - 1, NONE)
         # Each join removes a node and makes at most two pairs. Pages that are never written cost nothing.
-        self._state = state = _State(
+        state = _State(
             nodes=nodes,
             pairs=np.empty(3 * count, _PAIR),
             places=np.empty(3 * count, np.int32),
@@ -60,40 +60,44 @@ class Greedy:
         # numpy sorts 16-bit keys in linear time.
         order = np.argsort(tokens[joined].astype(np.min_scalar_type(tokens.max(initial=0))), kind="stable")
         state.fresh[: len(starts)] = starts[order]
-        _begin(state, len(starts))
-        self._offered = NONE
+        _begin(len(starts), state)
+        self._step = _step.bind(state)
 
     def next_pair(self, joined_as: int = NONE) -> tuple[int, int] | None:
         """Returns the two ids of the next pair, or None if none is left.
 
         First it joins the pair that it returned last into the token `joined_as`. With NONE, that pair is skipped.
         """
-        self._offered, left, right = _step(self._state, self._offered, joined_as)
-        return None if self._offered == NONE else (left, right)
+        pair = checked(self._step.run(joined_as))
+        return None if pair == NONE else divmod(pair, 1 << 32)
 
 
 @kernel
-def _begin(state: _State, count: int) -> None:
+def _begin(count: int, state: _State) -> int:
+    """Registers the first `count` fresh pairs, which are sorted by their left token."""
     start = 0
     for stop in range(1, count + 1):
         token = state.nodes[state.fresh[start]].token
         if stop == count or state.nodes[state.fresh[stop]].token != token:
             _register(state, start, stop, token)
             start = stop
+    return count
 
 
 @kernel
-def _step(state: _State, offered: int, token: int) -> tuple[int, int, int]:
+def _step(token: int, state: _State) -> int:
+    """Joins the pair that was offered last into `token`. Returns the next pair's two ids in one word, or NONE."""
     if token != NONE:
-        _register(state, 0, _join(state, offered, token), token)
+        _register(state, 0, _join(state, state.used[0].offered, token), token)
     while state.used[0].heap:
         best = _pop(state)
         pair = state.pairs[best]
         if pair.total == pair.queued:
-            return best, pair.left, pair.right
+            state.used[0].offered = best
+            return int(pair.left << 32 | pair.right)
         if pair.total:
             _push(state, best)
-    return NONE, NONE, NONE
+    return NONE
 
 
 @helper

@@ -72,11 +72,13 @@ class Rules:
         if self.composes:
             self.attaching |= {pair[1] for pair in self.pairs} | set(map(chr, (*VOWELS, *TRAILS)))
         self.attaching |= {whole for whole in self.parts if self.decompose(whole)[0] in self.attaching}
-        changing = CharSet.of(whole for whole in self.parts if self._normalize(whole) != whole)
+        self.changing = CharSet.of(whole for whole in self.parts if self._normalize(whole) != whole)
         if not self.composes:
-            changing |= CharSet((SYLLABLES.start, SYLLABLES.stop))
+            self.changing |= CharSet((SYLLABLES.start, SYLLABLES.stop))
         attaching = CharSet.of(self.attaching)
-        self.may_change = re.compile(f"{member_source(changing | attaching)}{member_source(attaching)}*+")
+        self.may_change = re.compile(
+            f"{member_source(self.changing | attaching)}{member_source(attaching)}*+"
+        )
 
     def _normalize(self, cluster: str) -> str:
         ordered = self._reorder("".join(map(self.decompose, cluster)))

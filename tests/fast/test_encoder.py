@@ -1,3 +1,4 @@
+import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -7,7 +8,7 @@ import pytest
 from hypothesis import strategies as st
 from more_itertools import take
 
-from equivalence.fast import FastEncoder, encoder
+from equivalence.fast import FastEncoder, encoder, pipeline
 from equivalence.formats import load
 from equivalence.model import Bpe, Model, Pattern
 from equivalence.model.pattern import O200K
@@ -120,3 +121,27 @@ def test_a_replace_fills_text_that_an_earlier_normalizer_emptied():
     ids = [row.tolist() for row in FastEncoder(model).encode_batch([" ", ""])]
     assert ids == [Reference(model).encode(" "), []]
     assert ids[0]
+
+
+def test_one_text_at_a_time_gives_the_ids_of_a_batch_as_the_cache_fills_and_empties(monkeypatch):
+    monkeypatch.setattr(pipeline, "_LEAST_CAPACITY", 64)
+    rng = random.Random(0)
+    model = replace(ranked(b"ab", b"aa", b" a"), prefix_ids=(7,), suffix_ids=(8, 9))
+    # Together these are several times as much new text as the cache keeps.
+    texts = ["".join(rng.choices("aab", k=rng.choice([0, 3, 30, 40_000]))) + " ab aab" for _ in range(300)]
+    fast = FastEncoder(model)
+    for text, ids in zip(texts, FastEncoder(model).encode_batch(texts, wrap=True), strict=True):
+        assert np.array_equal(fast.encode(text, wrap=True), ids)
+    assert fast.encode("ab\ud800").tolist() == Reference(model).encode("ab\ud800")
+    assert fast.encode("ab\ud800").tolist() == Reference(model).encode("ab\ud800")
+
+
+def test_the_ids_of_one_call_outlast_the_next():
+    fast = FastEncoder(ranked(b"ab"))
+    results = [fast.encode(text) for text in ("ab", "a", "b", "")]
+    assert [ids.tolist() for ids in results] == [[256], [97], [98], []]
+
+
+def test_an_encoder_that_has_run_can_be_pickled():
+    fast = FastEncoder(ranked(b"ab"))
+    assert fast.encode("ab").tolist() == pickle.loads(pickle.dumps(fast)).encode("ab").tolist() == [256]

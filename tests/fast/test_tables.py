@@ -8,7 +8,7 @@ import pytest
 
 from equivalence import cache
 from equivalence.cache import cache_dir
-from equivalence.fast import FastEncoder, store, vocabulary
+from equivalence.fast import FastEncoder, store
 from equivalence.fast.pairs import ABSENT, empty_pairs, with_pairs
 from equivalence.fast.pieces import pack, unpack
 from equivalence.fast.strings import contents, tally
@@ -39,7 +39,7 @@ def test_a_stored_table_is_built_once_and_again_if_it_is_damaged(folder):
 
 
 def test_vocabularies_that_differ_in_anything_do_not_share_stored_tables(folder, monkeypatch):
-    monkeypatch.setattr(vocabulary, "_STORED_FROM", 0)
+    monkeypatch.setattr(store, "_STORED_FROM", 0)
     bpe = Bpe({b"a": 0, b"b": 1, b"ab": 2}, ByList(((b"a", b"b"),)), byte_level=False)
     variants = [
         ({}, [2]),
@@ -68,12 +68,11 @@ def test_a_tally_that_outgrows_its_table_counts_every_piece():
 
 
 _COMPILE = """
+import sys
 import numpy as np
-from numba.core import event
 from equivalence.fast.pairs import empty_pairs, with_pairs
-with event.install_recorder("numba:compile") as compiled:
-    with_pairs(empty_pairs(1), *np.ones((3, 1), np.int64))
-print(bool(compiled.buffer))
+with_pairs(empty_pairs(1), *np.ones((3, 1), np.int64))
+print("numba" in sys.modules)
 """
 
 

@@ -12,10 +12,10 @@ from equivalence.compare.tokenizer import SubjectTokenizer
 from equivalence.core.answer import Answer
 from equivalence.core.case import Operation, has_surrogates
 from equivalence.fast import FastEncoder
+from equivalence.fast.algorithms import compiled_merger
 from equivalence.fast.jit import Array
 from equivalence.fast.merger import merge_pieces
 from equivalence.fast.pieces import PackedPieces, pack, unpack
-from equivalence.fast.vocabulary import compiled_merger
 from equivalence.inputs.plan import Batch, Item, Plan, SizeSeries, Sweep
 from equivalence.model import Model
 from equivalence.reference import Segment, Stages, stages_of
@@ -43,11 +43,13 @@ class CorrectTokenizer:
 
     def learn(self, texts: Sequence[str], special: bool) -> list[bytes]:
         """Caches the splits and merges of these texts, and returns their pieces in order."""
-        segments, packed = self.encoder.pieces(texts, special)
+        parts = (part for text in texts for part in self.stages.cut(self.stages.scalars(text), special))
+        segments = [part.text for part in parts if isinstance(part, Segment)]
+        packed = self.encoder.pieces(segments)
         pieces = unpack(packed.data, packed.spans)
         pieces = list(map(self._pieces.setdefault, pieces, pieces))
         rows = (pieces[start:stop] for start, stop in pairwise(packed.firsts.tolist()))
-        self._splits.update(zip(segments.texts, rows, strict=True))
+        self._splits.update(zip(segments, rows, strict=True))
         new = [piece for piece in dict.fromkeys(pieces) if piece not in self._merges]
         self._merges.update(zip(new, self._merged(new), strict=True))
         return pieces
@@ -60,7 +62,7 @@ class CorrectTokenizer:
             return known.copy()
         if len(segment.text) < _LONG:
             return self._plain.split(segment)
-        packed = self.encoder.pieces([segment.text])[1]
+        packed = self.encoder.pieces([segment.text])
         return unpack(packed.data, packed.spans)
 
     def _merge(self, piece: bytes) -> Sequence[int]:
@@ -97,7 +99,7 @@ class Request:
     @cached_property
     def spans(self) -> PackedPieces:
         """The right pieces, packed for the fast path."""
-        packed = self.correct.encoder.pieces(self.texts)[1]
+        packed = self.correct.encoder.pieces(self.texts)
         return packed._replace(data=self.uncut.data, spans=packed.spans.copy())
 
     @cached_property

@@ -14,10 +14,10 @@ from equivalence.core.case import Case, RoundTrip
 from equivalence.core.stage import Stage
 from equivalence.errors import InexpressibleError
 from equivalence.fast import FastEncoder
+from equivalence.fast.algorithms import compiled_merger
 from equivalence.fast.jit import Array
 from equivalence.fast.lexer import Lexer, cut, lexer_of
 from equivalence.fast.merger import merge_pieces
-from equivalence.fast.vocabulary import compiled_merger
 from equivalence.faults.fault import Applied, Hook
 from equivalence.faults.reclassify import splits_of, with_patterns
 from equivalence.faults.simulation import Simulation

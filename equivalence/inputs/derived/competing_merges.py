@@ -66,10 +66,7 @@ class CompetingMerges:
         ids, offsets = self._encoder.encode_flat(texts)
         owners = np.repeat(np.arange(len(texts)), np.diff(offsets))
         formed = np.bincount(owners[ids == self._made[ranks][owners]], minlength=len(texts)) > 0
-        segments, pieces = self._encoder.pieces(texts)
-        counts = np.ones(len(texts), np.int64)
-        counts[list(segments.counts)] = list(segments.counts.values())
-        unbroken: NDArray[np.bool_] = np.diff(pieces.firsts[np.append(0, counts.cumsum())]) == 1
+        unbroken: NDArray[np.bool_] = np.diff(self._encoder.pieces(texts).firsts) == 1
         return formed & unbroken
 
     def texts(self, *, later: bool, within: int = _FAR - 1) -> dict[str, int]:

@@ -1,0 +1,174 @@
+"""Runs a chain of stages as one compiled call, in memory that is prepared once and used again.
+
+A stage's kernel takes the number of items in the stream that it reads, and returns the number in the stream that it
+writes. It either *cuts*, writing new spans of the same data, or *rewrites*, writing new data too. It passes markers
+on, and must cope with empty pieces. If its output does not fit it returns FULL, and the chain runs again in twice
+the room.
+
+A stream's items and bytes together never exceed the workspace's capacity. So a cut always fits.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from equivalence.errors import EquivalenceError
+from equivalence.fast.jit import Array, Kernel, checked, helper, kernel
+from equivalence.fast.memory import SPARE, call
+from equivalence.fast.pieces import END, MAX_BYTES, PackedPieces, Stream, as_pieces, as_stream
+
+FULL = -1
+_LEAST_CAPACITY = 1 << 16
+_MOST_CAPACITY = MAX_BYTES * 3 // 2
+# A larger workspace is freed after its call.
+_KEPT_CAPACITY = 1 << 22
+
+
+class Workspace:
+    """The buffers of one call at a time, and the steps that are bound to them."""
+
+    # What the last stage writes, if it makes ids: the ids, and where each text's ids start.
+    ids: Array
+    offsets: Array
+
+    def __init__(self, stages: Sequence["Stage"], capacity: int) -> None:
+        self.capacity = capacity
+        self._data = [np.empty(capacity + SPARE, np.uint8) for _ in range(2)]
+        self._spans = [np.empty(2 * capacity + SPARE, np.int32) for _ in range(2)]
+        # The first stream, and the last one so far.
+        self.given = self.stream = Stream(self._data[0], self._spans[0])
+        self.text = self.given.data.data
+        self.steps = [_one_text.bind(self.given.spans)]
+        for stage in stages:
+            stage(self)
+        addresses = np.array([step.addresses for step in self.steps], np.int64).ravel()
+        # These take the size of one text that is in `text`, or the number of items that are in `given`.
+        self._runners = _run.bind(addresses), _run.bind(addresses[2:])
+        self.run_text, self.run_stream = (runner.run for runner in self._runners)
+
+    def advance(self, *, rewrites: bool) -> tuple[Stream, Stream]:
+        """The streams that the next stage reads and writes. Two sets of buffers take turns."""
+        old = self.stream
+        self._spans.reverse()
+        if rewrites:
+            self._data.reverse()
+        self.stream = Stream(self._data[0], self._spans[0])
+        return old, self.stream
+
+
+# Adds its steps to a workspace.
+Stage = Callable[[Workspace], None]
+
+
+def stage(
+    work: Kernel[...], tables: Any, *, rewrites: bool = False, scratch: Callable[[int], Any] | None = None
+) -> Stage:
+    """The stage that runs `work(count, tables, old, new)`.
+
+    `scratch` makes a further argument for each workspace, from its capacity.
+    """
+
+    def add(workspace: Workspace) -> None:
+        extra = (scratch(workspace.capacity),) if scratch else ()
+        workspace.steps.append(work.bind(tables, *workspace.advance(rewrites=rewrites), *extra))
+
+    return add
+
+
+class Pipeline:
+    """A chain of stages. Calls that run at the same time each get a workspace of their own."""
+
+    def __init__(self, stages: Sequence[Stage], *, growth: int = 1) -> None:
+        """`growth` is how many times its size a text is expected to need."""
+        self._stages, self._growth = stages, growth
+        self._idle: list[Workspace] = []
+
+    def ids_of_text(self, text: bytes) -> Array | None:
+        """The ids of one text, with as little Python as possible. None if no workspace with room for it is idle."""
+        try:
+            workspace = self._idle.pop()
+        except IndexError:
+            return None
+        size = len(text)
+        if size + 2 <= workspace.capacity:
+            workspace.text[:size] = text
+            if (count := workspace.run_text(size)) >= 0:
+                ids = workspace.ids[:count].copy()
+                self._idle.append(workspace)
+                return ids
+        return None
+
+    def ids(self, pieces: PackedPieces) -> tuple[Array, Array]:
+        """The ids of all the texts end to end, and where each text's ids start."""
+        workspace, count = self._run(pieces)
+        result = workspace.ids[:count].copy(), workspace.offsets[: len(pieces.firsts)].copy()
+        self._release(workspace)
+        return result
+
+    def pieces(self, pieces: PackedPieces) -> PackedPieces:
+        """The pieces that the last stage writes."""
+        workspace, count = self._run(pieces)
+        result = as_pieces(Stream(workspace.stream.data, workspace.stream.spans[: 2 * count]))
+        self._release(workspace)
+        return result
+
+    def _run(self, pieces: PackedPieces) -> tuple[Workspace, int]:
+        data, spans = as_stream(pieces)
+        needed = min(self._growth * len(data) + len(spans) // 2, _MOST_CAPACITY)
+        while True:
+            workspace = self._acquire(needed)
+            workspace.given.data[: len(data)], workspace.given.spans[: len(spans)] = data, spans
+            if (count := checked(workspace.run_stream(len(spans) // 2))) != FULL:
+                return workspace, count
+            if workspace.capacity == _MOST_CAPACITY:
+                raise EquivalenceError("The text is too long once it is normalized. Pass it in parts.")
+            needed = min(2 * workspace.capacity, _MOST_CAPACITY)
+
+    def _acquire(self, needed: int) -> Workspace:
+        try:
+            if (workspace := self._idle.pop()).capacity >= needed:
+                return workspace
+        except IndexError:
+            pass
+        rounded = max(1 << needed.bit_length(), _LEAST_CAPACITY)
+        return Workspace(self._stages, rounded if rounded <= _KEPT_CAPACITY else needed)
+
+    def _release(self, workspace: Workspace) -> None:
+        if workspace.capacity <= _KEPT_CAPACITY:
+            self._idle.append(workspace)
+
+
+@kernel
+def _one_text(size: int, spans: Array) -> int:
+    """Writes the stream of one text of `size` bytes."""
+    spans[0], spans[1], spans[2], spans[3] = 0, size, 0, END
+    return 2
+
+
+@kernel
+def _run(count: int, addresses: Array) -> int:
+    """Runs steps in turn, each on the result of the one before, until one fails."""
+    step = 0
+    while step < len(addresses) and count >= 0:
+        count, step = call(addresses[step], addresses[step + 1], count), step + 2
+    return count
+
+
+@helper
+def span_of(stream: Stream, item: int) -> tuple[int, int]:
+    """The start and stop of an item."""
+    return stream.spans[2 * item], stream.spans[2 * item + 1]
+
+
+@helper
+def put_span(stream: Stream, item: int, start: int, stop: int) -> int:
+    """Writes an item, and returns the number of the next."""
+    stream.spans[2 * item], stream.spans[2 * item + 1] = start, stop
+    return item + 1
+
+
+@helper
+def room_in(stream: Stream, count: int) -> int:
+    """How many bytes a stream of `count` items may hold."""
+    return len(stream.data) - SPARE - count
