@@ -1,16 +1,19 @@
-"""Tests random models and texts against both releases of tokenizers, with only the shipped known differences allowed.
+"""Tests random models and texts against their own engines, with only the shipped known differences allowed.
 
-    python -m tools.differential [--cases 200000] [--seed 0]
+    python -m tools.differential [--cases 200000] [--seed 0] [--family bpe|other|sentencepiece]...
 
-A case is one text under one model on one release: its ids, and those ids decoded. Any other difference is printed
-with the path of its model, whose file is kept, and the exit status is 1.
+The families are a tokenizer.json of BPE and one of any other algorithm, each on both releases of tokenizers; and a
+SentencePiece model, on the current sentencepiece and on 0.2.1. Each family gets that many cases. A case is one text
+under one model on one release: its ids, and those ids decoded. Any other difference is printed with the path of its
+model, whose file is kept, and the exit status is 1.
 """
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +25,7 @@ from equivalence.compare.tokenizer import SubjectTokenizer
 from equivalence.core.answer import Answer, same
 from equivalence.core.case import Case, Encode, RoundTrip
 from equivalence.errors import InexpressibleError, ModelError, SubjectError
+from equivalence.faults.catalogue import applied
 from equivalence.faults.fault import Applied
 from equivalence.faults.simulation import Simulation
 from equivalence.formats import tokenizer_json
@@ -34,11 +38,20 @@ from equivalence.reference import Reference
 from equivalence.reference.added import Cutter
 from equivalence.reference.normalize import normalize
 from equivalence.strategies.sampling import examples
+from tools.random_models.algorithms import other_portable_models, sentencepiece_models
 from tools.random_models.choices import chance
 from tools.random_models.models import portable_models
 from tools.random_models.texts import short_texts
 
 RELEASES = ("tokenizers", "tokenizers==0.23.3")
+SENTENCEPIECE_RELEASES = ("sentencepiece", "sentencepiece==0.2.1")
+# No known difference accepts these, so that a check of that release fails.
+_FAULTS_OF_0_2_1 = (
+    applied("sums-of-old-sentencepiece", {}),
+    applied("signed-zeros-tie", {}),
+    applied("reserved-character-matches", {"empties": True}),
+)
+FAMILIES = {"bpe": portable_models, "other": other_portable_models, "sentencepiece": sentencepiece_models}
 _ONLY_IN_1_0 = ("prefix-space-drops-metaspace", "foreign-spelling-wins")
 _TEXTS_PER_MODEL = 40
 
@@ -61,15 +74,16 @@ class Example(NamedTuple):
 
 
 @st.composite
-def _examples(draw: st.DrawFn) -> Example:
-    model = draw(portable_models())
+def _examples(draw: st.DrawFn, family: str) -> Example:
+    model = draw(FAMILIES[family]())
     texts = draw(st.lists(short_texts(model), min_size=_TEXTS_PER_MODEL, max_size=_TEXTS_PER_MODEL))
     return Example(model, list(dict.fromkeys(texts)), draw(chance(70)), draw(st.booleans()))
 
 
 def oracles(model: Model, known: Sequence[Known]) -> Iterator[Simulation]:
     """Yields the reference with an engine's known faults, and then once more for each outcome that varies by load."""
-    steady: list[Applied] = [entry.faults[0] for entry in known if entry.faults and not entry.varies]
+    known = [entry for entry in known if entry.faults and entry.faults[0].fault.applies_to(model)]
+    steady: list[Applied] = [entry.faults[0] for entry in known if not entry.varies]
     yield Simulation(model, steady, fast=False)
     for entry in known:
         for variant in entry.faults if entry.varies else ():
@@ -127,43 +141,63 @@ def _answers(session: subjects.Session, model: Model, op: Encode, texts: list[st
 
 
 def _compare(
-    model: Model, answers: dict[Case, Answer], known: Sequence[Known], totals: Totals
+    model: Model, answers: dict[Case, Answer], allowed: Iterable[Simulation], totals: Totals
 ) -> Iterator[str]:
+    """Describes the smallest case whose answer is neither the reference's nor that of an allowed oracle."""
     reference = Simulation(model, fast=False)
     pending = [case for case, actual in answers.items() if not same(reference.answer(case), actual)]
     totals.counts["differences"] += len(pending)
-    for oracle in oracles(model, known) if pending else ():
+    allowed = list(allowed) if pending else []
+    for oracle in allowed:
         pending = [case for case in pending if not same(oracle.answer(case), answers[case])]
     for case in sorted(pending, key=Case.size)[:1]:
-        expected = next(oracles(model, known)).answer(case)
+        expected = allowed[0].answer(case)
         yield f"{case!a}: expected {expected!a}, got {answers[case]!a}"
 
 
-def run(cases: int, seed: int, folder: Path, known: Sequence[Known]) -> Totals:
-    """Tries random models until `cases` cases have run.
+def run(cases: int, seed: int, folder: Path, known: Sequence[Known], family: str = "bpe") -> Totals:
+    """Tries random models of one family until `cases` cases have run.
 
     The file of a model that shows a difference stays in `folder`.
     """
     totals = Totals()
+    in_json = family != "sentencepiece"
+    try_model = partial(_try_model, known=known) if in_json else _try_sentencepiece_model
     with ExitStack() as stack:
-        sessions = {spec: stack.enter_context(subjects.resolve(spec).open()) for spec in RELEASES}
-        for number, example in enumerate(examples(_examples(), seed)):
+        specs = RELEASES if in_json else SENTENCEPIECE_RELEASES
+        sessions = {spec: stack.enter_context(subjects.resolve(spec).open()) for spec in specs}
+        for number, example in enumerate(examples(_examples(family), seed)):
             if totals.counts["cases"] >= cases:
                 break
-            path = folder / f"{number}.json"
-            found = [f"{path}, {problem}" for problem in _try_model(example, path, sessions, known, totals)]
+            path = folder / f"{family}-{number}.{'json' if in_json else 'model'}"
+            found = [f"{path}, {problem}" for problem in try_model(example, path, sessions, totals)]
             totals.unexplained += found
             if not found:
                 path.unlink(missing_ok=True)
     return totals
 
 
+def _try_sentencepiece_model(
+    example: Example, path: Path, sessions: dict[str, subjects.Session], totals: Totals
+) -> Iterator[str]:
+    formats.save(example.model, path)
+    model = formats.load(path)
+    totals.counts["models"] += 1
+    for spec, session in sessions.items():
+        session.load(model)
+        faults = _FAULTS_OF_0_2_1 if spec == SENTENCEPIECE_RELEASES[1] else ()
+        oracle = Simulation(model, [each for each in faults if each.fault.applies_to(model)], fast=False)
+        totals.counts["cases"] += len(example.texts)
+        answers = _answers(session, model, Encode(example.special, example.wrap), example.texts)
+        yield from (f"{spec}: {problem}" for problem in _compare(model, answers, [oracle], totals))
+
+
 def _try_model(
     example: Example,
     path: Path,
     sessions: dict[str, subjects.Session],
-    known: Sequence[Known],
     totals: Totals,
+    known: Sequence[Known],
 ) -> Iterator[str]:
     try:
         path.write_bytes(tokenizer_json.write(example.model))
@@ -199,19 +233,26 @@ def _try_model(
         totals.counts["cases"] += len(usable)
         totals.counts["cases left out for 0.23"] += len(texts) - len(usable)
         answers = _answers(session, model, op, usable)
-        yield from (f"{spec}: {problem}" for problem in _compare(model, answers, own, totals))
+        yield from (f"{spec}: {problem}" for problem in _compare(model, answers, oracles(model, own), totals))
 
 
 @click.command(help=__doc__)
 @click.option("--cases", default=200_000, show_default=True)
 @click.option("--seed", default=0, show_default=True, help="Chooses the models and texts.")
-def main(cases: int, seed: int) -> None:
+@click.option("--family", "families", type=click.Choice(list(FAMILIES)), multiple=True, help="Default: all.")
+def main(cases: int, seed: int, families: Sequence[str]) -> None:
     folder = Path(tempfile.mkdtemp(prefix="differential-"))
-    totals = run(cases, seed, folder, shipped_known())
-    for line in (*totals.unexplained, *(f"{number:,} {what}" for what, number in totals.counts.items())):
-        print(line)
-    print(f"{len(totals.unexplained)} unexplained")
-    if totals.unexplained:
+    unexplained = 0
+    for family in families or FAMILIES:
+        totals = run(cases, seed, folder, shipped_known(), family)
+        for line in (
+            *totals.unexplained,
+            *(f"{family}: {count:,} {what}" for what, count in totals.counts.items()),
+        ):
+            print(line)
+        unexplained += len(totals.unexplained)
+    print(f"{unexplained} unexplained")
+    if unexplained:
         raise SystemExit(1)
     folder.rmdir()
 

@@ -69,7 +69,16 @@ class UnigramEncoder:
         return [(part, self._ids.get(part)) for part, _ in runs]
 
     def best_path(self, text: str) -> list[Edge]:
-        """Rules 1 to 4: the path with the highest sum."""
+        """Rule 4: the path with the highest sum."""
+        last = self.last_tokens(text)
+        path, end = [], len(text)
+        while end:
+            path.append(last[end])
+            end = last[end].start
+        return path[::-1]
+
+    def last_tokens(self, text: str) -> dict[int, Edge]:
+        """Rules 1 to 3: the last token of the best path to each position."""
         rules = self._unigram.rules
         keeps_float32 = rules in (UnigramRules.SENTENCEPIECE, UnigramRules.SENTENCEPIECE_0_2_1)
         # The sum of the best path to each position that is not yet visited, and its last token to every position.
@@ -85,11 +94,7 @@ class UnigramEncoder:
                     total = float32(total)
                 if edge.end not in sums or total > sums[edge.end]:
                     sums[edge.end], last[edge.end] = float32(total) if keeps_float32 else total, edge
-        path, end = [], len(text)
-        while end:
-            path.append(last[end])
-            end = last[end].start
-        return path[::-1]
+        return last
 
     def edges(self, text: str, start: int) -> Iterator[Edge]:
         """Rule 2: the tokens that can start at a position, the longest first."""

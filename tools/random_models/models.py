@@ -6,7 +6,7 @@ from functools import cache
 from hypothesis import strategies as st
 from hypothesis.strategies import DrawFn, SearchStrategy
 
-from equivalence.model import AddedToken, Bpe, ByList, Model, Pattern, Quirk, decoders
+from equivalence.model import AddedToken, Algorithm, Bpe, ByList, Model, Pattern, Quirk, decoders
 from equivalence.model.pattern import NAMED_PATTERNS
 from equivalence.model.pre_tokenizers import ByteLevel, Digits, PreTokenizer, SplitBytes, matches_of
 from tools.random_models.choices import chance, some, weighted
@@ -33,7 +33,7 @@ def portable_models(draw: DrawFn) -> Model:
         steps += (ByteLevel(draw(chance(25)), draw(_FLAG)),)
         if draw(chance(15)):
             steps += (draw(weighted((2, st.builds(Digits, _FLAG)), (1, splits(PORTABLE_PATTERNS)))),)
-    return _model(draw, bpe, steps, frozenset())
+    return model_around(draw, bpe, steps, frozenset())
 
 
 def any_models(patterns: Sequence[Pattern]) -> SearchStrategy[Model]:
@@ -51,7 +51,7 @@ def _any_models(draw: DrawFn, patterns: SearchStrategy[Pattern]) -> Model:
     if bpe.byte_level:
         to_bytes = SplitBytes(b" \xb8") if draw(chance(16)) else ByteLevel(draw(chance(20)), draw(chance(30)))
         steps = (to_bytes, *steps) if draw(chance(33)) else (*steps, to_bytes)
-    return _model(draw, bpe, steps, frozenset(Quirk) if draw(chance(20)) else frozenset())
+    return model_around(draw, bpe, steps, frozenset(Quirk) if draw(chance(20)) else frozenset())
 
 
 @st.composite
@@ -76,15 +76,17 @@ def lossless_models(draw: DrawFn) -> Model:
 _steps = cache(pre_tokenizer_steps)
 
 
-def _model(draw: DrawFn, bpe: Bpe, steps: tuple[PreTokenizer, ...], quirks: frozenset[Quirk]) -> Model:
-    """A model with this vocabulary and these pre-tokenizers, and with everything else drawn."""
-    ids = st.sampled_from(sorted(bpe.vocabulary.values()))
+def model_around(
+    draw: DrawFn, algorithm: Algorithm, steps: tuple[PreTokenizer, ...], quirks: frozenset[Quirk]
+) -> Model:
+    """A model with this algorithm and these pre-tokenizers, and with everything else drawn."""
+    ids = st.sampled_from(sorted(algorithm.vocabulary.values()))
     return Model(
         "random",
-        bpe,
+        algorithm,
         steps,
         draw(some(NORMALIZERS, (0, 0, 1, 1, 2, 3))),
-        _added_tokens(draw, bpe),
+        _added_tokens(draw, algorithm),
         prefix_ids=draw(some(ids, (0, 0, 1, 2))),
         suffix_ids=draw(some(ids, (0, 0, 1))),
         decoders=draw(some(DECODERS, (0, 1, 1, 2, 3))) or None,
@@ -92,12 +94,14 @@ def _model(draw: DrawFn, bpe: Bpe, steps: tuple[PreTokenizer, ...], quirks: froz
     )
 
 
-def _added_tokens(draw: DrawFn, bpe: Bpe) -> tuple[AddedToken, ...]:
+def _added_tokens(draw: DrawFn, algorithm: Algorithm) -> tuple[AddedToken, ...]:
     """Added tokens with the ids that tokenizers gives them: the entry's if there is one, else the next free one."""
-    tokens, fresh = [], max(bpe.vocabulary.values()) + 1
+    tokens, fresh = [], max(algorithm.vocabulary.values()) + 1
     for content in dict.fromkeys(draw(some(st.sampled_from(_ADDED), (0, 0, 1, 2, 3, 4)))):
-        spelled_alike = not bpe.byte_level or all("!" <= character <= "~" for character in content)
-        token_id = bpe.vocabulary.get(content.encode(), fresh) if spelled_alike else fresh
+        spelled_alike = not (isinstance(algorithm, Bpe) and algorithm.byte_level) or all(
+            "!" <= character <= "~" for character in content
+        )
+        token_id = algorithm.vocabulary.get(content.encode(), fresh) if spelled_alike else fresh
         fresh += token_id == fresh
         tokens.append(AddedToken(content, token_id, *draw(ADDED_TOKEN_FLAGS)))
     return tuple(tokens)

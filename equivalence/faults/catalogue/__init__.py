@@ -12,6 +12,7 @@ from equivalence.faults.catalogue import (
     engines,
     failures,
     merges,
+    other_engines,
     patterns,
     specials,
     text,
@@ -20,7 +21,20 @@ from equivalence.faults.fault import Applied, Fault, Parameters
 from equivalence.faults.model_changes import STORED
 
 # Where several faults explain a subject equally well, the one that comes first here is named.
-_KINDS = (classes, patterns, text, specials, bpe_flags, merges, chunks, decoding, failures, caches, engines)
+_KINDS = (
+    classes,
+    patterns,
+    text,
+    specials,
+    bpe_flags,
+    merges,
+    chunks,
+    decoding,
+    failures,
+    caches,
+    engines,
+    other_engines,
+)
 
 CATALOGUE = {
     value.name: value for kind in _KINDS for value in vars(kind).values() if isinstance(value, Fault)
