@@ -1,5 +1,5 @@
 name: Tokenizer equivalence
-description: Checks that a BPE tokenizer gives the same tokens as the reference, or as another tokenizer.
+description: Checks that a tokenizer gives the same tokens as the reference, or as another tokenizer.
 branding:
   icon: check-circle
   color: green
@@ -9,7 +9,7 @@ inputs:
     description: MODELs, one per line. Empty means every embedded model.
     default: ""
   against:
-    description: SUBJECTs, one per line. Empty means tiktoken and tokenizers.
+    description: SUBJECTs, one per line. Empty means the engines that read the models.
     default: ""
   oracle:
     description: The SUBJECT that counts as right. Empty means the reference.

@@ -1,4 +1,4 @@
-"""Says whether two BPE tokenizers give the same tokens, and if not, on what smallest input and why."""
+"""Says whether two tokenizers give the same tokens, and if not, on what smallest input and why."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -63,4 +63,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="tokenizer-equivalence")
 def main() -> None:
-    """Do two BPE tokenizers give the same tokens? If not, on what smallest input, and why?"""
+    """Do two tokenizers give the same tokens? If not, on what smallest input, and why?"""

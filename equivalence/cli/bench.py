@@ -12,7 +12,6 @@ from equivalence.cli.outputs import protect_from_reports
 from equivalence.cli.reading import load_with_notes
 from equivalence.files import refuse_foreign_files, same_file
 
-DEFAULT_SUBJECTS = ("tiktoken", "tokenizers", "fast")
 # The files that this command writes, each with a pattern that is found near its start.
 _SIGNATURES = {
     "bench.json": rb'(?s)\A\s*\{.*"format":.*"machine":',
@@ -28,7 +27,7 @@ _SIGNATURES = {
     "--against",
     multiple=True,
     metavar="SUBJECT",
-    help="What to time; the first is the baseline.  [default: tiktoken, tokenizers and fast]",
+    help="What to time; the first is the baseline.  [default: the engines that read MODEL, and fast]",
 )
 @click.option(
     "--rounds",
@@ -76,17 +75,17 @@ def command(
     from equivalence.inputs.corpus import corpus_files
     from equivalence.render.bench import HTML_NAME, JSON_NAME, print_benchmark, write_benchmark
     from equivalence.render.terminal import progress
-    from equivalence.subjects import resolve
+    from equivalence.subjects import default_subjects, resolve
 
     protect_from_reports(folder, _SIGNATURES, [model, *corpus])
     refuse_foreign_files(folder, _SIGNATURES)
-    specs = dict.fromkeys(against or DEFAULT_SUBJECTS)
+    loaded = load_with_notes(model, load_options)
+    specs = dict.fromkeys(against or [*default_subjects([loaded]), "fast"])
     subjects = [resolve(spec, timeout=timeout, load_options=load_options) for spec in specs]
     # An earlier run's reports may lie in a folder of the corpus.
     reports = [folder / name for name in _SIGNATURES]
     files = [file for file in corpus_files(corpus, field) if not any(same_file(file, r) for r in reports)]
     counts = sorted(set(threads or [os.cpu_count() or 1]) - {0})
-    loaded = load_with_notes(model, load_options)
     with progress() as show:
         benchmark = bench(loaded, subjects, files, field=field, rounds=rounds, threads=counts, progress=show)
     print_benchmark(benchmark)

@@ -25,7 +25,7 @@ def _shard(_ctx: click.Context, _param: click.Parameter, value: str | None) -> t
     "--against",
     multiple=True,
     metavar="SUBJECT",
-    help="What to check; repeatable.  [default: tiktoken and tokenizers]",
+    help="What to check; repeatable.  [default: the engines that read MODEL]",
 )
 @click.option("--oracle", metavar="SUBJECT", help="What to compare with.  [default: reference]")
 @click.option("--phase", "phases", multiple=True, metavar="NAME", help="Run only this phase; repeatable.")
@@ -95,7 +95,7 @@ def command(
     \b
     MODEL    an embedded model, a tiktoken encoding, hf:ORG/NAME, a file or
              folder, or regex:PATTERN.  [default: every embedded model]
-    SUBJECT  a built-in one such as tiktoken, tokenizers, reference or fast;
+    SUBJECT  a built-in one such as tiktoken, tokenizers or sentencepiece;
              NAME==VERSION, NAME@PATH_OR_URL, py:MODULE:FUNCTION or cmd:COMMAND
     Phases   fixtures, properties, characters, boundaries, normalizers,
              vocabulary, specials, sizes, state; corpus with --corpus

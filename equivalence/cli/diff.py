@@ -17,7 +17,7 @@ from equivalence.errors import EquivalenceError
     "--against",
     multiple=True,
     metavar="SUBJECT",
-    help="What to check; repeatable.  [default: tiktoken, tokenizers]",
+    help="What to check; repeatable.  [default: the engines that read MODEL]",
 )
 @click.option(
     "--oracle", default="reference", show_default=True, metavar="SUBJECT", help="What to compare with."

@@ -28,7 +28,7 @@ def locate(name: str) -> Path | Folder:
         raise ModelError(f"Cannot get {name}: that is not a name of the form ORG/NAME[/PATH][@REVISION].")
     repository = _Repository(name, "/".join(parts[:2]), revision or None)
     path = PurePosixPath(*parts[2:])
-    if not (format_named(Path(path)) or path.suffix == ".model"):
+    if not (format_named(Path(path)) or ".model" in path.suffixes):
         return Folder(name, lambda file: repository.find(path / file))
     for ends in vocab_merges.PAIRS:
         if end := next((end for end in ends if path.name.endswith(end)), None):

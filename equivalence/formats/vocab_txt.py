@@ -3,6 +3,7 @@
 The file holds nothing else. The rest is as in transformers' BertTokenizer, with a folder's settings if it has any.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,27 +12,30 @@ from equivalence.formats.source import MAX_TOKEN_BYTES, Source, Supplement, quot
 from equivalence.model import AddedToken, Model, WordPiece, decoders, normalizers, pre_tokenizers
 
 _SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
-_ALONE = (
-    "A vocab.txt holds no settings, so BERT's defaults apply and text is lowercased. For a cased model, give the "
-    "folder, with do_lower_case in its tokenizer_config.json."
-)
+_CAPITALIZED_WORD = re.compile(rb"[A-Z][A-Za-z]*")
+# What is noted about a file that is read alone, by whether it is taken to be cased.
+_ALONE = {
+    False: "A vocab.txt holds no settings. It has no word with a capital, so text is lowercased.",
+    True: "A vocab.txt holds no settings. It has words with capitals, so text is not lowercased.",
+}
 
 
 def read(source: Source, _: Supplement | None = None) -> Model:
-    """The model that BertTokenizer makes of this file alone."""
+    """The model that BertTokenizer makes of this file alone, with `do_lower_case` as its entries suggest."""
     vocabulary, notes = _vocabulary(source)
     ids = {text: vocabulary[text.encode()] for text in _SPECIAL_TOKENS if text.encode() in vocabulary}
+    cased = any(map(_CAPITALIZED_WORD.fullmatch, vocabulary))
     wraps = "[CLS]" in ids and "[SEP]" in ids
     return Model(
         source.name,
         WordPiece(vocabulary),
         (pre_tokenizers.Bert(),),
-        (normalizers.Bert(),),
+        (normalizers.Bert(strip_accents=not cased, lowercase=not cased),),
         tuple(AddedToken(text, token_id) for text, token_id in ids.items()),
         (ids["[CLS]"],) if wraps else (),
         (ids["[SEP]"],) if wraps else (),
         (decoders.WordPiece(),),
-        origin=source.origin("vocab.txt", (_ALONE, *notes)),
+        origin=source.origin("vocab.txt", (_ALONE[cased], *notes)),
     )
 
 
@@ -43,7 +47,7 @@ def with_settings(model: Model, settings: Mapping[str, Any], unknown_token: str)
         strip_accents=lowercase if strip_accents is None else bool(strip_accents),
         lowercase=lowercase,
     )
-    notes = [note for note in model.origin.notes if note != _ALONE]
+    notes = [note for note in model.origin.notes if note not in _ALONE.values()]
     if "do_lower_case" not in settings:
         notes.append("No side file sets do_lower_case, so text is lowercased.")
     if settings.get("never_split") or settings.get("do_basic_tokenize") is False:

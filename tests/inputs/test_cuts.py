@@ -1,9 +1,11 @@
 from dataclasses import replace
+from random import Random
 
 import pytest
 from hypothesis import strategies as st
 from more_itertools import take
 
+from equivalence import load
 from equivalence.inputs.derived.cuts import Cuts
 from equivalence.model import AddedToken, Bpe, Model, Pattern, normalizers
 from equivalence.model.pattern import NAMED_PATTERNS, O200K, R50K
@@ -86,3 +88,21 @@ def test_chunks_do_not_depend_on_how_the_text_arrives():
 
     assert chunks(len(text)).startswith("some cafe\u0301| words and| more\nsome| ")
     assert chunks(1) == chunks(5) == chunks(len(text))
+
+
+@pytest.mark.parametrize("name", ["bert-style", "xlm-r-style", "tiny-wordpiece", "tiny-wordlevel"])
+def test_no_cut_changes_the_ids_under_bert_or_precompiled(name):
+    model, random, tried = load(name), Random(0), 0
+    cuts, encode = Cuts(model), Reference(model).encode
+    parts = [*"aaAe.    \n\r\x01\u0301\u0600\u4e2d\u3002\u0439\u200d\ufb01", "<mask>", "[MASK]"]
+    for _ in range(400):
+        text, at = "".join(random.choices(parts, k=12)), 0
+        while at := cuts.first(text, at + 1):
+            tried += 1
+            assert encode(text[:at], True) + encode(text[at:], True) == encode(text, True), (text, at)
+    assert tried > 100
+
+
+@pytest.mark.parametrize("name", ["t5-style", "mistral-style", "tiny-unigram", "tiny-scores"])
+def test_a_sentencepiece_model_has_no_cuts(name):
+    assert marked(load(name), "one two.\nthree") == "one two.\nthree"

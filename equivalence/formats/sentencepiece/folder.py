@@ -44,6 +44,10 @@ def combined(model: Model, name: str, side: SideFiles) -> tuple[Model, dict[str,
         notes.append("The rules of this folder's tokenizer class are not known here. It may give other ids.")
     if changes:
         changed = combination.applied_to_model()
+        # Added tokens are cut out before sentencepiece sees the text, whatever their `normalized` flag says.
+        changed = replace(
+            changed, added_tokens=tuple(replace(t, normalized=False) for t in changed.added_tokens)
+        )
         notes.insert(0, f"The side files {'; '.join(changes)}.")
         digest = hashlib.sha256(f"{origin.sha256} {fingerprint(changed)}".encode()).hexdigest()
         origin = replace(origin, sha256=digest)

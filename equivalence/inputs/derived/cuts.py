@@ -4,11 +4,13 @@ A cut is safe if the ids of the two sides, joined, are those of the whole, whate
 whether or not special tokens are recognised. That is decided from the characters around it, stage by stage:
 
 1. Every normalizer must work on single characters or be a normal form, and the right side must start with a
-   character that none of them changes or combines. Then normalizing the sides apart gives the same text.
+   character that none of them changes or combines. Then normalizing the sides apart gives the same text. A model whose
+   only normalizer is BERT's or Precompiled is cut between a plain character and one that becomes a space.
 2. No added token may lie across the cut, look across it, or take whitespace from across it.
 3. Some pre-tokenizer must end a piece there, and no step up to that one may see across it.
 
-A cut that cannot be shown to be safe is not made. A model that does not split has no safe cuts.
+A cut that cannot be shown to be safe is not made. A model that does not split has no safe cuts. That includes
+every SentencePiece model: each side would get a dummy prefix, and Unigram's rounding depends on all the text before.
 """
 
 import re
@@ -22,15 +24,19 @@ from equivalence.model import Model, Pattern, normalizers
 from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.pre_tokenizers import Behavior, Metaspace, PrependScheme, Split, SplitBytes
 from equivalence.patterns.automata import Automaton, automaton
+from equivalence.reference.character_map import character_map
 from equivalence.reference.normalize import normalize
 from equivalence.reference.split import PREFIX_SPACE, SPELL_BYTES, Splitter
 from equivalence.unicode.charset import SCALARS
+from equivalence.unicode.graphemes import grapheme_spans
 from equivalence.unicode.tables import WHITE_SPACE
 
 _LOCAL_NORMALIZERS = (normalizers.Normalize, normalizers.Lowercase, normalizers.StripAccents)
 # Characters that normalizing never changes: the space, the line feed and the ideographs of Unicode 1.1. None has
 # a case or a decomposition, or composes with a neighbour.
 _UNCHANGED = re.compile("[ \n\u4e00-\u9fa5]")
+# Common characters that are normalized alike whatever comes before them, unless that joins their grapheme cluster.
+_PLAIN = re.compile("[!-~\u0410-\u044f\u3001\u3002\u4e00-\u9fa5]")
 _ANY = re.compile(".", re.DOTALL)
 _LOOK_BACK = 64
 
@@ -59,8 +65,12 @@ class Cuts:
         self._tokens_that_look_around = [
             text for text, token in spellings if token.single_word or token.lstrip or token.rstrip
         ]
+        self._only_before_spaces = _is_cut_before_spaces(model)
         self._possible: bool = (
-            all(isinstance(step, _LOCAL_NORMALIZERS) for step in model.normalizers)
+            (
+                self._only_before_spaces
+                or all(isinstance(step, _LOCAL_NORMALIZERS) for step in model.normalizers)
+            )
             and all(content for content, _ in spellings)
             and any(step not in (PREFIX_SPACE, SPELL_BYTES) for step in self._steps)
         )
@@ -94,7 +104,19 @@ class Cuts:
 
     def _allows(self, text: str, at: int) -> bool:
         safe = self._is_safe(text[at - 1], text[at])
+        if self._only_before_spaces:
+            return safe and self._is_safe_before_space(text, at)
         return safe and (not self._model.normalizers or self._stays_safe(text, at))
+
+    def _is_safe_before_space(self, text: str, at: int) -> bool:
+        """Whether the cut is safe after normalizing, and lies between a plain character and what becomes a space."""
+        model = self._model
+        if at < 2 or text[at] not in " \n" or not _PLAIN.match(text, at - 1):
+            return False
+        if len([*grapheme_spans(text[at - 2 : at + 1], model.unicode.graphemes)]) < 3:
+            return False
+        left = normalize(model, text[at - 1])[-1:]
+        return bool(left) and normalize(model, text[at]) == " " and self._is_safe(left, " ")
 
     def _stays_safe(self, text: str, at: int) -> bool:
         """Whether the cut is still safe after normalizing, which may change the character on its left.
@@ -141,6 +163,17 @@ class Cuts:
                     for later in self._steps[index + 1 :]
                 )
         return False
+
+
+def _is_cut_before_spaces(model: Model) -> bool:
+    """Whether the model's only normalizer is BERT's, or Precompiled with no rule that starts with a space."""
+    match model.normalizers:
+        case (normalizers.Bert(),):
+            return True
+        case (normalizers.Precompiled(stored),):
+            rules = character_map(stored)
+            return all(byte != ord(" ") for byte, _, _ in rules.children.get(rules.root, ()))
+    return False
 
 
 def _effect_of(step: Split, version: int, left: str, right: str) -> _Effect:
