@@ -16,6 +16,7 @@ from equivalence.faults.catalogue import CATALOGUE
 from equivalence.faults.fault import Applied, Fault
 from equivalence.faults.simulation import Simulation
 from equivalence.files import SHIPPED
+from equivalence.model import Bpe
 
 
 def model_of(witness):
@@ -66,7 +67,8 @@ def test_a_fault_that_reads_bpe_settings_applies_only_to_bpe(monkeypatch):
         Simulation(model, [Applied(fault, witness.parameters)], fast=False).answer(witness.case)
         if any(caller.startswith((catalogue.__name__, "equivalence.model")) for caller in callers):
             readers.add(fault.name)
-    excluded = {name for name, fault in CATALOGUE.items() if not fault.applies_to(other_algorithm)}
+    excluded = {name for name, fault in CATALOGUE.items() if fault.only_for is Bpe}
+    assert not any(CATALOGUE[name].applies_to(other_algorithm) for name in excluded)
     assert "ties-break-rightmost" in readers
     # These two are about BPE although they do not call `as_bpe`.
     assert excluded == readers | {"longest-match", "merges-stand-ins"}

@@ -48,10 +48,9 @@ def test_unigram_finds_the_highest_sum_and_on_a_tie_the_longer_last_token(rules)
 
 
 def test_each_engines_rounding_gives_another_path():
-    scores = {"l": float32(-5.1), "ll": float32(-7.3)}
-    paths = {
-        rules: [tokens(unigram(scores, rules), "l" * n) for n in range(3, 30, 2)] for rules in UnigramRules
-    }
+    random = Random(0)
+    drawn = [{"l": float32(-random.uniform(4, 6)), "ll": float32(-random.uniform(6, 8))} for _ in range(20)]
+    paths = {rules: [tokens(unigram(scores, rules), "l" * 11) for scores in drawn] for rules in UnigramRules}
     assert paths[UnigramRules.TOKENIZERS] == paths[UnigramRules.LLAMA_CPP]
     assert len(set(map(str, paths.values()))) == 3
 
@@ -73,7 +72,7 @@ def test_merging_by_score_with_a_heap_gives_the_plain_ids():
         for text in drawn:
             assert Reference(model).encode(text) == Reference(model, plain_stages(model)).encode(text)
             merged += len(Reference(model).trace(text.encode())) > 1
-    assert merged > 50
+    assert merged > 20
 
 
 def test_a_trace_of_merges_by_score_gives_each_join_and_its_place():

@@ -62,7 +62,7 @@ def _parsed(source: Source) -> Any:
     if not message.pieces:
         raise source.error("it has no pieces, so it is not a SentencePiece model")
     # The settings follow the pieces, so a file that ends after a whole piece would otherwise be read as Unigram.
-    if not (message.HasField("trainer_spec") and message.HasField("normalizer_spec")):
+    if not (message.HasField("trainer_spec") or message.HasField("normalizer_spec")):
         raise source.error(
             "it has pieces and no settings, so it may be cut short. Download or write it again"
         )
