@@ -4,7 +4,7 @@ import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import count, product
 from os import PathLike, fspath
 from pathlib import Path
@@ -85,8 +85,9 @@ class _Check:
         limited = partial(
             resolve, timeout=options.timeout, memory=options.memory, load_options=options.load_options
         )
-        self._load: Callable[[ModelSpec], Model] = cache(partial(load, **options.load_options))
-        subjects = subjects or default_subjects([*map(self._load, models)])
+        # The default subjects depend on the models, which are then loaded first.
+        self._loaded = {spec: load(spec, **options.load_options) for spec in (() if subjects else models)}
+        subjects = subjects or default_subjects([*self._loaded.values()])
         self._subjects = list(map(limited, dict.fromkeys(subjects)))
         oracle = None if options.oracle in (None, "reference") else limited(options.oracle)
         sides = [*self._subjects, *filter(None, [oracle])]
@@ -152,7 +153,7 @@ class _Check:
         """Loads each model, and yields its pairs."""
         options, numbers, names = self._options, count(), set[str]()
         for spec in dict.fromkeys(specs or [f"embedded:{name}" for name in (*FLAGSHIPS, *embedded.names())]):
-            model = self._load(spec)
+            model = self._loaded.get(spec) or load(spec, **options.load_options)
             word = fspath(
                 spec.origin.folder or spec.origin.path or spec.name if isinstance(spec, Model) else spec
             )
