@@ -121,6 +121,7 @@ def tool(name: str, module: str, description: str, *needs: str) -> None:
 
 tool("differential", "differential", "200,000 random models and texts against both releases of tokenizers.")
 tool("power", "power", "Measure how many faults each phase catches, into reports/power.md: `-- FOLDER`.")
+tool("audits", "audits", "Audit models of the Hugging Face Hub, into reports/models.md.")
 tool("ports", "ports.report", "Check the published ports, into reports/ports.md.")
 tool(
     "figures", "figures", "Time the encoder, the trainer and loading beside their alternatives: `-- FOLDER`."

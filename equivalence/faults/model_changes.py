@@ -12,7 +12,8 @@ from typing import Any
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Applied, Fault, Hook, Witness
 from equivalence.formats.fingerprint import fingerprint
-from equivalence.model import AddedToken, Model, Origin
+from equivalence.model import AddedToken, Model, Origin, Quirk
+from equivalence.model.pre_tokenizers import ByteLevel, Split
 from equivalence.proof.changes import changes, step_edits
 
 _FIX = (
@@ -46,10 +47,12 @@ def changes_between(model: Model, other: Model) -> list[Change]:
     found = [*_added_token_changes(model, other)]
     found += (change for field in _STEP_LISTS for change in _step_changes(model, other, field))
     edits = [*_algorithm_edits(model, other), ("template-changed", Stage.SPECIAL, _taking(other, *_TEMPLATE))]
-    edits.append(("step-changed", Stage.DECODE, _taking(other, "decoders")))
     rest = (field.name for field in fields(Model) if field.name not in _HANDLED_APART)
     edits += (("setting-changed", Stage.SPLIT, _taking(other, name)) for name in rest)
-    return found + [change for each in edits for change in _if_it_changes(model, *each)]
+    found += (change for each in edits for change in _if_it_changes(model, *each))
+    # A byte-level model's declared decoders count only under this quirk. Without it, a change predicts nothing.
+    decoding = _if_it_changes(model, "step-changed", Stage.DECODE, _taking(other, "decoders"))
+    return found + [replace(change, edit=partial(_decoding_as, other)) for change in decoding]
 
 
 def as_fault(model: Model, group: Sequence[Change]) -> Applied:
@@ -79,6 +82,10 @@ STORED = {name: _fault(name, Stage.SPLIT, lambda model, hashes: model, "") for n
 def _taking(other: Model, *names: str) -> Edit:
     """The edit that takes these fields from `other`."""
     return partial(replace, **{name: getattr(other, name) for name in names})
+
+
+def _decoding_as(other: Model, model: Model) -> Model:
+    return replace(model, decoders=other.decoders, quirks=model.quirks | {Quirk.DECLARED_DECODERS})
 
 
 def _if_it_changes(model: Model, name: str, stage: Stage, edit: Edit) -> Iterator[Change]:
@@ -140,7 +147,7 @@ def _step_changes(model: Model, other: Model, field: str) -> Iterator[Change]:
     """Yields a change for each step of one list that is gone or new, and for each run of steps that is replaced."""
     stage = _STEP_LISTS[field]
     before, after = getattr(model, field), getattr(other, field)
-    edits = list(step_edits(before, after))
+    edits = _with_moved_patterns_joined(before, after)
     # Every step of either list, in an order that suits both.
     order = list(before)
     for _, old, new in reversed(edits):
@@ -152,6 +159,23 @@ def _step_changes(model: Model, other: Model, field: str) -> Iterator[Change]:
     for sentence, old, new in edits:
         name = "step-added" if not before[old] else "step-changed" if after[new] else "step-removed"
         yield Change(name, stage, f"{sentence}.", partial(_swap_steps, field, before[old], after[new], order))
+
+
+def _with_moved_patterns_joined(
+    before: tuple[Any, ...], after: tuple[Any, ...]
+) -> list[tuple[str, slice, slice]]:
+    """The edits between two lists of steps. A pattern that moves between a Split and ByteLevel is one edit, not two."""
+    edits: list[tuple[str, slice, slice]] = []
+    for sentence, old, new in step_edits(before, after):
+        switches = {step.use_regex for step in (*before[old], *after[new]) if isinstance(step, ByteLevel)}
+        if len(switches) == 2 and edits and edits[-1][1].stop == old.start:
+            first, first_old, first_new = edits[-1]
+            if all(isinstance(step, Split) for step in (*before[first_old], *after[first_new])):
+                edits.pop()
+                sentence = f"{first}. {sentence}"
+                old, new = slice(first_old.start, old.stop), slice(first_new.start, new.stop)
+        edits.append((sentence, old, new))
+    return edits
 
 
 def _swap_steps(

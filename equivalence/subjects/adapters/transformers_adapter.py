@@ -40,7 +40,7 @@ class Transformers(LoadedTokenizer):
         self.tokenizer = tokenizer
         # Told to split special tokens, a slow tokenizer splits all other added tokens too.
         own = ("special", "pickle") if tokenizer.is_fast else ("always_special",)
-        self.features = (*own, "wrap", "decode", "definition")
+        self.features = (*own, "wrap", "decode", "skip_special", "definition")
         library = "tokenizers" if tokenizer.is_fast else "sentencepiece" * hasattr(tokenizer, "sp_model")
         self.backend = {library: importlib.import_module(library).__version__} if library else {}
 
@@ -55,11 +55,10 @@ class Transformers(LoadedTokenizer):
             return super().encode_each(texts, special, wrap)
 
     def decode(self, ids: list[int]) -> Any:
-        # The base class's method, because Whisper's own also deletes timestamps. The two options switch off
-        # edits to the decoded text that are no part of the tokenizer's definition.
-        return transformers.PreTrainedTokenizerBase.decode(
-            self.tokenizer, ids, clean_up_tokenization_spaces=False, spaces_between_special_tokens=False
-        )
+        return self._decode(ids, skip_special_tokens=False)
+
+    def decode_without_special(self, ids: list[int]) -> Any:
+        return self._decode(ids, skip_special_tokens=True)
 
     def definition(self) -> Any:
         tokenizer = self.tokenizer
@@ -73,6 +72,17 @@ class Transformers(LoadedTokenizer):
             # Some converters drop a symbol that has no entry, where the slow tokenizer gives its unknown token.
             converted.model.unk_token = tokenizer.unk_token
         return converted.to_str()
+
+    def _decode(self, ids: list[int], skip_special_tokens: bool) -> Any:
+        # The base class's method, because Whisper's own also deletes timestamps. The last two options switch off
+        # edits to the decoded text that are no part of the tokenizer's definition.
+        return transformers.PreTrainedTokenizerBase.decode(
+            self.tokenizer,
+            ids,
+            skip_special_tokens,
+            clean_up_tokenization_spaces=False,
+            spaces_between_special_tokens=False,
+        )
 
     def _call(self, texts: str | list[str], special: bool, wrap: bool) -> Any:
         # Some classes read the attribute and others the keyword.
