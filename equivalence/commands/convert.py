@@ -45,18 +45,19 @@ def convert(model: Model, path: Path) -> Converted:
         raise obstacle from None
     proof = prove(model, counterpart)
     if proof.ids is not ProofVerdict.EQUAL:
-        raise InexpressibleError(f"{obstacle} {_why_not(proof)}")
+        raise InexpressibleError(f"Cannot write {model.name} as {path.name}: {_why_not(proof)}")
     return Converted(files, options, _decoding_notes(proof))
 
 
 def _why_not(proof: Proof) -> str:
     example = proof.counterexample
     if not (example and example.ids and proof.ids is ProofVerdict.DIFFER):
-        return f"The nearest model that the format holds is not proved equal: {proof.ids_reason}."
+        return f"the nearest model that the format holds is not proved equal: {proof.ids_reason}."
     before, after = (str(ids[:_IDS_SHOWN]) + "..." * (len(ids) > _IDS_SHOWN) for ids in example.ids)
+    causes = "".join(f" {cause}." for cause in proof.causes)
     return (
-        f"The nearest model that the format holds would change the ids of {quoted(example.text)}"
-        f"{example.mode and ' ' + example.mode} from {before} to {after}: {proof.ids_reason}."
+        f"the nearest model that the format holds would change the ids of {quoted(example.text)}"
+        f"{example.mode and ' ' + example.mode} from {before} to {after}, because {proof.ids_reason}.{causes}"
     )
 
 

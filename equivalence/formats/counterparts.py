@@ -11,6 +11,7 @@ from itertools import product
 from equivalence.analysis.forming import Forest
 from equivalence.analysis.scored_forming import BYTE_ENTRIES, MADE_UP, ScoredForest
 from equivalence.errors import InexpressibleError
+from equivalence.formats import vocab_txt
 from equivalence.model import (
     AddedToken,
     Bpe,
@@ -87,13 +88,31 @@ def for_ranks(model: Model) -> Model:
     return replace(model, algorithm=Bpe(ranks, ByRank(), whole_piece_lookup=True), origin=Origin())
 
 
+def for_tekken(model: Model) -> Model:
+    """The nearest model that a tekken.json can hold. The ids below that of the first byte only decode."""
+    ranked = for_ranks(model)
+    first = ranked.vocabulary.get(b"\0", 0)
+    names = {i: token.decode(errors="replace") for i, token in model.tokens.items() if i < first}
+    names |= dict(model.control_tokens) | {token.id: token.content for token in model.added_tokens}
+    ranks = {entry: i for entry, i in ranked.vocabulary.items() if i >= first}
+    return replace(
+        ranked,
+        algorithm=replace(ranked.as_bpe(), vocabulary=ranks),
+        added_tokens=(),
+        prefix_ids=(),
+        suffix_ids=(),
+        control_tokens=tuple(sorted(names.items())),
+    )
+
+
 # By the name of the format.
 COUNTERPARTS: dict[str, Callable[[Model], Model]] = {
     "tokenizer.json": for_tokenizers,
     "sentencepiece": for_sentencepiece,
     "tiktoken": for_ranks,
     "ttkb": for_ranks,
-    "tekken": for_ranks,
+    "tekken": for_tekken,
+    "vocab.txt": vocab_txt.as_read_back,
 }
 
 

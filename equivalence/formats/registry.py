@@ -119,7 +119,13 @@ FORMATS = (
         takes_special_tokens=False,
         form=TEKKEN,
     ),
-    Format("vocab.txt", vocab_txt.read, file_names=("vocab.txt",), takes_special_tokens=False),
+    Format(
+        "vocab.txt",
+        vocab_txt.read,
+        lambda model, path: ({path: vocab_txt.write(model)}, Supplement()),
+        file_names=("vocab.txt",),
+        takes_special_tokens=False,
+    ),
     Format(
         "vocab.json",
         vocab_merges.read,

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from equivalence.errors import InexpressibleError, ModelError
 from equivalence.formats.source import MAX_TOKEN_BYTES, Source, Supplement, quoted
 from equivalence.model import AddedToken, Model, WordPiece, decoders, normalizers, pre_tokenizers
 
@@ -37,6 +38,35 @@ def read(source: Source, _: Supplement | None = None) -> Model:
         (decoders.WordPiece(),),
         origin=source.origin("vocab.txt", (_ALONE[cased], *notes)),
     )
+
+
+def write(model: Model) -> bytes:
+    """The model as a file. Raises InexpressibleError unless all else is as `read` makes it."""
+    written = as_read_back(model)
+    if vars(replace(written.algorithm)) != vars(replace(model.algorithm)) or model != replace(
+        written, name=model.name, algorithm=model.algorithm, origin=model.origin
+    ):
+        raise InexpressibleError(
+            "a vocab.txt holds only entries, and the rest of the model is not BERT's default"
+        )
+    return _lines(model)
+
+
+def as_read_back(model: Model) -> Model:
+    """The model that a vocab.txt of this one's entries and added tokens would be read as."""
+    try:
+        return read(Source("the file", _lines(model)))
+    except ModelError as error:
+        raise InexpressibleError(f"loaders would refuse {error}") from None
+
+
+def _lines(model: Model) -> bytes:
+    if not isinstance(model.algorithm, WordPiece):
+        raise InexpressibleError("a vocab.txt holds only WordPiece")
+    tokens = {token.id: token.content.encode() for token in model.added_tokens} | dict(model.tokens)
+    if max(tokens, default=0) >= len(tokens):
+        raise InexpressibleError("a vocab.txt allows no gap between ids")
+    return b"".join(token + b"\n" for _, token in sorted(tokens.items()))
 
 
 def with_settings(model: Model, settings: Mapping[str, Any], unknown_token: str) -> Model:

@@ -36,13 +36,14 @@ def added_doubts(a: Model, b: Model, *, special: bool, with_ids: bool) -> Iterat
     texts = {text for text, _ in both}
     changed = {token.content: text for text, token in first ^ second}
     if not (a.normalizers or b.normalizers) and _differ_in_pass_alone(first, second):
-        overlapping = _overlaps(set(changed.values()), texts, with_itself=False)
+        overlapping = overlaps(set(changed.values()), texts, with_itself=False)
         changed = {content: text for content, text in changed.items() if text in overlapping}
-    overlaps = _overlaps(set(changed.values()), texts)
+    overlapping_texts = overlaps(set(changed.values()), texts)
     for content in sorted(changed, key=_shortest_first):
         variants = [content, content.encode().swapcase().decode(), _full_width(content[0]) + content[1:]]
         yield Doubt(
-            f"the added token {quoted(content)} differs", variants + overlaps.get(changed[content], [])
+            f"the added token {quoted(content)} differs",
+            variants + overlapping_texts.get(changed[content], []),
         )
     yield from _rule_doubts(a, b, both)
 
@@ -63,7 +64,7 @@ def _rule_doubts(a: Model, b: Model, matched: set[_Matched]) -> Iterator[Doubt]:
             yield Doubt("the models disagree on which characters are part of a word", examples)
     quirks = a.quirks ^ b.quirks
     if Quirk.RESUME_AT_MATCH_END in quirks:
-        examples = [example for found in _overlaps(bounded, texts).values() for example in found]
+        examples = [example for found in overlaps(bounded, texts).values() for example in found]
         spaced = [text for text in texts if text[:1] in SPACES]
         stripping = sorted(text for text, token in matched if token.rstrip)
         examples += map(" ".join, islice(product(stripping, spaced), _MOST_COMBINED))
@@ -83,7 +84,7 @@ def _active(model: Model, *, special: bool, with_ids: bool) -> set[_Matched]:
     plain = {text for (_, text), token in tokens.items() if not token.special}
     skipped = {text for (_, text), token in tokens.items() if token.special}
     # A special token that is not recognised can still hide a plain one that it overlaps.
-    keeps_special = special or bool(_overlaps(plain, skipped))
+    keeps_special = special or bool(overlaps(plain, skipped))
     return {
         _Matched(text, replace(token, special=token.special and not special, id=token.id * with_ids))
         for (_, text), token in tokens.items()
@@ -91,7 +92,7 @@ def _active(model: Model, *, special: bool, with_ids: bool) -> set[_Matched]:
     }
 
 
-def _overlaps(
+def overlaps(
     texts: Collection[str], others: Collection[str], *, with_itself: bool = True
 ) -> dict[str, list[str]]:
     """Maps each of `texts` that can overlap one of `others` to some texts in which it does."""

@@ -11,6 +11,7 @@ from equivalence.model import (
     AddedToken,
     Algorithm,
     Model,
+    Pattern,
     UnicodeVersions,
 )
 from equivalence.proof.algorithm_changes import Concerns, table_changes
@@ -76,7 +77,10 @@ def _shortened(value: str) -> str:
 
 def _fields(a: object, b: object, labels: Mapping[str, str]) -> Iterator[str]:
     for name, label in labels.items():
-        if getattr(a, name) != getattr(b, name):
+        before, after = getattr(a, name), getattr(b, name)
+        if isinstance(before, Pattern) and before.source == after.source:
+            yield from _fields(before, after, {"dialect": "dialect of the pattern"})
+        elif before != after:
             yield f"{label}: {setting(a, name)} -> {setting(b, name)}"
 
 

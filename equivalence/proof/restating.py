@@ -3,14 +3,19 @@
 Each restatement gives the same result as the original for every text.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from equivalence.formats.counterparts import user_defined_as_added
 from equivalence.model import Bpe, Dialect, EntryType, Model, Pattern, Quirk, ScoredBpe
 from equivalence.model.normalizers import Prepend, Replace
 from equivalence.model.pre_tokenizers import Behavior, Metaspace, PrependScheme, Split
+from equivalence.proof.added import overlaps
 from equivalence.proof.normalizers import simplified
 from equivalence.proof.stripping import without_idle_stripping
+
+_MARKER = "\u2581"
+_MARKING = {Replace(Pattern(" ", Dialect.LITERAL), _MARKER), Prepend(_MARKER)}
 
 
 def with_same_pieces(a: Model, b: Model) -> tuple[Model, Model]:
@@ -29,7 +34,7 @@ def with_same_ids(a: Model, b: Model) -> tuple[Model, Model]:
     """The models with user-defined entries as added tokens, if one of them has a merge list and so no such entries."""
     if not any(isinstance(model.algorithm, Bpe) for model in (a, b)):
         return a, b
-    return _without_user_defined(a), _without_user_defined(b)
+    return _without_user_defined(_without_shadowed(a)), _without_user_defined(_without_shadowed(b))
 
 
 def _always_prepending(model: Model) -> Model:
@@ -54,6 +59,28 @@ def _without_metaspace(model: Model) -> Model:
     return model
 
 
+def _without_shadowed(model: Model) -> Model:
+    """Drops the user-defined entries that never reach the algorithm, because an added token takes their text first.
+
+    That holds if no other added token can hide that one, and the normalizers only mark spaces.
+    """
+    scored, steps = model.algorithm, simplified(model)
+    if not isinstance(scored, ScoredBpe) or model.pre_tokenizers or not {*steps} <= _MARKING:
+        return model
+    raw = [token for token in model.added_tokens if not token.normalized]
+    may_fail = {token.content for token in raw if token.special or token.single_word}
+    taken = {token.content for token in raw if _MARKER not in token.content} - may_fail
+    taken -= overlaps(taken, may_fail).keys()
+    return _as_control(model, scored, taken)
+
+
+def _as_control(model: Model, scored: ScoredBpe, texts: Collection[str]) -> Model:
+    """The model in which those of these texts that are user-defined entries match nothing."""
+    ids = {i for text, i in scored.texts_of(EntryType.USER_DEFINED).items() if text in texts}
+    types = (EntryType.CONTROL if i in ids else kind for i, kind in enumerate(scored.types))
+    return replace(model, algorithm=replace(scored, types=tuple(types))) if ids else model
+
+
 def _without_user_defined(model: Model) -> Model:
     """With no split, a user-defined entry is an added token that is matched in the normalized text."""
     scored = model.algorithm
@@ -66,5 +93,5 @@ def _without_user_defined(model: Model) -> Model:
     added = user_defined_as_added(model, scored)
     if not added or len(added) < scored.types.count(EntryType.USER_DEFINED) or not added[0].normalized:
         return model
-    types = tuple(EntryType.CONTROL if kind is EntryType.USER_DEFINED else kind for kind in scored.types)
-    return replace(model, algorithm=replace(scored, types=types), added_tokens=model.added_tokens + added)
+    without = _as_control(model, scored, {token.content for token in added})
+    return replace(without, added_tokens=model.added_tokens + added)

@@ -24,6 +24,7 @@ from tests.proof.small_models import (
     MARKER,
     listed,
     model,
+    retyped,
     scored,
     texts,
     unigram,
@@ -145,6 +146,21 @@ def spacing_pair(rng):
     with suppress(InexpressibleError):
         b = for_tokenizers(b) if a is b or rng.random() < 0.5 else b
     return a, b, [*texts("a " + MARKER, 5), *texts("ab ", 4)]
+
+
+def shadowing_pair(rng):
+    """User-defined entries that are added tokens too, as in a GGUF, against a merge list with those added tokens."""
+    texts_of = rng.sample(["b", "ab", "bb", "a" + MARKER, "ba"], rng.randint(1, 3))
+    algorithm = scored(dict.fromkeys(["a", MARKER, "aa", *texts_of], 0.0))
+    for text in texts_of[:2]:
+        algorithm = retyped(algorithm, text, EntryType.USER_DEFINED)
+    added = tuple(
+        AddedToken(text, algorithm.vocabulary[text.encode()], *(rng.random() < 0.15 for _ in range(5)))
+        for text in texts_of
+    )
+    step = SentencePiece(add_dummy_prefix=rng.random() < 0.5, remove_extra_whitespaces=False)
+    a = Model("a", algorithm, (), (step,), added)
+    return a, for_tokenizers(a), texts("ab ", 5)
 
 
 def stripping_pair(rng):

@@ -109,6 +109,7 @@ def test_no_text_refutes_a_verdict_of_equal(pairs, count, monkeypatch):
         other_pairs.unigram_pair,
         other_pairs.words_pair,
         other_pairs.spacing_pair,
+        other_pairs.shadowing_pair,
         other_pairs.stripping_pair,
     ],
 )
