@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property, partial
 from inspect import getdoc
+from types import UnionType
 from typing import Any
 
 from equivalence.core.answer import Answer
@@ -16,7 +17,7 @@ from equivalence.core.case import ENCODE, Case, Decode, Input, Operation, PreTok
 from equivalence.core.sequences import is_subsequence
 from equivalence.core.stage import Stage
 from equivalence.inputs.derived.facts import ModelFacts
-from equivalence.model import Algorithm, Bpe, Model
+from equivalence.model import Bpe, Model
 from equivalence.reference import Reference
 
 # A fault's parameters. Reports and known-difference files store them, so the values are plain JSON and TOML.
@@ -122,8 +123,8 @@ class Fault:
     generic: bool
     # Gives the stage, for a fault whose stage depends on its parameters.
     stage_for: Callable[[Parameters], Stage] | None = None
-    # The algorithm that the fault is about, if it makes no sense for the others.
-    only_for: type[Algorithm] | None = None
+    # The algorithms that the fault is about, if it makes no sense for the others.
+    only_for: type | UnionType | None = None
 
     def applies_to(self, model: Model) -> bool:
         """Whether the fault makes sense for the model's algorithm. If not, it must not be guessed or applied."""
@@ -191,7 +192,7 @@ def fault(
     guess: Guess = lambda _: [{}],
     generic: bool = False,
     stage_for: Callable[[Parameters], Stage] | None = None,
-    only_for: type[Algorithm] | None = None,
+    only_for: type | UnionType | None = None,
 ) -> Callable[[Callable[..., Any]], Fault]:
     """Returns a decorator that turns a function into a `Fault`. The fields of `Fault` explain the arguments.
 

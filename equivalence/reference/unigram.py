@@ -19,6 +19,7 @@ differently, and score a user-defined entry of n bytes differently:
     llama.cpp         float64                                                              0
 """
 
+import operator
 from collections.abc import Iterator, Sequence
 from ctypes import c_float
 from functools import cached_property
@@ -52,6 +53,8 @@ class UnigramEncoder:
 
     def __init__(self, unigram: Unigram) -> None:
         self._unigram = unigram
+        # Rule 3: whether an extension's sum beats the best one so far.
+        self.beats = operator.gt
 
     def merge(self, piece: bytes) -> list[int]:
         """The ids of a piece."""
@@ -92,7 +95,7 @@ class UnigramEncoder:
                 total = here + edge.score
                 if rules is UnigramRules.SENTENCEPIECE or (keeps_float32 and edge.id is None):
                     total = float32(total)
-                if edge.end not in sums or total > sums[edge.end]:
+                if edge.end not in sums or self.beats(total, sums[edge.end]):
                     sums[edge.end], last[edge.end] = float32(total) if keeps_float32 else total, edge
         return last
 

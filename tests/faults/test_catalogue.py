@@ -1,12 +1,10 @@
-import sys
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
 
 import pytest
 
-from equivalence import Model, load
+from equivalence import load
 from equivalence.core.answer import same
 from equivalence.core.case import ENCODE, Case
 from equivalence.core.stage import FAILURES, Stage
@@ -51,27 +49,16 @@ def test_every_fault_that_is_defined_is_in_the_catalogue():
     assert defined == set(CATALOGUE.values())
 
 
-def test_a_fault_that_reads_bpe_settings_applies_only_to_bpe(monkeypatch):
-    callers, as_bpe = [], Model.as_bpe
-
-    def recording(model):
-        callers.append(sys._getframe(1).f_globals["__name__"])
-        return as_bpe(model)
-
-    monkeypatch.setattr(Model, "as_bpe", recording)
-    other_algorithm = replace(load("cl100k"), algorithm=object())
-    readers = set()
-    for fault in CATALOGUE.values():
-        witness, model = fault.witness, model_of(fault.witness)
-        callers.clear()
-        Simulation(model, [Applied(fault, witness.parameters)], fast=False).answer(witness.case)
-        if any(caller.startswith((catalogue.__name__, "equivalence.model")) for caller in callers):
-            readers.add(fault.name)
-    excluded = {name for name, fault in CATALOGUE.items() if fault.only_for is Bpe}
-    assert not any(CATALOGUE[name].applies_to(other_algorithm) for name in excluded)
-    assert "ties-break-rightmost" in readers
-    # These two are about BPE although they do not call `as_bpe`.
-    assert excluded == readers | {"longest-match", "merges-stand-ins"}
+@pytest.mark.parametrize(
+    "name",
+    ["tiny-merges", "tiny-scores", "tiny-unigram", "tiny-unigram-json", "tiny-wordpiece", "tiny-wordlevel"],
+)
+def test_a_fault_runs_on_every_algorithm_that_it_applies_to(name):
+    model = load(name)
+    for fault in (fault for fault in CATALOGUE.values() if fault.applies_to(model)):
+        faulty = Simulation(model, [Applied(fault, fault.witness.parameters)], fast=False)
+        for case in (fault.witness.case, Case("aaa abc\u2603")):
+            faulty.answer(case)
 
 
 def test_every_stage_has_a_fault():

@@ -6,6 +6,7 @@ from equivalence.errors import EquivalenceError, suggestion
 from equivalence.faults.catalogue import (
     bpe_flags,
     caches,
+    character_maps,
     chunks,
     classes,
     decoding,
@@ -14,8 +15,10 @@ from equivalence.faults.catalogue import (
     merges,
     other_engines,
     patterns,
+    scores,
     specials,
     text,
+    words,
 )
 from equivalence.faults.fault import Applied, Fault, Parameters
 from equivalence.faults.model_changes import STORED
@@ -28,12 +31,15 @@ _KINDS = (
     specials,
     bpe_flags,
     merges,
+    other_engines,
+    scores,
+    words,
+    character_maps,
     chunks,
     decoding,
     failures,
     caches,
     engines,
-    other_engines,
 )
 
 CATALOGUE = {

@@ -1,28 +1,16 @@
 """Faults of loading a BPE model: a flag is ignored or flipped, or the merge list is misread."""
 
 from collections.abc import Iterable
-from dataclasses import replace
-from functools import lru_cache
 
 from equivalence.core.stage import Stage
-from equivalence.faults.fault import Hook, Witness, bpe_fault
-from equivalence.model import Bpe, ByList, ByRank, Model
-
-
-def _with_bpe(model: Model, **changes: object) -> Model:
-    same = all(getattr(model.as_bpe(), name) == value for name, value in changes.items())
-    return model if same else replace(model, algorithm=_changed(model.as_bpe(), tuple(changes.items())))
+from equivalence.faults.algorithms import with_algorithm
+from equivalence.faults.fault import Hook, Witness, bpe_fault, fault
+from equivalence.model import Bpe, ByList, ByRank, Model, Scored, WordPiece
 
 
 def _with_list(model: Model, merges: Iterable[tuple[bytes, bytes]]) -> Model:
     """The model with another merge list. A model that has no list is returned as it is."""
-    return _with_bpe(model, order=ByList(tuple(merges))) if model.as_bpe().listed_merges else model
-
-
-@lru_cache(maxsize=16)
-def _changed(bpe: Bpe, changes: tuple[tuple[str, object], ...]) -> Bpe:
-    """Returns a copy with these fields changed. Cached, because each new record has its tables built again."""
-    return replace(bpe, **dict(changes))  # type: ignore[arg-type]
+    return with_algorithm(model, order=ByList(tuple(merges))) if model.as_bpe().listed_merges else model
 
 
 @bpe_fault(
@@ -34,7 +22,7 @@ def _changed(bpe: Bpe, changes: tuple[tuple[str, object], ...]) -> Bpe:
 )
 def whole_piece_lookup_missing(model: Model) -> Model:
     """A piece that is itself an entry is merged from its bytes instead of being looked up whole."""
-    return _with_bpe(model, whole_piece_lookup=False)
+    return with_algorithm(model, whole_piece_lookup=False)
 
 
 @bpe_fault(
@@ -45,7 +33,7 @@ def whole_piece_lookup_missing(model: Model) -> Model:
 )
 def whole_piece_lookup_added(model: Model) -> Model:
     """A piece that is itself an entry is returned as one token, although the merges do not form it."""
-    return _with_bpe(model, whole_piece_lookup=True)
+    return with_algorithm(model, whole_piece_lookup=True)
 
 
 @bpe_fault(
@@ -56,7 +44,7 @@ def whole_piece_lookup_added(model: Model) -> Model:
 )
 def merge_list_read_as_ranks(model: Model) -> Model:
     """The merge list is ignored: any two neighbours that together are an entry are joined, lowest id first."""
-    return _with_bpe(model, order=ByRank())
+    return with_algorithm(model, order=ByRank())
 
 
 @bpe_fault(
@@ -80,7 +68,7 @@ def duplicate_merge_keeps_first(model: Model) -> Model:
 )
 def merges_not_loaded(model: Model) -> Model:
     """Nothing is merged, as when the list of merges was read as empty."""
-    return _with_bpe(model, order=ByList(()), whole_piece_lookup=False)
+    return with_algorithm(model, order=ByList(()), whole_piece_lookup=False)
 
 
 @bpe_fault(
@@ -95,27 +83,30 @@ def hash_merges_skipped(model: Model) -> Model:
     return _with_list(model, (merge for merge in merges if not merge[0].startswith(b"#")))
 
 
-@bpe_fault(
+@fault(
     Stage.MERGE,
     Hook.MODEL,
     fix="Put `end_of_word_suffix` on each piece's last symbol, and `continuing_subword_prefix` on all but the first.",
     witness=Witness("clip", "a small boat"),
     link="https://github.com/huggingface/transformers.js/issues/74",
+    only_for=Bpe | WordPiece,
 )
 def affixes_ignored(model: Model) -> Model:
     """The end-of-word suffix or the continuing prefix is not applied."""
-    return _with_bpe(model, end_of_word_suffix=b"", continuing_prefix=b"")
+    model = with_algorithm(model, continuing_prefix=b"")
+    return with_algorithm(model, end_of_word_suffix=b"") if model.end_of_word_suffix else model
 
 
-@bpe_fault(
+@fault(
     Stage.MERGE,
     Hook.MODEL,
     fix="Encode a character that is not in the vocabulary as `<0xHH>` tokens, one for each byte.",
     witness=Witness("llama2", "\U0001f9ed"),
+    only_for=Bpe | Scored,
 )
 def byte_fallback_ignored(model: Model) -> Model:
     """A character that is not in the vocabulary becomes the unknown token instead of its bytes."""
-    return _with_bpe(model, byte_fallback=False)
+    return with_algorithm(model, byte_fallback=False)
 
 
 @bpe_fault(
@@ -127,7 +118,7 @@ def byte_fallback_ignored(model: Model) -> Model:
 def fuse_unknown_flipped(model: Model) -> Model:
     """Neighbouring unknown tokens are fused where they should not be, or the other way round."""
     return (
-        _with_bpe(model, fuse_unknown=not model.as_bpe().fuse_unknown)
+        with_algorithm(model, fuse_unknown=not model.as_bpe().fuse_unknown)
         if model.as_bpe().unknown_token
         else model
     )

@@ -3,10 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import cast
 
 from equivalence.core.stage import Stage
+from equivalence.faults.algorithms import (
+    Merge,
+    longest_first,
+    mirrored_by_score,
+    reranked_by_score,
+    without_entries,
+)
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, bpe_fault, fault, one_of
-from equivalence.model import Bpe, ByRank, Model
+from equivalence.model import Bpe, ByRank, Model, Scored, ScoredBpe
 from equivalence.reference import Reference, Stages
 from equivalence.reference.merge import Joined
 from equivalence.reference.merge_heap import Merger, merger_of
@@ -71,28 +79,41 @@ class _Reranked(_FaultyMerger):
         return (rank, joined[1]) if joined and rank is not None else None
 
 
-@bpe_fault(
+def _reranked(model: Model, rerank: Callable[[int, int], int | None]) -> Merge:
+    """Returns the merging of either kind of BPE, with each merge at the rank `rerank(rank, id)`."""
+    if isinstance(model.algorithm, ScoredBpe):
+        return reranked_by_score(model, rerank)
+    return _Reranked(model.as_bpe(), rerank).merge
+
+
+@fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Break ties to the left: order the heap by rank, then by position.",
     witness=Witness("cl100k", "a" + " " * 14, {"from_bytes": 0}),
     guess=_thresholds,
+    only_for=Bpe | ScoredBpe,
 )
 def ties_break_rightmost(stages: Stages, model: Model, from_bytes: int) -> Stages:
     """Among pairs of equal rank the rightmost is merged first, in pieces of {from_bytes:,} bytes or more."""
+    if isinstance(model.algorithm, ScoredBpe):
+        return _merging_from_size(stages, from_bytes, mirrored_by_score(model))
     mirrored = _Mirrored(model.as_bpe())
     return _merging_from_size(stages, from_bytes, lambda piece: mirrored.merge(piece)[::-1])
 
 
-@bpe_fault(
+@fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Merge the pair of lowest rank. Taking the longest match is a different algorithm, and gives other tokens.",
     witness=Witness("cl100k", "getUserName", {"from_bytes": 0}),
     guess=_thresholds,
+    only_for=Bpe | ScoredBpe,
 )
 def longest_match(stages: Stages, model: Model, from_bytes: int) -> Stages:
     """Pieces of {from_bytes:,} bytes or more are encoded by repeatedly taking the longest entry from the left."""
+    if isinstance(model.algorithm, ScoredBpe):
+        return _merging_from_size(stages, from_bytes, longest_first(model))
     vocabulary = model.vocabulary
 
     def merge(piece: bytes) -> list[int]:
@@ -107,29 +128,29 @@ def longest_match(stages: Stages, model: Model, from_bytes: int) -> Stages:
     return _merging_from_size(stages, from_bytes, merge)
 
 
-@bpe_fault(
+@fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Merge the pair of lowest rank, wherever it is.",
     witness=Witness("cl100k", "getUserName"),
+    only_for=Bpe | ScoredBpe,
 )
 def leftmost_pair_first(stages: Stages, model: Model) -> Stages:
     """The leftmost pair that can merge is merged first, whatever its rank."""
-    return _merging_from_size(stages, 0, _Reranked(model.as_bpe(), lambda *_: 0).merge)
+    return _merging_from_size(stages, 0, _reranked(model, lambda *_: 0))
 
 
-@bpe_fault(
+@fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Store ranks in 32 bits.",
     witness=Witness("cl100k", "aaaaaaa", {"bits": 8}),
     guess=one_of("bits", (16, 15, 17)),
+    only_for=Bpe | ScoredBpe,
 )
 def rank_overflow(stages: Stages, model: Model, bits: int) -> Stages:
     """Ranks are compared in {bits} bits, so large ranks wrap around and late merges are made early."""
-    return _merging_from_size(
-        stages, 0, _Reranked(model.as_bpe(), lambda rank, _: rank % 2 ** min(bits, 32)).merge
-    )
+    return _merging_from_size(stages, 0, _reranked(model, lambda rank, _: rank % 2 ** min(bits, 32)))
 
 
 @fault(
@@ -144,15 +165,16 @@ def id_overflow(ids: list[int], _: Model, bits: int) -> list[int]:
     return [token_id % 2 ** min(bits, 32) for token_id in ids]
 
 
-@bpe_fault(
+@fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Do not use 0 or a truth test to mean that a pair has no rank: 0 is a valid rank.",
     witness=Witness("tiny-merges", "aa"),
+    only_for=Bpe | ScoredBpe,
 )
 def rank_zero_is_false(stages: Stages, model: Model) -> Stages:
     """The merge of rank 0, the first in the list, is never made."""
-    return _merging_from_size(stages, 0, _Reranked(model.as_bpe(), lambda rank, _: rank or None).merge)
+    return _merging_from_size(stages, 0, _reranked(model, lambda rank, _: rank or None))
 
 
 def _token_sizes(evidence: Evidence) -> Iterator[Parameters]:
@@ -160,7 +182,7 @@ def _token_sizes(evidence: Evidence) -> Iterator[Parameters]:
     return ({"longest": limit} for limit in range(size - 1, max(size - 4, 6), -1) if size < 300)
 
 
-@bpe_fault(
+@fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Allow lookup keys as long as the vocabulary's longest entry.",
@@ -170,6 +192,8 @@ def _token_sizes(evidence: Evidence) -> Iterator[Parameters]:
 def long_entries_missed(stages: Stages, model: Model, longest: int) -> Stages:
     """Entries of more than {longest} bytes are never found."""
     tokens = model.tokens
+    if not isinstance(model.algorithm, Bpe):
+        return _merging_from_size(stages, 0, without_entries(model, lambda i: len(tokens[i]) > longest))
     merger = _Reranked(
         model.as_bpe(), lambda rank, token_id: rank if len(tokens[token_id]) <= longest else None
     )
@@ -234,12 +258,13 @@ def bom_lost_in_lookup(stages: Stages, model: Model) -> Stages:
     return replace(stages, merge=merge)
 
 
-@bpe_fault(
+@fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Start from code points, not from grapheme clusters.",
     witness=Witness("llama2", "\u0928\u092e\u0938\u094d\u0924\u0947"),
     link="https://github.com/huggingface/swift-transformers/pull/355",
+    only_for=Bpe | Scored,
 )
 def grapheme_symbols(stages: Stages, model: Model) -> Stages:
     """A letter and its combining marks are treated as one symbol.
@@ -258,7 +283,9 @@ def grapheme_symbols(stages: Stages, model: Model) -> Stages:
                 start = at + 1
         return [*ids, *stages.merge(text[start:].encode())]
 
-    return _merging_from_size(stages, 0, merge) if model.as_bpe().byte_fallback else stages
+    return (
+        _merging_from_size(stages, 0, merge) if cast(Bpe | Scored, model.algorithm).byte_fallback else stages
+    )
 
 
 def _guess_missing_entries(evidence: Evidence) -> Iterator[Parameters]:
@@ -271,11 +298,11 @@ def _guess_missing_entries(evidence: Evidence) -> Iterator[Parameters]:
         or len(evidence.text) > 300
     ):
         return
-    reference = Reference(evidence.model)
+    reference, bpe = Reference(evidence.model), evidence.model.algorithm
     pieces = [
         piece for piece in reference.pieces(evidence.text, evidence.case.special) if isinstance(piece, bytes)
     ]
-    vocabulary, skip = evidence.model.vocabulary, len(evidence.model.as_bpe().continuing_prefix)
+    vocabulary, skip = evidence.model.vocabulary, len(evidence.model.continuing_prefix)
     formed = [
         vocabulary.get(step.left + step.right[skip:]) for piece in pieces for step in reference.trace(piece)
     ]
@@ -287,11 +314,11 @@ def _guess_missing_entries(evidence: Evidence) -> Iterator[Parameters]:
     ]
     for token_id in dict.fromkeys([*evidence.expected, *reversed(formed)]):
         if isinstance(token_id, int) and token_id not in evidence.actual:
-            for lookup in (False, True)[: 1 + evidence.model.as_bpe().whole_piece_lookup]:
+            for lookup in (False, True) if isinstance(bpe, Bpe) and bpe.whole_piece_lookup else (False,):
                 yield {"ids": sorted({*earlier, token_id}), "found_whole": lookup}
 
 
-@bpe_fault(
+@fault(
     Stage.MERGE,
     Hook.STAGES,
     fix="Check how these entries and their merges are parsed and stored.",
@@ -301,8 +328,10 @@ def _guess_missing_entries(evidence: Evidence) -> Iterator[Parameters]:
     generic=True,
 )
 def entries_missing(stages: Stages, model: Model, ids: list[int], found_whole: bool) -> Stages:
-    """The merges never form the entries with the ids {ids}."""
+    """The entries with the ids {ids} are never formed or found."""
     missing = set(ids)
+    if not isinstance(model.algorithm, Bpe):
+        return _merging_from_size(stages, 0, without_entries(model, missing.__contains__))
     merger = _Reranked(model.as_bpe(), lambda rank, token_id: None if token_id in missing else rank)
     tokens = [model.tokens[token_id] for token_id in ids if token_id in model.tokens]
     plain = not (

@@ -112,7 +112,8 @@ def normalizer_skipped(model: Model, step: int) -> Model:
 )
 def final_sigma(stages: Stages, model: Model) -> Stages:
     """The text is lower-cased as a whole, which turns a sigma at the end of a word into its final form."""
-    if normalizers.Lowercase() not in model.normalizers:
+    by_bert = any(isinstance(step, normalizers.Bert) and step.lowercase for step in model.normalizers)
+    if normalizers.Lowercase() not in model.normalizers and not by_bert:
         return stages
     return _altered(stages, lambda text: re.sub(r"(?<=[^\W\d_])\u03a3(?![^\W\d_])", "\u03c2", text))
 
@@ -120,11 +121,19 @@ def final_sigma(stages: Stages, model: Model) -> Stages:
 @fault(
     Stage.NORMALIZE,
     Hook.MODEL,
-    fix="Follow the model's `add_prefix_space` or `prepend_scheme`.",
+    fix="Follow the model's `add_prefix_space`, `prepend_scheme` or `add_dummy_prefix`.",
     witness=Witness("gpt2-style", "the"),
 )
 def prefix_space_flipped(model: Model) -> Model:
     """A space is added before the text although the model adds none, or is left out although the model adds one."""
+    if any(isinstance(step, normalizers.SentencePiece) for step in model.normalizers):
+        changed = (
+            replace(step, add_dummy_prefix=not step.add_dummy_prefix)
+            if isinstance(step, normalizers.SentencePiece)
+            else step
+            for step in model.normalizers
+        )
+        return replace(model, normalizers=tuple(changed))
     flipped = {PrependScheme.NEVER: PrependScheme.ALWAYS}
     steps = [
         replace(step, add_prefix_space=not step.add_prefix_space)
