@@ -14,7 +14,6 @@ from equivalence.faults.catalogue import CATALOGUE
 from equivalence.faults.fault import Applied, Fault
 from equivalence.faults.simulation import Simulation
 from equivalence.files import SHIPPED
-from equivalence.model import Bpe
 
 
 def model_of(witness):

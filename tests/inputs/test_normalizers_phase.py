@@ -15,6 +15,7 @@ from equivalence.inputs.phases import PHASES, normalizers
 from equivalence.unicode.normal_forms import rules_of
 from tools.power import normalizer_mutants
 from tools.power.sources import load_model
+from tools.power.witnessed import Mutant, normalizer_replaced
 
 
 @cache
@@ -66,7 +67,7 @@ def test_a_mutant_with_nothing_changed_is_right_and_the_others_are_caught():
     model = load_model(Path(), name)
     correct, texts = Reference(model), sorted(texts_of("NFC"))
     same = normalizer_mutants._WrongRules(rules_of(model.normalizers[0].form, model.unicode.normal_forms))
-    unchanged = Applied(normalizer_mutants.normalizer_replaced, {"name": "", "wrong": same})
+    unchanged = Applied(normalizer_replaced, {"mutant": Mutant("", "", "", normalize=same)})
 
     def differs(change, texts):
         faulty = Reference(model, change(correct.stages, model))

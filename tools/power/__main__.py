@@ -32,7 +32,7 @@ def main() -> int:
     groups = [Group[name.upper()] for name in options.group or names]
     if unknown := set(options.model or ()) - set(models_of(groups)):
         parser.error(f"{min(unknown)!r} is not one of these groups' models: {', '.join(models_of(groups))}")
-    for folder in ("openai", "tokenizers", "vectors", "corpora"):
+    for folder in ("openai", "tokenizers", "sentencepiece", "vectors", "corpora"):
         if not (data / folder).is_dir():
             parser.error(f"{data} has no folder {folder}")
     kept = _ROOT / ".nox" / "power"

@@ -6,7 +6,7 @@ from equivalence.core.case import RoundTrip, has_surrogates
 from equivalence.faults.catalogue import CATALOGUE
 from equivalence.faults.fault import Applied, Fault, Hook, Parameters
 from equivalence.model.pattern import NAMED_PATTERNS
-from tools.power.sources import CL100K, GPT2, O200K, R50K
+from tools.power.sources import BERT, CL100K, GPT2, MISTRAL, O200K, R50K, T5, T5_JSON
 from tools.power.subject import FaultySubject, Group
 
 # The real model to use in place of each embedded one. A fault with another witness model runs on that model.
@@ -21,6 +21,10 @@ _REAL = {
     "clip": "clip.json",
     "falcon": "falcon.json",
     "deepseek-v3": "deepseek-v3.json",
+    "t5-style": T5,
+    "xlm-r-style": T5_JSON,
+    "mistral-style": MISTRAL,
+    "bert-style": BERT,
 }
 _MODELS = {
     "rank-zero-is-false": GPT2,
@@ -29,6 +33,10 @@ _MODELS = {
     "long-s-not-folded": O200K,
     "text-ends-at-nul": R50K,
     "wrap-ignored": "clip.json",
+    **dict.fromkeys(("sums-rounded-differently", "path-ties-flipped", "greedy-in-place-of-viterbi"), T5),
+    **dict.fromkeys(("scores-not-loaded", "unigram-and-bpe-confused", "unknown-run-not-fused"), T5),
+    **dict.fromkeys(("word-limit-ignored", "word-limit-wrong", "word-limit-in-wrong-unit"), BERT),
+    **dict.fromkeys(("word-partly-unknown", "unknown-words-fused", "unknown-token-dropped"), BERT),
 }
 
 
@@ -71,6 +79,15 @@ _PARAMETERS: dict[str, list[Parameters]] = {
     "cache-key-prefix": _each("size", 32),
     "cache-key-truncated": _each("size", 64),
     "cache-key-ends": _each("size", 16),
+    "sums-rounded-differently": [
+        *_each("sums", "64 bits", "64 bits, then rounded to 32", each_word=False),
+        *_each("sums", "32 bits", "64 bits", each_word=True),
+    ],
+    "scores-lose-precision": _each("kept_as", "16-bit floats"),
+    "entry-type-ignored": _each("entry_type", "unused", "control", "user-defined"),
+    "word-limit-wrong": _each("characters", 99, 200),
+    "word-partly-unknown": _each("unknown", "the rest", "one character"),
+    "bert-setting-flipped": _each("setting", "clean_text", "pad_chinese", "strip_accents", "lowercase"),
     "extra-special-token": _each("token", "<|im_start|>", token_id=100_264),
 }
 

@@ -3,11 +3,23 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from equivalence.model import Model
-from tools.power import mutants
+from tools.power import algorithm_mutants, mutants
 from tools.power.catalogued import catalogue_subjects
 from tools.power.invented import invented_subjects
+from tools.power.map_mutants import map_mutants
 from tools.power.normalizer_mutants import normalizer_mutants
-from tools.power.sources import CL100K_MERGES, ENCODINGS, GPT2, WITH_NORMALIZER
+from tools.power.sources import (
+    BERT,
+    CL100K_MERGES,
+    ENCODINGS,
+    GPT2,
+    LLAMA2,
+    T5,
+    T5_JSON,
+    WITH_NORMALIZER,
+    WITH_T5_MAP,
+    WORD_LEVEL,
+)
 from tools.power.subject import FaultySubject, Group
 
 Maker = Callable[[str, Model], Iterable[FaultySubject]]
@@ -19,6 +31,10 @@ _MAKERS: dict[Group, tuple[Collection[str], Maker]] = {
     Group.DROPPED: ((GPT2, CL100K_MERGES), mutants.merge_mutants),
     Group.SWAPPED: ((GPT2, CL100K_MERGES), mutants.merge_mutants),
     Group.NORMALIZER: (WITH_NORMALIZER, normalizer_mutants),
+    Group.MAP: ((T5, WITH_T5_MAP), map_mutants),
+    Group.UNIGRAM: ((T5, T5_JSON), algorithm_mutants.scored_mutants),
+    Group.SCORED: ((LLAMA2,), algorithm_mutants.scored_mutants),
+    Group.WORDS: ((BERT, WORD_LEVEL), algorithm_mutants.word_mutants),
 }
 
 

@@ -1,23 +1,19 @@
 """Machine-made mutants of normalizers: one entry of a table, one edge of a range, or one fast path is wrong."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from random import Random
-from typing import NamedTuple
 
-from equivalence.core.stage import Stage
-from equivalence.faults.fault import Applied, Hook, Witness, fault
 from equivalence.inputs.derived.classes import LOOK_ALIKES, members
 from equivalence.model import Model, normalizers
 from equivalence.model.normalizers import NormalForm
-from equivalence.reference import Reference, Stages
-from equivalence.reference.added import Cutter
 from equivalence.reference.normalize import SPACES, normalize
 from equivalence.unicode.charset import SCALARS, CharSet
 from equivalence.unicode.normal_forms import ENDINGS, LEADS, SYLLABLES, TRAILS, VOWELS, Rules, rules_of
 from equivalence.unicode.search import member_source
 from tools.power.subject import FaultySubject, Group
+from tools.power.witnessed import Mutant, shown
 
 # How many mutants of each kind are drawn for each model.
 DRAWS = 10
@@ -25,20 +21,9 @@ DRAWS = 10
 Normalize = Callable[[str], str]
 
 
-class Mutant(NamedTuple):
-    """A wrong normalizer. It is right on text that has none of `affected`, and should be wrong on `witness`."""
-
-    name: str
-    normalize: Normalize
-    affected: Iterable[str]
-    witness: str
-
-
-@fault(Stage.NORMALIZE, Hook.STAGES, fix="", witness=Witness("", ""))
-def normalizer_replaced(stages: Stages, model: Model, name: str, wrong: Normalize) -> Stages:
-    """The normalizer is wrong: {name}. It runs on the whole text, before added tokens are looked for."""
-    cut = Cutter(replace(model, normalizers=())).cut
-    return replace(stages, scalars=lambda text: wrong(stages.scalars(text)), cut=cut)
+def _mutant(name: str, wrong: Normalize, affected: Iterable[str], witness: str) -> Mutant:
+    """A wrong normalizer that is right on text which has none of the characters `affected`."""
+    return Mutant(name, member_source(CharSet.of(affected)), witness, normalize=wrong)
 
 
 @dataclass
@@ -80,7 +65,7 @@ def _table_mutants(rules: Rules, random: Random) -> Iterator[Mutant]:
         right = rules.decompose(whole)
         parts = random.choice([whole, right[:-1] + _next(right[-1]), right[:-1] or whole])
         wrong = _WrongRules(rules, wrong_parts={whole: parts})
-        yield Mutant(f"{whole!a} decomposes to {parts!a}", wrong, _holding(rules, whole), whole)
+        yield _mutant(f"{whole!a} decomposes to {parts!a}", wrong, _holding(rules, whole), whole)
     values = sorted({0, *rules.classes.values()})
     one_of_each = "".join({value: mark for mark, value in rules.classes.items()}.values())
     for mark in random.sample(sorted(rules.classes), 2 * DRAWS):
@@ -93,7 +78,7 @@ def _table_mutants(rules: Rules, random: Random) -> Iterator[Mutant]:
                 mark = _next(mark, step)
         wrong = _WrongRules(rules, wrong_classes={mark: value})
         witness = f"q{one_of_each}{mark} q{mark}{one_of_each}"
-        yield Mutant(f"{mark!a} has class {value}", wrong, _holding(rules, mark), witness)
+        yield _mutant(f"{mark!a} has class {value}", wrong, _holding(rules, mark), witness)
 
 
 def _pair_mutants(rules: Rules, random: Random) -> Iterator[Mutant]:
@@ -110,7 +95,7 @@ def _pair_mutants(rules: Rules, random: Random) -> Iterator[Mutant]:
         changes += ((dropped, None), (moved, _next(rules.pairs[moved])), (extra, rules.pairs[near]))
     for pair, whole in changes:
         wrong = _WrongRules(rules, wrong_pairs={pair: whole})
-        yield Mutant(f"{pair!a} composes to {whole!a}", wrong, _holding(rules, pair[1]), pair)
+        yield _mutant(f"{pair!a} composes to {whole!a}", wrong, _holding(rules, pair[1]), pair)
 
 
 def _hangul_mutants(rules: Rules) -> Iterator[Mutant]:
@@ -136,10 +121,10 @@ def _hangul_mutants(rules: Rules) -> Iterator[Mutant]:
     hangul = CharSet((0x10FF, 0x1200, 0x3130, 0x3280, 0xABE4, 0xD7A5, 0xFFA0, 0xFFDD))
     for character, whole, pairs in changes if rules.composes else ():
         wrong = _WrongRules(rules, wrong_pairs=dict.fromkeys(pairs, whole))
-        yield Mutant(f"{character!a} is {'in' if whole else 'out of'} its range", wrong, hangul, pairs[0])
+        yield _mutant(f"{character!a} is {'in' if whole else 'out of'} its range", wrong, hangul, pairs[0])
     for character, gained in moved(chr(SYLLABLES[0]) + chr(SYLLABLES[-1])):
         wrong = _WrongRules(rules, wrong_parts={character: leads[0] + vowels[0] if gained else character})
-        yield Mutant(f"{character!a} is {'a' if gained else 'no'} syllable", wrong, character, character)
+        yield _mutant(f"{character!a} is {'a' if gained else 'no'} syllable", wrong, character, character)
 
 
 def _mapped(right: Normalize, character: str, replacement: str, text: str) -> str:
@@ -155,13 +140,13 @@ def _character_mutants(right: Normalize, random: Random) -> Iterator[Mutant]:
         # Ranges are drawn evenly, or nearly every draw would be an ideograph.
         first, last = random.choice(changed.ranges())
         dropped = chr(random.choice((first, last, random.randint(first, last))))
-        yield Mutant(
+        yield _mutant(
             f"{dropped!a} is kept", partial(_mapped, right, dropped, dropped), dropped, f"a{dropped}a"
         )
         edge, gained = map(chr, random.choice(((first, first - 1), (last, last + 1))))
         result = results[edge].replace(edge, gained)
         if gained in SCALARS:
-            yield Mutant(
+            yield _mutant(
                 f"{gained!a} becomes {result!a}",
                 partial(_mapped, right, gained, result),
                 gained,
@@ -174,7 +159,7 @@ def _strip_mutants() -> Iterator[Mutant]:
     for character in LOOK_ALIKES:
         stripped = "".join({*SPACES} ^ {character})
         name = f"{character!a} is {'' if character in stripped else 'not '}stripped"
-        yield Mutant(name, partial(_stripped, stripped), character, f"{character}a{character}")
+        yield _mutant(name, partial(_stripped, stripped), character, f"{character}a{character}")
 
 
 def _stripped(characters: str, text: str) -> str:
@@ -199,7 +184,7 @@ def _mutants(model: Model, random: Random) -> Iterator[Mutant]:
                 for size in (4, 8, 16, 32, 64, 128, 1024):
                     wrong = partial(_blocks_copied, right, size)
                     marks = {pair[1] for pair in rules.pairs}
-                    yield Mutant(
+                    yield _mutant(
                         f"blocks of {size} ASCII bytes are copied", wrong, marks, "e" * size + "\u0301"
                     )
         case normalizers.Strip():
@@ -210,21 +195,4 @@ def _mutants(model: Model, random: Random) -> Iterator[Mutant]:
 
 def normalizer_mutants(name: str, model: Model) -> Iterator[FaultySubject]:
     """Yields the mutants of a model's one normalizer, without those that their own witness does not show."""
-    correct = Reference(model)
-    for mutant in {mutant.name: mutant for mutant in _mutants(model, Random(name))}.values():
-        change = Applied(normalizer_replaced, {"name": mutant.name, "wrong": _Unnamed(mutant.normalize)})
-        if Reference(model, change(correct.stages, model)).encode(mutant.witness) != correct.encode(
-            mutant.witness
-        ):
-            affected = member_source(CharSet.of(mutant.affected))
-            yield FaultySubject(Group.NORMALIZER, name, mutant.name, change, affected_text=affected)
-
-
-class _Unnamed:
-    """A function with a short `repr`, because results are stored under the `repr` of a fault's parameters."""
-
-    def __init__(self, function: Normalize) -> None:
-        self._function = function
-
-    def __call__(self, text: str) -> str:
-        return self._function(text)
+    return shown(Group.NORMALIZER, name, model, _mutants(model, Random(name)))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 
 from equivalence.inputs.phases import PHASES
-from tools.power import mutants
+from tools.power import algorithm_mutants, map_mutants, mutants
 from tools.power.confirm import CheckSummary
 from tools.power.measure import Measurement
 from tools.power.sources import BASELINES, EXCERPT, GENERATED, HYPOTHESIS_EXAMPLES, SOURCES
@@ -31,6 +31,14 @@ have several sets. It runs on a real vocabulary, or on its witness model if it h
 the list apart. |
 | normalizer tables | For each normal form and each other normalizer with a table, on a byte-level model: entries \
 dropped, added or changed, each edge of Hangul's ranges moved by one, and ASCII blocks copied unseen. |
+| character map rules | For t5-small, and for its normalizer on a model with byte fallback, {map_mutants.MUTANTS} \
+rules dropped, changed or added. |
+| Unigram entries and scores | For t5-small's two files, {algorithm_mutants.DROPPED} entries dropped and \
+{algorithm_mutants.MOVED} scores moved, each by the least power of two that changes a random text of up \
+to three entries. |
+| entries and scores of BPE by score | The same for Llama 2, where a merge is moved by that many places. |
+| WordPiece and WordLevel entries | For bert-base-uncased as each, {algorithm_mutants.WORDS} entries dropped, \
+cut short or found in the wrong place in a word, or wrong limits. |
 
 A mutant is left out only if `prove` shows that its ids equal the model's on every text. An undecided one counts
 as a fault. Where `prove` cannot express the change, the mutant is made together with a text that should show it, and
@@ -58,7 +66,8 @@ skips `characters` and `vocabulary`. A moved merge skips `sizes`. A pattern that
 three.
 
 **Shortcuts.** A text whose pieces are right is not merged, a fault of merging is compared piece by piece, and a
-moved merge is tried only on the pieces that hold its bytes. The whole checks above use none of these.
+moved merge is tried only on the pieces that hold its bytes. A mutant of a normalizer, an entry or a score is tried
+only on the texts that hold its characters, which can only lower a share. The whole checks above use none of these.
 
 **Time** is the CPU time of `check` itself, from the start of a phase to the end of the first request that is
 answered wrongly: making the texts and the right answers. It leaves out loading the model, the subject's own time,

@@ -14,7 +14,7 @@ from equivalence.formats.merge_modes import as_merge_list
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases import PHASES
 from equivalence.inputs.plan import Batch, Plan, batches, plan_hash
-from equivalence.model import Model, Origin, normalizers
+from equivalence.model import Model, Origin, WordLevel, normalizers
 from equivalence.model.normalizers import NormalForm, Normalizer
 from tools.power.recording import CorrectTokenizer, Recording, Request
 
@@ -27,6 +27,10 @@ R50K, CL100K, O200K = ENCODINGS = ("r50k_base", "cl100k_base", "o200k_base")
 GPT2, CL100K_MERGES = "gpt2.json", "cl100k_base as a merge list"
 # The models on which every source is run to its end. They have no normalizer, and one split that compiles.
 IN_FULL = (*ENCODINGS, GPT2, CL100K_MERGES)
+
+T5, LLAMA2, MISTRAL = "t5-small.model", "llama2.model", "mistral-v3.model"
+T5_JSON, BERT = "hf:google-t5/t5-small/tokenizer.json", "hf:google-bert/bert-base-uncased"
+WORD_LEVEL, WITH_T5_MAP = "bert-base-uncased as WordLevel", "mistral-style with t5-small's normalizer"
 
 # A byte-level model with each normalizer. Its ids keep every byte, so any change to the normalized text shows.
 WITH_NORMALIZER: dict[str, Normalizer] = {
@@ -55,6 +59,13 @@ def load_model(data: Path, name: str) -> Model:
         return replace(ranks, algorithm=as_merge_list(ranks), origin=Origin())
     if name in WITH_NORMALIZER:
         return replace(load("gpt2-style"), normalizers=(WITH_NORMALIZER[name],), origin=Origin())
+    if name == WORD_LEVEL:
+        bert = load(BERT)
+        return replace(bert, algorithm=WordLevel(bert.vocabulary), origin=Origin())
+    if name == WITH_T5_MAP:
+        return replace(load("mistral-style"), normalizers=load_model(data, T5).normalizers, origin=Origin())
+    if name.endswith(".model"):
+        return load(data / "sentencepiece" / name)
     if name in ENCODINGS:
         return load(data / "openai" / f"{name}.tiktoken")
     return load(data / "tokenizers" / name if name.endswith(".json") and "/" not in name else name)

@@ -38,6 +38,10 @@ class Group(StrEnum):
     DROPPED = "dropped merges"
     SWAPPED = "swapped merges"
     NORMALIZER = "normalizer tables"
+    MAP = "character map rules"
+    UNIGRAM = "Unigram entries and scores"
+    SCORED = "entries and scores of BPE by score"
+    WORDS = "WordPiece and WordLevel entries"
 
     @property
     def machine_made(self) -> bool:
@@ -58,7 +62,7 @@ class FaultySubject:
     as_model: Callable[[Model], Model] | None = None
     # If given, the subject is right on every piece that contains none of these.
     affected_bytes: tuple[bytes, ...] = ()
-    # If given, a regex. The subject is right on every text in which it has no match.
+    # If given, a regex. Only the texts in which it has a match are tried.
     affected_text: str = ""
     # The phases that would take too long, and so are run only if no other has caught the subject.
     slow_phases: tuple[str, ...] = ()

@@ -41,7 +41,7 @@ def _scored(model: Model) -> Scored:
 @_unigram_fault(
     fix="Add the scores with the precision, and in the order, of the model's own engine. Both paths are as good "
     "as each other, so you may accept this difference instead.",
-    witness=Witness("tiny-unigram", "lllll", {"sums": "64 bits", "each_word": False}),
+    witness=Witness("tiny-unigram", "xlllc", {"sums": "64 bits", "each_word": False}),
     guess=lambda _: [{"sums": sums, "each_word": each} for each in (False, True) for sums in _SUMS],
 )
 def sums_rounded_differently(stages: Stages, model: Model, sums: str, each_word: bool) -> Stages:
@@ -80,7 +80,7 @@ def _word_starts(encoder: UnigramEncoder, text: str) -> list[int]:
 
 @_unigram_fault(
     fix="Replace the best path to a position only by one that scores strictly more, visiting starts from the left.",
-    witness=Witness("tiny-unigram", "aaa"),
+    witness=Witness("tiny-unigram", "aaac"),
 )
 def path_ties_flipped(stages: Stages, model: Model) -> Stages:
     """Of two paths with equal sums, the one with the shorter last token is taken."""
@@ -111,7 +111,7 @@ def scores_not_loaded(model: Model, score: str) -> Model:
 @_scored_fault(
     Hook.MODEL,
     fix="Keep each score as a 32-bit float.",
-    witness=Witness("tiny-scores", "bcd", {"kept_as": "integers"}),
+    witness=Witness("t5-style", "Aa", {"kept_as": "integers"}),
     guess=one_of("kept_as", ("16-bit floats", "integers")),
 )
 def scores_lose_precision(model: Model, kept_as: str) -> Model:
