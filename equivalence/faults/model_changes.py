@@ -13,6 +13,7 @@ from equivalence.core.stage import Stage
 from equivalence.faults.fault import Applied, Fault, Hook, Witness
 from equivalence.formats.fingerprint import fingerprint
 from equivalence.model import AddedToken, Model, Origin, Quirk
+from equivalence.model.normalizers import Precompiled, SentencePiece
 from equivalence.model.pre_tokenizers import ByteLevel, Split
 from equivalence.proof.changes import changes, step_edits
 
@@ -28,6 +29,12 @@ NAMES = (
 _STEP_LISTS = {"normalizers": Stage.NORMALIZE, "pre_tokenizers": Stage.SPLIT}
 _TEMPLATE = ("prefix_ids", "suffix_ids")
 _HANDLED_APART = {"name", "origin", "algorithm", "added_tokens", "decoders", *_STEP_LISTS, *_TEMPLATE}
+_WAYS_TO_MAP = {
+    Precompiled: "The character map is applied by grapheme cluster, as by tokenizers' Precompiled, which can lose a "
+    "combining mark that sentencepiece keeps.",
+    SentencePiece: "The character map is applied by longest rule, as by sentencepiece, which keeps the combining marks "
+    "that tokenizers' Precompiled can lose.",
+}
 
 Edit = Callable[[Model], Model]
 
@@ -45,7 +52,8 @@ class Change:
 def changes_between(model: Model, other: Model) -> list[Change]:
     """The changes that together turn `model` into `other`, in the order of the pipeline."""
     found = [*_added_token_changes(model, other)]
-    found += (change for field in _STEP_LISTS for change in _step_changes(model, other, field))
+    found += _normalizer_changes(model, other)
+    found += _step_changes(model, other, "pre_tokenizers")
     edits = [*_algorithm_edits(model, other), ("template-changed", Stage.SPECIAL, _taking(other, *_TEMPLATE))]
     rest = (field.name for field in fields(Model) if field.name not in _HANDLED_APART)
     edits += (("setting-changed", Stage.SPLIT, _taking(other, name)) for name in rest)
@@ -141,6 +149,40 @@ def _edit_tokens(edit: Callable[[Sequence[AddedToken]], list[AddedToken]], model
 
 def _with_field_of(new: dict[str, AddedToken], name: str, tokens: Sequence[AddedToken]) -> list[AddedToken]:
     return [replace(token, **{name: getattr(new.get(token.content, token), name)}) for token in tokens]
+
+
+def _map_apart(model: Model) -> tuple[Precompiled | SentencePiece | None, Model]:
+    """A step that applies only the character map of the model's first normalizer, and the model without that map."""
+    first, *rest = model.normalizers or (None,)
+    if not (isinstance(first, Precompiled | SentencePiece) and first.character_map):
+        return None, model
+    if isinstance(first, SentencePiece):
+        alone = SentencePiece(first.character_map, False, False, False, user_defined=first.user_defined)
+        first, rest = alone, [replace(first, character_map=b"")] * (first != alone) + rest
+    return first, replace(model, normalizers=tuple(filter(None, rest)))
+
+
+def _normalizer_changes(model: Model, other: Model) -> Iterator[Change]:
+    """Yields the changes of the normalizers.
+
+    If one model applies a character map as tokenizers does and the other as sentencepiece does, that is a change
+    of its own. Otherwise a difference in the rules for spaces would hide it, since sentencepiece has one step for both.
+    """
+    (own, own_rest), (new, new_rest) = _map_apart(model), _map_apart(other)
+    if not (own and new and type(own) is not type(new) and own.character_map == new.character_map):
+        yield from _step_changes(model, other, "normalizers")
+        return
+
+    def swap_map(changed: Model) -> Model:
+        return replace(changed, normalizers=(new, *_map_apart(changed)[1].normalizers))
+
+    def after_map(edit: Edit, changed: Model) -> Model:
+        first, rest = _map_apart(changed)
+        return replace(changed, normalizers=(*filter(None, [first]), *edit(rest).normalizers))
+
+    yield Change("step-changed", Stage.NORMALIZE, _WAYS_TO_MAP[type(new)], swap_map)
+    for change in _step_changes(own_rest, new_rest, "normalizers"):
+        yield replace(change, edit=partial(after_map, change.edit))
 
 
 def _step_changes(model: Model, other: Model, field: str) -> Iterator[Change]:

@@ -38,7 +38,7 @@ def cluster_source(one_of: Callable[[str], str]) -> str:
 
 
 def grapheme_spans(text: str, version: int) -> Iterator[tuple[int, int]]:
-    """The start and end of each cluster."""
+    """The start and end of each cluster. An earlier version counts as 16."""
     return (match.span() for match in _cluster().finditer(text.translate(stand_ins(version))))
 
 

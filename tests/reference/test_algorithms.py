@@ -1,5 +1,6 @@
 """Unigram, WordPiece, BPE by score and character maps, against brute force and the real engines."""
 
+import unicodedata
 from dataclasses import replace
 from itertools import product
 from random import Random
@@ -9,10 +10,11 @@ import sentencepiece
 from hypothesis import strategies as st
 from more_itertools import partitions, take
 
-from equivalence import check, load
+from equivalence import check, formats, load
 from equivalence.formats.sentencepiece import schema
 from equivalence.known.entries import shipped_known
 from equivalence.model import EntryType, Model, ScoredBpe, Unigram, UnigramRules, WordPiece
+from equivalence.model.normalizers import Precompiled
 from equivalence.reference import Reference, plain_stages
 from equivalence.reference.algorithms import encoder_of
 from equivalence.reference.character_map import character_map
@@ -146,3 +148,23 @@ def test_an_earlier_sentencepiece_fails_with_its_cause(model, release, causes):
 )
 def test_the_default_subjects_are_the_engines_that_read_the_models(models, engines):
     assert default_subjects([*map(load, models)]) == engines
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_mark_that_precompiled_loses_is_a_finding_of_its_own(swapped, tmp_path):
+    model = load("t5-style")
+    algorithm, (step,) = model.algorithm, model.normalizers
+    converted = replace(
+        load("xlm-r-style"),
+        algorithm=replace(
+            algorithm, types=(EntryType.NORMAL,) * len(algorithm.types), rules=UnigramRules.TOKENIZERS
+        ),
+        normalizers=(Precompiled(step.character_map),),
+        added_tokens=(),
+    )
+    formats.save(converted, tmp_path / "converted.json")
+    files = [model.origin.path, tmp_path / "converted.json"]
+    report = check(*(reversed(files) if swapped else files), phases=["fixtures"])
+    (finding,) = [finding for finding in report.findings if "combining mark" in finding.explanation]
+    assert finding.cause == "step-changed"
+    assert any(map(unicodedata.combining, finding.text))
