@@ -1,23 +1,23 @@
 """`equivalence decode`: prints the reference's text for ids."""
 
 import json
-import re
 import sys
 from typing import Any
 
 import click
 
 from equivalence.cli.options import model_options
-from equivalence.cli.reading import load_with_notes, standard_input
+from equivalence.cli.reading import load_with_notes, read_ids, standard_input
 from equivalence.errors import EquivalenceError
 
 
 @click.command("decode")
 @click.argument("model")
 @click.argument("ids", nargs=-1)
+@click.option("--skip-special", is_flag=True, help="Leave special tokens out.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON string.")
 @model_options
-def command(model: str, ids: tuple[str, ...], as_json: bool, **load_options: Any) -> None:
+def command(model: str, ids: tuple[str, ...], skip_special: bool, as_json: bool, **load_options: Any) -> None:
     """Print the reference's text for IDS, or for the ids on standard input.
 
     Ids are separated by spaces, newlines or commas; a JSON list will do. Special tokens are kept. The text is
@@ -27,23 +27,11 @@ def command(model: str, ids: tuple[str, ...], as_json: bool, **load_options: Any
 
     reference = Reference(load_with_notes(model, load_options))
     listed = " ".join(ids) if ids else standard_input().decode("utf-8-sig", "replace")
-    numbers = [
-        _id(word) for word in re.findall(r"[^\s,]+", listed.strip().removeprefix("[").removesuffix("]"))
-    ]
+    numbers = read_ids(listed)
     for number in dict.fromkeys(numbers):
         if reference.token_bytes(number) is None:
             raise EquivalenceError(
                 f"{model} has no token with the id {number}. Are these another model's ids?"
             )
-    text = reference.decode(numbers)
+    text = reference.decode(numbers, skip_special)
     click.echo((json.dumps(text) if as_json else text).encode(), nl=as_json or sys.stdout.isatty())
-
-
-def _id(word: str) -> int:
-    if not re.fullmatch("[0-9]{1,20}", word):
-        from equivalence.formats.source import quoted
-
-        raise EquivalenceError(
-            f"{quoted(word)} is not an id. Give whole numbers, as `equivalence encode` prints."
-        )
-    return int(word)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from equivalence.cli.options import model_options, timeout_option
-from equivalence.cli.reading import exact_text
+from equivalence.cli.reading import exact_text, read_ids
 from equivalence.errors import EquivalenceError
 
 
@@ -63,8 +63,8 @@ def command(
         raise click.UsageError("Give either TEXT, --file, --ids or --stream.")
     if skip_special and ids is None:
         raise click.UsageError("--skip-special goes with --ids.")
-    steps = None if stream is None else [_ids(step, "--stream") for step in stream.split("/")]
-    case = sequence_case(None if ids is None else _ids(ids, "--ids"), steps, skip_special=skip_special)
+    steps = None if stream is None else [read_ids(step) for step in stream.split("/")]
+    case = sequence_case(None if ids is None else read_ids(ids), steps, skip_special=skip_special)
     if case is None:
         text = _read(file) if file else exact_text(text or "")
         case = Case(read_spelling(text) if escaped else text, Encode(special, wrap))
@@ -80,14 +80,6 @@ def command(
     )
     print_comparison(comparison)
     raise SystemExit(comparison.exit_status)
-
-
-def _ids(spelling: str, option: str) -> list[int]:
-    """Reads ids between commas or spaces, with or without the brackets of a list."""
-    words = spelling.strip().strip("[]").replace(",", " ").split()
-    if not all(word.isascii() and word.isdigit() and len(word) <= 10 for word in words):
-        raise click.BadParameter(f"{spelling[:40]!a} is not a list of ids, such as 1,2,3.", param_hint=option)
-    return list(map(int, words))
 
 
 def _read(file: Path) -> str:

@@ -1,5 +1,6 @@
 """Reads the inputs that several commands take: a model, a text, and standard input."""
 
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -36,3 +37,16 @@ def standard_input() -> bytes:
     if sys.stdin is None:
         raise EquivalenceError("Standard input is closed. Give the input as an argument.")
     return sys.stdin.buffer.read()
+
+
+def read_ids(listed: str) -> list[int]:
+    """Reads ids between spaces, newlines or commas, with or without the brackets of a JSON list."""
+    words = re.findall(r"[^\s,]+", listed.strip().removeprefix("[").removesuffix("]"))
+    for word in words:
+        if not re.fullmatch("[0-9]{1,20}", word):
+            from equivalence.formats.source import quoted
+
+            raise EquivalenceError(
+                f"{quoted(word)} is not an id. Give whole numbers, as `equivalence encode` prints."
+            )
+    return list(map(int, words))

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from equivalence.core.case import has_surrogates
+from equivalence.core.case import Case, Encode, Offsets, Stream, has_surrogates
 from equivalence.core.verdict import Gap, GapKind
 from equivalence.errors import EquivalenceError
 from equivalence.files import write_atomically
@@ -18,9 +18,10 @@ from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.fixtures import load_fixtures
 from equivalence.inputs.fixtures.model_names import fixtures_for, unmatched_names
 from equivalence.inputs.phases import PHASES, plan_of
-from equivalence.inputs.plan import Batch, Item, SizeSeries, Sweep
+from equivalence.inputs.plan import Batch, Item, Questions, SizeSeries, Sweep
 from equivalence.model import Model
 from equivalence.reference import Reference
+from equivalence.reference.stream import stream
 from equivalence.run.options import Options
 from equivalence.run.pattern_vocabulary import with_vocabulary
 
@@ -28,6 +29,8 @@ FORMAT = 1
 LONGEST_TEXT = 5000
 # Short rows keep a failure readable, and let a sample reach many blocks of characters.
 _SWEEP_ROW = 16
+# Their lines have other keys, which a reader of texts does not expect. So they are written only when named.
+_ON_REQUEST = ("decoding", "offsets")
 
 
 @dataclass(frozen=True)
@@ -49,17 +52,18 @@ def export_vectors(model: Model, path: Path, options: Options, *, limit: int, su
     facts = ModelFacts(with_vocabulary(model), seed=options.seed, fixtures=fixtures_for(model, fixtures))
     vectors: list[dict[str, Any]] = []
     counts = {}
-    for phase in (phase for phase in options.chosen_phases if phase in PHASES and phase != "state"):
+    left_out = {"state", *_ON_REQUEST}.difference(options.phases or ())
+    for phase in (phase for phase in options.chosen_phases if phase in PHASES and phase not in left_out):
         plan = plan_of(phase, facts, named=options.names_phase(phase))
         _refuse_problems(plan.gaps)
         cases = list(dict.fromkeys(case for item in plan.items for case in _cases(item)))
         usable = [
             case
             for case in cases
-            if len(case[0]) <= LONGEST_TEXT and (surrogates or not has_surrogates(case[0]))
+            if len(case.input) <= LONGEST_TEXT and (surrogates or not has_surrogates(case.text))
         ]
         chosen = _sample(usable, limit if phase != "fixtures" else 0, options.seed)
-        vectors += (_vector(facts.reference, phase, *case, with_ids=not model.split_only) for case in chosen)
+        vectors += (_vector(facts.reference, phase, case, with_ids=not model.split_only) for case in chosen)
         counts[phase] = len(chosen), len(cases)
     if not vectors:
         raise EquivalenceError(f"These phases have no cases for {model.name}. Choose others with --phase.")
@@ -87,22 +91,21 @@ def _refuse_problems(gaps: Iterable[Gap]) -> None:
             raise EquivalenceError(gap.detail)
 
 
-def _cases(item: Item) -> Iterator[tuple[str, bool, bool]]:
-    """Yields each case of an item as its text, `special` and `wrap`."""
+def _cases(item: Item) -> Iterator[Case]:
     if isinstance(item, Batch):
-        yield from ((text, item.special, item.wrap) for text in item.texts)
+        yield from (Case(text, Encode(item.special, item.wrap)) for text in item.texts)
+    elif isinstance(item, Questions):
+        yield from (Case(each, item.op) for each in item.inputs)
     elif isinstance(item, Sweep):
         for row in item.rows:
             for start in range(0, len(row), _SWEEP_ROW):
-                yield item.text(row[start : start + _SWEEP_ROW]), False, False
+                yield Case(item.text(row[start : start + _SWEEP_ROW]))
     elif isinstance(item, SizeSeries):
         for size in (size for size in item.sizes if size <= LONGEST_TEXT):
-            yield from ((text, item.special, False) for text in item.texts_at(size))
+            yield from (Case(text, Encode(item.special)) for text in item.texts_at(size))
 
 
-def _sample(
-    cases: Sequence[tuple[str, bool, bool]], limit: int, seed: int
-) -> Sequence[tuple[str, bool, bool]]:
+def _sample(cases: Sequence[Case], limit: int, seed: int) -> Sequence[Case]:
     if not 0 < limit < len(cases):
         return cases
     # Of the generator's methods, only `random` is promised to stay the same in every Python.
@@ -110,9 +113,10 @@ def _sample(
     return [cases[index] for index in sorted(sorted(range(len(cases)), key=lambda _: draw())[:limit])]
 
 
-def _vector(
-    reference: Reference, phase: str, text: str, special: bool, wrap: bool, *, with_ids: bool
-) -> dict[str, Any]:
+def _vector(reference: Reference, phase: str, case: Case, *, with_ids: bool) -> dict[str, Any]:
+    if not case.is_text:
+        return {"phase": phase, **_sequence_vector(reference, case)}
+    text, special, wrap = case.text, case.special, case.wrap
     vector: dict[str, Any] = {"phase": phase, "text": text}
     vector |= {name: True for name, is_set in (("special", special), ("wrap", wrap)) if is_set}
     pieces = reference.split(text, special)
@@ -120,4 +124,13 @@ def _vector(
         vector["pieces"] = pieces
     if with_ids:
         vector["ids"] = reference.encode(text, special, wrap)
+    if isinstance(case.op, Offsets):
+        vector["offsets"] = reference.offsets(text, special)
     return vector
+
+
+def _sequence_vector(reference: Reference, case: Case) -> dict[str, Any]:
+    decoded = {"decoded": reference.decode(case.ids, case.skip_special)}
+    if isinstance(case.op, Stream):
+        return {"steps": case.steps, "streamed": stream(reference, case.steps), **decoded}
+    return {"ids": case.ids, **({"skip_special": True} if case.skip_special else {}), **decoded}

@@ -13,6 +13,12 @@ from equivalence.core.verdict import Gap, GapKind, Topic
 WRONG_DIGEST = Failure(
     FailureKind.MALFORMED, "gave the digest of wrong ids, and the right ids when asked for them"
 )
+_OTHER_OFFSETS = Gap(
+    GapKind.INEXPRESSIBLE,
+    Topic.FEATURE,
+    "Offsets were not checked: this engine defines them in another way than the model's own engine does.",
+    "offsets",
+)
 
 
 class Mismatch(NamedTuple):
@@ -57,6 +63,8 @@ def compare(
     op = in_shared_mode(op, oracle, subject)
     if gaps := missing_features(op.features, oracle, subject):
         return Comparison(op, inputs, (), (), gaps)
+    if isinstance(op, Offsets) and not subject.has_own_offsets:
+        return Comparison(op, inputs, (), (), [_OTHER_OFFSETS])
     places, gaps = _sendable(inputs, oracle, subject)
     sent = inputs if len(places) == len(inputs) else [inputs[place] for place in places]
     by_digest = digests_first and not threads and "digest" in oracle.features & subject.features

@@ -27,6 +27,8 @@ class Oracle:
         self.subject = subject
         # If a second subject's digest differed, its ids would be needed anyway to find which side is wrong.
         self.features = subject.features - {"digest"} if subject else ALL_FEATURES
+        if subject and not subject.has_own_offsets:
+            self.features -= {"offsets"}
         self._answers: dict[_Request, Sequence[Answer]] = {}
         self._digests: dict[_Request, list[str]] = {}
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, cast
 
-from equivalence.compare.offset_units import in_code_points
 from equivalence.core.answer import Answer, Failure, FailureKind, Pieces, Spans, Text
 from equivalence.core.case import (
     Case,
@@ -19,6 +18,7 @@ from equivalence.core.case import (
     Stream,
     text_operation,
 )
+from equivalence.core.units import in_code_points
 from equivalence.faults.simulation import streamed
 from equivalence.reference import Reference
 from equivalence.subjects import FEATURES, Session, Unsupported, digest
@@ -62,6 +62,11 @@ class SubjectTokenizer:
     @property
     def features(self) -> frozenset[str]:
         return self.session.features
+
+    @property
+    def has_own_offsets(self) -> bool:
+        """Whether its offsets are meant to be those of the model's own engine."""
+        return self.session.has_offsets_of(self._reference.model)
 
     @property
     def busy_seconds(self) -> float:

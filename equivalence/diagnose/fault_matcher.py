@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from random import Random
 
 from equivalence.compare.difference import Difference
-from equivalence.core.answer import Answer, Failure, same
+from equivalence.core.answer import Answer, Failure, Spans, same
 from equivalence.core.case import Case, Encode, RoundTrip, has_surrogates
 from equivalence.core.stage import Stage
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
@@ -146,6 +146,7 @@ def _reproducing(
             and (fault.stage is Stage.STATE) == bool(evidence.after)
             and (fault.stage is not Stage.DECODE or isinstance(evidence.case.op, RoundTrip))
             and (fault.hook is not Hook.ANSWER or fault.answers(evidence.case.op))
+            and (fault.stage is Stage.OFFSETS or not isinstance(evidence.actual, Spans))
         ):
             for parameters in fault.guess(evidence):
                 applied = Applied(fault, parameters)

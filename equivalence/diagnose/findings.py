@@ -68,7 +68,7 @@ class Target:
 
     def text(self, case: Case) -> str:
         """The text of a case. That of a sequence of ids is its decoding."""
-        return case.text if case.is_text else self.facts.reference.decode(case.ids)
+        return case.text if case.is_text else self.facts.reference.decode(case.ids, case.skip_special)
 
     def ids(self, difference: Difference) -> tuple[list[int] | Failure, list[int] | Failure]:
         """The oracle's ids and the subject's for a difference's text, whatever its operation was."""

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, cast
 
-from equivalence.core.answer import Answer, Failure, FailureKind, Pieces, Streamed, Text
+from equivalence.core.answer import Answer, Failure, FailureKind, Pieces, Spans, Streamed, Text
 from equivalence.core.case import (
     Case,
     Decode,
@@ -106,8 +106,10 @@ class Simulation:
         if failure := self.failure(case):
             return failure
         answer = self._from_reference(case)
+        if not self.faults:
+            return answer
         for applied in self._hooked(Hook.ANSWER):
-            if applied.fault.answers(case.op):
+            if applied.fault.answers(case.op) and not isinstance(answer, Failure):
                 answer = applied(answer, case, self.reference)
         return streamed(self.correct, case.steps, answer.texts) if isinstance(answer, Streamed) else answer
 
@@ -123,8 +125,8 @@ class Simulation:
                 return Text(self.reference.decode(case.ids, skip_special))
             case Stream():
                 return Streamed(stream(self.reference, case.steps))
-            case Offsets():
-                return Failure(FailureKind.NOT_PROBED, "the reference has no offsets for this model.")
+            case Offsets(special):
+                return Spans(self.reference.offsets(case.text, special))
 
     def ask(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
         """The answer to one operation on each input."""

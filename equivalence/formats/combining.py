@@ -15,7 +15,7 @@ from equivalence.formats.tokenizer_classes import MODEL_TYPES, TokenizerClass
 from equivalence.formats.tokenizer_json.added_tokens import FLAGS, assigned_ids
 from equivalence.formats.tokenizer_json.algorithms import spelled
 from equivalence.formats.tokenizer_json.node import Node
-from equivalence.formats.tokenizer_json.post_processors import write_wrapping
+from equivalence.formats.tokenizer_json.post_processors import write_post_processor
 from equivalence.formats.tokenizer_json.reader import read_document
 from equivalence.model import AddedToken, Model
 
@@ -184,7 +184,7 @@ class Combination:
         if (prefix, suffix) == own:
             return
         self._template = prefix, suffix
-        self._edits["post_processor"] = write_wrapping(self.applied_to_model())
+        self._edits["post_processor"] = write_post_processor(self.applied_to_model())
         self.changes.append(f"put the ids {list(prefix)} before a text and {list(suffix)} after it")
         if not self._lacks_template:
             self.hidden["the main file's own template"] = own

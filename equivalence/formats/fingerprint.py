@@ -45,12 +45,12 @@ _DIGESTS: WeakKeyDictionary[Algorithm, str] = WeakKeyDictionary()
 
 
 def fingerprint(model: Model) -> str:
-    """The SHA-256 of a model's definition. Its name, and the file that it came from, play no part."""
+    """The SHA-256 of a model's definition. Its name, its file and its trimming of offsets play no part."""
     algorithm = model.algorithm
     if algorithm not in _DIGESTS:
         _DIGESTS[algorithm] = _digest(algorithm)
     # The quirks are sorted and written last, because the order of a set varies between runs.
-    rest = _written_fields(replace(model, name="", quirks=frozenset(), origin=Origin()))
+    rest = _written_fields(replace(model, name="", quirks=frozenset(), origin=Origin(), trim_offsets=()))
     texts = {name: _text(value) for name, value in rest.items() if name != "algorithm"}
     if isinstance(algorithm, Bpe):
         settings = {name: _text(getattr(algorithm, name)) for name in _BPE_SETTINGS.split()}

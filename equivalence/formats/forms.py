@@ -54,7 +54,8 @@ def _tokenizer_json(model: Model) -> str:
     """The path of a tokenizer.json that neither truncates nor pads."""
     own = _own_file(model, "tokenizer.json")
     if own is None:
-        return str(_converted(fingerprint(model), ".json", lambda: tokenizer_json.write_exactly(model)))
+        key = f"{fingerprint(model)} {model.trim_offsets}"
+        return str(_converted(key, ".json", lambda: tokenizer_json.write_exactly(model)))
     parts = msgspec.json.decode(own.body, type=dict[str, msgspec.Raw])
     switched_off = {key: None for key in SWITCHED_OFF if bytes(parts.get(key, b"null")) != b"null"}
     if own.path and own.body == own.content and not switched_off:

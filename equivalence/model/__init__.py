@@ -7,7 +7,7 @@ from equivalence.model.algorithm import Algorithm
 from equivalence.model.bpe import Bpe, ByList, ByRank, MergeOrder
 from equivalence.model.pattern import Dialect, Pattern
 from equivalence.model.scored import EntryType, Scored, ScoredBpe, Unigram, UnigramRules
-from equivalence.model.tokenizer import AddedToken, Model, Origin, Quirk, UnicodeVersions
+from equivalence.model.tokenizer import AddedToken, Model, Origin, Quirk, TrimOffsets, UnicodeVersions
 from equivalence.model.words import WordLevel, WordPiece
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "Quirk",
     "Scored",
     "ScoredBpe",
+    "TrimOffsets",
     "UnicodeVersions",
     "Unigram",
     "UnigramRules",

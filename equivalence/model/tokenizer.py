@@ -74,6 +74,13 @@ class Quirk(StrEnum):
 
 
 @dataclass(frozen=True)
+class TrimOffsets:
+    """A post-processor that leaves spaces out of the tokens' offsets. `reference/offsets.py` gives the rule."""
+
+    add_prefix_space: bool = True
+
+
+@dataclass(frozen=True)
 class Origin:
     """Where a model came from. A subject is given the user's own file whenever there is one."""
 
@@ -115,6 +122,8 @@ class Model:
     origin: Origin = field(default_factory=Origin)
     # The id and name of each token that can be decoded, but that no text encodes to, such as Tekken's `[INST]`.
     control_tokens: tuple[tuple[int, str], ...] = field(default=(), repr=False)
+    # These change no id, so they are no part of the model's hash.
+    trim_offsets: tuple[TrimOffsets, ...] = ()
 
     @property
     def vocabulary(self) -> Mapping[bytes, int]:

@@ -32,7 +32,16 @@ class Located(str):
 
     def __getitem__(self, key: SupportsIndex | slice) -> str:
         text = super().__getitem__(key)
-        return Located(text, self.origins[key], self.byte_end) if isinstance(key, slice) else text
+        return type(self)(text, self.origins[key], self.byte_end) if isinstance(key, slice) else text
+
+    def origins_of(self, start: int, end: int, count: int) -> list[ByteSpan]:
+        """The origins of `count` characters that replace those from `start` to `end`: each covers all of them."""
+        first = self.origins[start][0] if start < len(self) else self.byte_end
+        return [(first, self.origins[end - 1][1] if start < end else first)] * count
+
+    def with_prefix(self, prefix: str) -> str:
+        """`prefix + self`. The prefix has an origin of no width."""
+        return edit(self, [(0, 0, prefix)])
 
 
 def locate(text: str) -> Located:
@@ -41,7 +50,7 @@ def locate(text: str) -> Located:
 
 
 def edit(text: str, edits: Iterable[Edit]) -> str:
-    """Applies edits that are in order and do not overlap. A replacement's origin covers all that it replaces."""
+    """Applies edits that are in order and do not overlap."""
     edits = list(edits)
     if not edits:
         return text
@@ -53,23 +62,22 @@ def edit(text: str, edits: Iterable[Edit]) -> str:
     edited = "".join(parts) + plain[position:]
     if not isinstance(text, Located):
         return edited
-    return Located(edited, _moved(text.origins, edits, text.byte_end), text.byte_end)
+    return type(text)(edited, _moved(text, edits), text.byte_end)
 
 
-def _moved(origins: list[ByteSpan], edits: list[Edit], byte_end: int) -> list[ByteSpan]:
+def _moved(text: Located, edits: list[Edit]) -> list[ByteSpan]:
     moved: list[ByteSpan] = []
     position = 0
     for start, end, replacement in edits:
-        first = origins[start][0] if start < len(origins) else byte_end
-        moved += origins[position:start]
-        moved += [(first, origins[end - 1][1] if start < end else first)] * len(replacement)
+        moved += text.origins[position:start]
+        moved += text.origins_of(start, end, len(replacement))
         position = end
-    return moved + origins[position:]
+    return moved + text.origins[position:]
 
 
 def prepend(text: str, prefix: str) -> str:
-    """`prefix + text`, keeping any origins. The prefix has an origin of no width."""
-    return edit(text, [(0, 0, prefix)]) if isinstance(text, Located) else prefix + text
+    """`prefix + text`, keeping any origins."""
+    return text.with_prefix(prefix) if isinstance(text, Located) else prefix + text
 
 
 def translate(text: str, table: Mapping[int, str]) -> str:
@@ -92,4 +100,4 @@ def spell_bytes(text: str) -> str:
     for character, (start, end) in zip(text, text.origins, strict=True):
         length = len(character.encode())
         origins += pairwise(range(start, end + 1)) if end - start == length else [(start, end)] * length
-    return Located(spelled, origins)
+    return type(text)(spelled, origins)

@@ -85,9 +85,9 @@ class PlainMerger:
 
         With ranks, a byte that is no entry may still join a neighbour. Until then it has the negative id `~byte`.
         """
-        return [token_id for token_id, _ in self._placed_symbols(piece)]
+        return [token_id for token_id, _ in self.placed_symbols(piece)]
 
-    def _placed_symbols(self, piece: bytes) -> Iterator[tuple[int, int]]:
+    def placed_symbols(self, piece: bytes) -> Iterator[tuple[int, int]]:
         """Each symbol's id, and its offset in the piece."""
         bpe, entries = self._bpe, self._bpe.vocabulary
         unknown_id = None if bpe.unknown_token is None else entries.get(bpe.unknown_token)

@@ -44,7 +44,7 @@ class Merger(PlainMerger):
         """The joins that `merge` makes, in order."""
         if self.whole(piece) is not None:
             return []
-        symbols = list(self._placed_symbols(piece))
+        symbols = list(self.placed_symbols(piece))
         return [
             Merge(rank, self.token(left), self.token(right), symbols[at][1])
             for rank, at, left, right in joins([token_id for token_id, _ in symbols], self.join)

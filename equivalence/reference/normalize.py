@@ -10,6 +10,7 @@ from equivalence import patterns
 from equivalence.model import Dialect, Model, Pattern, Quirk, UnicodeVersions, normalizers
 from equivalence.model.alphabet import to_stand_ins
 from equivalence.reference import sentencepiece
+from equivalence.reference.aligned import Aligned
 from equivalence.reference.character_map import CharacterMap, character_map
 from equivalence.reference.located import Edit, edit, prepend, translate
 from equivalence.unicode import normal_forms, tables
@@ -45,7 +46,7 @@ def _apply(step: normalizers.Normalizer, text: str, model: Model) -> str:
     unicode = model.unicode
     match step:
         case normalizers.Normalize(form):
-            return edit(text, normal_forms.changes(form, str(text), unicode.normal_forms))
+            return _in_normal_form(form, text, unicode.normal_forms)
         case normalizers.Lowercase():
             # A character at a time, so there is no rule for a final sigma: "ΑΣ" is "ασ".
             return translate(text, _lowercase(unicode.lowercase))
@@ -70,9 +71,16 @@ def _apply(step: normalizers.Normalizer, text: str, model: Model) -> str:
         case normalizers.SentencePiece():
             return sentencepiece.normalize(step, text)
         case normalizers.Precompiled(stored):
-            return edit(text, _precompiled(character_map(stored), str(text), unicode.graphemes))
+            edits = _precompiled(character_map(stored), str(text), unicode.graphemes)
+            return text.mapped(edits) if isinstance(text, Aligned) else edit(text, edits)
         case _:
             assert_never(step)
+
+
+def _in_normal_form(form: normalizers.NormalForm, text: str, version: int) -> str:
+    if isinstance(text, Aligned):
+        return text.in_normal_form(form, version)
+    return edit(text, normal_forms.changes(form, str(text), version))
 
 
 def replace(text: str, pattern: Pattern, content: str, model: Model) -> str:
@@ -114,7 +122,7 @@ def _bert(step: normalizers.Bert, text: str, unicode: UnicodeVersions) -> str:
     if step.pad_chinese:
         text = edit(text, ((*match.span(), f" {match[0]} ") for match in CHINESE.finditer(text)))
     if step.strip_accents:
-        text = edit(text, normal_forms.changes(normalizers.NormalForm.NFD, str(text), unicode.normal_forms))
+        text = _in_normal_form(normalizers.NormalForm.NFD, text, unicode.normal_forms)
         text = translate(text, _removal("Mn", _BERT_VERSION))
     return translate(text, _lowercase(unicode.lowercase)) if step.lowercase else text
 

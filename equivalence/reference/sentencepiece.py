@@ -20,11 +20,12 @@ entries as UTF-8, with a U+FFFD for each bad byte. In other entries, the marker 
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise, takewhile
 
 from equivalence.model import EntryType, decoders, normalizers
+from equivalence.reference.aligned import Aligned
 from equivalence.reference.character_map import character_map
-from equivalence.reference.located import Edit, edit, prepend
+from equivalence.reference.located import Edit, Located, edit, prepend
 from equivalence.reference.prefixes import Prefixes
 
 _MARKER = "\u2581"
@@ -35,6 +36,40 @@ def normalize(step: normalizers.SentencePiece, text: str) -> str:
     """The text after the rules above."""
     if not text:
         return text
+    if isinstance(text, Aligned):
+        return _aligned(step, text)
+    marker = step.marker
+    text, blank = _with_markers(step, text)
+    if blank:
+        return text
+    if step.remove_extra_whitespaces:
+        text = text[: len(text.rstrip(marker))]
+    if step.add_dummy_prefix and step.whitespace_as_suffix:
+        text = edit(text, [(len(text), len(text), marker)])
+    return text
+
+
+def _aligned(step: normalizers.SentencePiece, text: Aligned) -> Aligned:
+    """The normalized text with origins that adjoin: each character runs from its chunk's start to the next one's.
+
+    The dummy marker starts after the leading spaces. The text ends where the markers that rule 5 removed began.
+    """
+    normal = normalize(step, str(text))
+    marked, _ = _with_markers(step, Located(text, text.origins))
+    assert isinstance(marked, Located)
+    starts = [*(start for start, _ in marked.origins), text.byte_end]
+    if step.add_dummy_prefix and not step.whitespace_as_suffix and normal:
+        spaces = takewhile(
+            lambda chunk: step.remove_extra_whitespaces and chunk[2] == " ", _chunks(step, str(text))
+        )
+        starts[0] = text.origins[max((end for _, end, _ in spaces), default=0)][0]
+    if step.add_dummy_prefix and step.whitespace_as_suffix and normal:
+        starts[len(normal) :] = [starts[len(normal) - 1]]
+    return type(text)(normal, list(pairwise(starts[: len(normal) + 1])), text.byte_end)
+
+
+def _with_markers(step: normalizers.SentencePiece, text: str) -> tuple[str, bool]:
+    """Rules 1 to 4: the text, and whether all its chunks were spaces that are removed."""
     plain, marker = str(text), step.marker
     edits: list[Edit] = []
     blank = after_space = step.remove_extra_whitespaces
@@ -47,15 +82,9 @@ def normalize(step: normalizers.SentencePiece, text: str) -> str:
         if (chunk := chunk.replace(" ", marker)) != plain[start:end]:
             edits.append((start, end, chunk))
     text = edit(text, edits)
-    if blank:
-        return text
-    if step.add_dummy_prefix and not step.whitespace_as_suffix:
+    if step.add_dummy_prefix and not step.whitespace_as_suffix and not blank:
         text = prepend(text, marker)
-    if step.remove_extra_whitespaces:
-        text = text[: len(text.rstrip(marker))]
-    if step.add_dummy_prefix and step.whitespace_as_suffix:
-        text = edit(text, [(len(text), len(text), marker)])
-    return text
+    return text, blank
 
 
 def _chunks(step: normalizers.SentencePiece, text: str) -> Iterator[Edit]:

@@ -74,6 +74,8 @@ def _ends_inside_a_character(reference: "Reference", ids: list[int]) -> bool:
 
 def _rewrites_across_tokens(model: Model) -> bool:
     """Whether a decoder looks for several characters at once, after another has joined the tokens."""
+    if any(isinstance(step, decoders.SentencePiece) and step.denormalizer for step in model.decoders or ()):
+        return True
     joining = decoders.Fuse | decoders.ByteLevel | decoders.ByteFallback
     after_joining = list(dropwhile(lambda step: not isinstance(step, joining), model.decoders or ()))[1:]
     return not all(map(_looks_at_one_character, after_joining))

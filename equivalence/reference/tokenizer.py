@@ -7,12 +7,15 @@ from functools import cached_property
 from itertools import accumulate, chain
 from typing import NamedTuple, cast
 
+from equivalence.core.units import character_edges
 from equivalence.model import AddedToken, Model
 from equivalence.reference.added import Cutter, Segment
 from equivalence.reference.algorithms import encoder_of, plain_encoder, quick_merge
+from equivalence.reference.aligned import Aligned
 from equivalence.reference.decode import Decoder
 from equivalence.reference.located import Located, locate
 from equivalence.reference.merge_heap import Merge, Merger
+from equivalence.reference.offsets import Offset, offsets
 from equivalence.reference.scored_merge import ScoredMerger
 from equivalence.reference.split import Splitter
 
@@ -104,11 +107,33 @@ class Reference:
         """
         edges = list(accumulate(_byte_widths(text), initial=0))
         spans = []
-        for piece, located in self._located_pieces(locate(scalars(text)), special):
+        for piece, located in self.located_pieces(locate(scalars(text)), special):
             origins = cast(Located, located).origins
             start, end = origins[0][0], origins[-1][1]
             spans.append(Span(piece, start, end, bisect_right(edges, start) - 1, bisect_left(edges, end)))
         return spans
+
+    def offsets(self, text: str, special: bool = False) -> list[Offset]:
+        """A start and an end in the text, in code points, for each id of `encode(text, special)`."""
+        whole = scalars(text)
+        spans = offsets(self, Aligned.original(whole), special)
+        if len(whole) == len(text):
+            return spans
+        # A surrogate pair has become one character.
+        edges = set(character_edges(whole, "utf8"))
+        places = [at for at, edge in enumerate(accumulate(_byte_widths(text), initial=0)) if edge in edges]
+        return [(places[start], places[end]) for start, end in spans]
+
+    def located_pieces(self, text: Located, special: bool) -> Iterator[tuple[bytes | AddedToken, str]]:
+        """Each piece or added token, with its text, which has its origins."""
+        cutter, splitter = self._cutters
+        for index, (part, token) in enumerate(cutter.parts(text, special)):
+            if token:
+                yield token, part
+            else:
+                yield from (
+                    (splitter.bytes_of(piece), piece) for piece in splitter.texts(Segment(part, not index))
+                )
 
     def trace(self, piece: bytes) -> list[Merge]:
         """The joins that the model makes in one piece, in order. Empty if the piece is looked up whole, or if
@@ -128,7 +153,8 @@ class Reference:
     @cached_property
     def special_ids(self) -> frozenset[int]:
         """The ids that `skip_special` leaves out."""
-        return frozenset(token.id for token in self.model.added_tokens if token.special)
+        special = (token.id for token in self.model.added_tokens if token.special)
+        return frozenset([*special, *dict(self.model.control_tokens)])
 
     @cached_property
     def _decoder(self) -> Decoder:
@@ -137,16 +163,6 @@ class Reference:
     @cached_property
     def _cutters(self) -> tuple[Cutter, Splitter]:
         return Cutter(self.model), Splitter(self.model)
-
-    def _located_pieces(self, text: Located, special: bool) -> Iterator[tuple[bytes | AddedToken, str]]:
-        cutter, splitter = self._cutters
-        for index, (part, token) in enumerate(cutter.parts(text, special)):
-            if token:
-                yield token, part
-            else:
-                yield from (
-                    (splitter.bytes_of(piece), piece) for piece in splitter.texts(Segment(part, not index))
-                )
 
 
 def _byte_widths(text: str) -> Iterator[int]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from equivalence.render import algorithms, audit, corpus_change, summary, text
+from equivalence.render import algorithms, audit, corpus_change, outputs, summary, text
 from equivalence.render.align import Alignment, DiffItem, ItemGroup, align_pieces, align_tokens
 from equivalence.render.finding import merge_labels
 from equivalence.report.records import Report
@@ -54,6 +54,7 @@ def templates() -> Environment:
     environment.filters |= {"prose": _prose, "glyphs": _glyphs, "spelled": _spelled, "number": "{:,}".format}
     environment.globals |= {
         "summary": summary,
+        "outputs": outputs,
         "algorithms": algorithms,
         "audit": audit,
         "corpus_change": corpus_change,

@@ -27,6 +27,10 @@ class StepRow:
     sent: tuple[str | None, str | None]
     late: tuple[bool, bool]
 
+    @property
+    def differs(self) -> bool:
+        return None not in self.sent and self.sent[0] != self.sent[1]
+
 
 @dataclass(frozen=True)
 class SpanRow:
@@ -49,8 +53,8 @@ def token_label(token: Token | None, *, ascii_only: bool = False) -> str:
 
 
 def span_label(span: tuple[int, int] | None) -> str:
-    """Returns a span as `3:5`, which is how Python would slice it."""
-    return "none" if span is None else f"{span[0]}:{span[1]}"
+    """Returns a span as `3..5`. The end is not included."""
+    return "none" if span is None else f"{span[0]}..{span[1]}"
 
 
 def step_rows(diff: Diff) -> list[StepRow]:
@@ -68,7 +72,7 @@ def step_rows(diff: Diff) -> list[StepRow]:
         )
         for step, (tokens, expected, actual) in enumerate(columns)
     ]
-    parting = next((step for step, row in enumerate(rows) if row.sent[0] != row.sent[1]), 0)
+    parting = next((step for step, row in enumerate(rows) if row.differs), 0)
     start = max(min(parting - 3, len(rows) - _MOST_ROWS), 0)
     return rows[start : start + _MOST_ROWS]
 
@@ -91,6 +95,13 @@ def columns_of(diff: Diff, span: tuple[int, int] | None) -> tuple[int, int] | No
     start, end = (offset - diff.excerpt_start for offset in span)
     size = len(diff.excerpt)
     return (max(start, 0), min(end, size)) if max(start, 0) <= min(end, size) else None
+
+
+def is_outside(diff: Diff, span: tuple[int, int] | None) -> bool:
+    """Whether a span reaches outside the excerpt, or runs backwards."""
+    return span is not None and not 0 <= span[0] - diff.excerpt_start <= span[1] - diff.excerpt_start <= len(
+        diff.excerpt
+    )
 
 
 def sequence_lines(diff: Diff, layout: Layout, *, skip_special: bool) -> list[Text]:
@@ -119,7 +130,7 @@ def output_blocks(diff: Diff, names: Sequence[str], layout: Layout) -> Iterator[
 def _stream_table(rows: Sequence[StepRow], names: Sequence[str], layout: Layout) -> list[Text]:
     def sent(row: StepRow, side: int) -> Text:
         text = row.sent[side]
-        style = _SIDE_STYLES[side] if row.sent[0] != row.sent[1] else ""
+        style = _SIDE_STYLES[side] if row.differs else ""
         return Text.assemble(
             ("" if text is None else layout.input(text, 30), style), (" late" * row.late[side], "red")
         )
@@ -142,10 +153,11 @@ def _spans_under_the_text(diff: Diff, names: Sequence[str], layout: Layout) -> l
     glyphs = excerpt_glyphs(diff, ascii_only=layout.ascii_only)
 
     def drawn(span: tuple[int, int] | None) -> str:
+        remark = " (outside the text shown)" * is_outside(diff, span)
         if (columns := columns_of(diff, span)) is None:
-            return " (not in this text)" * (span is not None)
+            return remark
         before, inside = (cell_len("".join(part)) for part in (glyphs[: columns[0]], glyphs[slice(*columns)]))
-        return " " * (before + 1) + ("^" * inside or "|")
+        return " " * (before + 1) + ("^" * inside or "|") + remark
 
     rows = []
     for row in span_rows(diff):

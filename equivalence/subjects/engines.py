@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from equivalence.formats.whole_folder import repository_field
-from equivalence.model import Model
+from equivalence.model import Model, normalizers
 from equivalence.subjects.encoding_files import encoding_fields
 from equivalence.subjects.folder_files import file_of_folder
 from equivalence.subjects.llama_library import find_libllama
@@ -57,6 +57,16 @@ class Engine:
     shares_fast_path: bool = False
     # Whether it is too slow for every scalar value and a million characters. It gets a sample, and shorter texts.
     slow: bool = False
+    # Whether its offsets are meant to be the model's. Engines differ by design, and a model follows its own.
+    has_offsets_of: Callable[[Model], bool] = lambda _: True
+
+
+def _is_sentencepiece(model: Model) -> bool:
+    return any(isinstance(step, normalizers.SentencePiece) for step in model.normalizers)
+
+
+def _is_not_sentencepiece(model: Model) -> bool:
+    return not _is_sentencepiece(model)
 
 
 _TRANSFORMERS = Package(
@@ -77,6 +87,7 @@ ENGINES = {
             forms=("tiktoken",),
             extra_fields=encoding_fields,
             prober=RankProber,
+            has_offsets_of=lambda model: not model.trim_offsets,
         ),
         Engine(
             "tokenizers",
@@ -85,6 +96,7 @@ ENGINES = {
             forms=("tokenizer_json",),
             refusals=of_tokenizers,
             prober=SuffixProber,
+            has_offsets_of=_is_not_sentencepiece,
         ),
         Engine(
             "transformers",
@@ -92,6 +104,7 @@ ENGINES = {
             package=replace(_TRANSFORMERS, also_in_use=("4.57.6",)),
             forms=("folder", "tokenizer_json"),
             extra_fields=repository_field,
+            has_offsets_of=_is_not_sentencepiece,
         ),
         Engine(
             "transformers-slow",
@@ -108,6 +121,7 @@ ENGINES = {
             package=Package("sentencepiece", "0.2.3", ("sentencepiece",)),
             forms=("sentencepiece",),
             extra_fields=partial(file_of_folder, forms=("sentencepiece",)),
+            has_offsets_of=_is_sentencepiece,
         ),
         Engine(
             "mistral-common",

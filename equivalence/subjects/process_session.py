@@ -45,6 +45,9 @@ class ProcessSession(Session):
     def split(self, texts: Sequence[str]) -> list[list[str] | Failure] | Unsupported:
         return self._prober.split(texts) if self._prober else super().split(texts)
 
+    def has_offsets_of(self, model: Model) -> bool:
+        return not self._engine or self._engine.has_offsets_of(model)
+
     def pickle(self) -> Failure | None:
         refusals = self._lacking({"pickle": True}, 1)
         return refusals[0] if refusals else self._supervisor.perform({"op": "pickle"})

@@ -108,6 +108,10 @@ class Session(ABC):
         needs = {"offsets": True, "special": special}
         return self._lacking(needs, len(texts)) or self._run_texts(request, texts, replies.SPANS)
 
+    def has_offsets_of(self, model: Model) -> bool:
+        """Whether its offsets are meant to be the model's. A built-in engine may define them in another way."""
+        return True
+
     @abstractmethod
     def pickle(self) -> Failure | None:
         """Has the subject replace its tokenizer with a pickled and restored copy. Returns why that failed."""

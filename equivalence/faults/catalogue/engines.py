@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from equivalence import patterns
-from equivalence.core.case import Case, Encode, RoundTrip
+from equivalence.core.case import Case, Decode, Encode, RoundTrip
 from equivalence.core.stage import Stage
 from equivalence.faults.catalogue.specials import tokens_with_a_prefix, without_tokens
 from equivalence.faults.fault import Fault, Hook, Witness, bpe_fault, fault, one_of
@@ -309,8 +309,9 @@ def empty_match_panics(case: Case, model: Model) -> Stage | None:
 def strip_decoder_panics(case: Case, model: Model) -> Stage | None:
     """The `Strip` decoder fails on a token that is shorter than the amount it may strip, as in tokenizers."""
     for index, step in enumerate(model.decoders or ()):
-        if isinstance(case.op, RoundTrip) and isinstance(step, decoders.Strip) and step.stop:
-            ids = Reference(model).encode(case.text, case.special)
+        if isinstance(case.op, RoundTrip | Decode) and isinstance(step, decoders.Strip) and step.stop:
+            special = {token.id for token in model.added_tokens if token.special and case.skip_special}
+            ids = Reference(model).encode(case.text, case.special) + [i for i in case.ids if i not in special]
             tokens = Decoder(model).through((model.decoders or ())[:index], ids)
             if any(
                 not t.strip(step.content) and min(step.start, len(t)) + step.stop > len(t) for t in tokens

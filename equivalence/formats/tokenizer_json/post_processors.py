@@ -1,5 +1,6 @@
-"""Reads and writes a post-processor, as the ids that it puts before and after one text. Pairs of texts are
-ignored.
+"""Reads and writes a post-processor: the ids that it puts before and after one text, and whether it trims offsets.
+
+Pairs of texts are ignored.
 """
 
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from equivalence.formats.source import quoted
 from equivalence.formats.stand_ins import TokenId
 from equivalence.formats.tokenizer_json.node import MAX_STEPS, Node
-from equivalence.model import Model
+from equivalence.model import Model, TrimOffsets
 
 Ids = tuple[int, ...]
 
@@ -22,7 +23,31 @@ def read_wrapping(document: Node) -> tuple[Ids, Ids]:
     return prefix, suffix
 
 
-def write_wrapping(model: Model) -> dict[str, Any] | None:
+def read_trimming(document: Node) -> tuple[TrimOffsets, ...]:
+    """The file's post-processors that trim offsets."""
+    return tuple(
+        TrimOffsets(node.get("add_prefix_space", bool, True))
+        for node in document.steps("post_processor", "processors")
+        if node.type in ("ByteLevel", "RobertaProcessing") and node.get("trim_offsets", bool, True)
+    )
+
+
+def write_post_processor(model: Model) -> dict[str, Any] | None:
+    """The steps that trim the model's offsets and add its prefix and suffix ids. None if it does neither."""
+    steps = [
+        {
+            "type": "ByteLevel",
+            "add_prefix_space": trim.add_prefix_space,
+            "trim_offsets": True,
+            "use_regex": True,
+        }
+        for trim in model.trim_offsets
+    ]
+    steps += filter(None, [_template(model)])
+    return {"type": "Sequence", "processors": steps} if len(steps) > 1 else next(iter(steps), None)
+
+
+def _template(model: Model) -> dict[str, Any] | None:
     """A template that adds the model's prefix and suffix ids. None if it has neither."""
     if not (model.prefix_ids or model.suffix_ids):
         return None

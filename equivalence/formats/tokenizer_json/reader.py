@@ -11,7 +11,7 @@ from equivalence.formats.tokenizer_json.format_two import whole_steps
 from equivalence.formats.tokenizer_json.merges import merges_in
 from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.numbers import read_number
-from equivalence.formats.tokenizer_json.post_processors import read_wrapping
+from equivalence.formats.tokenizer_json.post_processors import read_trimming, read_wrapping
 from equivalence.formats.tokenizer_json.refusals import check_patterns, refused_by_0_23, refused_by_1_0
 from equivalence.formats.tokenizer_json.spelling import MODEL_FIELDS, Spelling
 from equivalence.formats.tokenizer_json.steps import DECODERS, NORMALIZERS, PRE_TOKENIZERS, Count
@@ -60,6 +60,7 @@ def read_source(source: Source) -> Model:
         prefix_ids,
         suffix_ids,
         None if document.fields.get("decoder") is None else DECODERS.read(document),
+        trim_offsets=read_trimming(document),
     )
     notes += [f"The file's {key} is switched off." for key in SWITCHED_OFF if document.get(key, dict, None)]
     notes += spelling.notes()

@@ -14,7 +14,7 @@ from equivalence.formats.tokenizer_json.added_tokens import FLAGS, assigned_ids
 from equivalence.formats.tokenizer_json.algorithms import write_algorithm
 from equivalence.formats.tokenizer_json.merges import written_merges
 from equivalence.formats.tokenizer_json.node import Node
-from equivalence.formats.tokenizer_json.post_processors import write_wrapping
+from equivalence.formats.tokenizer_json.post_processors import write_post_processor
 from equivalence.formats.tokenizer_json.refusals import refused_by_1_0
 from equivalence.formats.tokenizer_json.spelling import Spelling
 from equivalence.formats.tokenizer_json.steps import DECODERS, NORMALIZERS, PRE_TOKENIZERS
@@ -52,7 +52,7 @@ def document_of(model: Model) -> dict[str, Any]:
         ],
         "normalizer": NORMALIZERS.write(model.normalizers, respell) if model.normalizers else None,
         "pre_tokenizer": PRE_TOKENIZERS.write(steps, respell) if steps else None,
-        "post_processor": write_wrapping(model),
+        "post_processor": write_post_processor(model),
         "decoder": None if model.decoders is None else DECODERS.write(model.decoders, respell),
         "model": written,
     }

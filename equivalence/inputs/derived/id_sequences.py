@@ -9,6 +9,7 @@ from more_itertools import chunked
 
 from equivalence.core.case import Ids
 from equivalence.inputs.depth import Depth
+from equivalence.model import Scored
 from equivalence.reference import Reference
 
 # The first and last byte of each range that UTF-8 treats alike (table 3-7 of the Unicode Standard).
@@ -26,10 +27,10 @@ _TEXTS = (
     "a <0x41> ##b c</w> \u2581d \u0120e",
 )
 # How many kinds of token are tried in every pair, and in every triple.
-_PAIRED = {Depth.QUICK: 10, Depth.THOROUGH: 24, Depth.EXHAUSTIVE: 40}
-_TRIPLED = {Depth.QUICK: 3, Depth.THOROUGH: 6, Depth.EXHAUSTIVE: 8}
+_PAIRED = {Depth.QUICK: 9, Depth.THOROUGH: 12, Depth.EXHAUSTIVE: 40}
+_TRIPLED = {Depth.QUICK: 2, Depth.THOROUGH: 3, Depth.EXHAUSTIVE: 6}
 # How many tokens stand first and last in a sequence. The rest of a larger vocabulary is decoded in rows.
-_AT_THE_ENDS = {Depth.QUICK: 300, Depth.THOROUGH: 1500, Depth.EXHAUSTIVE: 12_000}
+_AT_THE_ENDS = {Depth.QUICK: 50, Depth.THOROUGH: 200, Depth.EXHAUSTIVE: 4000}
 _ROW = 64
 
 
@@ -57,7 +58,7 @@ class IdSequences:
     def long(self) -> Iterator[Ids]:
         """Sequences that pass the usual sizes of a buffer, with a character across every boundary."""
         random = Random(0)
-        sizes = (70, 300) if self._depth is Depth.QUICK else (70, 300, 1100, 4200)
+        sizes = (70, 300, 1100, 4200) if self._depth is Depth.EXHAUSTIVE else (70,)
         for size in sizes:
             yield tuple(self._kinds[int(random.random() * len(self._kinds))] for _ in range(size))
             for character in "\u4e2d\U0001f600":
@@ -67,10 +68,11 @@ class IdSequences:
     def whole_vocabulary(self) -> Iterator[Ids]:
         """Each token first and last in a sequence. Of a large vocabulary, a sample is, and the rest come in rows."""
         sample = self.ids[:: 1 + len(self.ids) // _AT_THE_ENDS[self._depth]]
-        ends = dict.fromkeys([*sample, *self._added, *self._bytes.values(), *self.ids[-1:]])
+        ends = dict.fromkeys(
+            [*sample, *self._added, *self.ids[:300] * (self._depth is Depth.EXHAUSTIVE), *self.ids[-1:]]
+        )
         yield from ((token_id, *self._plain, token_id) for token_id in ends)
-        if self._depth >= Depth.THOROUGH:
-            yield from map(tuple, chunked((i for i in self.ids if i not in ends), _ROW))
+        yield from map(tuple, chunked((i for i in self.ids if i not in ends), _ROW))
 
     def _kinds_side_by_side(self) -> Iterator[Ids]:
         kinds = self._kinds
@@ -86,7 +88,7 @@ class IdSequences:
 
     def _broken_utf8(self) -> Iterator[Ids]:
         """Each way for UTF-8 to go wrong, and the valid forms beside those: alone, and before other text."""
-        seconds = _CONTINUATIONS if self._depth >= Depth.THOROUGH else _CONTINUATIONS[::5]
+        seconds = _CONTINUATIONS if self._depth is Depth.EXHAUSTIVE else _CONTINUATIONS[::5]
         contents = [bytes([byte]) for byte in _CONTINUATIONS + _LEADS]
         for lead, second in product(_LEADS, seconds):
             contents += (
@@ -127,7 +129,7 @@ class IdSequences:
         chosen = (
             token_id
             for number, token_id in enumerate(self.ids)
-            if number % stride == 0 or len(token := tokens.get(token_id, b"")) < 2 or token.startswith(b"<")
+            if number % stride == 0 or len(token := tokens.get(token_id, b"")) < 2 or token[0] in b"<["
         )
         return {token_id: self._reference.token_bytes(token_id) or b"" for token_id in chosen}
 
@@ -152,6 +154,7 @@ class IdSequences:
         """One token of each kind. The kinds that matter most to decoders come first."""
         encode = self._reference.encode
         special = [token.id for token in self._added.values() if token.special][:1]
+        special = special or [i for i, content in self._contents.items() if content == b"</s>"]
         first = [
             *self._plain,
             *special,
@@ -171,8 +174,11 @@ class IdSequences:
         flags = added and (added.special, added.normalized, added.lstrip, added.rstrip)
         written, content = self._reference.model.tokens.get(token_id, b""), self._contents[token_id]
         affixes = (written.startswith(content), written.endswith(content))
+        algorithm = self._reference.model.algorithm
+        entry_type = isinstance(algorithm, Scored) and written and algorithm.types[token_id]
         return (
             flags,
+            entry_type,
             affixes,
             min(len(text), 2),
             _sort_of(text[:1]),

@@ -8,8 +8,10 @@ from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases import (
     boundaries,
     characters,
+    decoding,
     fixtures,
     normalizers,
+    offsets,
     properties,
     sizes,
     specials,
@@ -61,6 +63,8 @@ PHASES = {
     ),
     "vocabulary": Phase(stored(vocabulary.plan), group=PhaseGroup.MERGING),
     "specials": Phase(specials.plan),
+    "decoding": Phase(stored(decoding.plan), tested_parts=decoding.tested_parts),
+    "offsets": Phase(offsets.plan, tested_parts=offsets.tested_parts),
     "sizes": Phase(stored(sizes.plan), group=PhaseGroup.MERGING, tested_parts=sizes.tested_parts),
     "state": Phase(stored(state.plan), tested_parts=state.tested_parts),
 }

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, partial
 
-from more_itertools import sliced
+from more_itertools import map_reduce, sliced
 
 from equivalence.core.verdict import Gap, Topic, problem
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.fixtures import Fixture, load_fixtures
 from equivalence.inputs.fixtures.samples import sample_texts
-from equivalence.inputs.plan import Item, Plan, SizeSeries, batches
+from equivalence.inputs.plan import Item, Plan, Questions, SizeSeries, batches
 
 # A longer text is sent as a series of growing prefixes, so that it cannot stall a quadratic subject.
 _LONG = 1024
@@ -26,6 +26,12 @@ def _sample_lines() -> list[str]:
 def _contradiction(facts: ModelFacts, fixture: Fixture) -> str | None:
     """How the fixture's expected ids or pieces differ from the reference's, or None if they agree."""
     name, reference = facts.model.name, facts.reference
+    if sequence := fixture.sequence:
+        if unknown := [token_id for token_id in sequence.ids if reference.token_bytes(token_id) is None]:
+            return f"has the id {unknown[0]}, which {name} does not have"
+        text = reference.decode(sequence.ids, sequence.skip_special)
+        if fixture.decoded not in (None, text):
+            return f"expects the text {fixture.decoded!a} of {name}, and the reference gives {text!a}"
     if name in fixture.ids:
         ids = reference.encode(fixture.text, fixture.special, fixture.wrap)
         if ids != list(fixture.ids[name]):
@@ -45,7 +51,8 @@ def _items(fixtures: Sequence[Fixture], *, required: bool) -> list[Item]:
     """Batches of the short fixtures, one mode at a time, and a size series for each long one."""
     all_series: list[Item] = []
     by_mode = defaultdict(list)
-    for fixture in fixtures:
+    further = map_reduce(filter(None, (f.further_case for f in fixtures)), lambda c: c.op, lambda c: c.input)
+    for fixture in (fixture for fixture in fixtures if not fixture.sequence):
         size = len(fixture.text)
         if size <= _LONG or fixture.wrap:
             by_mode[fixture.special, fixture.wrap].append(fixture.text)
@@ -62,6 +69,7 @@ def _items(fixtures: Sequence[Fixture], *, required: bool) -> list[Item]:
             for batch in batches(texts, special=special, wrap=wrap, observe=True, required=required)
         ),
         *all_series,
+        *(Questions(op, list(dict.fromkeys(inputs)), required) for op, inputs in further.items()),
     ]
 
 

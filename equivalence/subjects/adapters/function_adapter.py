@@ -1,6 +1,7 @@
 """The adapter for `py:MODULE:FUNCTION`. FUNCTION takes the load request and returns a function from text to ids.
 
-It returns None to refuse the model. An exception is an error.
+To offer more than encoding, it returns a dict with the keys of `_KEYS`. It returns None to refuse the model. An
+exception is an error.
 """
 
 from __future__ import annotations
@@ -18,16 +19,36 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-class FunctionTokenizer(LoadedTokenizer):
-    """The user's function from text to ids."""
+# Each key but `encode` and `offset_unit` is a feature of the protocol.
+_KEYS = ("encode", "decode", "skip_special", "stream", "offsets", "offset_unit", "always_special")
 
-    def __init__(self, name: str, version: str, function: Callable[[str], Any]) -> None:
+
+class FunctionTokenizer(LoadedTokenizer):
+    """The user's functions, by the keys above."""
+
+    def __init__(self, name: str, version: str, functions: dict[str, Any]) -> None:
         self.name = name
         self.version = version
-        self._function = function
+        self.features = tuple(
+            key for key in functions if functions[key] and key not in ("encode", "offset_unit")
+        )
+        self.offset_unit = functions.get("offset_unit", "")
+        self._functions = functions
 
     def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
-        return lambda text: plain_ids(self._function(text))
+        return lambda text: plain_ids(self._functions["encode"](text))
+
+    def decode(self, ids: list[int]) -> Any:
+        return self._functions["decode"](ids)
+
+    def decode_without_special(self, ids: list[int]) -> Any:
+        return self._functions["skip_special"](ids)
+
+    def stream(self, steps: list[list[int]]) -> list[str]:
+        return list(self._functions["stream"](steps))
+
+    def offsets(self, text: str, special: bool) -> Any:
+        return list(map(plain_ids, self._functions["offsets"](text)))
 
 
 def load(request: dict[str, Any]) -> LoadedTokenizer:
@@ -37,9 +58,18 @@ def load(request: dict[str, Any]) -> LoadedTokenizer:
     function = factory(request)
     if function is None:
         raise Refused(f"{target} returned None")
-    if not callable(function):
-        sys.exit(f"{target} must return a function from text to ids, not a {type(function).__name__}.")
-    return FunctionTokenizer(target, str(getattr(module, "__version__", "")), function)
+    functions = function if isinstance(function, dict) else {"encode": function}
+    if not callable(functions.get("encode")):
+        given = (
+            'a dict without one as its "encode"' if functions is function else f"a {type(function).__name__}"
+        )
+        sys.exit(f"{target} must return a function from text to ids, not {given}.")
+    for key in functions:
+        if key not in _KEYS:
+            sys.exit(f"{target} returned the key {key!r}. The keys are: {', '.join(_KEYS)}.")
+    if functions.get("skip_special") and not functions.get("decode"):
+        sys.exit(f'{target} returned "skip_special", which needs "decode" too.')
+    return FunctionTokenizer(target, str(getattr(module, "__version__", "")), functions)
 
 
 @functools.lru_cache(maxsize=1)

@@ -29,7 +29,7 @@ class ReferenceTokenizer(_OwnTokenizer):
     """The subject `reference`."""
 
     name = "reference"
-    features = ("special", "wrap", "surrogates", "split", "decode", "skip_special", "stream")
+    features = ("special", "wrap", "surrogates", "split", "decode", "skip_special", "stream", "offsets")
 
     def __init__(self, model: Model) -> None:
         self.tokenizer = Reference(model)
@@ -45,6 +45,9 @@ class ReferenceTokenizer(_OwnTokenizer):
 
     def stream(self, steps: list[list[int]]) -> list[str]:
         return stream(self.tokenizer, steps)
+
+    def offsets(self, text: str, special: bool) -> Any:
+        return self.tokenizer.offsets(text, special)
 
 
 class FastTokenizer(_OwnTokenizer):

@@ -17,11 +17,12 @@ _VERSION = getattr(sentencepiece, "__version__", "unknown")
 
 
 class SentencePiece(LoadedTokenizer):
-    """A SentencePiece model has no special tokens and adds none, so `special` and `wrap` change nothing."""
+    """A SentencePiece model has no special tokens and adds none, so `special`, `wrap` and skipping change nothing."""
 
     name = "sentencepiece"
     version = _VERSION
-    features = ("special", "wrap", "decode", "pickle", *["batch"] * (release_of(_VERSION) >= (0, 1, 97)))
+    features: tuple[str, ...] = ("special", "wrap", "decode", "skip_special", "pickle")
+    features += ("batch", "offsets") * (release_of(_VERSION) >= (0, 1, 97))
 
     def __init__(self, path: str) -> None:
         self.tokenizer = sentencepiece.SentencePieceProcessor(model_proto=Path(path).read_bytes())
@@ -34,6 +35,16 @@ class SentencePiece(LoadedTokenizer):
 
     def decode(self, ids: list[int]) -> Any:
         return self.tokenizer.decode(ids) if ids else ""  # An empty list would be taken for an empty batch.
+
+    decode_without_special = decode
+
+    def offsets(self, text: str, special: bool) -> Any:
+        if release_of(_VERSION) >= (0, 2, 2):
+            return self.tokenizer.encode(text, out_type="offset_mapping")["offsets"]
+        return [
+            (piece.begin, piece.end)
+            for piece in self.tokenizer.encode(text, out_type="immutable_proto").pieces
+        ]
 
 
 def load(request: dict[str, Any]) -> LoadedTokenizer:

@@ -54,6 +54,7 @@ class Tiktoken(LoadedTokenizer):
     name = "tiktoken"
     version = _VERSION
     features = ("special", "surrogates", "batch", "decode") + (() if _is_before((0, 6)) else ("pickle",))
+    features += ("offsets",) * hasattr(tiktoken.Encoding, "decode_with_offsets")
 
     def __init__(self, encoding: Any) -> None:
         self.tokenizer = encoding
@@ -70,6 +71,14 @@ class Tiktoken(LoadedTokenizer):
 
     def decode(self, ids: list[int]) -> Any:
         return self.tokenizer.decode(ids)
+
+    def offsets(self, text: str, special: bool) -> Any:
+        # tiktoken gives starts only. A token ends where the next starts, or after the character that they share.
+        ids = self.encoder(special, False)(text)
+        decoded, starts = self.tokenizer.decode_with_offsets(ids)
+        shared = [token[0] & 0xC0 == 0x80 for token in self.tokenizer.decode_tokens_bytes(ids)]
+        ends = [starts[at] + shared[at] for at in range(1, len(ids))] + [len(decoded)]
+        return [(start, ends[at]) for at, start in enumerate(starts)]
 
 
 def load(request: dict[str, Any]) -> LoadedTokenizer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import re
@@ -22,10 +23,23 @@ _RELEASE = release_of(tokenizers.__version__)
 class _Tokenizers(LoadedTokenizer):
     name = "tokenizers"
     version = tokenizers.__version__
-    features = ("special", "wrap", "batch", "decode", "pickle")
+    features: tuple[str, ...] = ("special", "wrap", "batch", "decode", "skip_special", "pickle")
+    # Before 0.22, a step of a DecodeStream is one id.
+    features += ("stream",) * (not () < _RELEASE < (0, 22))
 
     def decode(self, ids: list[int]) -> Any:
         return self.tokenizer.decode(ids, skip_special_tokens=False)
+
+    def decode_without_special(self, ids: list[int]) -> Any:
+        return self.tokenizer.decode(ids, skip_special_tokens=True)
+
+    def stream(self, steps: list[list[int]]) -> list[str]:
+        step = self._new_stream()
+        # A DecodeStream has no call that ends it, so it sends nothing at the end.
+        return [*(step(ids) or "" for ids in steps), ""]
+
+    def _new_stream(self) -> Callable[[list[int]], Any]:
+        raise NotImplementedError
 
 
 class Tokenizers1(_Tokenizers):
@@ -46,9 +60,14 @@ class Tokenizers1(_Tokenizers):
         batch = self.tokenizer.encode_batch(texts, add_special_tokens=wrap, encode_special_tokens=not special)
         return [encoding.ids for encoding in batch]
 
+    def _new_stream(self) -> Any:
+        return self.tokenizer.decode_stream(skip_special_tokens=False).step
+
 
 class Tokenizers0(_Tokenizers):
     """tokenizers 0.x, whose options are attributes of the tokenizer and environment variables."""
+
+    features = (*_Tokenizers.features, "offsets")
 
     def __init__(self, path: str) -> None:
         definition = Path(path).read_text(encoding="utf-8")
@@ -78,6 +97,14 @@ class Tokenizers0(_Tokenizers):
         # The fast call leaves out offsets, which take a third of the time.
         batch = getattr(self.tokenizer, "encode_batch_fast", self.tokenizer.encode_batch)
         return [encoding.ids for encoding in batch(texts, add_special_tokens=wrap)]
+
+    def offsets(self, text: str, special: bool) -> Any:
+        self._configure(special, threads=1)
+        return self.tokenizer.encode(text, add_special_tokens=False).offsets
+
+    def _new_stream(self) -> Any:
+        stream: Any = tokenizers.decoders.DecodeStream
+        return functools.partial(stream(skip_special_tokens=False).step, self.tokenizer)
 
     def _configure(self, special: bool, threads: int) -> None:
         if threads > 1:

@@ -43,6 +43,8 @@ class Transformers(LoadedTokenizer):
         self.features = (*own, "wrap", "decode", "skip_special", "definition")
         library = "tokenizers" if tokenizer.is_fast else "sentencepiece" * hasattr(tokenizer, "sp_model")
         self.backend = {library: importlib.import_module(library).__version__} if library else {}
+        if tokenizer.is_fast and release_of(self.backend["tokenizers"]) < (1,):
+            self.features += ("offsets",)
 
     def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
         return lambda text: self._call(text, special, wrap)
@@ -59,6 +61,11 @@ class Transformers(LoadedTokenizer):
 
     def decode_without_special(self, ids: list[int]) -> Any:
         return self._decode(ids, skip_special_tokens=True)
+
+    def offsets(self, text: str, special: bool) -> Any:
+        self.tokenizer.split_special_tokens = not special
+        options = {"add_special_tokens": False, "split_special_tokens": not special, **_IDS_ONLY}
+        return self.tokenizer(text, return_offsets_mapping=True, **options)["offset_mapping"]
 
     def definition(self) -> Any:
         tokenizer = self.tokenizer
