@@ -98,7 +98,8 @@ def command(
     SUBJECT  a built-in one such as tiktoken, tokenizers or sentencepiece;
              NAME==VERSION, NAME@PATH_OR_URL, py:MODULE:FUNCTION or cmd:COMMAND
     Phases   fixtures, properties, characters, boundaries, normalizers,
-             vocabulary, specials, sizes, state; corpus with --corpus
+             vocabulary, specials, decoding, offsets, sizes, state;
+             corpus with --corpus
 
     Exits with 0 if there is no difference beyond the known ones, 1 if there is, and 2 if something that you
     named went unchecked.

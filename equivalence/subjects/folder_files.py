@@ -25,5 +25,5 @@ def file_of_folder(model: Model, forms: tuple[str, ...]) -> dict[str, Any]:
         names, has_the_format = _FILES[form]
         for path in (origin.path, *(origin.path.with_name(name) for name in names)):
             if path.is_file() and has_the_format(Source.open(path, str(path))):
-                return {form: str(path), "unchecked_features": ["special", "wrap", "decode"]}
+                return {form: str(path), "unchecked_features": ["special", "wrap", "decode", "skip_special"]}
     return {}

@@ -101,7 +101,13 @@ def tested_parts(model: Model) -> set[Hashable]:
     algorithm = model.algorithm
     settings = (getattr(algorithm, name, None) for name in ("byte_fallback", "unknown_token", "fuse_unknown"))
     return {
-        (type(algorithm).__name__, model.byte_level, model.continuing_prefix, model.end_of_word_suffix, *settings),
+        (
+            type(algorithm).__name__,
+            model.byte_level,
+            model.continuing_prefix,
+            model.end_of_word_suffix,
+            *settings,
+        ),
         (model.byte_level, model.trim_offsets),
         *model.normalizers,
         *(step.behavior if isinstance(step, Split) else step for step in model.pre_tokenizers),
