@@ -32,7 +32,7 @@ def diff(*arguments):
 def test_both_engines_are_asked_by_default_and_the_text_is_taken_verbatim():
     result = diff("cl100k", r"12345\n")
     assert result.exit_code == 0 and r'"12345\\n"' in result.stdout and '"123"  "45"' in result.stdout
-    assert result.stdout.count("same ids, pieces and decoded text") == 2
+    assert result.stdout.count("same ids, pieces") == result.output.count("decoded text") == 2
 
 
 def test_a_difference_shows_its_tokens_and_merge(bytewise):
