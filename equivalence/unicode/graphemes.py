@@ -53,6 +53,7 @@ def stand_ins(version: int) -> dict[int, str]:
 
     With these, the result does not depend on which release of `regex` is installed.
     """
+    version = max(version, _KNOWN_VERSION)
     newer = tables.category("Cn", _KNOWN_VERSION) - tables.category("Cn", tables.VERSIONS[-1])
     # Three letters are linkers in the tables of later releases, but not in tokenizers.
     stand_ins = dict.fromkeys([*map(ord, newer), 0x1CF5, 0x1CF6, 0x11A3A], "a")

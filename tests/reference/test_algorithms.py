@@ -103,8 +103,8 @@ def test_a_character_map_gives_back_its_rules_and_sentencepieces_own():
 
 def test_grapheme_clusters_follow_the_unicode_version():
     """U+1ACF is a mark from Unicode 17, and U+05C8 from 18."""
-    counts = {version: len([*grapheme_spans("a\u1acf b\u05c8", version)]) for version in (16, 17, 18)}
-    assert counts == {16: 5, 17: 4, 18: 3}
+    counts = {version: len([*grapheme_spans("a\u1acf b\u05c8", version)]) for version in (8, 16, 17, 18)}
+    assert counts == {8: 5, 16: 5, 17: 4, 18: 3}
 
 
 def test_spans_lead_back_through_sentencepieces_normalizer():
