@@ -9,10 +9,12 @@ It merges as ranks do, on characters, and its ranks may tie. Three things are le
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import cast
 
 from equivalence.analysis.forming import Forest
 from equivalence.errors import InexpressibleError
 from equivalence.model import Bpe, EntryType, ScoredBpe
+from equivalence.reference.algorithms import encoder_of
 from equivalence.reference.merge import Joined
 from equivalence.reference.merge_heap import Merger
 from equivalence.reference.scored_merge import ScoredMerger
@@ -46,7 +48,7 @@ class ScoredForest(Forest):
         texts = scored.texts_of(EntryType.NORMAL, EntryType.UNUSED)
         self.loose_characters = set("".join(texts)).difference(texts)
         mergeable = {text.encode(): token_id for text, token_id in texts.items() if text}
-        rank_of = ScoredMerger(scored).ranks
+        rank_of = cast(ScoredMerger, encoder_of(scored)).ranks
         self._ranks = {token: rank_of[token_id] for token, token_id in mergeable.items()}
         for character in self.loose_characters:
             mergeable[character.encode()], self._ranks[character.encode()] = MADE_UP + ord(character), 0

@@ -78,12 +78,17 @@ def _entry_type_doubts(first: Forest, second: Forest, pieces: PossiblePieces) ->
 
 
 def _user_defined(forest: Forest) -> dict[str, int]:
-    return forest.scored.texts_of(EntryType.USER_DEFINED) if isinstance(forest, ScoredForest) else {}
+    return _entries_of(forest, EntryType.USER_DEFINED)
+
+
+def _entries_of(forest: Forest, kind: EntryType) -> dict[str, int]:
+    has_some = isinstance(forest, ScoredForest) and kind in forest.scored.types
+    return cast(ScoredForest, forest).scored.texts_of(kind) if has_some else {}
 
 
 def _unused(forest: Forest) -> dict[bytes, tuple[str, ...]]:
     """The parts into which each unused entry that can be formed is split again."""
-    texts = forest.scored.texts_of(EntryType.UNUSED) if isinstance(forest, ScoredForest) else {}
+    texts = _entries_of(forest, EntryType.UNUSED)
     trees = {token: forest.trees.get(token.decode("latin-1")) for token in map(str.encode, texts)}
     return {token: tuple(part.spelling for part in tree.parts) for token, tree in trees.items() if tree}
 

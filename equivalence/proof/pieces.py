@@ -35,7 +35,7 @@ class PossiblePieces:
         if containment is Containment.WHOLE and not content.startswith(self._starts):
             return False
         return self._languages is None or any(
-            next(language.holding(content, containment), None) is not None for language in self._languages
+            language.can_hold(content, containment) for language in self._languages
         )
 
     def examples(self, content: bytes, containment: Containment = Containment.ANYWHERE) -> list[str]:

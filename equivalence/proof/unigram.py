@@ -6,7 +6,7 @@ every score before it.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from equivalence.formats.source import quoted
@@ -20,6 +20,7 @@ from equivalence.reference.unigram import UnigramEncoder
 _LONGEST_RUN = 24
 _RUNS_TRIED = 60
 _ENTRIES_WITH_RIVALS = 20
+_ENTRIES_BEFORE_TIES = 3
 _MOST_RIVALS = 200
 
 
@@ -43,12 +44,14 @@ def unigram_doubts(a: Unigram, b: Unigram, pieces: PossiblePieces) -> Iterator[D
             yield Doubt(f"the entry {quoted(text)} differs", pieces.examples(text.encode()))
 
 
-def tying_texts(unigram: Unigram) -> list[str]:
-    """Texts with two paths of the same tokens in another order, between which only rounding decides."""
+def tying_texts(unigram: Unigram, befores: Sequence[str] = ("", "x ")) -> list[str]:
+    """Texts with two paths of the same tokens in another order, between which only rounding decides: runs of one
+    character, after each of `befores`.
+    """
     texts = unigram.texts_of(EntryType.NORMAL)
     repeated = dict.fromkeys(text[0] for text in texts if len(text) > 1 and text == text[0] * len(text))
     units = islice(repeated, _RUNS_TRIED)
-    return [before + unit * n for unit in units for n in range(3, _LONGEST_RUN) for before in ("", "x ")]
+    return [before + unit * n for unit in units for n in range(3, _LONGEST_RUN) for before in befores]
 
 
 _ScoredTexts = Mapping[str, tuple[int, float]]
@@ -68,8 +71,11 @@ def _score_doubts(
     by_change = sorted(texts, key=lambda text: -abs(first[text][1] - second[text][1]))
     held = list(islice((text for text in by_change if pieces.can_hold(text.encode())), _ENTRIES_WITH_RIVALS))
     if held:
-        contests = [*held, *_contests(held, first), *tying_texts(unigram)]
-        yield Doubt(f"the score of {quoted(held[0])} differs", contests)
+        # Another score changes the sum before a tie, and with it how the tie is rounded.
+        runs = tying_texts(unigram, ("",))
+        ties = [text + run for text in held[:_ENTRIES_BEFORE_TIES] for run in runs]
+        reason = f"the score of {quoted(held[0])} differs"
+        yield Doubt(reason, [*held, *_contests(held, first)], lambda: [*runs, *ties])
 
 
 def _contests(texts: list[str], entries: _ScoredTexts) -> Iterator[str]:

@@ -60,3 +60,74 @@ def test_o200k_base_equals_its_conversion_but_not_after_losing_a_merge(data, tmp
 )
 def test_lint_finds_errors_only_where_text_is_lost_or_the_file_is_damaged(data, file, errors):
     assert Counter(defect.kind for defect in lint(data / file).defects if defect.level == "error") == errors
+
+
+def located(data, name):
+    return name if name.startswith("hf:") else data / name
+
+
+T5, XLM_R, BERT = (
+    "hf:google-t5/t5-small",
+    "hf:FacebookAI/xlm-roberta-base",
+    "hf:google-bert/bert-base-uncased",
+)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "ordinary", "cause"),
+    [
+        ("tokenizers/gpt2.json", "gguf/ggml-vocab-gpt-2.gguf", "equal", None),
+        ("tokenizers/qwen2.json", "gguf/ggml-vocab-qwen2.gguf", "differ", "NFC is gone"),
+        ("tokenizers/phi3.json", "gguf/ggml-vocab-phi-3.gguf", "equal", "Added tokens added: '[PAD32011]'"),
+        (
+            "sentencepiece/llama2.model",
+            "gguf/ggml-vocab-llama-spm.gguf",
+            "equal",
+            "Added tokens added: '<s>'",
+        ),
+        ("sentencepiece/llama2.model", "tokenizers/phi3.json", "differ", "Added tokens added: '</s>'"),
+        (
+            "sentencepiece/t5-small.model",
+            "gguf/t5-small.gguf",
+            "differ",
+            "Rounding of sums: sentencepiece -> llama.cpp",
+        ),
+        (
+            f"{XLM_R}/sentencepiece.bpe.model",
+            f"{XLM_R}/tokenizer.json",
+            "differ",
+            "Every id but 3 is 1 higher",
+        ),
+        (
+            f"{T5}/tokenizer.json",
+            "hf:google/flan-t5-small/tokenizer.json",
+            "differ",
+            "The WhitespaceSplit step is gone",
+        ),
+        (f"{BERT}/vocab.txt", f"{BERT}/tokenizer.json", "equal", None),
+        (f"{BERT}/tokenizer.json", "gguf/ggml-vocab-bert-bge.gguf", "differ", "Longest word: 100 -> none"),
+    ],
+)
+def test_published_conversions_get_a_verdict_and_its_cause(data, a, b, ordinary, cause):
+    proof = prove(located(data, a), located(data, b))
+    assert (proof.ordinary_ids, proof.ids) == (ordinary, "differ" if cause else "equal")
+    assert proof.causes == [cause] * bool(cause)
+    assert "undecided" not in (proof.pieces, proof.decoding)
+
+
+def test_the_merge_list_of_phi3_is_the_scores_of_llama2(data):
+    without_added = replace(formats.load(data / "tokenizers/phi3.json"), added_tokens=())
+    assert prove(data / "sentencepiece/llama2.model", without_added).ids == "equal"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"sentencepiece/{name}.model" for name in ("llama2", "mistral-v3", "t5-small")),
+        T5,
+        BERT,
+        "hf:FacebookAI/roberta-base",
+    ],
+)
+def test_published_placeholders_are_no_errors(data, name):
+    assert lint(located(data, name)).exit_status == 0

@@ -10,14 +10,17 @@ import pytest
 from hypothesis import strategies as st
 from more_itertools import take
 
-from equivalence.analysis.forming import Forest
+from equivalence.analysis.scored_forming import forest_of
+from equivalence.formats.counterparts import scores_as_merges
+from equivalence.model import Bpe
 from equivalence.proof import decoding, normalizers, prove, search
 from equivalence.proof.pairs import differing_pairs
 from equivalence.reference import Reference
+from equivalence.reference.algorithms import encoder_of
 from equivalence.strategies.sampling import examples
 from tests.proof import other_pairs
 from tests.proof.model_pairs import added_pairs, merge_pairs, pipeline_pairs, symbol_pairs
-from tests.proof.small_models import listed, ranked, texts
+from tests.proof.small_models import listed, ranked, scored, texts
 from tools.random_models.vocabularies import dense_vocabularies, with_edited_merges
 
 SCALE = int(os.environ.get("EQUIVALENCE_PROOF_SCALE", "1"))
@@ -76,15 +79,33 @@ def refutation(proof, a, b, samples, claimed):
     return None
 
 
+def assert_witnesses_are_exact(alphabet, one, other):
+    """Each differing tree or pair merges differently, and no piece does that holds none of them."""
+    first, second = forest_of(one), forest_of(other)
+    encoders = [
+        encoder_of(replace(each, whole_piece_lookup=False) if isinstance(each, Bpe) else each)
+        for each in (one, other)
+    ]
+    tokens = [name for name in first.trees if name[0] in alphabet]
+    pieces = {*texts(alphabet, 5), *(left + right for left in tokens for right in tokens)}
+    witnesses = {*differing_pairs(first, second), *(first.trees.keys() ^ second.trees.keys())}
+    for piece in (*witnesses, *(p for p in pieces if not any(witness in p for witness in witnesses))):
+        ids = [encoder.merge(piece.encode()) for encoder in encoders]
+        assert (ids[0] != ids[1]) == (piece in witnesses), (piece, vars(one), vars(other))
+
+
 def test_every_piece_that_merges_differently_holds_a_differing_tree_or_pair():
     for alphabet, one, other in (*take(60 * SCALE, examples(vocabulary_pairs(), seed=0)), *RARE_PAIRS):
-        first, second = Forest(one), Forest(other)
-        tokens = [name for name in first.trees if name[0] in alphabet]
-        pieces = {*texts(alphabet, 5), *(left + right for left in tokens for right in tokens)}
-        witnesses = {*differing_pairs(first, second), *(first.trees.keys() ^ second.trees.keys())}
-        for piece in (*witnesses, *(p for p in pieces if not any(witness in p for witness in witnesses))):
-            ids = [forest.merger.merge(piece.encode(), lookup=False) for forest in (first, second)]
-            assert (ids[0] != ids[1]) == (piece in witnesses), (piece, one.listed_merges, other.listed_merges)
+        assert_witnesses_are_exact(alphabet, one, other)
+
+
+def test_so_does_every_piece_when_scores_tie():
+    for seed in range(100 * SCALE):
+        rng = random.Random(seed)
+        alphabet, levels = rng.choice(["a", "ab"]), rng.choice([0, 1, 2, 4])
+        tied = scored({word: -float(rng.randint(0, levels)) for word in other_pairs.words(rng, alphabet, 25)})
+        rescored = replace(tied, scores=other_pairs.with_one(tied.scores, rng, [0.0, -0.5, -1.0]))
+        assert_witnesses_are_exact(alphabet, tied, rng.choice([scores_as_merges(tied), rescored]))
 
 
 @pytest.mark.parametrize(

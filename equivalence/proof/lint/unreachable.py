@@ -74,14 +74,15 @@ def hidden_entry(
 
     That is an error for an entry with capitals in a model that lowercases, unless it is a placeholder.
     """
-    text, name = content.decode(), f"{quoted(entry)} (id {token_id})"
     if not inspected.pieces.can_hold(content, how):
-        return Defect(Level.WARNING, f"{name} is never produced, since no piece can hold it", entry, token_id)
-    if inspected.capitals.isdisjoint(text):
+        level, reason, example = Level.WARNING, "no piece can hold it", None
+    elif inspected.capitals and not inspected.capitals.isdisjoint(content.decode()):
+        level = Level.WARNING if is_placeholder(content) else Level.ERROR
+        reason, example = "the model lowercases its text", content.decode()
+    else:
         return None
-    level = Level.WARNING if is_placeholder(content) else Level.ERROR
     return Defect(
-        level, f"{name} is never produced, since the model lowercases its text", entry, token_id, text
+        level, f"{quoted(entry)} (id {token_id}) is never produced, since {reason}", entry, token_id, example
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
+from typing import cast
 
 from equivalence.patterns.groups import symbol_table
 from equivalence.proof.splits.marked import START, Marked, per_byte, simplest_first
@@ -47,26 +48,35 @@ class Placer:
         # Most tokens have the same sequence of character groups as others, so nearly every step is cached.
         self._whole, self._partial = cache(self._whole_slot), cache(self._partial_slot)
         self._reach, self._any_ends = cache(self._reach_from), cache(self._any_ends_from)
+        self._fitting = cache(self._fitting_slots)
         self._lead_out = cache(self._lead_out_from)
         self._surroundings = cache(self._surroundings_of)
 
     def texts(self, content: bytes) -> Iterator[str]:
         """Texts in which `content` meets the condition, the shortest first. There are none if no text does."""
+        if (slots := self.slots(content)) is not None:
+            head, middle, _ = cast(tuple[bytes, str, bytes], cut_edges(content))
+            for start, text in self._surroundings(slots):
+                start += bool(head)
+                yield text[:start] + middle + text[start + len(middle) :]
+
+    def slots(self, content: bytes) -> tuple[_Slot, ...] | None:
+        """What may stand at each character that `content` touches. None if it meets the condition in no text."""
         if not content or (edges := cut_edges(content)) is None:
-            return
+            return None
         head, middle, tail = edges
+        return self._fitting(head, middle.translate(self._table), tail)
+
+    def _fitting_slots(self, head: bytes, symbols: str, tail: bytes) -> tuple[_Slot, ...] | None:
         slots = (
-            *([self._partial(head, head != content)] if head else ()),
-            *map(self._whole, middle.translate(self._table)),
+            *([self._partial(head, bool(symbols or tail))] if head else ()),
+            *map(self._whole, symbols),
             *([self._partial(tail, False)] if tail else ()),
         )
         positions = self._anywhere
         for slot in slots:
             positions = self._reach(positions, slot)
-        if self._any_ends(positions):
-            for start, text in self._surroundings(slots):
-                start += bool(head)
-                yield text[:start] + middle + text[start + len(middle) :]
+        return slots if self._any_ends(positions) else None
 
     def _whole_slot(self, symbol: str) -> _Slot:
         # Where a label has a mark for each byte, all of the group's members are equally long.

@@ -63,6 +63,10 @@ class PieceLanguage:
         """Texts with a piece that holds `content`, the shortest first. If there are none, no piece can hold it."""
         return self._placers[containment].texts(content)
 
+    def can_hold(self, content: bytes, containment: Containment = Containment.ANYWHERE) -> bool:
+        """Whether `holding` gives any text. This does not build one."""
+        return self._placers[containment].slots(content) is not None
+
 
 class Disputes:
     """The boundaries that one of two splits has and the other has not."""
