@@ -4,7 +4,7 @@ import random
 import re
 
 from equivalence.model import AddedToken, Bpe, Model
-from equivalence.proof.added import _overlaps, _starting_inside
+from equivalence.proof.added import _starting_inside, overlaps
 from equivalence.reference.added import Pass
 
 
@@ -23,8 +23,8 @@ def test_every_text_that_can_overlap_another_is_found():
     generator = random.Random(0)
     for _ in range(500):
         texts, others = (words(generator, "abcdef", 12) for _ in range(2))
-        assert set(_overlaps(texts, others)) == {a for a in texts if any(can_overlap(a, b) for b in others)}
-        assert set(_overlaps(texts, texts, with_itself=False)) == {
+        assert set(overlaps(texts, others)) == {a for a in texts if any(can_overlap(a, b) for b in others)}
+        assert set(overlaps(texts, texts, with_itself=False)) == {
             a for a in texts if any(can_overlap(a, b) for b in texts - {a})
         }
 
