@@ -5,7 +5,7 @@ numba just translates each function, and the whole kernel is optimized once.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from typing import Any
 
@@ -17,8 +17,11 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate
 
-from equivalence.fast.jit import ENTRY, HELPERS, OUT_OF_BOUNDS
-from equivalence.fast.lowering import PRIMITIVES, WORD, Memory
+from equivalence.fast.jit import BYTES_ENTRY, ENTRY, HELPERS, OUT_OF_BOUNDS
+from equivalence.fast.lowering import PRIMITIVES, WORD, Memory, call_symbol
+
+# A shorter text is encoded in less time than it takes to hand the GIL to another thread, and so keeps it.
+_RELEASE_FROM_BYTES = 256
 
 _numba: Any = numba
 _declared: set[Callable[..., Any]] = set()
@@ -101,6 +104,7 @@ def _entry(result: Any, module: Any) -> Any:
     """Adds to the module the function that reads a kernel's bound arguments and calls it."""
     context, description = cpu_target.target_context, result.fndesc
     entry = ir.Function(module, ir.FunctionType(WORD, [WORD.as_pointer(), WORD]), ENTRY)
+    entry.attributes.add("noinline")
     builder = ir.IRBuilder(entry.append_basic_block())
     words = (builder.load(builder.gep(entry.args[0], [WORD(index)])) for index in count())
     values = [entry.args[1], *(_read(builder, kind, words) for kind in description.argtypes[1:])]
@@ -110,7 +114,30 @@ def _entry(result: Any, module: Any) -> Any:
     )
     value = context.cast(builder, value, description.restype, types.int64)
     builder.ret(builder.select(status.is_ok, value, WORD(OUT_OF_BOUNDS)))
+    if isinstance(description.argtypes[1], Memory):
+        _bytes_entry(entry)
     return module
+
+
+def _bytes_entry(entry: Any) -> None:
+    """Adds the built-in function that `Step.on_bytes` describes. Its `self` is the address of the bound arguments."""
+    pointer = WORD.as_pointer()
+    function = ir.Function(entry.module, ir.FunctionType(pointer, [pointer, pointer]), BYTES_ENTRY)
+    builder = ir.IRBuilder(function.append_basic_block())
+    call, (own, text) = partial(call_symbol, builder), function.args
+    words, size = call("PyLong_AsVoidPtr", pointer, own), call("PyBytes_Size", WORD, text)
+    with builder.if_then(builder.icmp_signed("<", size, WORD(0))):
+        builder.ret(pointer(None))
+    with builder.if_then(builder.icmp_signed(">", size, builder.load(builder.gep(words, [WORD(1)])))):
+        builder.ret(call("PyLong_FromLongLong", pointer, WORD(-1)))
+    target = builder.inttoptr(builder.load(words), pointer)
+    call("memcpy", pointer, target, call("PyBytes_AsString", pointer, text), size)
+    with builder.if_then(builder.icmp_signed("<", size, WORD(_RELEASE_FROM_BYTES))):
+        builder.ret(call("PyLong_FromLongLong", pointer, builder.call(entry, [words, size])))
+    thread = call("PyEval_SaveThread", pointer)
+    result = builder.call(entry, [words, size])
+    call("PyEval_RestoreThread", ir.VoidType(), thread)
+    builder.ret(call("PyLong_FromLongLong", pointer, result))
 
 
 def _read(builder: Any, kind: Any, words: Iterator[Any]) -> Any:

@@ -12,7 +12,7 @@ from equivalence.fast.algorithms import compiled_merger
 from equivalence.fast.jit import Array
 from equivalence.fast.merger import MergeTables, merging_stage
 from equivalence.fast.pieces import TOKEN, PackedPieces, only, pack, starts_of, unpack
-from equivalence.fast.pipeline import Pipeline, Stage
+from equivalence.fast.pipeline import Pipeline, Stage, Workspace
 from equivalence.fast.segments import normalizing_stages, segmenting_stages
 from equivalence.fast.splitter import splitting_stages
 from equivalence.model import AddedToken, Model
@@ -38,8 +38,8 @@ class FastEncoder:
         self._cutter = Cutter(model)
         # By `special` and `wrap`. A `wrap` of None stands for the pipeline that stops at the pieces.
         self._pipelines: dict[tuple[bool, bool | None], Pipeline] = {}
-        # For each of those whose stages are all compiled, its call for one text.
-        self._direct: dict[tuple[bool, bool], Callable[[bytes], Array | None]] = {}
+        # The idle workspaces of those that take a text all the way to its ids.
+        self._idle: dict[tuple[bool, bool], list[Workspace]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FastEncoder, (self.model,)
@@ -57,11 +57,18 @@ class FastEncoder:
 
     def encode(self, text: str, special: bool = False, wrap: bool = False) -> Array:
         """The ids of a text. `special` recognises special tokens, and `wrap` adds the post-processor's tokens."""
+        # The usual case is written out here, because one more Python call would add a tenth to a short text's time.
         try:
-            ids = self._direct[special, wrap](str.encode(text))
-        except (KeyError, UnicodeEncodeError):
-            ids = None
-        return self._encode_group([text], special, wrap)[0] if ids is None else ids
+            data, idle = str.encode(text), self._idle[special, wrap]
+            workspace = idle.pop()
+        except (UnicodeEncodeError, LookupError):
+            pass
+        else:
+            if (count := workspace.run_text(data)) >= 0:
+                ids = workspace.ids[:count].copy()
+                idle.append(workspace)
+                return ids
+        return self._encode_group([text], special, wrap)[0]
 
     def encode_batch(self, texts: Iterable[str], special: bool = False, wrap: bool = False) -> list[Array]:
         """The ids of each text, as views of one array."""
@@ -118,7 +125,7 @@ class FastEncoder:
         rewrites = model.normalizers or any(isinstance(step, Metaspace) for step in model.pre_tokenizers)
         pipeline = self._pipelines[special, wrap] = Pipeline(stages, growth=2 if rewrites else 1)
         if from_text and wrap is not None:
-            self._direct[special, wrap] = pipeline.ids_of_text
+            self._idle[special, wrap] = pipeline.idle
         return pipeline
 
     def _packed(self, texts: Sequence[str], special: bool) -> PackedPieces:

@@ -23,6 +23,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The symbol of a kernel in its machine code: int64 enter(int64 *bound, int64 count).
 ENTRY = "enter"
+# The symbol of a Python function that runs it on a bytes object: see `Step.on_bytes`.
+BYTES_ENTRY = "enter_with_bytes"
 _ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
 # What a kernel returns for an index out of range. Indexes are checked only with NUMBA_BOUNDSCHECK=1.
 OUT_OF_BOUNDS = -(2**62)
@@ -35,15 +37,45 @@ def helper(function: Function) -> Function:
     return function
 
 
+class _Method(ctypes.Structure):
+    """CPython's `PyMethodDef`."""
+
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("code", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+_TAKES_ONE_OBJECT = 8
+_new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)(
+    ("PyCFunction_NewEx", ctypes.pythonapi)
+)
+
+
 class Step:
     """A kernel with all its arguments but the count. It keeps their memory alive."""
 
-    def __init__(self, code: int, arguments: tuple[Any, ...]) -> None:
-        self._arguments = arguments
+    def __init__(self, engine: Any, arguments: tuple[Any, ...]) -> None:
+        self._engine, self._arguments = engine, arguments
+        code = engine.get_function_address(ENTRY)
         self._words = np.fromiter(_words(arguments), np.int64)
         # What `memory.call` needs to run the step from a kernel.
         self.addresses = code, self._words.ctypes.data
         self.run: Callable[[int], int] = partial(_ENTRY_TYPE(code), self.addresses[1])
+
+    def on_bytes(self) -> Callable[[bytes], int]:
+        """The step as a built-in function, which Python calls in a tenth of the time that `run` takes.
+
+        It copies the bytes into the first bound argument, and runs the kernel on their number. If they do not fit,
+        it returns -1. The function must not outlive the step.
+        """
+        self._method = _Method(
+            b"kernel", self._engine.get_function_address(BYTES_ENTRY), _TAKES_ONE_OBJECT, None
+        )
+        function: Callable[[bytes], int] = _new_builtin(ctypes.byref(self._method), self.addresses[1], None)
+        return function
 
 
 class Kernel(Generic[Arguments]):
@@ -51,7 +83,7 @@ class Kernel(Generic[Arguments]):
 
     def __init__(self, function: Callable[Concatenate[int, Arguments], int]) -> None:
         self._function = function
-        self._code = 0
+        self._engine: Any = None
 
     def __call__(self, count: int, *arguments: Arguments.args, **named: Arguments.kwargs) -> int:
         step = self.bind(*arguments, **named)
@@ -59,9 +91,9 @@ class Kernel(Generic[Arguments]):
 
     def bind(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Step:
         """The kernel with these arguments after its count."""
-        if not self._code:
-            self._code = _loaded(self._machine_code(arguments))
-        return Step(self._code, arguments)
+        if self._engine is None:
+            self._engine = _loaded(self._machine_code(arguments))
+        return Step(self._engine, arguments)
 
     def _machine_code(self, arguments: tuple[Any, ...]) -> bytes:
         function = self._function
@@ -120,12 +152,9 @@ def _target() -> tuple[Any, ...]:
     return llvm.get_process_triple(), llvm.get_host_cpu_name(), features, settings
 
 
-# Machine code stays loaded for as long as its engine lives.
-_ENGINES: list[Any] = []
-
-
-def _loaded(code: bytes) -> int:
-    """Loads an object file into this process, and returns the address of its entry."""
+@cache
+def _loaded(code: bytes) -> Any:
+    """Loads an object file into this process. Returns the engine that holds it, which is never freed."""
     import llvmlite.binding as llvm
 
     llvm.initialize_native_target()
@@ -134,5 +163,4 @@ def _loaded(code: bytes) -> int:
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", llvm.create_context()), machine)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    _ENGINES.append(engine)
-    return int(engine.get_function_address(ENTRY))
+    return engine

@@ -1,13 +1,9 @@
 """Runs one Split from its pattern's automaton, with a table of moves and a map from code points to groups.
 
-A match is found by running the automaton until it dies, and going back to where it last accepted. Two things
-are added to that.
+A match is found by running the automaton until it dies, and going back to where it last accepted. That plain
+search is needed only where `streaming` stops.
 
-**Streaming.** Nearly always the automaton dies on the very character before which it accepts, so the next
-match starts there. A second table has that restart folded in, and a loop over it writes out boundaries
-without a branch that depends on the text. Where it would have to go back, it hands over to the plain search.
-
-**No rescanning.** Going back makes `a*b|a` quadratic on a run of `a`. But a search starts where the last
+Going back makes `a*b|a` quadratic on a run of `a`. But a search starts where the last
 match ended, so if an earlier one was in the same state at the same place ahead, it found no match from there
 on, and neither will this one (Reps, 1998). Remembering that at every 64th byte is enough for linear time.
 """
@@ -19,35 +15,30 @@ import numpy as np
 
 from equivalence.errors import InexpressibleError
 from equivalence.fast.jit import Array, helper, kernel
-from equivalence.fast.memory import character_at
 from equivalence.fast.pieces import PackedPieces, Stream
 from equivalence.fast.pipeline import Pipeline, Stage, span_of, stage
 from equivalence.fast.store import stored
+from equivalence.fast.streaming import DEAD, Groups, Streamer, group_at, stream, streamer_of
 from equivalence.model import Pattern
 from equivalence.model.alphabet import STAND_INS
 from equivalence.model.pre_tokenizers import Behavior, Split
 from equivalence.patterns import automaton
 from equivalence.unicode.charset import CODE_POINTS
 
-_DEAD = -1
 _BLOCK = 64
 
 
 class Lexer(NamedTuple):
     """The tables of one Split."""
 
-    # The group of each code point, or of each byte when `single_below` is 256.
-    groups: Array
-    # A byte below this is a whole character.
-    single_below: int
+    groups: Groups
     end_of_text: int
     states: int
     # A state is the index of its row. `moves[state + group]` is the next state, or dead.
     moves: Array
     accepts: Array
-    # The same with restarts: `cuts` is 1 where a match ends, and the move is dead where streaming must stop.
-    stream_moves: Array
-    cuts: Array
+    # Streaming needs each match to be a piece of its own.
+    streamer: Streamer
     streams: bool
     # Gaps are of kind 0 and matches of kind 1. Bit `kind` says that such a span is kept.
     kept: int
@@ -55,6 +46,7 @@ class Lexer(NamedTuple):
     joined: int
 
 
+@lru_cache(maxsize=32)
 def lexer_of(split: Split, version: int, *, on_bytes: bool = False) -> Lexer:
     """The lexer of a Split. With `on_bytes` it sees each byte as its stand-in. Raises InexpressibleError if there
     is none.
@@ -65,8 +57,6 @@ def lexer_of(split: Split, version: int, *, on_bytes: bool = False) -> Lexer:
     if accepts[0].any():
         raise InexpressibleError(f"{split.pattern.source!r} can match the empty string.")
     states, width = moves.shape
-    cuts = (moves == _DEAD) & accepts
-    stream_moves = np.where(cuts, moves[0], moves)
     delimiter, other = (0, 1) if split.invert else (1, 0)
     kept = 1 << other if split.behavior is Behavior.REMOVED else 0b11
     joined = {
@@ -74,22 +64,20 @@ def lexer_of(split: Split, version: int, *, on_bytes: bool = False) -> Lexer:
         Behavior.MERGED_WITH_NEXT: 1 << 2 * delimiter + other,
         Behavior.CONTIGUOUS: 0b1001,
     }.get(split.behavior, 0)
+    groups = groups[[*map(ord, STAND_INS)]] if on_bytes else groups
     return Lexer(
-        groups=groups[[*map(ord, STAND_INS)]] if on_bytes else groups,
-        single_below=256 if on_bytes else 0x80,
+        groups=Groups(groups, 256 if on_bytes else 0x80),
         end_of_text=width - 1,
         states=states,
-        moves=np.maximum(moves * width, _DEAD).ravel(),
+        moves=np.maximum(moves * width, DEAD).ravel(),
         accepts=accepts.astype(np.uint8).ravel(),
-        stream_moves=np.maximum(stream_moves * width, _DEAD).ravel(),
-        cuts=(cuts & (stream_moves != _DEAD)).astype(np.uint8).ravel(),
+        streamer=streamer_of(moves, accepts, groups[:0x80], keeps_gaps=bool(kept & 1)),
         streams=bool(kept & 0b10 and not joined),
         kept=kept,
         joined=joined,
     )
 
 
-@lru_cache(maxsize=32)
 def _tables(pattern: Pattern, version: int) -> tuple[Array, Array, Array]:
     def build() -> list[Array]:
         machine = automaton(pattern, version)
@@ -146,11 +134,13 @@ def _cut_one(lexer: Lexer, data: Array, at: int, stop: int, visited: Array, span
     while at < stop:
         # The plain search must get past where streaming gave up, or streaming would rescan.
         if lexer.streams and at == gap and at >= streamed:
-            streamed, count = _stream(lexer, data, at, stop, spans, count)
-            at = gap = spans[count]
+            gap, streamed, count = stream(lexer.streamer, lexer.groups, data, at, stop, spans, count)
+            at = gap
+            if at == stop:
+                break
         end = match_end(lexer, data, at, stop, visited)
         if end == at:
-            at = next_start(lexer, data, at + _group_at(lexer, data, at)[1], stop)
+            at = next_start(lexer, data, at + group_at(lexer.groups, data, at)[1], stop)
             continue
         if gap < at:
             count, earlier = _append(lexer, spans, count, gap, at, earlier, 0), 0
@@ -170,28 +160,11 @@ def _append(lexer: Lexer, spans: Array, count: int, start: int, stop: int, earli
 
 
 @helper
-def _stream(lexer: Lexer, data: Array, at: int, stop: int, spans: Array, count: int) -> tuple[int, int]:
-    """Writes matches until the automaton would have to go back.
-
-    Returns how far it got, and the new count. `spans[count]` is where the unfinished match starts.
-    """
-    spans[count], state = at, 0
-    while at < stop and state != _DEAD:
-        group, width = _group_at(lexer, data, at)
-        # The boundary is written at every character, and kept only if `count` then moves past it.
-        spans[count + 1] = spans[count + 2] = at
-        count += 2 * lexer.cuts[state + group]
-        state = lexer.stream_moves[state + group]
-        at += width
-    return at, count
-
-
-@helper
 def next_start(lexer: Lexer, data: Array, at: int, stop: int) -> int:
     """The first place from `at` on whose character can start a match, or else `stop`."""
     while at < stop:
-        group, width = _group_at(lexer, data, at)
-        if lexer.moves[group] != _DEAD:
+        group, width = group_at(lexer.groups, data, at)
+        if lexer.moves[group] != DEAD:
             break
         at += width
     return at
@@ -213,19 +186,11 @@ def match_end(lexer: Lexer, data: Array, at: int, stop: int, visited: Array) -> 
                 return end
             visited[word] |= 1 << (bit & 63)
             pause += _BLOCK
-        group, width = _group_at(lexer, data, at)
+        group, width = group_at(lexer.groups, data, at)
         if lexer.accepts[state + group]:
             end = at
         state = lexer.moves[state + group]
-        if state == _DEAD:
+        if state == DEAD:
             return end
         at += width
     return stop if lexer.accepts[state + lexer.end_of_text] else end
-
-
-@helper
-def _group_at(lexer: Lexer, data: Array, at: int) -> tuple[int, int]:
-    if data[at] < lexer.single_below:
-        return lexer.groups[data[at]], 1
-    code_point, width = character_at(data, at)
-    return lexer.groups[code_point], width

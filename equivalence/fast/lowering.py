@@ -22,6 +22,7 @@ from equivalence.fast.memory import (
     prefetch,
     shifted,
     word_at,
+    wrapped_product,
 )
 
 WORD, _INT32, _BYTE = ir.IntType(64), ir.IntType(32), ir.IntType(8)
@@ -94,7 +95,8 @@ def _primitive(declared: Callable[..., Any]) -> Callable[[Any], None]:
     return lambda typer: PRIMITIVES.update({declared: extending.intrinsic(typer)})
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+def call_symbol(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """Calls the function of this name, whose result is of type `result`."""
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
@@ -112,20 +114,25 @@ def _least_at(_typing: Any, numbers: Any, at: Any) -> Any:
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
         vector = ir.VectorType(_INT32, VECTOR)
         loaded = builder.load(_address(context, builder, numbers, values[0], values[1], vector), align=4)
-        return builder.sext(_call(builder, f"llvm.vector.reduce.smin.v{VECTOR}i32", _INT32, loaded), WORD)
+        return builder.sext(
+            call_symbol(builder, f"llvm.vector.reduce.smin.v{VECTOR}i32", _INT32, loaded), WORD
+        )
 
     return types.int64(numbers, types.int64), lower
 
 
 @_primitive(copy_block)
-def _copy_block(_typing: Any, target: Any, to: Any, source: Any, at: Any) -> Any:
+def _copy_block(_typing: Any, target: Any, to: Any, source: Any, at: Any, plus: Any) -> Any:
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        block = ir.VectorType(context.get_data_type(source.dtype), BLOCK)
-        loaded = builder.load(_address(context, builder, source, values[2], values[3], block), align=1)
-        builder.store(loaded, _address(context, builder, target, values[0], values[1], block), align=1)
+        wide, narrow = (ir.VectorType(context.get_data_type(kind.dtype), BLOCK) for kind in (target, source))
+        block = builder.load(_address(context, builder, source, values[2], values[3], narrow), align=1)
+        addend = builder.insert_element(wide(None), builder.trunc(values[4], wide.element), _INT32(0))
+        addends = builder.shuffle_vector(addend, addend, ir.VectorType(_INT32, BLOCK)(None))
+        block = builder.add(builder.zext(block, wide), addends)
+        builder.store(block, _address(context, builder, target, values[0], values[1], wide), align=1)
         return context.get_dummy_value()
 
-    return types.none(target, types.int64, source, types.int64), lower
+    return types.none(target, types.int64, source, types.int64, types.int64), lower
 
 
 @_primitive(prefetch)
@@ -133,7 +140,7 @@ def _prefetch(_typing: Any, words: Any, at: Any) -> Any:
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
         address = builder.bitcast(_address(context, builder, words, *values), _BYTE.as_pointer())
         # To read, into every level of cache, as data.
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(_INT32, (0, 3, 1)))
+        call_symbol(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(_INT32, (0, 3, 1)))
         return context.get_dummy_value()
 
     return types.none(words, types.int64), lower
@@ -144,10 +151,15 @@ def _shifted(_typing: Any, word: Any, bits: Any) -> Any:
     return types.int64(types.int64, types.int64), lambda _context, builder, _, values: builder.lshr(*values)
 
 
+@_primitive(wrapped_product)
+def _wrapped_product(_typing: Any, one: Any, other: Any) -> Any:
+    return types.int64(types.int64, types.int64), lambda _context, builder, _, values: builder.mul(*values)
+
+
 @_primitive(lesser)
 def _lesser(_typing: Any, one: Any, other: Any) -> Any:
     def lower(_context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return _call(builder, "llvm.umin.i64", WORD, *values)
+        return call_symbol(builder, "llvm.umin.i64", WORD, *values)
 
     return types.int64(types.int64, types.int64), lower
 

@@ -1,5 +1,7 @@
 """Low-level operations for kernels. Those without a body are primitives, whose code is in `lowering`."""
 
+import numpy as np
+
 from equivalence.fast.jit import Array, helper
 
 # The numbers of elements that `least_at` and `copy_block` take.
@@ -8,6 +10,20 @@ BLOCK = 16
 # Every buffer ends in this many spare elements, so that a block can be read or written anywhere in it.
 SPARE = 2 * BLOCK
 PADDING = bytes(SPARE)
+LINE_BYTES = 64
+_HUGE_PAGE_BYTES = 2 << 20
+
+
+def aligned_zeros(size: int) -> Array:
+    """`size` bytes for a table that is read at random. They start on a cache line, or if many on a huge page.
+
+    With small pages, most reads of a large table would also miss the processor's cache of page addresses. numpy asks
+    for huge pages for arrays of 4 MiB or more.
+    """
+    unit = _HUGE_PAGE_BYTES if size >= _HUGE_PAGE_BYTES // 4 else LINE_BYTES
+    block = np.zeros(size + -size % unit + unit, np.uint8)
+    skip = -block.ctypes.data % unit
+    return block[skip : skip + size]
 
 
 def word_at(data: Array, at: int) -> int:
@@ -20,8 +36,8 @@ def least_at(numbers: Array, at: int) -> int:
     raise NotImplementedError
 
 
-def copy_block(target: Array, to: int, source: Array, at: int) -> None:
-    """Copies BLOCK elements between arrays whose elements are of one size."""
+def copy_block(target: Array, to: int, source: Array, at: int, plus: int) -> None:
+    """Copies BLOCK elements, adding `plus` to each. The target's elements may be wider than the source's."""
     raise NotImplementedError
 
 
@@ -32,6 +48,11 @@ def prefetch(words: Array, at: int) -> None:
 
 def shifted(word: int, bits: int) -> int:
     """The word shifted to the right, with zeros coming in."""
+    raise NotImplementedError
+
+
+def wrapped_product(one: int, other: int) -> int:
+    """The low 64 bits of a product. With `*` the compiler assumes that there is no overflow, and may drop code."""
     raise NotImplementedError
 
 
@@ -54,7 +75,7 @@ def copy(target: Array, to: int, source: Array, start: int, stop: int) -> int:
     """
     end = to + stop - start
     while True:
-        copy_block(target, to, source, start)
+        copy_block(target, to, source, start, 0)
         to, start = to + BLOCK, start + BLOCK
         if start >= stop:
             return end
@@ -107,7 +128,7 @@ def put_character(data: Array, at: int, code_point: int) -> int:
 @helper
 def scatter(key: int, factor: int, bits: int) -> int:
     """A hash of `bits` bits: the top of a product that wraps around."""
-    return shifted(key * factor, 64 - bits)
+    return shifted(wrapped_product(key, factor), 64 - bits)
 
 
 # Odd, with evenly mixed bits.

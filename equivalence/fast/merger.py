@@ -37,7 +37,7 @@ from equivalence.fast.strings import (
     tally,
 )
 
-_AHEAD = 8
+_ITEMS_AT_ONCE, _AHEAD = 256, 16
 # 2 MiB of slots, and the numbers in the pool beyond which the cache is emptied.
 _CACHE_BITS = 16
 _CACHED_NUMBERS = 3 << 18
@@ -95,8 +95,8 @@ def merging_stage(
 
     def add(workspace: Workspace) -> None:
         capacity, stream = workspace.capacity, workspace.stream
-        ids, unfound, holes, rows = (np.empty(width * capacity + SPARE, np.int32) for width in (1, 1, 3, 3))
-        work = _Work(ids, unfound, holes, np.zeros(2, np.int64))
+        ids, holes, rows = (np.empty(width * capacity + SPARE, np.int32) for width in (1, 3, 3))
+        work = _Work(ids, np.empty(_ITEMS_AT_ONCE, np.int32), holes, np.zeros(2, np.int64))
         key_bytes = _CACHED_NUMBERS // ids_per_byte + capacity
         cache = Strings(empty_slots(_CACHE_BITS), _CACHE_BITS, np.empty(key_bytes + SPARE, np.uint8))
         parts = Parts(stream.data, rows, empty_pool(key_bytes * ids_per_byte))
@@ -121,31 +121,44 @@ def merge_pieces(tables: MergeTables, pieces: PackedPieces) -> tuple[Array, Arra
 @kernel
 def _look_up(count: int, tokens: Strings, seams: CrossingFilter, stream: Stream, work: _Work) -> int:
     """Passes 1 and 2: writes the id of each piece that is one token, and the holes. Returns the number of holes."""
-    data, unfound, holes = stream.data, 0, 0
-    # This loop has no branch, so the processor waits for many slots at once. It tries only a short key's first slot.
-    for item in range(count):
-        start, stop = span_of(stream, item)
-        key = short_key(data, start, stop)
-        slot = home(tokens, key)
-        work.ids[item], work.unfound[unfound] = tokens.slots[slot + VALUE], item
-        unfound += (misses(tokens, slot, key) | key.length - 1 >> 4) != 0
-    for index in range(unfound):
-        item = work.unfound[index]
-        start, stop = span_of(stream, item)
-        if start < stop:
-            key = key_of(data, start, stop)
-            slot = find(tokens, data, key)
-            if tokens.slots[slot + PLACE]:
-                work.ids[item] = tokens.slots[slot + VALUE]
-                continue
-            if may_have_parts(seams, key):
-                while True:
+    data, holes = stream.data, 0
+    for first in range(0, count, _ITEMS_AT_ONCE):
+        for index in range(_probe(tokens, stream, first, lesser(first + _ITEMS_AT_ONCE, count), work)):
+            item = work.unfound[index]
+            start, stop = span_of(stream, item)
+            if start < stop:
+                key = key_of(data, start, stop)
+                slot = find(tokens, data, key)
+                if tokens.slots[slot + PLACE]:
+                    work.ids[item] = tokens.slots[slot + VALUE]
+                    continue
+                while may_have_parts(seams, key):
                     end = part_end(seams, data, start, stop)
                     if end == stop:
                         break
                     holes, start = put_row(work.holes, holes, item, start, end), end
-        holes = put_row(work.holes, holes, item, start, 0 if start == stop else stop)
+            holes = put_row(work.holes, holes, item, start, 0 if start == stop else stop)
     return holes
+
+
+@helper
+def _probe(tokens: Strings, stream: Stream, first: int, last: int, work: _Work) -> int:
+    """Finds the items that are short tokens in their first slot. Lists the others, and returns how many they are.
+
+    The table is larger than the processor's cache, so all the slots are asked for before any is read. No branch
+    depends on the text.
+    """
+    unfound = 0
+    for item in range(first, last):
+        start, stop = span_of(stream, item)
+        work.ids[item] = slot = home(tokens, short_key(stream.data, start, stop))
+        prefetch(tokens.slots, slot)
+    for item in range(first, last):
+        start, stop = span_of(stream, item)
+        key, slot = short_key(stream.data, start, stop), work.ids[item]
+        work.ids[item], work.unfound[unfound] = tokens.slots[slot + VALUE], item
+        unfound += (misses(tokens, slot, key) | key.length - 1 >> 4) != 0
+    return unfound
 
 
 @kernel
@@ -156,13 +169,12 @@ def _recall(count: int, cache: Strings, ids_per_byte: int, parts: Parts, work: _
         used = 0
         for word in range(len(cache.slots)):
             cache.slots[word] = 0
-    # The first hole's turn comes once the slots of those after it have been asked for.
-    for hole in range(-_AHEAD, count):
-        if hole + _AHEAD < count:
-            _, start, stop = row_of(work.holes, hole + _AHEAD)
+    asked = 0
+    for hole in range(count):
+        while asked < lesser(hole + _AHEAD, count):
+            _, start, stop = row_of(work.holes, asked)
             prefetch(cache.slots, home(cache, short_key(data, start, stop)))
-        if hole < 0:
-            continue
+            asked += 1
         _, start, stop = row_of(work.holes, hole)
         if stop <= 0:
             continue

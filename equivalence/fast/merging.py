@@ -42,6 +42,9 @@ class Rules(NamedTuple):
     byte_ranks: Array
     # The id that a pair makes, where several share its rank and `made` has ABSENT.
     tied: Pairs
+    # Each rank below `steady` makes the id that is `offset` higher, so `made` need not be read for it.
+    steady: int = 0
+    offset: int = 0
 
 
 class _Work(NamedTuple):
@@ -53,6 +56,13 @@ class _Work(NamedTuple):
     # For each lane: where the ids of its stretch go in the pool, and the place whose two pairs are yet to be looked up.
     stretch: Array
     changed: Array
+
+
+def with_steady_ranks(rules: Rules) -> Rules:
+    """The rules with `steady` and `offset` set. In most vocabularies all ranks are steady."""
+    offsets = rules.made - np.arange(len(rules.made))
+    breaks = np.append((offsets != offsets[:1]) | (rules.made == ABSENT), True)
+    return rules._replace(steady=int(breaks.argmax()), offset=int(offsets[:1].sum()))
 
 
 def merging_step(rules: Rules, parts: Parts, most_symbols: int) -> Step:
@@ -118,7 +128,7 @@ def _lay_out(rules: Rules, parts: Parts, start: int, place: int, size: int, work
 @helper
 def _join(rules: Rules, work: _Work, at: int, rank: int) -> tuple[int, int, int]:
     """Joins the pair at `at`. Returns the place before it, that of the removed symbol, and the place after it."""
-    gone, made = work.after[at], rules.made[rank]
+    gone, made = work.after[at], rank + rules.offset if rank < rules.steady else rules.made[rank]
     if made == ABSENT:
         made = value_of(rules.tied, work.ids[at], work.ids[gone])
     right = work.after[gone]

@@ -38,14 +38,14 @@ class Workspace:
         self._spans = [np.empty(2 * capacity + SPARE, np.int32) for _ in range(2)]
         # The first stream, and the last one so far.
         self.given = self.stream = Stream(self._data[0], self._spans[0])
-        self.text = self.given.data.data
         self.steps = [_one_text.bind(self.given.spans)]
         for stage in stages:
             stage(self)
         addresses = np.array([step.addresses for step in self.steps], np.int64).ravel()
-        # These take the size of one text that is in `text`, or the number of items that are in `given`.
-        self._runners = _run.bind(addresses), _run.bind(addresses[2:])
-        self.run_text, self.run_stream = (runner.run for runner in self._runners)
+        text_room = self.given.data[: capacity - 2]
+        self._runners = _run.bind(text_room, addresses), _run.bind(text_room, addresses[2:])
+        # The first takes one text, and the second the number of items that are in `given`.
+        self.run_text, self.run_stream = self._runners[0].on_bytes(), self._runners[1].run
 
     def advance(self, *, rewrites: bool) -> tuple[Stream, Stream]:
         """The streams that the next stage reads and writes. Two sets of buffers take turns."""
@@ -82,22 +82,8 @@ class Pipeline:
     def __init__(self, stages: Sequence[Stage], *, growth: int = 1) -> None:
         """`growth` is how many times its size a text is expected to need."""
         self._stages, self._growth = stages, growth
-        self._idle: list[Workspace] = []
-
-    def ids_of_text(self, text: bytes) -> Array | None:
-        """The ids of one text, with as little Python as possible. None if no workspace with room for it is idle."""
-        try:
-            workspace = self._idle.pop()
-        except IndexError:
-            return None
-        size = len(text)
-        if size + 2 <= workspace.capacity:
-            workspace.text[:size] = text
-            if (count := workspace.run_text(size)) >= 0:
-                ids = workspace.ids[:count].copy()
-                self._idle.append(workspace)
-                return ids
-        return None
+        # A caller may take one of these for a call, and put it back unless the call fails.
+        self.idle: list[Workspace] = []
 
     def ids(self, pieces: PackedPieces) -> tuple[Array, Array]:
         """The ids of all the texts end to end, and where each text's ids start."""
@@ -127,7 +113,7 @@ class Pipeline:
 
     def _acquire(self, needed: int) -> Workspace:
         try:
-            if (workspace := self._idle.pop()).capacity >= needed:
+            if (workspace := self.idle.pop()).capacity >= needed:
                 return workspace
         except IndexError:
             pass
@@ -136,7 +122,7 @@ class Pipeline:
 
     def _release(self, workspace: Workspace) -> None:
         if workspace.capacity <= _KEPT_CAPACITY:
-            self._idle.append(workspace)
+            self.idle.append(workspace)
 
 
 @kernel
@@ -147,7 +133,7 @@ def _one_text(size: int, spans: Array) -> int:
 
 
 @kernel
-def _run(count: int, addresses: Array) -> int:
+def _run(count: int, _text: Array, addresses: Array) -> int:
     """Runs steps in turn, each on the result of the one before, until one fails."""
     step = 0
     while step < len(addresses) and count >= 0:

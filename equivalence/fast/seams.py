@@ -16,16 +16,11 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.fast.jit import Array, helper
-from equivalence.fast.memory import FACTOR, NOT_ASCII, scatter, word_at
+from equivalence.fast.memory import FACTOR, NOT_ASCII, lesser, scatter, word_at
 from equivalence.fast.strings import Key
 
 _SIDE = 3
 _BITS = 20
-# Of each shape, how many bytes lie on the left, and a mask for those of both sides.
-_LEFT = np.repeat(np.arange(1, _SIDE + 1), _SIDE)
-_WINDOW = 256 ** (_LEFT + np.tile(np.arange(1, _SIDE + 1), _SIDE)) - 1
-# Of each set of shapes, the one to try first: the widest, which is the likeliest to be there.
-_FIRST_SHAPE = np.array([max(shapes.bit_length() - 1, 0) for shapes in range(1 << _SIDE**2)], np.int8)
 
 
 class CrossingFilter(NamedTuple):
@@ -84,12 +79,16 @@ def _is_asked_about(byte: int) -> bool:
 
 @helper
 def _may_cross(seams: CrossingFilter, data: Array, start: int, at: int) -> bool:
-    shapes = seams.shapes[word_at(data, at - 1) & 0xFFFF]
-    while shapes:
-        shape = _FIRST_SHAPE[shapes]
-        if at - _LEFT[shape] >= start:
-            bit = scatter((word_at(data, at - _LEFT[shape]) & _WINDOW[shape]) << 4 | shape, FACTOR, _BITS)
-            if seams.marks[bit >> 3] >> (bit & 7) & 1:
-                return True
-        shapes ^= 1 << shape
-    return False
+    """Tests the nine shapes of seam. Testing all is quicker than a branch for each that is mispredicted."""
+    known = lesser(at - start, _SIDE)
+    shapes = seams.shapes[word_at(data, at - 1) & 0xFFFF] & (1 << _SIDE * known) - 1
+    if not shapes:
+        return False
+    around, found = word_at(data, at - known) << 8 * (_SIDE - known), 0
+    for left in range(1, _SIDE + 1):
+        for right in range(1, _SIDE + 1):
+            shape = _SIDE * (left - 1) + right - 1
+            window = around >> 8 * (_SIDE - left) & (1 << 8 * (left + right)) - 1
+            bit = scatter(window << 4 | shape, FACTOR, _BITS) & -(shapes >> shape & 1)
+            found |= (seams.marks[bit >> 3] >> (bit & 7) & 1) << shape
+    return bool(found & shapes)

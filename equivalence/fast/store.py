@@ -11,6 +11,7 @@ import numpy as np
 
 from equivalence.cache import Entry
 from equivalence.fast.jit import Array
+from equivalence.fast.memory import LINE_BYTES, aligned_zeros
 
 # A smaller vocabulary is compiled about as fast as its tables would be read.
 _STORED_FROM = 10_000
@@ -26,15 +27,27 @@ def stored(definition: bytes, build: Callable[[], list[Array]]) -> list[Array]:
         return content.getvalue()
 
     content = Entry("tables", ".npz", definition, build.__module__, __name__).content(serialized)
-    return list(np.load(io.BytesIO(content)).values())
+    return _side_by_side(list(np.load(io.BytesIO(content)).values()))
 
 
 def stored_if_large(algorithm: Any, build: Callable[[], list[Array]]) -> list[Array]:
     """The arrays that `build` makes from an algorithm's record, cached on disk if it has many entries."""
     if len(algorithm.vocabulary) < _STORED_FROM:
-        return build()
+        return _side_by_side(build())
     # Version 2 is the last whose output depends on values alone.
     return stored(marshal.dumps(_plain(algorithm), 2), build)
+
+
+def _side_by_side(arrays: list[Array]) -> list[Array]:
+    """Copies of the arrays in one aligned block, each starting on a cache line."""
+    starts = np.cumsum([0, *(array.nbytes + -array.nbytes % LINE_BYTES for array in arrays)])
+    block = aligned_zeros(int(starts[-1]))
+    copies = [
+        np.ndarray(a.shape, a.dtype, block, start) for a, start in zip(arrays, starts[:-1], strict=True)
+    ]
+    for copy, array in zip(copies, arrays, strict=True):
+        copy[...] = array
+    return copies
 
 
 def _plain(value: Any) -> Any:

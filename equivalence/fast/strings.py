@@ -10,7 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.fast.jit import Array, helper, kernel
-from equivalence.fast.memory import FACTOR, OTHER_FACTOR, lesser, scatter, word_at
+from equivalence.fast.memory import (
+    FACTOR,
+    OTHER_FACTOR,
+    aligned_zeros,
+    lesser,
+    scatter,
+    word_at,
+    wrapped_product,
+)
 from equivalence.fast.pieces import PackedPieces
 
 SLOT = 4
@@ -42,17 +50,12 @@ class Strings(NamedTuple):
 
 def empty_slots(bits: int) -> Array:
     """`2 ** bits` empty slots, aligned so that no slot lies across two cache lines."""
-    words = np.zeros((SLOT << bits) + 8, np.int64)
-    skip = -words.__array_interface__["data"][0] % 64 // 8
-    return words[skip : skip + (SLOT << bits)]
+    return aligned_zeros(8 * SLOT << bits).view(np.int64)
 
 
 def strings_in(slots: Array, data: Array) -> Strings:
     """Rebuilds a table from its stored slots and buffer."""
-    bits = (len(slots) // SLOT).bit_length() - 1
-    table = Strings(empty_slots(bits), bits, np.frombuffer(data.tobytes(), np.uint8))
-    table.slots[:] = slots
-    return table
+    return Strings(slots, (len(slots) // SLOT).bit_length() - 1, data)
 
 
 def tally(pieces: PackedPieces, values: Array | None = None) -> Strings:
@@ -79,7 +82,7 @@ def short_key(data: Array, start: int, stop: int) -> Key:
     length = stop - start
     short = lesser(length, 16)
     head, tail = word_at(data, start) & _HEAD_MASKS[short], word_at(data, start + 8) & _TAIL_MASKS[short]
-    return Key(head, tail, start, length, head ^ (tail ^ length) * OTHER_FACTOR)
+    return Key(head, tail, start, length, head ^ wrapped_product(tail ^ length, OTHER_FACTOR))
 
 
 @helper
@@ -88,7 +91,10 @@ def key_of(data: Array, start: int, stop: int) -> Key:
     head, tail, _, length, mixed = short_key(data, start, stop)
     at = start + 16
     while at < stop:
-        mixed, at = (mixed ^ mixed >> 29) * OTHER_FACTOR ^ word_at(data, lesser(at, stop - 8)), at + 8
+        mixed, at = (
+            wrapped_product(mixed ^ mixed >> 29, OTHER_FACTOR) ^ word_at(data, lesser(at, stop - 8)),
+            at + 8,
+        )
     return Key(head, tail, start, length, mixed)
 
 

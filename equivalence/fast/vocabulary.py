@@ -5,7 +5,7 @@ import numpy as np
 from equivalence.errors import InexpressibleError
 from equivalence.fast.jit import Array, Step
 from equivalence.fast.merger import MergeTables, single_tokens
-from equivalence.fast.merging import Rules, merging_step
+from equivalence.fast.merging import Rules, merging_step, with_steady_ranks
 from equivalence.fast.pairs import ABSENT, empty_pairs, pairs_in, with_pairs
 from equivalence.fast.parts import CompiledAlgorithm, Parts, encode_each
 from equivalence.fast.pieces import PackedPieces, only, pack
@@ -41,7 +41,7 @@ def bpe_tables(bpe: Bpe) -> MergeTables:
         return _tables(bpe, entries, alphabet, no_merges, distinct)
 
     ranks, made, byte_ranks, slots, data, shapes, marks = stored_if_large(bpe, build)
-    rules = no_merges._replace(ranks=pairs_in(ranks), made=made, byte_ranks=byte_ranks)
+    rules = with_steady_ranks(no_merges._replace(ranks=pairs_in(ranks), made=made, byte_ranks=byte_ranks))
     seams = CrossingFilter(shapes, marks)
     return MergeTables(_algorithm(alphabet, rules), strings_in(slots, data), seams, ranks=rules.ranks)
 

@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from more_itertools import take
 
 from equivalence.fast import FastEncoder, encoder, pipeline
+from equivalence.fast.pieces import unpack
 from equivalence.formats import load
 from equivalence.model import Bpe, Model, Pattern
-from equivalence.model.pattern import O200K
-from equivalence.model.pre_tokenizers import ByteLevel, matches_of
+from equivalence.model.pattern import GPT2, O200K
+from equivalence.model.pre_tokenizers import Behavior, ByteLevel, Split, matches_of
 from equivalence.reference import Reference
 from equivalence.strategies.sampling import examples
 from tools.random_models.choices import picks
@@ -145,3 +146,36 @@ def test_the_ids_of_one_call_outlast_the_next():
 def test_an_encoder_that_has_run_can_be_pickled():
     fast = FastEncoder(ranked(b"ab"))
     assert fast.encode("ab").tolist() == pickle.loads(pickle.dumps(fast)).encode("ab").tolist() == [256]
+
+
+@pytest.mark.parametrize("left", ["a", "\xe9", "\u4e2d"])
+@pytest.mark.parametrize("right", [" ", " a", "\u4e2d"])
+def test_no_shape_of_seam_is_cut(left, right):
+    tokens = [
+        *BYTES,
+        *(text.encode()[:size] for text in (left, right) for size in (2, 3)),
+        (left + right).encode(),
+    ]
+    vocabulary = {token: rank for rank, token in enumerate(dict.fromkeys(tokens))}
+    model = Model("seam", Bpe(vocabulary), (ByteLevel(),))
+    ids = FastEncoder(model).encode("x" * 20 + left + right).tolist()
+    assert ids == [ord("x")] * 20 + [len(vocabulary) - 1]
+
+
+@pytest.mark.parametrize("behavior", Behavior)
+@pytest.mark.parametrize("invert", [False, True])
+def test_long_ascii_text_is_split_as_the_reference_splits_it(behavior, invert):
+    """Streaming takes eight bytes at a time, which the short texts of the other tests seldom reach."""
+    rng = random.Random(0)
+    parts = ["a", "bb", "the", "A", " ", "  ", "\n", "\r\n", "1", "123", "'s", "'l", "-", "." * 9]
+    texts = ["".join(rng.choices(parts * 4 + ["\xa0", "\u4e2d"], k=rng.randint(0, 60))) for _ in range(40)]
+    for pattern in (
+        O200K,
+        GPT2,
+        *map(Pattern, (r"\d{1,3}", r"\d\d\d", r"\s+(?!\S)|a+b|a", r"-[^-]*", "bba?|b")),
+    ):
+        model = Model("split", Bpe({}, byte_level=False), (Split(pattern, behavior, invert),))
+        pieces, reference = FastEncoder(model).pieces(texts), Reference(model)
+        assert unpack(pieces.data, pieces.spans) == [
+            piece for text in texts for piece in reference.pieces(text)
+        ]
