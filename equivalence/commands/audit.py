@@ -4,6 +4,7 @@ It lints each tokenizer file, proves each against the main one, and checks each 
 that is not proved equal joins the check as a subject too, so that its differences become findings like any others.
 """
 
+import dataclasses
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -22,11 +23,13 @@ from equivalence.inputs.ordinary_lines import by_script, corpus_lines, sample_li
 from equivalence.proof import ProofVerdict
 from equivalence.report.records import Audit, AuditRow, Report, Verdict
 from equivalence.run.options import AuditScope, Options
-from equivalence.subjects import Subject
+from equivalence.subjects import Subject, resolve
 from equivalence.subjects.engines import ENGINES
 from equivalence.subjects.model_file import ModelFile
 
 _WORST_FIRST = (Verdict.DIFFERENT, Verdict.KNOWN, Verdict.SAME, Verdict.NOT_RUN)
+# Two files can give the same ids with other pieces, and each format decodes by its own rules.
+_BEYOND_IDS = ("split", "decode", "skip_special", "stream", "offsets")
 
 
 def audit(model: str | PathLike[str], subjects: str | Sequence[str] = (), **options: Any) -> Report:
@@ -59,7 +62,10 @@ def audit(model: str | PathLike[str], subjects: str | Sequence[str] = (), **opti
 
     try:
         # With nothing else to run, the reference shows at least that the model's own definition works.
-        everything: list[str | Subject] = [*specs, *map(_subject_of, files)]
+        everything: list[str | Subject] = [
+            *(_engine_subject(each) for each in engines if not each.obstacle),
+            *map(_file_subject, files),
+        ]
         return finished(check(audited.spec, everything or ["reference"], audit=scope, **options))
     except Interrupted as interrupted:
         raise Interrupted(finished(interrupted.report)) from None
@@ -73,8 +79,18 @@ def _spec_of(file: AuditedFile) -> str:
     return f"reference on {file.spec}"
 
 
-def _subject_of(file: AuditedFile) -> Subject:
-    return Subject(_spec_of(file), ENGINES["reference"], file=ModelFile(file.spec, {}, file.model))
+def _file_subject(file: AuditedFile) -> Subject:
+    return Subject(
+        _spec_of(file), ENGINES["reference"], file=ModelFile(file.spec, {}, file.model, _BEYOND_IDS)
+    )
+
+
+def _engine_subject(loader: Loader) -> str | Subject:
+    """The subject for an engine. On a file with no place for added tokens or a template, it is not asked for them."""
+    if not (loader.file and loader.file.partial):
+        return loader.spec
+    file = ModelFile(loader.file.spec, {}, loader.file.partial, ("special", "wrap", *_BEYOND_IDS))
+    return dataclasses.replace(resolve(loader.spec), file=file)
 
 
 def _with_table(

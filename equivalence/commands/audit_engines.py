@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from equivalence.commands.audit_files import AuditedFiles
+from equivalence.commands.audit_files import AuditedFile, AuditedFiles
 from equivalence.errors import InexpressibleError, SubjectError
 from equivalence.formats.offer import why_not
 from equivalence.formats.whole_folder import FOLDER, VOCABULARY_FILES, folder_of
@@ -25,6 +25,8 @@ class Loader(NamedTuple):
     obstacle: str | None = None
     # Whether the obstacle is that the engine is not installed, rather than that there is no file for it.
     missing: bool = False
+    # The file that it loads, if that is not the main one.
+    file: AuditedFile | None = None
 
 
 def loaders(audited: AuditedFiles) -> list[Loader]:
@@ -46,11 +48,12 @@ def _of_engine(engine: Engine, audited: AuditedFiles) -> Iterator[Loader]:
     package = engine.package
     for release in (package.current, *package.also_in_use) if package else (None,):
         way, spec = (f"{engine.name}{joint}{release}" if release else engine.name for joint in (" ", "=="))
-        yield from (Loader(way + label, spec + on) for label, on in targets)
+        for label, file in targets:
+            yield Loader(way + label, f"{spec} on {file.spec}" if file else spec, file=file)
 
 
-def _targets(engine: Engine, audited: AuditedFiles) -> list[tuple[str, str]]:
-    """What the engine would load, each as the end of a label and the end of a SUBJECT.
+def _targets(engine: Engine, audited: AuditedFiles) -> list[tuple[str, AuditedFile | None]]:
+    """What the engine would load, each as the end of a label, with the file if that is not the main one.
 
     Raises InexpressibleError if there is nothing.
     """
@@ -58,9 +61,9 @@ def _targets(engine: Engine, audited: AuditedFiles) -> list[tuple[str, str]]:
     main = model.origin.path and model.origin.path.name
     with suppress(InexpressibleError):
         if FOLDER.field in engine.forms and main in VOCABULARY_FILES and folder_of(model):
-            return [("", "")]
+            return [("", None)]
     targets = [
-        (f" on {file.names[0]}", f" on {file.spec}") if place else ("", "")
+        (f" on {file.names[0]}", file) if place else ("", None)
         for place, file in enumerate(audited.files)
         # A file that needs the main model's pattern cannot be given to an engine as it is.
         if file.format and file.format.form and file.format.form.field in engine.forms
@@ -72,4 +75,4 @@ def _targets(engine: Engine, audited: AuditedFiles) -> list[tuple[str, str]]:
         raise InexpressibleError("the model has no file that it reads")
     if reason := why_not(model, engine.forms[0]):
         raise InexpressibleError(f"no file that it reads can hold this model: {reason}")
-    return [(", converted", "")]
+    return [(", converted", None)]

@@ -36,6 +36,8 @@ class AuditedFile:
     proof: Proof | None = None
     defects: list[DefectCount] = field(default_factory=list)
     remark: str = ""
+    # What the file declares by itself, if `model` had to be completed.
+    partial: Model | None = None
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,10 @@ def _add_file(files: dict[str | None, AuditedFile], name: str, spec: str, main: 
     known = _format_of(own)
     model = own if own.origin.format in _WHOLE else _completed(own, known, main)
     defects = _defects(model if _holds_only_a_vocabulary(known) else spec, {})
-    files[own.origin.sha256] = AuditedFile([name], spec, model, known, prove(main, model), defects)
+    partial = None if model is own else own
+    files[own.origin.sha256] = AuditedFile(
+        [name], spec, model, known, prove(main, model), defects, partial=partial
+    )
 
 
 def _format_of(model: Model) -> Format | None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +22,20 @@ _TOKENIZER_SUFFIXES = (".json", ".txt", ".model", ".tiktoken")
 class ModelFile:
     """A subject's own model. `load_options` are the keywords of `load`, for a file that holds only a vocabulary.
 
-    An audit gives the `model` itself, since it has completed what the file declares.
+    An audit gives the `model` itself, and the features that are left `unchecked` because the file has no say in them.
 
     It is pickled without the model. A cluster's worker reads the file again, and checks that it is the same.
     """
 
-    def __init__(self, name: str, load_options: Mapping[str, Any], model: Model | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        load_options: Mapping[str, Any],
+        model: Model | None = None,
+        unchecked: Collection[str] = (),
+    ) -> None:
         self.name = name
+        self.unchecked = frozenset(unchecked)
         self._load_options = dict(load_options)
         model, self._understood = (model, True) if model else self._read()
         self._model: Model | None = model

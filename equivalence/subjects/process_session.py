@@ -89,7 +89,7 @@ class ProcessSession(Session):
             # The user named this engine for this file, so a run without it must not pass.
             engine = self._engine and self._engine.name
             raise SubjectError(f"{engine} cannot run {self._file.name}: {answer.reason}")
-        return answer
+        return dataclasses.replace(answer, features=answer.features - self._file.unchecked)
 
     def _load_model(self, model: Model) -> Identity | Unsupported:
         self._drop_prober()
