@@ -65,9 +65,7 @@ def _targets(engine: Engine, audited: AuditedFiles) -> list[tuple[str, AuditedFi
     targets = [
         (f" on {file.names[0]}", file) if place else ("", None)
         for place, file in enumerate(audited.files)
-        # A file that needs the main model's pattern cannot be given to an engine as it is.
-        if file.format and file.format.form and file.format.form.field in engine.forms
-        if not (place and file.format.takes_pattern)
+        if _reads(engine, file, is_main=not place)
     ]
     if targets:
         return targets
@@ -76,3 +74,13 @@ def _targets(engine: Engine, audited: AuditedFiles) -> list[tuple[str, AuditedFi
     if reason := why_not(model, engine.forms[0]):
         raise InexpressibleError(f"no file that it reads can hold this model: {reason}")
     return [(", converted", None)]
+
+
+def _reads(engine: Engine, file: AuditedFile, *, is_main: bool) -> bool:
+    """Whether people load this file, as it is, with this engine."""
+    if not (file.format and file.format.form) or (file.format.takes_pattern and not is_main):
+        return False
+    # Any SentencePiece model would load in mistral-common, but only those named like tokenizer.model.v3 are meant to.
+    if file.format.form.field == "sentencepiece" and ".model.v" not in file.names[0]:
+        return engine.forms[0] == "sentencepiece"
+    return file.format.form.field in engine.forms

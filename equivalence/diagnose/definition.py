@@ -60,24 +60,35 @@ class Definition:
         answered = [difference for difference in pending if not difference.failure]
         if not (answered and self._unnamed and len(self._refuted) < _MOST_REFUTED):
             return None
-        with suppress(EquivalenceError):
-            whole = FaultHypothesis(with_changes(hypothesis.simulation, self._unnamed))
-            for root in _reproduced_lazily(whole, answered):
-                if root in self._refuted:
-                    continue
-                smallest = root
-                if len(root.case.text) < _WORTH_SHRINKING:
-                    smallest = self._probe.shrunk(root, hypothesis, lambda d: not whole.reproduces(d))
-                if group := self._fewest(smallest, hypothesis):
-                    self._unnamed[:] = [change for change in self._unnamed if change not in group]
-                    fault = as_fault(self._model, group)
-                    return Confirmed(fault, smallest, self._accepting(fault))
-                self._refuted.add(root)
-                if len(self._refuted) == _MOST_REFUTED:
-                    break
+        # A wrapper may renumber the ids of the file that it hands over, and yet follow the rest of it.
+        rest = [change for change in self._unnamed if change.name != "vocabulary-changed"]
+        for changes in (self._unnamed, *[rest] * (0 < len(rest) < len(self._unnamed))):
+            with suppress(EquivalenceError):
+                if found := self._next_among(changes, answered, hypothesis):
+                    return found
         return None
 
-    def _fewest(self, smallest: Difference, hypothesis: FaultHypothesis) -> list[Change]:
+    def _next_among(
+        self, changes: Sequence[Change], differences: Sequence[Difference], hypothesis: FaultHypothesis
+    ) -> Confirmed | None:
+        """Examines the differences that all these changes together predict, until one is confirmed."""
+        whole = FaultHypothesis(with_changes(hypothesis.simulation, changes))
+        for root in _reproduced_lazily(whole, [each for each in differences if each not in self._refuted]):
+            if len(self._refuted) >= _MOST_REFUTED:
+                break
+            smallest = root
+            if len(root.case.text) < _WORTH_SHRINKING:
+                smallest = self._probe.shrunk(root, hypothesis, lambda each: not whole.reproduces(each))
+            if group := self._fewest(changes, smallest, hypothesis):
+                self._unnamed[:] = [change for change in self._unnamed if change not in group]
+                fault = as_fault(self._model, group)
+                return Confirmed(fault, smallest, self._accepting(fault))
+            self._refuted.add(root)
+        return None
+
+    def _fewest(
+        self, changes: Sequence[Change], smallest: Difference, hypothesis: FaultHypothesis
+    ) -> list[Change]:
         """The fewest changes that give the subject's answer to `smallest`, and to each control that it gets right."""
         case = smallest.case
         texts = [fixture.text for fixture in load_fixtures() if len(fixture.text) < _SHORT]
@@ -85,7 +96,7 @@ class Definition:
         observed = self._probe.ask_safely(case.with_text(text) for text in texts if not has_surrogates(text))
         predicted = hypothesis.simulation.answers(list(observed))
         right = {c: a for (c, a), p in zip(observed.items(), predicted, strict=True) if same(a, p)}
-        return fewest_changes(hypothesis.simulation, self._unnamed, {case: smallest.actual} | right)
+        return fewest_changes(hypothesis.simulation, changes, {case: smallest.actual} | right)
 
     def _accepting(self, fault: Applied) -> Known | None:
         """An entry for this fault, if the user's entries accept every one of its changes."""

@@ -56,6 +56,7 @@ def _chosen(names: Iterable[str]) -> list[str]:
             return False
         # Most JSON and text files in a model's folder are something else.
         by_extension = path.suffix not in (".json", ".txt") and format_named(Path(path))
-        return str(path.parent) in _EXPORTS and bool(path.name in VOCABULARY_FILES or by_extension)
+        by_name = path.name in VOCABULARY_FILES or path.name.startswith("tokenizer.model.v")
+        return str(path.parent) in _EXPORTS and bool(by_name or by_extension)
 
     return [name for path, name in paths.items() if holds_a_tokenizer(path)]

@@ -3,19 +3,16 @@
 import base64
 import dataclasses
 import pickle
-import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from equivalence.core.answer import Failure
-from equivalence.errors import ModelError, SubjectError
-from equivalence.formats import load
+from equivalence.errors import SubjectError
 from equivalence.formats.offer import offer, why_not
 from equivalence.model import Algorithm, Bpe, Model
 from equivalence.subjects import replies
+from equivalence.subjects.definitions import fetch_definition
 from equivalence.subjects.engines import Engine
 from equivalence.subjects.model_file import ModelFile
 from equivalence.subjects.probes import Prober
@@ -33,6 +30,8 @@ class ProcessSession(Session):
         self._supervisor = supervisor
         self._engine = engine
         self._file = file
+        # The model that was last sent to the subject.
+        self._model: Model | None = None
         self._prober: Prober | None = None
         # Probes get a process of their own, started on first use, so that the model stays loaded in this one.
         self._probe_supervisor = supervisor.for_another_process()
@@ -53,11 +52,12 @@ class ProcessSession(Session):
         return refusals[0] if refusals else self._supervisor.perform({"op": "pickle"})
 
     def definition(self) -> Model | None:
-        if "definition" in self.features:
-            with tempfile.TemporaryDirectory(prefix="equivalence-") as folder, suppress(ModelError):
-                path = Path(folder, "tokenizer.json")
-                if not self._supervisor.perform({"op": "definition", "path": str(path)}):
-                    return load(path)
+        if (
+            "definition" in self.features
+            and self._model
+            and (built := fetch_definition(self._supervisor, self._model))
+        ):
+            return built
         return self._file.definition if self._file else None
 
     def take_failures(self) -> list[FailedInput]:
@@ -93,7 +93,7 @@ class ProcessSession(Session):
 
     def _load_model(self, model: Model) -> Identity | Unsupported:
         self._drop_prober()
-        engine = self._engine
+        engine, self._model = self._engine, model
         request = load_request(model, engine)
         if engine and engine.forms and not any(request[form] for form in engine.forms):
             return Unsupported(str(why_not(model, engine.forms[0])))

@@ -94,3 +94,8 @@ def test_bert_splits_a_word_that_a_port_gave_no_id():
     """https://github.com/huggingface/transformers.js/issues/583"""
     reference = Reference(load("hf:google-bert/bert-base-uncased"))
     assert reference.encode("yeading face", wrap=True) == [101, 6300, 23782, 2227, 102]
+
+
+def test_transformers_5_reads_t5s_scores_one_bit_apart():
+    (finding,) = new_findings("hf:google-t5/t5-small", "transformers==5.27.1", "fixtures")
+    assert finding.explanation.startswith("Scores that differ by less than a float32 can hold")

@@ -61,8 +61,8 @@ class LoadedTokenizer:
         """Returns the text of these ids, with special tokens kept. For the feature `decode`."""
         raise NotImplementedError
 
-    def definition(self) -> str:
-        """Returns the tokenizer that was really built, as a tokenizer.json. For the feature `definition`."""
+    def definition(self) -> bytes:
+        """Returns the tokenizer that was really built, as the content of a model file. For the feature `definition`."""
         raise NotImplementedError
 
     def decode_without_special(self, ids: list[int]) -> str:
@@ -174,7 +174,7 @@ def _answer(loaded: LoadedTokenizer, request: dict[str, Any]) -> dict[str, Any]:
         decode = loaded.decode_without_special if request.get("skip_special") else loaded.decode
         return {"results": _each(decode, request["ids"])}
     if operation == "definition":
-        Path(request["path"]).write_bytes(loaded.definition().encode())
+        Path(request["path"]).write_bytes(loaded.definition())
         return {}
     if operation == "stream":
         return {"results": _each(loaded.stream, request["steps"])}

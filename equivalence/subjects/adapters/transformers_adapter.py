@@ -70,15 +70,17 @@ class Transformers(LoadedTokenizer):
     def definition(self) -> Any:
         tokenizer = self.tokenizer
         if tokenizer.is_fast:
-            return tokenizer.backend_tokenizer.to_str()
-        # A slow tokenizer has no pipeline. This is the one that transformers takes to be its equal.
+            return tokenizer.backend_tokenizer.to_str().encode()
+        if hasattr(tokenizer, "sp_model"):
+            return Path(tokenizer.vocab_file).read_bytes()
+        # Any other slow tokenizer is only code. This pipeline is the one that transformers takes to be its equal.
         converter = importlib.import_module("transformers.convert_slow_tokenizer")
         converted = converter.convert_slow_tokenizer(tokenizer)
         converted.add_tokens([token for _, token in sorted(tokenizer.added_tokens_decoder.items())])
         if getattr(converted.model, "unk_token", "") is None:
             # Some converters drop a symbol that has no entry, where the slow tokenizer gives its unknown token.
             converted.model.unk_token = tokenizer.unk_token
-        return converted.to_str()
+        return converted.to_str().encode()
 
     def _decode(self, ids: list[int], skip_special_tokens: bool) -> Any:
         # The base class's method, because Whisper's own also deletes timestamps. The last two options switch off
