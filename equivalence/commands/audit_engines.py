@@ -62,7 +62,7 @@ def _targets(engine: Engine, audited: AuditedFiles) -> list[tuple[str, AuditedFi
     with suppress(InexpressibleError):
         if FOLDER.field in engine.forms and main in VOCABULARY_FILES and folder_of(model):
             return [("", None)]
-    targets = [
+    targets: list[tuple[str, AuditedFile | None]] = [
         (f" on {file.names[0]}", file) if place else ("", None)
         for place, file in enumerate(audited.files)
         if _reads(engine, file, is_main=not place)

@@ -1,4 +1,4 @@
-"""transformers as a subject, in its own environments. tests/outside has the tests on real models."""
+"""transformers as a subject, in its own environments. docs/howto-upgrade.md runs it, and so does tests/outside."""
 
 import json
 from pathlib import Path
@@ -19,13 +19,6 @@ def folder(tmp_path):
 
 def configure(folder, **settings):
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
-
-
-def test_a_step_that_version_5_drops_is_named(folder):
-    configure(folder, tokenizer_class="GPT2Tokenizer")
-    report = check(folder, "transformers==5.27.1", phases=["fixtures"])
-    new = {finding.explanation for finding in report.findings if not finding.known}
-    assert new == {"The Digits step is gone.", "NFC is gone."}
 
 
 def test_a_repositorys_own_code_is_never_run(folder):
