@@ -16,6 +16,7 @@ class Stage(StrEnum):
     ERROR = "error"
     CRASH = "crash"
     TIMEOUT = "timeout"
+    UNKNOWN = "unknown"  # no stage predicted the subject's answers
 
 
 FAILURES = (Stage.ERROR, Stage.CRASH, Stage.TIMEOUT)

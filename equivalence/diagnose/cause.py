@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 from equivalence.compare.difference import Difference
 from equivalence.core.stage import Stage
+from equivalence.diagnose.form import Form
 from equivalence.faults.fault import Applied
 from equivalence.known.entries import Known
 
 
 @dataclass(eq=False)
 class Cause:
-    """The differences that one fault explains or, with no `fault`, the unexplained differences of one stage."""
+    """The differences that one fault explains or, with no `fault`, those that its triggers have in common."""
 
     stage: Stage
     smallest: Difference
@@ -23,3 +24,5 @@ class Cause:
     examples: list[Difference] = field(default_factory=list)
     # The texts that a fresh process must encode first, if the difference depends on that.
     after: Sequence[str] = ()
+    # The ways in which an unexplained cause shows, each with its trigger.
+    forms: list[Form] = field(default_factory=list)

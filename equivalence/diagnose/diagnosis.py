@@ -1,8 +1,9 @@
 """Reduces thousands of differences to a few causes.
 
 1. Take the smallest difference, and shrink it.
-2. Look for a fault of the catalogue that reproduces it, and add that fault to the hypothesis.
-3. Set aside every difference that the hypothesis now reproduces, and go on with the rest.
+2. Look for a fault of the catalogue that reproduces it and predicts new answers, and add that to the hypothesis.
+   If there is none, find the difference's trigger.
+3. Set aside every difference that the hypothesis now reproduces, or that holds the trigger, and go on with the rest.
 
 So a fault that touches many texts hides none that touches few, and an accepted fault excuses exactly the answers
 that it gives.
@@ -21,10 +22,12 @@ from equivalence.core.verdict import Gap, problem
 from equivalence.diagnose.accepted_failures import ListedFailures, parts_without_trigger
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.definition import Definition
+from equivalence.diagnose.doubts import doubted_faults
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.fault_matcher import FaultMatcher
 from equivalence.diagnose.listed_inputs import ListedEntries
 from equivalence.diagnose.probe import SubjectProbe
+from equivalence.diagnose.removal import AcceptedTriggers
 from equivalence.diagnose.sequences import SequenceDiagnosis
 from equivalence.diagnose.unexplained import Unexplained
 from equivalence.errors import EquivalenceError
@@ -40,6 +43,11 @@ _GUESSES = 64
 # A longer input of a known difference is shown as it was found.
 _WORTH_SHRINKING = 5000
 _SHORT = 100
+
+
+def _order(difference: Difference) -> tuple[object, ...]:
+    """What kills the subject comes first, so that later questions can keep clear of it. Then the smallest does."""
+    return not difference.fatal, difference.case.size(), difference.phase
 
 
 class Diagnosis:
@@ -62,13 +70,16 @@ class Diagnosis:
         self._matcher = FaultMatcher(facts, probe, generic=not brief)
         self._definition = Definition(facts.model, probe, known)
         self._guesses_left = _GUESSES
-        self._unexplained = Unexplained(brief=brief)
+        self._unexplained = Unexplained(facts.model, probe, brief=brief)
         # Each cause that has a fault, with the simulations that first included it.
         self._applied: list[tuple[Cause, Simulation]] = []
         self._pending: list[Difference] = []
-        self._failures_rechecked: set[Difference] = set()
+        self._taken_apart: set[Difference] = set()
         self._remainders_asked: set[Case] = set()
-        self._triggers = ListedFailures(probe)
+        self._listed_failures = ListedFailures(probe)
+        self._triggers = AcceptedTriggers(self._known, reference, probe)
+        # How many causes there were before this run. Those are never withdrawn.
+        self._settled = 0
         self.causes: list[Cause] = []
         self.gaps: list[Gap] = []
         # The first failure of each kind that the subject gave while it was being diagnosed.
@@ -81,9 +92,10 @@ class Diagnosis:
         """Adds the differences to `causes`. It may be called again with further ones."""
         sequences = [difference for difference in differences if not difference.case.is_text]
         differences = [self._probe.in_shared_mode(d) for d in differences if d.case.is_text]
+        self._settled = len(self.causes)
         while differences:
             self._explain_all(differences)
-            differences = self._check_rest_of_failed_texts()
+            differences = self._check_rest_of_texts()
         self._sequences.run(sequences)
 
     def other_failures(self) -> list[Difference]:
@@ -103,37 +115,39 @@ class Diagnosis:
         self._round([difference for difference in differences if difference not in waiting])
         self._round([difference for difference in differences if difference in waiting])
 
-    def _check_rest_of_failed_texts(self) -> list[Difference]:
-        """Asks about each failed text again with the trigger taken out, and returns the differences that this shows.
+    def _check_rest_of_texts(self) -> list[Difference]:
+        """Asks about texts again with their triggers taken out, and returns the differences that this shows.
 
-        A subject that fails on a text gives no ids for any of it. Without this, accepting the failure would
-        excuse whatever else is wrong with the text.
+        That is done for each text on which the subject fails in a way that is understood, and for each that an
+        accepted trigger covers. Without it, one fault would excuse whatever else is wrong with the text.
         """
         phases: dict[Case, str] = {}
         for cause in self.causes:
-            for failed in cause.differences if cause.fault or cause.known else ():
-                if failed.failure and failed.case.is_text and failed not in self._failures_rechecked:
-                    self._failures_rechecked.add(failed)
-                    if cause.fault:
-                        texts = parts_without_trigger(failed.case, self.hypothesis.simulation.failure)
+            by_trigger = cause.known and cause.known.has_triggers
+            for wrong in cause.differences if cause.fault or cause.known else ():
+                if (wrong.failure or by_trigger) and wrong.case.is_text and wrong not in self._taken_apart:
+                    self._taken_apart.add(wrong)
+                    if by_trigger:
+                        texts = self._triggers.rest(wrong)
+                    elif cause.fault:
+                        texts = parts_without_trigger(wrong.case, self.hypothesis.simulation.failure)
                     else:
-                        texts = self._listed.without_triggers(cause.known, failed)
-                    phases |= dict.fromkeys(map(failed.case.with_text, texts), failed.phase)
+                        texts = self._listed.without_triggers(cause.known, wrong)
+                    phases |= dict.fromkeys(map(wrong.case.with_text, texts), wrong.phase)
         cases = [case for case in phases if case not in self._remainders_asked]
         self._remainders_asked.update(cases)
         try:
             found = self._probe.differences(cases, self.hypothesis.simulation.with_faults(()))
         except GaveUp as error:
             self.gaps.append(
-                problem(f"The rest of the texts on which it fails could not be checked. {error}")
+                problem(f"The rest of the texts that hold a trigger could not be checked. {error}")
             )
             return []
         return [replace(d, phase=DIAGNOSIS if phases[d.case] == KNOWN else phases[d.case]) for d in found]
 
     def _round(self, differences: Sequence[Difference]) -> None:
         """Examines differences until each has a cause."""
-        # What kills the subject comes first, so that later questions can keep clear of it.
-        self._pending = sorted(differences, key=lambda d: (not d.fatal, d.case.size(), d.phase))
+        self._pending = sorted(differences, key=_order)
         self._accept_varying()
         for cause, simulation in sorted(self._applied, key=lambda applied: not applied[1].compiled):
             cause.differences += self._take(FaultHypothesis(simulation).reproduced(self._pending))
@@ -143,13 +157,43 @@ class Diagnosis:
         for difference in differences:
             if difference.phase == KNOWN and not self.hypothesis.reproduces(difference):
                 self._accept_named(difference)
-        while root := self._unexplained.next_root(self._pending, self.hypothesis):
+        self._accept_by_trigger()
+        while root := self._unexplained.next_root(self._pending):
             try:
                 self._examine(root)
             except GaveUp:
-                self._unexplained.add(root, root)
+                self._unexplained.add(root, root, self.hypothesis)
+            self._withdraw_doubted()
         groups = self._unexplained.group(self._pending, self.hypothesis)
         self.causes += [cause for cause in groups if cause not in self.causes]
+
+    def _accept_by_trigger(self) -> None:
+        with suppress(GaveUp):
+            for entry, covered in self._triggers.covered(self._pending, self.hypothesis).items():
+                self._accept(entry, covered)
+
+    def _withdraw_doubted(self) -> None:
+        """Withdraws the faults that the evidence so far has put in doubt, and makes their differences pending again."""
+        recent = self.causes[self._settled :]
+        if not (names := doubted_faults(recent, self._unexplained.forms, self.hypothesis.simulation)):
+            return
+        self._matcher.withdrawn |= names
+        gone = [
+            cause for cause in recent if cause.fault and not cause.known and cause.fault.fault.name in names
+        ]
+        faults = [f for f in self.hypothesis.simulation.faults if all(f is not cause.fault for cause in gone)]
+        self.causes[self._settled :] = [cause for cause in recent if cause not in gone]
+        hypothesis = self._with(*faults)
+        # The other faults may have explained some differences only together with these.
+        again = [d for cause in gone for d in cause.differences]
+        for cause in (cause for cause in recent if cause.fault and cause not in gone and not cause.known):
+            held = set(hypothesis.reproduced(cause.differences))
+            again += (difference for difference in cause.differences if difference not in held)
+            cause.differences = [difference for difference in cause.differences if difference in held]
+        self._applied = [(cause, hypothesis.simulation) for cause, _ in self._applied if cause not in gone]
+        self._pending = sorted([*self._pending, *again], key=_order)
+        self._unexplained.start_again()
+        self._switch_to(hypothesis)
 
     def _name_from_definition(self) -> None:
         """Adds the causes that the subject's own definition shows. They come before any guess from the catalogue."""
@@ -166,7 +210,7 @@ class Diagnosis:
     def _switch_to(self, hypothesis: FaultHypothesis) -> None:
         """Switches to `hypothesis`, and matches the pending differences again with the entries that list inputs."""
         self.hypothesis = hypothesis
-        self._listed = ListedEntries(hypothesis, self._known, self._triggers)
+        self._listed = ListedEntries(hypothesis, self._known, self._listed_failures)
         for entry, listing in self._listed.of_entries.items():
             self._accept(entry, listing.covered(self._pending))
 
@@ -180,9 +224,12 @@ class Diagnosis:
         if entry := self._listed.resembling(root, self._probe, self._facts):
             self._accept(entry, [root])
         elif self._probe.repeats(root):
-            self._explain(root, self._probe.shrunk(root, self.hypothesis, self._listed.covers))
+            self._explain(root, self._probe.shrunk(root, self.hypothesis, self._is_excused))
         else:
             self._explain_by_state(root)
+
+    def _is_excused(self, difference: Difference) -> bool:
+        return self._listed.covers(difference) or bool(self._triggers.covered([difference], self.hypothesis))
 
     def _explain(self, root: Difference, smallest: Difference) -> None:
         """Looks for the fault behind `smallest`, to which `root` has been shrunk."""
@@ -195,7 +242,7 @@ class Diagnosis:
             if not self._supersede(fault, smallest):
                 self._add(fault, smallest, self._with(*self.hypothesis.simulation.faults, fault))
         elif self._unexplained.like(root) or self._probe.repeats(root, fresh=True):
-            self._unexplained.add(root, smallest)
+            self._unexplained.add(root, smallest, self.hypothesis, self._pending)
         else:
             self._explain_by_state(root)
 
@@ -234,6 +281,7 @@ class Diagnosis:
             cause.differences += self._take(attempt.reproduced(self._pending))
         self._unexplained.drop_solved(hypothesis)
         self._switch_to(hypothesis)
+        self._accept_by_trigger()
 
     def _accept_named(self, difference: Difference) -> bool:
         """Tries the known differences that name a fault. Returns whether one explains this difference."""
@@ -267,7 +315,7 @@ class Diagnosis:
             return
         cause = next((cause for cause in self.causes if cause.known is entry), None)
         if cause is None:
-            stage = fault.stage if fault else entry.stage or self.hypothesis.stage(differences[0])
+            stage = fault.stage if fault else entry.stage or differences[0].failure or Stage.UNKNOWN
             self.causes.append(cause := Cause(stage, differences[0], fault, entry))
         cause.differences += self._take(differences)
 
@@ -280,7 +328,7 @@ class Diagnosis:
         unstable = [root, *(d for d, output in zip(others, again, strict=True) if not same(d.actual, output))]
         if any(cause.stage is Stage.STATE for cause in self.causes):
             # Two texts that disturb each other stay unstable together, and could be taken out one by one for ever.
-            self._unexplained.add(root, root)
+            self._unexplained.add_unstable(root)
             after = []
         else:
             after = [] if root.how else self._probe.history(root)

@@ -42,6 +42,6 @@ class FaultHypothesis:
         return hunks(self.simulation.correct, self.expected([difference])[0], difference.actual)
 
     def stage(self, difference: Difference) -> Stage:
-        """The stage that an unexplained difference points to."""
+        """The stage that release 0.1.0 would have written for an unexplained difference."""
         (expected,) = self.expected([difference])
         return stage_of(self.simulation.reference, difference.case, expected, difference.actual)

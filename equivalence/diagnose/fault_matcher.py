@@ -1,12 +1,12 @@
 """Chooses the fault of the catalogue that explains a difference, if one does.
 
 Several faults may reproduce the subject's answer on one small text. So a fault is named only if it also agrees with
-the subject on a few thousand control texts that the subject gets right. Of those faults, the one that explains the
-most other differences is taken.
+the subject on a few thousand control texts that the subject gets right, and then predicts its answers on new inputs
+(see `prediction.py`). Of those faults, the one that explains the most other differences is taken.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from functools import cached_property
 from random import Random
 
 from equivalence.compare.difference import Difference
@@ -14,6 +14,7 @@ from equivalence.core.answer import Answer, Failure, Spans, same
 from equivalence.core.case import Case, Encode, RoundTrip, has_surrogates
 from equivalence.core.stage import Stage
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
+from equivalence.diagnose.prediction import Predictions
 from equivalence.diagnose.probe import SubjectProbe, padded
 from equivalence.errors import EquivalenceError
 from equivalence.faults.catalogue import CATALOGUE
@@ -27,6 +28,8 @@ _SAMPLE = 300
 _SHORT = 100
 _QUICK_PIECE = 2000
 _HUGE = 100_000
+# So many faults that fit one difference are tested on new inputs.
+_MOST_TESTED = 8
 
 Answers = dict[Case, Answer]
 
@@ -38,6 +41,9 @@ class FaultMatcher:
         self._generic = generic
         self._facts = facts
         self._probe = probe
+        self._predictions = Predictions(facts, probe)
+        # The names of the faults that were withdrawn, and are not tried again.
+        self.withdrawn: set[str] = set()
 
     @cached_property
     def _controls(self) -> Answers:
@@ -106,11 +112,24 @@ class FaultMatcher:
             after=after,
             faults=current.faults,
         )
+
+        def candidates(*, generic: bool = False) -> Iterator[tuple[Applied, Simulation]]:
+            return _reproducing(evidence, current, self.withdrawn, generic=generic)
+
+        def predicts(applied: Applied, candidate: Simulation) -> bool:
+            return self._predictions.hold(applied, smallest, current, candidate)
+
         if after:
             # Controls would disturb a cache.
-            return next((applied for applied, _ in _reproducing(evidence, current, generic=False)), None)
+            holding = (
+                a for a, each in candidates() if self._predictions.hold_in_order(smallest, after, each)
+            )
+            return next(holding, None)
         if smallest.fatal:
-            return self._name_fatal(evidence, current)
+            # Each failure costs a restart, so there are no controls.
+            return next(
+                (applied for applied, candidate in candidates() if predicts(applied, candidate)), None
+            )
         short = [difference for difference in pending if len(difference.case.text) < _SHORT]
         observed = self._controls | self._nearby(smallest.case)
         observed |= {difference.case: difference.actual for difference in short[:: 1 + len(short) // _SAMPLE]}
@@ -118,29 +137,21 @@ class FaultMatcher:
         unexplained: Answers = {}
         for (case, output), expected in zip(observed.items(), current.answers(list(observed)), strict=True):
             (required if same(output, expected) else unexplained)[case] = output
-        named = _best(_reproducing(evidence, current, generic=False), required, unexplained)
+        named = _best(candidates(), required, unexplained, predicts)
         if self._generic and not named:
-            return _best(_reproducing(evidence, current, generic=True), required, unexplained)
+            return _best(candidates(generic=True), required, unexplained, predicts)
         return named
-
-    def _name_fatal(self, evidence: Evidence, current: Simulation) -> Applied | None:
-        """Names the fault behind a crash or a hang. It uses one control text, since each failure costs a restart."""
-        control = evidence.case.with_text(padded(evidence.text))
-        survives = cache(lambda: not isinstance(self._probe.ask_with_short_timeout(control), Failure))
-        for applied, candidate in _reproducing(evidence, current, generic=False):
-            if bool(candidate.failure(control)) != survives():
-                return applied
-        return None
 
 
 def _reproducing(
-    evidence: Evidence, current: Simulation, *, generic: bool
+    evidence: Evidence, current: Simulation, withdrawn: Container[str], *, generic: bool
 ) -> Iterator[tuple[Applied, Simulation]]:
     """Yields each fault, with parameters, that gives the subject's answer on the smallest input, and its simulation."""
     cases = [*map(evidence.case.with_text, evidence.after), evidence.case]
     for fault in CATALOGUE.values():
         if (
             fault.generic == generic
+            and fault.name not in withdrawn
             and fault.applies_to(evidence.model)
             and (fault.hook is Hook.FAILS) == isinstance(evidence.actual, Failure)
             and (fault.stage is Stage.STATE) == bool(evidence.after)
@@ -163,15 +174,19 @@ def _reproducing(
 
 
 def _best(
-    candidates: Iterable[tuple[Applied, Simulation]], required: Answers, unexplained: Answers
+    candidates: Iterable[tuple[Applied, Simulation]],
+    required: Answers,
+    unexplained: Answers,
+    predicts: Callable[[Applied, Simulation], bool],
 ) -> Applied | None:
-    """Of the candidates that give every required answer, the first that gives the most unexplained ones."""
-    best, most = None, -1
+    """Of the candidates that give every required answer and predict new ones, the first that explains the most."""
+    best, most, tests_left = None, -1, _MOST_TESTED
     for applied, candidate in candidates:
         if all(same(candidate.answer(case), output) for case, output in required.items()):
             count = sum(same(candidate.answer(case), output) for case, output in unexplained.items())
-            if count > most:
+            tests_left -= count > most
+            if count > most and predicts(applied, candidate):
                 best, most = applied, count
-        if most == len(unexplained):
+        if most == len(unexplained) or not tests_left:
             break
     return best

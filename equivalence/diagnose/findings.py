@@ -8,10 +8,11 @@ from equivalence.core.answer import Answer, Failure, ids_or_failure
 from equivalence.core.case import Case, Encode, Offsets, PreTokenize, RoundTrip, Stream
 from equivalence.core.stage import Stage
 from equivalence.diagnose.cause import Cause
+from equivalence.diagnose.description import Description
 from equivalence.diagnose.diff import build_diff
+from equivalence.diagnose.effect import Damage
 from equivalence.diagnose.output_diff import sequence_diff, with_offsets
 from equivalence.diagnose.probe import SubjectProbe
-from equivalence.faults.fault import Hook
 from equivalence.faults.simulation import Simulation
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases import CORPUS, PHASES
@@ -19,7 +20,6 @@ from equivalence.report.records import Diff, Example, Finding, Side
 from equivalence.report.replay import replay_command, sequence_replay_command
 from equivalence.shell import command_line
 from equivalence.subjects import Subject
-from equivalence.unicode.charset import CharSet
 
 _EXAMPLES = 5
 
@@ -36,6 +36,7 @@ _UNEXPLAINED = {
     Stage.ERROR: "The subject gives an error where ids are expected.",
     Stage.CRASH: "The subject's process dies.",
     Stage.TIMEOUT: "The subject does not answer.",
+    Stage.UNKNOWN: "The subject gives other tokens. The stage is unknown.",
 }
 
 
@@ -117,8 +118,24 @@ def _example(difference: Difference, target: Target) -> Example:
     )
 
 
-def finding_of(cause: Cause, target: Target, *, known: bool) -> Finding:
-    """The finding for a cause. `known` says that a known difference accepts it."""
+def _unexplained(cause: Cause, target: Target) -> str:
+    """What is known about a cause that has no fault."""
+    smallest = cause.smallest
+    how = smallest.how or ("in a request of several texts" if smallest.only_in_bulk else "after other texts")
+    sentence = _UNEXPLAINED[cause.stage].format(how=how)
+    if cause.stage is Stage.SPLIT and len(cause.forms) > 2:
+        sentence = (
+            f"The subject uses another split: it cuts the text otherwise in at least {len(cause.forms)} ways."
+        )
+    if cause.stage is Stage.UNKNOWN and cause.forms and cause.forms[0].effect is Damage.SAME_TEXT:
+        sentence = "The subject's tokens spell the right text, and are other tokens. The stage is unknown."
+    if target.probe.ran_out_of_time:
+        return f"{sentence} The diagnosis ran out of time."
+    return f"{sentence} No fault in the catalogue predicts its answers, so the cause is unknown."
+
+
+def finding_of(cause: Cause, target: Target, faults: Simulation, *, known: bool) -> Finding:
+    """The finding for a cause. `faults` has all the subject's faults. `known` says that an entry accepts this one."""
     smallest, applied, spec, model_args = cause.smallest, cause.fault, target.subject.spec, target.model_args
     case = smallest.case
     expected, actual = target.ids(smallest)
@@ -134,13 +151,8 @@ def finding_of(cause: Cause, target: Target, *, known: bool) -> Finding:
         replay = replay_command(
             model_args, spec, case.text, oracle=target.oracle_spec, special=case.special, wrap=case.wrap
         )
-    characters = "".join(difference.character for difference in found)
-    # A fault of any other kind may touch a few of the sweep's cases by chance.
-    of_characters = 3 * len(characters) >= len(found) or (applied and applied.fault.hook is Hook.CLASSES)
-    unexplained = _UNEXPLAINED[cause.stage].format(
-        how=smallest.how
-        or ("in a request of several texts" if smallest.only_in_bulk else "after other texts")
-    )
+    description, model = Description(cause, faults, target.probe), target.facts.model
+    characters, complete = description.characters()
     return Finding(
         model=target.model_name,
         subject=spec,
@@ -161,12 +173,15 @@ def finding_of(cause: Cause, target: Target, *, known: bool) -> Finding:
         actual=_or_none(actual),
         count=max(len(found), 1),
         phases=sorted({difference.phase for difference in found}),
-        explanation=applied.explanation
-        if applied
-        else f"{unexplained} No fault in the catalogue reproduces it.",
-        fix=applied.fault.fix if applied else None,
+        explanation=applied.explained(model) if applied else _unexplained(cause, target),
+        trigger=description.sentence(),
+        trigger_forms=description.forms(),
+        trigger_trial=description.trial(),
+        ordinary_text=description.ordinary_text(),
+        fix=applied.fix(model) if applied else None,
         link=applied.fault.link if applied else None,
-        code_points=CharSet.of(characters).labels() if of_characters else [],
+        code_points=characters.labels(),
+        code_points_complete=complete,
         examples=[_example(example, target) for example in cause.examples[:_EXAMPLES]],
         diff=_diff(smallest, target, expected, actual),
         # A callable has no spelling on a command line.

@@ -1,28 +1,22 @@
-"""Accepts a difference that no fault explains, by listing its inputs and their exact wrong outputs."""
+"""Matches the known differences that have neither a fault nor a trigger, and list inputs with their wrong outputs."""
 
 import json
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
 
 from equivalence.compare.difference import KNOWN, Difference
 from equivalence.core.answer import Failure, elements
-from equivalence.core.case import Case, Operation
+from equivalence.core.case import Operation
 from equivalence.diagnose.accepted_failures import ListedFailures
-from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.locate import Hunk
-from equivalence.diagnose.probe import SubjectProbe, padded
+from equivalence.diagnose.probe import SubjectProbe
 from equivalence.diagnose.shrink import trim
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases import PHASES
 from equivalence.known.entries import Known
 
-_MOST_LISTED = 300
-# The first inputs of a list are tried in other contexts, and so many of those that are right are written down.
-_SURROUNDED = 50
-_MOST_STILL_RIGHT = 100
-_SHORT = 100
 # A drawn text with more wrong parts than this is not accepted by resemblance.
 _MOST_HUNKS = 200
 
@@ -101,11 +95,12 @@ class ListedEntries:
                     Difference(seen.case, output, KNOWN)
                     for seen in entry.observations
                     for output in seen.outputs
+                    if not entry.exact
                 ],
                 entry,
             )
             for entry in known
-            if not entry.faults
+            if not (entry.faults or entry.has_triggers)
         }
 
     def covers(self, difference: Difference) -> bool:
@@ -122,7 +117,11 @@ class ListedEntries:
         Another seed draws other texts, so no list can hold them all. Each wrong part of the text is shrunk. It must
         point to the entry's stage, and have all the character classes of one of the entry's inputs.
         """
-        if not (self.of_entries and root.phase in PHASES and PHASES[root.phase].seeded):
+        if not (
+            any(not entry.exact for entry in self.of_entries)
+            and root.phase in PHASES
+            and PHASES[root.phase].seeded
+        ):
             return None
         hypothesis, group_of = self._hypothesis, facts.alphabet().group_of
         accepted = ListedInputs(hypothesis, self._failures, [])
@@ -141,6 +140,7 @@ class ListedEntries:
                 entry
                 for entry in self.of_entries
                 if entry.stage in stages
+                and not entry.exact
                 and any(set(map(group_of, seen.case.text)) <= kinds for seen in entry.observations)
             )
             entry = next(alike, None)
@@ -151,52 +151,3 @@ class ListedEntries:
                     self.of_entries[entry].add(excerpt)
                 return entry
         return None
-
-
-def inputs_to_list(
-    cause: Cause, hypothesis: FaultHypothesis, probe: SubjectProbe
-) -> tuple[list[Difference], list[str]]:
-    """Short inputs that cover the differences of `cause`, and the fingerprints of those for which there is no room."""
-    listed, fingerprints = [cause.smallest], set()
-    listing = ListedInputs(hypothesis, ListedFailures(probe), listed)
-    explained = set(hypothesis.reproduced(cause.differences))
-    waiting = deque(cause.differences)
-    while waiting:
-        difference = waiting.popleft()
-        while not (difference in explained or listing.covers(difference)):
-            if len(listed) == _MOST_LISTED:
-                fingerprints.add(fingerprint(difference))
-                break
-            excerpt = probe.shrunk(difference, hypothesis, listing.covers, trim)
-            listed.append(difference if any(excerpt.case == other.case for other in listed) else excerpt)
-            listing.add(listed[-1])
-        # Later runs will ask about the rest of a failed text, which may fail in the same way.
-        if difference.failure and (rest := listing.without_triggers(difference)):
-            again = probe.differences([difference.case.with_text(rest)], hypothesis.simulation)
-            waiting += (other for other in again if other.failure is difference.failure)
-    return listed, sorted(fingerprints)
-
-
-def right_in_context(
-    listed: Sequence[Difference], hypothesis: FaultHypothesis, probe: SubjectProbe, facts: ModelFacts
-) -> list[Case]:
-    """Texts that hold a listed input and the ids that it gets wrong, and that the subject gets right."""
-    op = listed[0].case.op
-    at_stake: dict[Case, set[object]] = {}
-    for difference in [d for d in listed if d.case.op == op][:_SURROUNDED]:
-        text = difference.case.text
-        texts = [padded(text)]
-        if len(text) < _SHORT and not difference.fatal:
-            texts += [near for other in facts.alphabet().main for near in (other + text, text + other)]
-        ids = {token for expected, _ in hypothesis.hunks(difference) for token in expected}
-        at_stake |= dict.fromkeys(map(listed[0].case.with_text, texts), ids)
-    cases = list(at_stake)
-    rows = zip(cases, hypothesis.simulation.with_faults(()).answers(cases), probe.ask(cases), strict=True)
-    right = [
-        case
-        for case, expected, actual in rows
-        if actual == expected
-        and not isinstance(expected, Failure)
-        and at_stake[case] <= set(elements(expected))
-    ]
-    return right[:_MOST_STILL_RIGHT]

@@ -64,7 +64,10 @@ def _is_another_split(
 
 
 def stage_of(reference: Reference, case: Case, expected: Answer, actual: Answer) -> Stage:
-    """The stage that the way in which two answers differ points to."""
+    """A guess at the stage, from how two answers differ. Release 0.1.0 wrote it into its known differences.
+
+    It serves only to match those entries. Findings get their stage from `stages.py`.
+    """
     if isinstance(actual, Failure):
         return actual.stage
     if isinstance(actual, Spans):

@@ -1,25 +1,44 @@
-"""Chooses which of the differences that no fault explains to examine, and groups them into a few findings."""
+"""Finds triggers for the differences that no fault explains, and groups them into a few causes.
 
+A difference is examined only if no trigger so far is in its text. Two triggers belong to one cause if they are of
+the same stage and about the same kinds of character. Three or more of one stage all belong to one: a wrong pattern
+or a wrong order of merges shows in many unrelated ways.
+"""
+
+import unicodedata
 from collections.abc import Hashable, Iterator, Sequence
 
 from more_itertools import interleave_longest, map_reduce
 
 from equivalence.compare.difference import Difference
-from equivalence.core.stage import Stage
+from equivalence.core.case import Encode, PreTokenize
+from equivalence.core.stage import FAILURES, Stage
 from equivalence.diagnose.cause import Cause
+from equivalence.diagnose.effect import effect_of
+from equivalence.diagnose.experiment import Experiment
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
+from equivalence.diagnose.form import Form
+from equivalence.diagnose.probe import SubjectProbe
+from equivalence.diagnose.stages import proved_stage
+from equivalence.diagnose.trigger_search import find_trigger
+from equivalence.model import Model
+from equivalence.triggers.trigger import Choice, Part, Trigger
 
 # How many differences of one sort are shrunk without finding a fault, before the rest are grouped as they are.
 _MOST: dict[Hashable, int] = {"encode": 8, Stage.ERROR: 4, Stage.TIMEOUT: 1}
 _MOST_OF_OTHER_SORTS = 2
-_CANDIDATES_OF_A_PHASE = 50
-# The tokens of a longer text say little about a stage.
+_CANDIDATES_OF_A_PHASE = 200
+_MOST_SUSPECTS = 5000
+# So many separate groups of one stage are taken for one fault.
+_MANY = 3
+# The tokens of a longer text are not worked out only to place it.
 _PLACEABLE = 1000
 
 
-def _sort(difference: Difference) -> Hashable:
-    """The kind of failure, or else the operation."""
-    return difference.failure or difference.case.op.name
+def sort_of(difference: Difference) -> Hashable:
+    """The kind of failure, or else the operation. Ids and pieces show the same faults."""
+    op = difference.case.op
+    return difference.failure or (Encode.name if isinstance(op, PreTokenize) else op.name)
 
 
 def _by_turns(differences: Sequence[Difference], examined: list[str]) -> Iterator[Difference]:
@@ -30,70 +49,154 @@ def _by_turns(differences: Sequence[Difference], examined: list[str]) -> Iterato
     return interleave_longest(*samples)
 
 
+def _shows(form: Form, difference: Difference) -> bool:
+    return sort_of(form.smallest) == sort_of(difference) and form.trigger.is_in(difference.case.text)
+
+
 class Unexplained:
     """The differences that were shrunk and for which no fault was found."""
 
-    def __init__(self, *, brief: bool) -> None:
+    def __init__(self, model: Model, probe: SubjectProbe, *, brief: bool) -> None:
+        self._model = model
+        self._probe = probe
         self._brief = brief
-        # Each difference that was given up on, with its smallest form.
-        self._smallest: dict[Difference, Difference] = {}
-        self._groups: dict[Stage, Cause] = {}
+        # Each difference that was examined, with the form that it shrank to.
+        self._forms: dict[Difference, Form] = {}
+        self._causes: list[Cause] = []
 
-    def add(self, root: Difference, smallest: Difference) -> None:
-        self._smallest[root] = smallest
+    @property
+    def forms(self) -> list[Form]:
+        return list(dict.fromkeys(self._forms.values()))
+
+    def add(
+        self,
+        root: Difference,
+        smallest: Difference,
+        hypothesis: FaultHypothesis,
+        pending: Sequence[Difference] = (),
+    ) -> None:
+        """Finds the trigger and the stage of `smallest`, to which `root` has been shrunk."""
+        form = next((form for form in self.forms if _shows(form, smallest)), None)
+        if form is None:
+            experiment = Experiment(smallest, hypothesis.simulation, self._probe)
+            suspects = "".join(dict.fromkeys(difference.character for difference in pending))
+            found = find_trigger(experiment, suspects[:_MOST_SUSPECTS])
+            form = Form.checked(found, experiment, proved_stage(experiment, found.trigger))
+        self._forms[root] = form
+
+    def add_unstable(self, root: Difference) -> None:
+        """Counts a difference that does not repeat as examined. No experiment could say anything about it."""
+        trigger = Trigger(
+            (Part(Choice.exactly(root.case.text)),), at_start=True, at_end=True, model=self._model
+        )
+        self._forms[root] = Form(root, trigger, None, Stage.UNKNOWN, (), {})
+
+    def start_again(self) -> None:
+        """Forgets the forms that are not yet part of a cause. They were found beside a fault that is withdrawn."""
+        placed = {form for cause in self._causes for form in cause.forms}
+        self._forms = {root: form for root, form in self._forms.items() if form in placed}
 
     def like(self, difference: Difference) -> list[Difference]:
         """Those of the same sort."""
-        return [root for root in self._smallest if _sort(root) == _sort(difference)]
+        return [root for root in self._forms if sort_of(root) == sort_of(difference)]
 
     def drop_solved(self, hypothesis: FaultHypothesis) -> None:
         """Forgets those that the hypothesis now explains, as when one text had two faults."""
-        self._smallest = {root: d for root, d in self._smallest.items() if not hypothesis.reproduces(d)}
+        self._forms = {root: f for root, f in self._forms.items() if not hypothesis.reproduces(f.smallest)}
 
-    def next_root(self, pending: Sequence[Difference], hypothesis: FaultHypothesis) -> Difference | None:
-        """The next difference to examine: the first of its sort, or one that goes wrong in a way not yet seen."""
-        for sort, differences in map_reduce(pending, _sort).items():
+    def next_root(self, pending: Sequence[Difference]) -> Difference | None:
+        """The next difference to examine: the first of its sort, or one that holds no trigger so far."""
+        forms = self.forms
+        for sort, differences in map_reduce(pending, sort_of).items():
             if not (roots := self.like(differences[0])):
                 return differences[0]
-            if len(roots) < _MOST.get(sort, _MOST_OF_OTHER_SORTS) and not self._brief:
-                candidates = _by_turns(differences, [root.phase for root in roots])
-                if root := next((d for d in candidates if self._is_new(d, roots, hypothesis)), None):
-                    return root
+            # Long texts come last, and may show a fault that no short one does.
+            most = _MOST.get(sort, _MOST_OF_OTHER_SORTS) + 2 * (
+                sort == Encode.name and roots[0] not in pending
+            )
+            if len(roots) < most and not self._brief:
+                for candidate in _by_turns(differences, [root.phase for root in roots]):
+                    if candidate not in roots and not any(_shows(form, candidate) for form in forms):
+                        return candidate
         return None
 
-    def _is_new(
-        self, difference: Difference, roots: Sequence[Difference], hypothesis: FaultHypothesis
-    ) -> bool:
-        if difference in roots:
-            return False
-        if difference.failure:
-            return not any(self._smallest[root].case.text in difference.case.text for root in roots)
-        seen = (hypothesis.hunks(d) for root in roots for d in (root, self._smallest[root]))
-        return bool(hypothesis.hunks(difference).difference(*seen))
-
     def group(self, pending: Sequence[Difference], hypothesis: FaultHypothesis) -> list[Cause]:
-        """One cause for each stage that an examined difference pointed to; the others join the likeliest."""
-        groups, left = self._groups, set(pending)
-        shrunk = (smallest for root, smallest in self._smallest.items() if root in left)
-        for smallest in sorted(shrunk, key=lambda difference: difference.case.size()):
-            stage = hypothesis.stage(smallest)
-            cause = groups.setdefault(stage, Cause(stage, smallest))
-            if all(smallest.case != shown.case for shown in (cause.smallest, *cause.examples)):
-                cause.examples.append(smallest)
-        stages = [stage for stage, cause in groups.items() if not cause.smallest.failure]
-        if len(stages) != 1:
-            # One batch is quicker than a text at a time.
-            hypothesis.expected([d for d in pending if len(d.case.text) <= _PLACEABLE])
-        for difference in pending:
-            stage = self._likeliest(difference, stages, hypothesis)
-            groups.setdefault(stage, Cause(stage, difference)).differences.append(difference)
-        return list(groups.values())
+        """Gives each difference to the cause whose trigger it holds, or else to the likeliest. Returns all causes."""
+        left, placed = set(pending), {form for cause in self._causes for form in cause.forms}
+        new = dict.fromkeys(form for root, form in self._forms.items() if root in left and form not in placed)
+        self._place(sorted(new, key=lambda form: form.smallest.case.size()))
+        owners = {form: cause for cause in self._causes for form in cause.forms}
+        for sort, differences in map_reduce(pending, sort_of).items():
+            causes = [cause for cause in self._causes if sort_of(cause.smallest) == sort]
+            if not causes:
+                causes = [Cause(differences[0].failure or Stage.UNKNOWN, differences[0])]
+                self._causes += causes
+            if len(causes) == 1:
+                causes[0].differences += differences
+                continue
+            for difference in differences:
+                form = self._forms.get(difference) or next((f for f in owners if _shows(f, difference)), None)
+                owner = owners[form] if form in owners else _likeliest(difference, causes, hypothesis)
+                owner.differences.append(difference)
+        return list(self._causes)
 
-    def _likeliest(
-        self, difference: Difference, stages: Sequence[Stage], hypothesis: FaultHypothesis
-    ) -> Stage:
-        if difference.failure or difference in self._smallest or not stages:
-            return hypothesis.stage(self._smallest.get(difference, difference))
-        if len(stages) == 1 or len(difference.case.text) > _PLACEABLE:
-            return stages[0]
-        return stage if (stage := hypothesis.stage(difference)) in stages else stages[0]
+    def _place(self, forms: Sequence[Form]) -> None:
+        """Adds each form to a cause. Those with a stage go first, so that the others can join them."""
+        fresh: list[Cause] = []
+        for form in sorted(forms, key=lambda form: form.stage is Stage.UNKNOWN):
+            causes = [cause for cause in (*self._causes, *fresh) if _could_share(cause, form)]
+            related = [cause for cause in causes if len(cause.forms) >= _MANY or _related(cause, form)]
+            if related:
+                _join(related[0], [form])
+            elif len(causes) + 1 >= _MANY:
+                for other in (
+                    cause for cause in causes[1:] if cause in fresh and cause.stage is causes[0].stage
+                ):
+                    fresh.remove(other)
+                    _join(causes[0], other.forms)
+                _join(causes[0], [form])
+            else:
+                fresh.append(Cause(form.stage, form.smallest, forms=[form]))
+        self._causes += fresh
+
+
+def _could_share(cause: Cause, form: Form) -> bool:
+    """Whether one fault could show in both ways: they have one stage, or one of them has none."""
+    if sort_of(cause.smallest) != sort_of(form.smallest):
+        return False
+    return cause.stage is form.stage or Stage.UNKNOWN in (cause.stage, form.stage)
+
+
+def _related(cause: Cause, form: Form) -> bool:
+    """Whether the form is about the same thing as one of the cause's."""
+    if Stage.UNKNOWN in (cause.stage, form.stage) and any(f.effect is form.effect for f in cause.forms):
+        return True
+    if cause.stage is form.stage and form.stage in (Stage.MERGE, Stage.SPECIAL):
+        return True
+    return any(_topics(other) & _topics(form) for other in cause.forms)
+
+
+def _topics(form: Form) -> set[str]:
+    """What the example is made of: its length if it is long, and else the major categories of its characters."""
+    text = form.smallest.case.text
+    if len(text) > 15:
+        return {"length"}
+    topics = {"Z" if c.isspace() else unicodedata.category(c)[0] for c in text}
+    return topics if form.stage in FAILURES or text.isascii() else topics | {"not ASCII"}
+
+
+def _join(cause: Cause, forms: Sequence[Form]) -> None:
+    cause.forms += forms
+    cause.stage = next((form.stage for form in cause.forms if form.stage is not Stage.UNKNOWN), Stage.UNKNOWN)
+    shown = sorted((form.smallest for form in cause.forms), key=lambda smallest: smallest.case.size())
+    cause.smallest, *cause.examples = shown
+
+
+def _likeliest(difference: Difference, causes: Sequence[Cause], hypothesis: FaultHypothesis) -> Cause:
+    """For a difference that holds no trigger: the cause with the most forms, of those that do the same damage."""
+    effect = None
+    if len(difference.case.text) <= _PLACEABLE:
+        effect = effect_of(
+            hypothesis.simulation.correct, hypothesis.expected([difference])[0], difference.actual
+        )
+    return max(causes, key=lambda cause: (any(f.effect is effect for f in cause.forms), len(cause.forms)))

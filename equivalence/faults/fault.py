@@ -22,6 +22,8 @@ from equivalence.reference import Reference
 
 # A fault's parameters. Reports and known-difference files store them, so the values are plain JSON and TOML.
 Parameters = Mapping[str, Any]
+# Sentences for a report, or a function that makes them from the model and the fault's parameters.
+Wording = str | Callable[..., str]
 
 
 class Hook(Enum):
@@ -114,7 +116,7 @@ class Fault:
     # What goes wrong. It may name parameters in braces.
     explanation: str
     # What the subject's author should do about it.
-    fix: str
+    fix: Wording
     witness: Witness
     # A public report of this bug.
     link: str | None
@@ -125,6 +127,8 @@ class Fault:
     stage_for: Callable[[Parameters], Stage] | None = None
     # The algorithms that the fault is about, if it makes no sense for the others.
     only_for: type | UnionType | None = None
+    # Goes after the explanation, for facts that only the model has.
+    detail: Wording = ""
 
     def applies_to(self, model: Model) -> bool:
         """Whether the fault makes sense for the model's algorithm. If not, it must not be guessed or applied."""
@@ -165,6 +169,17 @@ class Applied:
         }
         return self.fault.explanation.format_map(shown) if shown else self.fault.explanation
 
+    def explained(self, model: Model) -> str:
+        """The explanation, with what the model adds to it."""
+        return f"{self.explanation} {self._worded(self.fault.detail, model)}".strip()
+
+    def fix(self, model: Model) -> str:
+        """What to do about it, with the facts of the model that are needed for that."""
+        return self._worded(self.fault.fix, model)
+
+    def _worded(self, wording: Wording, model: Model) -> str:
+        return wording if isinstance(wording, str) else wording(model, **self.parameters)
+
 
 @dataclass(frozen=True)
 class _YesOrNo:
@@ -186,7 +201,8 @@ def fault(
     stage: Stage,
     hook: Hook,
     *,
-    fix: str,
+    fix: Wording,
+    detail: Wording = "",
     witness: Witness,
     link: str | None = None,
     guess: Guess = lambda _: [{}],
@@ -203,7 +219,19 @@ def fault(
         explanation = " ".join((getdoc(change) or "").split())
         name = change.__name__.replace("_", "-")
         return Fault(
-            name, stage, hook, change, explanation, fix, witness, link, guess, generic, stage_for, only_for
+            name,
+            stage,
+            hook,
+            change,
+            explanation,
+            fix,
+            witness,
+            link,
+            guess,
+            generic,
+            stage_for,
+            only_for,
+            detail,
         )
 
     return define

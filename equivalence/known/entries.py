@@ -21,6 +21,8 @@ from equivalence.formats.stand_ins import TokenId
 from equivalence.inputs.spelling.toml_text import from_toml
 from equivalence.subjects import Identity, Subject
 from equivalence.subjects.adapters.serve import release_of
+from equivalence.triggers.spelling import from_values
+from equivalence.triggers.trigger import Trigger
 
 FORMAT = 1
 
@@ -31,33 +33,47 @@ class Observation:
 
     case: Case
     outputs: tuple[Answer, ...]
+    # The trigger of which this input is an example.
+    trigger: Trigger | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Known:
-    """One `[[difference]]` of a file.
+    """One `[[difference]]` of a file. It accepts one of four things:
 
-    With `faults`, it accepts exactly the answers that those faults give. Without, it accepts its observations, and
-    longer texts that go wrong only where and how one of those does.
+    - with `faults`, exactly the answers that those faults give;
+    - with triggers, the texts that hold one and are right without it;
+    - with `exact`, the inputs and outputs that its `fingerprints` stand for;
+    - otherwise its observations, and longer texts that go wrong only where and how one of those does. Release 0.1.0
+      wrote such entries.
     """
 
     # The place in the user's file, or None for an entry that ships with the package.
-    index: int | None
+    index: int | None = 0
     subject: str
     name: str | None
-    before_version: int | str | None
+    before_version: int | str | None = None
     in_oracle: bool
     model: str | None
     stage: Stage | None
     # One fault, or each way in which a subject that varies between loads may turn out.
     faults: tuple[Applied, ...]
-    varies: bool
+    varies: bool = False
     observations: tuple[Observation, ...]
-    # Texts that hold one of those inputs and were right all the same.
-    still_right: tuple[Case, ...]
-    # Hashes of further inputs with their wrong outputs, for which the list had no room.
-    fingerprints: frozenset[str]
-    reason: str
+    # The trigger in words.
+    when: str = ""
+    # A hash of the outputs on the fixed instances of its triggers.
+    outputs: str = ""
+    # Texts that hold one of the listed inputs and were right all the same.
+    still_right: tuple[Case, ...] = ()
+    # Hashes of further inputs with their wrong outputs.
+    fingerprints: frozenset[str] = frozenset()
+    exact: bool = False
+    reason: str = ""
+
+    @property
+    def has_triggers(self) -> bool:
+        return any(observation.trigger for observation in self.observations)
 
     @property
     def shipped(self) -> bool:
@@ -108,6 +124,7 @@ class _Input(msgspec.Struct, kw_only=True):
     late: tuple[int, ...] = ()
     # What failed on a text, if not encoding.
     op: Literal["encode", "split", "decode", "offsets"] = "encode"
+    trigger: list[str | dict[str, Any]] | None = None
 
 
 class _Entry(_Input, kw_only=True):
@@ -121,6 +138,9 @@ class _Entry(_Input, kw_only=True):
     parameters: dict[str, Any] = {}
     any_parameters: list[dict[str, Any]] = []
     reason: str = ""
+    when: str = ""
+    outputs: str = ""
+    exact: bool = False
     inputs: list[dict[str, Any]] = []
     still_right: list[object] = []
     fingerprints: list[str] = []
@@ -157,7 +177,8 @@ def _observation(written: _Input) -> Observation:
             "`ids` goes with `decoded`, and `steps` with `streamed`, unless it has a `failure`."
         )
     operation = text_operation(op, special=written.special, wrap=written.wrap)
-    return Observation(Case(from_toml(written.text), operation), tuple(outputs))
+    trigger = None if written.trigger is None else from_values(written.trigger)
+    return Observation(Case(from_toml(written.text), operation), tuple(outputs), trigger)
 
 
 def _known(table: dict[str, Any], index: int | None) -> Known:
@@ -165,7 +186,8 @@ def _known(table: dict[str, Any], index: int | None) -> Known:
     entry = msgspec.convert(table, _Entry)
     for further in entry.inputs:
         refuse_unknown_keys(further, _Input.__struct_fields__)
-    observations = tuple(map(_observation, [entry, *msgspec.convert(entry.inputs, list[_Input])]))
+    inputs = [entry, *msgspec.convert(entry.inputs, list[_Input])]
+    observations = tuple(map(_observation, inputs))
     if len({observation.case.is_text for observation in observations}) > 1:
         raise EquivalenceError("It lists both texts and ids. Give each kind an entry of its own.")
     variants = entry.any_parameters or [entry.parameters]
@@ -174,6 +196,9 @@ def _known(table: dict[str, Any], index: int | None) -> Known:
     )
     if Stage.STATE in (entry.stage, *(applied.fault.stage for applied in faults)):
         raise EquivalenceError("A difference that depends on earlier texts cannot be accepted.")
+    triggers = sum(written.trigger is not None for written in inputs)
+    if triggers and (faults or triggers < len(inputs) or not observations[0].case.is_text):
+        raise EquivalenceError("An entry with a `trigger` has one for each of its texts, and has no `cause`.")
     if any(variants) and not faults:
         raise EquivalenceError("It has parameters, but no `cause` that takes them.")
     return Known(
@@ -189,6 +214,9 @@ def _known(table: dict[str, Any], index: int | None) -> Known:
         observations=observations,
         still_right=tuple(observations[0].case.with_text(from_toml(text)) for text in entry.still_right),
         fingerprints=frozenset(entry.fingerprints),
+        when=entry.when,
+        outputs=entry.outputs,
+        exact=entry.exact,
         reason=entry.reason,
     )
 

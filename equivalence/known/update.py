@@ -10,12 +10,11 @@ import tomlkit
 from tomlkit.items import Table
 
 from equivalence.core.answer import Failure, Pieces, Spans, Streamed, Text
-from equivalence.core.case import Case, Encode, Stream
-from equivalence.core.stage import Stage
-from equivalence.faults.fault import Applied
+from equivalence.core.case import Encode, Stream
 from equivalence.files import write_atomically
-from equivalence.inputs.spelling.toml_text import toml_source
+from equivalence.inputs.spelling.toml_text import quoted, toml_source
 from equivalence.known.entries import FORMAT, Known, Observation, read_text
+from equivalence.triggers.spelling import to_values
 
 _GONE = "this entry is gone and its header with it"
 _NEW_FILE = f"""\
@@ -29,15 +28,7 @@ format = {FORMAT}
 class Accepted:
     """An entry that is to be written."""
 
-    model: str
-    subject: str
-    name: str | None
-    in_oracle: bool
-    stage: Stage
-    fault: Applied | None
-    observations: Sequence[Observation]
-    still_right: Sequence[Case]
-    fingerprints: Sequence[str]
+    entry: Known
     # Stale entries that this one may replace, the likeliest first.
     predecessors: Sequence[Known]
 
@@ -70,28 +61,42 @@ def _array(rows: Iterable[str]) -> str:
     return "[\n" + "".join(f"  {row},\n" for row in rows) + "]"
 
 
-def _values(accepted: Accepted) -> dict[str, object]:
-    values: dict[str, object] = {"model": accepted.model, "subject": accepted.subject, "name": accepted.name}
-    values |= {"in_oracle": accepted.in_oracle, "stage": accepted.stage.value}
-    if accepted.fault:
-        values["cause"] = accepted.fault.fault.name
-        if accepted.fault.parameters:
-            values["parameters"] = parameters = tomlkit.inline_table()
-            parameters.update(accepted.fault.parameters)
-    first, *further = map(_observed, accepted.observations)
-    written = {key: value for key, value in values.items() if value}
+def _source(value: object) -> str:
+    """The TOML source of a plain value, on one line."""
+    match value:
+        case dict():
+            return f"{{ {', '.join(f'{key} = {_source(each)}' for key, each in value.items())} }}"
+        case list():
+            return f"[{', '.join(map(_source, value))}]"
+    return toml_source(value) if isinstance(value, str) else json.dumps(value)
+
+
+def _with_trigger(observation: Observation) -> dict[str, str]:
+    trigger = {"trigger": _source(to_values(observation.trigger))} if observation.trigger else {}
+    return trigger | _observed(observation)
+
+
+def _values(entry: Known) -> dict[str, object]:
+    values: dict[str, object] = {"model": entry.model, "subject": entry.subject, "name": entry.name}
+    values |= {"in_oracle": entry.in_oracle, "stage": entry.stage and entry.stage.value, "cause": entry.cause}
+    if entry.faults and entry.faults[0].parameters:
+        values["parameters"] = parameters = tomlkit.inline_table()
+        parameters.update(entry.faults[0].parameters)
+    first, *further = map(_with_trigger, entry.observations)
+    sources = ({"when": quoted(entry.when)} if entry.when else {}) | first
     if further:
         rows = (", ".join(f"{key} = {value}" for key, value in row.items()) for row in further)
-        first["inputs"] = _array(f"{{ {row} }}" for row in rows)
-    if accepted.still_right:
-        first["still_right"] = _array(toml_source(case.text) for case in accepted.still_right)
-    if accepted.fingerprints:
-        first["fingerprints"] = _array(map(json.dumps, accepted.fingerprints))
-    return written | {key: tomlkit.value(value) for key, value in first.items()}
+        sources["inputs"] = _array(f"{{ {row} }}" for row in rows)
+    if entry.outputs:
+        sources["outputs"] = json.dumps(entry.outputs)
+    if entry.exact:
+        sources |= {"exact": "true", "fingerprints": _array(map(json.dumps, sorted(entry.fingerprints)))}
+    written = {key: value for key, value in values.items() if value}
+    return written | {key: tomlkit.value(source) for key, source in sources.items()}
 
 
 def _rewrite(table: Table, accepted: Accepted) -> None:
-    values = _values(accepted)
+    values = _values(accepted.entry)
     for key in set(table) - set(values) - {"reason"}:
         del table[key]
     table.update(values)
@@ -104,12 +109,12 @@ def update_known(path: Path, stale: Sequence[Known], accepted: Sequence[Accepted
     unclaimed = {entry.index for entry in stale}
     fresh = []
     # A pair's entries stay in the order in which they were found: a later fault may build on an earlier one.
-    for one in sorted(accepted, key=lambda one: (one.model, one.subject)):
+    for one in sorted(accepted, key=lambda one: (one.entry.model or "", one.entry.subject)):
         if (index := next((e.index for e in one.predecessors if e.index in unclaimed), None)) is not None:
             unclaimed.remove(index)
             _rewrite(entries[index], one)
         else:
-            fresh.append(_values(one) | {"reason": ""})
+            fresh.append(_values(one.entry) | {"reason": ""})
     for index in unclaimed:
         # tomlkit counts the comments above an entry to the one before it, so the keys go and the comments stay.
         for key in list(entries[index]):

@@ -39,6 +39,8 @@ def finding_lines(
     lines = []
     for number, line in enumerate(message_lines(finding.explanation) if finding.explanation else []):
         lines += layout.paragraph("" if number else "Cause", line)
+    lines += layout.paragraph("Trigger", finding.trigger)
+    lines += layout.paragraph("", summary.trial_sentence(finding))
     lines += layout.paragraph("Fault in", summary.oracle_fault_sentence(finding, names[0]))
     lines += layout.field("After", [Text(layout.input(text, 80)) for text in finding.after[:5]])
     lines += layout.paragraph("", f"and {len(finding.after) - 5:,} more" if finding.after[5:] else "")
@@ -54,7 +56,8 @@ def finding_lines(
             "Ids", table([[layout.text(name), Text(id_list(ids))] for name, ids in answers])
         )
     lines.append(Text())
-    lines += layout.paragraph("Affects", listed(finding.code_points, 12))
+    lines += layout.paragraph("Affects", summary.affected_characters(finding, 12))
+    lines += layout.paragraph("Touches", summary.ordinary_sentence(finding))
     examples = (
         f"{layout.input(e.text, 60)} {summary.flags(e.special, e.wrap)}" for e in finding.examples[:5]
     )

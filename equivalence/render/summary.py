@@ -56,6 +56,7 @@ _UNEXPLAINED = {
     Stage.ERROR: "the subject gives an error",
     Stage.CRASH: "the subject crashes",
     Stage.TIMEOUT: "the subject does not answer in time",
+    Stage.UNKNOWN: "the tokens differ, for an unknown reason",
 }
 
 
@@ -133,6 +134,35 @@ def settings(finding: Finding) -> str:
     """Returns the parameters of the cause, such as `most=4`. Long values and hashes are left out."""
     shown = {name: json.dumps(value) for name, value in finding.parameters.items() if name != "hashes"}
     return ", ".join(f"{name}={value}" for name, value in shown.items() if len(value) <= 80)
+
+
+def trial_sentence(finding: Finding) -> str:
+    """Returns how the trigger did on fresh texts. Empty if it was not tried."""
+    if not (trial := finding.trigger_trial):
+        return ""
+    wrong = f"wrong on {trial.wrong:,} of {counted(trial.instances, 'text')} with it"
+    right = f"right on {trial.right:,} of {counted(trial.near_misses, 'near miss', 'near misses')}"
+    return f"Tried: {'; '.join([wrong] * bool(trial.instances) + [right] * bool(trial.near_misses))}."
+
+
+def affected_characters(finding: Finding, most: int) -> str:
+    """Returns up to `most` ranges of the characters that a finding affects, and whether they are all of them."""
+    if not finding.code_points:
+        return ""
+    extent = "and no others" if finding.code_points_complete else "as far as seen; there may be others"
+    return f"{listed(finding.code_points, most)} ({extent})"
+
+
+def ordinary_sentence(finding: Finding) -> str:
+    """Returns how much ordinary text a finding touches. Empty if that was not measured."""
+    if not (sample := finding.ordinary_text):
+        return ""
+    lines = f"{sample.lines:,} sample lines of prose and code"
+    if not sample.touched:
+        return f"none of {lines}"
+    return (
+        f"{sample.touched:,} of {lines} ({sample.touched / sample.lines:.1%}), most in {listed(sample.most)}"
+    )
 
 
 def oracle_fault_sentence(finding: Finding, oracle: str) -> str:

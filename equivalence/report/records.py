@@ -138,6 +138,30 @@ class Touched(Struct, frozen=True, kw_only=True):
     line: int
 
 
+class TriggerForm(Struct, frozen=True):
+    """One way to set a fault off: a trigger as known-difference files write it, and a smallest text that holds it."""
+
+    trigger: list[str | dict[str, Any]]
+    text: str
+
+
+class TriggerTrial(Struct, frozen=True, kw_only=True):
+    """How a finding's triggers did on fresh texts: `wrong` of the instances, and `right` of the near misses."""
+
+    instances: int
+    wrong: int
+    near_misses: int
+    right: int
+
+
+class OrdinaryText(Struct, frozen=True, kw_only=True):
+    """How many lines of the shipped prose and code a cause touches, and the samples that it touches most."""
+
+    lines: int
+    touched: int
+    most: list[str] = []
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     """One cause, with its smallest input and the number of cases that it touched."""
 
@@ -166,10 +190,17 @@ class Finding(Struct, frozen=True, kw_only=True):
     count: int
     phases: list[str] = []
     explanation: str = ""
+    # What must be in the input, as a sentence. Reports of release 0.1.0 have none.
+    trigger: str = ""
+    trigger_forms: list[TriggerForm] = []
+    trigger_trial: TriggerTrial | None = None
+    ordinary_text: OrdinaryText | None = None
     fix: str | None = None
     link: str | None = None
     # Ranges such as "U+088F" and "U+0C5C-0C5D", for a cause that is a set of characters.
     code_points: list[str] = []
+    # If false, those are the characters that were seen to be affected, and there may be others.
+    code_points_complete: bool = False
     examples: list[Example] = []
     corpus: Touched | None = None
     # In an audit: how many of its ordinary lines this cause changes, by script.

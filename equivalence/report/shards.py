@@ -200,6 +200,7 @@ def _join_findings(findings: list[Finding]) -> Finding:
         count=sum(finding.count for finding in findings),
         phases=_distinct(phase for finding in findings for phase in finding.phases),
         code_points=code_points(*findings).labels(),
+        code_points_complete=all(finding.code_points_complete for finding in findings),
         examples=list(examples.values())[:_MOST_EXAMPLES],
         corpus=corpus,
     )

@@ -12,15 +12,17 @@ from equivalence.compare.tokenizer import SubjectTokenizer
 from equivalence.core.answer import Failure
 from equivalence.core.stage import Stage
 from equivalence.core.verdict import Gap, GapKind, Topic, problem
+from equivalence.diagnose.accepting import entries_for
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.diagnosis import Diagnosis
 from equivalence.diagnose.findings import Target, finding_of
-from equivalence.diagnose.known_entries import Recheck, entry_for, recheck
+from equivalence.diagnose.known_entries import Recheck, predecessors, recheck
 from equivalence.diagnose.probe import OutOfTime, SubjectProbe
 from equivalence.errors import SubjectError
 from equivalence.faults.simulation import Simulation
 from equivalence.inputs.phases import CORPUS
 from equivalence.known.entries import Known
+from equivalence.known.update import Accepted
 from equivalence.report.records import Finding, Stale, Touched
 from equivalence.run.clock import LONGEST_DIAGNOSIS_SECONDS
 from equivalence.run.ordinary_lines import audited_differences, lines_changed
@@ -150,23 +152,27 @@ def _diagnose(
 
     new = [cause for cause in diagnosis.causes if not _is_accepted(run, cause, touched, target)]
     stale = [each for each in (each.given(new) for each in rechecks) if each.change]
-    gaps, updates = [*diagnosis.gaps, *[_LATE] * late], Diagnosed()
+    gaps, entries = [*diagnosis.gaps, *[_LATE] * late], None
     if run.options.update_known:
         try:
-            updates = _updates(new, stale, diagnosis, target, has_problem=results.has_problem or bool(gaps))
-            new, stale = [], []
+            if results.has_problem or gaps:
+                raise SubjectError("The run had a problem.")
+            entries, new = entries_for(new, [*holding, *shipped], target), []
         except SubjectError as error:
             where = f"{target.subject.spec} under {target.model_name}"
             gaps.append(problem(f"The known differences of {where} were left as they were. {error}"))
 
-    findings = []
-    for cause in diagnosis.causes:
+    findings = {}
+    for cause in dict.fromkeys([*diagnosis.causes, *(entries or ())]):
         if target.in_oracle and cause.smallest.failure and cause in new:
             gaps.append(_oracle_failure(cause))
         else:
-            finding = finding_of(cause, target, known=cause not in new)
+            finding = finding_of(cause, target, diagnosis.hypothesis.simulation, known=cause not in new)
             finding = replace_fields(finding, lines=lines_changed(cause, run.options.audit.lines))
-            findings.append(_in_corpus(run, finding, cause, touched[cause]) if cause in touched else finding)
+            findings[cause] = _in_corpus(run, finding, cause, touched[cause]) if cause in touched else finding
+    updates = Diagnosed()
+    if entries is not None:
+        updates, stale = _updates(entries, stale, findings), []
     # Writing the findings asked the subject more. If nothing else fails the run, a failure there must.
     for failed in () if new else diagnosis.other_failures():
         assert isinstance(failed.actual, Failure)
@@ -174,7 +180,9 @@ def _diagnose(
             f"While it was being diagnosed, {target.subject.spec} failed on {ascii(failed.case.input)[:80]}"
         )
         gaps.append(problem(f"{detail}: {failed.actual.message}"))
-    return replace(updates, findings=findings, stale=[_stale(each, target) for each in stale], gaps=gaps)
+    return replace(
+        updates, findings=list(findings.values()), stale=[_stale(each, target) for each in stale], gaps=gaps
+    )
 
 
 def _is_accepted(run: Run, cause: Cause, touched: Mapping[Cause, Touched], target: Target) -> bool:
@@ -196,12 +204,13 @@ def _is_accepted(run: Run, cause: Cause, touched: Mapping[Cause, Touched], targe
 
 
 def _updates(
-    new: Sequence[Cause], stale: Sequence[Recheck], diagnosis: Diagnosis, target: Target, *, has_problem: bool
+    entries: Mapping[Cause, Known], stale: Sequence[Recheck], findings: Mapping[Cause, Finding]
 ) -> Diagnosed:
-    """What `--update-known` is to change. The entries of one pair change together, or a SubjectError is raised."""
-    if has_problem:
-        raise SubjectError("The run had a problem.")
-    accepted = [entry_for(cause, stale, diagnosis.hypothesis, target) for cause in new]
+    """What `--update-known` is to change. The entries of one pair change together."""
+    accepted = [
+        Accepted(replace(entry, when=findings[cause].trigger), predecessors(cause, stale))
+        for cause, entry in entries.items()
+    ]
     return Diagnosed(outdated=[each.entry for each in stale], accepted=accepted)
 
 

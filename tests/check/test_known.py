@@ -1,7 +1,6 @@
 import pytest
 
 from equivalence import EquivalenceError, check
-from equivalence.diagnose import listed_inputs as listing
 from equivalence.inputs.phases import PHASES, Phase
 from equivalence.inputs.plan import Plan, Sweep
 from equivalence.known.entries import read_known
@@ -80,15 +79,13 @@ def test_an_input_accepted_in_one_context_is_not_accepted_in_another(gate, tmp_p
         return anywhere(text) if text in ("\x00a", "1\x00a") else port()(text)
 
     (finding,) = gate(whole_text_only, "fixtures", fixtures=cases, update_known=True).findings
-    assert (finding.text, finding.stage) == ("\x00a", "merge")
+    assert (finding.text, finding.stage) == ("\x00a", "unknown")
     assert gate(whole_text_only, "specials").passed
     report = gate(after_a_digit_too, "specials")
     assert [finding.text for finding in report.findings if not finding.known] == ["1\x00a"]
 
 
-def test_inputs_beyond_the_list_are_accepted_by_fingerprint(gate, known, monkeypatch):
-    monkeypatch.setattr(listing, "_MOST_LISTED", 2)
-
+def test_a_fault_with_no_narrow_trigger_is_accepted_by_fingerprint(gate, known):
     def reversing_from(least):
         return lambda text: (ids := port()(text))[:: -1 if len(ids) >= least else 1]
 

@@ -31,8 +31,8 @@ def test_each_fault_changes_the_output_on_its_witness(name):
     for text in witness.after:
         faulty.answer(witness.case.with_text(text))
     assert not same(faulty.answer(witness.case), Simulation(model).answer(witness.case))
-    assert applied.explanation.endswith(".")
-    assert fault.fix
+    assert applied.explained(model).endswith(".")
+    assert applied.fix(model).endswith(".")
 
 
 def test_every_released_name_is_still_a_fault():

@@ -22,7 +22,7 @@ from equivalence.faults.catalogue import (
     text,
     words,
 )
-from equivalence.faults.fault import Applied, Fault, Parameters
+from equivalence.faults.fault import Applied, Fault, Hook, Parameters
 from equivalence.faults.model_changes import STORED
 
 # Where several faults explain a subject equally well, the one that comes first here is named.
@@ -49,6 +49,10 @@ _KINDS = (
 CATALOGUE = {
     value.name: value for kind in _KINDS for value in vars(kind).values() if isinstance(value, Fault)
 }
+# The faults that change the text of a split pattern.
+PATTERN_FAULTS = frozenset(
+    value.name for value in vars(patterns).values() if isinstance(value, Fault) and value.hook is Hook.MODEL
+)
 
 
 def applied(name: str, parameters: Parameters) -> Applied:

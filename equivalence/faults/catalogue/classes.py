@@ -3,10 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
 
+from more_itertools import map_reduce
+
 from equivalence.core.case import Case
 from equivalence.core.stage import Stage
+from equivalence.faults.affected import class_sentences, confusion
 from equivalence.faults.fault import Applied, Evidence, Fault, Hook, Parameters, Witness, fault
 from equivalence.faults.simulation import Simulation
+from equivalence.inputs.derived.classes import LOOK_ALIKES
 from equivalence.model import Model, UnicodeVersions
 from equivalence.unicode import tables
 from equivalence.unicode.charset import SCALARS, CharSet
@@ -19,6 +23,7 @@ SYMBOL, SPACE, CASELESS, LOWER, UPPER, NUMBER = "\xa4", "\t", "\u05d0", "\xe9", 
 _NOT_ASCII = SCALARS - CharSet((0, 0x80))
 _ASTRAL = SCALARS - CharSet((0, 0x10000))
 _MOST_SUSPECTS = 20_000
+_MOST_OTHERS = 400
 
 
 def _category(model: Model, name: str) -> CharSet:
@@ -38,7 +43,13 @@ def _class_fault(
             moved = moves(evidence.model).values()
             return [{}] if any(c in characters for c in set(evidence.text) for characters in moved) else []
 
-        return fault(Stage.SPLIT, Hook.CLASSES, fix=fix, witness=witness, link=link, guess=guess)(moves)
+        def detail(model: Model) -> str:
+            return class_sentences(model, moves(model))
+
+        decorate = fault(
+            Stage.SPLIT, Hook.CLASSES, fix=fix, detail=detail, witness=witness, link=link, guess=guess
+        )
+        return decorate(moves)
 
     return define
 
@@ -205,10 +216,18 @@ def _other_versions(evidence: Evidence) -> Iterator[Parameters]:
                 yield {"table": table, "version": version}
 
 
+def _version_fix(model: Model, table: str, version: int) -> str:
+    right = getattr(model.unicode, table)
+    user = "This model's own engine uses"
+    if right == getattr(UnicodeVersions(), table):
+        user = "tiktoken 0.14 and tokenizers 1.0 use" if table == "regex" else "tokenizers 1.0 uses"
+    return f"The subject's tables are those of Unicode {version}. {user} Unicode {right}: use that version."
+
+
 @fault(
     Stage.SPLIT,
     Hook.MODEL,
-    fix="Use character tables of the same Unicode version as the engine that you want to match.",
+    fix=_version_fix,
     witness=Witness("cl100k", "\u088f's", {"table": "regex", "version": 17}),
     link="https://github.com/marcelroed/gigatoken/issues/37",
     guess=_other_versions,
@@ -217,6 +236,12 @@ def _other_versions(evidence: Evidence) -> Iterator[Parameters]:
 def unicode_version(model: Model, table: str, version: int) -> Model:
     """The {table} tables come from Unicode {version}."""
     return replace(model, unicode=replace(model.unicode, **{table: version}))
+
+
+def _moves(taken_for: dict[str, list[str]]) -> Moves:
+    return {
+        next(iter(CharSet.of_labels([like]))): CharSet.of_labels(labels) for like, labels in taken_for.items()
+    }
 
 
 def _label(character: str) -> str:
@@ -259,23 +284,29 @@ def _guess_classes(evidence: Evidence) -> Iterator[Parameters]:
     if not evidence.could_be_split or len(evidence.text) > 200:
         return
     in_use = set("".join(evidence.facts.separators()))
-    earlier = [
-        applied.parameters["taken_for"] for applied in evidence.faults if applied.fault is misclassified
+    # Without a sweep, the other differences and a member of each category must show which characters are wrong.
+    nearby = "".join(case.text for case in evidence.others[:_MOST_OTHERS] if len(case.text) < 100)
+    unusual = [
+        c for c in dict.fromkeys([*LOOK_ALIKES, *evidence.facts.alphabet().refined, *nearby]) if c in SCALARS
     ]
-    suspects = "".join(character for character in evidence.suspect_characters if character not in in_use)[
-        :_MOST_SUSPECTS
-    ]
+    candidates = dict.fromkeys([*unusual[:_MOST_OTHERS], *evidence.suspect_characters])
+    suspects = "".join(c for c in candidates if c not in in_use)[:_MOST_SUSPECTS]
+    model = evidence.facts.model
+    earlier = {
+        character: like
+        for applied in evidence.faults
+        if applied.fault is misclassified
+        for like, characters in applied(model).items()
+        for character in characters
+    }
     for character in list(dict.fromkeys(evidence.text))[:8]:
         if observed := _observed_classes(evidence, character, [evidence.case]):
-            moves = {
-                like: CharSet.of_labels(labels) for like, labels in (earlier[-1] if earlier else {}).items()
-            }
-            by_class: dict[str, list[str]] = {}
-            for member, like in (_observed_classes(evidence, suspects, []) | observed).items():
-                by_class.setdefault(_label(like), []).append(member)
-            for like, members in by_class.items():
-                moves[like] = moves.get(like, CharSet()) | CharSet.of(members)
-            yield {"taken_for": {like: members.labels() for like, members in moves.items()}}
+            own = confusion(model, character, observed[character])
+            seen = earlier | _observed_classes(evidence, suspects, []) | observed
+            # Characters that are confused in an unrelated way are another fault.
+            members = (c for c, like in seen.items() if confusion(model, c, like).is_related_to(own))
+            by_class = map_reduce(members, lambda member: _label(seen[member]))  # noqa: B023 (used at once)
+            yield {"taken_for": {like: CharSet.of(each).labels() for like, each in by_class.items()}}
 
 
 @fault(
@@ -285,10 +316,9 @@ def _guess_classes(evidence: Evidence) -> Iterator[Parameters]:
     witness=Witness("cl100k", "\ua7cd's", {"taken_for": {"U+00A4": ["U+A7CD"]}}),
     link="https://github.com/tiktoken-go/tokenizer/issues/23",
     guess=_guess_classes,
+    detail=lambda model, taken_for: class_sentences(model, _moves(taken_for)),
     generic=True,
 )
 def misclassified(_: Model, taken_for: dict[str, list[str]]) -> Moves:
     """Some characters are split as if they belonged to another class."""
-    return {
-        next(iter(CharSet.of_labels([like]))): CharSet.of_labels(labels) for like, labels in taken_for.items()
-    }
+    return _moves(taken_for)

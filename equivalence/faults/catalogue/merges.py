@@ -14,8 +14,8 @@ from equivalence.faults.algorithms import (
     without_entries,
 )
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, bpe_fault, fault, one_of
-from equivalence.model import Bpe, ByRank, Model, Scored, ScoredBpe
-from equivalence.reference import Reference, Stages
+from equivalence.model import AddedToken, Bpe, ByRank, Model, Scored, ScoredBpe
+from equivalence.reference import Reference, Segment, Stages
 from equivalence.reference.merge import Joined
 from equivalence.reference.merge_heap import Merger, merger_of
 from equivalence.unicode import tables
@@ -165,6 +165,44 @@ def id_overflow(ids: list[int], _: Model, bits: int) -> list[int]:
     return [token_id % 2 ** min(bits, 32) for token_id in ids]
 
 
+def _guess_shift(evidence: Evidence) -> Iterator[Parameters]:
+    expected, actual = evidence.expected, evidence.actual
+    if isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
+        for shift in {given - right for right, given in zip(expected, actual, strict=True)} - {0}:
+            too = "high" if shift > 0 else "low"
+            yield from ({"by": abs(shift), "too": too, "added_tokens": each} for each in (False, True))
+
+
+@fault(
+    Stage.MERGE,
+    Hook.STAGES,
+    fix=lambda _, by, too, added_tokens: (
+        f"{'Add' if too == 'low' else 'Subtract'} {by:,} where entries are given their ids. An entry's id need "
+        "not be its rank: Tekken, for one, puts its special tokens first."
+    ),
+    detail=lambda _, by, too, added_tokens: "So are the ids of added tokens." * added_tokens,
+    witness=Witness("cl100k", "a", {"by": 1000, "too": "high", "added_tokens": False}),
+    guess=_guess_shift,
+)
+def ids_shifted(stages: Stages, model: Model, by: int, too: str, added_tokens: bool) -> Stages:
+    """Every entry's id is {by:,} too {too}."""
+    shift = by if too == "high" else -by
+    kept = () if added_tokens else {token.id for token in model.added_tokens}
+
+    def cut(text: str, special: bool) -> list[Segment | AddedToken]:
+        parts = stages.cut(text, special)
+        return [
+            replace(p, id=p.id + shift) if isinstance(p, AddedToken) and added_tokens else p for p in parts
+        ]
+
+    return replace(
+        stages,
+        cut=cut,
+        merge=lambda piece: [token_id + shift for token_id in stages.merge(piece)],
+        decode=lambda ids: stages.decode([i if i in kept else i - shift for i in ids]),
+    )
+
+
 @fault(
     Stage.MERGE,
     Hook.STAGES,
@@ -185,7 +223,9 @@ def _token_sizes(evidence: Evidence) -> Iterator[Parameters]:
 @fault(
     Stage.MERGE,
     Hook.STAGES,
-    fix="Allow lookup keys as long as the vocabulary's longest entry.",
+    fix=lambda model, longest: (
+        f"Allow lookup keys as long as the longest entry, which has {max(map(len, model.vocabulary)):,} bytes."
+    ),
     witness=Witness("cl100k", " " * 8, {"longest": 4}),
     guess=_token_sizes,
 )
@@ -318,10 +358,15 @@ def _guess_missing_entries(evidence: Evidence) -> Iterator[Parameters]:
                 yield {"ids": sorted({*earlier, token_id}), "found_whole": lookup}
 
 
+def _entries_fix(model: Model, ids: list[int], found_whole: bool) -> str:
+    entries = ", ".join(ascii(model.tokens.get(i, b"").decode(errors="backslashreplace")) for i in ids[:5])
+    return f"Check how these entries and their merges are parsed and stored: {entries}{', ...' * (len(ids) > 5)}."
+
+
 @fault(
     Stage.MERGE,
     Hook.STAGES,
-    fix="Check how these entries and their merges are parsed and stored.",
+    fix=_entries_fix,
     witness=Witness("tiny-merges", "aa", {"ids": [256], "found_whole": False}),
     link="https://github.com/huggingface/swift-transformers/issues/51",
     guess=_guess_missing_entries,

@@ -52,6 +52,11 @@ def added_tokens_ignored(model: Model) -> Model:
     return replace(model, added_tokens=())
 
 
+def _token_fix(model: Model, token: str, **_: object) -> str:
+    ids = [str(added.id) for added in model.added_tokens if added.content == token]
+    return f"The model gives it the id {' or '.join(ids)}. Compare the implementation's added tokens with the model's."
+
+
 def _guess_token(evidence: Evidence) -> Iterator[Parameters]:
     return (
         {"token": token.content} for token in evidence.model.added_tokens if token.content in evidence.text
@@ -61,7 +66,7 @@ def _guess_token(evidence: Evidence) -> Iterator[Parameters]:
 @fault(
     Stage.SPECIAL,
     Hook.MODEL,
-    fix="Compare the implementation's table of special tokens with the model's.",
+    fix=_token_fix,
     witness=Witness("cl100k", _END, {"token": _END}, op=Encode(special=True)),
     guess=_guess_token,
 )
@@ -78,7 +83,7 @@ def _guess_token_and_id(evidence: Evidence) -> Iterator[Parameters]:
 @fault(
     Stage.SPECIAL,
     Hook.MODEL,
-    fix="Compare the implementation's table of special tokens with the model's.",
+    fix=_token_fix,
     witness=Witness("cl100k", _END, {"token": _END, "token_id": 7}, op=Encode(special=True)),
     guess=_guess_token_and_id,
 )
@@ -147,6 +152,35 @@ def rstrip_as_condition(stages: Stages, model: Model) -> Stages:
 
 @fault(
     Stage.SPECIAL,
+    Hook.STAGES,
+    fix="Strip the 25 characters of Unicode's White_Space property. `trimStart` and `trimEnd` strip other ones.",
+    witness=Witness("tiny-added", "<right>\ufeff", op=Encode(special=True)),
+    guess=lambda evidence: [{}] if {"\x85", "\ufeff"} & set(evidence.text) else [],
+)
+def strip_javascript_whitespace(stages: Stages, model: Model) -> Stages:
+    """`rstrip` and `lstrip` take JavaScript's whitespace, which includes U+FEFF and leaves out U+0085."""
+    stripping = {t.id: t for t in model.added_tokens if (t.lstrip or t.rstrip) and not t.normalized}
+    if not stripping:
+        return stages
+    plain = Cutter(
+        _each_token(model, lambda t: replace(t, lstrip=False, rstrip=False) if t.id in stripping else t)
+    )
+    spaces = "".join(SPACES).replace("\x85", "\ufeff")
+
+    def cut(text: str, special: bool) -> list[Segment | AddedToken]:
+        parts = list(plain.raw.parts(text, special))
+        flags = [None, *(token and stripping.get(token.id) for _, token in parts), None]
+        kept = []
+        for (part, token), before, after in zip(parts, flags, flags[2:], strict=False):
+            trimmed = part.lstrip(spaces) if before and before.rstrip and not token else part
+            kept.append(trimmed.rstrip(spaces) if after and after.lstrip and not token else trimmed)
+        return plain.cut("".join(kept), special)
+
+    return replace(stages, cut=cut)
+
+
+@fault(
+    Stage.SPECIAL,
     Hook.MODEL,
     fix="Where several added tokens start at one place, take the longest.",
     witness=Witness("tiny-added", "pqr"),
@@ -209,7 +243,9 @@ def special_text_cuts(stages: Stages, _: Model) -> Stages:
 @fault(
     Stage.SPECIAL,
     Hook.MODEL,
-    fix="Add the post-processor's tokens when `wrap` is true.",
+    fix=lambda model: (
+        f"With `wrap`, put the ids {list(model.prefix_ids)} before the text and {list(model.suffix_ids)} after it."
+    ),
     witness=Witness("llama2", "a", op=Encode(wrap=True)),
 )
 def wrap_ignored(model: Model) -> Model:

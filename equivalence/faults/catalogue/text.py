@@ -96,6 +96,9 @@ def wrong_normal_form(model: Model, form: str) -> Model:
     Stage.NORMALIZE,
     Hook.MODEL,
     fix="Apply every normalizer of the model, in order.",
+    detail=lambda model, step: " ".join(
+        f"That is its {type(s).__name__} step." for s in model.normalizers[step - 1 : step]
+    ),
     witness=Witness("qwen2", "e\u0301", {"step": 1}),
     guess=lambda evidence: [{"step": index + 1} for index in range(len(evidence.model.normalizers))],
 )

@@ -1,0 +1,173 @@
+"""Makes the known differences that accept some causes, for `--update-known`.
+
+A cause with a fault needs only that fault. One without needs triggers that cover every text on which it shows. So
+the diagnosis is run again with the new entries, on the same differences and on further texts, and the triggers that
+it finds are added. Whatever a few such passes leave is accepted by its exact inputs.
+"""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from random import Random
+
+from equivalence.compare.difference import DIAGNOSIS, Difference
+from equivalence.core.answer import Failure
+from equivalence.core.case import Case, Encode, has_surrogates
+from equivalence.core.stage import Stage
+from equivalence.diagnose.accepted_failures import parts_without_trigger
+from equivalence.diagnose.cause import Cause
+from equivalence.diagnose.diagnosis import Diagnosis
+from equivalence.diagnose.findings import Target
+from equivalence.diagnose.form import Form
+from equivalence.diagnose.known_entries import recheck
+from equivalence.diagnose.listed_inputs import fingerprint
+from equivalence.diagnose.ordinary import ordinary_lines
+from equivalence.diagnose.probe import ORDINARY_TEXT
+from equivalence.diagnose.removal import StoredTrigger, outputs_digest
+from equivalence.diagnose.unexplained import sort_of
+from equivalence.errors import SubjectError
+from equivalence.inputs.phases import PHASES
+from equivalence.inputs.plan import Batch
+from equivalence.known.entries import Known, Observation
+from equivalence.triggers.instances import random_instance
+from equivalence.triggers.kinds import BROAD
+
+_PASSES = 4
+_MOST_FINGERPRINTS = 20_000
+_FURTHER_SEEDS = 3
+_MIXTURES = 400
+_LONGEST_MIXED = 100
+# With a trigger taken out, ordinary text must be left in parts of at least this many characters, on average.
+_SHORTEST_REST = 12
+
+
+def entries_for(new: Sequence[Cause], holding: Sequence[Known], target: Target) -> dict[Cause, Known]:
+    """The entry for each new cause, and for any other that turns up. Raises `SubjectError` if one can have none."""
+    entries = {cause: _entry(cause, target) for cause in new}
+    by_trigger = [cause for cause, entry in entries.items() if entry.has_triggers]
+    differences = [difference for cause in by_trigger for difference in cause.differences]
+    differences += _drawn_under_other_seeds(target, by_trigger)
+    for passes_left in reversed(range(_PASSES)) if by_trigger else ():
+        differences += _mixtures(target, list(entries.values()))
+        known = [*holding, *entries.values()]
+        again = [d for entry in known if not entry.shipped for d in recheck(entry, target).differences]
+        diagnosis = Diagnosis(target.facts, target.reference, target.probe, known, brief=False)
+        diagnosis.run([*again, *differences])
+        if diagnosis.gaps:
+            raise SubjectError(diagnosis.gaps[0].detail)
+        left = [cause for cause in diagnosis.causes if not cause.known]
+        for cause in left:
+            _add(entries, cause, _entry(cause, target, exact=not passes_left), target)
+        if not left:
+            break
+    return entries
+
+
+def _add(entries: dict[Cause, Known], cause: Cause, entry: Known, target: Target) -> None:
+    """Adds an entry. Further triggers of the same sort and stage go into the entry that is there."""
+    for earlier, other in entries.items():
+        alike = sort_of(earlier.smallest) == sort_of(cause.smallest)
+        if (
+            alike
+            and entry.has_triggers
+            and other.has_triggers
+            and cause.stage in (earlier.stage, Stage.UNKNOWN)
+        ):
+            earlier.forms += cause.forms
+            entries[earlier] = _entry(earlier, target)
+            return
+    entries[cause] = entry
+
+
+def _entry(cause: Cause, target: Target, *, exact: bool = False) -> Known:
+    """The entry of one cause: its fault, or its triggers, or with `exact` its inputs."""
+    if cause.stage is Stage.STATE:
+        raise SubjectError("A difference that depends on earlier texts cannot be accepted.")
+    if cause.smallest.failure and isinstance(
+        target.probe.ask_with_short_timeout(Case(ORDINARY_TEXT)), Failure
+    ):
+        raise SubjectError(f"It gives no ids even for {ORDINARY_TEXT!r}, so a pass would mean nothing.")
+    entry = Known(
+        subject=target.subject.spec,
+        name=None if target.subject.built_in else target.subject_name or None,
+        in_oracle=target.in_oracle,
+        model=target.model_name,
+        stage=cause.stage,
+        faults=(cause.fault,) if cause.fault else (),
+        observations=(Observation(cause.smallest.case, (cause.smallest.actual,)),),
+    )
+    if cause.fault:
+        return entry
+    if cause.forms and not exact and _leave_enough(cause.forms):
+        seen = (
+            Observation(form.smallest.case, (form.smallest.actual,), form.trigger) for form in cause.forms
+        )
+        entry = replace(entry, observations=tuple(seen))
+        return replace(entry, outputs=outputs_digest(entry, target.facts.model, target.probe))
+    fingerprints = frozenset(map(fingerprint, [cause.smallest, *cause.differences]))
+    if len(fingerprints) > _MOST_FINGERPRINTS:
+        raise SubjectError(
+            f"A difference has no cause and no narrow trigger, and over {_MOST_FINGERPRINTS:,} inputs."
+        )
+    return replace(entry, fingerprints=fingerprints, exact=True)
+
+
+def _leave_enough(forms: Sequence[Form]) -> bool:
+    """Whether ordinary text can still be checked once these triggers are taken out of it."""
+    lines = [line for name, line in ordinary_lines() if name in ("prose/english", "code/python")][::4]
+
+    def holds(case: Case) -> bool:
+        return any(form.trigger.is_in(case.text) for form in forms if not form.trigger.wrap)
+
+    parts = [part for line in lines for part in parts_without_trigger(Case(line), holds)]
+    left = sum(map(len, parts))
+    return 2 * left > sum(map(len, lines)) and left >= _SHORTEST_REST * len(parts)
+
+
+def _wrong_on(target: Target, cases: Iterator[Case]) -> list[Difference]:
+    """The differences among those of the cases that the subject can be asked."""
+    features = target.probe.features
+    sendable = (
+        case
+        for case in cases
+        if features.issuperset(case.op.features)
+        and ("surrogates" in features or not has_surrogates(case.text))
+    )
+    found = target.probe.differences(list(dict.fromkeys(sendable)), target.reference, DIAGNOSIS)
+    return list(map(target.probe.in_shared_mode, found))
+
+
+def _drawn_under_other_seeds(target: Target, causes: Sequence[Cause]) -> list[Difference]:
+    """The differences that the seeded phases would show under a few other seeds."""
+
+    def cases() -> Iterator[Case]:
+        for seed in range(1, _FURTHER_SEEDS + 1):
+            facts = copy(target.facts)
+            facts.seed += 1000 * seed
+            for item in (
+                item for phase in PHASES.values() if phase.seeded for item in phase.plan(facts).items
+            ):
+                if isinstance(item, Batch):
+                    yield from (Case(text, Encode(item.special, item.wrap)) for text in item.texts)
+
+    short = [cause for cause in causes if len(cause.smallest.case.text) < _LONGEST_MIXED]
+    return _wrong_on(target, cases()) if short and not any(cause.smallest.fatal for cause in causes) else []
+
+
+def _mixtures(target: Target, entries: Sequence[Known]) -> list[Difference]:
+    """The differences on instances of the triggers in which one character is put in, taken out or changed."""
+
+    def cases() -> Iterator[Case]:
+        for accepted in StoredTrigger.all_of(entries, target.facts.model):
+            example, random = accepted.example, Random(0)
+            parts = next(accepted.trigger.matches(example.case.text), None)
+            if not parts or example.fatal or len(example.case.text) > _LONGEST_MIXED:
+                continue
+            for _ in range(_MIXTURES):
+                drawn = zip(random_instance(accepted.trigger, parts, random), parts, strict=True)
+                mixed = list(map(random.choice, drawn))
+                at = random.randrange(len(mixed) + 1)
+                mixed[at : at + random.randrange(2)] = random.choices([*BROAD, *parts], k=random.randrange(3))
+                yield example.case.with_text("".join(mixed))
+
+    return _wrong_on(target, cases())

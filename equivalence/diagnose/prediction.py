@@ -1,0 +1,161 @@
+"""Tests a fault that fits one wrong answer: it must predict the subject's answers on new inputs.
+
+The inputs are those on which the fault changes the reference's answer: its witness, the texts that it is plainly
+about, and the variations that a search for its trigger finds.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import TypeVar
+
+from equivalence.compare.difference import Difference
+from equivalence.core.answer import Answer, is_fatal, not_probed, same
+from equivalence.core.case import Case, Encode, has_surrogates
+from equivalence.core.stage import Stage
+from equivalence.diagnose.experiment import EFFORT, Experiment
+from equivalence.diagnose.locate import hunks
+from equivalence.diagnose.probe import SubjectProbe, padded
+from equivalence.diagnose.trigger_search import find_trigger
+from equivalence.faults.affected import affected_characters
+from equivalence.faults.fault import Applied
+from equivalence.faults.simulation import Simulation
+from equivalence.inputs.derived.facts import ModelFacts
+from equivalence.triggers.instances import words
+from equivalence.triggers.kinds import spread
+from equivalence.unicode.charset import SCALARS
+
+Item = TypeVar("Item")
+
+_MOST_VARIATIONS = 80
+_MOST_OF_A_CRASH = 3
+_MOST_CHARACTERS = 3_000_000
+_SHORT = 100
+# Another fault of the subject may spoil a prediction. A fault is named if that happens to at most this share.
+_SPOILED = 0.1
+
+
+class Predictions:
+    """Tests faults against one subject."""
+
+    def __init__(self, facts: ModelFacts, probe: SubjectProbe) -> None:
+        self._facts = facts
+        self._probe = probe
+        self._neighbours: dict[Difference, dict[Case, Answer]] = {}
+
+    def hold(self, fault: Applied, smallest: Difference, current: Simulation, candidate: Simulation) -> bool:
+        """Whether the subject follows `candidate`, which is `current` with the fault, wherever those two differ."""
+        if smallest.failure is Stage.TIMEOUT:
+            cases = [smallest.case.with_text(padded(smallest.case.text))]
+        else:
+            cases = [*self._variations(smallest, current, candidate), *self._about(fault, smallest, current)]
+        before, after = (_answers(side, cases, smallest) for side in (current, candidate))
+        new = [case for case in before if case != smallest.case and not same(before[case], after[case])]
+        if smallest.fatal:
+            asked = {c: self._probe.ask_with_short_timeout(c) for c in _evenly(new, _MOST_OF_A_CRASH)}
+        else:
+            asked = self._probe.ask_safely(case for case in new if not is_fatal(after[case]))
+        observed = {case: answer for case, answer in asked.items() if not not_probed(answer)}
+        if smallest.failure:
+            # Only the empty text can fail for being empty.
+            return all(same(after[c], a) for c, a in observed.items()) and bool(
+                observed or not smallest.case.text
+            )
+
+        def followed(case: Case) -> bool:
+            predicted = hunks(current.correct, before[case], after[case])
+            return predicted <= hunks(current.correct, before[case], observed[case])
+
+        missed = [case for case in observed if not (same(after[case], observed[case]) or followed(case))]
+        refuted = any(same(before[case], observed[case]) for case in missed)
+        if not observed or refuted or len(missed) > _SPOILED * len(observed):
+            return False
+        fitted = fault.fault.generic and fault.stage is Stage.MERGE
+        return not fitted or self._accounts_for_neighbours(smallest, current, candidate)
+
+    def _accounts_for_neighbours(
+        self, smallest: Difference, current: Simulation, candidate: Simulation
+    ) -> bool:
+        """Whether the fault also gives the subject's wrong answers on variations of the smallest input.
+
+        A fault that names single entries fits any one wrong cut. If other entries are cut too, it is not the cause.
+        """
+        if smallest not in self._neighbours:
+            experiment = Experiment(smallest, current, self._probe, EFFORT // 4)
+            find_trigger(experiment)
+            self._neighbours[smallest] = experiment.failing
+        wrong = self._neighbours[smallest]
+        return sum(
+            not same(candidate.answer(case), actual) for case, actual in wrong.items()
+        ) <= _SPOILED * len(wrong)
+
+    def hold_in_order(self, smallest: Difference, after: Sequence[str], candidate: Simulation) -> bool:
+        """The same for a fault that depends on earlier texts. Both sides get one long row of texts, from the start."""
+        texts = [*after, smallest.case.text]
+        if sum(map(len, texts)) > 100 * _SHORT:
+            return False
+        cases = list(map(smallest.case.with_text, dict.fromkeys(_rows_like(texts))))
+        fresh = candidate.with_faults(candidate.faults)
+        predicted = list(map(fresh.answer, cases))
+        differs = predicted != list(map(candidate.with_faults(()).answer, cases))
+        return differs and predicted == self._probe.ask_fresh_process(cases)
+
+    def _variations(self, smallest: Difference, current: Simulation, candidate: Simulation) -> list[Case]:
+        """Texts near the smallest one. A long text gets a few that are longer still."""
+        case, text = smallest.case, smallest.case.text
+        texts = [padded(text), f"{text} a", f"a{text}", text * 2, text * 3, words(2 * len(text) + 7)]
+        cases = list(map(case.with_text, texts[: max(_MOST_CHARACTERS // 2 // (len(text) + 1), 2)]))
+        if len(text) < 10 * _SHORT:
+            experiment = Experiment(smallest, current, candidate, EFFORT // 4)
+            find_trigger(experiment)
+            cases += _evenly([each for each in experiment.failing if each.op == case.op], _MOST_VARIATIONS)
+        if len(text) < _SHORT:
+            cases += map(case.with_text, (text * 8, text * 40, text[:1] * 40 + text, text + text[-1:] * 40))
+        return cases
+
+    def _about(self, applied: Applied, smallest: Difference, current: Simulation) -> list[Case]:
+        """The fault's witness, and texts made of the characters, entries and added tokens that it may change."""
+        case, model, features = smallest.case, current.model, self._probe.features
+        witness = applied.fault.witness.case
+        texts = [witness.text] * witness.is_text
+        if affected := affected_characters(applied, model):
+            edges = "".join(chr(point) for span in _evenly(affected.ranges(), 20) for point in span)
+            members = [c for c in dict.fromkeys(edges + spread(affected, 20)) if c in SCALARS]
+            own = next((character for character in case.text if character in affected), None)
+            texts += (case.text.replace(own, member) for member in members if own and len(case.text) < _SHORT)
+            texts += (around + member + around for around in self._facts.separators() for member in members)
+        entries = self._facts.entries() if "ids" in applied.parameters else {}
+        for entry in filter(None, map(entries.get, applied.parameters.get("ids", ()))):
+            texts += (entry, f"{entry}\n", f"1{entry}", entry * 2)
+        cases = list(map(case.with_text, texts))
+        if applied.stage is Stage.SPECIAL:
+            by_flags = {(t.special, t.lstrip, t.rstrip, t.single_word): t.content for t in model.added_tokens}
+            tokens = list(by_flags.values())[:6]
+            texts = [a + between + b for a, b in product(tokens, tokens) for between in ("", " ", "x")]
+            texts += [f"{side}{token}{side}" for token in tokens for side in ("", " ", "x", "\n", "\u3000")]
+            both = [Encode(special=True)] * ("special" in features and isinstance(case.op, Encode))
+            cases += (Case(text, op) for op in (case.op, *both) for text in texts)
+        return [each for each in cases if "surrogates" in features or not has_surrogates(each.text)]
+
+
+def _answers(side: Simulation, cases: Sequence[Case], smallest: Difference) -> dict[Case, Answer]:
+    """A side's answers. Where the subject failed, only failures are predicted: the texts may be very long."""
+    if smallest.failure:
+        return {case: side.failure(case) or [] for case in cases}
+    return dict(zip(cases, side.answers(cases), strict=True))
+
+
+def _evenly(items: Sequence[Item], most: int) -> Sequence[Item]:
+    return items[:: 1 + len(items) // (most + 1)][:most]
+
+
+def _rows_like(texts: Sequence[str]) -> Iterator[str]:
+    """Yields the texts with other letters, or with more after them, each followed by some that nearly repeat it."""
+    alphabet = "abcdefghijklmnopqrstuvwxyz"
+    for shift in (1, 2, 3):
+        turned = alphabet[shift:] + alphabet[:shift]
+        table = str.maketrans(alphabet + alphabet.upper() + "!.,#", turned + turned.upper() + "?;:&")
+        for row in ([text.translate(table) for text in texts], [text + "xyz"[:shift] for text in texts]):
+            yield from row
+            last = row[-1]
+            yield from (last[:-1], last + "k", last.title(), last + "\0")
+            yield from (last[:at] + "k" + last[at + 1 :] for at in range(0, len(last), 1 + len(last) // 40))
