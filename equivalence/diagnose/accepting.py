@@ -21,11 +21,11 @@ from equivalence.diagnose.findings import Target
 from equivalence.diagnose.form import Form
 from equivalence.diagnose.known_entries import recheck
 from equivalence.diagnose.listed_inputs import fingerprint
-from equivalence.diagnose.ordinary import ordinary_lines
 from equivalence.diagnose.probe import ORDINARY_TEXT
 from equivalence.diagnose.removal import StoredTrigger, outputs_digest
 from equivalence.diagnose.unexplained import sort_of
 from equivalence.errors import SubjectError
+from equivalence.inputs.ordinary_lines import sample_lines
 from equivalence.inputs.phases import PHASES
 from equivalence.inputs.plan import Batch
 from equivalence.known.entries import Known, Observation
@@ -114,7 +114,7 @@ def _entry(cause: Cause, target: Target, *, exact: bool = False) -> Known:
 
 def _leave_enough(forms: Sequence[Form]) -> bool:
     """Whether ordinary text can still be checked once these triggers are taken out of it."""
-    lines = [line for name, line in ordinary_lines() if name in ("prose/english", "code/python")][::4]
+    lines = [line for line in sample_lines() if line.isascii()][::20]
 
     def holds(case: Case) -> bool:
         return any(form.trigger.is_in(case.text) for form in forms if not form.trigger.wrap)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 
 from equivalence.compare.difference import KNOWN, Difference
 from equivalence.core.answer import Answer, not_probed, same
@@ -11,7 +12,6 @@ from equivalence.core.stage import Stage
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.experiment import EFFORT, Experiment
 from equivalence.diagnose.form import Form
-from equivalence.diagnose.ordinary import touched_by_sample
 from equivalence.diagnose.probe import SubjectProbe
 from equivalence.diagnose.sequence_trigger import SequenceTrigger
 from equivalence.diagnose.shrink import shrink
@@ -19,10 +19,11 @@ from equivalence.diagnose.trigger_search import find_trigger
 from equivalence.faults.affected import affected_characters
 from equivalence.faults.fault import Hook
 from equivalence.faults.simulation import Simulation
+from equivalence.inputs.ordinary_lines import by_script, sample_lines
 from equivalence.report.records import OrdinaryText, TriggerForm, TriggerTrial
 from equivalence.subjects import GaveUp
 from equivalence.triggers.spelling import to_values
-from equivalence.triggers.trigger import Trigger
+from equivalence.triggers.trigger import Choice, Part, Trigger
 from equivalence.triggers.wording import options, phrase, quote
 from equivalence.unicode.charset import CharSet
 
@@ -49,6 +50,7 @@ class Description:
             self._without = faults.with_faults(())
             self._with = faults.with_faults([cause.fault])
         self._sample = self._found[:: 1 + len(self._found) // _SAMPLE]
+        self._affected = affected_characters(cause.fault, self._without.model) if cause.fault else None
         self._forms = self._forms_of_fault() if cause.fault else cause.forms
         self._examples = {form.trigger: form.smallest.case.text for form in self._forms}
         self._sequence = None
@@ -70,7 +72,7 @@ class Description:
             or (cause.known and cause.known.when)
         ):
             return []
-        while smallest and len(forms) < (1 if cause.known else _MOST_FORMS):
+        while smallest and len(forms) < (1 if cause.known or self._affected else _MOST_FORMS):
             forms.append(self._form(smallest))
             others = (d for d in self._sample if not any(form.trigger.is_in(d.case.text) for form in forms))
             short = (
@@ -119,15 +121,20 @@ class Description:
         return f"{words[0].upper()}{words[1:]}."
 
     def _phrases(self) -> str:
+        if self._affected:
+            characters = phrase(Trigger((Part(Choice(characters=self._affected)),)))
+            return f"{characters}, wherever its class decides a cut; for example, {phrase(next(iter(self._examples)))}"
         held = {t: sum(t.is_in(d.case.text) for d in self._sample[:200]) for t in self._examples}
         first, *others = self._examples
         triggers = [first, *sorted(others, key=lambda trigger: -held[trigger])]
         words = "; or ".join(dict.fromkeys(map(phrase, triggers[:_MOST_FORMS])))
         trial = self.trial()
         remarks = ["not every such text shows it"] * bool(trial and trial.wrong < _PRECISE * trial.instances)
+        if any(form.moves_a_cut for form in self._forms) and not all(t.is_fixed for t in triggers):
+            remarks.insert(0, "it changes the ids only where a token would span the cut")
         if triggers[_MOST_FORMS:] or not all(map(self._holds_a_trigger, self._sample)):
             remarks.append("other texts show it too")
-        return f"{words} ({', and '.join(remarks)})" if remarks else words
+        return f"{words} ({'; '.join(remarks)})" if remarks else words
 
     def _holds_a_trigger(self, difference: Difference) -> bool:
         return not difference.case.is_text or any(t.is_in(difference.case.text) for t in self._examples)
@@ -161,9 +168,9 @@ class Description:
     def characters(self) -> tuple[CharSet, bool]:
         """The characters that the cause is about, if it is about characters, and whether those are all of them."""
         fault = self._cause.fault
-        if fault and (affected := affected_characters(fault, self._without.model)):
+        if fault and self._affected:
             # A generic fault holds the characters that were seen to be wrong, and there may be more.
-            return affected, not fault.fault.generic
+            return self._affected, not fault.fault.generic
         swept = "".join(difference.character for difference in self._found)
         # A fault of any other kind may touch a few of the sweep's cases by chance.
         return CharSet.of(swept if 3 * len(swept) >= len(self._found) else ""), False
@@ -174,13 +181,9 @@ class Description:
         if cause.stage is Stage.STATE or not cause.smallest.case.is_text or self._probe.ran_out_of_time:
             return None
         with suppress(GaveUp):
-            samples = touched_by_sample(self._touched)
-            worst = sorted(samples, key=lambda name: -samples[name].touched / samples[name].lines)
-            return OrdinaryText(
-                lines=sum(touch.lines for touch in samples.values()),
-                touched=sum(touch.touched for touch in samples.values()),
-                most=[name for name in worst[:3] if samples[name].touched],
-            )
+            lines = [f"{line}\n" for line in sample_lines()]
+            touched = list(compress(lines, self._touched(lines)))
+            return OrdinaryText(lines=len(lines), touched=len(touched), by_script=by_script(touched))
         return None
 
     def _touched(self, lines: Sequence[str]) -> list[bool]:

@@ -8,7 +8,6 @@ from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.effect import Damage
 from equivalence.diagnose.form import Form
 from equivalence.faults.catalogue import CATALOGUE, PATTERN_FAULTS
-from equivalence.faults.fault import Hook
 from equivalence.faults.simulation import Simulation
 
 # So many faults of one pattern are taken for another pattern.
@@ -30,7 +29,7 @@ def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: S
         cases = [form.smallest.case for form in forms if not form.smallest.failure]
         mispredicted = not all(map(same, simulation.answers(cases), without.answers(cases)))
         # A list of entries that was fitted to a few differences may be a part of a wider fault.
-        partial = guess.stage is Stage.MERGE and any(form.stage is not Stage.SPLIT for form in recut)
-        if mispredicted or (partial and guess.fault.hook is Hook.STAGES):
+        partial = guess.stage is Stage.MERGE and bool(recut)
+        if mispredicted or partial:
             doubted.add(guess.fault.name)
     return doubted

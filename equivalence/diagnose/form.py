@@ -24,6 +24,8 @@ class Form:
     instances: Sequence[bool]
     # For each near miss, whether it went wrong.
     near_misses: dict[str, bool]
+    # The fault moves a cut, which changes the ids only where the vocabulary has a token across it.
+    moves_a_cut: bool = False
 
     @classmethod
     def checked(cls, found: Found, experiment: Experiment, stage: Stage) -> "Form":
@@ -37,4 +39,5 @@ class Form:
             stage,
             found.random_outcomes(experiment, seed=1),
             {text: wrong for text, wrong in rows if wrong is not None},
+            stage is Stage.SPLIT and bool(found.cuts),
         )

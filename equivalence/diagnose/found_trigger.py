@@ -14,7 +14,7 @@ from equivalence.triggers.trigger import Trigger, Unit, length
 
 # The cuts of a longer text are not worked out.
 _LONGEST_RECUT = 5000
-_INSTANCES = 30
+_INSTANCES = 40
 
 
 class Cut(NamedTuple):
@@ -44,7 +44,10 @@ class Found:
             (length(text[:at], Unit.BYTES), cut.added) for at, cut in zip(offsets, self.cuts, strict=True)
         ]
         recut = Recut(*(frozenset(at for at, added in places if added is side) for side in (True, False)))
-        return SplitText(experiment.baseline.reference, experiment.example.case.with_text(text)).hides(recut)
+        split = SplitText(experiment.baseline.reference, experiment.example.case.with_text(text))
+        # In a stretch of any text, the model may happen to have that cut itself.
+        by_chance = all(self.trigger.parts[cut.part].is_padding for cut in self.cuts)
+        return split.hides(recut) or (by_chance and recut.added <= (split.cuts or set()))
 
     def outcomes(self, experiment: Experiment, instances: Sequence[Instance]) -> list[Outcome]:
         """The outcome of each instance. It is None for a right one in which the vocabulary hides the cuts."""

@@ -22,14 +22,12 @@ from equivalence.diagnose.experiment import Experiment, Outcome
 from equivalence.diagnose.found_trigger import Found, wrong_cuts
 from equivalence.triggers.instances import random_instance, run_of, words
 from equivalence.triggers.kinds import ANY, BROAD
-from equivalence.triggers.trigger import Choice, Part, Trigger, Unit, length
+from equivalence.triggers.trigger import LONG_RUN, Choice, Part, Trigger, Unit, length
 
 # A text with more parts than this is described by its length, or else quoted.
 _MOST_PARTS = 10
-# From this length on, a text may be wrong for its length alone, and a run is taken to be about its length.
-_LONG = 8
 # The share of random instances that must be wrong.
-_PRECISION = 0.9
+_PRECISION = 0.96
 _ANYTHING = Choice((ANY,))
 
 
@@ -89,7 +87,9 @@ class _Search:
     def _counts_tokens(self) -> bool:
         """Finds out whether every text goes wrong from some number of tokens on."""
         experiment, actual = self._experiment, self._experiment.example.actual
-        if not (experiment.effect is Damage.TEXT_LOST and isinstance(actual, list) and len(actual) >= _LONG):
+        if not (
+            experiment.effect is Damage.TEXT_LOST and isinstance(actual, list) and len(actual) >= LONG_RUN
+        ):
             return False
         texts = [run_of(pattern, len(actual) * 8) for pattern in (words(40) + " ", "1 2 ")]
         answers = (experiment.failing[self._case.with_text(text)] for text in texts)
@@ -102,7 +102,7 @@ class _Search:
     def _pad(self) -> None:
         """Finds the longest start of the text whose place any other text of its length can take."""
         text, outcomes = self._case.text, self._experiment.outcomes
-        for kept in (kept for kept in (0, 1, 2, 3, 4, 6, 8, 12) if len(text) - kept >= _LONG):
+        for kept in (kept for kept in (0, 1, 2, 3, 4, 6, 8, 12) if len(text) - kept >= LONG_RUN):
             head, tail = text[: len(text) - kept], text[len(text) - kept :]
             for size in dict.fromkeys(length(head, unit) for unit in Unit):
                 fillers = (words(size), run_of("12, 3.\n", size))
@@ -133,7 +133,7 @@ class _Search:
             runs = [random_instance(alone, [own], Random(seed))[0] for seed in range(min(breadth, 12))]
             mixed = [outcome for outcome in self._with(index, runs) if outcome is not None]
             part = replace(part, same=2 * sum(mixed) < len(mixed))
-        if part.least >= _LONG and not part.same:
+        if part.least >= LONG_RUN and not part.same:
             wide = next((c for c in BROAD if c in choice.all_characters and not c.isascii()), None)
             size = length(self._texts[index], Unit.BYTES)
             if wide and all(self._with(index, [run_of(wide, size, Unit.BYTES)])):
@@ -197,7 +197,7 @@ class _Search:
             return part
 
         def longer(extras: Sequence[int]) -> list[Outcome]:
-            if part.choice == _ANYTHING and part.least > 1:
+            if part.is_padding:
                 return self._with(index, [words(part.least + extra) for extra in extras])
             member = part.choice.only or (text if part.least == 1 else text[0])
             return self._with(index, [member * extra + text for extra in extras])
@@ -205,7 +205,7 @@ class _Search:
         outcomes = longer([1, 2, 3, part.least + 1][: max(self._experiment.breadth, 2)])
         if any(outcomes) and False not in outcomes:
             return replace(part, step=1)
-        if part.least < _LONG:
+        if part.least < LONG_RUN:
             return part
         # A block's size is near the length that first goes wrong, and is often a power of two.
         size = part.least
@@ -276,8 +276,8 @@ class _Search:
 
 def _narrower(part: Part, text: str) -> list[Part]:
     """The ways to make a part narrower: without its other lengths, with one member for its run, or with its own."""
-    ways = [replace(part, step=0)] if part.step and part.least < _LONG else []
-    if part.choice.only or (part.choice == _ANYTHING and part.least >= _LONG):
+    ways = [replace(part, step=0)] if part.step and part.least < LONG_RUN else []
+    if part.choice.only or part.is_padding:
         return ways
     if part.choice.kinds and (part.choice.characters or part.choice.kinds[1:]):
         singles = (Choice((name,), but=part.choice.but) for name in part.choice.kinds)

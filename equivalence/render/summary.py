@@ -160,9 +160,8 @@ def ordinary_sentence(finding: Finding) -> str:
     lines = f"{sample.lines:,} sample lines of prose and code"
     if not sample.touched:
         return f"none of {lines}"
-    return (
-        f"{sample.touched:,} of {lines} ({sample.touched / sample.lines:.1%}), most in {listed(sample.most)}"
-    )
+    scripts = listed([f"{count:,} {script}" for script, count in sample.by_script.items()], 3)
+    return f"{sample.touched:,} of {lines} ({sample.touched / sample.lines:.1%}): {scripts}"
 
 
 def oracle_fault_sentence(finding: Finding, oracle: str) -> str:

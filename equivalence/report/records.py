@@ -155,11 +155,11 @@ class TriggerTrial(Struct, frozen=True, kw_only=True):
 
 
 class OrdinaryText(Struct, frozen=True, kw_only=True):
-    """How many lines of the shipped prose and code a cause touches, and the samples that it touches most."""
+    """How many lines of the shipped prose and code a cause touches, in all and by script."""
 
     lines: int
     touched: int
-    most: list[str] = []
+    by_script: dict[str, int] = {}
 
 
 class Finding(Struct, frozen=True, kw_only=True):

@@ -4,6 +4,7 @@ Each starts from an example, given as the text of each part.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import cycle, islice
 from random import Random
 
@@ -37,18 +38,20 @@ def words(size: int) -> str:
     return run_of(_WORDS[-2::-1] + " ", size)[::-1]
 
 
-def _member(trigger: Trigger, part: Part, random: Random) -> str:
-    """One member of a part. Each of its kinds is as likely as its other characters together, or as its texts."""
-    choice = part.choice
+@lru_cache(maxsize=256)
+def _pools(choice: Choice) -> list[str]:
+    """Characters to draw from. Most members of a large kind are ideographs or unassigned, so the probes are added."""
     sets = [kinds()[name].members - choice.but for name in choice.kinds if name not in TOKEN_KINDS]
     sets += [choice.characters] * bool(choice.characters)
-    texts = trigger.members(part)
-    if texts and random.random() * (len(sets) + 1) < 1:
-        return random.choice(texts)
-    members = random.choice(sets)
-    # Most members of a large kind are ideographs or unassigned, so half of the draws take a probe instead.
-    common = [c for c in random.sample(probes(), 60) if c in members]
-    return common[0] if common and random.random() < 0.5 else spread(members, 1, random.random())
+    return [
+        "".join(filter(each.__contains__, probes())) + spread(each, _MOST_MEMBERS // 2, 0.3) for each in sets
+    ]
+
+
+def _member(trigger: Trigger, part: Part, random: Random) -> str:
+    """One member of a part. Each of its kinds is as likely as its other characters together, or as its texts."""
+    pools: list[Sequence[str]] = [*_pools(part.choice), trigger.members(part)]
+    return random.choice(random.choice(list(filter(None, pools))))
 
 
 def random_instance(trigger: Trigger, example: Instance, random: Random) -> Instance:
@@ -58,7 +61,7 @@ def random_instance(trigger: Trigger, example: Instance, random: Random) -> Inst
         size = part.least + part.step * random.choice((0, 0, 1, 2, 3))
         if trigger.tokens:
             instance.append(text + " " + words(random.randrange(1, 200)))
-        elif size > _LONG and part.choice.kinds == (ANY,):
+        elif part.is_padding:
             instance.append(run_of(_WORDS[random.randrange(30) :], size))
         elif part.unit is Unit.CHARACTERS and size <= _LONG and not part.same:
             instance.append("".join(_member(trigger, part, random) for _ in range(size)))

@@ -15,8 +15,11 @@ from functools import cached_property, lru_cache, reduce
 
 from equivalence.model import Model
 from equivalence.reference import Reference
-from equivalence.triggers.kinds import TOKEN_KINDS, kinds
+from equivalence.triggers.kinds import ANY, TOKEN_KINDS, kinds
 from equivalence.unicode.charset import CharSet
+
+# From this length on, a run is taken to be about its length.
+LONG_RUN = 8
 
 # To count bytes with a regex, each character is followed by one of these for each byte after its first.
 _PAD = "\udfff"
@@ -80,6 +83,11 @@ class Part:
     # The run repeats one character.
     same: bool = False
 
+    @property
+    def is_padding(self) -> bool:
+        """Whether the part is a long stretch of any text, of which only the length matters."""
+        return self.choice == Choice((ANY,)) and self.least >= LONG_RUN and not self.same
+
 
 @dataclass(frozen=True)
 class Trigger:
@@ -101,6 +109,11 @@ class Trigger:
     def under(self, model: Model) -> "Trigger":
         """The same trigger for this model."""
         return replace(self, model=model)
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether each part has one member only."""
+        return all(part.choice.only for part in self.parts)
 
     def members(self, part: Part) -> list[str]:
         """The members of a part that are not single characters."""

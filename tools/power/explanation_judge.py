@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from functools import cache
 from typing import NamedTuple
 
 from equivalence.compare.difference import Difference
@@ -59,6 +60,14 @@ def judge(fault: Applied, facts: ModelFacts, findings: Mapping[Cause, Finding]) 
     )
 
 
+@cache
+def _unseen_texts(facts: ModelFacts) -> list[str]:
+    unseen = copy(facts)
+    unseen.seed = _SEED
+    batches = (item for item in PHASES["properties"].plan(unseen).items if isinstance(item, Batch))
+    return [text for batch in batches for text in batch.texts if len(text) < 300]
+
+
 def _mispredicted(
     cause: Cause, findings: Mapping[Cause, Finding], truth: Simulation, facts: ModelFacts
 ) -> str | None:
@@ -70,10 +79,7 @@ def _mispredicted(
         truth.with_faults(faults) for faults in (named, [f for f in named if f is not cause.fault])
     )
     partial = cause.fault.fault.generic or not all(each.fault for each in findings)
-    unseen = copy(facts)
-    unseen.seed = _SEED
-    batches = (item for item in PHASES["properties"].plan(unseen).items if isinstance(item, Batch))
-    texts = [text for batch in batches for text in batch.texts if len(text) < 300]
+    texts = _unseen_texts(facts)
     cases = [cause.fault.fault.witness.case, truth.faults[0].fault.witness.case]
     cases = [case for case in cases if type(case.op) is type(cause.smallest.case.op)]
     if cause.smallest.case.is_text and cause.stage is not Stage.STATE:
