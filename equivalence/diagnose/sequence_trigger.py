@@ -85,7 +85,7 @@ class SequenceTrigger:
 
     def trial(self) -> TriggerTrial:
         """How the trigger does with other tokens of its kinds, and with one token of another kind."""
-        instances, misses = [self._case], []
+        instances, misses = [self._case], list[Case]()
         for place, fitting in enumerate(self._fitting if self._kinds else ()):
             for kind, ids in self._kinds.items():
                 others = [token_id for token_id in ids[1::2] if token_id != self._case.ids[place]]
