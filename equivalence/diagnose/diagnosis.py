@@ -12,6 +12,7 @@ that it gives.
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import dropwhile
 
 from equivalence.compare.difference import DIAGNOSIS, KNOWN, Difference
 from equivalence.compare.spot_check import fast_path_error
@@ -22,7 +23,7 @@ from equivalence.core.verdict import Gap, problem
 from equivalence.diagnose.accepted_failures import ListedFailures, parts_without_trigger
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.definition import Definition
-from equivalence.diagnose.doubts import doubted_faults
+from equivalence.diagnose.doubts import doubted_faults, guesses_among
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.fault_matcher import FaultMatcher
 from equivalence.diagnose.listed_inputs import ListedEntries
@@ -178,20 +179,16 @@ class Diagnosis:
         if not (names := doubted_faults(recent, self._unexplained.forms, self.hypothesis.simulation)):
             return
         self._matcher.withdrawn |= names
-        gone = [
-            cause for cause in recent if cause.fault and not cause.known and cause.fault.fault.name in names
-        ]
-        faults = [f for f in self.hypothesis.simulation.faults if all(f is not cause.fault for cause in gone)]
+        # The guesses after the first of them were fitted on top of it, so they are made again.
+        guesses = guesses_among(recent)
+        gone = list(dropwhile(lambda cause: guesses[cause].fault.name not in names, guesses))
+        kept = [f for f in self.hypothesis.simulation.faults if all(f is not cause.fault for cause in gone)]
+        hypothesis = self._with(*kept)
         self.causes[self._settled :] = [cause for cause in recent if cause not in gone]
-        hypothesis = self._with(*faults)
-        # The other faults may have explained some differences only together with these.
-        again = [d for cause in gone for d in cause.differences]
-        for cause in (cause for cause in recent if cause.fault and cause not in gone and not cause.known):
-            held = set(hypothesis.reproduced(cause.differences))
-            again += (difference for difference in cause.differences if difference not in held)
-            cause.differences = [difference for difference in cause.differences if difference in held]
         self._applied = [(cause, hypothesis.simulation) for cause, _ in self._applied if cause not in gone]
-        self._pending = sorted([*self._pending, *again], key=_order)
+        self._pending = sorted(
+            [*self._pending, *(d for cause in gone for d in cause.differences)], key=_order
+        )
         self._unexplained.start_again()
         self._switch_to(hypothesis)
 

@@ -8,28 +8,43 @@ from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.effect import Damage
 from equivalence.diagnose.form import Form
 from equivalence.faults.catalogue import CATALOGUE, PATTERN_FAULTS
+from equivalence.faults.fault import Applied
 from equivalence.faults.simulation import Simulation
 
 # So many faults of one pattern are taken for another pattern.
 _MANY = 3
 
 
+def guesses_among(causes: Sequence[Cause]) -> dict[Cause, Applied]:
+    """The causes that were named from the catalogue, each with its fault."""
+    return {c: c.fault for c in causes if c.fault and not c.known and c.fault.fault.name in CATALOGUE}
+
+
 def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: Simulation) -> set[str]:
     """The names of the faults to withdraw. `forms` are what the faults of `simulation` leave unexplained."""
-    guesses = [c.fault for c in causes if c.fault and not c.known and c.fault.fault.name in CATALOGUE]
+    guesses = guesses_among(causes)
     recut = [form for form in forms if form.effect is Damage.SAME_TEXT]
-    of_pattern = [guess for guess in guesses if guess.fault.name in PATTERN_FAULTS]
+    of_pattern = [guess for guess in guesses.values() if guess.fault.name in PATTERN_FAULTS]
     vague = sum(guess.fault.generic for guess in of_pattern) + any(f.stage is Stage.SPLIT for f in recut)
     specific = sum(not guess.fault.generic for guess in of_pattern)
     if of_pattern and (vague > 1 or vague + specific >= _MANY):
         return set(PATTERN_FAULTS)
     doubted = set()
-    for guess in (guess for guess in guesses if guess.fault.generic or guess in of_pattern):
-        without = simulation.with_faults([other for other in simulation.faults if other is not guess])
-        cases = [form.smallest.case for form in forms if not form.smallest.failure]
-        mispredicted = not all(map(same, simulation.answers(cases), without.answers(cases)))
-        # A list of entries that was fitted to a few differences may be a part of a wider fault.
-        partial = guess.stage is Stage.MERGE and bool(recut)
-        if mispredicted or partial:
+    for place, (cause, guess) in enumerate(guesses.items(), 1):
+        if guess not in simulation.faults or not (guess.fault.generic or guess in of_pattern):
+            continue
+        # It had its say on these texts, and something else was still needed to explain them.
+        later = [each for each, fault in list(guesses.items())[place:] if fault in of_pattern]
+        cases = [each.smallest.case for each in (*forms, *later) if not each.smallest.failure]
+        so_far = simulation.faults[: simulation.faults.index(guess) + 1]
+        answers = (simulation.with_faults(faults).answers(cases) for faults in (so_far, so_far[:-1]))
+        mispredicted = bool(cases) and not all(map(same, *answers))
+        # Entries or characters that were fitted to a few differences may be a part of a wider fault.
+        wider = [
+            form
+            for form in recut
+            if guess.stage is Stage.MERGE or form.trigger.is_in(cause.smallest.case.text)
+        ]
+        if mispredicted or (guess.fault.generic and wider):
             doubted.add(guess.fault.name)
     return doubted

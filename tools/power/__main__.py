@@ -1,4 +1,4 @@
-"""Writes reports/power.md. Exits with 1 if a target is missed.
+"""Writes reports/power.md and reports/explanation.md. Exits with 1 if a target is missed.
 
 With --group or --model it measures only those subjects, prints their rows, and leaves the report as it is.
 """
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from equivalence.collector import collector_paused
 from tools.power import confirm, report
+from tools.power.explanation import measure_explanation
 from tools.power.groups import models_of, subjects_of
 from tools.power.measure import Measurement, measure
 from tools.power.sources import ModelSources
@@ -57,7 +58,8 @@ def main() -> int:
     if whole:
         text = report.markdown(results, correct, sample)
         (_ROOT / "reports" / "power.md").write_text(text, encoding="utf-8", newline="\n")
-    print("Wrote reports/power.md." if whole else report.excerpt(results), *shortfalls)
+        shortfalls += measure_explanation(store)
+    print("Wrote the reports." if whole else report.excerpt(results), *shortfalls)
     return 1 if shortfalls else 0
 
 
