@@ -30,7 +30,7 @@ _MAKERS: dict[Group, tuple[Collection[str], Maker]] = {
     Group.CLASS: (ENCODINGS, mutants.class_mutants),
     Group.DROPPED: ((GPT2, CL100K_MERGES), mutants.merge_mutants),
     Group.SWAPPED: ((GPT2, CL100K_MERGES), mutants.merge_mutants),
-    Group.NORMALIZER: (WITH_NORMALIZER, normalizer_mutants),
+    Group.NORMALIZER: ((*WITH_NORMALIZER, BERT), normalizer_mutants),
     Group.MAP: ((T5, WITH_T5_MAP), map_mutants),
     Group.UNIGRAM: ((T5, T5_JSON), algorithm_mutants.scored_mutants),
     Group.SCORED: ((LLAMA2,), algorithm_mutants.scored_mutants),

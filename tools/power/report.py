@@ -29,8 +29,8 @@ have several sets. It runs on a real vocabulary, or on its witness model if it h
 | dropped merges | For gpt2.json and for cl100k_base as a merge list, {mutants.DROPPED} merges drawn evenly. |
 | swapped merges | For the same two, {mutants.SWAPPED} pairs of merges, from {mutants.NEAREST_SWAP} places to half \
 the list apart. |
-| normalizer tables | For each normal form and each other normalizer with a table, on a byte-level model: entries \
-dropped, added or changed, each edge of Hangul's ranges moved by one, and ASCII blocks copied unseen. |
+| normalizer tables | For each normal form and each other normalizer with a table, on a byte-level model, and \
+for bert-base-uncased: entries dropped, added or changed, each edge of Hangul's ranges moved by one, and ASCII blocks copied unseen. |
 | character map rules | For t5-small, and for its normalizer on a model with byte fallback, {map_mutants.MUTANTS} \
 rules dropped, changed or added. |
 | Unigram entries and scores | For t5-small's two files, {algorithm_mutants.DROPPED} entries dropped and \
@@ -60,7 +60,8 @@ file as one text. |
 
 Each phase is measured on r50k_base, cl100k_base, o200k_base and gpt2.json. On any other model, and for the invented
 faults, the generated phases stop at the first that catches the fault. On those other models the corpora are the
-first {EXCERPT:,} characters of each file. Subjects that run in plain Python skip the largest phases unless no
+first {EXCERPT:,} characters of each file, and a model with scores gets those line by line.
+Subjects that run in plain Python skip the largest phases unless no
 other phase catches them, and are left out of those phases' shares. A catalogue fault that does not change the model
 skips `characters` and `vocabulary`. A moved merge skips `sizes`. A pattern that matches the empty string skips all
 three.

@@ -14,7 +14,7 @@ from equivalence.formats.merge_modes import as_merge_list
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases import PHASES
 from equivalence.inputs.plan import Batch, Plan, batches, plan_hash
-from equivalence.model import Model, Origin, WordLevel, normalizers
+from equivalence.model import Model, Origin, Scored, WordLevel, normalizers
 from equivalence.model.normalizers import NormalForm, Normalizer
 from tools.power.recording import CorrectTokenizer, Recording, Request
 
@@ -125,7 +125,10 @@ class ModelSources:
             return Plan(list(batches(json.loads(line)["text"] for line in lines)))
         end = None if self.name in IN_FULL else EXCERPT
         files = sorted((self._data / "corpora").glob("*.txt"))
-        return Plan([Batch([file.read_bytes().decode()[:end]]) for file in files])
+        texts = [file.read_bytes().decode()[:end] for file in files]
+        # A model with scores may have no split, and a mutant of it would have to search the whole of each file.
+        by_line = isinstance(self.model.algorithm, Scored)
+        return Plan([Batch(text.splitlines() if by_line else [text]) for text in texts])
 
     def _planned(self, source: str) -> tuple[Recording, str]:
         if source not in self._plans:

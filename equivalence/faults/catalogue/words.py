@@ -1,19 +1,25 @@
 """Faults of WordPiece, and of the unknown token and the ids in any algorithm that has them."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
+from math import inf
 from typing import cast
 
+from equivalence.core.case import Case
 from equivalence.core.sequences import common_prefix_length
 from equivalence.core.stage import Stage
 from equivalence.faults.algorithms import with_algorithm, with_merge
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
 from equivalence.model import Bpe, Model, Scored, WordLevel, WordPiece
-from equivalence.reference import Reference, Stages
+from equivalence.reference import Stages
 from equivalence.reference.algorithms import encoder_of
 from equivalence.reference.words import WordPieceEncoder
 
 _wordpiece_fault = partial(fault, Stage.MERGE, only_for=WordPiece)
+
+# A subject that encodes a word of this many characters is taken to have no limit.
+_LONGEST_TRIED = 1100
 
 
 def _wordpiece(model: Model) -> WordPiece:
@@ -31,10 +37,31 @@ def _unknown_ids(model: Model) -> list[int]:
     return [] if (token_id := _unknown_id(model)) is None else [token_id]
 
 
+def _subjects_limit(evidence: Evidence) -> float | None:
+    """The length of the longest run of one letter that the subject does not call unknown, found by bisection.
+
+    Infinite if it accepts a run far over the model's limit. None if neither side has an unknown word.
+    """
+    wordpiece, letter = _wordpiece(evidence.model), evidence.facts.word_parts().barrier
+    unknown = _unknown_ids(evidence.model)
+    answers = (ids for ids in (evidence.expected, evidence.actual) if isinstance(ids, list))
+    if not any(token_id in ids for ids in answers for token_id in unknown):
+        return None
+
+    def is_unknown(size: int) -> bool:
+        return evidence.ask([Case(letter * size)]) == [unknown]
+
+    most = min(max(_LONGEST_TRIED, 4 * (wordpiece.max_characters or 0), len(evidence.text)), 20_000)
+    if not is_unknown(most):
+        return inf
+    return bisect_left(range(most), True, lo=1, key=is_unknown) - 1
+
+
 @_wordpiece_fault(
     Hook.MODEL,
     fix="Give the unknown token for a word of more than `max_input_chars_per_word` characters.",
     witness=Witness("tiny-wordpiece", "aaaaaaa"),
+    guess=lambda evidence: [{}] if _subjects_limit(evidence) == inf else [],
 )
 def word_limit_ignored(model: Model) -> Model:
     """A word is cut into entries however long it is."""
@@ -42,15 +69,8 @@ def word_limit_ignored(model: Model) -> Model:
 
 
 def _guess_limit(evidence: Evidence) -> Iterator[Parameters]:
-    """Guesses the length of the longest word that the subject does not call unknown, by asking about runs."""
-    letter, unknown = evidence.facts.word_parts().barrier, _unknown_ids(evidence.model)
-    longest = max(map(len, Reference(evidence.model).split(evidence.text, evidence.case.special)), default=0)
-    sizes = sorted({longest - 1, longest, 100, 200, 512, 1000, 1024} - {0, -1})
-    texts = [letter * (size + step) for size in sizes for step in (0, 1)]
-    answers = evidence.ask(list(map(evidence.case.with_text, texts))) if longest > 1 else []
-    for size, at_limit, past in zip(sizes, answers[::2], answers[1::2], strict=False):
-        if at_limit != unknown == past:
-            yield {"characters": size}
+    if (limit := _subjects_limit(evidence)) and limit < inf:
+        yield {"characters": limit}
 
 
 @_wordpiece_fault(
