@@ -18,8 +18,8 @@ from equivalence.files import refuse_to_overwrite, same_file, write_atomically
 @click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
 @model_options
 def command(model: str, out: Path, **load_options: Any) -> None:
-    """Write MODEL as OUT: a .tiktoken, .ttkb, .json (tokenizer.json) or .bpe file, or vocab.json with
-    merges.txt.
+    """Write MODEL as OUT: a .json (tokenizer.json), .model (SentencePiece), .gguf, .tiktoken, .ttkb or .bpe
+    file, tekken.json, vocab.txt, or vocab.json with merges.txt.
 
     Nothing is written unless the result gives the same ids for every text.
     """

@@ -64,5 +64,6 @@ def _why_not(proof: Proof) -> str:
 def _decoding_notes(proof: Proof) -> list[str]:
     if example := proof.decoding_counterexample:
         before, after = map(quoted, example.texts)
-        return [f"Encoding is the same, but the ids {example.ids} now decode to {after}, not {before}."]
+        mode = ", with special tokens skipped," * example.skip_special
+        return [f"Encoding is the same, but the ids {example.ids}{mode} now decode to {after}, not {before}."]
     return ["Encoding is the same, but decoding may differ."] * (proof.decoding is not ProofVerdict.EQUAL)

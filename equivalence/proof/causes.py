@@ -15,6 +15,7 @@ from equivalence.reference import Reference
 from equivalence.reference.normalize import normalize
 
 _OTHER_ID = "the same token has another id"
+_OTHER_TEXT = "the pieces hold different text"
 # One format does in its normalizer what another does in its pre-tokenizer.
 _REWRITING = ("normalizers", "pre_tokenizers")
 
@@ -53,7 +54,7 @@ def first_difference(first: Reference, second: Reference, example: Counterexampl
         return _OTHER_ID if tokens[0] == tokens[1] else "the same piece gives other tokens"
     marking = [[step for step in each.model.pre_tokenizers if isinstance(step, Metaspace)] for each in both]
     if marking[0] != marking[1]:
-        return "the pieces hold different text"
+        return _OTHER_TEXT
     if normalize(first.model, example.text) != normalize(second.model, example.text):
         return "the normalizers differ"
     return "the text is cut in different places"
@@ -67,7 +68,7 @@ def causes(first: Reference, second: Reference, example: Counterexample, differe
     """
     a, b = first.model, second.model
     concerns = _concerns(first, second, example)
-    for group, undone in _undoings(changes(a, b, concerns), a):
+    for group, undone in _undoings(changes(a, b, concerns), a, marked_differently=difference == _OTHER_TEXT):
         # A mixture of the two models may be no tokenizer at all.
         with suppress(EquivalenceError):
             if _agrees(Reference(replace(b, **undone)), example):
@@ -77,7 +78,9 @@ def causes(first: Reference, second: Reference, example: Counterexample, differe
     return []
 
 
-def _undoings(listed: list[Change], a: Model) -> Iterator[tuple[list[Change], dict[str, Any]]]:
+def _undoings(
+    listed: list[Change], a: Model, *, marked_differently: bool
+) -> Iterator[tuple[list[Change], dict[str, Any]]]:
     """Groups of changes, the smallest first, each with the fields of the second model that take it back."""
     by_field: dict[str, list[Change]] = {}
     by_undoing: dict[tuple[str, Any], list[Change]] = {}
@@ -85,16 +88,18 @@ def _undoings(listed: list[Change], a: Model) -> Iterator[tuple[list[Change], di
         if change.field:
             by_field.setdefault(change.field, []).append(change)
             by_undoing.setdefault((change.field, change.undone), []).append(change)
+    together = []
+    if all(field in by_field for field in _REWRITING):
+        group = [change for field in _REWRITING for change in by_field[field]]
+        together.append((group, {field: getattr(a, field) for field in _REWRITING}))
+    # Where Metaspace took over a normalizer's work, naming only the lost normalizer would mislead.
+    yield from together * marked_differently
     # Taking the first model's whole algorithm also takes back each of its settings, so those come before it.
     for (field, undone), group in sorted(by_undoing.items(), key=lambda item: item[0][1] is a.algorithm):
         yield group, {field: undone}
     for field, group in by_field.items():
         yield group, {field: getattr(a, field)}
-    if all(field in by_field for field in _REWRITING):
-        yield (
-            [change for field in _REWRITING for change in by_field[field]],
-            {f: getattr(a, f) for f in _REWRITING},
-        )
+    yield from together
 
 
 def _agrees(reference: Reference, example: Counterexample) -> bool:

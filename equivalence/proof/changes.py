@@ -53,7 +53,10 @@ def changes(a: Model, b: Model, concerns: Concerns = lambda _: True) -> list[Cha
         found += _added(a.added_tokens, b.added_tokens, concerns)
         for field, label in _AROUND.items():
             found += (Change(line, field, getattr(a, field)) for line in _fields(a, b, {field: label}))
-        found += map(Change, _fields(a, b, {"decoders": "Decoders"}))
+        found += map(
+            Change,
+            _fields(a, b, {"decoders": "Decoders", "trim_offsets": "Trimming of offsets (not compared)"}),
+        )
         before, after = ({name: i for i, name in model.control_tokens} for model in (a, b))
         found += map(Change, membership("Tokens that only decode", before, after))
     return found + [Change(f"Setting {name}: {change}") for name, change in changed_settings(a, b).items()]

@@ -48,6 +48,11 @@ def test_a_sentencepiece_model_against_its_conversions(converted, expected):
     assert outcome(LLAMA, converted) == outcome(converted, LLAMA) == expected
 
 
+def test_a_normalizer_that_metaspace_replaced_is_not_blamed_alone():
+    causes = prove(LLAMA, metaspace(PrependScheme.FIRST)).causes
+    assert causes == ["The SentencePiece step is gone", "The Metaspace step is new"]
+
+
 def test_special_tokens_of_a_conversion_leave_ordinary_text_equal():
     proof = prove(LLAMA, replace(LEGACY, added_tokens=(AddedToken("<unk>", 0),), prefix_ids=(1,)))
     assert (proof.ordinary_ids, proof.ids, proof.text) == ("equal", "differ", "<unk>")

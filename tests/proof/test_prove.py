@@ -215,7 +215,7 @@ def test_the_proofs_know_every_setting_of_a_model():
     records = (ScoredBpe, Unigram, WordPiece, WordLevel, rewrite.SentencePiece, rewrite.Precompiled)
     assert [len(fields(record)) for record in records] == [5, 6, 4, 2, 6, 1]
     records = (Model, Bpe, AddedToken, UnicodeVersions, Split)
-    assert [len(fields(record)) for record in records] + [len(Quirk)] == [12, 11, 7, 12, 3, 7]
+    assert [len(fields(record)) for record in records] + [len(Quirk)] == [13, 11, 7, 12, 3, 7]
 
 
 def test_changes_are_listed_even_when_they_do_not_matter():

@@ -52,7 +52,8 @@ def _unreached(inspected: Inspected, entry: bytes, token_id: int) -> Defect:
     texts = whole or pieces.examples(content)
     example = inspected.example(texts, lambda text: inspected.holds(content, text) and not gives(text))
     parts = _parts(inspected, entry) if example else []
-    if len(parts) < 2:
+    # bpe.cpp's trainer leaves such entries, and its format has no place for a second merge that makes one.
+    if len(parts) < 2 or inspected.model.origin.format == "bpe":
         return Defect(Level.WARNING, f"{name} is never produced", entry, token_id, example)
     if is_placeholder(content) and len(parts) > 2 and entry not in inspected.merge_results:
         message = f"{name} is never produced, and looks like a placeholder"
