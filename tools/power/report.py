@@ -30,7 +30,8 @@ have several sets. It runs on a real vocabulary, or on its witness model if it h
 | swapped merges | For the same two, {mutants.SWAPPED} pairs of merges, from {mutants.NEAREST_SWAP} places to half \
 the list apart. |
 | normalizer tables | For each normal form and each other normalizer with a table, on a byte-level model, and \
-for bert-base-uncased: entries dropped, added or changed, each edge of Hangul's ranges moved by one, and ASCII blocks copied unseen. |
+for bert-base-uncased: entries dropped, added or changed, each edge of Hangul's ranges moved by one, \
+and ASCII blocks copied unseen. |
 | character map rules | For t5-small, and for its normalizer on a model with byte fallback, {map_mutants.MUTANTS} \
 rules dropped, changed or added. |
 | Unigram entries and scores | For t5-small's two files, {algorithm_mutants.DROPPED} entries dropped and \
