@@ -4,16 +4,19 @@ import base64
 import dataclasses
 import pickle
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from equivalence.core.answer import Failure
-from equivalence.errors import SubjectError
+from equivalence.errors import ModelError, SubjectError
+from equivalence.formats import load
 from equivalence.formats.offer import offer, why_not
 from equivalence.model import Algorithm, Bpe, Model
 from equivalence.subjects import replies
 from equivalence.subjects.definitions import fetch_definition
 from equivalence.subjects.engines import Engine
+from equivalence.subjects.folder_files import NOT_IN_THE_FILE
 from equivalence.subjects.model_file import ModelFile
 from equivalence.subjects.probes import Prober
 from equivalence.subjects.refusals import load_or_refuse
@@ -32,6 +35,8 @@ class ProcessSession(Session):
         self._file = file
         # The model that was last sent to the subject.
         self._model: Model | None = None
+        # The one file of a folder that the engine was given, if that is not the whole model.
+        self._file_of_folder: str | None = None
         self._prober: Prober | None = None
         # Probes get a process of their own, started on first use, so that the model stays loaded in this one.
         self._probe_supervisor = supervisor.for_another_process()
@@ -58,6 +63,9 @@ class ProcessSession(Session):
             and (built := fetch_definition(self._supervisor, self._model))
         ):
             return built
+        if self._file_of_folder:
+            with suppress(ModelError):
+                return load(self._file_of_folder)
         return self._file.definition if self._file else None
 
     def take_failures(self) -> list[FailedInput]:
@@ -95,9 +103,12 @@ class ProcessSession(Session):
         self._drop_prober()
         engine, self._model = self._engine, model
         request = load_request(model, engine)
+        self._file_of_folder = request.get("file_of_folder")
         if engine and engine.forms and not any(request[form] for form in engine.forms):
             return Unsupported(str(why_not(model, engine.forms[0])))
         answer = load_or_refuse(self._supervisor, request, engine.refusals if engine else None)
+        if isinstance(answer, Identity) and self._file_of_folder:
+            answer = dataclasses.replace(answer, features=answer.features - NOT_IN_THE_FILE)
         # Only built-in engines are probed. Another adapter may ignore the probe and use its own vocabulary.
         if isinstance(answer, Identity) and engine and engine.prober:
             self._prober = engine.prober(model, request, self._probe_supervisor)

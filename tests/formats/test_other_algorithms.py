@@ -134,6 +134,13 @@ def test_a_sentencepiece_model_that_ends_among_its_pieces_is_refused():
             reader.read(Source("m", whole[:length]))
 
 
+@pytest.mark.parametrize(("pieces", "limit"), [(7 << 20, "2,097,152"), (17 << 20, "32 MiB")])
+def test_a_sentencepiece_model_over_a_limit_is_refused_before_it_is_parsed(pieces, limit, monkeypatch):
+    monkeypatch.delattr(schema, "new_message")
+    with pytest.raises(ModelError, match=f"limit of {limit}"):
+        reader.read(Source("m", b"\n\0" * pieces))
+
+
 def test_a_char_model_is_read_as_sentencepiece_runs_it(tmp_path):
     def only_characters(message):
         del message.pieces[16:]
@@ -337,4 +344,5 @@ def test_sentencepiece_gets_its_own_file_of_a_folder_and_is_not_asked_for_specia
     report = check(tmp_path, "sentencepiece", phases=["fixtures"])
     assert report.passed and {"special", "wrap"} <= {gap.name for gap in report.gaps}
     shutil.copy(Path(embedded.locate("xlm-r-style")[0]), tmp_path / "tokenizer.json")
-    assert check(tmp_path, "sentencepiece", phases=["fixtures"]).findings
+    findings = check(tmp_path, "sentencepiece", phases=["fixtures"]).findings
+    assert findings and all(finding.cause.endswith("-changed") for finding in findings)

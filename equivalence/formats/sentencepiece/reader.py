@@ -7,7 +7,7 @@ from typing import Any
 
 from equivalence.formats.character_maps import check_character_map
 from equivalence.formats.sentencepiece import schema
-from equivalence.formats.source import Source, Supplement, quoted
+from equivalence.formats.source import MAX_ENTRIES, Source, Supplement, quoted
 from equivalence.model import EntryType, Model, ScoredBpe, Unigram, decoders, normalizers
 
 MAX_MODEL_BYTES = 32 << 20
@@ -51,6 +51,9 @@ def _parsed(source: Source) -> Any:
 
     if len(source.content) > MAX_MODEL_BYTES:
         raise source.error(f"it is over the limit of {MAX_MODEL_BYTES >> 20} MiB for a SentencePiece model")
+    # Each piece takes two of these bytes. Counting them first spares the memory that parsing too many would take.
+    if source.content.count(b"\n") > 3 * MAX_ENTRIES:
+        raise source.error(f"it has more pieces than the limit of {MAX_ENTRIES:,}")
     message = schema.new_message()
     try:
         message.ParseFromString(source.content)

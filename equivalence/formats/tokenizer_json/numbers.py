@@ -18,6 +18,8 @@ _DIGITS_LIMIT = 1 << 64
 def read_number(text: str) -> float:
     """The value that tokenizers gives to a JSON number. Raises ValueError if it is too large."""
     mantissa, _, exponent = text.lower().partition("e")
+    if len(exponent) > 20:
+        raise ValueError("Number out of range")
     whole, _, fraction = mantissa.lstrip("-").partition(".")
     digits = (whole + fraction).lstrip("0") or "0"
     # Digits that do not fit in 64 bits are dropped.

@@ -72,5 +72,4 @@ class SentencePiece(_MistralCommon):
 
 def load(request: dict[str, Any]) -> LoadedTokenizer:
     """Loads the request's tekken.json, or else its SentencePiece model."""
-    loaded = Tekken(request["tekken"]) if request["tekken"] else SentencePiece(request["sentencepiece"])
-    return loaded.without(request.get("unchecked_features", ()))
+    return Tekken(request["tekken"]) if request["tekken"] else SentencePiece(request["sentencepiece"])

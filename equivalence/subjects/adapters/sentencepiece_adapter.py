@@ -49,4 +49,4 @@ class SentencePiece(LoadedTokenizer):
 
 def load(request: dict[str, Any]) -> LoadedTokenizer:
     """Loads the request's SentencePiece model."""
-    return SentencePiece(request["sentencepiece"]).without(request.get("unchecked_features", ()))
+    return SentencePiece(request["sentencepiece"])

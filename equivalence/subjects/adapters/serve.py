@@ -36,11 +36,6 @@ class LoadedTokenizer:
     # The version of each library that does its work, by that library's name as a subject.
     backend: dict[str, str] | None = None
 
-    def without(self, features: Iterable[str]) -> LoadedTokenizer:
-        """Stops declaring these features, and returns the tokenizer."""
-        self.features = tuple(feature for feature in self.features if feature not in features)
-        return self
-
     def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
         """Returns a function from one text to its ids, with these options."""
         raise NotImplementedError
