@@ -61,7 +61,7 @@ def audit(model: str | PathLike[str], subjects: str | Sequence[str] = (), **opti
         return replace(report, seconds=round(time.monotonic() - started, 3))
 
     try:
-        # With nothing else to run, the reference shows at least that the model's own definition works.
+        # With no subject, `check` would run its own defaults. The reference stands in, and the audit cannot pass.
         everything: list[str | Subject] = [
             *(_engine_subject(each) for each in engines if not each.obstacle),
             *map(_file_subject, files),
@@ -99,15 +99,18 @@ def _with_table(
     """The check's report, with the audit's rows and gaps."""
     rows = [*(_file_row(report, file) for file in audited.files), *(_engine_row(report, e) for e in engines)]
     rows.sort(key=lambda row: (_WORST_FIRST.index(row.verdict), -sum(row.lines.values())))
-    gaps = [*report.gaps, *audited.gaps, *_gaps(audited, engines)]
+    gaps = [*report.gaps, *audited.gaps, *_gaps(report, audited, engines)]
     return replace(report, audit=Audit(lines=lines, rows=rows), gaps=gaps, problems=problem_details(gaps))
 
 
-def _gaps(audited: AuditedFiles, engines: Sequence[Loader]) -> Iterator[Gap]:
+def _gaps(report: Report, audited: AuditedFiles, engines: Sequence[Loader]) -> Iterator[Gap]:
     for loader in engines:
         if loader.obstacle:
-            kind = GapKind.CHOSEN if loader.missing else GapKind.INEXPRESSIBLE
-            yield Gap(kind, Topic.MODEL, loader.obstacle, model=audited.model.name, subject=loader.spec)
+            why = (GapKind.CHOSEN, Topic.ENGINE) if loader.missing else (GapKind.INEXPRESSIBLE, Topic.MODEL)
+            yield Gap(*why, loader.obstacle, loader.way, model=audited.model.name, subject=loader.spec)
+    specs = {loader.spec for loader in engines}
+    if not (report.problems or any(cell.cases for cell in report.cells if cell.subject in specs)):
+        yield problem("No engine could load the model, so only its files were compared.", Topic.MODEL)
     for file in audited.files:
         if file.proof and file.proof.ids is ProofVerdict.UNDECIDED:
             detail = f"{file.names[0]} was tested and not proved: {file.proof.ids_reason}."

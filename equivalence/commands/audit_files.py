@@ -10,6 +10,7 @@ from more_itertools import map_reduce
 from equivalence.core.verdict import Gap, GapKind, Topic, problem
 from equivalence.errors import EquivalenceError, ModelError
 from equivalence.formats import load
+from equivalence.formats.folders import OTHER_FILE_NOTE
 from equivalence.formats.listing import tokenizer_files
 from equivalence.formats.registry import FORMATS, Format
 from equivalence.formats.whole_folder import folder_of
@@ -164,7 +165,9 @@ def _completed(own: Model, known: Format | None, main: Model) -> Model:
 
 
 def _defects(spec: str | Model, options: Mapping[str, Any]) -> list[DefectCount]:
-    by_kind = map_reduce(lint(spec, **options).defects, lambda defect: (defect.level, defect.kind))
+    # The audit itself answers the note that another file may hold another tokenizer.
+    found = (each for each in lint(spec, **options).defects if OTHER_FILE_NOTE not in each.message)
+    by_kind = map_reduce(found, lambda defect: (defect.level, defect.kind))
     return [
         DefectCount(level=level, kind=kind, count=len(defects), first=defects[0].message)
         for (level, kind), defects in by_kind.items()

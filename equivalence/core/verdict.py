@@ -47,6 +47,8 @@ class Topic(StrEnum):
     CORPUS = "corpus"
     # In an audit: a file that could be neither proved equal to the main one nor shown to differ.
     PROOF = "proof"
+    # In an audit: an engine that has a file to read, and is not on this machine.
+    ENGINE = "engine"
     # Nothing was compared. In one shard this is expected; in every shard of a run it is a problem.
     NO_CASES = "no-cases"
     # The run ended at its first findings, or its diagnosis ran out of time.

@@ -38,6 +38,7 @@ _MAIN_FILES = (
 )
 # Files that some loader reads in place of the main one.
 _OTHER_MODELS = ("tokenizer.model", "tekken.json")
+OTHER_FILE_NOTE = "may hold another tokenizer"
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def read_folder(folder: Folder, given: Supplement, read: Callable[[Path, Supplem
         model, side = _as_bert(model, folder.name_of(main), side)
     others = dict(_other_files(folder, main, model, side))
     notes = [
-        f"{name} may hold another tokenizer than {main.name}, and is not part of this model."
+        f"{name} {OTHER_FILE_NOTE} than {main.name}, and is not part of this model."
         for name, digest in others.items()
         if digest != UNREAD
     ]

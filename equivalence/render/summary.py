@@ -37,6 +37,7 @@ _TOPICS = {
     Topic.PIECES: "some pieces",
     Topic.OFFSETS: "some offsets",
     Topic.FIXTURES: "fixtures for other models",
+    Topic.ENGINE: "{}, which is not installed",
     Topic.PROOF: "a proof for {}",
     Topic.CORPUS: "part of the corpus",
     Topic.STOPPED: "whatever came after the early stop",

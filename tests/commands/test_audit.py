@@ -83,6 +83,11 @@ def test_a_shipped_known_difference_never_covers_an_ordinary_line(line, status, 
     assert audit("model", "tokenizers==0.23.3", **QUICK).exit_status == status
 
 
+def test_an_audit_in_which_no_engine_runs_does_not_pass():
+    report = audit("regex:gpt2", **QUICK)
+    assert (report.exit_status, len(report.problems)) == (2, 1)
+
+
 def test_every_engine_of_the_table_has_a_row():
     found = {each.way: each.obstacle for each in loaders(audit_files("model", {}, lambda _: None))}
     releases = ["tokenizers 1.0.1", "tokenizers 0.23.3", "transformers 5.27.1", "transformers 4.57.6"]

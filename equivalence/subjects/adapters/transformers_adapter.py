@@ -114,11 +114,11 @@ def load(request: dict[str, Any]) -> LoadedTokenizer:
     except Exception as error:
         if not any(_config(folder, name) for name in _CONFIGS):
             raise Refused(
-                "the folder has no tokenizer_config.json or config.json to name its class"
+                "The folder has no tokenizer_config.json or config.json to name its class."
             ) from error
         missing = "" if options["use_fast"] else _missing_slow_files(folder)
         if missing:
-            raise Refused(f"the slow tokenizer needs {missing} ({describe(error)[:200]})") from error
+            raise Refused(f"The slow tokenizer needs {missing} ({describe(error)[:200]}).") from error
         raise
 
 
