@@ -17,7 +17,7 @@ from equivalence.commands.audit_engines import Loader, loaders
 from equivalence.commands.audit_files import AuditedFile, AuditedFiles, audit_files
 from equivalence.commands.check import Interrupted, check
 from equivalence.core.case import Case, Encode
-from equivalence.core.verdict import Gap, GapKind, Topic, problem_details
+from equivalence.core.verdict import Gap, GapKind, Topic, problem, problem_details
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.ordinary_lines import by_script, corpus_lines, sample_lines
 from equivalence.proof import ProofVerdict
