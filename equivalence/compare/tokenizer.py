@@ -24,7 +24,7 @@ from equivalence.reference import Reference
 from equivalence.subjects import FEATURES, Session, Unsupported, digest
 
 # What the reference can do. It can switch special tokens off.
-ALL_FEATURES = frozenset(FEATURES) - {"always_special"}
+ALL_FEATURES = frozenset(FEATURES) - {"always_special", "costly_texts"}
 
 _OTHER_IDS = Failure(FailureKind.NOT_PROBED, "the text's ids are not the reference's.")
 _HOLDS_SPECIAL = Failure(

@@ -53,6 +53,8 @@ class Known:
     subject: str
     name: str | None
     before_version: int | str | None = None
+    # For a shipped entry: the settings that the model's own file must have, which then declare the difference.
+    if_declared: tuple[tuple[str, str], ...] = ()
     in_oracle: bool
     model: str | None
     stage: Stage | None
@@ -131,6 +133,7 @@ class _Entry(_Input, kw_only=True):
     subject: str
     name: str | None = None
     before_version: int | str | None = None
+    if_declared: dict[str, str] = {}
     in_oracle: bool = False
     model: str | None = None
     stage: Stage | None = None
@@ -206,6 +209,7 @@ def _known(table: dict[str, Any], index: int | None) -> Known:
         subject=entry.subject,
         name=entry.name,
         before_version=entry.before_version,
+        if_declared=tuple(entry.if_declared.items()),
         in_oracle=entry.in_oracle,
         model=entry.model,
         stage=entry.stage,

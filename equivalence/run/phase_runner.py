@@ -13,6 +13,7 @@ from equivalence.core.case import ENCODE, Case, Encode, Input, Operation, PreTok
 from equivalence.core.verdict import Topic, problem
 from equivalence.errors import SubjectError
 from equivalence.inputs.plan import Batch, Item, Questions, Rerun, SizeSeries, Sweep
+from equivalence.run.joining import Joiner
 from equivalence.run.results import PhaseResult
 from equivalence.run.size_series import SeriesRunner
 from equivalence.run.tally import Tally
@@ -34,6 +35,7 @@ class PhaseRunner:
         self._oracle = oracle
         self._subject = subject
         self._series = SeriesRunner(excusable=excusable)
+        self._joiner = Joiner(oracle.model)
         self._cases = 0
         self._rows_left = _ROWS_TAKEN_APART
         # The names of the operations on which the subject kept dying. Encoding can go on without them.
@@ -65,6 +67,8 @@ class PhaseRunner:
         if not tally.can_ask(op, required=batch.required):
             return
         for texts in tally.within_budget(batch.texts):
+            if not (batch.observe or batch.required):
+                texts = self._joiner.compare_joined(tally, op, texts)
             comparison = tally.compare(op, texts)
             tally.cases += len(comparison.compared)
             if batch.observe and not batch.wrap:

@@ -53,7 +53,9 @@ class Run:
 
     def shipped_entries(self, pair: Pair, subject: Subject, identity: Identity) -> list[Known]:
         """The shipped known differences of `subject`, which is the pair's or the oracle."""
-        return self._about(shipped_known(), pair.model_name, subject, identity)
+        settings = set(pair.facts.model.origin.loader_settings)
+        entries = [entry for entry in shipped_known() if settings.issuperset(entry.if_declared)]
+        return self._about(entries, pair.model_name, subject, identity)
 
     def _about(
         self, entries: Sequence[Known], model: str, subject: Subject, identity: Identity

@@ -10,7 +10,7 @@ from equivalence.formats.whole_folder import repository_field
 from equivalence.model import Model, normalizers
 from equivalence.subjects.encoding_files import encoding_fields
 from equivalence.subjects.folder_files import file_of_folder
-from equivalence.subjects.llama_library import find_libllama
+from equivalence.subjects.llama_library import find_libllama, regex_field
 from equivalence.subjects.probes import Prober, RankProber, SuffixProber
 from equivalence.subjects.refusals import Refusals, of_tokenizers
 
@@ -130,7 +130,13 @@ ENGINES = {
             forms=("tekken", "sentencepiece"),
             extra_fields=partial(file_of_folder, forms=("tekken", "sentencepiece")),
         ),
-        Engine("llama.cpp", adapter="llama_cpp", find_library=find_libllama, forms=("gguf",)),
+        Engine(
+            "llama.cpp",
+            adapter="llama_cpp",
+            find_library=find_libllama,
+            forms=("gguf",),
+            extra_fields=regex_field,
+        ),
         Engine("reference", adapter="own"),
         Engine("fast", adapter="own", shares_fast_path=True),
     )

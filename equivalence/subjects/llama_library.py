@@ -1,4 +1,4 @@
-"""Finds llama.cpp's shared library, libllama. Nothing is ever installed or built."""
+"""Finds llama.cpp's shared library, libllama, and says how it runs a model. Nothing is ever installed or built."""
 
 import os
 import shutil
@@ -7,6 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from equivalence.errors import SubjectError
+from equivalence.formats.gguf.pre import pre_table
+from equivalence.model import Model
 
 _NAMES = ("libllama.so", "libllama.dylib", "llama.dll", "libllama.dll", "libllama.so.*", "libllama.*.so")
 # Where the library lies under a prefix, a build folder or a checkout.
@@ -47,6 +49,12 @@ def find_libllama(place: str | None) -> Path:
                     return library.resolve()
     where = "on this machine" if place is None else f"at {place!r}"
     raise SubjectError(f"There is no libllama {where}. {_HOW_TO_GET_ONE}")
+
+
+def regex_field(model: Model) -> dict[str, bool]:
+    """The `load` field `runs_regexes`: whether llama.cpp may compile regexes for each text, which is slow."""
+    by_hand = {pre.pre_tokenizers for pre in pre_table().values() if pre.by_hand}
+    return {"runs_regexes": model.byte_level and model.pre_tokenizers not in by_hand}
 
 
 def _usual_folders() -> Iterator[Path]:

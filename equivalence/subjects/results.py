@@ -22,6 +22,7 @@ FEATURES = (
     "skip_special",
     "stream",
     "offsets",
+    "costly_texts",
 )
 
 

@@ -19,7 +19,7 @@ from equivalence.formats.source import Source
 from equivalence.model import AddedToken, Bpe, Model, Pattern
 from equivalence.model.pre_tokenizers import ByteLevel, Split
 from tests.formats.builders import document, put
-from tests.formats.ggufs import CONTROL, ENTRIES, UNUSED, USER_DEFINED, bpe, gguf, scored, wpm
+from tools.small_ggufs import CONTROL, ENTRIES, UNUSED, USER_DEFINED, bpe, gguf, scored, wpm
 
 A, B, SPACE = b"ab "
 

@@ -13,8 +13,8 @@ from equivalence.errors import ModelError
 from equivalence.formats import load
 from equivalence.formats.gguf.metadata import Type, Value, read_metadata, serialize
 from equivalence.formats.source import Source
-from tests.formats.ggufs import bpe
 from tests.formats.test_hub import hub, stop  # noqa: F401 (a fixture)
+from tools.small_ggufs import bpe
 
 NAME, SIZE = "hf:org/name/q4/model.gguf", 30 << 30
 

@@ -12,6 +12,9 @@ from equivalence.faults.catalogue import (
     decoding,
     engines,
     failures,
+    llama_cpp,
+    llama_cpp_scores,
+    llama_cpp_words,
     merges,
     offsets,
     other_engines,
@@ -41,9 +44,12 @@ _KINDS = (
     decoding,
     streams,
     offsets,
+    llama_cpp,
     failures,
     caches,
     engines,
+    llama_cpp_scores,
+    llama_cpp_words,
 )
 
 CATALOGUE = {

@@ -27,6 +27,8 @@ class Pre:
     normalizers: tuple[Normalizer, ...]
     pre_tokenizers: tuple[PreTokenizer, ...]
     flags: frozenset[str]
+    # Whether llama.cpp has code for the whole split. Otherwise it compiles regexes for every text.
+    by_hand: bool
 
     @property
     def byte_level(self) -> bool:
@@ -60,7 +62,7 @@ def _pre(name: str, flags: frozenset[str], split: dict[str, Any], parts: Mapping
     if "characters" not in flags:
         # GPT-2's pattern is spelled as a tokenizer.json spells it, so that the two have no change to list.
         steps[-1:] = [ByteLevel(use_regex=True)] if steps[-1] == Split(GPT2) else [steps[-1], ByteLevel()]
-    return Pre(name, tuple(normalizers), tuple(steps), flags)
+    return Pre(name, tuple(normalizers), tuple(steps), flags, split.get("by_hand", False))
 
 
 def _expanded(text: str, parts: Mapping[str, str]) -> str:

@@ -257,6 +257,8 @@ def _wordpiece(model: Model, algorithm: WordPiece) -> Values:
     bert = next(steps, normalizers.Bert(strip_accents=False, lowercase=False))
     return _tokens(model, "bert", spellings, {}) | _keys(
         unknown_token_id=algorithm.unknown_id,
+        # Older builds refuse a file in which the default, 103, names no token.
+        mask_token_id=0 if max(spellings) < 103 else None,
         seperator_token_id=next(iter(model.suffix_ids), None),
         **{"normalizer.lowercase": bert.lowercase, "normalizer.strip_accents": bert.strip_accents},
     )

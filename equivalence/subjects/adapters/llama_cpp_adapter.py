@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import codecs
 import ctypes
 import os
 import re
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_int32, c_void_p
 from functools import lru_cache
 from pathlib import Path
@@ -26,6 +29,8 @@ class _Parameters(ctypes.Structure):
 
 _LogCallback = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)
 _LOG_ERROR = 4
+_VOCABULARY_BPE = 2
+_BAD_BYTE = re.compile("[\udc80-\udcff]")
 # The result and the arguments of each function that is called.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "llama_log_set": (None, _LogCallback, c_void_p),
@@ -34,6 +39,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "llama_model_free": (None, c_void_p),
     # The builds that have this one pass a vocabulary, not a model, to those below.
     "llama_model_get_vocab": (c_void_p, c_void_p),
+    "llama_vocab_type": (c_int, c_void_p),
     "llama_tokenize": (c_int32, c_void_p, c_char_p, c_int32, POINTER(c_int32), c_int32, c_bool, c_bool),
     "llama_detokenize": (c_int32, c_void_p, POINTER(c_int32), c_int32, c_char_p, c_int32, c_bool, c_bool),
     "llama_token_to_piece": (c_int32, c_void_p, c_int32, c_char_p, c_int32, c_int32, c_bool),
@@ -112,13 +118,24 @@ class LlamaCpp(LoadedTokenizer):
     """One GGUF's tokenizer. `special` is llama.cpp's `parse_special`, and `wrap` its `add_special`."""
 
     name = "llama.cpp"
-    features = ("special", "wrap", "decode")
 
-    def __init__(self, library: _Library, path: str) -> None:
+    def __init__(self, library: _Library, path: str, costly_texts: bool) -> None:
+        self.features = (
+            "special",
+            "wrap",
+            "decode",
+            "skip_special",
+            "stream",
+            *["costly_texts"] * costly_texts,
+        )
         self.version = library.version
         self._c = library.c
         self._vocabulary = library.load(path)
         self._ids = (c_int32 * 1024)()
+        # llama.cpp gives bytes, valid or not. They are read as the model's own engine reads them: tokenizers gives
+        # a U+FFFD for each broken sequence, and sentencepiece one for each bad byte.
+        is_bpe = self._c.llama_vocab_type(self._vocabulary) == _VOCABULARY_BPE
+        self._errors = "replace" if is_bpe else "surrogateescape"
 
     def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
         tokenize, vocabulary = self._c.llama_tokenize, self._vocabulary
@@ -135,12 +152,32 @@ class LlamaCpp(LoadedTokenizer):
 
         return encode
 
+    def encode_each(self, texts: list[str], special: bool, wrap: bool) -> list[Any]:
+        return _worker().submit(super().encode_each, texts, special, wrap).result()
+
     def decode(self, ids: list[int]) -> str:
+        return self._detokenize(ids, special=True)
+
+    def decode_without_special(self, ids: list[int]) -> str:
+        return self._detokenize(ids, special=False)
+
+    def stream(self, steps: list[list[int]]) -> list[str]:
+        """Joins the pieces and holds back an unfinished character, as llama.cpp's server does while it generates."""
+        reader = codecs.getincrementaldecoder("utf-8")(self._errors)
+        texts = [reader.decode(b"".join(map(self._piece, step))) for step in steps]
+        return [_BAD_BYTE.sub("\ufffd", text) for text in (*texts, reader.decode(b"", final=True))]
+
+    def _piece(self, token_id: int) -> bytes:
+        return _filled(
+            lambda out: self._c.llama_token_to_piece(self._vocabulary, token_id, out, len(out), 0, True)
+        )
+
+    def _detokenize(self, ids: list[int], special: bool) -> str:
         array, detokenize = (c_int32 * len(ids))(*ids), self._c.llama_detokenize
         content = _filled(
-            lambda out: detokenize(self._vocabulary, array, len(ids), out, len(out), False, True)
+            lambda out: detokenize(self._vocabulary, array, len(ids), out, len(out), False, special)
         )
-        return content.decode(errors="replace")
+        return _BAD_BYTE.sub("\ufffd", content.decode(errors=self._errors))
 
 
 def _filled(write: Callable[[Any], int]) -> bytes:
@@ -153,6 +190,16 @@ def _filled(write: Callable[[Any], int]) -> bytes:
 
 
 @lru_cache(maxsize=1)
+def _worker() -> ThreadPoolExecutor:
+    """The thread that encodes, with the stack that Linux gives by default.
+
+    The main thread's stack starts at a random offset, so a text near the limit would crash only some of the time.
+    """
+    threading.stack_size(8 << 20)
+    return ThreadPoolExecutor(1)
+
+
+@lru_cache(maxsize=1)
 def _library() -> _Library:
     # Without this, a failed assertion starts a debugger, which takes long enough to look like a hang.
     os.environ["GGML_NO_BACKTRACE"] = "1"
@@ -161,4 +208,4 @@ def _library() -> _Library:
 
 def load(request: dict[str, Any]) -> LoadedTokenizer:
     """Loads the request's GGUF, without its tensors."""
-    return LlamaCpp(_library(), request["gguf"])
+    return LlamaCpp(_library(), request["gguf"], request["runs_regexes"])

@@ -1,4 +1,4 @@
-"""Small GGUF files for tests."""
+"""Builds small GGUF files, for tests and for the witnesses of faults."""
 
 from equivalence.formats.gguf.metadata import TOKENIZER, Type, Value, serialize
 from equivalence.model.alphabet import STAND_INS
@@ -52,7 +52,7 @@ def scored(model, entries, **keys):
 
 def wpm(entries, **keys):
     """WordPiece: [UNK], [CLS] and [SEP], then `entries`."""
-    ids = {"unknown_token_id": 0, "bos_token_id": 1, "seperator_token_id": 2}
+    ids = {"unknown_token_id": 0, "bos_token_id": 1, "seperator_token_id": 2, "mask_token_id": 0}
     types = [CONTROL] * 3 + [NORMAL] * len(entries)
     return gguf(
         **{"model": "bert", "tokens": ["[UNK]", "[CLS]", "[SEP]", *entries], "token_type": types} | ids | keys

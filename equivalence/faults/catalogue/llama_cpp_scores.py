@@ -1,0 +1,140 @@
+"""Faults of llama.cpp's two tokenizers with scores: SPM, which is SentencePiece's BPE, and UGM, its Unigram."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from equivalence.core.answer import Answer, Streamed
+from equivalence.core.case import Case, Decode, Encode, Stream
+from equivalence.core.stage import Stage
+from equivalence.faults.catalogue.llama_cpp import REPORT, WITNESSES, retyped
+from equivalence.faults.fault import Hook, Witness, fault
+from equivalence.formats.gguf.pre import MARKER
+from equivalence.model import (
+    EntryType,
+    Model,
+    Pattern,
+    Scored,
+    ScoredBpe,
+    Unigram,
+    decoders,
+    normalizers,
+)
+from equivalence.reference import Reference, Stages
+
+_SPM, _UGM = f"{WITNESSES}spm.gguf", f"{WITNESSES}ugm.gguf"
+
+
+@fault(Stage.MERGE, Hook.MODEL, fix=REPORT, witness=Witness(_SPM, "ba"), only_for=ScoredBpe)
+def any_entry_merges(model: Model) -> Model:
+    """Merging can form an entry of any type. An unused or a control entry is then given out like a normal one."""
+    return _with_normal(model, EntryType.UNUSED, EntryType.CONTROL, EntryType.UNKNOWN, EntryType.USER_DEFINED)
+
+
+@fault(Stage.MERGE, Hook.MODEL, fix=REPORT, witness=Witness(_UGM, "ba"), only_for=Unigram)
+def unused_entries_match(model: Model) -> Model:
+    """Unused entries match text like normal ones."""
+    return _with_normal(model, EntryType.UNUSED)
+
+
+def _with_normal(model: Model, *kinds: EntryType) -> Model:
+    assert isinstance(model.algorithm, Scored)
+    return retyped(
+        model, {i: EntryType.NORMAL for i, kind in enumerate(model.algorithm.types) if kind in kinds}
+    )
+
+
+@fault(Stage.NORMALIZE, Hook.MODEL, fix=REPORT, witness=Witness(_UGM, " "), only_for=Unigram)
+def marker_goes_with_a_word(model: Model) -> Model:
+    """The dummy prefix is added only if some character is no space. Where extra spaces are removed, the text gets
+    one whatever the model says, and a U+2581 at its end is kept."""
+    steps: list[normalizers.Normalizer] = []
+    for step in model.normalizers:
+        if not isinstance(step, normalizers.SentencePiece) or step.whitespace_as_suffix:
+            steps.append(step)
+            continue
+        if step.remove_extra_whitespaces:
+            rules = [("(?<! ) ++$", ""), ("^ *+(?=[^ ])| +", step.marker)]
+        else:
+            rules = [("^(?= *+[^ ])", step.marker)] * step.add_dummy_prefix + [(" ", step.marker)]
+        steps.append(normalizers.SentencePiece(step.character_map, False, False, escape_whitespaces=False))
+        steps += (normalizers.Replace(Pattern(source), content) for source, content in rules)
+    return replace(model, normalizers=tuple(steps))
+
+
+@fault(
+    Stage.ERROR,
+    Hook.FAILS,
+    fix="Convert a model that has byte fallback, or run this one in another engine.",
+    witness=Witness(f"{WITNESSES}no-bytes.gguf", "z"),
+    only_for=ScoredBpe,
+)
+def no_byte_pieces_aborts(case: Case, model: Model) -> str | None:
+    """The process aborts on a character that is no entry, because the model has no byte tokens to fall back on."""
+    algorithm = model.algorithm
+    assert isinstance(algorithm, ScoredBpe)
+    if algorithm.byte_fallback or not isinstance(case.op, Encode):
+        return None
+    pieces = (piece for piece in Reference(model).pieces(case.text, case.special) if isinstance(piece, bytes))
+    unknown = any(
+        character.encode() not in model.vocabulary for piece in pieces for character in piece.decode()
+    )
+    return Stage.CRASH.value if unknown else None
+
+
+# Decoding
+
+
+@fault(Stage.DECODE, Hook.STAGES, fix=REPORT, witness=Witness(_SPM, (3 + ord(" "),), op=Decode()))
+def pieces_joined_as_bytes(stages: Stages, model: Model) -> Stages:
+    """Each token is decoded to bytes on its own. An added token keeps its U+2581, an unused one gives nothing, and
+    only the very first token can lose a leading space, even if it is a byte token."""
+    match model.decoders:
+        case (decoders.SentencePiece(remove_extra_whitespaces=False) as step,):
+            pieces = _pieces(model)
+        case _:
+            return stages
+
+    def decode(ids: Iterable[int]) -> str:
+        first, *rest = [pieces.get(token_id, b"") for token_id in ids] or [b""]
+        return _text((first.removeprefix(b" ") if step.add_dummy_prefix else first) + b"".join(rest))
+
+    return replace(stages, decode=decode)
+
+
+@fault(
+    Stage.STREAM,
+    Hook.ANSWER,
+    fix="Pass `lstrip=1` for the first piece, unless the stream continues a prompt.",
+    witness=Witness(_SPM, ((259,), (260,)), op=Stream()),
+)
+def stream_keeps_first_space(answer: Answer, case: Case, reference: Reference) -> Answer:
+    """A stream starts with the space that the dummy prefix stands for, which decoding all the ids at once removes."""
+    ids = [token_id for step in case.steps for token_id in step]
+    if not (isinstance(answer, Streamed) and ids and isinstance(reference.model.algorithm, Scored)):
+        return answer
+    # After another token, no space is removed.
+    before = reference.encode("a")
+    kept = reference.decode([*before, *ids]).removeprefix(reference.decode(before))
+    if kept != " " + answer.joined:
+        return answer
+    first = next(index for index, step in enumerate(case.steps) if step)
+    return Streamed([" " * (index == first) + text for index, text in enumerate(answer.texts)])
+
+
+def _pieces(model: Model) -> dict[int, bytes]:
+    """What `llama_token_to_piece` gives for each id of a model with scores."""
+    algorithm = model.algorithm
+    assert isinstance(algorithm, Scored)
+    pieces = {}
+    for token_id, (entry, kind) in enumerate(zip(algorithm.entries, algorithm.types, strict=True)):
+        if kind is EntryType.NORMAL:
+            pieces[token_id] = entry.replace(MARKER.encode(), b" ")
+        elif kind is EntryType.BYTE:
+            pieces[token_id] = bytes.fromhex(entry[3:5].decode())
+    return pieces | {token.id: token.content.encode() for token in model.added_tokens}
+
+
+def _text(content: bytes) -> str:
+    """The bytes as UTF-8, with a U+FFFD for each bad byte."""
+    return re.sub("[\udc80-\udcff]", "\ufffd", content.decode(errors="surrogateescape"))
