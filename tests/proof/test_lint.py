@@ -8,12 +8,15 @@ from click.testing import CliRunner
 
 from equivalence import formats
 from equivalence.cli import main
+from equivalence.formats.gguf.reader import read as read_gguf
+from equivalence.formats.source import Source
 from equivalence.model import AddedToken, Bpe, ByList, Dialect, EntryType, Model, Pattern, WordLevel, decoders
 from equivalence.model.alphabet import from_stand_ins
 from equivalence.model.normalizers import Lowercase
 from equivalence.model.pre_tokenizers import Behavior, Punctuation, SplitBytes, WhitespaceSplit
 from equivalence.proof.lint import lint
 from equivalence.proof.lint.rules import RULES
+from equivalence.proof.search import UNKNOWN_TEXTS
 from equivalence.reference import Reference
 from tests.proof import small_models
 from tests.proof.small_models import (
@@ -27,6 +30,7 @@ from tests.proof.small_models import (
     without,
     word_piece,
 )
+from tools import small_ggufs
 
 WORDS = r"[a-z]+|[^a-z]"
 UNMARK = decoders.Replace(Pattern("\u2581", Dialect.LITERAL), " ")
@@ -46,6 +50,11 @@ def shared_id(bpe):
     return replace(bpe, vocabulary={**bpe.vocabulary, b"b": bpe.vocabulary[b"a"]})
 
 
+def gguf(content):
+    return read_gguf(Source("a.gguf", content))
+
+
+PHI_3 = [(f"<|{name}|>", small_ggufs.CONTROL) for name in ("end", "assistant", "placeholder1", "user")]
 LETTERS = {"a": -2.0, "b": -2.0}
 
 
@@ -64,6 +73,19 @@ def renamed(algorithm, old, new):
 # A model, and the kind, level, entry and example of each of its defects.
 CASES = [
     (SOUND, []),
+    (gguf(small_ggufs.bpe()), []),
+    (gguf(small_ggufs.bpe(pre=None)), [("default-pre", "error", None, "it's 2024")]),
+    (gguf(small_ggufs.bpe(pre="default")), [("default-pre", "error", None, "it's 2024")]),
+    (gguf(small_ggufs.scored("llama", small_ggufs.ENTRIES, pre="default")), []),
+    (
+        gguf(small_ggufs.scored("t5", small_ggufs.ENTRIES, unknown_token_id=None)),
+        [
+            ("default-unknown-id", "error", b"</s>", UNKNOWN_TEXTS[0]),
+            ("special-from-text", "warning", b"</s>", "</s>"),
+        ],
+    ),
+    (gguf(small_ggufs.bpe(added=PHI_3, name="Phi-3")), [("flags-by-name", "warning", None, "a <|user|>\na")]),
+    (gguf(small_ggufs.bpe(added=PHI_3, name="tuned")), [("flags-by-name", "warning", None, "<|user|>\nHi")]),
     (FALLBACK, []),
     (replace(SOUND, decoders=FALLBACK.decoders), [("decoder", "error", None, "hello world")]),
     (model(listed("t o", "k e", "ke n", entries=["token"])), [("unreachable", "error", b"token", "token")]),

@@ -116,7 +116,7 @@ def test_llama_cpp_does_what_each_fault_and_known_difference_says():
 @needs_llama_cpp
 @pytest.mark.parametrize("name", ["gpt-2", "spm", "ugm"])
 def test_llama_cpp_passes_on_its_own_file(name):
-    report = check(FOLDER / f"{name}.gguf", "llama.cpp", phases=["fixtures", "specials"])
+    report = check(FOLDER / f"{name}.gguf", "llama.cpp", phases=["fixtures", "specials", "decoding"])
     assert report.passed, new_causes(report)
 
 
