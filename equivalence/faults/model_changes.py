@@ -12,6 +12,7 @@ from typing import Any
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Applied, Fault, Hook, Witness
 from equivalence.formats.fingerprint import fingerprint
+from equivalence.formats.source import quoted
 from equivalence.model import AddedToken, Model, Origin, Quirk
 from equivalence.model.normalizers import Precompiled, SentencePiece
 from equivalence.model.pre_tokenizers import ByteLevel, Split
@@ -23,7 +24,7 @@ _FIX = (
 )
 # The names that findings and known-difference files give as the cause.
 NAMES = (
-    *("step-removed", "step-added", "step-changed", "pipeline-changed"),
+    *("step-removed", "step-added", "step-changed", "split-changed", "pipeline-changed"),
     *("added-tokens-changed", "vocabulary-changed", "template-changed", "setting-changed"),
 )
 _STEP_LISTS = {"normalizers": Stage.NORMALIZE, "pre_tokenizers": Stage.SPLIT}
@@ -53,7 +54,7 @@ def changes_between(model: Model, other: Model) -> list[Change]:
     """The changes that together turn `model` into `other`, in the order of the pipeline."""
     found = [*_added_token_changes(model, other)]
     found += _normalizer_changes(model, other)
-    found += _step_changes(model, other, "pre_tokenizers")
+    found += _split_changes(model, other)
     edits = [*_algorithm_edits(model, other), ("template-changed", Stage.SPECIAL, _taking(other, *_TEMPLATE))]
     rest = (field.name for field in fields(Model) if field.name not in _HANDLED_APART)
     edits += (("setting-changed", Stage.SPLIT, _taking(other, name)) for name in rest)
@@ -183,6 +184,17 @@ def _normalizer_changes(model: Model, other: Model) -> Iterator[Change]:
     yield Change("step-changed", Stage.NORMALIZE, _WAYS_TO_MAP[type(new)], swap_map)
     for change in _step_changes(own_rest, new_rest, "normalizers"):
         yield replace(change, edit=partial(after_map, change.edit))
+
+
+def _split_changes(model: Model, other: Model) -> Iterator[Change]:
+    """Yields the changes to the pre-tokenizers. A GGUF selects all of them by one name, so that is one change."""
+    settings = dict(other.origin.loader_settings) if other.origin.format == "gguf" else {}
+    if settings.get("model") != "gpt2":
+        yield from _step_changes(model, other, "pre_tokenizers")
+    elif model.pre_tokenizers != other.pre_tokenizers:
+        pre = f"is {quoted(settings['pre'])}" if settings.get("pre") else "is missing, and so is 'default'"
+        sentence = f"The GGUF's pre {pre}, which selects another split than the model's."
+        yield Change("split-changed", Stage.SPLIT, sentence, _taking(other, "pre_tokenizers"))
 
 
 def _step_changes(model: Model, other: Model, field: str) -> Iterator[Change]:

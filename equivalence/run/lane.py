@@ -17,6 +17,7 @@ from equivalence.inputs.phases import plan_of
 from equivalence.inputs.plan import Item, plan_hash
 from equivalence.known.entries import Known
 from equivalence.run.fatal_inputs import FatalInput, fatal_input_behind
+from equivalence.run.other_files import with_other_files
 from equivalence.run.pair import Pair
 from equivalence.run.phase_runner import PhaseRunner
 from equivalence.run.results import Abandoned, PhaseResult, WrongEverywhere, added_up
@@ -96,6 +97,8 @@ class Lane:
     ) -> Iterator[bool]:
         options = self._run.options
         plan = plan_of(phase, members[0].pair.facts, named=options.names_phase(phase))
+        sides = [self._run.oracle, *(one.pair.subject for one in members)]
+        plan = with_other_files(plan, phase, oracle.model, sides)
         index, count = options.shard or (1, 1)
         # Shards add their figures up, so only the first one reports those of the plan.
         coverage = plan.coverage if index == 1 else {}

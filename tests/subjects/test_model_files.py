@@ -12,7 +12,7 @@ from equivalence import check
 from equivalence.cli import main
 from equivalence.errors import EquivalenceError, SubjectError
 from equivalence.formats import save
-from equivalence.model import Pattern
+from equivalence.model import AddedToken, Bpe, Pattern
 from equivalence.model.normalizers import Lowercase, NormalForm, Normalize
 from equivalence.model.pre_tokenizers import matches_of
 from equivalence.subjects import resolve
@@ -121,3 +121,16 @@ def test_the_build_covers_the_file_and_a_worker_needs_the_same_file():
     assert resolve("reference on bytes.json").build != before.build
     with pytest.raises(SubjectError, match="not the same file"):
         _ = pickle.loads(sent).file.model
+
+
+@pytest.mark.parametrize("phase", ["specials", "vocabulary"])
+def test_what_only_the_other_file_has_is_asked(phase):
+    if phase == "specials":
+        extended = replace(BYTES, added_tokens=(*BYTES.added_tokens, AddedToken("<qzx>", 257)))
+    else:
+        extended = replace(
+            BYTES, algorithm=Bpe({**BYTES.vocabulary, b"qzxqzx": 257}, whole_piece_lookup=True)
+        )
+    save(extended, "extended.json")
+    findings = check("bytes.json", "reference on extended.json", phases=phase).findings
+    assert ["qzx" in finding.text for finding in findings] == [True]

@@ -1,10 +1,10 @@
 """Faults of llama.cpp's two tokenizers with scores: SPM, which is SentencePiece's BPE, and UGM, its Unigram."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from equivalence.core.answer import Answer, Streamed
+from equivalence.core.answer import Answer, Streamed, Text
 from equivalence.core.case import Case, Decode, Encode, Stream
 from equivalence.core.stage import Stage
 from equivalence.faults.catalogue.llama_cpp import REPORT, WITNESSES, retyped
@@ -113,13 +113,32 @@ def stream_keeps_first_space(answer: Answer, case: Case, reference: Reference) -
     ids = [token_id for step in case.steps for token_id in step]
     if not (isinstance(answer, Streamed) and ids and isinstance(reference.model.algorithm, Scored)):
         return answer
-    # After another token, no space is removed.
-    before = reference.encode("a")
-    kept = reference.decode([*before, *ids]).removeprefix(reference.decode(before))
-    if kept != " " + answer.joined:
+    if _after_a_token(reference, ids) != " " + answer.joined:
         return answer
     first = next(index for index, step in enumerate(case.steps) if step)
     return Streamed([" " * (index == first) + text for index, text in enumerate(answer.texts)])
+
+
+@fault(
+    Stage.DECODE,
+    Hook.ANSWER,
+    fix="Leave the ids of special tokens out before calling `llama_detokenize`.",
+    witness=Witness(_SPM, (1, 259), op=Decode(skip_special=True)),
+    only_for=Scored,
+)
+def skipped_token_counts_as_first(answer: Answer, case: Case, reference: Reference) -> Answer:
+    """A special token that is left out of the decoding still counts as the first token. So after BOS, the text
+    starts with the space that the dummy prefix stands for."""
+    special = {token.id for token in reference.model.added_tokens if token.special}
+    if case.op != Decode(skip_special=True) or not special.intersection(case.ids[:1]):
+        return answer
+    return Text(_after_a_token(reference, [token_id for token_id in case.ids if token_id not in special]))
+
+
+def _after_a_token(reference: Reference, ids: Sequence[int]) -> str:
+    """The text of these ids when another token comes before them, so that no leading space is removed."""
+    before = reference.encode("a")
+    return reference.decode([*before, *ids]).removeprefix(reference.decode(before))
 
 
 def _pieces(model: Model) -> dict[int, bytes]:
