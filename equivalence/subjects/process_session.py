@@ -88,7 +88,7 @@ class ProcessSession(Session):
     def _load(self, model: Model) -> Identity | Unsupported:
         if self._file is None:
             return self._load_model(model)
-        if not (self._file.definition or self._engine == self._file.own_engine):
+        if not (self._file.definition or (self._engine and self._engine.forms == ("gguf",))):
             raise SubjectError(
                 f"Only llama.cpp can run {self._file.name}: its pre-tokenizer is not known here."
             )

@@ -2,7 +2,8 @@
 
 import pytest
 
-from equivalence import Reference, load
+from equivalence import Reference, check, load, prove
+from tests.subjects.test_llama_cpp import needs_llama_cpp
 
 VOCABULARIES = ["bert-bge", "deepseek-coder", "falcon", "gpt-2", "llama-spm", "phi-3", "qwen2"]
 
@@ -16,3 +17,34 @@ def test_the_reference_gives_the_expected_ids(data, name):
     ]
     assert len(texts) == 46
     assert list(map(Reference(load(path)).encode, texts)) == expected
+
+
+def test_a_faithful_gguf_is_proved_equal_and_a_lossy_one_is_not(data):
+    assert prove(data / "gguf/ggml-vocab-gpt-2.gguf", data / "tokenizers/gpt2.json").ids == "equal"
+    assert (
+        prove(data / "gguf/ggml-vocab-llama-spm.gguf", data / "sentencepiece/llama2.model").ordinary_ids
+        == "equal"
+    )
+    assert prove(data / "tokenizers/qwen2.json", data / "gguf/ggml-vocab-qwen2.gguf").causes == [
+        "NFC is gone"
+    ]
+
+
+@needs_llama_cpp
+@pytest.mark.parametrize(
+    ("model", "subject", "phase", "found"),
+    [
+        ("tokenizers/qwen2.json", "gguf/ggml-vocab-qwen2.gguf", "fixtures", "NFC is gone."),
+        ("tokenizers/falcon.json", "gguf/ggml-vocab-falcon.gguf", "sizes", "overflows the stack"),
+        ("gguf/ggml-vocab-bert-bge.gguf", "gguf/ggml-vocab-bert-bge.gguf", "fixtures", "a Korean syllable"),
+    ],
+)
+def test_a_check_finds_and_names_what_llama_cpp_changes(data, model, subject, phase, found):
+    report = check(data / model, data / subject, phases=phase)
+    assert any(found in finding.explanation for finding in report.findings if not finding.known)
+
+
+@needs_llama_cpp
+@pytest.mark.parametrize("name", ["ggml-vocab-gpt-2", "ggml-vocab-phi-3", "t5-small"])
+def test_llama_cpp_passes_on_its_own_file(data, name):
+    assert check(data / "gguf" / f"{name}.gguf", "llama.cpp").passed

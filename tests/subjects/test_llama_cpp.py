@@ -2,21 +2,26 @@
 
 import os
 import struct
+from itertools import pairwise
 from pathlib import Path
+from random import Random
 
 import pytest
 
 from equivalence import Reference, check, load
 from equivalence.compare.tokenizer import SubjectTokenizer
 from equivalence.core.answer import same
+from equivalence.core.case import Encode
 from equivalence.errors import SubjectError
 from equivalence.faults.catalogue import CATALOGUE
 from equivalence.faults.fault import Applied
 from equivalence.faults.simulation import Simulation
 from equivalence.files import SHIPPED
 from equivalence.formats import save
+from equivalence.formats.gguf.pre import pre_table
 from equivalence.known.entries import shipped_known
-from equivalence.subjects import llama_library, resolve
+from equivalence.model.alphabet import to_stand_ins
+from equivalence.subjects import Unsupported, llama_library, resolve
 from equivalence.subjects.adapters.llama_cpp_adapter import UnknownInterface, vocab_only_offset
 from equivalence.subjects.llama_library import find_libllama
 from tools.small_ggufs import bpe
@@ -121,6 +126,36 @@ def test_llama_cpp_passes_on_its_own_file(name):
 
 
 @needs_llama_cpp
+def test_llama_cpp_splits_and_wraps_as_the_table_says_for_each_name(tmp_path):
+    """Every pair of bytes in the texts can merge, so that most cuts show in the ids."""
+    random = Random(0)
+    parts = [*"aZ19 \n\r\t'.!/-_(\xe9\xc9\u4e2d\u3042\uac00\u0661\u20ac\u3002", "'s", "'LL", "  ", "123"]
+    texts = ["".join(random.choices(parts, k=random.randint(1, 9))) for _ in range(120)]
+    merges = [
+        " ".join(pair) for pair in {pair: 0 for t in texts for pair in pairwise(to_stand_ins(t.encode()))}
+    ]
+    collapsed, compared = Applied(CATALOGUE["case-classes-collapsed"]), 0
+    with resolve("llama.cpp").open() as session:
+        for name, pre in pre_table().items():
+            # Build b9222 gives this name Llama 3's pattern.
+            if pre.byte_level and name != "pixtral":
+                model = load(put(tmp_path / f"{name}.gguf", bpe(merges, pre=name)))
+                if isinstance(session.load(model), Unsupported):
+                    assert "new" in pre.flags
+                    continue
+                expected = Simulation(model, [collapsed], fast=False).ask(Encode(wrap=True), texts)
+                assert session.encode(texts, wrap=True) == expected, name
+                compared += 1
+    assert compared > 70
+
+
+@needs_llama_cpp
+def test_a_long_run_under_falcons_patterns_crashes_and_is_named(tmp_path):
+    gguf, corpus = put(tmp_path / "a.gguf", bpe(pre="falcon")), put(tmp_path / "run.txt", b"!" * 60_000)
+    assert new_causes(check(gguf, "llama.cpp", phases="corpus", corpus=corpus)) == ["regex-stack-overflow"]
+
+
+@needs_llama_cpp
 def test_a_model_is_converted_for_llama_cpp():
     assert check("r50k", "llama.cpp", phases="fixtures").passed
 
@@ -134,9 +169,10 @@ def test_cleaning_up_spaces_is_accepted_only_of_a_file_that_declares_it(tmp_path
 
 
 @needs_llama_cpp
-def test_korean_under_wordpiece_fails_the_check():
-    report = check(FOLDER / "wpm.gguf", "llama.cpp", phases="vocabulary", fixtures=[])
-    assert not report.passed
+def test_korean_under_wordpiece_is_named_and_fails_the_check(tmp_path):
+    corpus = put(tmp_path / "korean.txt", "\ud55c".encode())
+    report = check(FOLDER / "wpm.gguf", "llama.cpp", phases="corpus", corpus=corpus)
+    assert new_causes(report) == ["one-code-point-nfd"]
 
 
 @needs_llama_cpp

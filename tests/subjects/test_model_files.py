@@ -115,12 +115,12 @@ def test_a_shipped_difference_does_not_excuse_another_file():
 
 def test_the_build_covers_the_file_and_a_worker_needs_the_same_file():
     before = resolve("reference on bytes.json")
-    sent = pickle.dumps(before)
-    assert pickle.loads(sent).file.model.vocabulary == BYTES.vocabulary
+    sent = pickle.dumps(before.file)
+    assert pickle.loads(sent).model.vocabulary == BYTES.vocabulary
     save(replace(BYTES, pre_tokenizers=matches_of(Pattern("[^a]|a"))), "bytes.json")
     assert resolve("reference on bytes.json").build != before.build
     with pytest.raises(SubjectError, match="not the same file"):
-        _ = pickle.loads(sent).file.model
+        _ = pickle.loads(sent).model
 
 
 @pytest.mark.parametrize("phase", ["specials", "vocabulary"])

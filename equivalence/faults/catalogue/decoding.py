@@ -38,7 +38,7 @@ def decoded_token_by_token(stages: Stages, _: Model) -> Stages:
     Stage.DECODE,
     Hook.STAGES,
     fix="Switch `clean_up_tokenization_spaces` off.",
-    witness=Witness("llama3", "wait , do n't ?", op=RoundTrip()),
+    witness=Witness("llama3", "wait , what ?", op=RoundTrip()),
     link="https://github.com/huggingface/transformers/pull/44914",
 )
 def spaces_cleaned_up(stages: Stages, _: Model) -> Stages:

@@ -255,12 +255,19 @@ def newline_runs_looked_up(stages: Stages, model: Model) -> Stages:
 # Decoding
 
 
+def _if_it_keeps_the_space_of_nt(evidence: Evidence) -> Iterator[Parameters]:
+    """Tells llama.cpp's clean-up from that of transformers, which also deletes the space before "n't"."""
+    if evidence.ask([Case("do n't", RoundTrip())]) == [Text("do n't")]:
+        yield {}
+
+
 @fault(
     Stage.DECODE,
     Hook.ANSWER,
     fix="Set `tokenizer.ggml.clean_spaces` to false in the GGUF, which llama.cpp reads from v0.9.0, or join the "
     "results of `llama_token_to_piece` yourself.",
     witness=Witness(_GPT2, "cd ..", op=RoundTrip()),
+    guess=_if_it_keeps_the_space_of_nt,
 )
 def detokenize_deletes_spaces(answer: Answer, *_: object) -> Answer:
     """Decoding deletes the space before `?`, `!`, `.`, `,` and some contractions, and both spaces around a lone

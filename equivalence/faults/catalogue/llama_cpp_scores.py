@@ -20,28 +20,31 @@ from equivalence.model import (
     decoders,
     normalizers,
 )
-from equivalence.reference import Reference, Stages
+from equivalence.reference import Reference, Stages, stages_of
 
 _SPM, _UGM = f"{WITNESSES}spm.gguf", f"{WITNESSES}ugm.gguf"
 
 
-@fault(Stage.MERGE, Hook.MODEL, fix=REPORT, witness=Witness(_SPM, "ba"), only_for=ScoredBpe)
-def any_entry_merges(model: Model) -> Model:
+@fault(Stage.MERGE, Hook.STAGES, fix=REPORT, witness=Witness(_SPM, "ba"), only_for=ScoredBpe)
+def any_entry_merges(stages: Stages, model: Model) -> Stages:
     """Merging can form an entry of any type. An unused or a control entry is then given out like a normal one."""
-    return _with_normal(model, EntryType.UNUSED, EntryType.CONTROL, EntryType.UNKNOWN, EntryType.USER_DEFINED)
-
-
-@fault(Stage.MERGE, Hook.MODEL, fix=REPORT, witness=Witness(_UGM, "ba"), only_for=Unigram)
-def unused_entries_match(model: Model) -> Model:
-    """Unused entries match text like normal ones."""
-    return _with_normal(model, EntryType.UNUSED)
-
-
-def _with_normal(model: Model, *kinds: EntryType) -> Model:
-    assert isinstance(model.algorithm, Scored)
-    return retyped(
-        model, {i: EntryType.NORMAL for i, kind in enumerate(model.algorithm.types) if kind in kinds}
+    return _with_normal(
+        stages, model, EntryType.UNUSED, EntryType.CONTROL, EntryType.UNKNOWN, EntryType.USER_DEFINED
     )
+
+
+@fault(Stage.MERGE, Hook.STAGES, fix=REPORT, witness=Witness(_UGM, "ba"), only_for=Unigram)
+def unused_entries_match(stages: Stages, model: Model) -> Stages:
+    """Unused entries match text like normal ones."""
+    return _with_normal(stages, model, EntryType.UNUSED)
+
+
+def _with_normal(stages: Stages, model: Model, *kinds: EntryType) -> Stages:
+    """The stages, with the entries of these types taken for normal ones in encoding. Decoding stays as it is."""
+    assert isinstance(model.algorithm, Scored)
+    ids = (token_id for token_id, kind in enumerate(model.algorithm.types) if kind in kinds)
+    changed = retyped(model, dict.fromkeys(ids, EntryType.NORMAL))
+    return stages if changed is model else replace(stages, merge=stages_of(changed).merge)
 
 
 @fault(Stage.NORMALIZE, Hook.MODEL, fix=REPORT, witness=Witness(_UGM, " "), only_for=Unigram)
