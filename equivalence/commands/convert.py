@@ -7,9 +7,10 @@ from typing import NamedTuple
 from equivalence.collector import collector_paused
 from equivalence.errors import InexpressibleError
 from equivalence.formats.counterparts import COUNTERPARTS
+from equivalence.formats.gguf.metadata import MAGIC, TOKENIZER, read_metadata
 from equivalence.formats.registry import format_named
 from equivalence.formats.saving import serialize
-from equivalence.formats.source import quoted
+from equivalence.formats.source import Source, quoted
 from equivalence.model import Model
 from equivalence.proof import Proof, ProofVerdict, prove
 
@@ -32,7 +33,8 @@ def convert(model: Model, path: Path) -> Converted:
     does not, the error has a text that would change.
     """
     try:
-        return Converted(*serialize(model, path), [])
+        files, options = serialize(model, path)
+        return Converted(files, options, _gguf_notes(files.get(path, b"")))
     except InexpressibleError as error:
         obstacle = error
     target = format_named(path)
@@ -47,6 +49,12 @@ def convert(model: Model, path: Path) -> Converted:
     if proof.ids is not ProofVerdict.EQUAL:
         raise InexpressibleError(f"Cannot write {model.name} as {path.name}: {_why_not(proof)}")
     return Converted(files, options, _decoding_notes(proof))
+
+
+def _gguf_notes(content: bytes) -> list[str]:
+    """Says which `pre` was found, if the file is a GGUF that has one."""
+    pre = content.startswith(MAGIC) and read_metadata(Source("", content)).values.get(f"{TOKENIZER}pre")
+    return [f"Its pre-tokenizer is named {quoted(pre.content)}."] if pre else []
 
 
 def _why_not(proof: Proof) -> str:

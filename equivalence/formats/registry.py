@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from equivalence.errors import InexpressibleError, suggestion
+from equivalence.errors import InexpressibleError, ModelError, suggestion
 from equivalence.formats import (
     bpe_cpp,
     rank_files,
@@ -20,7 +20,7 @@ from equivalence.formats import (
 from equivalence.formats.forms import GGUF, RANK_FILE, SENTENCEPIECE, TEKKEN, TOKENIZER_JSON, Form
 from equivalence.formats.gguf import reader as gguf_reader
 from equivalence.formats.gguf import writer as gguf_writer
-from equivalence.formats.gguf.metadata import MAGIC, read_metadata
+from equivalence.formats.gguf.metadata import MAGIC, has_tensors, read_metadata
 from equivalence.formats.merge_modes import as_ranks
 from equivalence.formats.sentencepiece import reader as sentencepiece_reader
 from equivalence.formats.sentencepiece import writer as sentencepiece_writer
@@ -81,6 +81,14 @@ def _write_pair(model: Model, path: Path) -> Written:
 def _write_bpe(model: Model, path: Path) -> Written:
     supplement = Supplement(special_tokens=special_tokens_of(model))
     return {path: bpe_cpp.serialize(model)}, supplement
+
+
+def _write_gguf(model: Model, path: Path) -> Written:
+    if has_tensors(path):
+        raise ModelError(
+            f"{path} holds a model's weights, and only a vocabulary would be written. Name another file."
+        )
+    return {path: gguf_writer.write(model)}, Supplement()
 
 
 def _pair_named_like(source: Source) -> tuple[Path, Path] | None:
@@ -164,7 +172,7 @@ FORMATS = (
     Format(
         "gguf",
         gguf_reader.read,
-        lambda model, path: ({path: gguf_writer.write(model)}, Supplement()),
+        _write_gguf,
         claims=lambda source: bool(re.match(MAGIC + rb"[\0-\3]\0\0", source.head)),
         extensions=(".gguf",),
         takes_special_tokens=False,

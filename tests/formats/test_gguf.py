@@ -207,3 +207,10 @@ def test_a_conversion_that_would_change_a_text_is_refused_with_that_text(tmp_pat
     with pytest.raises(InexpressibleError, match=message):
         save(load(model), tmp_path / "a.gguf")
     assert not (tmp_path / "a.gguf").exists()
+
+
+def test_a_file_with_weights_is_never_overwritten(tmp_path):
+    weights = bpe()[:8] + struct.pack("<Q", 291) + bpe()[16:]
+    with pytest.raises(ModelError, match="holds a model's weights"):
+        save(load("r50k"), put(tmp_path / "model.gguf", weights))
+    assert (tmp_path / "model.gguf").read_bytes() == weights

@@ -7,7 +7,9 @@ uint64 count and the elements.
 
 import struct
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from enum import IntEnum
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from equivalence.formats.source import MAX_FILE_BYTES, Source, quoted
@@ -61,6 +63,16 @@ def read_metadata(source: Source) -> Metadata:
     """The metadata of a file of any size. Raises ModelError if it is damaged or over a limit."""
     with source.stream() as file:
         return parse(source, file.read)
+
+
+def has_tensors(path: Path) -> bool:
+    """Whether there is a GGUF at `path` whose header counts any tensors."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                header = file.read(16)
+            return header.startswith(MAGIC) and any(header[8:])
+    return False
 
 
 def parse(source: Source, read: Callable[[int], bytes]) -> Metadata:
