@@ -1,5 +1,8 @@
 """Builds small GGUF files, for tests and for the witnesses of faults."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from equivalence.formats.gguf.metadata import TOKENIZER, Type, Value, serialize
 from equivalence.model.alphabet import STAND_INS
 
@@ -7,14 +10,14 @@ NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 _TYPES = {bool: Type.BOOL, int: Type.UINT32, float: Type.FLOAT32, str: Type.STRING, bytes: Type.STRING}
 
 
-def gguf(name="test", **keys):
+def gguf(name: str = "test", **keys: Any) -> bytes:
     """A file with these keys of the tokenizer. "__" in a key stands for a dot, and None leaves the key out."""
     keys = {TOKENIZER + key.replace("__", "."): value for key, value in keys.items() if value is not None}
     keys = {"general.architecture": "llama", "general.name": name, **keys}
     return serialize({key: _value(value) for key, value in keys.items()})
 
 
-def _value(value):
+def _value(value: Any) -> Value:
     if isinstance(value, Value):
         return value
     items = value if isinstance(value, list) else [value]
@@ -25,7 +28,9 @@ def _value(value):
     return Value(kind, items[0])
 
 
-def bpe(merges=("a b",), added=(("<s>", CONTROL),), **keys):
+def bpe(
+    merges: Sequence[str] = ("a b",), added: Sequence[tuple[str, int]] = (("<s>", CONTROL),), **keys: Any
+) -> bytes:
     """Byte-level BPE: each byte is its own id, then come the results of the merges, then the added tokens."""
     normal = [*STAND_INS, *dict.fromkeys(merge.replace(" ", "") for merge in merges)]
     tokens, types = normal + [text for text, _ in added], [NORMAL] * len(normal) + [kind for _, kind in added]
@@ -35,7 +40,7 @@ def bpe(merges=("a b",), added=(("<s>", CONTROL),), **keys):
     )
 
 
-def scored(model, entries, **keys):
+def scored(model: str, entries: Sequence[tuple[str, float, int]], **keys: Any) -> bytes:
     """SPM or UGM: three special tokens, the bytes for SPM, then `entries`, each a text, a score and a type."""
     rows = [("<unk>", 0.0, UNKNOWN), ("<s>", 0.0, CONTROL), ("</s>", 0.0, CONTROL)]
     rows += [(f"<0x{byte:02X}>", 0.0, BYTE) for byte in range(256 * (model == "llama"))]
@@ -50,7 +55,7 @@ def scored(model, entries, **keys):
     return gguf(**defaults | keys)
 
 
-def wpm(entries, **keys):
+def wpm(entries: Sequence[str], **keys: Any) -> bytes:
     """WordPiece: [UNK], [CLS] and [SEP], then `entries`."""
     ids = {"unknown_token_id": 0, "bos_token_id": 1, "seperator_token_id": 2, "mask_token_id": 0}
     types = [CONTROL] * 3 + [NORMAL] * len(entries)

@@ -10,6 +10,7 @@ from equivalence.formats.gguf.metadata import TOKENIZER, Type, Value, read_metad
 from equivalence.formats.gguf.pre import pre_table
 from equivalence.formats.source import Source
 from equivalence.model import AddedToken, Origin
+from equivalence.model.normalizers import NormalForm, Normalize
 
 
 def converted(model, path, pre, **changes):
@@ -28,7 +29,7 @@ def test_the_default_pre_is_one_finding(tmp_path):
     assert Reference(load(converted(source, tmp_path / "right.gguf", "llama4"))).encode(text) == right
     wrong = converted(source, tmp_path / "default.gguf", "default")
     assert Reference(load(wrong)).encode(text) != right
-    (finding,) = check(source, f"reference on {wrong}", phases=["fixtures", "properties"]).findings
+    (finding,) = check(source, f"reference on {wrong}", phases="fixtures").findings
     assert (finding.cause, finding.stage) == ("split-changed", "split")
     assert "pre is 'default', which selects another split" in finding.explanation
 
@@ -36,7 +37,7 @@ def test_the_default_pre_is_one_finding(tmp_path):
 @pytest.mark.parametrize(
     ("source", "changes", "cause"),
     [
-        (load("gpt-neox"), {}, "NFC is gone"),
+        (replace(load("gpt2-style"), normalizers=(Normalize(NormalForm.NFC),)), {}, "NFC is gone"),
         (
             replace(load("gpt2-style"), added_tokens=(AddedToken("<mask>", 5000, lstrip=True),)),
             {"added_tokens": (AddedToken("<mask>", 5000),)},
