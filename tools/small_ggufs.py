@@ -10,8 +10,9 @@ NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 _TYPES = {bool: Type.BOOL, int: Type.UINT32, float: Type.FLOAT32, str: Type.STRING, bytes: Type.STRING}
 
 
-def gguf(name: str = "test", **keys: Any) -> bytes:
-    """A file with these keys of the tokenizer. "__" in a key stands for a dot, and None leaves the key out."""
+def gguf(**keys: Any) -> bytes:
+    """A file with these keys of the tokenizer, and `name`. "__" in a key stands for a dot, and None leaves the key out."""
+    name = keys.pop("name", "test")
     keys = {TOKENIZER + key.replace("__", "."): value for key, value in keys.items() if value is not None}
     keys = {"general.architecture": "llama", "general.name": name, **keys}
     return serialize({key: _value(value) for key, value in keys.items()})
