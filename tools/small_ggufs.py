@@ -11,7 +11,7 @@ _TYPES = {bool: Type.BOOL, int: Type.UINT32, float: Type.FLOAT32, str: Type.STRI
 
 
 def gguf(**keys: Any) -> bytes:
-    """A file with these keys of the tokenizer, and `name`. "__" in a key stands for a dot, and None leaves the key out."""
+    """A file with this `name` and these keys of the tokenizer. "__" stands for a dot, and None leaves a key out."""
     name = keys.pop("name", "test")
     keys = {TOKENIZER + key.replace("__", "."): value for key, value in keys.items() if value is not None}
     keys = {"general.architecture": "llama", "general.name": name, **keys}
