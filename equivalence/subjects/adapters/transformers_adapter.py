@@ -83,15 +83,15 @@ class Transformers(LoadedTokenizer):
         return converted.to_str().encode()
 
     def _decode(self, ids: list[int], skip_special_tokens: bool) -> Any:
-        # The base class's method, because Whisper's own also deletes timestamps. The last two options switch off
-        # edits to the decoded text that are no part of the tokenizer's definition.
-        return transformers.PreTrainedTokenizerBase.decode(
-            self.tokenizer,
-            ids,
-            skip_special_tokens,
-            clean_up_tokenization_spaces=False,
-            spaces_between_special_tokens=False,
-        )
+        # These two options edit the decoded text, and are no part of a tokenizer's definition. A slow tokenizer keeps
+        # its own setting where it needs that option to do what the fast one's decoder does.
+        tokenizer, options = self.tokenizer, {}
+        if not hasattr(tokenizer, "wordpiece_tokenizer"):
+            options["clean_up_tokenization_spaces"] = False
+            if not hasattr(tokenizer, "sp_model"):
+                options["spaces_between_special_tokens"] = False
+        # The base class's method, because Whisper's own also deletes timestamps.
+        return transformers.PreTrainedTokenizerBase.decode(tokenizer, ids, skip_special_tokens, **options)
 
     def _call(self, texts: str | list[str], special: bool, wrap: bool) -> Any:
         # Some classes read the attribute and others the keyword.
