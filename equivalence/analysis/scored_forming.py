@@ -8,7 +8,7 @@ It merges as ranks do, on characters, and its ranks may tie. Three things are le
 """
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import cast
 
 from equivalence.analysis.forming import Forest
@@ -79,3 +79,7 @@ class ScoredForest(Forest):
 def forest_of(algorithm: Bpe | ScoredBpe, twin: Forest | None = None) -> Forest:
     """The forest of either kind of BPE. `twin` is as for `Forest`."""
     return Forest(algorithm, twin) if isinstance(algorithm, Bpe) else ScoredForest(algorithm)
+
+
+# `forest_of`, which keeps its last result. A model is often converted and then proved, or compared with many others.
+latest_forest = lru_cache(maxsize=1)(forest_of)

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 
-from equivalence.analysis.forming import Forest
-from equivalence.analysis.scored_forming import BYTE_ENTRIES, MADE_UP, ScoredForest
+from equivalence.analysis.scored_forming import BYTE_ENTRIES, MADE_UP, ScoredForest, latest_forest
 from equivalence.errors import InexpressibleError
 from equivalence.formats import vocab_txt
 from equivalence.model import (
@@ -154,7 +153,7 @@ def scores_as_merges(scored: ScoredBpe) -> Bpe:
     Of entries with one score, the longer comes first: on a tie the leftmost pair merges, and that is the token
     that was just formed.
     """
-    trees = sorted(ScoredForest(scored).joined, key=lambda tree: (tree.rank, -len(tree.spelling), tree.id))
+    trees = sorted(latest_forest(scored).joined, key=lambda tree: (tree.rank, -len(tree.spelling), tree.id))
     pairs = ((tree.parts[0].id, tree.parts[1].id) for tree in trees)
     merges = tuple(
         (scored.entries[left], scored.entries[right]) for left, right in pairs if max(left, right) < MADE_UP
@@ -180,7 +179,7 @@ def merges_as_scores(model: Model) -> ScoredBpe:
     tokens = {token.id: token.content.encode() for token in model.added_tokens} | dict(bpe.tokens)
     if max(tokens, default=0) >= len(tokens):
         raise InexpressibleError("SentencePiece allows no gap between ids")
-    places = {tree.id: place for place, tree in enumerate(Forest(bpe).joined, 1)}
+    places = {tree.id: place for place, tree in enumerate(latest_forest(bpe).joined, 1)}
     unknown_id = None if bpe.unknown_token is None else bpe.vocabulary.get(bpe.unknown_token)
     scored = ScoredBpe(
         tuple(tokens[token_id] for token_id in range(len(tokens))),

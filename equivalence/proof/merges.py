@@ -1,12 +1,12 @@
 """Whether two BPE vocabularies give the same ids for every piece that can occur."""
 
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain, pairwise
 from typing import cast
 
 from equivalence.analysis.forming import FALLBACK, UNKNOWN, Forest, content_of
-from equivalence.analysis.scored_forming import ScoredForest, forest_of
+from equivalence.analysis.scored_forming import ScoredForest, forest_of, latest_forest
 from equivalence.formats.source import quoted
 from equivalence.model import Bpe, ByList, EntryType, Model, ScoredBpe
 from equivalence.proof.doubt import Doubt, differing_keys
@@ -15,9 +15,6 @@ from equivalence.proof.pieces import PossiblePieces, spanning_texts
 from equivalence.proof.search import characters_holding
 from equivalence.proof.splits import Containment
 from equivalence.proof.unknown import unknown_doubts
-
-# One model is often compared with many others in turn.
-_latest_forest = lru_cache(maxsize=1)(forest_of)
 
 
 class Vocabularies:
@@ -56,7 +53,7 @@ class Vocabularies:
             (cast(Bpe | ScoredBpe, model.algorithm) for model in self._models),
             key=lambda bpe: isinstance(bpe, Bpe) and isinstance(bpe.order, ByList),
         )
-        first = _latest_forest(source)
+        first = latest_forest(source)
         return first, first if self._identical else forest_of(other, first)
 
 
