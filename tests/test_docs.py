@@ -111,9 +111,9 @@ def test_the_examples_do_what_the_page_shows(page, empty_folder):
         elif runs(fence):
             for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", fence.content):
                 output = output_of(command)
-                assert matches(shown, output) and not re.search("(?m)^(Error|INCOMPLETE)", output), (
-                    f"$ {command}\n{output}"
-                )
+                # An error must be shown, and not hidden in a `...`.
+                failed = re.search("(?m)^(Error|INCOMPLETE)", output) and not shown.startswith("Error")
+                assert matches(shown, output) and not failed, f"$ {command}\n{output}"
 
 
 def test_an_example_with_other_output_does_not_match():
