@@ -2,7 +2,7 @@
 
 Times are the CPU time of the process that does the work, summed over its threads, so that a busy machine
 distorts them less. Rounds alternate between the implementations, and each figure is the median. DATA is the folder of
-outside data, with corpora/, openai/ and tokenizers/.
+outside data, with corpora/, openai/, sentencepiece/ and tokenizers/. Three more models come from the Hugging Face hub.
 """
 
 import json
@@ -12,27 +12,22 @@ import subprocess
 import sysconfig
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from statistics import median
-from typing import Any
 
 import click
 import numpy as np
-import tiktoken
-import tokenizers
 
-from equivalence.fast import FastEncoder
-from equivalence.formats import load, save, tokenizer_json
+from equivalence.formats import load, save
 from equivalence.inputs.derived.cuts import Cuts
 from equivalence.model import Bpe, Model
-from equivalence.model.pattern import NAMED_PATTERNS
 from equivalence.model.pre_tokenizers import ByteLevel
 from equivalence.subjects.environments import Requirement
 from equivalence.train import train
+from tools.encoder_figures import measure_encoding
+from tools.measuring import MIB, print_table, rotating_order, timed
 
-MIB = 1 << 20
 PARTS = ("encode", "train", "load")
 TEMPLATE = Model("trained", Bpe({}), (ByteLevel(use_regex=True),))
 TRAINED_ENTRIES = 32_768
@@ -71,78 +66,11 @@ def corpora(data: Path) -> dict[str, str]:
     }
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    """Calls `work`, and returns its CPU seconds and its result."""
-    began = time.process_time()
-    result = work()
-    return time.process_time() - began, result
-
-
-def rotating_order(names: Iterable[str], rounds: int) -> list[str]:
-    """Returns each name once per round, with another name first in each round."""
-    order = list(names)
-    return [order[(turn + index) % len(order)] for turn in range(rounds) for index in range(len(order))]
-
-
-def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
-    """Prints a Markdown table whose first row is its header."""
-    lines = [rows[0], ["---", *["---:"] * (len(rows[0]) - 1)], *rows[1:]]
-    click.echo(f"\n{title}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines))
-
-
-def encoders(data: Path, name: str) -> dict[str, Callable[[], Callable[[str], Any]]]:
-    """Returns, for each encoder, a function that builds it with empty caches and returns its fastest call.
-
-    The call of tokenizers leaves the ids inside an object. Turning them into a list is not timed.
-    """
-    model = load(data / f"openai/{name}_base.tiktoken", pattern=name)
-    ranks, pattern = dict(model.vocabulary), NAMED_PATTERNS[name].source
-    theirs = tiktoken.Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
-    # tokenizers has a hand-written lexer for GPT-2's own spelling of r50k's pattern, and must get that one.
-    definition = (
-        (data / "tokenizers/gpt2.json").read_bytes() if name == "r50k" else tokenizer_json.write(model)
-    )
-
-    def hugging_face() -> Callable[[str], Any]:
-        tokenizers.set_max_threads(1)
-        compiled = tokenizers.Tokenizer.from_str(definition.decode()).compile()
-        return partial(compiled.encode, add_special_tokens=False, encode_special_tokens=True)
-
-    return {
-        # tiktoken and FastEncoder keep nothing from one call to the next.
-        "tiktoken": lambda: partial(theirs.encode_to_numpy, disallowed_special=()),
-        "tokenizers": hugging_face,
-        "fast": lambda: FastEncoder(model).encode,
-    }
-
-
-def measure_encoding(data: Path, name: str, texts: Mapping[str, str], rounds: int) -> None:
-    """Prints each encoder's speed on each text, after checking that all give the same ids."""
-    makers = encoders(data, name)
-    times: dict[str, dict[str, list[float]]] = {label: {encoder: [] for encoder in makers} for label in texts}
-    expected: dict[str, Any] = {}
-    for encoder in rotating_order(makers, rounds):
-        encode = makers[encoder]()
-        encode("Warming up qzxjv")
-        for label, text in texts.items():
-            # A new str each time: Python keeps the UTF-8 form of one that an extension has read.
-            seconds, result = timed(partial(encode, text.encode().decode()))
-            ids = np.array(getattr(result, "ids", result))
-            if not np.array_equal(expected.setdefault(label, ids), ids):
-                raise click.ClickException(f"{encoder} and tiktoken give different ids for {label}.")
-            times[label][encoder].append(seconds)
-    sizes = {label: len(text.encode()) / MIB for label, text in texts.items()}
-    medians = {label: [median(taken) for taken in by_encoder.values()] for label, by_encoder in times.items()}
-    sizes["all, by size"], medians["all, by size"] = (
-        sum(sizes.values()),
-        np.sum([*medians.values()], axis=0).tolist(),
-    )
-    rows = [["Text", "MiB", *makers, "fast / tiktoken", "fast / tokenizers"]]
-    for label, (*others, ours) in medians.items():
-        speeds = [f"{sizes[label] / seconds:.1f}" for seconds in (*others, ours)]
-        rows.append([label, f"{sizes[label]:.1f}", *speeds, *(f"{other / ours:.1f}x" for other in others)])
-    versions = f"tiktoken {tiktoken.__version__}, tokenizers {tokenizers.__version__}"
-    print_table(f"Encoding with {name}_base, MiB/s on one core ({versions})", rows)
+def mixed(texts: Mapping[str, str]) -> str:
+    """Returns about 1.5 MiB of code, Chinese and many languages. A stretch of the last is about one translation."""
+    languages = texts["multilingual"]
+    stretches = [languages[start : start + 10_000] for start in range(0, len(languages), 110_000)]
+    return "".join([texts["code"][:500_000], texts["Chinese"][:130_000], *stretches])
 
 
 def measure_training(texts: Mapping[str, str], rounds: int) -> None:
@@ -210,12 +138,12 @@ def measure_loading(data: Path, rounds: int) -> None:
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--only", multiple=True, type=click.Choice(PARTS), help="Measure only these.")
-@click.option("--rounds", type=click.IntRange(min=1), default=5, show_default=True)
-def main(data: Path, only: tuple[str, ...], rounds: int) -> None:
+@click.option("--model", "models", multiple=True, help="Measure encoding with only these models.")
+@click.option("--rounds", type=click.IntRange(min=1), default=3, show_default=True)
+def main(data: Path, only: tuple[str, ...], models: tuple[str, ...], rounds: int) -> None:
     parts, texts = only or PARTS, corpora(data)
     if "encode" in parts:
-        for name in ("o200k", "r50k"):
-            measure_encoding(data, name, texts, rounds)
+        measure_encoding(data, {"English": texts["English"], "Mixed": mixed(texts)}, rounds, models)
     if "train" in parts:
         measure_training({label: texts[label] for label in ("English", "code", "Chinese")}, min(rounds, 3))
         measure_large_training(texts)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.fast.jit import Array, helper, kernel
-from equivalence.fast.memory import character_at, character_before, word_at
+from equivalence.fast.memory import character_at, character_before
 from equivalence.fast.pieces import TOKEN, Stream
 from equivalence.fast.pipeline import Stage, put_span, span_of, stage
-from equivalence.fast.trie import NO_VALUE, longest_key, openings_of, trie_of
+from equivalence.fast.trie import NO_VALUE, longest_key, next_opening, openings_of, trie_of
 from equivalence.model import AddedToken, Model, Quirk, normalizers
 from equivalence.unicode import tables
 from equivalence.unicode.charset import CharSet
@@ -74,7 +74,7 @@ def _cut_tokens(count: int, tokens: _Tokens, old: Stream, new: Stream) -> int:
         # Where the search goes on, and where the last token ended.
         at = taken = first
         while True:
-            start = _next_opening(tokens.openings, data, at, stop)
+            start = next_opening(tokens.openings, data, at, stop)
             if start >= stop:
                 break
             end, number = longest_key(tokens.trie, data, start, stop)
@@ -99,21 +99,6 @@ def _cut_tokens(count: int, tokens: _Tokens, old: Stream, new: Stream) -> int:
         if taken != stop:
             written = put_span(new, written, taken, stop)
     return written
-
-
-@helper
-def _next_opening(openings: Array, data: Array, at: int, stop: int) -> int:
-    """The first place from `at` on where a token may start. If there is none, a place at or after `stop`."""
-    while at < stop:
-        word, found = word_at(data, at), 0
-        for shift in range(0, 56, 8):
-            found |= openings[word >> shift & 0xFFFF]
-        if found:
-            while not openings[word_at(data, at) & 0xFFFF]:
-                at += 1
-            break
-        at += 7
-    return at
 
 
 @helper

@@ -12,11 +12,11 @@ import numpy as np
 from equivalence.fast.graphemes import grapheme_lexer
 from equivalence.fast.jit import Array, helper, kernel
 from equivalence.fast.lexer import Lexer, forget_visits, match_end, visits_for
-from equivalence.fast.memory import PADDING, width_at, word_at
+from equivalence.fast.memory import PADDING, copy_block, lesser, width_at
 from equivalence.fast.pieces import Stream
 from equivalence.fast.pipeline import FULL, Stage, room_in, span_of, stage
 from equivalence.fast.rewriting import Constant, append, bytes_of, constant, put_rewritten, starts_with
-from equivalence.fast.trie import longest_key, openings_of, trie_of
+from equivalence.fast.trie import longest_key, next_opening, openings_of, trie_of
 from equivalence.model import normalizers
 from equivalence.reference.character_map import character_map
 
@@ -24,6 +24,8 @@ _LABEL, _ENDS_A_RULE, _VALUE = 0x800000FF, 0x100, 0x7FFFFFFF
 _SPACE = ord(" ")
 # The bytes of the shortest cluster that `Precompiled` does not replace whole.
 _LONG_CLUSTER = 6
+# Room is claimed for this many bytes at a time, as if all were spaces.
+_LONGEST_RUN = 4096
 
 
 class _Map(NamedTuple):
@@ -133,29 +135,54 @@ def _put_chunks(
     step: _Normalizer, data: Array, at: int, stop: int, new: Stream, size: int, room: int
 ) -> tuple[int, bool]:
     """Rules 1 to 3: appends each chunk. Returns the new size, and whether every chunk was a space that is removed."""
-    removes = blank = after_space = step.remove_extra_whitespaces != 0
-    while at < stop and size <= room:
-        source, start, end = data, at, at + width_at(data, at)
-        following = end
-        if step.openings[word_at(data, at) & 0xFFFF]:
-            matched = longest_key(step.user_defined, data, at, stop)[0]
-            if matched > at:
-                following = end = matched
-            else:
-                matched, first, last = _match(step.rules, data, at, stop, True)
-                if matched > at:
-                    source, start, end, following = step.rules.replacements, first, last, matched
-        if blank:
-            blank = end - start == 1 and source[start] == _SPACE
-        while after_space and start < end and source[start] == _SPACE:
-            start += 1
-        while start < end and size <= room:
-            is_space = source[start] == _SPACE
-            new.data[size] = source[start]
-            size = append(new, size, room, step.marker.data, 0, step.marker.size) if is_space else size + 1
-            start, after_space = start + 1, removes & is_space
-        at = following
+    blank = after_space = step.remove_extra_whitespaces != 0
+    while at < stop:
+        # Up to the next opening, each character is a chunk and stays as it is.
+        limit = lesser(at + _LONGEST_RUN, stop)
+        source, start, end = data, at, lesser(next_opening(step.openings, data, at, limit), limit)
+        following, before, is_plain = end, size, end > at
+        if not is_plain:
+            following = end = longest_key(step.user_defined, data, at, stop)[0]
+            if end == at:
+                following, first, last = _match(step.rules, data, at, stop, True)
+                if following > at:
+                    source, start, end = step.rules.replacements, first, last
+                else:
+                    following = end = at + width_at(data, at)
+            blank &= end - start == 1
+        if size + (end - start) * step.marker.size > room:
+            return room + 1, False
+        size, after_space = _put_text(step, source, start, end, new.data, size, after_space, is_plain)
+        at, blank = following, blank & (size == before)
     return size, blank
+
+
+@helper
+def _put_text(
+    step: _Normalizer,
+    source: Array,
+    at: int,
+    stop: int,
+    target: Array,
+    size: int,
+    after_space: bool,
+    is_plain: bool,
+) -> tuple[int, bool]:
+    """Appends one chunk, or with `is_plain` a chunk for each character. No branch depends on where the spaces are.
+
+    Returns the new size, and whether the next chunk loses its leading spaces.
+    """
+    removes, marker, skips = step.remove_extra_whitespaces != 0, step.marker, after_space != 0
+    after_space = skips
+    while at < stop:
+        byte, at = source[at], at + 1
+        is_space = byte == _SPACE
+        copy_block(target, size, marker.data, 0, 0)
+        target[size] = byte + is_space * (marker.data[0] - _SPACE)
+        size += 1 + is_space * (marker.size * (not skips) - 1)
+        after_space = removes & is_space
+        skips = after_space & (skips | (is_plain != 0))
+    return size, after_space != 0
 
 
 @kernel

@@ -17,6 +17,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate
 
+from equivalence.collector import collector_paused
 from equivalence.fast.jit import BYTES_ENTRY, ENTRY, HELPERS, OUT_OF_BOUNDS
 from equivalence.fast.lowering import PRIMITIVES, WORD, Memory, call_symbol
 
@@ -29,7 +30,7 @@ _declared: set[Callable[..., Any]] = set()
 
 def machine_code(function: Callable[..., int], arguments: tuple[Any, ...]) -> bytes:
     """The object file of a kernel that takes a count and arguments like these."""
-    with global_compiler_lock:
+    with global_compiler_lock, collector_paused():
         context = cpu_target.target_context
         context.refresh()
         for new in {*HELPERS, *PRIMITIVES} - _declared:

@@ -21,7 +21,7 @@ from equivalence.reference import Reference, Segment
 from equivalence.reference.added import Cutter
 
 # Texts go through the kernels in groups of about this many characters, which bounds the working memory.
-GROUP_CHARACTERS = 1 << 19
+GROUP_CHARACTERS = 1 << 17
 
 Compiled = TypeVar("Compiled")
 
@@ -38,8 +38,8 @@ class FastEncoder:
         self._cutter = Cutter(model)
         # By `special` and `wrap`. A `wrap` of None stands for the pipeline that stops at the pieces.
         self._pipelines: dict[tuple[bool, bool | None], Pipeline] = {}
-        # The idle workspaces of those that take a text all the way to its ids.
-        self._idle: dict[tuple[bool, bool], list[Workspace]] = {}
+        # By `special` and then `wrap`, the idle workspaces of those that `encode` has used.
+        self._idle: dict[bool, dict[bool, list[Workspace]]] = {False: {}, True: {}}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FastEncoder, (self.model,)
@@ -57,18 +57,26 @@ class FastEncoder:
 
     def encode(self, text: str, special: bool = False, wrap: bool = False) -> Array:
         """The ids of a text. `special` recognises special tokens, and `wrap` adds the post-processor's tokens."""
-        # The usual case is written out here, because one more Python call would add a tenth to a short text's time.
         try:
-            data, idle = str.encode(text), self._idle[special, wrap]
+            data = str.encode(text)
+        except UnicodeEncodeError:
+            data = self._reference.stages.scalars(text).encode()
+        # This is `Pipeline.ids_of_text` where a workspace is idle and has room. Calls would double a short text's time.
+        try:
+            idle = self._idle[special][wrap]
             workspace = idle.pop()
-        except (UnicodeEncodeError, LookupError):
+        except LookupError:
             pass
         else:
             if (count := workspace.run_text(data)) >= 0:
                 ids = workspace.ids[:count].copy()
                 idle.append(workspace)
                 return ids
-        return self._encode_group([text], special, wrap)[0]
+        if any(isinstance(stage, str) for stage in (self._normalizing, self._splitting, self._merger)):
+            return self._encode_group([text], special, wrap)[0]
+        pipeline = self._pipeline(special, bool(wrap))
+        self._idle[bool(special)][bool(wrap)] = pipeline.idle
+        return pipeline.ids_of_text(data)
 
     def encode_batch(self, texts: Iterable[str], special: bool = False, wrap: bool = False) -> list[Array]:
         """The ids of each text, as views of one array."""
@@ -113,19 +121,14 @@ class FastEncoder:
         if pipeline := self._pipelines.get((special, wrap)):
             return pipeline
         model, normalizing, splitting = self.model, self._normalizing, self._splitting
-        stages, from_text = [] if isinstance(splitting, str) else [*splitting], False
+        stages = [] if isinstance(splitting, str) else [*splitting]
         if isinstance(normalizing, list) and isinstance(splitting, list):
-            stages, from_text = (
-                [*segmenting_stages(model, self._cutter, normalizing, special), *splitting],
-                True,
-            )
+            stages[:0] = segmenting_stages(model, self._cutter, normalizing, special)
         if wrap is not None and isinstance(self._merger, MergeTables):
             around = (model.prefix_ids, model.suffix_ids) if wrap else ((), ())
             stages.append(merging_stage(self._merger, [token.id for token in model.added_tokens], *around))
         rewrites = model.normalizers or any(isinstance(step, Metaspace) for step in model.pre_tokenizers)
         pipeline = self._pipelines[special, wrap] = Pipeline(stages, growth=2 if rewrites else 1)
-        if from_text and wrap is not None:
-            self._idle[special, wrap] = pipeline.idle
         return pipeline
 
     def _packed(self, texts: Sequence[str], special: bool) -> PackedPieces:

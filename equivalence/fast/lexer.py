@@ -15,6 +15,7 @@ import numpy as np
 
 from equivalence.errors import InexpressibleError
 from equivalence.fast.jit import Array, helper, kernel
+from equivalence.fast.memory import reserved
 from equivalence.fast.pieces import PackedPieces, Stream
 from equivalence.fast.pipeline import Pipeline, Stage, span_of, stage
 from equivalence.fast.store import stored
@@ -102,7 +103,7 @@ def cut(lexer: Lexer, pieces: PackedPieces) -> PackedPieces:
 
 def visits_for(lexer: Lexer, capacity: int) -> Array:
     """Room for a bit for each state at every 64th byte. The first word counts the words that have been cleared."""
-    return np.empty((capacity // _BLOCK + 1) * lexer.states // 64 + 2, np.int64)
+    return reserved((capacity // _BLOCK + 1) * lexer.states // 64 + 2, np.int64)
 
 
 @helper

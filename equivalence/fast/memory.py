@@ -1,5 +1,7 @@
 """Low-level operations for kernels. Those without a body are primitives, whose code is in `lowering`."""
 
+import mmap
+
 import numpy as np
 
 from equivalence.fast.jit import Array, helper
@@ -14,6 +16,16 @@ LINE_BYTES = 64
 _HUGE_PAGE_BYTES = 2 << 20
 
 
+def reserved(count: int, dtype: type) -> Array:
+    """An array that has room for the worst case, of which a call writes only the start. The rest takes no memory.
+
+    `np.empty` would ask for huge pages, each of which the system must clear when its first byte is written.
+    """
+    return np.frombuffer(
+        mmap.mmap(-1, max(count, 1) * np.dtype(dtype).itemsize, access=mmap.ACCESS_COPY), dtype
+    )
+
+
 def aligned_zeros(size: int) -> Array:
     """`size` bytes for a table that is read at random. They start on a cache line, or if many on a huge page.
 
@@ -21,8 +33,9 @@ def aligned_zeros(size: int) -> Array:
     for huge pages for arrays of 4 MiB or more.
     """
     unit = _HUGE_PAGE_BYTES if size >= _HUGE_PAGE_BYTES // 4 else LINE_BYTES
-    block = np.zeros(size + -size % unit + unit, np.uint8)
+    block = np.empty(size + -size % unit + unit, np.uint8)
     skip = -block.ctypes.data % unit
+    block[skip : skip + size] = 0
     return block[skip : skip + size]
 
 

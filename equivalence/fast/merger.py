@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.fast.jit import Array, helper, kernel
-from equivalence.fast.memory import BLOCK, SPARE, copy, lesser, prefetch
+from equivalence.fast.memory import BLOCK, SPARE, copy, lesser, prefetch, reserved
 from equivalence.fast.pairs import Pairs
 from equivalence.fast.parts import CompiledAlgorithm, Parts, empty_pool, encode_each, put_row, row_of
 from equivalence.fast.pieces import END, TOKEN, PackedPieces, Stream, only
@@ -95,13 +95,17 @@ def merging_stage(
 
     def add(workspace: Workspace) -> None:
         capacity, stream = workspace.capacity, workspace.stream
-        ids, holes, rows = (np.empty(width * capacity + SPARE, np.int32) for width in (1, 3, 3))
+        ids = workspace.buffer(capacity + SPARE, np.int32)
+        holes, rows = (reserved(3 * capacity, np.int32) for _ in range(2))
         work = _Work(ids, np.empty(_ITEMS_AT_ONCE, np.int32), holes, np.zeros(2, np.int64))
         key_bytes = _CACHED_NUMBERS // ids_per_byte + capacity
-        cache = Strings(empty_slots(_CACHE_BITS), _CACHE_BITS, np.empty(key_bytes + SPARE, np.uint8))
+        cache = Strings(empty_slots(_CACHE_BITS), _CACHE_BITS, reserved(key_bytes + SPARE, np.uint8))
         parts = Parts(stream.data, rows, empty_pool(key_bytes * ids_per_byte))
-        workspace.ids = np.empty(capacity * ids_per_byte + SPARE, np.uint32)
-        workspace.offsets = np.empty(capacity + 1, np.int64)
+        # The spans are no longer needed when the ids are written, and memory that is in use is quicker to write.
+        most_ids = capacity * ids_per_byte + SPARE
+        fits = most_ids <= len(stream.spans)
+        workspace.ids = stream.spans.view(np.uint32) if fits else reserved(most_ids, np.uint32)
+        workspace.offsets = reserved(capacity + 1, np.int64)
         output = _Output(workspace.ids, workspace.offsets, added, before, after, tables.fused_id)
         workspace.steps += [
             _look_up.bind(tables.tokens, tables.seams, stream, work),

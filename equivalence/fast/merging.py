@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.fast.jit import Array, Step, helper, kernel
-from equivalence.fast.memory import VECTOR, least_at, lesser
+from equivalence.fast.memory import VECTOR, least_at, lesser, reserved
 from equivalence.fast.pairs import ABSENT, Pairs, prefetch_pair, value_of
 from equivalence.fast.parts import Parts, row_of
 
@@ -67,9 +67,9 @@ def with_steady_ranks(rules: Rules) -> Rules:
 
 def merging_step(rules: Rules, parts: Parts, most_symbols: int) -> Step:
     """The step that merges each part. None may start as more than `most_symbols`."""
-    ids, before, after = (np.empty(_LONG + most_symbols + 2, np.int32) for _ in range(3))
+    ids, before, after = (reserved(_LONG + most_symbols + 2, np.int32) for _ in range(3))
     keys, lanes = np.full(_LONG, _NO_MERGE, np.int32), np.full((2, _LANES), _IDLE, np.int32)
-    work = _Work(ids, before, after, keys, np.empty(2 * most_symbols + 2, np.int64), *lanes)
+    work = _Work(ids, before, after, keys, reserved(2 * most_symbols + 2, np.int64), *lanes)
     return _merge_each.bind(rules, parts, work)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.fast.jit import Array, helper, kernel
-from equivalence.fast.memory import NOT_ASCII, character_at, put_character, word_at
+from equivalence.fast.memory import NOT_ASCII, character_at, put_character, reserved, word_at
 from equivalence.fast.pairs import ABSENT, Pairs, empty_pairs, pairs_in, value_of, with_pairs
 from equivalence.fast.pieces import Stream
 from equivalence.fast.pipeline import FULL, Stage, room_in, span_of, stage
@@ -37,7 +37,7 @@ def normalizing_stage(form: NormalForm, version: int) -> Stage:
     """The stage that puts each piece in a normal form."""
 
     def scratch(capacity: int) -> tuple[Array, Array]:
-        return np.empty(capacity, np.int32), np.empty(capacity, np.int32)
+        return reserved(capacity, np.int32), reserved(capacity, np.int32)
 
     return stage(_normalize, _tables(form, version), rewrites=True, scratch=scratch)
 

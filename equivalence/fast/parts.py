@@ -7,7 +7,7 @@ import numpy as np
 
 from equivalence.errors import EquivalenceError
 from equivalence.fast.jit import Array, Step, checked, helper
-from equivalence.fast.memory import SPARE
+from equivalence.fast.memory import SPARE, reserved
 from equivalence.fast.pieces import PackedPieces, starts_of
 
 
@@ -36,7 +36,7 @@ def empty_pool(size: int) -> Array:
         raise EquivalenceError(
             "The text could make more than 2^31 symbols under this model. Pass it in parts."
         )
-    return np.empty(size + SPARE, np.int32)
+    return reserved(size + SPARE, np.int32)
 
 
 def encode_each(algorithm: CompiledAlgorithm, pieces: PackedPieces) -> tuple[Array, Array]:

@@ -37,12 +37,15 @@ def pack(pieces: Sequence[bytes], counts: Sequence[int] | None = None) -> Packed
     """Packs pieces into one buffer. `counts` says how many pieces each text has; by default, one."""
     data = b"".join([*pieces, PADDING])
     if len(data) > MAX_BYTES:
-        raise EquivalenceError(
-            f"A text of {max(map(len, pieces)):,} bytes is too long: the limit is 1 GiB. Pass it in parts."
-        )
+        raise too_long(max(map(len, pieces)))
     spans = np.repeat(starts_of(np.fromiter(map(len, pieces), np.int64, len(pieces))).astype(np.int32), 2)
     firsts = np.arange(len(pieces) + 1) if counts is None else starts_of(np.array(counts, np.int64))
     return PackedPieces(np.frombuffer(data, np.uint8), spans[1:-1], firsts)
+
+
+def too_long(size: int) -> EquivalenceError:
+    """The error for a text of more than MAX_BYTES."""
+    return EquivalenceError(f"A text of {size:,} bytes is too long: the limit is 1 GiB. Pass it in parts.")
 
 
 def unpack(data: Array, spans: Array) -> list[bytes]:

@@ -15,14 +15,14 @@ import numpy as np
 
 from equivalence.errors import EquivalenceError
 from equivalence.fast.jit import Array, Kernel, checked, helper, kernel
-from equivalence.fast.memory import SPARE, call
-from equivalence.fast.pieces import END, MAX_BYTES, PackedPieces, Stream, as_pieces, as_stream
+from equivalence.fast.memory import SPARE, call, reserved
+from equivalence.fast.pieces import END, MAX_BYTES, PackedPieces, Stream, as_pieces, as_stream, too_long
 
 FULL = -1
-_LEAST_CAPACITY = 1 << 16
+_LEAST_CAPACITY = 1 << 19
 _MOST_CAPACITY = MAX_BYTES * 3 // 2
 # A larger workspace is freed after its call.
-_KEPT_CAPACITY = 1 << 22
+_KEPT_CAPACITY = 1 << 23
 
 
 class Workspace:
@@ -34,8 +34,10 @@ class Workspace:
 
     def __init__(self, stages: Sequence["Stage"], capacity: int) -> None:
         self.capacity = capacity
-        self._data = [np.empty(capacity + SPARE, np.uint8) for _ in range(2)]
-        self._spans = [np.empty(2 * capacity + SPARE, np.int32) for _ in range(2)]
+        # Makes a buffer that a long text fills for the most part. Huge pages then cost less than small ones.
+        self.buffer: Callable[[int, type], Array] = np.empty if capacity > _LEAST_CAPACITY else reserved
+        self._data = [self.buffer(capacity + SPARE, np.uint8) for _ in range(2)]
+        self._spans = [self.buffer(2 * capacity + SPARE, np.int32) for _ in range(2)]
         # The first stream, and the last one so far.
         self.given = self.stream = Stream(self._data[0], self._spans[0])
         self.steps = [_one_text.bind(self.given.spans)]
@@ -85,31 +87,49 @@ class Pipeline:
         # A caller may take one of these for a call, and put it back unless the call fails.
         self.idle: list[Workspace] = []
 
+    def ids_of_text(self, text: bytes) -> Array:
+        """The ids of one text."""
+        if len(text) > MAX_BYTES:
+            raise too_long(len(text))
+        workspace, count = self._run(self._growth * len(text) + 2, lambda workspace: workspace.run_text(text))
+        ids = workspace.ids[:count].copy()
+        self._release(workspace)
+        return ids
+
     def ids(self, pieces: PackedPieces) -> tuple[Array, Array]:
         """The ids of all the texts end to end, and where each text's ids start."""
-        workspace, count = self._run(pieces)
+        workspace, count = self._run_pieces(pieces)
         result = workspace.ids[:count].copy(), workspace.offsets[: len(pieces.firsts)].copy()
         self._release(workspace)
         return result
 
     def pieces(self, pieces: PackedPieces) -> PackedPieces:
         """The pieces that the last stage writes."""
-        workspace, count = self._run(pieces)
+        workspace, count = self._run_pieces(pieces)
         result = as_pieces(Stream(workspace.stream.data, workspace.stream.spans[: 2 * count]))
         self._release(workspace)
         return result
 
-    def _run(self, pieces: PackedPieces) -> tuple[Workspace, int]:
+    def _run_pieces(self, pieces: PackedPieces) -> tuple[Workspace, int]:
         data, spans = as_stream(pieces)
-        needed = min(self._growth * len(data) + len(spans) // 2, _MOST_CAPACITY)
-        while True:
-            workspace = self._acquire(needed)
+
+        def attempt(workspace: Workspace) -> int:
+            if len(data) + len(spans) // 2 > workspace.capacity:
+                return FULL
             workspace.given.data[: len(data)], workspace.given.spans[: len(spans)] = data, spans
-            if (count := checked(workspace.run_stream(len(spans) // 2))) != FULL:
+            return workspace.run_stream(len(spans) // 2)
+
+        return self._run(self._growth * len(data) + len(spans) // 2, attempt)
+
+    def _run(self, needed: int, attempt: Callable[[Workspace], int]) -> tuple[Workspace, int]:
+        """Makes the attempt in ever larger workspaces. Returns the one in which it succeeds, and its result."""
+        while True:
+            workspace = self._acquire(min(needed, _MOST_CAPACITY))
+            if (count := checked(attempt(workspace))) != FULL:
                 return workspace, count
             if workspace.capacity == _MOST_CAPACITY:
                 raise EquivalenceError("The text is too long once it is normalized. Pass it in parts.")
-            needed = min(2 * workspace.capacity, _MOST_CAPACITY)
+            needed = 2 * workspace.capacity
 
     def _acquire(self, needed: int) -> Workspace:
         try:

@@ -1,7 +1,8 @@
 """A trie over bytes, in which a step is one load.
 
-A node is one word. It holds its value, the range of bytes that may follow, and where its children lie. They lie side
-by side, one word for each byte of that range. A word of 0 is a node with no value and no children.
+A node is one word. It holds the byte that leads to it, its value, and its *base*: its child for a byte is the word at
+`base + byte`, if that word has this byte. No two nodes have the same base, but their children interleave, so the trie
+is dense. A word of 0 is a node with no value and no children.
 """
 
 from collections.abc import Iterable, Mapping
@@ -9,41 +10,84 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from equivalence.errors import InexpressibleError
-from equivalence.fast.jit import Array, helper
-from equivalence.fast.memory import lesser, shifted
-from equivalence.fast.pieces import pack, starts_of
+from equivalence.fast.jit import Array, helper, kernel
+from equivalence.fast.memory import lesser, reserved, word_at
+from equivalence.fast.pieces import pack
 
-# From the lowest bit: the first byte of the range (8 bits), its length (9), the value plus one (21), the children (26).
-_VALUE_SHIFT, _CHILDREN_SHIFT = 17, 38
-_VALUES, _MOST_NODES = 1 << 21, 1 << 26
+# From the lowest bit: the byte plus one (9 bits), the value plus one (21), and the base. A leaf's base is 0.
+_LABEL, _VALUE_SHIFT, _BASE_SHIFT = 0x1FF, 9, 30
+_VALUES = 1 << 21
 NO_VALUE = -1
+# How far back from the end a node with several children looks for room.
+_LOOK_BACK = 512
 
 
 def trie_of(values: Mapping[bytes, int]) -> Array:
     """The nodes of a trie with these keys. The root is the first. An empty key is left out."""
-    keys = list(filter(None, values))
+    keys = sorted(filter(None, values))
     numbers = np.fromiter(map(values.get, keys), np.int64, len(keys))
     if numbers.min(initial=0) < 0 or numbers.max(initial=0) >= _VALUES - 1:
         raise InexpressibleError(f"ids must be below {_VALUES - 1:,}")
     data, spans, _ = pack(keys)
-    # For each key that goes on: the place of its next byte, its end, and its node within the last level.
-    at, stops, nodes = spans[::2], spans[1::2], np.zeros(len(keys), np.int64)
-    levels, size = [np.zeros(1, np.int64)], 1
-    while len(at):
-        parents, owners = np.unique(nodes, return_inverse=True)
-        labels, low, high = data[at].astype(np.int64), np.full(len(parents), 255), np.zeros_like(parents)
-        np.minimum.at(low, owners, labels)
-        np.maximum.at(high, owners, labels)
-        places = starts_of(high - low + 1)
-        levels[-1][parents] |= low | high - low + 1 << 8 | size + places[:-1] << _CHILDREN_SHIFT
-        if (size := size + int(places[-1])) > _MOST_NODES:
-            raise InexpressibleError("the entries need too large a trie")
-        levels.append(np.zeros(places[-1], np.int64))
-        nodes, at = places[owners] + labels - low[owners], at + 1
-        ends = at == stops
-        levels[-1][nodes[ends]] = numbers[ends] + 1 << _VALUE_SHIFT
-        at, stops, nodes, numbers = at[~ends], stops[~ends], nodes[~ends], numbers[~ends]
-    return np.concatenate(levels)
+    room, size, stack = len(data) + 1024, 0, reserved(4 * len(keys) + 4, np.int64)
+    while not size:
+        room *= 2
+        nodes, is_base = reserved(room, np.int64), reserved(room, np.uint8)
+        size = _place(len(keys), data, spans, numbers, nodes, is_base, stack)
+    return nodes[: size + 256].copy()
+
+
+@kernel
+def _place(
+    count: int, data: Array, spans: Array, values: Array, nodes: Array, is_base: Array, stack: Array
+) -> int:
+    """Lays out the trie of the sorted keys, depth first, so that a key's last nodes lie close together.
+
+    Returns a number beyond every base, or 0 if `nodes` is too short. Each row of the stack is a node, its depth, and
+    the range of the keys below it.
+    """
+    stack[0], stack[1], stack[2], stack[3] = 0, 0, 0, count
+    rows, size, first_free = lesser(count, 1), 256, 256
+    while rows:
+        if size + 1024 > len(nodes):
+            return 0
+        rows -= 1
+        node, depth, low, high = (
+            stack[4 * rows],
+            stack[4 * rows + 1],
+            stack[4 * rows + 2],
+            stack[4 * rows + 3],
+        )
+        if spans[2 * low] + depth == spans[2 * low + 1]:
+            nodes[node] |= values[low] + 1 << _VALUE_SHIFT
+            low += 1
+        # A row for each child. Until the child has a place, the row starts with its byte.
+        top = rows
+        while low < high:
+            byte, after = data[spans[2 * low] + depth], low + 1
+            while after < high and data[spans[2 * after] + depth] == byte:
+                after += 1
+            stack[4 * rows], stack[4 * rows + 1], stack[4 * rows + 2], stack[4 * rows + 3] = (
+                byte,
+                depth + 1,
+                low,
+                after,
+            )
+            rows, low = rows + 1, after
+        if top == rows:
+            continue
+        while nodes[first_free] or first_free < size - _LOOK_BACK:
+            first_free += 1
+        base, row = first_free - stack[4 * top], top
+        while row < rows:
+            base, row = (base + 1, top) if is_base[base] or nodes[base + stack[4 * row]] else (base, row + 1)
+        nodes[node] |= base << _BASE_SHIFT
+        is_base[base] = 1
+        for row in range(top, rows):
+            nodes[base + stack[4 * row]] = stack[4 * row] + 1
+            stack[4 * row] += base
+            size = stack[4 * row] + 1 if stack[4 * row] >= size else size
+    return size
 
 
 def openings_of(keys: Iterable[bytes]) -> Array:
@@ -55,10 +99,25 @@ def openings_of(keys: Iterable[bytes]) -> Array:
 
 
 @helper
+def next_opening(openings: Array, data: Array, at: int, stop: int) -> int:
+    """The first place from `at` on where a key may start. If there is none, a place at or after `stop`."""
+    while at < stop:
+        word, found = word_at(data, at), 0
+        for shift in range(0, 56, 8):
+            found |= openings[word >> shift & 0xFFFF]
+        if found:
+            while not openings[word_at(data, at) & 0xFFFF]:
+                at += 1
+            break
+        at += 7
+    return at
+
+
+@helper
 def child(trie: Array, node: int, byte: int) -> int:
     """The node that a byte leads to, or 0."""
-    offset, length = byte - (node & 0xFF), node >> 8 & 0x1FF
-    return trie[shifted(node, _CHILDREN_SHIFT) + offset] if lesser(offset, length) != length else 0
+    found = trie[(node >> _BASE_SHIFT) + byte]
+    return found if found & _LABEL == byte + 1 else 0
 
 
 @helper

@@ -7,17 +7,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from equivalence.errors import InexpressibleError
 from equivalence.fast.jit import Array, Step, helper, kernel
 from equivalence.fast.memory import lesser, width_at
 from equivalence.fast.merger import MergeTables, single_tokens
 from equivalence.fast.parts import CompiledAlgorithm, Parts, row_of
 from equivalence.fast.pieces import pack
 from equivalence.fast.store import stored_if_large
-from equivalence.fast.strings import strings_in
+from equivalence.fast.strings import (
+    strings_in,
+)
 from equivalence.fast.trie import NO_VALUE, child, trie_of, value_at
 from equivalence.fast.unknown import UNKNOWN, Unknowns, resolving_step, unknown_tables, unknowns_in
 from equivalence.model import EntryType, Unigram, UnigramRules
 from equivalence.reference.unigram import LARGEST_SUM, UnigramEncoder
+
+# The last token of a path is one number: its length in bytes, and then this many bits for its id.
+_ID_BITS = 21
+_MOST_BYTES = 1023
+_ID_MASK = (1 << _ID_BITS) - 1
 
 
 class _Lattice(NamedTuple):
@@ -31,19 +39,16 @@ class _Lattice(NamedTuple):
     compares_float32: bool
 
 
-class _Paths(NamedTuple):
-    # For each byte of a part, the best path that ends before it: its sum, and its last token. A token is its length
-    # in bytes in the high half of a word, and its id in the low half. It is 0 until some path ends there.
-    sums: Array
-    last: Array
-
-
 def unigram_tables(unigram: Unigram) -> MergeTables:
     """The tables of a Unigram model."""
     as_tokenizers = unigram.rules is UnigramRules.TOKENIZERS
     keeps_float32 = unigram.rules in (UnigramRules.SENTENCEPIECE, UnigramRules.SENTENCEPIECE_0_2_1)
     rounding = keeps_float32, unigram.rules is UnigramRules.SENTENCEPIECE
     longest = max([4, *map(len, unigram.entries)])
+    if len(unigram.entries) >= 1 << _ID_BITS:
+        raise InexpressibleError(f"ids must be below {(1 << _ID_BITS) - 1:,}")
+    if longest > _MOST_BYTES:
+        raise InexpressibleError(f"an entry has more than {_MOST_BYTES:,} bytes")
 
     def algorithm_of(trie: Array, scores: Array, *resolving: Array) -> CompiledAlgorithm:
         lattice = _Lattice(trie, scores, longest, *rounding)
@@ -67,60 +72,73 @@ def unigram_tables(unigram: Unigram) -> MergeTables:
 
 def _algorithm(lattice: _Lattice, unknowns: Unknowns) -> CompiledAlgorithm:
     def steps(parts: Parts, longest: int) -> list[Step]:
-        paths = _Paths(np.empty(longest + 1, np.float64), np.empty(longest + 1, np.int64))
-        return [_search.bind(lattice, parts, paths), resolving_step(unknowns, parts, longest)]
+        sums = np.zeros(_MOST_BYTES + 1, np.float64)
+        return [_search.bind(lattice, parts, sums), resolving_step(unknowns, parts, longest)]
 
     return CompiledAlgorithm(steps)
 
 
 @kernel
-def _search(count: int, lattice: _Lattice, parts: Parts, paths: _Paths) -> int:
+def _search(count: int, lattice: _Lattice, parts: Parts, sums: Array) -> int:
     """Writes the symbols of each part's best path."""
     for part in range(count):
         start, stop, place = row_of(parts.rows, part)
-        _find_paths(lattice, parts.data, start, stop - start, paths)
-        # The path is read from its end, and then turned round.
-        end, low, high = stop - start, place + 1, place
-        while end:
-            parts.pool[high + 1], high, end = paths.last[end], high + 1, end - (paths.last[end] >> 32)
-        parts.pool[place] = high - place
-        while low < high:
-            parts.pool[low], parts.pool[high] = parts.pool[high], parts.pool[low]
-            low, high = low + 1, high - 1
+        _find_paths(lattice, parts, start, stop - start, place, sums)
+        parts.pool[place] = _read_path(parts.pool, place, stop - start)
     return count
 
 
 @helper
-def _find_paths(lattice: _Lattice, data: Array, first: int, size: int, paths: _Paths) -> None:
-    """Rules 1 to 3: finds the best path to each position of the `size` bytes from `data[first]` on."""
-    for end in range(size + 1):
-        paths.last[end] = 0
-    paths.sums[0], start, unknown = 0.0, 0, len(lattice.scores) - 1
-    while start < size:
-        here, width = paths.sums[start], width_at(data, first + start)
+def _read_path(pool: Array, place: int, size: int) -> int:
+    """Replaces the last tokens of `size` positions with the symbols of the best path. Returns how many they are."""
+    # The path is read from its end. Its symbols gather at the end of the room, and then move to the front.
+    end = first = place + size
+    while end > place:
+        token = pool[end]
+        pool[first], first, end = token & _ID_MASK, first - 1, end - (token >> _ID_BITS)
+    for index in range(1, place + size - first + 1):
+        pool[place + index] = pool[first + index]
+    return place + size - first
+
+
+@helper
+def _find_paths(lattice: _Lattice, parts: Parts, first: int, size: int, place: int, sums: Array) -> None:
+    """Rules 1 to 3: finds the best path to each position of the `size` bytes from `data[first]` on.
+
+    Positions are counted as places in the pool. There each has the last token of its best path, or 0 until some path
+    ends there. `sums` is a ring with the sums of those paths.
+    """
+    data, pool, start, stop, shift = parts.data, parts.pool, place, place + size, first - place
+    for end in range(start + 1, stop + 1):
+        pool[end] = 0
+    sums[start & _MOST_BYTES], unknown = 0.0, len(lattice.scores) - 1
+    while start < stop:
+        here, width = sums[start & _MOST_BYTES], width_at(data, start + shift)
         if lattice.compares_float32 and abs(here) > LARGEST_SUM:
-            for end in range(start + 1, lesser(start + lattice.longest_entry, size) + 1):
-                paths.sums[end] = np.float32(paths.sums[end] - here)
+            for end in range(start + 1, start + lattice.longest_entry + 1):
+                sums[end & _MOST_BYTES] = np.float32(sums[end & _MOST_BYTES] - here)
             here = 0.0
         node, end = lattice.entries[0], start
         while end < start + width:
-            node, end = child(lattice.entries, node, data[first + end]), end + 1
+            node, end = child(lattice.entries, node, data[end + shift]), end + 1
         if value_at(node) == NO_VALUE:
-            _extend(lattice, paths, start, end, unknown, here, lattice.keeps_float32)
+            _extend(lattice, pool, sums, start, end, unknown, here, lattice.keeps_float32)
         while node:
-            if value_at(node) != NO_VALUE:
-                _extend(lattice, paths, start, end, value_at(node), here, lattice.compares_float32)
-            node, end = child(lattice.entries, node, data[first + end]) if end < size else 0, end + 1
+            _extend(lattice, pool, sums, start, end, value_at(node), here, lattice.compares_float32)
+            node, end = child(lattice.entries, node, data[end + shift]) if end < stop else 0, end + 1
         start += width
 
 
 @helper
 def _extend(
-    lattice: _Lattice, paths: _Paths, start: int, end: int, token: int, here: float, rounds: bool
+    lattice: _Lattice, pool: Array, sums: Array, start: int, end: int, token: int, here: float, rounds: bool
 ) -> None:
-    """Rule 3: extends the path whose sum is `here` by a token. With `rounds`, the sum is compared as float32."""
-    exact = here + lattice.scores[token]
-    rounded, best, last = np.float64(np.float32(exact)), paths.sums[end], paths.last[end]
-    wins = (last == 0) | ((rounded if rounds else exact) > best)
-    paths.sums[end] = (rounded if lattice.keeps_float32 else exact) if wins else best
-    paths.last[end] = end - start << 32 | token if wins else last
+    """Rule 3: extends the path whose sum is `here` by a token. With `rounds`, the sum is compared as float32.
+
+    A token of NO_VALUE changes nothing. A branch for that case would often be mispredicted.
+    """
+    exact = here + lattice.scores[lesser(token, len(lattice.scores) - 1)]
+    rounded, best, last = np.float64(np.float32(exact)), sums[end & _MOST_BYTES], pool[end]
+    wins = (token != NO_VALUE) & ((last == 0) | ((rounded if rounds else exact) > best))
+    sums[end & _MOST_BYTES] = (rounded if lattice.keeps_float32 else exact) if wins else best
+    pool[end] = end - start << _ID_BITS | token if wins else last

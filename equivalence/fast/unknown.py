@@ -12,7 +12,7 @@ import numpy as np
 
 from equivalence.errors import InexpressibleError
 from equivalence.fast.jit import Array, Step, helper, kernel
-from equivalence.fast.memory import SPARE, copy, lesser, width_at
+from equivalence.fast.memory import SPARE, copy, lesser, reserved, width_at
 from equivalence.fast.merger import NO_ID
 from equivalence.fast.pairs import ABSENT
 from equivalence.fast.parts import Parts, row_of
@@ -31,7 +31,7 @@ class Unknowns(NamedTuple):
     # Symbol `s` stands for `tokens[starts[s] : starts[s + 1]]`. The last symbol is the unknown character.
     starts: Array
     tokens: Array
-    # The bytes of each entry.
+    # The bytes of each entry, negated unless it stands for itself; and 0 for the unknown character.
     sizes: Array
     # A run that is a key of this trie is that entry.
     whole_runs: Array
@@ -44,10 +44,12 @@ def unknown_tables(scored: Scored, replaced: Mapping[int, Sequence[int]]) -> lis
     if scored.unknown_id is not None and not 0 <= scored.unknown_id < ABSENT:
         raise InexpressibleError(f"ids must be below {ABSENT:,}")
     rows = [*(replaced.get(token_id, (token_id,)) for token_id in range(len(scored.entries))), (UNKNOWN,)]
+    sizes = np.array([*map(len, scored.entries), 0], np.int32)
+    sizes[[*replaced]] *= -1
     return [
         starts_of(np.fromiter(map(len, rows), np.int64)).astype(np.int32),
         np.fromiter(chain.from_iterable(rows), np.int32),
-        np.fromiter(map(len, scored.entries), np.int32),
+        sizes,
         fallback_ids_of(scored.vocabulary if scored.byte_fallback else {}),
         np.array(NO_ID if scored.unknown_id is None else scored.unknown_id),
     ]
@@ -61,19 +63,23 @@ def unknowns_in(arrays: Sequence[Array], whole_runs: Array) -> Unknowns:
 
 def resolving_step(unknowns: Unknowns, parts: Parts, longest: int) -> Step:
     """The step that turns the symbols of each part into ids."""
-    return _resolve.bind(unknowns, parts, np.empty(longest + SPARE, np.int32))
+    return _resolve.bind(unknowns, parts, reserved(longest + SPARE, np.int32))
 
 
 @kernel
 def _resolve(count: int, unknowns: Unknowns, parts: Parts, symbols: Array) -> int:
     """Replaces each symbol with the tokens that it stands for, and each run of unknown text with its ids."""
-    pool, last = parts.pool, len(unknowns.sizes)
+    pool, last = parts.pool, len(unknowns.sizes) - 1
     for part in range(count):
         at, _, place = row_of(parts.rows, part)
         # The unknown text from `run` to `at` has no ids yet.
         run, written = at, place
         for index in range(copy(symbols, 0, pool, place + 1, place + 1 + pool[place])):
             symbol = lesser(symbols[index], last)
+            if unknowns.sizes[symbol] > 0 and run == at:
+                pool[written + 1], written = symbol, written + 1
+                run = at = at + unknowns.sizes[symbol]
+                continue
             for each in range(unknowns.starts[symbol], unknowns.starts[symbol + 1]):
                 token_id = unknowns.tokens[each]
                 if token_id == UNKNOWN:
@@ -82,7 +88,7 @@ def _resolve(count: int, unknowns: Unknowns, parts: Parts, symbols: Array) -> in
                 if run < at:
                     written = _put_run(unknowns, parts, run, at, written)
                 pool[written + 1], written = token_id, written + 1
-                run = at = at + unknowns.sizes[token_id]
+                run = at = at + abs(unknowns.sizes[token_id])
         pool[place] = (_put_run(unknowns, parts, run, at, written) if run < at else written) - place
     return count
 

@@ -56,7 +56,7 @@ def test_berts_normalizer_is_that_of_the_reference(step):
 
 def test_text_that_grows_far_beyond_its_room_is_whole():
     assert_agrees(
-        (normalizers.Normalize(NormalForm.NFKD), normalizers.Prepend("x" * 70_000)), ["\ufdfa" * 9000, "a"]
+        (normalizers.Normalize(NormalForm.NFKD), normalizers.Prepend("x" * 70_000)), ["\ufdfa" * 40_000, "a"]
     )
 
 

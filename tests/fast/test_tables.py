@@ -1,4 +1,5 @@
 import os
+import random
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,7 +13,8 @@ from equivalence.fast import FastEncoder, store
 from equivalence.fast.pairs import ABSENT, empty_pairs, with_pairs
 from equivalence.fast.pieces import pack, unpack
 from equivalence.fast.strings import contents, tally
-from equivalence.model import Bpe, ByList, Model
+from equivalence.model import Bpe, ByList, Model, WordPiece
+from equivalence.reference import Reference
 
 
 @pytest.fixture
@@ -65,6 +67,18 @@ def test_a_tally_that_outgrows_its_table_counts_every_piece():
     assert dict(zip(unpack(table.data, spans), counts.tolist(), strict=True)) == dict.fromkeys(pieces, 1) | {
         b"7": 3
     }
+
+
+def test_a_trie_whose_branches_interleave_finds_its_keys_and_no_others():
+    rng = random.Random(0)
+    letters = [chr(code) for code in range(1, 128)]
+    entries = {"".join(rng.choices(letters, k=rng.randint(1, 3))) for _ in range(6000)}
+    vocabulary = {entry.encode(): token_id for token_id, entry in enumerate(sorted(entries))}
+    model = Model("words", WordPiece(vocabulary, continuing_prefix=b""))
+    texts = ["".join(rng.choices(letters, k=3)) for _ in range(2000)] + [entry + "a" for entry in entries]
+    assert [ids.tolist() for ids in FastEncoder(model).encode_batch(texts)] == [
+        *map(Reference(model).encode, texts)
+    ]
 
 
 _COMPILE = """

@@ -10,6 +10,7 @@ from equivalence.reference import Reference
 MODELS = [
     "openai/o200k_base.tiktoken",
     *(f"tokenizers/{name}.json" for name in ("clip", "deepseek-v3", "falcon", "gpt-neox", "phi3", "qwen2")),
+    *(f"sentencepiece/{name}.model" for name in ("botchan_en_bpe_1000", "llama2", "mistral-v3", "t5-small")),
 ]
 
 
@@ -19,7 +20,7 @@ def test_a_published_model_is_compiled_and_gives_the_ids_of_the_reference(data, 
     fast, reference = FastEncoder(model), Reference(model)
     text = (data / "corpora/udhr_all.txt").read_text(encoding="utf-8")
     texts = [text[start : start + 200] for start in range(0, len(text), 10_000)]
-    assert fast.plan.endswith("split: compiled; merge: compiled")
+    assert "reference" not in fast.plan
     assert [ids.tolist() for ids in fast.encode_batch(texts)] == [reference.encode(text) for text in texts]
 
 
