@@ -4,8 +4,8 @@
 
 The families are a tokenizer.json of BPE and one of any other algorithm, each on both releases of tokenizers; and a
 SentencePiece model, on the current sentencepiece and on 0.2.1. Each family gets that many cases. A case is one text
-under one model on one release: its ids, and those ids decoded. Any other difference is printed with the path of its
-model, whose file is kept, and the exit status is 1.
+under one model on one release: its ids, their offsets, and those ids decoded. Each model also decodes and streams
+random ids. Any other difference is printed with the path of its model, whose file is kept, and the exit status is 1.
 """
 
 import tempfile
@@ -15,6 +15,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 import click
@@ -22,15 +23,15 @@ from hypothesis import strategies as st
 
 from equivalence import formats, subjects
 from equivalence.compare.tokenizer import SubjectTokenizer
-from equivalence.core.answer import Answer, same
-from equivalence.core.case import Case, Encode, RoundTrip
+from equivalence.core.answer import Answer, not_probed, same
+from equivalence.core.case import Case, Encode, Offsets, RoundTrip, answer_in_batches
 from equivalence.errors import InexpressibleError, ModelError, SubjectError
 from equivalence.faults.catalogue import applied
 from equivalence.faults.fault import Applied
 from equivalence.faults.simulation import Simulation
 from equivalence.formats import tokenizer_json
 from equivalence.known.entries import Known, shipped_known
-from equivalence.model import Model
+from equivalence.model import Model, TrimOffsets
 from equivalence.model.normalizers import Replace
 from equivalence.model.releases import as_tokenizers_0_23
 from equivalence.patterns import matcher
@@ -39,8 +40,9 @@ from equivalence.reference.added import Cutter
 from equivalence.reference.normalize import normalize
 from equivalence.strategies.sampling import examples
 from tools.random_models.algorithms import other_portable_models, sentencepiece_models
-from tools.random_models.choices import chance
+from tools.random_models.choices import chance, some
 from tools.random_models.models import portable_models
+from tools.random_models.sequences import random_sequences
 from tools.random_models.texts import short_texts
 
 RELEASES = ("tokenizers", "tokenizers==0.23.3")
@@ -54,6 +56,7 @@ _FAULTS_OF_0_2_1 = (
 FAMILIES = {"bpe": portable_models, "other": other_portable_models, "sentencepiece": sentencepiece_models}
 _ONLY_IN_1_0 = ("prefix-space-drops-metaspace", "foreign-spelling-wins")
 _TEXTS_PER_MODEL = 40
+_SEQUENCES_PER_MODEL = 10
 
 
 @dataclass
@@ -77,6 +80,8 @@ class Example(NamedTuple):
 def _examples(draw: st.DrawFn, family: str) -> Example:
     model = draw(FAMILIES[family]())
     texts = draw(st.lists(short_texts(model), min_size=_TEXTS_PER_MODEL, max_size=_TEXTS_PER_MODEL))
+    if family != "sentencepiece":
+        model = replace(model, trim_offsets=draw(some(st.builds(TrimOffsets, st.booleans()), (0, 0, 1, 2))))
     return Example(model, list(dict.fromkeys(texts)), draw(chance(70)), draw(st.booleans()))
 
 
@@ -85,6 +90,10 @@ def oracles(model: Model, known: Sequence[Known]) -> Iterator[Simulation]:
     known = [entry for entry in known if entry.faults and entry.faults[0].fault.applies_to(model)]
     steady: list[Applied] = [entry.faults[0] for entry in known if not entry.varies]
     yield Simulation(model, steady, fast=False)
+    # Where 0.23 skips other tokens than the reference, it may not reach the token on which decoding would fail.
+    yield Simulation(
+        model, [each for each in steady if each.fault.name != "strip-decoder-panics"], fast=False
+    )
     for entry in known:
         for variant in entry.faults if entry.varies else ():
             yield Simulation(model, [*steady, variant], fast=False)
@@ -137,7 +146,12 @@ def _answers(session: subjects.Session, model: Model, op: Encode, texts: list[st
         case.text for case, ids in answers.items() if ids == reference.encode(case.text, op.special, op.wrap)
     ]
     decodings = zip(agreed, subject.ask(RoundTrip(op.special), agreed), strict=True)
-    return answers | {Case(text, RoundTrip(op.special)): decoded for text, decoded in decodings}
+    answers |= {Case(text, RoundTrip(op.special)): decoded for text, decoded in decodings}
+    further = [Case(text, Offsets(op.special)) for text in agreed]
+    further += random_sequences(reference, Random(ascii(texts)), _SEQUENCES_PER_MODEL)
+    further = [case for case in further if subject.features.issuperset(case.op.features)]
+    rows = zip(further, answer_in_batches(further, subject.ask), strict=True)
+    return answers | {case: answer for case, answer in rows if not not_probed(answer)}
 
 
 def _compare(
@@ -146,6 +160,8 @@ def _compare(
     """Describes the smallest case whose answer is neither the reference's nor that of an allowed oracle."""
     reference = Simulation(model, fast=False)
     pending = [case for case, actual in answers.items() if not same(reference.answer(case), actual)]
+    totals.counts["texts with offsets"] += sum(isinstance(case.op, Offsets) for case in answers)
+    totals.counts["sequences of ids"] += sum(not case.is_text for case in answers)
     totals.counts["differences"] += len(pending)
     allowed = list(allowed) if pending else []
     for oracle in allowed:

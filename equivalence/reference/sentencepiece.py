@@ -55,13 +55,17 @@ def _aligned(step: normalizers.SentencePiece, text: Aligned) -> Aligned:
     The dummy marker starts after the leading spaces. The text ends where the markers that rule 5 removed began.
     """
     normal = normalize(step, str(text))
-    marked, _ = _with_markers(step, Located(text, text.origins))
+    chunks = list(_chunks(step, str(text)))
+    by_chunk = [
+        (text.origins[start][0], text.origins[end - 1][1])
+        for start, end, _ in chunks
+        for _ in range(start, end)
+    ]
+    marked, _ = _with_markers(step, Located(text, by_chunk))
     assert isinstance(marked, Located)
     starts = [*(start for start, _ in marked.origins), text.byte_end]
     if step.add_dummy_prefix and not step.whitespace_as_suffix and normal:
-        spaces = takewhile(
-            lambda chunk: step.remove_extra_whitespaces and chunk[2] == " ", _chunks(step, str(text))
-        )
+        spaces = takewhile(lambda chunk: step.remove_extra_whitespaces and chunk[2] == " ", chunks)
         starts[0] = text.origins[max((end for _, end, _ in spaces), default=0)][0]
     if step.add_dummy_prefix and step.whitespace_as_suffix and normal:
         starts[len(normal) :] = [starts[len(normal) - 1]]

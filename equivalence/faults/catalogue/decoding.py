@@ -14,12 +14,14 @@ from equivalence.core.stage import Stage
 from equivalence.faults.fault import Fault, Hook, Parameters, Witness, fault, one_of
 from equivalence.model import Model, decoders
 from equivalence.reference import Reference, Stages
+from equivalence.reference.decode import Decoder
 
 _REPLACE = "Give one U+FFFD for each longest start of a valid sequence, as Python's `errors='replace'` does."
 # Ids of the witnesses: the first byte token of `llama2`, two bytes of `cl100k`, and an added token of `tiny-added`.
 _BYTE, _E4, _B8, _NOT_SPECIAL = 3, 228, 184, 317
 
 _reference = lru_cache(maxsize=2)(Reference)
+_decoder = lru_cache(maxsize=2)(Decoder)
 
 
 @fault(
@@ -91,7 +93,7 @@ def decoder_skipped(model: Model, step: int) -> Model:
 def _tokens_bytes(case: Case, reference: Reference) -> bytes:
     """The bytes that a byte-level model decodes for a case."""
     ids = reference.encode(case.text, case.special) if case.is_text else case.ids
-    special = {token.id for token in reference.model.added_tokens if token.special and case.skip_special}
+    special = reference.special_ids if case.skip_special else ()
     return b"".join(reference.token_bytes(token_id) or b"" for token_id in ids if token_id not in special)
 
 
@@ -205,6 +207,20 @@ def special_tokens_skipped_as_text(answer: Text, case: Case, reference: Referenc
         return answer
     special = (token.content for token in reference.model.added_tokens if token.special)
     return Text(reduce(lambda text, content: text.replace(content, ""), special, reference.decode(case.ids)))
+
+
+def kept_by_spelling(model: Model, ids: Iterable[int]) -> list[int]:
+    """The ids whose decoded spelling is not that of a special token."""
+    special, decoder = {token.content for token in model.added_tokens if token.special}, _decoder(model)
+    return [token_id for token_id in ids if special.isdisjoint(decoder.through((), [token_id]))]
+
+
+@_ids_fault("Skip special tokens by their ids.", "fixtures/engines/witnesses/skipping.json", (1,), skip=True)
+def special_tokens_skipped_by_spelling(answer: Text, case: Case, reference: Reference) -> Text:
+    """A token is skipped if its spelling after normalizing is a special token's, as in tokenizers 0.23."""
+    return (
+        Text(reference.decode(kept_by_spelling(reference.model, case.ids))) if case.skip_special else answer
+    )
 
 
 def _is_broken(content: bytes) -> bool:

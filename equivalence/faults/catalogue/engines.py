@@ -8,9 +8,11 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from equivalence import patterns
-from equivalence.core.case import Case, Decode, Encode, RoundTrip
+from equivalence.core.case import Case, Decode, Encode, RoundTrip, Stream
 from equivalence.core.stage import Stage
+from equivalence.faults.catalogue.decoding import kept_by_spelling
 from equivalence.faults.catalogue.specials import tokens_with_a_prefix, without_tokens
+from equivalence.faults.catalogue.streams import through_a_window
 from equivalence.faults.fault import Fault, Hook, Witness, bpe_fault, fault, one_of
 from equivalence.model import AddedToken, Algorithm, Bpe, Model, Quirk, decoders, releases
 from equivalence.model.alphabet import from_mixed_spelling
@@ -308,13 +310,39 @@ def empty_match_panics(case: Case, model: Model) -> Stage | None:
 )
 def strip_decoder_panics(case: Case, model: Model) -> Stage | None:
     """The `Strip` decoder fails on a token that is shorter than the amount it may strip, as in tokenizers."""
-    for index, step in enumerate(model.decoders or ()):
-        if isinstance(case.op, RoundTrip | Decode) and isinstance(step, decoders.Strip) and step.stop:
-            special = {token.id for token in model.added_tokens if token.special and case.skip_special}
-            ids = Reference(model).encode(case.text, case.special) + [i for i in case.ids if i not in special]
-            tokens = Decoder(model).through((model.decoders or ())[:index], ids)
+    strips = [
+        (at, step)
+        for at, step in enumerate(model.decoders or ())
+        if isinstance(step, decoders.Strip) and step.stop
+    ]
+    for ids in _decoded_lists(case, model) if strips else ():
+        for at, step in strips:
+            tokens = Decoder(model).through((model.decoders or ())[:at], ids)
             if any(
                 not t.strip(step.content) and min(step.start, len(t)) + step.stop > len(t) for t in tokens
             ):
                 return Stage.ERROR
     return None
+
+
+def _decoded_lists(case: Case, model: Model) -> list[list[int]]:
+    """Each list of ids that some release of tokenizers decodes to answer a case."""
+    reference, lists = Reference(model), list[list[int]]()
+
+    def decode(ids: list[int]) -> str:
+        lists.append(list(ids))
+        return reference.decode(ids)
+
+    match case.op:
+        case RoundTrip(special):
+            return [reference.encode(case.text, special)]
+        case Decode(skip_special=True):
+            return [
+                [i for i in case.ids if i not in reference.special_ids],
+                kept_by_spelling(model, case.ids),
+            ]
+        case Decode():
+            return [list(case.ids)]
+        case Stream():
+            through_a_window(case.steps, decode)
+    return lists

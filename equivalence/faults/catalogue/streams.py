@@ -92,22 +92,22 @@ def stream_holds_replacement_character(
     return Streamed([*texts, answer.joined[sent:] if flushes else ""])
 
 
-def _through_a_window(case: Case, reference: Reference) -> list[str] | None:
+def through_a_window(steps: Steps, decode: Callable[[list[int]], str]) -> list[str] | None:
     """What tokenizers' DecodeStream sends, or None if it fails.
 
     It decodes the ids that it last sent together with the new ones, and sends what follows the old ones' own text.
     """
     texts, old, new, prefix = list[str](), list[int](), list[int](), ""
-    for step in case.steps:
-        if not prefix and (text := reference.decode(old + new)) and not text.endswith(_REPLACEMENT):
+    for step in steps:
+        if not prefix and (text := decode(old + new)) and not text.endswith(_REPLACEMENT):
             old, new, prefix = old + new, [], text
         new += step
-        text = reference.decode(old + new)
+        text = decode(old + new)
         if len(text.encode()) <= len(prefix.encode()) or text.endswith(_REPLACEMENT):
             texts.append("")
         elif text.startswith(prefix):
             texts.append(text.removeprefix(prefix))
-            old, new, prefix = new, [], reference.decode(new)
+            old, new, prefix = new, [], decode(new)
         else:
             return None
     return [*texts, ""]
@@ -119,14 +119,14 @@ def stream_decodes_a_window(answer: Streamed, case: Case, reference: Reference) 
 
     Earlier ids can change that text. Text that ends in U+FFFD is held, and nothing is sent at the end.
     """
-    texts = _through_a_window(case, reference)
+    texts = through_a_window(case.steps, reference.decode)
     return answer if texts is None else Streamed(texts)
 
 
 @_stream_fault(_HOLD_RUN, ((_NEWLINE,), (_BAD,), (_WORD,)), stage=Stage.ERROR)
 def stream_invalid_prefix(answer: Streamed, case: Case, reference: Reference) -> Answer:
     """The stream fails with "Invalid prefix" when later ids change text that it has sent, as DecodeStream does."""
-    failed = _through_a_window(case, reference) is None
+    failed = through_a_window(case.steps, reference.decode) is None
     return Failure(FailureKind.ERROR, "Invalid prefix") if failed else answer
 
 

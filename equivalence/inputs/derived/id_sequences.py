@@ -67,7 +67,9 @@ class IdSequences:
 
     def whole_vocabulary(self) -> Iterator[Ids]:
         """Each token first and last in a sequence. Of a large vocabulary, a sample is, and the rest come in rows."""
-        sample = self.ids[:: 1 + len(self.ids) // _AT_THE_ENDS[self._depth]]
+        # Only decoders that work on strings treat the first or the last token in another way.
+        every = self._depth is Depth.EXHAUSTIVE and not self._reference.model.byte_level
+        sample = self.ids if every else self.ids[:: 1 + len(self.ids) // _AT_THE_ENDS[self._depth]]
         ends = dict.fromkeys(
             [*sample, *self._added, *self.ids[:300] * (self._depth is Depth.EXHAUSTIVE), *self.ids[-1:]]
         )
