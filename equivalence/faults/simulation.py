@@ -114,19 +114,10 @@ class Simulation:
         return streamed(self.correct, case.steps, answer.texts) if isinstance(answer, Streamed) else answer
 
     def _from_reference(self, case: Case) -> Answer:
-        match case.op:
-            case Encode(special, wrap):
-                return self._changed_ids(self.reference.encode(case.text, special, wrap))
-            case PreTokenize():
-                return Pieces(self.reference.split(case.text))
-            case RoundTrip(special):
-                return Text(self.reference.decode(self.correct.encode(case.text, special)))
-            case Decode(skip_special):
-                return Text(self.reference.decode(case.ids, skip_special))
-            case Stream():
-                return Streamed(stream(self.reference, case.steps))
-            case Offsets(special):
-                return Spans(self.reference.offsets(case.text, special))
+        if isinstance(case.op, RoundTrip):
+            return Text(self.reference.decode(self.correct.encode(case.text, case.special)))
+        answer = answer_of(self.reference, case)
+        return self._changed_ids(answer) if isinstance(answer, list) else answer
 
     def ask(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
         """The answer to one operation on each input."""
@@ -152,6 +143,23 @@ class Simulation:
         for applied in self._hooked(Hook.IDS):
             ids = applied(ids, self.model)
         return ids
+
+
+def answer_of(reference: Reference, case: Case) -> Answer:
+    """A reference's answer to a case."""
+    match case.op:
+        case Encode(special, wrap):
+            return reference.encode(case.text, special, wrap)
+        case PreTokenize():
+            return Pieces(reference.split(case.text))
+        case RoundTrip(special):
+            return Text(reference.decode(reference.encode(case.text, special)))
+        case Decode(skip_special):
+            return Text(reference.decode(case.ids, skip_special))
+        case Stream():
+            return Streamed(stream(reference, case.steps))
+        case Offsets(special):
+            return Spans(reference.offsets(case.text, special))
 
 
 def streamed(reference: Reference, steps: Steps, texts: list[str]) -> Streamed:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from equivalence.core.case import RoundTrip, has_surrogates
+from equivalence.core.case import has_surrogates
 from equivalence.faults.catalogue import CATALOGUE
 from equivalence.faults.fault import Applied, Fault, Hook, Parameters
 from equivalence.model.pattern import NAMED_PATTERNS
@@ -32,6 +32,7 @@ _MODELS = {
     "spaces-vanish": CL100K,
     "long-s-not-folded": O200K,
     "text-ends-at-nul": R50K,
+    "offsets-not-trimmed": "gpt-neox.json",
     "wrap-ignored": "clip.json",
     **dict.fromkeys(("sums-rounded-differently", "path-ties-flipped", "greedy-in-place-of-viterbi"), T5),
     **dict.fromkeys(("scores-not-loaded", "unigram-and-bpe-confused", "unknown-run-not-fused"), T5),
@@ -95,13 +96,8 @@ _PARAMETERS: dict[str, list[Parameters]] = {
 def _features(fault: Fault) -> frozenset[str]:
     """Returns the features that a subject needs for the fault to show."""
     witness = fault.witness
-    needs = {
-        "special": witness.op.special,
-        "wrap": witness.op.wrap,
-        "decode": isinstance(witness.op, RoundTrip),
-        "surrogates": has_surrogates(witness.case.text),
-    }
-    return frozenset(feature for feature, needed in needs.items() if needed)
+    modes = ["special"] * witness.op.special + ["surrogates"] * has_surrogates(witness.case.text)
+    return frozenset([*witness.op.features, *modes]) - {"split"}
 
 
 def catalogue_subjects() -> Iterator[FaultySubject]:

@@ -1,6 +1,7 @@
 """Says which faulty subjects there are, by group and by model. To add a group, give it a row of `_MAKERS`."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 
 from equivalence.model import Model
 from tools.power import algorithm_mutants, mutants
@@ -8,6 +9,7 @@ from tools.power.catalogued import catalogue_subjects
 from tools.power.invented import invented_subjects
 from tools.power.map_mutants import map_mutants
 from tools.power.normalizer_mutants import normalizer_mutants
+from tools.power.output_mutants import DECODER_MODELS, OFFSET_MODELS, STREAM_MODELS, output_mutants
 from tools.power.sources import (
     BERT,
     CL100K_MERGES,
@@ -35,6 +37,9 @@ _MAKERS: dict[Group, tuple[Collection[str], Maker]] = {
     Group.UNIGRAM: ((T5, T5_JSON), algorithm_mutants.scored_mutants),
     Group.SCORED: ((LLAMA2,), algorithm_mutants.scored_mutants),
     Group.WORDS: ((BERT, WORD_LEVEL), algorithm_mutants.word_mutants),
+    Group.DECODER: (DECODER_MODELS, partial(output_mutants, Group.DECODER)),
+    Group.STREAM: (STREAM_MODELS, partial(output_mutants, Group.STREAM)),
+    Group.OFFSETS: (OFFSET_MODELS, partial(output_mutants, Group.OFFSETS)),
 }
 
 

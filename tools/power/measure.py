@@ -18,6 +18,9 @@ from tools.power.subject import FaultySubject, first_difference, only_splits_dif
 _LIKELIEST = {
     Stage.NORMALIZE: ("normalizers",),
     Stage.STATE: ("state",),
+    Stage.DECODE: ("decoding",),
+    Stage.STREAM: ("decoding",),
+    Stage.OFFSETS: ("offsets",),
     Stage.MERGE: ("specials", "state", "vocabulary"),
 }
 

@@ -16,7 +16,7 @@ from equivalence.fast.algorithms import compiled_merger
 from equivalence.fast.jit import Array
 from equivalence.fast.merger import merge_pieces
 from equivalence.fast.pieces import PackedPieces, pack, unpack
-from equivalence.inputs.plan import Batch, Item, Plan, SizeSeries, Sweep
+from equivalence.inputs.plan import Batch, Item, Plan, Questions, SizeSeries, Sweep
 from equivalence.model import Model
 from equivalence.reference import Segment, Stages, stages_of
 from equivalence.run.phase_runner import PhaseRunner
@@ -92,6 +92,11 @@ class Request:
         return self.correct.encoder.encode_flat(self.texts, self.op.special, self.op.wrap)
 
     @cached_property
+    def answers(self) -> Sequence[Answer]:
+        """The right answers."""
+        return self.correct.oracle.reference.ask(self.op, self.texts)
+
+    @cached_property
     def uncut(self) -> PackedPieces:
         """The texts' bytes, packed for the fast path before any split."""
         return pack([text.encode() for text in self.texts])
@@ -122,6 +127,7 @@ class _Recorder:
     """A subject that is always right, and records what it is asked."""
 
     busy_seconds = 0.0
+    has_own_offsets = True
 
     def __init__(self, oracle: Oracle, features: frozenset[str]) -> None:
         self._oracle = oracle
@@ -141,6 +147,9 @@ def _needed(item: Item, features: frozenset[str]) -> frozenset[str]:
     """Returns the features that can change what `check` sends for this item."""
     if isinstance(item, Sweep):
         return frozenset()
+    if isinstance(item, Questions):
+        return features.intersection(item.op.features)
+    features -= {"skip_special", "stream", "offsets"}
     idle = {"wrap", "decode"} if not isinstance(item, Batch) else set() if item.observe else {"decode"}
     if isinstance(item, Batch | SizeSeries) and not item.special:
         idle.add("special")

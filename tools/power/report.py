@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 
 from equivalence.inputs.phases import PHASES
-from tools.power import algorithm_mutants, map_mutants, mutants
+from tools.power import algorithm_mutants, map_mutants, mutants, output_mutants
 from tools.power.confirm import CheckSummary
 from tools.power.measure import Measurement
 from tools.power.sources import BASELINES, EXCERPT, GENERATED, HYPOTHESIS_EXAMPLES, SOURCES
@@ -17,7 +17,7 @@ _METHOD = f"""\
 ## How it is measured
 
 **Subjects.** Each has one fault and one fixed vocabulary, and gives ids alone, except that a fault of special
-tokens, wrapping, decoding or surrogates has that one feature.
+tokens, wrapping, decoding, streams, offsets or surrogates has that one feature.
 
 | Group | What it is |
 |---|---|
@@ -40,6 +40,9 @@ to three entries. |
 | entries and scores of BPE by score | The same for Llama 2, where a merge is moved by that many places. |
 | WordPiece and WordLevel entries | For bert-base-uncased as each, {algorithm_mutants.WORDS} entries dropped, \
 cut short or found in the wrong place in a word, or wrong limits. |
+| decoders, streams, offsets | For each of several embedded models, up to {output_mutants.DRAWN} single changes to the \
+reference's code for that operation, kept if one of {output_mutants.SEARCHED} random cases shows a wrong answer \
+that is no exception. For decoders and streams, also each bound of UTF-8's table moved by one. |
 
 A mutant is left out only if `prove` shows that its ids equal the model's on every text. An undecided one counts
 as a fault. Where `prove` cannot express the change, the mutant is made together with a text that should show it, and

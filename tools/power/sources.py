@@ -19,7 +19,17 @@ from equivalence.model.normalizers import NormalForm, Normalizer
 from tools.power.recording import CorrectTokenizer, Recording, Request
 
 # Cheapest first, which is the order in which they are tried when one finding is enough.
-GENERATED = ("specials", "boundaries", "state", "sizes", "normalizers", "vocabulary", "characters")
+GENERATED = (
+    "specials",
+    "boundaries",
+    "state",
+    "sizes",
+    "normalizers",
+    "vocabulary",
+    "characters",
+    "decoding",
+    "offsets",
+)
 BASELINES = ("vectors", "Hypothesis", "corpora")
 SOURCES = (*PHASES, *BASELINES)
 

@@ -10,7 +10,7 @@ from itertools import compress, count
 
 import numpy as np
 
-from equivalence.core.case import Case, RoundTrip
+from equivalence.core.case import Case, Encode
 from equivalence.core.stage import Stage
 from equivalence.errors import InexpressibleError
 from equivalence.fast import FastEncoder
@@ -42,6 +42,9 @@ class Group(StrEnum):
     UNIGRAM = "Unigram entries and scores"
     SCORED = "entries and scores of BPE by score"
     WORDS = "WordPiece and WordLevel entries"
+    DECODER = "decoders"
+    STREAM = "streams"
+    OFFSETS = "offsets"
 
     @property
     def machine_made(self) -> bool:
@@ -105,9 +108,8 @@ def _shortcut(subject: FaultySubject, correct: CorrectTokenizer) -> Differs | No
         )
     if hook is Hook.IDS:
         return lambda request: any(subject.applied(ids, model) != ids for ids in rows_of(*request.ids))
-    if "decode" in subject.features:
-        faulty = Simulation(model, [subject.applied])
-        return lambda request: isinstance(request.op, RoundTrip) and answers_differ(faulty, request)
+    if not subject.features.isdisjoint(("decode", "stream", "offsets")):
+        return partial(_outputs_differ, Simulation(model, [subject.applied]))
     if hook is Hook.STAGES:
         stages = subject.applied(correct.stages, model)
         if stages.merge == correct.stages.merge and (correct.simple or stages.split == correct.stages.split):
@@ -123,6 +125,12 @@ def _shortcut(subject: FaultySubject, correct: CorrectTokenizer) -> Differs | No
             (split,) = splits_of(changed)
             return partial(_spans_differ, lexer_of(split, changed.unicode.regex))
     return partial(_ids_differ, FastEncoder(changed))
+
+
+def _outputs_differ(faulty: Simulation, request: Request) -> bool:
+    """Compares all answers but ids, for a fault of decoding, streams or offsets."""
+    rows = () if isinstance(request.op, Encode) else zip(request.texts, request.answers, strict=True)
+    return any(faulty.answer(Case(each, request.op)) != right for each, right in rows)
 
 
 def only_splits_differ(model: Model, mutant: Model) -> bool:

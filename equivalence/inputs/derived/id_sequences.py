@@ -13,7 +13,7 @@ from equivalence.model import Scored
 from equivalence.reference import Reference
 
 # The first and last byte of each range that UTF-8 treats alike (table 3-7 of the Unicode Standard).
-_CONTINUATIONS = bytes.fromhex("80 8f 90 9f a0 bf")
+_FOLLOWING = bytes.fromhex("7f 80 8f 90 9f a0 bf c0")
 _LEADS = bytes.fromhex("c0 c1 c2 df e0 e1 ec ed ee ef f0 f1 f3 f4 f5 f8 ff")
 # The ends of each length of UTF-8, and characters that decoders are known to drop, trim or rewrite.
 _CHARACTERS = (
@@ -90,17 +90,20 @@ class IdSequences:
 
     def _broken_utf8(self) -> Iterator[Ids]:
         """Each way for UTF-8 to go wrong, and the valid forms beside those: alone, and before other text."""
-        seconds = _CONTINUATIONS if self._depth is Depth.EXHAUSTIVE else _CONTINUATIONS[::5]
-        contents = [bytes([byte]) for byte in _CONTINUATIONS + _LEADS]
-        for lead, second in product(_LEADS, seconds):
-            contents += (
-                bytes([lead, second]) + b"\x80" * more for more in range(1 + (lead >= 0xE0) + (lead >= 0xF0))
-            )
+        exhaustive = self._depth is Depth.EXHAUSTIVE
+        contents = [bytes([byte]) for byte in (range(0x80, 0x100) if exhaustive else _FOLLOWING + _LEADS)]
+        for lead in _LEADS:
+            size = 2 + (lead >= 0xE0) + (lead >= 0xF0)
+            # A valid character, if the lead has one. Each later byte is changed in turn, and the rest kept or cut off.
+            usual = bytes([lead, 0x80 if lead in b"\xed\xf4" else 0xA0, 0x80, 0x80][:size])
+            for place, byte in product(range(1, size), _FOLLOWING):
+                start = usual[:place] + bytes([byte])
+                contents += (start + usual[place + 1 :], start) if exhaustive else (start + usual[place + 1 :],)
         contents += (bytes([lead]) + after for lead in _LEADS for after in (b"A", b"\xc3\xa9", b"\xe4"))
         # A surrogate pair written as two characters, and the old forms of five and six bytes.
         contents += map(bytes.fromhex, ("eda0bdedb880", "f888808080", "fc8480808080", "8080808080"))
         for ids in filter(None, map(self._spelled, contents)):
-            yield from (ids, (*self._plain, *ids, *self._plain))
+            yield from (ids, (*self._plain, *ids, *self._plain))[not exhaustive :]
 
     def _interrupted_characters(self) -> Iterator[Ids]:
         """Valid characters spelled in bytes: whole, cut at every place, and with other tokens inside and beside."""
