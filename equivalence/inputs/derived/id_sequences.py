@@ -98,7 +98,9 @@ class IdSequences:
             usual = bytes([lead, 0x80 if lead in b"\xed\xf4" else 0xA0, 0x80, 0x80][:size])
             for place, byte in product(range(1, size), _FOLLOWING):
                 start = usual[:place] + bytes([byte])
-                contents += (start + usual[place + 1 :], start) if exhaustive else (start + usual[place + 1 :],)
+                contents += (
+                    (start + usual[place + 1 :], start) if exhaustive else (start + usual[place + 1 :],)
+                )
         contents += (bytes([lead]) + after for lead in _LEADS for after in (b"A", b"\xc3\xa9", b"\xe4"))
         # A surrogate pair written as two characters, and the old forms of five and six bytes.
         contents += map(bytes.fromhex, ("eda0bdedb880", "f888808080", "fc8480808080", "8080808080"))
