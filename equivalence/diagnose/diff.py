@@ -13,9 +13,9 @@ from equivalence.core.answer import Answer, Failure, Pieces, Text
 from equivalence.core.sequences import common_prefix_length
 from equivalence.diagnose.algorithm_diff import paths_of, word_of
 from equivalence.diagnose.output_diff import token_of
-from equivalence.model import AddedToken, Bpe, ScoredBpe
+from equivalence.model import AddedToken, Bpe, Scored, ScoredBpe, WordPiece
 from equivalence.reference import Reference
-from equivalence.report.records import Diff, MergeStep, Side
+from equivalence.report.records import Diff, MergeStep, Side, Token
 
 # A diff shows this many tokens, pieces or merges, and a few that agree on either side of a difference.
 WINDOW = 40
@@ -65,10 +65,10 @@ def build_diff(
 
     answered = not isinstance(expected, Failure) and not isinstance(actual, Failure)
     paths = paths_of(reference, left.ids, right.ids) if answered else None
-    # Paths that tie need no other cuts to explain them.
-    infer = partial(
-        _infer_pieces, add_cuts=not (paths and paths.actual and abs(paths.lead) <= paths.rounding)
-    )
+    # Cuts can explain any tokens. None are invented for paths that tie, or for a model with scores and no split.
+    tie = paths and paths.actual and abs(paths.lead) <= paths.rounding
+    unsplit = isinstance(reference.model.algorithm, Scored) and not reference.model.pre_tokenizers
+    infer = partial(_infer_pieces, add_cuts=not (tie or unsplit))
     left_pieces = infer(reference, own_bytes, left, parting) or own_bytes
     left_inferred = expected_pieces is None and left_pieces != own_bytes
     if expected_pieces is not None:
@@ -120,7 +120,7 @@ def _side(
     ids = [] if isinstance(answer, Failure) else answer
     failure = next((result for result in (answer, decoded) if isinstance(result, Failure)), None)
     return Side(
-        tokens=[token_of(reference, token_id) for token_id in ids[shown_tokens]],
+        tokens=[_spelt(reference, token_id) for token_id in ids[shown_tokens]],
         token_count=len(ids),
         pieces=[piece[:_PIECE_BYTES].hex() for piece in pieces[shown_pieces]],
         piece_sizes=[len(piece) for piece in pieces[shown_pieces]],
@@ -128,6 +128,14 @@ def _side(
         decoded=decoded.text if isinstance(decoded, Text) else None,
         failure=f"{failure.kind.value}: {failure.message}" if failure else None,
     )
+
+
+def _spelt(reference: Reference, token_id: int) -> Token:
+    """The token of an id. A WordPiece entry keeps its prefix, which is all that tells `##s` from `s`."""
+    model = reference.model
+    if isinstance(model.algorithm, WordPiece) and token_id in model.tokens:
+        return Token(int(token_id), model.tokens[token_id].hex())
+    return token_of(reference, token_id)
 
 
 def _bytes(piece: str) -> bytes:

@@ -1,5 +1,7 @@
 """A diff explains a Unigram result by its paths, a WordPiece one by its matches, and BPE by score by its scores."""
 
+from dataclasses import replace
+
 import msgspec
 import pytest
 
@@ -64,7 +66,7 @@ def test_two_paths_are_shown_with_their_scores_where_they_part():
 
 
 def test_a_tie_is_called_a_tie_and_no_cut_is_inferred():
-    diff = diff_of(scored(Unigram), "aaa", "aa", "a")
+    diff = diff_of(replace(scored(Unigram), pre_tokenizers=(WhitespaceSplit(),)), "aaa", "aa", "a")
     assert "score exactly the same" in shown(diff)
     assert diff.actual.pieces == diff.expected.pieces
 
@@ -100,6 +102,15 @@ def test_tokens_that_spell_other_text_have_no_paths(tokens):
 )
 def test_wordpiece_shows_where_a_word_fails(text, tokens, expected):
     assert expected in shown(diff_of(WORDPIECE, text, *tokens))
+
+
+def test_a_continuing_token_is_shown_with_its_prefix():
+    assert 'port "a" "##b"' in shown(diff_of(WORDPIECE, "ab", "a", "##b"))
+
+
+def test_no_cut_is_invented_for_a_model_that_does_not_split():
+    diff = diff_of(scored(ScoredBpe), "aab", "a", "ab")
+    assert diff.actual.pieces == diff.expected.pieces
 
 
 def test_merges_by_score_show_their_scores():

@@ -17,7 +17,9 @@ from equivalence.faults.algorithms import (
     with_merge,
 )
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
-from equivalence.model import EntryType, Model, Scored, ScoredBpe, Unigram, UnigramRules
+from equivalence.inputs.derived.entries import space_marker
+from equivalence.model import Dialect, EntryType, Model, Pattern, Scored, ScoredBpe, Unigram, UnigramRules
+from equivalence.model.pre_tokenizers import Behavior, Split
 from equivalence.reference import Stages
 from equivalence.reference.unigram import Edge, UnigramEncoder
 from equivalence.reference.unknown import unknown_ids
@@ -182,3 +184,19 @@ def unknown_run_not_fused(stages: Stages, model: Model) -> Stages:
         return ids
 
     return with_merge(stages, merge)
+
+
+@fault(
+    Stage.SPLIT,
+    Hook.MODEL,
+    fix="Encode the whole text as one piece. The model has no pre-tokenizer, and entries such as runs of spaces lie "
+    "across the cuts.",
+    witness=Witness("mistral-style", "a    b"),
+)
+def cut_before_each_space(model: Model) -> Model:
+    """The text is cut before each space, although the model does not split it."""
+    if model.pre_tokenizers or not (marker := space_marker(model)):
+        return model
+    return replace(
+        model, pre_tokenizers=(Split(Pattern(marker, Dialect.LITERAL), Behavior.MERGED_WITH_NEXT),)
+    )
