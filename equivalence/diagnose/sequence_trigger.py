@@ -20,6 +20,7 @@ _LONGEST = 8
 _OF_A_KIND = 16
 # About this many entries are sorted into kinds.
 _ENTRIES = 3000
+_ASCII = {bytes([byte]) for byte in range(0x80)}
 
 
 def _kind(token: bytes) -> str:
@@ -44,7 +45,10 @@ def _ids_by_kind(reference: Reference) -> dict[str, list[int]]:
     }
     ids = sorted(model.tokens)
     tokens = {i: reference.token_bytes(i) for i in ids[:300] + ids[300 :: 1 + len(ids) // _ENTRIES]}
-    kinds = {i: _kind(token) for i, token in tokens.items() if token} | added
+    kinds = {i: _kind(token) for i, token in tokens.items() if token}
+    kinds |= {
+        i: "an ASCII byte token" for i in kinds if reference.is_byte_token(i) and tokens[i] in _ASCII
+    } | added
     groups = map_reduce(kinds, kinds.__getitem__)
     return {kind: members[:: 1 + len(members) // _OF_A_KIND] for kind, members in groups.items()}
 

@@ -8,6 +8,7 @@ exactly the sequences and wrong outputs that it lists.
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import accumulate
 
 from more_itertools import map_reduce
@@ -170,13 +171,22 @@ class SequenceDiagnosis:
                         return found.case
             return None
 
-        plain = self._facts.reference.encode("a") or root.case.ids
         with suppress(GaveUp):
-            shrink_ids(root.case, first_failing, plain_id=plain[-1] if plain else 0)
+            shrink_ids(root.case, first_failing, plain_id=self._plain_id)
         return smallest
 
+    @cached_property
+    def _plain_id(self) -> int:
+        """The id of "a" or, if the model cannot encode that, its first."""
+        return (self._facts.reference.encode("a") or [min(self._facts.model.tokens, default=0)])[-1]
+
+    def _neighbours(self, case: Case) -> list[Case]:
+        """The sequence doubled, and with a plain token at each end. They tell a fault from a wider one."""
+        steps, plain = case.steps, ((self._plain_id,),)
+        return list(map(case.with_steps, (plain + steps, steps + plain, steps * 2)))
+
     def _name(self, smallest: Difference) -> Applied | None:
-        """The fault that reproduces `smallest` and predicts the subject's answer on every control that it changes.
+        """The fault that reproduces `smallest` and its neighbours, and changes no control that the subject gets right.
 
         Of several, it is the one that explains the most differences.
         """
@@ -188,7 +198,9 @@ class SequenceDiagnosis:
         )
         controls = control_cases(self._facts, case.op)
         answers = dict(zip(controls, self._probe.ask(controls), strict=True))
-        right = {case: answer for case, answer in answers.items() if same(current.answer(case), answer)}
+        required = {case: answer for case, answer in answers.items() if same(current.answer(case), answer)}
+        neighbours = self._neighbours(case)
+        required |= zip(neighbours, self._probe.ask(neighbours), strict=True)
         explained: dict[int, Applied] = {}
         for fault in CATALOGUE.values():
             if not (fault.touches_sequences and fault.applies_to(current.model)):
@@ -197,7 +209,7 @@ class SequenceDiagnosis:
                 with suppress(EquivalenceError):
                     candidate = self._simulation(applied)
                     if _reproduces(candidate, smallest) and all(
-                        same(candidate.answer(control), answer) for control, answer in right.items()
+                        same(candidate.answer(control), answer) for control, answer in required.items()
                     ):
                         explained.setdefault(sum(_reproduces(candidate, d) for d in self._pending), applied)
         return explained[max(explained)] if explained else None

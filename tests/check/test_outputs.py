@@ -112,6 +112,14 @@ def test_an_accepted_difference_without_a_fault_excuses_no_other(tmp_path):
     assert "stream-not-flushed" in [f.cause for f in gate({"stream-not-flushed": {}}).findings if not f.known]
 
 
+def test_a_fault_that_fits_only_the_smallest_sequence_is_not_named():
+    """Every U+FEFF is dropped, and `decoding-drops-bom` drops only one at the start."""
+    (finding,) = check(
+        "cl100k", faulty("cl100k", ["decode"], replaces=["\ufeff", ""]), phases=["decoding"]
+    ).findings
+    assert (finding.cause, finding.text) == (None, "\ufeff")
+
+
 def test_a_decoder_that_carries_bytes_into_the_next_call_is_caught():
     (finding,) = check("cl100k", faulty("cl100k", ["decode"], carries=True), phases=["decoding"]).findings
     assert finding.stage == "state" and "after the ids" in finding.explanation

@@ -78,7 +78,7 @@ def test_the_gate_calls_each_difference_known_and_names_it(engine, tmp_path, mon
     "entry", [entry for entry in shipped_known() if entry.subject != "*"], ids=lambda entry: entry.cause
 )
 def test_the_example_of_each_shipped_entry_is_what_its_fault_gives(entry):
-    model = formats.load(SHIPPED / entry.model)
+    model = formats.load(SHIPPED / entry.model if "/" in entry.model else entry.model)
     case, (actual,) = entry.observations[0].case, entry.observations[0].outputs
     assert not same(Simulation(model).answer(case), actual)
     assert any(same(Simulation(model, [fault]).answer(case), actual) for fault in entry.faults)
