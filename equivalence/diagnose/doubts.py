@@ -1,5 +1,6 @@
 """Finds the named faults that later evidence has put in doubt, so that they can be withdrawn."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from equivalence.core.answer import same
@@ -8,10 +9,11 @@ from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.effect import Damage
 from equivalence.diagnose.form import Form
 from equivalence.faults.catalogue import CATALOGUE, PATTERN_FAULTS
+from equivalence.faults.catalogue.patterns import wrong_pattern
 from equivalence.faults.fault import Applied
 from equivalence.faults.simulation import Simulation
 
-# So many faults of one pattern are taken for another pattern.
+# So many faults of one pattern, or the same fault of so many added tokens, are taken for one wider fault.
 _MANY = 3
 
 
@@ -29,7 +31,11 @@ def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: S
     specific = sum(not guess.fault.generic for guess in of_pattern)
     if of_pattern and (vague > 1 or vague + specific >= _MANY):
         return set(PATTERN_FAULTS)
-    doubted = set()
+    counts = Counter(guess.fault.name for guess in guesses.values() if guess.stage is Stage.SPECIAL)
+    doubted = {name for name, count in counts.items() if count >= _MANY}
+    if vague + specific > 1:
+        # This fault names the whole pattern, so nothing else may be wrong with the pattern.
+        doubted |= {guess.fault.name for guess in of_pattern if guess.fault is wrong_pattern}
     for place, (cause, guess) in enumerate(guesses.items(), 1):
         if guess not in simulation.faults or not (guess.fault.generic or guess in of_pattern):
             continue
@@ -40,11 +46,10 @@ def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: S
         answers = (simulation.with_faults(faults).answers(cases) for faults in (so_far, so_far[:-1]))
         mispredicted = bool(cases) and not all(map(same, *answers))
         # Entries or characters that were fitted to a few differences may be a part of a wider fault.
-        wider = [
-            form
-            for form in recut
-            if guess.stage is Stage.MERGE or form.trigger.is_in(cause.smallest.case.text)
-        ]
+        within = any(
+            form.trigger.is_in(cause.smallest.case.text) for form in forms if not form.smallest.failure
+        )
+        wider = within or (guess.stage is Stage.MERGE and recut)
         if mispredicted or (guess.fault.generic and wider):
             doubted.add(guess.fault.name)
     return doubted

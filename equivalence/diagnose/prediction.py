@@ -61,14 +61,18 @@ class Predictions:
                 observed or not smallest.case.text
             )
 
+        changes = {case: hunks(current.correct, before[case], after[case]) for case in observed}
+
         def followed(case: Case) -> bool:
-            predicted = hunks(current.correct, before[case], after[case])
-            return predicted <= hunks(current.correct, before[case], observed[case])
+            return changes[case] <= hunks(current.correct, before[case], observed[case])
 
         missed = [case for case in observed if not (same(after[case], observed[case]) or followed(case))]
         refuted = any(same(before[case], observed[case]) for case in missed)
         if not observed or refuted or len(missed) > _SPOILED * len(observed):
             return False
+        if fault.fault.generic and fault.stage is Stage.SPLIT:
+            # Some change of the split fits any one wrong token, so it must predict another.
+            return len(set().union(*changes.values())) > 1
         fitted = fault.fault.generic and fault.stage is Stage.MERGE
         return not fitted or self._accounts_for_neighbours(smallest, current, candidate)
 
@@ -123,6 +127,7 @@ class Predictions:
             own = next((character for character in case.text if character in affected), None)
             texts += (case.text.replace(own, member) for member in members if own and len(case.text) < _SHORT)
             texts += (around + member + around for around in self._facts.separators() for member in members)
+            texts += map("".join, product(members[:: 1 + len(members) // 4], self._facts.alphabet().refined))
         entries = self._facts.entries() if "ids" in applied.parameters else {}
         for entry in filter(None, map(entries.get, applied.parameters.get("ids", ()))):
             texts += (entry, f"{entry}\n", f"1{entry}", entry * 2)

@@ -12,7 +12,8 @@ Where no claim holds, the stage is unknown.
 """
 
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, chain, groupby, pairwise
@@ -59,6 +60,17 @@ class _Wrong:
         """The model's pieces, if they are simply the text, cut up."""
         spans = pairwise(sorted({0, *(self.split.cuts or ())}))
         return [self.split.data[start:stop].decode(errors="replace") for start, stop in spans]
+
+    def differing_ids(self) -> set[int]:
+        """The ids that one side has more often than the other."""
+        right, given = Counter(self.expected), Counter(self.actual)
+        return {token_id for token_id in right | given if right[token_id] != given[token_id]}
+
+    def differs_at_the_ends_by(self, ids: Container[int]) -> bool:
+        """Whether the subject has the right ids, with one of these before them, after them, or both."""
+        start, stop = (int(bool(self.actual) and self.actual[at] in ids) for at in (0, -1))
+        inner = (self.actual[a : len(self.actual) - b] for a in {0, start} for b in {0, stop})
+        return self.expected in inner
 
     def is_cut_at_other_tokens(self) -> bool:
         """Whether each run of ids between added tokens is right for a stretch that starts and ends near one."""
@@ -123,9 +135,17 @@ class _Wrong:
         """Whether no rule about kinds of character could cut the text so as to give these ids."""
         if self.split.cuts is None or len(self.case.text) > _SHORT:
             return False
-        if (cuts := self.new_cuts()) is None:
-            return max(map(len, self.pieces)) <= _SHORT_PIECE or len(self.pieces) == 1
-        short = len(self.split.data) <= _SHORT_PIECE and "'" not in self.case.text
+        if self.split.ids(self.their_ends) != self.actual:
+            # Not even a cut after each of its tokens would.
+            return True
+        data, cuts = self.split.data, self.new_cuts()
+        if cuts is None:
+            ours = ends(self.reference.token_bytes(token_id) or b"" for token_id in self.expected)
+            new = self.their_ends - ours
+            if any(data[at] & 0xC0 == 0x80 for at in new):
+                return True
+            cuts = [data[at - 1 : at + 1].decode(errors="replace") for at in new]
+        short = len(data) <= _SHORT_PIECE and "'" not in self.case.text
         return short and any(pair.isascii() and pair.isalpha() and _alike(pair) for pair in cuts)
 
 
@@ -145,9 +165,14 @@ def proved_stage(experiment: Experiment, trigger: Trigger) -> Stage:
     wrongs = _sample(experiment)
     if len(wrongs) < 2:
         return Stage.UNKNOWN
-    if trigger.wrap:
+    added = {token.id: token.content for token in wrongs[0].reference.model.added_tokens}
+    if trigger.wrap or (not example.case.text and all(w.differs_at_the_ends_by(added) for w in wrongs)):
         return Stage.SPECIAL
-    if _involves_added_tokens(wrongs[0], trigger):
+    # An added token that the text does not spell is an unknown token, which any stage can bring about.
+    differing = {added[token_id] for token_id in wrongs[0].differing_ids() if token_id in added}
+    if any(token.casefold() not in example.case.text.casefold() for token in differing):
+        return Stage.UNKNOWN
+    if differing or any(set(added.values()).intersection(trigger.members(part)) for part in trigger.parts):
         return Stage.SPECIAL if all(wrong.is_cut_at_other_tokens() for wrong in wrongs[:8]) else Stage.UNKNOWN
     if experiment.effect is Damage.SAME_TEXT:
         return _split_or_merge(experiment, wrongs)
@@ -173,14 +198,6 @@ def _sample(experiment: Experiment) -> list[_Wrong]:
         for (case, actual), right in zip(rows, expected, strict=True)
         if isinstance(right, list)
     ]
-
-
-def _involves_added_tokens(wrong: _Wrong, trigger: Trigger) -> bool:
-    """Whether the text needs an added token, or the two sides find different ones."""
-    tokens = wrong.reference.model.added_tokens
-    added, texts = {token.id for token in tokens}, {token.content for token in tokens}
-    needed = any(texts.intersection(trigger.members(part)) for part in trigger.parts)
-    return needed or [i for i in wrong.expected if i in added] != [i for i in wrong.actual if i in added]
 
 
 def _merged_after_the_change(wrongs: Sequence[_Wrong]) -> bool:

@@ -22,7 +22,7 @@ from equivalence.diagnose.probe import SubjectProbe
 from equivalence.diagnose.stages import proved_stage
 from equivalence.diagnose.trigger_search import find_trigger
 from equivalence.model import Model
-from equivalence.triggers.trigger import Choice, Part, Trigger
+from equivalence.triggers.trigger import Choice, Part, Trigger, Unit, length
 
 # How many differences of one sort are shrunk without finding a fault, before the rest are grouped as they are.
 _MOST: dict[Hashable, int] = {"encode": 8, Stage.ERROR: 4, Stage.TIMEOUT: 1}
@@ -173,13 +173,21 @@ def _related(cause: Cause, form: Form) -> bool:
         return True
     if cause.stage is form.stage and form.stage in (Stage.MERGE, Stage.SPECIAL):
         return True
-    return any(_topics(other) & _topics(form) for other in cause.forms)
+    return any(_topics(other) & _topics(form) or _is_within(other, form) for other in cause.forms)
+
+
+def _is_within(one: Form, other: Form) -> bool:
+    """Whether one trigger is in the other's example, or one character could stand in the first part of each."""
+    if one.trigger.is_in(other.smallest.case.text) or other.trigger.is_in(one.smallest.case.text):
+        return True
+    firsts = [part.choice.all_characters for form in (one, other) for part in form.trigger.parts[:1]]
+    return len(firsts) == 2 and one.stage not in FAILURES and bool(firsts[0] & firsts[1])
 
 
 def _topics(form: Form) -> set[str]:
     """What the example is made of: its length if it is long, and else the major categories of its characters."""
     text = form.smallest.case.text
-    if len(text) > 15:
+    if length(text, Unit.BYTES) > 15:
         return {"length"}
     topics = {"Z" if c.isspace() else unicodedata.category(c)[0] for c in text}
     return topics if form.stage in FAILURES or text.isascii() else topics | {"not ASCII"}
@@ -187,7 +195,11 @@ def _topics(form: Form) -> set[str]:
 
 def _join(cause: Cause, forms: Sequence[Form]) -> None:
     cause.forms += forms
-    cause.stage = next((form.stage for form in cause.forms if form.stage is not Stage.UNKNOWN), Stage.UNKNOWN)
+    # A form with no stage takes that of the others only if it does the same damage.
+    stages = {form.stage for form in cause.forms} - {Stage.UNKNOWN}
+    effects = {form.effect for form in cause.forms if form.stage in stages}
+    alike = len(stages) == 1 and all(form.effect in effects for form in cause.forms)
+    cause.stage = stages.pop() if alike else Stage.UNKNOWN
     shown = sorted((form.smallest for form in cause.forms), key=lambda smallest: smallest.case.size())
     cause.smallest, *cause.examples = shown
 

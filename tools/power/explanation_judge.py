@@ -45,6 +45,7 @@ class Explained(NamedTuple):
 def judge(fault: Applied, facts: ModelFacts, findings: Mapping[Cause, Finding]) -> Explained:
     """Compares each finding with what the subject's real fault does."""
     truth, every = Simulation(facts.model, [fault], fast=False), list(findings.values())
+    alike = _acts_alike(list(findings), truth, facts)
     return Explained(
         fault.fault.name,
         [finding.stage for finding in every],
@@ -55,7 +56,11 @@ def judge(fault: Applied, facts: ModelFacts, findings: Mapping[Cause, Finding]) 
             for c, f in findings.items()
             if (text := _mispredicted(c, findings, truth, facts)) is not None
         ],
-        [finding.stage for cause, finding in findings.items() if not _stage_holds(cause, fault, truth)],
+        [
+            finding.stage
+            for cause, finding in findings.items()
+            if not (alike or _stage_holds(cause, fault, truth))
+        ],
         [why for cause, finding in findings.items() if (why := _weakness(cause, finding, every, truth))],
     )
 
@@ -92,6 +97,19 @@ def _mispredicted(
         ):
             return str(case.input)
     return None
+
+
+def _acts_alike(causes: Sequence[Cause], truth: Simulation, facts: ModelFacts) -> bool:
+    """Whether the one cause is a fault that no unseen text tells from the real one, on this model."""
+    if len(causes) != 1 or not (fault := causes[0].fault) or fault.stage is truth.faults[0].stage:
+        return False
+    cases = [
+        truth.faults[0].fault.witness.case,
+        *map(causes[0].smallest.case.with_text, _unseen_texts(facts)),
+    ]
+    return not fault.fault.generic and all(
+        map(same, truth.with_faults([fault]).answers(cases), truth.answers(cases))
+    )
 
 
 def _stage_holds(cause: Cause, fault: Applied, truth: Simulation) -> bool:
@@ -221,7 +239,8 @@ does `python -m tools.power.explanation`. The targets are in the table. {verdict
 - **A cause is false** if it changes the answer to a text of an unseen seed, or to a witness, otherwise than the fault
   does. Another name for the same behaviour is not false.
 - **A stage is false** unless it is the fault's own or `unknown`. What is seen and not inferred also counts as true: a
-  failure, a wrong decoding, or `lost-text` where the tokens do lack text.
+  failure, a wrong decoding, or `lost-text` where the tokens do lack text. So does the stage of a specific fault that
+  no unseen text tells from the real one.
 - **A trigger separates** if the subject is wrong on 90% of its fresh instances, and right on 80% of its near misses.
   The first trigger of every finding must. An instance does not count if the vocabulary has no token across the
   wrong cut, so that no ids could show it. A trigger may be narrower than the fault. For a fault of state it is one

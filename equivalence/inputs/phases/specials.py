@@ -72,6 +72,7 @@ def plan(facts: ModelFacts) -> Plan:
     chosen = list(dict.fromkeys([*chosen, *{kind: entry for entry, kind in reserved.items()}.values()]))
     user_defined = [entry for entry, kind in reserved.items() if kind is EntryType.USER_DEFINED]
     neighbours = [*_NEIGHBOURS, marker] if marker and reserved else _NEIGHBOURS
+    stripping = [content for flags, content in by_flags.items() if flags.lstrip or flags.rstrip]
     overlaps = [
         first + second[size:]
         for first, second in product([*contents[:100], *user_defined[:100]], repeat=2)
@@ -84,6 +85,8 @@ def plan(facts: ModelFacts) -> Plan:
         *(text for content in chosen for text in _in_depth(content, chosen, neighbours)),
         # A normalizer may turn these into reserved entries, after the search for them.
         *(content.translate(_FULL_WIDTH) for content in chosen if facts.model.normalizers),
+        # Languages disagree on which of these are whitespace.
+        *(f"{space}{content}{space}" for content in stripping for space in "\x85\ufeff\x1c\x0b\u180e\u3000"),
         *overlaps[:2000],
     ]
     items = [

@@ -1,0 +1,154 @@
+"""A finding names the right cause and stage, or none, and one fault gives one finding with its trigger."""
+
+import re
+from dataclasses import replace
+
+import pytest
+import regex
+
+from equivalence import Reference, check, load
+from equivalence.faults.catalogue import CATALOGUE
+from equivalence.inputs.phases import PHASES, Phase
+from equivalence.inputs.plan import Batch, Plan
+from equivalence.model import AddedToken, Origin, Pattern
+from equivalence.model.pattern import GPT2
+from equivalence.model.pre_tokenizers import ByteLevel, Split
+from equivalence.render.terminal import finding_text
+from tests.fakes.ports import MODEL, NO_LONG_S, port, reference
+
+PROSE = ["It's 2024, isn't it?\n\n", "getUserName(1234567) ", "a (b) c.\n", "I'LL pay $1000", "x = y + 1;"]
+
+
+@pytest.fixture
+def findings(monkeypatch):
+    """Checks a subject on these texts only."""
+
+    def run(subject, texts, model=MODEL):
+        monkeypatch.setitem(PHASES, "vocabulary", Phase(lambda _: Plan([Batch(texts)])))
+        report = check(model, subject, phases="vocabulary")
+        assert report.exit_status == 1
+        return report.findings
+
+    return run
+
+
+def test_another_split_is_one_finding_and_not_a_list_of_partial_causes(findings):
+    """The split is llama.cpp's default."""
+    patterns = (r"[\p{P}\$\+<=>\^~\|]+", GPT2.source, r"\p{N}+", "[0-9][0-9][0-9]")
+    steps = (*(Split(Pattern(source)) for source in patterns), ByteLevel())
+    other = Reference(replace(load("llama4"), pre_tokenizers=steps))
+    (finding,) = findings(other.encode, [*PROSE, "the end.\n/", "a\n\nb", "(the", "aThe"], "llama4")
+    assert (finding.cause, finding.stage) == (None, "split")
+    assert "another split" in finding.explanation
+
+
+def test_ranks_without_their_shift_are_named_as_that(findings):
+    model = load(MODEL)
+    ids = {entry: rank + 1000 for entry, rank in model.vocabulary.items()}
+    specials = tuple(AddedToken(f"<SPECIAL_{n}>", n) for n in range(1000))
+    shifted = replace(
+        model, algorithm=replace(model.algorithm, vocabulary=ids), added_tokens=specials, origin=Origin()
+    )
+    (finding,) = findings(port(), PROSE, shifted)
+    assert finding.explanation == "Every entry's id is 1,000 too low."
+    assert finding.fix.startswith("Add 1,000")
+
+
+def test_isdigit_and_isspace_are_two_faults_each_with_its_classes(findings):
+    digits = "".join(c for c in map(chr, range(0x20000)) if c.isdigit() and regex.match(r"\p{N}", c))
+    lexer = port(
+        (r"\p{N}{1,3}", f"[{digits}]{{1,3}}"),
+        (r"\p{N}", digits),
+        (r"[^\s", r"[^\t-\r\x1c-\x1f\p{Z}\x85"),
+        (r"\S", r"[^\t-\r\x1c-\x1f\p{Z}\x85]"),
+        (r"\s", r"[\t-\r\x1c-\x1f\p{Z}\x85]"),
+    )
+    found = {f.cause: f for f in findings(lexer, ["\xbd's", "\u2167's", "\x1c's", "\x1f's"])}
+    assert set(found) == {"misclassified", "python-whitespace"}
+    assert (
+        "should count as numbers, and count as punctuation or symbols" in found["misclassified"].explanation
+    )
+    assert (
+        "should count as punctuation or symbols, and count as whitespace"
+        in found["python-whitespace"].explanation
+    )
+    assert "U+001C-001F (and no others)" in finding_text(found["python-whitespace"])
+    assert "there may be others" in finding_text(found["misclassified"])
+
+
+def test_stripping_javascripts_whitespace_is_named(findings):
+    token = AddedToken("</s>", 5000, special=False, rstrip=True)
+    model = replace(load(MODEL), added_tokens=(token,), origin=Origin())
+
+    def encode(text):
+        first, *rest = re.split(r"</s>[^\S\x1c-\x1f\x85]*(?:\ufeff[^\S\x1c-\x1f\x85]*)*", text)
+        return [*port()(first), *(i for part in rest for i in (token.id, *port()(part)))]
+
+    (finding,) = findings(encode, ["</s>\x85", "a</s> \ufeffb"], model)
+    assert (finding.cause, finding.stage) == ("strip-javascript-whitespace", "special")
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_truncated_text_is_one_finding(findings, monkeypatch, named):
+    if not named:
+        monkeypatch.delitem(CATALOGUE, "input-truncated")
+    texts = ["the cat " * 700, "\u4e2d\u6587" * 2600, "1" * 5003, " " * 5010 + "x"]
+    (finding,) = findings(lambda text: port()(text[:5000]), texts)
+    assert (finding.stage, finding.trigger) == ("lost-text", "A text of 5,001 characters or more.")
+    assert finding.cause == ("input-truncated" if named else None)
+    assert finding.ordinary_text.touched == 0
+
+
+def test_a_cause_that_fits_one_input_and_predicts_no_other_is_not_named(findings):
+    """`text-ends-at-nul` gives the wrong ids of "\\0", and changes no control text that this subject gets right."""
+    (finding,) = findings(lambda text: port()(text.removesuffix("\0")), ["a\0"])
+    assert finding.cause is None
+    assert finding.trigger == '"\\x00", at the end of the text.'
+
+
+@pytest.mark.parametrize(
+    ("change", "text", "stage", "trigger"),
+    [
+        (
+            lambda text: re.sub(r"(?<=[0-9])\xad", "", text),
+            "12\xad3",
+            "lost-text",
+            "An ASCII digit, then U+00AD.",
+        ),
+        (lambda text: text.replace("\u2026", "..."), "so\u2026", "normalize", '"\u2026".'),
+    ],
+)
+def test_an_unfamiliar_fault_gets_its_stage_and_trigger(findings, change, text, stage, trigger):
+    (finding,) = findings(lambda text: port()(change(text)), [text, f"a {text} b"])
+    assert (finding.cause, finding.stage, finding.trigger, finding.count) == (None, stage, trigger, 2)
+    trial = finding.trigger_trial
+    assert trial.wrong == trial.instances > 0
+    assert trial.right == trial.near_misses > 0
+
+
+def test_a_stage_that_predicts_nothing_is_unknown(findings):
+    (finding,) = findings(lambda text: [*port()(text), 7] if "?!" in text else port()(text), ["what?!"])
+    assert (finding.cause, finding.stage) == (None, "unknown")
+
+
+def test_two_unfamiliar_faults_are_two_findings(findings):
+    def encode(text):
+        return port()(re.sub(r"(?<=[0-9])\xad", "", text).replace("\u2026", "..."))
+
+    assert {f.stage for f in findings(encode, ["1\xad", "a\u2026"])} == {"lost-text", "normalize"}
+
+
+def test_a_finding_says_how_much_ordinary_text_it_touches(findings):
+    (rare,) = findings(port(NO_LONG_S), ["a'\u017fa"])
+    (common,) = findings(lambda text: port()(text.replace("\u03b1", "a")), ["\u03b1"])
+    assert rare.ordinary_text.touched == 0 < common.ordinary_text.touched < common.ordinary_text.lines / 10
+    assert next(iter(common.ordinary_text.by_script)) == "Greek"
+
+
+def test_a_fix_names_the_unicode_version_to_use(findings):
+    model = reference().model
+    newer = Reference(replace(model, unicode=replace(model.unicode, regex=17)))
+    (finding,) = findings(newer.encode, ["\u088f's"])
+    assert "tiktoken 0.14 and tokenizers 1.0 use Unicode 16" in finding.fix
+    assert finding.code_points_complete
+    assert "U+088F" in finding.code_points

@@ -1,0 +1,78 @@
+from random import Random
+
+import pytest
+
+from equivalence import load
+from equivalence.triggers.instances import fixed_instances, near_misses, random_instance
+from equivalence.triggers.spelling import from_values, to_values
+from equivalence.triggers.wording import phrase
+
+# Each trigger with its words, a text that holds it, and one that nearly does.
+TRIGGERS = [
+    (
+        [{"kinds": ["added token with rstrip"]}, {"text": "\x85"}],
+        "an added token with rstrip, then U+0085",
+        "a<right>\x85",
+        "<right> \x85",
+    ),
+    (
+        [{"kinds": ["digit"], "least": 256, "step": 1}],
+        "256 or more digits",
+        "x" + "7" * 300,
+        "7" * 255 + " 7",
+    ),
+    (
+        ["start", {"kinds": ["character"], "least": 15, "step": 16, "unit": "bytes"}, {"text": "\xe9"}],
+        'from the start of the text, 15, 31, 47, ... bytes of any text, then "\xe9"',
+        "\u4e2d" * 10 + "a\xe9",
+        "\u4e2d" * 14 + "a\xe9",
+    ),
+    (
+        [{"kinds": ["ASCII letter"], "least": 3, "same": True}],
+        "an ASCII letter, repeated 3 times",
+        "abbb",
+        "abba",
+    ),
+    (
+        [{"not_after": {"kinds": ["letter"]}}, {"text": "'s"}, "end"],
+        '"\'s", at the end of the text, unless it comes after a letter',
+        "1's",
+        "a's",
+    ),
+]
+
+
+@pytest.mark.parametrize(
+    ("values", "words", "holding", "lacking"), TRIGGERS, ids=[row[1] for row in TRIGGERS]
+)
+def test_a_trigger_is_matched_worded_and_stored(values, words, holding, lacking):
+    trigger = from_values(values).under(load("tiny-added"))
+    assert (to_values(trigger), phrase(trigger)) == (values, words)
+    assert trigger.is_in(holding)
+    assert not trigger.is_in(lacking)
+    example, random = next(trigger.matches(holding)), Random(0)
+    assert all(trigger.is_in("".join(random_instance(trigger, example, random))) for _ in range(20))
+    assert near_misses(trigger, example)
+
+
+def test_the_instances_that_stored_digests_cover_never_change():
+    trigger = from_values(
+        [
+            {"code_points": ["U+0030-0031"], "least": 2, "step": 1},
+            {"text": "x"},
+        ]
+    ).under(load("cl100k"))
+    neighbours = "a1 \n.\xe9"
+    assert fixed_instances(trigger, ["11", "x"]) == [
+        "11x",
+        *(neighbour + "11x" for neighbour in neighbours),
+        *("11x" + neighbour for neighbour in neighbours),
+        *("00x", "1111x", "11111x"),
+    ]
+
+
+def test_long_runs_that_nearly_hold_a_trigger_are_read_once():
+    """Tried again from each character, either would take minutes."""
+    for part in ({"kinds": ["letter"], "step": 1}, {"kinds": ["letter"], "same": True}):
+        trigger = from_values([part | {"least": 400_000}, {"text": "!"}]).under(load("cl100k"))
+        assert not trigger.is_in(("a" * 399_999 + "!") * 2)
