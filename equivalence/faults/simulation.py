@@ -61,7 +61,8 @@ class Simulation:
         if fast and self._hooked(Hook.STAGES) and isinstance(bpe := self.model.algorithm, Bpe):
             stages = unchanged = replace(stages, merge=partial(_merge_long_pieces_fast, bpe, stages.merge))
         for applied in self._hooked(Hook.STAGES):
-            stages = applied(stages, self.model)
+            # A fault of the model may have put another algorithm in the place of this fault's.
+            stages = applied(stages, self.model) if applied.fault.applies_to(self.model) else stages
         # The reference with the faults of its model and its stages.
         self.reference = Reference(self.model, stages)
         self._changes_answers = bool(self._hooked(Hook.IDS) or self._hooked(Hook.FAILS))
