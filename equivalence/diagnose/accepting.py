@@ -5,6 +5,7 @@ the diagnosis is run again with the new entries, on the same differences and on 
 it finds are added. Whatever a few such passes leave is accepted by its exact inputs.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
@@ -39,6 +40,8 @@ _MIXTURES = 400
 _LONGEST_MIXED = 100
 # With a trigger taken out, ordinary text must be left in parts of at least this many characters, on average.
 _SHORTEST_REST = 12
+# And this share of its words must be left whole.
+_WORDS_LEFT_WHOLE = 0.75
 
 
 def entries_for(new: Sequence[Cause], holding: Sequence[Known], target: Target) -> dict[Cause, Known]:
@@ -120,8 +123,9 @@ def _leave_enough(forms: Sequence[Form]) -> bool:
         return any(form.trigger.is_in(case.text) for form in forms if not form.trigger.wrap)
 
     parts = [part for line in lines for part in parts_without_trigger(Case(line), holds)]
-    left = sum(map(len, parts))
-    return 2 * left > sum(map(len, lines)) and left >= _SHORTEST_REST * len(parts)
+    words, left = (Counter(word for text in texts for word in text.split()) for texts in (lines, parts))
+    whole = (words & left).total() >= _WORDS_LEFT_WHOLE * words.total()
+    return whole and sum(map(len, parts)) >= _SHORTEST_REST * len(parts)
 
 
 def _wrong_on(target: Target, cases: Iterator[Case]) -> list[Difference]:

@@ -26,7 +26,7 @@ PLAIN = ["Hello, world! It's 2024.\n", "caf\u00e9 \u4e2d\u6587", ""]
 def test_a_port_is_right_on_prose_and_wrong_where_it_is_known_to_be(port, data, pytestconfig, monkeypatch):
     monkeypatch.chdir(pytestconfig.rootpath)
     name, faulty = FAULTS.get(port.name, (port.models[0], []))
-    model = load(data / "openai" / f"{name}.tiktoken")
+    model = load(port.models[-1] if port.reads_json else data / "openai" / f"{name}.tiktoken")
     reference = Reference(model)
     port.install()
     with resolve(port.subject).open() as session:

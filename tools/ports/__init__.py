@@ -25,6 +25,15 @@ class Port:
     models: tuple[str, ...]
     faults: tuple[str, ...]
     note: str
+    # The port is given the model's tokenizer.json, and compared with tokenizers. Otherwise it stands for tiktoken.
+    reads_json: bool
+    # The phases to run, if not all.
+    phases: tuple[str, ...]
+
+    @property
+    def engine(self) -> str:
+        """The engine whose ids the port should give."""
+        return "tokenizers" if self.reads_json else "tiktoken"
 
     @property
     def subject(self) -> str:
@@ -39,7 +48,7 @@ class Port:
 
     def install(self) -> list[str]:
         """Creates the port's environment, unless it is cached. Returns the command that starts its adapter."""
-        arguments = [self.package, self.version, *self.models]
+        arguments = [self.package, self.version, self.engine, *self.models]
         if self.registry == "npm":
             folder = npm_folder(self.package, self.version)
             return ["node", str(_HERE / "adapter.mjs"), str(folder), *arguments]
@@ -65,6 +74,8 @@ def ports() -> dict[str, Port]:
             tuple(row["models"]),
             tuple(row.get("faults", ())),
             row.get("note", ""),
+            row.get("reads_json", False),
+            tuple(row.get("phases", ())),
         )
         for name, row in table.items()
     }
@@ -72,7 +83,8 @@ def ports() -> dict[str, Port]:
 
 def npm_folder(package: str, version: str) -> Path:
     """Returns a cached folder whose node_modules has the package, installing it if need be."""
-    folder = cache_dir("npm") / f"{package}@{version}"
+    release = f"{package}@{version}"
+    folder = cache_dir("npm") / release.replace("/", "+")
     ready = folder / "ready"
     if ready.exists():
         return folder
@@ -83,9 +95,9 @@ def npm_folder(package: str, version: str) -> Path:
     with FileLock(f"{folder}.lock"):
         if not ready.exists():
             options = ["--prefix", str(folder), "--ignore-scripts", "--no-audit", "--no-fund"]
-            done = subprocess.run([npm, "install", *options, folder.name], capture_output=True, check=False)
+            done = subprocess.run([npm, "install", *options, release], capture_output=True, check=False)
             if done.returncode:
-                raise SubjectError(f"Cannot install {folder.name}:\n{done.stderr.decode(errors='replace')}")
+                raise SubjectError(f"Cannot install {release}:\n{done.stderr.decode(errors='replace')}")
             # Node resolves a package from the folder of the file that imports it.
             (folder / "import.mjs").write_text("export default (name) => import(name);\n", encoding="utf-8")
             ready.touch()

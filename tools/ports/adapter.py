@@ -1,4 +1,4 @@
-"""`python adapter.py PACKAGE VERSION MODEL...`: a port from PyPI, in its own environment.
+"""`python adapter.py PACKAGE VERSION ENGINE MODEL...`: a port from PyPI, in its own environment.
 
 A port that bundles no vocabulary gets the one in the load request, so none downloads anything.
 """
@@ -64,6 +64,21 @@ def load(package: str, request: dict[str, Any], folder: Path) -> Encode:
     return build(import_module(module))
 
 
+def load_json(package: str, path: str) -> Encode:
+    """Returns the port's function from text to ids for a tokenizer.json. It recognises special tokens."""
+    port = import_module(package.removesuffix("-rs"))
+    if package == "kitoken":
+        tokenizer = port.Kitoken.from_tokenizers_file(path)
+        return lambda text: tokenizer.encode(text, True)
+    if package in ("fastokens", "tokie"):
+        tokenizer = (port.Tokenizer.from_file if package == "fastokens" else port.Tokenizer.from_json)(path)
+        return lambda text: tokenizer.encode(text, add_special_tokens=False).ids
+    encode: Encode = (
+        port.Tokenizer(path).encode if package == "gigatoken" else port.from_json(path).encode_raw
+    )
+    return encode
+
+
 def attempt(encode: Encode, text: str) -> object:
     """Returns the text's ids, or the protocol's error entry."""
     try:
@@ -72,15 +87,22 @@ def attempt(encode: Encode, text: str) -> object:
         return {"error": f"{type(error).__name__}: {error}"}
 
 
-def main(package: str, version: str, *models: str) -> None:
+def main(package: str, version: str, engine: str, *models: str) -> None:
     """Answers requests until the input ends, and refuses any model that is not in `models`."""
     for line in sys.stdin:
         request = json.loads(line)
         reply: dict[str, object] = {"unsupported": f"this port is checked on {' and '.join(models)}"}
         if request["op"] == "load" and request["model"] in models:
-            with tempfile.TemporaryDirectory() as folder:
-                encode = load(package, request, Path(folder))
             reply = {"name": package, "version": version, "features": []}
+            if engine == "tokenizers":
+                reply["features"] = ["special", "always_special"]
+                try:
+                    encode = load_json(package, request["tokenizer_json"])
+                except Exception as error:
+                    reply = {"unsupported": f"{type(error).__name__}: {error}"}
+            else:
+                with tempfile.TemporaryDirectory() as folder:
+                    encode = load(package, request, Path(folder))
         elif request["op"] == "encode":
             reply = {"results": [attempt(encode, text) for text in request["texts"]]}
         print(json.dumps(reply), flush=True)
