@@ -127,7 +127,10 @@ class Predictions:
             own = next((character for character in case.text if character in affected), None)
             texts += (case.text.replace(own, member) for member in members if own and len(case.text) < _SHORT)
             texts += (around + member + around for around in self._facts.separators() for member in members)
-            texts += map("".join, product(members[:: 1 + len(members) // 4], self._facts.alphabet().refined))
+            # A cut that moves shows only in an entry that spans it.
+            holding = set(members).union(filter(affected.__contains__, case.text[:_SHORT]))
+            spanning = [entry for entry in self._facts.entries().values() if not holding.isdisjoint(entry)]
+            texts += _evenly(spanning, _MOST_VARIATIONS)
         entries = self._facts.entries() if "ids" in applied.parameters else {}
         for entry in filter(None, map(entries.get, applied.parameters.get("ids", ()))):
             texts += (entry, f"{entry}\n", f"1{entry}", entry * 2)

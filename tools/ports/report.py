@@ -25,9 +25,9 @@ _INTRODUCTION = """\
 # Published ports
 
 What `equivalence check` finds in each port, at the version named. A port of tiktoken gets the default check on OpenAI's
-vocabularies. A port that reads a tokenizer.json gets the phases named, on two small embedded models, with special tokens
-recognised. `nox -s ports` writes this page. tiktoken 0.14 or tokenizers 1.0 gives the expected ids of every difference
-listed. Most of these differences do not arise in ordinary text, and a later release may have none of them.
+vocabularies. A port that reads a tokenizer.json gets the phases named, on two small embedded models, with special
+tokens recognised. `nox -s ports` writes this page. tiktoken 0.14 or tokenizers 1.0 gives the expected ids of every
+difference listed. Most of these differences do not arise in ordinary text, and a later release may have none of them.
 
 A cause is named when the reference with that fault [predicts the port's output](../docs/findings.md). It describes
 behaviour: the ports' code was not read. Replay commands run from the root of this repository.
@@ -95,11 +95,8 @@ def _section(port: Port, report: Report) -> str:
     ran = " and ".join(cell.model for cell in report.cells if cell.ran) or "no model"
     phases = f", in the phases {', '.join(port.phases)}" * bool(port.phases)
     lines[-1] += f" {report.cases:,} cases on {ran}{phases}. {port.note}".rstrip()
-    lines += (
-        f"It refuses {cell.model}: {_code(printable(cell.reason or '', limit=200))}"
-        for cell in report.cells
-        if not cell.ran
-    )
+    refusals = {cell.model: printable(cell.reason or "", limit=200) for cell in report.cells if not cell.ran}
+    lines += (f"It refuses {model}: {_code(reason)}" for model, reason in refusals.items())
     long_texts = (gap for gap in report.gaps if gap.topic is Topic.LONG_TEXTS and gap.kind is GapKind.LIMIT)
     if stopped := next((gap for gap in long_texts if gap.cases), None):
         lines += ["", f"Long texts were cut short, as here: {stopped.detail}"]

@@ -1,0 +1,23 @@
+from equivalence.core.stage import Stage
+from equivalence.diagnose import prediction, unexplained
+from tools.power.explanation import explain
+from tools.power.explanation_judge import shortfalls
+
+
+def test_a_fault_that_is_left_out_is_explained_without_its_name():
+    result = explain("shortest-added-token-wins")
+    assert "shortest-added-token-wins" not in result.causes
+    assert shortfalls([result]) == []
+
+
+def test_a_false_stage_is_counted(monkeypatch):
+    monkeypatch.setattr(unexplained, "proved_stage", lambda *_: Stage.NORMALIZE)
+    result = explain("duplicate-merge-keeps-first")
+    assert result.false_stages == ["normalize"]
+    assert "false cause or stage" in shortfalls([result])[0]
+
+
+def test_a_cause_that_is_only_fitted_is_counted(monkeypatch):
+    monkeypatch.setattr(prediction.Predictions, "hold", lambda *_: True)
+    result = explain("whole-piece-lookup-missing")
+    assert result.false_causes or result.false_stages
