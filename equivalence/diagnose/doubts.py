@@ -40,8 +40,8 @@ def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: S
         if guess not in simulation.faults or not (guess.fault.generic or guess in of_pattern):
             continue
         # It had its say on these texts, and something else was still needed to explain them.
-        later = [each for each, fault in list(guesses.items())[place:] if fault in of_pattern]
-        cases = [each.smallest.case for each in (*forms, *later) if not each.smallest.failure]
+        later = [each.smallest for each, fault in list(guesses.items())[place:] if fault in of_pattern]
+        cases = [each.case for each in (*(form.smallest for form in forms), *later) if not each.failure]
         so_far = simulation.faults[: simulation.faults.index(guess) + 1]
         answers = (simulation.with_faults(faults).answers(cases) for faults in (so_far, so_far[:-1]))
         mispredicted = bool(cases) and not all(map(same, *answers))
