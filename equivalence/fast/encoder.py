@@ -61,7 +61,7 @@ class FastEncoder:
             data = str.encode(text)
         except UnicodeEncodeError:
             data = self._reference.stages.scalars(text).encode()
-        # This is `Pipeline.ids_of_text` where a workspace is idle and has room. Calls would double a short text's time.
+        # The usual case, in which a workspace is idle and has room, makes no further Python call.
         try:
             idle = self._idle[special][wrap]
             workspace = idle.pop()

@@ -1,6 +1,7 @@
 """Low-level operations for kernels. Those without a body are primitives, whose code is in `lowering`."""
 
 import mmap
+import sys
 
 import numpy as np
 
@@ -14,6 +15,8 @@ SPARE = 2 * BLOCK
 PADDING = bytes(SPARE)
 LINE_BYTES = 64
 _HUGE_PAGE_BYTES = 2 << 20
+# Linux refuses one mapping that is larger than the machine's memory, unless it has the flag MAP_NORESERVE.
+_PRIVATE = {"flags": mmap.MAP_PRIVATE | 0x4000} if sys.platform == "linux" else {"access": mmap.ACCESS_COPY}
 
 
 def reserved(count: int, dtype: type) -> Array:
@@ -21,9 +24,8 @@ def reserved(count: int, dtype: type) -> Array:
 
     `np.empty` would ask for huge pages, each of which the system must clear when its first byte is written.
     """
-    return np.frombuffer(
-        mmap.mmap(-1, max(count, 1) * np.dtype(dtype).itemsize, access=mmap.ACCESS_COPY), dtype
-    )
+    size = max(count, 1) * np.dtype(dtype).itemsize
+    return np.frombuffer(mmap.mmap(-1, size, **_PRIVATE), dtype)
 
 
 def aligned_zeros(size: int) -> Array:

@@ -16,6 +16,9 @@ from equivalence.fast.symbols import SymbolTable, alphabet_of, as_text, ids_of, 
 from equivalence.model import Bpe, ByRank
 from equivalence.reference.merge_heap import merger_of
 
+# A workspace has room for this many times its text.
+_MOST_SYMBOLS_PER_BYTE = 64
+
 
 def bpe_tables(bpe: Bpe) -> MergeTables:
     """The tables of a vocabulary. Raises InexpressibleError, with the reason, if it cannot be compiled."""
@@ -33,6 +36,8 @@ def bpe_tables(bpe: Bpe) -> MergeTables:
     if bpe.byte_level and bpe.byte_fallback and not alphabet.plain:
         raise InexpressibleError("the model is byte-level and has byte fallback")
 
+    if alphabet.symbols_per_byte > _MOST_SYMBOLS_PER_BYTE:
+        raise InexpressibleError("byte fallback would spell out very long affixes")
     byte_ids = alphabet.byte_ids[: 256 * alphabet.plain]
     byte_ranks = np.full(len(byte_ids) ** 2, ABSENT, np.int32)
     no_merges = Rules(empty_pairs(0), np.zeros(0, np.int32), byte_ids, byte_ranks, empty_pairs(0))

@@ -11,15 +11,16 @@ from more_itertools import take
 from equivalence.fast import FastEncoder, encoder, pipeline
 from equivalence.fast.pieces import unpack
 from equivalence.formats import load
-from equivalence.model import Bpe, Model, Pattern
+from equivalence.model import Bpe, ByList, Model, Pattern
 from equivalence.model.pattern import GPT2, O200K
 from equivalence.model.pre_tokenizers import Behavior, ByteLevel, Split, matches_of
 from equivalence.reference import Reference
 from equivalence.strategies.sampling import examples
+from tools.random_models.algorithms import other_portable_models, sentencepiece_models
 from tools.random_models.choices import picks
 from tools.random_models.models import any_models
 from tools.random_models.steps import generated_patterns
-from tools.random_models.texts import WORD_LETTERS, texts_of_runs
+from tools.random_models.texts import WORD_LETTERS, short_texts, texts_of_runs
 from tools.random_models.vocabularies import BYTES, vocabularies
 
 COMPILED = "split: compiled; merge: compiled"
@@ -50,6 +51,18 @@ def test_random_pipelines_give_the_ids_of_the_reference(seed=0, models=200):
     assert sum(COMPILED in plan for plan in plans) > models // 2
     assert any("split: reference" in plan for plan in plans)
     assert any("merge: reference" in plan for plan in plans)
+
+
+def test_random_pipelines_of_the_other_algorithms_give_the_ids_of_the_reference(seed=0, models=60):
+    kinds = sentencepiece_models() | other_portable_models()
+    cases = kinds.flatmap(
+        lambda model: st.tuples(st.just(model), st.tuples(*[short_texts(model)] * 8), st.booleans())
+    )
+    plans = [
+        assert_agrees(model, texts, special=flag, wrap=flag)
+        for model, texts, flag in take(models, examples(cases, seed))
+    ]
+    assert all(plan.endswith("merge: compiled") for plan in plans)
 
 
 @st.composite
@@ -179,3 +192,10 @@ def test_long_ascii_text_is_split_as_the_reference_splits_it(behavior, invert):
         assert unpack(pieces.data, pieces.spans) == [
             piece for text in texts for piece in reference.pieces(text)
         ]
+
+
+def test_an_affix_of_any_length_is_spelled_out():
+    entries = {b"<0x%02X>" % byte: byte for byte in range(256)}
+    for length in (4, 5000):
+        bpe = Bpe(entries, ByList(()), byte_level=False, byte_fallback=True, end_of_word_suffix=b"x" * length)
+        assert FastEncoder(Model("affix", bpe)).encode("a").tolist() == [97] + [120] * length
