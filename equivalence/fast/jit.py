@@ -54,6 +54,12 @@ _new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_ob
 )
 
 
+@cache
+def _method_at(code: int) -> _Method:
+    """The definition of a built-in function. It is never freed, because Python reads it while freeing the function."""
+    return _Method(b"kernel", code, _TAKES_ONE_OBJECT, None)
+
+
 class Step:
     """A kernel with all its arguments but the count. It keeps their memory alive."""
 
@@ -69,12 +75,10 @@ class Step:
         """The step as a built-in function, which Python calls in a tenth of the time that `run` takes.
 
         It copies the bytes into the first bound argument, and runs the kernel on their number. If they do not fit,
-        it returns -1. The function must not outlive the step.
+        it returns -1. The function must not be called once the step is freed.
         """
-        self._method = _Method(
-            b"kernel", self._engine.get_function_address(BYTES_ENTRY), _TAKES_ONE_OBJECT, None
-        )
-        function: Callable[[bytes], int] = _new_builtin(ctypes.byref(self._method), self.addresses[1], None)
+        method = ctypes.byref(_method_at(self._engine.get_function_address(BYTES_ENTRY)))
+        function: Callable[[bytes], int] = _new_builtin(method, self.addresses[1], None)
         return function
 
 

@@ -103,3 +103,16 @@ def test_one_of_two_processes_compiles_a_kernel_and_a_damaged_one_is_compiled_ag
     code[1000] ^= 1
     kernel.write_bytes(code)
     assert [start_kernel(tmp_path).communicate()[0].strip() for _ in range(2)] == [b"True", b"False"]
+
+
+_OUTLIVE = """
+from equivalence.fast.pipeline import Workspace
+function = Workspace([], 64).run_text
+print(function.__name__)
+"""
+
+
+def test_a_builtin_that_outlives_its_workspace_reads_no_freed_memory():
+    """Python's debugging allocator overwrites what is freed, so such a read crashes."""
+    environment = {**os.environ, "PYTHONMALLOC": "debug"}
+    assert subprocess.check_output([sys.executable, "-c", _OUTLIVE], env=environment).strip() == b"kernel"
