@@ -19,6 +19,7 @@ from equivalence.faults.fault import Applied
 from equivalence.files import SHIPPED
 from equivalence.formats.stand_ins import TokenId
 from equivalence.inputs.spelling.toml_text import from_toml
+from equivalence.model import Model
 from equivalence.subjects import Identity, Subject
 from equivalence.subjects.adapters.serve import release_of
 from equivalence.triggers.spelling import from_values
@@ -90,6 +91,10 @@ class Known:
     @property
     def cause(self) -> str | None:
         return self.faults[0].fault.name if self.faults else None
+
+    def is_declared_by(self, model: Model) -> bool:
+        """Whether the model's file has the settings of `if_declared`. True for an entry that names none."""
+        return set(self.if_declared) <= set(model.origin.loader_settings)
 
     def is_about(self, model: str, subject: Subject, identity: Identity, specs: Sequence[str]) -> bool:
         """Whether the entry applies to this model and subject. `specs` are all the subjects of the run."""

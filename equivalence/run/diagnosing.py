@@ -195,6 +195,8 @@ def _is_accepted(run: Run, cause: Cause, touched: Mapping[Cause, Touched], targe
     """
     if not cause.known or (cause.known.shipped and lines_changed(cause, run.options.audit.lines)):
         return False
+    if not cause.known.is_declared_by(target.facts.model):
+        return False
     if cause.known.shipped and (file := target.subject.file) and not cause.smallest.failure:
         case = cause.smallest.case
         if not file.definition or Simulation(file.model).answer(case) != target.reference.answer(case):

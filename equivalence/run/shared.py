@@ -52,9 +52,12 @@ class Run:
         return self._about(self._known, pair.model_name, pair.subject, identity)
 
     def shipped_entries(self, pair: Pair, subject: Subject, identity: Identity) -> list[Known]:
-        """The shipped known differences of `subject`, which is the pair's or the oracle."""
-        settings = set(pair.facts.model.origin.loader_settings)
-        entries = [entry for entry in shipped_known() if settings.issuperset(entry.if_declared)]
+        """The shipped known differences of `subject`, which is the pair's or the oracle.
+
+        An entry that only the subject's own file declares is among them. It names its cause, and accepts nothing.
+        """
+        model = subject.file.model if subject.file else pair.facts.model
+        entries = [entry for entry in shipped_known() if entry.is_declared_by(model)]
         return self._about(entries, pair.model_name, subject, identity)
 
     def _about(

@@ -166,6 +166,7 @@ def test_cleaning_up_spaces_is_accepted_only_of_a_file_that_declares_it(tmp_path
     save(load(gguf), tmp_path / "source.json")
     report = check(tmp_path / "source.json", gguf, phases="fixtures")
     assert new_causes(report) == ["detokenize-deletes-spaces"]
+    assert check(gguf, gguf, phases="fixtures").passed
 
 
 @needs_llama_cpp
