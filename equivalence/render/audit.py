@@ -130,7 +130,7 @@ def _reach(finding: Finding, total: int) -> str:
         return f"only in the {finding.stage} stage"
     if characters := len(code_points(finding)):
         return f"no ordinary line; seen with {counted(characters, 'code point')}"
-    if finding.stage is Stage.SPECIAL:
+    if finding.stage is Stage.SPECIAL and finding.cause:
         return "no ordinary line; seen with added or special tokens"
     return "no ordinary line"
 
