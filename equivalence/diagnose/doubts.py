@@ -1,7 +1,7 @@
 """Finds the named faults that later evidence has put in doubt, so that they can be withdrawn."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from equivalence.core.answer import same
 from equivalence.core.stage import Stage
@@ -9,6 +9,7 @@ from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.effect import Damage
 from equivalence.diagnose.form import Form
 from equivalence.faults.catalogue import CATALOGUE, PATTERN_FAULTS
+from equivalence.faults.catalogue.failures import character_fails
 from equivalence.faults.catalogue.patterns import wrong_pattern
 from equivalence.faults.fault import Applied
 from equivalence.faults.simulation import Simulation
@@ -31,8 +32,7 @@ def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: S
     specific = sum(not guess.fault.generic for guess in of_pattern)
     if of_pattern and (vague > 1 or vague + specific >= _MANY):
         return set(PATTERN_FAULTS)
-    counts = Counter(guess.fault.name for guess in guesses.values() if guess.stage is Stage.SPECIAL)
-    doubted = {name for name, count in counts.items() if count >= _MANY}
+    doubted = _repeated(list(guesses.values())) | _short_lists(guesses, forms)
     if vague + specific > 1:
         # This fault names the whole pattern, so nothing else may be wrong with the pattern.
         doubted |= {guess.fault.name for guess in of_pattern if guess.fault is wrong_pattern}
@@ -53,3 +53,17 @@ def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: S
         if mispredicted or (guess.fault.generic and wider):
             doubted.add(guess.fault.name)
     return doubted
+
+
+def _repeated(guesses: Sequence[Applied]) -> set[str]:
+    """The faults that were needed again and again, each time for other added tokens or other dropped characters."""
+    counts = Counter(guess.fault for guess in guesses if guess.stage in (Stage.SPECIAL, Stage.LOST_TEXT))
+    return {fault.name for fault, count in counts.items() if count >= (2 if fault.generic else _MANY)}
+
+
+def _short_lists(guesses: Mapping[Cause, Applied], forms: Sequence[Form]) -> set[str]:
+    """The fault that lists the characters on which the subject fails, if it fails alike on another character."""
+    failing = {form.smallest.failure for form in forms if len(form.smallest.case.text) == 1}
+    return {
+        g.fault.name for cause, g in guesses.items() if g.fault is character_fails and cause.stage in failing
+    }

@@ -171,6 +171,8 @@ def _related(cause: Cause, form: Form) -> bool:
     """Whether the form is about the same thing as one of the cause's."""
     if Stage.UNKNOWN in (cause.stage, form.stage) and any(f.effect is form.effect for f in cause.forms):
         return True
+    if form.stage in FAILURES and len(form.smallest.case.text) == len(cause.smallest.case.text) == 1:
+        return True
     if cause.stage is form.stage and form.stage in (Stage.MERGE, Stage.SPECIAL):
         return True
     return any(_topics(other) & _topics(form) or _is_within(other, form) for other in cause.forms)

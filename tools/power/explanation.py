@@ -60,6 +60,7 @@ class SimulatedSubject:
     """The reference with one fault, in the place of a subject's process. It has the features that the fault needs."""
 
     busy_seconds = 0.0
+    has_own_offsets = True
 
     def __init__(self, facts: ModelFacts, fault: Applied) -> None:
         witness = fault.fault.witness.case

@@ -25,6 +25,8 @@ from equivalence.triggers.spelling import from_values
 # The diagnosis never sees texts of this seed.
 _SEED = 977
 _MOST_TEXTS = 1500
+# These change several stages at once. A cause that names one of their parts is judged as a cause only.
+_OF_SEVERAL_STAGES = ("several-old-rules", "bert-tables-of-unicode-15")
 _INSTANCES_WRONG, _NEAR_MISSES_RIGHT = 0.9, 0.8
 _TRIGGER_TARGET, _ONE_FINDING_TARGET = 0.95, 0.9
 
@@ -116,6 +118,8 @@ def _stage_holds(cause: Cause, fault: Applied, truth: Simulation) -> bool:
     """Whether the stage is the fault's own, or unknown, or something that is seen and not inferred."""
     smallest = cause.smallest
     if cause.stage in (fault.stage, Stage.UNKNOWN, smallest.failure):
+        return True
+    if cause.fault and fault.fault.name in _OF_SEVERAL_STAGES:
         return True
     if cause.stage is Stage.LOST_TEXT:
         expected = truth.with_faults(()).answer(smallest.case)
@@ -240,7 +244,7 @@ does `python -m tools.power.explanation`. The targets are in the table. {verdict
   does. Another name for the same behaviour is not false.
 - **A stage is false** unless it is the fault's own or `unknown`. What is seen and not inferred also counts as true: a
   failure, a wrong decoding, or `lost-text` where the tokens do lack text. So does the stage of a specific fault that
-  no unseen text tells from the real one.
+  no unseen text tells from the real one, and that of a named part of the two faults that change several stages.
 - **A trigger separates** if the subject is wrong on 90% of its fresh instances, and right on 80% of its near misses.
   The first trigger of every finding must. An instance does not count if the vocabulary has no token across the
   wrong cut, so that no ids could show it. A trigger may be narrower than the fault. For a fault of state it is one
