@@ -141,10 +141,7 @@ class _Wrong:
         data, cuts = self.split.data, self.new_cuts()
         if cuts is None:
             ours = ends(self.reference.token_bytes(token_id) or b"" for token_id in self.expected)
-            new = self.their_ends - ours
-            if any(data[at] & 0xC0 == 0x80 for at in new):
-                return True
-            cuts = [data[at - 1 : at + 1].decode(errors="replace") for at in new]
+            cuts = [data[at - 1 : at + 1].decode(errors="replace") for at in self.their_ends - ours]
         short = len(data) <= _SHORT_PIECE and "'" not in self.case.text
         return short and any(pair.isascii() and pair.isalpha() and _alike(pair) for pair in cuts)
 

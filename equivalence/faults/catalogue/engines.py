@@ -128,7 +128,7 @@ def added_token_decoded_as_written(stages: Stages, model: Model) -> Stages:
     return replace(stages, decode=Decoder(replace(model, added_tokens=as_written)).decode)
 
 
-@fault(Stage.SPLIT, Hook.MODEL, fix=_FOLLOW_1_0, witness=Witness(_CHARACTERS, " a\xe9"), generic=True)
+@fault(Stage.UNKNOWN, Hook.MODEL, fix=_FOLLOW_1_0, witness=Witness(_CHARACTERS, " a\xe9"), generic=True)
 def several_old_rules(model: Model) -> Model:
     """Several rules or tables of tokenizers 0.23 act on this text together."""
     return releases.as_tokenizers_0_23(model)
