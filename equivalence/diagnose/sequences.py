@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from more_itertools import map_reduce
 
@@ -123,7 +123,9 @@ class SequenceDiagnosis:
         """Adds the fault of each known difference that explains something, until none does."""
         while self._pending:
             before, used = len(self._pending), {cause.known for cause in self._causes}
-            for entry in (entry for entry in self._known if entry not in used):
+            # The entries that were seen on ids are the likeliest, and the quickest to try.
+            unused = sorted((e for e in self._known if e not in used), key=lambda entry: entry.lists_texts)
+            for entry in takewhile(lambda _: self._pending, unused):
                 for fault in (each for each in entry.faults if _can_show_on_ids(each)):
                     # A fault that has no meaning for this model is not what the subject does.
                     with suppress(EquivalenceError):

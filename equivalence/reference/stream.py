@@ -47,19 +47,18 @@ def finished_texts(reference: "Reference", steps: Steps) -> list[str]:
         return [""] * len(steps)
     whole = reference.decode([token_id for step in steps for token_id in step])
     ids: list[int] = []
-    finished = [""]
+    finished, holds_runs = [""], decoders.ByteFallback() in (reference.model.decoders or ())
     for step in steps:
         ids += step
-        settled = _without_open_run(reference, ids)
+        settled = _without_open_run(reference, ids) if holds_runs else ids
         text = "" if _ends_inside_a_character(reference, settled) else reference.decode(settled)
-        finished.append(max(finished[-1], whole[: common_prefix_length(text, whole)], key=len))
+        kept = text if whole.startswith(text) else whole[: common_prefix_length(text, whole)]
+        finished.append(max(finished[-1], kept, key=len))
     return finished[1:]
 
 
 def _without_open_run(reference: "Reference", ids: list[int]) -> list[int]:
-    """The ids without the byte tokens at their end, if the model decodes those as one run."""
-    if decoders.ByteFallback() not in (reference.model.decoders or ()):
-        return ids
+    """The ids without the byte tokens at their end."""
     return list(dropwhile(reference.is_byte_token, reversed(ids)))[::-1]
 
 

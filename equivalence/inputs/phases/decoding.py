@@ -17,7 +17,7 @@ from equivalence.model import Model
 _CUT_EVERY_WAY = 4
 _CONTROLS = 600
 # Of the short sequences, one in so many is streamed an id at a time, and one in so many in other steps.
-_STREAMED = {Depth.QUICK: (5, 37), Depth.THOROUGH: (3, 23), Depth.EXHAUSTIVE: (1, 7)}
+_STREAMED = {Depth.QUICK: (5, 73), Depth.THOROUGH: (5, 37), Depth.EXHAUSTIVE: (1, 7)}
 _CONTROL_TOKENS = Gap(
     GapKind.INEXPRESSIBLE,
     Topic.OTHER,
@@ -65,7 +65,7 @@ def _streams(short: Sequence[Ids], sequences: IdSequences, depth: Depth) -> Iter
     by_id, in_other_steps = _STREAMED[depth]
     yield from (_in_steps(ids, 1) for ids in short[1::by_id])
     yield from (steps for ids in short[1::in_other_steps] for steps in _cuttings(ids))
-    for ids in islice(sequences.long(), 4):
+    for ids in islice(sequences.long(), 4 if depth is Depth.EXHAUSTIVE else 1):
         yield from (_in_steps(ids, size) for size in (1, 5))
 
 
