@@ -67,7 +67,8 @@ def _moved(model: Model, entries: Mapping[str, int], random: Random) -> Iterator
         held = [joined[i:j] for j in range(len(joined) + 1) for i in range(j) if joined[i:j] in entries]
         if not held:
             continue
-        entry = random.choice(held)
+        # Drawn evenly, most would be single letters, which any text shows.
+        (entry,) = random.choices(held, [len(entry) ** 3 for entry in held])
         sign = -1 if entries[entry] in correct.encode(witness) else 1
         for amount in (sign * amount for amount in amounts):
             merge = _with_score_moved(model, entries[entry], amount)

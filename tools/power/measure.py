@@ -72,6 +72,8 @@ def _proved(model: Model, change: Callable[[Model], Model]) -> tuple[str, str | 
 def _likeliest_first(subject: FaultySubject) -> list[str]:
     """Returns the generated phases, with those most likely to catch the subject first. This only saves time."""
     likeliest = _LIKELIEST.get(subject.applied.fault.stage, ())
+    if subject.affected_text and subject.applied.fault.stage is Stage.MERGE:
+        likeliest = ("vocabulary",)
     return list(dict.fromkeys([*likeliest, *GENERATED]))
 
 
