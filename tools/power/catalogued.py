@@ -107,7 +107,12 @@ def catalogue_subjects() -> Iterator[FaultySubject]:
         for parameters in _PARAMETERS.get(name, [fault.witness.parameters]):
             shown = (f"{key}={value!a}" for key, value in parameters.items() if key not in ("right", "wrong"))
             label = " ".join([name, *shown])
-            slow_phases = () if fault.hook in (Hook.MODEL, Hook.CLASSES) else ("characters", "vocabulary")
+            slow_phases: tuple[str, ...] = (
+                () if fault.hook in (Hook.MODEL, Hook.CLASSES) else ("characters", "vocabulary")
+            )
+            if model in (T5, T5_JSON, MISTRAL):
+                # A whole text is one piece, so the phases with long texts are the slow ones.
+                slow_phases = ("characters", "sizes", "state")
             change = Applied(fault, parameters)
             yield FaultySubject(
                 Group.CATALOGUE, model, label, change, _features(fault), slow_phases=slow_phases
