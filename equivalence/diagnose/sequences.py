@@ -33,6 +33,8 @@ from equivalence.subjects import GaveUp
 # Of one stage, this many differences are shrunk without finding a fault before the rest are grouped as they are.
 _MOST_UNEXPLAINED = 3
 _MOST_FAULTS = 16
+# Another fault of the subject may spoil a prediction. A fault is named if that happens to at most this share.
+_SPOILED = 0.25
 # How many crashes or hangs the shrinking of one may cause.
 _MOST_FATAL = 6
 # A difference that a fresh process does not repeat is tried after each of so many inputs before it.
@@ -188,7 +190,7 @@ class SequenceDiagnosis:
         return list(map(case.with_steps, (plain + steps, steps + plain, steps * 2)))
 
     def _name(self, smallest: Difference) -> Applied | None:
-        """The fault that reproduces `smallest` and its neighbours, and changes no control that the subject gets right.
+        """The fault that reproduces `smallest` and its neighbours, and predicts the controls that it changes.
 
         Of several, it is the one that explains the most differences.
         """
@@ -203,6 +205,18 @@ class SequenceDiagnosis:
         required = {case: answer for case, answer in answers.items() if same(current.answer(case), answer)}
         neighbours = self._neighbours(case)
         required |= zip(neighbours, self._probe.ask(neighbours), strict=True)
+        unexplained = {c: current.answer(c) for c in answers if c not in required}
+
+        def predicts(candidate: Simulation) -> bool:
+            if not all(same(candidate.answer(control), answer) for control, answer in required.items()):
+                return False
+            changed = {
+                c: a for c, before in unexplained.items() if not same(a := candidate.answer(c), before)
+            }
+            return sum(not same(answer, answers[c]) for c, answer in changed.items()) <= _SPOILED * len(
+                changed
+            )
+
         explained: dict[int, Applied] = {}
         for fault in CATALOGUE.values():
             if not (fault.touches_sequences and fault.applies_to(current.model)):
@@ -210,8 +224,10 @@ class SequenceDiagnosis:
             for applied in (Applied(fault, parameters) for parameters in fault.guess(evidence)):
                 with suppress(EquivalenceError):
                     candidate = self._simulation(applied)
-                    if _reproduces(candidate, smallest) and all(
-                        same(candidate.answer(control), answer) for control, answer in required.items()
+                    if (
+                        applied not in current.faults
+                        and _reproduces(candidate, smallest)
+                        and predicts(candidate)
                     ):
                         explained.setdefault(sum(_reproduces(candidate, d) for d in self._pending), applied)
         return explained[max(explained)] if explained else None
