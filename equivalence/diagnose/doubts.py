@@ -36,11 +36,12 @@ def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: S
     if vague + specific > 1:
         # This fault names the whole pattern, so nothing else may be wrong with the pattern.
         doubted |= {guess.fault.name for guess in of_pattern if guess.fault is wrong_pattern}
+    loose = [guess for guess in guesses.values() if guess.fault.generic or guess in of_pattern]
     for place, (cause, guess) in enumerate(guesses.items(), 1):
-        if guess not in simulation.faults or not (guess.fault.generic or guess in of_pattern):
+        if guess not in simulation.faults or not (guess in loose or guess.stage is Stage.MERGE):
             continue
         # It had its say on these texts, and something else was still needed to explain them.
-        later = [each.smallest for each, fault in list(guesses.items())[place:] if fault in of_pattern]
+        later = [each.smallest for each, fault in list(guesses.items())[place:] if fault in loose]
         cases = [each.case for each in (*(form.smallest for form in forms), *later) if not each.failure]
         so_far = simulation.faults[: simulation.faults.index(guess) + 1]
         answers = (simulation.with_faults(faults).answers(cases) for faults in (so_far, so_far[:-1]))
