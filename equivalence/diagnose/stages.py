@@ -133,7 +133,7 @@ class _Wrong:
 
     def is_beyond_a_split(self) -> bool:
         """Whether no rule about kinds of character could cut the text so as to give these ids."""
-        if self.split.cuts is None or len(self.case.text) > _SHORT:
+        if self.split.cuts is None or self.their_text != self.split.data or len(self.case.text) > _SHORT:
             return False
         if self.split.ids(self.their_ends) != self.actual:
             # Not even a cut after each of its tokens would.
