@@ -19,7 +19,7 @@ import msgspec
 
 from equivalence.core.answer import Failure, FailureKind
 from equivalence.errors import PatternError
-from equivalence.model import Model
+from equivalence.model import Bpe, Model
 from equivalence.model.alphabet import from_stand_ins, to_stand_ins
 from equivalence.reference import Reference
 from equivalence.subjects import replies
@@ -192,6 +192,9 @@ class SuffixProber(Prober):
         return refusal or spellings + [content.encode() + mark for content in added]
 
     def _piece(self, piece: bytes) -> str:
+        if self._byte_level and not isinstance(self._model.algorithm, Bpe):
+            # The other algorithms see ByteLevel's stand-ins as the text.
+            return to_stand_ins(piece)
         text = _as_text(piece)
         return _as_text(from_stand_ins(text) or piece) if self._normalized_to_bytes else text
 

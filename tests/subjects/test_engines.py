@@ -1,5 +1,6 @@
 """The built-in subjects, and the pieces that probes draw from them."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -77,3 +78,17 @@ def test_only_our_own_engines_run_a_model_that_no_file_expresses(loaded):
     model = replace(BYTES, pre_tokenizers=(SplitBytes(b"\xb8"),))
     assert loaded("reference", model).split(["\u4e2d"]) == [["\udce4", "\udcb8\udcad"]]
     assert isinstance(loaded("tiktoken").load(model), Unsupported)
+
+
+def test_a_probe_gives_stand_ins_for_an_algorithm_that_sees_them_as_text(loaded, tmp_path):
+    step = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
+    words = {"type": "WordLevel", "vocab": {"a": 0}, "unk_token": "a"}
+    (tmp_path / "words.json").write_text(
+        json.dumps({"added_tokens": [], "pre_tokenizer": step, "model": words})
+    )
+    model = load(tmp_path / "words.json")
+    assert (
+        loaded("tokenizers==0.23.3", model).split(["a b"])
+        == [Reference(model).split("a b")]
+        == [["a", "\u0120b"]]
+    )
