@@ -35,6 +35,8 @@ from equivalence.triggers.kinds import BROAD
 
 _PASSES = 4
 _MOST_FINGERPRINTS = 20_000
+# A trigger with more parts that can vary is too hard to review, and too slow to match.
+_MOST_OPEN_PARTS = 4
 _FURTHER_SEEDS = 3
 _MIXTURES = 400
 _LONGEST_MIXED = 100
@@ -101,7 +103,8 @@ def _entry(cause: Cause, target: Target, *, exact: bool = False) -> Known:
     )
     if cause.fault:
         return entry
-    if cause.forms and not exact and _leave_enough(cause.forms):
+    simple = all(sum(not p.choice.only for p in f.trigger.parts) <= _MOST_OPEN_PARTS for f in cause.forms)
+    if cause.forms and simple and not exact and _leave_enough(cause.forms):
         seen = (
             Observation(form.smallest.case, (form.smallest.actual,), form.trigger) for form in cause.forms
         )

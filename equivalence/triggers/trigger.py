@@ -24,7 +24,10 @@ LONG_RUN = 8
 # To count bytes with a regex, each character is followed by one of these for each byte after its first.
 _PAD = "\udfff"
 _BY_SIZE = [re.compile(f"[{span}]") for span in ("\x80-\u07ff", "\u0800-\uffff", "\U00010000-\U0010ffff")]
-# Where a second run could overlap its neighbour, it grows by at most this much, so that matching stays quick.
+# How far the first and the second run that could overlap a later part may grow. Further ones do not grow at all,
+# because the time to match is the product of these.
+_GROWTH = {1: "{0,64}", 2: "{0,3}"}
+# A longer run that starts a trigger is matched as a whole.
 _SLACK = 64
 _LONGEST_IN_A_REGEX = 1000
 
@@ -171,7 +174,7 @@ class Trigger:
                 self._overlap(part, other) for other in self.parts[index + 1 :]
             )
             overlaps += overlapping
-            more = f"{{0,{_SLACK}}}" if overlapping and overlaps > 1 else "*"
+            more = _GROWTH.get(overlaps, "{0}") if overlapping and index else "*"
             source += f"(?P<part{index}>{self._run(part, index, more)})"
         end = r"\Z" if self.at_end else f"(?!{_class_source(self.not_before.all_characters)})"
         return re.compile(source + end, re.DOTALL)
