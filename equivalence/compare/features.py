@@ -47,7 +47,7 @@ def always_special_gap(*, in_oracle: bool = False) -> Gap:
     """The gap that says what was not checked because one side cannot switch special tokens off."""
     side = "oracle" if in_oracle else "subject"
     detail = f"Special tokens were not checked as ordinary text: the {side} declares `always_special`."
-    return Gap(GapKind.CHOSEN, Topic.FEATURE, detail, "always_special")
+    return Gap(GapKind.CHOSEN, Topic.FEATURE, detail, "special tokens off")
 
 
 def unknown_features(spec: str, identity: Identity) -> Iterator[Gap]:

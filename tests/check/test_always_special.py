@@ -24,7 +24,7 @@ def corpus(tmp_path):
 def test_it_passes_with_a_gap_that_says_so(corpus):
     report = check(MODEL, RIGHT, phases=["specials", "state"], corpus=corpus)
     assert report.passed
-    assert [gap.kind for gap in report.gaps if gap.name == "always_special"] == [GapKind.CHOSEN]
+    assert [gap.kind for gap in report.gaps if gap.name == "special tokens off"] == [GapKind.CHOSEN]
 
 
 def test_a_fault_is_found_in_a_corpus_and_can_be_accepted(corpus, tmp_path):

@@ -241,7 +241,8 @@ as a subject on a small embedded model, in the cheapest phase that catches it. `
 does `python -m tools.power.explanation`. The targets are in the table. {verdict}
 
 - **A cause is false** if it changes the answer to a text of an unseen seed, or to a witness, otherwise than the fault
-  does. Another name for the same behaviour is not false.
+  does. Another name for the same behaviour is not false. Where a finding is unexplained, or says that its list of
+  characters is incomplete, a text on which the subject is wrong in yet another way does not count against it.
 - **A stage is false** unless it is the fault's own or `unknown`. What is seen and not inferred also counts as true: a
   failure, a wrong decoding, or `lost-text` where the tokens do lack text. So does the stage of a specific fault that
   no unseen text tells from the real one, and that of a named part of the two faults that change several stages.
