@@ -192,6 +192,9 @@ class _Check:
         rows = [
             kept for row in self._rows if (kept := [pair for pair in row if not results_of(pair).refusal])
         ]
+        if self._corpus:
+            # Digests of another model are refused now, and not after all the phases have run.
+            self._corpus.stored_digests(rows)
         lanes = [lane for lane in self._lanes(rows) if lane.steps]
         self._collector.steps = sum(lane.steps for lane in lanes) + sum(map(len, rows))
         take_turn = partial(self._early.take_turn, self._pairs)

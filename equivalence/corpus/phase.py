@@ -55,6 +55,10 @@ class Corpus:
         if options.scheduler and not self._concurrent:
             raise EquivalenceError("A function cannot be run on a cluster. Name it as py:MODULE:FUNCTION.")
 
+    def stored_digests(self, rows: Sequence[Sequence[Pair]]) -> dict[str, list[CorpusDigest]]:
+        """The earlier report's digests for each model. Raises an error if it has none for one of them."""
+        return {row[0].model_name: self._stored.of(row[0].facts.model) for row in rows if self._stored}
+
     def run(
         self, run: Run, rows: Sequence[Sequence[Pair]], seconds: float | None, after_task: Callable[[], None]
     ) -> None:
@@ -63,7 +67,7 @@ class Corpus:
             kept for row in rows if (kept := [p for p in row if not run.wrong_everywhere[p.number].is_set()])
         ]
         end = None if seconds is None else time.monotonic() + seconds
-        stored = {row[0].model_name: self._stored.of(row[0].facts.model) for row in rows if self._stored}
+        stored = self.stored_digests(rows)
         with ExitStack() as stack:
             client = (
                 stack.enter_context(_connect(self._options.scheduler)) if self._options.scheduler else None

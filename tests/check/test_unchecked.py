@@ -61,7 +61,9 @@ def test_a_declared_feature_that_fails_is_not_a_pass():
 
 def test_a_subject_that_dies_on_every_decode_is_blamed_for_decoding(impatient):
     report = check(BYTES, fake("crash on decode", features=["decode"]), phases="fixtures")
-    assert [(finding.stage, finding.text) for finding in report.findings] == [("crash", "")]
+    assert [(finding.stage, finding.cause, finding.text) for finding in report.findings] == [
+        ("crash", None, "")
+    ]
     assert not report.whole
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from equivalence.core.answer import Failure
-from equivalence.core.case import Case, has_surrogates
+from equivalence.core.case import Case, RoundTrip, has_surrogates
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Guess, Hook, Parameters, Witness, fault
 from equivalence.model import Model
@@ -20,7 +20,9 @@ def _guess_failure(parameters: Callable[[Evidence], Parameters | None] = lambda 
     """Returns a guess that sets `how` to the failure seen. `parameters` gives the others, or None for no guess."""
 
     def guess(evidence: Evidence) -> Iterator[Parameters]:
-        if isinstance(evidence.actual, Failure) and (guessed := parameters(evidence)) is not None:
+        # These are faults of encoding, so they do not explain a subject that fails to decode.
+        encodes = evidence.case.is_text and not isinstance(evidence.case.op, RoundTrip)
+        if encodes and isinstance(evidence.actual, Failure) and (guessed := parameters(evidence)) is not None:
             yield {**guessed, "how": evidence.actual.stage.value}
 
     return guess
