@@ -156,7 +156,10 @@ def affix_bytes_overrun_offsets(answer: Spans, case: Case, reference: Reference)
     moved = [
         token._replace(span=in_characters(*token.overrun)) if token.overrun else token for token in tokens
     ]
-    rows = zip(moved, trimmed(reference.model, moved), answer.spans, strict=False)
+    if len(moved) != len(answer.spans):
+        # Another fault has changed the tokens, so these spans cannot be matched with its answer.
+        return answer
+    rows = zip(moved, trimmed(reference.model, moved), answer.spans, strict=True)
     return Spans([span if token.overrun else given for token, span, given in rows])
 
 
