@@ -67,9 +67,7 @@ def is_surely_new(run: Run, results: PairResults, parts: Iterable[PhaseResult]) 
     """Whether the subject has a difference of a sort for which it has no known difference: a failure, or an answer."""
     pair, loaded = results.pair, results.loaded
     assert loaded
-    entries = run.own_entries(pair, loaded.identity) + run.shipped_entries(
-        pair, pair.subject, loaded.identity
-    )
+    entries = run.entries(pair, loaded.identity)
     accepted = {isinstance(seen.outputs[0], Failure) for entry in entries for seen in entry.observations}
     return any(bool(each.failure) not in accepted for part in parts for each in part.differences)
 

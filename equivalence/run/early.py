@@ -102,9 +102,7 @@ def unexplained(
     """The differences that neither these faults nor those of a known difference give. No subject is asked."""
     pair, loaded, left = results.pair, results.loaded, list(differences)
     assert loaded
-    entries = run.own_entries(pair, loaded.identity) + run.shipped_entries(
-        pair, pair.subject, loaded.identity
-    )
+    entries = run.entries(pair, loaded.identity)
     known = [fault for entry in entries for fault in entry.faults]
     for chosen in (*([fault] for fault in (*known, *faults)), faults):
         if left and chosen and all(each.fault.applies_to(pair.facts.model) for each in chosen):

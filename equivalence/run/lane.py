@@ -74,8 +74,7 @@ class Lane:
             _Running(
                 pair,
                 SubjectTokenizer(sessions.of(pair.subject), facts.reference),
-                run.own_entries(pair, loaded.identity)
-                + run.shipped_entries(pair, pair.subject, loaded.identity),
+                run.entries(pair, loaded.identity),
             )
             for pair, loaded in sessions.load(run, row).items()
         ]

@@ -47,6 +47,10 @@ class Run:
     def step_done(self, label: str) -> None:
         self.messages.put(label)
 
+    def entries(self, pair: Pair, identity: Identity) -> list[Known]:
+        """Every known difference that may excuse the pair's subject: the user's, then the shipped ones."""
+        return self.own_entries(pair, identity) + self.shipped_entries(pair, pair.subject, identity)
+
     def own_entries(self, pair: Pair, identity: Identity) -> list[Known]:
         """The entries of the user's known-difference file that are about this pair."""
         return self._about(self._known, pair.model_name, pair.subject, identity)
