@@ -7,6 +7,7 @@ from typing import Any
 
 from more_itertools import map_reduce
 
+from equivalence.analysis.numbering import numbered_like
 from equivalence.core.verdict import Gap, GapKind, Topic, problem
 from equivalence.errors import EquivalenceError, ModelError
 from equivalence.formats import load
@@ -150,7 +151,7 @@ def _completed(own: Model, known: Format | None, main: Model) -> Model:
 
     Loaders take those from the side files, so lacking them is no difference.
     """
-    origin = Origin(sha256=own.origin.sha256)
+    origin, main = Origin(sha256=own.origin.sha256), numbered_like(own, main)
     if _holds_only_a_vocabulary(known):
         return replace(main, name=own.name, algorithm=own.algorithm, origin=origin)
     own_tokens = {token.content: token for token in own.added_tokens}

@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields, replace
 from functools import partial, reduce
 from typing import Any
 
+from equivalence.analysis.numbering import numbered_like, renumbering
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Applied, Fault, Hook, Witness
 from equivalence.formats.fingerprint import fingerprint
@@ -16,6 +17,7 @@ from equivalence.formats.source import quoted
 from equivalence.model import AddedToken, Model, Origin, Quirk
 from equivalence.model.normalizers import Precompiled, SentencePiece
 from equivalence.model.pre_tokenizers import ByteLevel, Split
+from equivalence.proof.algorithm_changes import id_changes
 from equivalence.proof.changes import changes, step_edits
 
 _FIX = (
@@ -25,7 +27,7 @@ _FIX = (
 # The names that findings and known-difference files give as the cause.
 NAMES = (
     *("step-removed", "step-added", "step-changed", "split-changed", "pipeline-changed"),
-    *("added-tokens-changed", "vocabulary-changed", "template-changed", "setting-changed"),
+    *("added-tokens-changed", "ids-renumbered", "vocabulary-changed", "template-changed", "setting-changed"),
 )
 _STEP_LISTS = {"normalizers": Stage.NORMALIZE, "pre_tokenizers": Stage.SPLIT}
 _TEMPLATE = ("prefix_ids", "suffix_ids")
@@ -52,7 +54,9 @@ class Change:
 
 def changes_between(model: Model, other: Model) -> list[Change]:
     """The changes that together turn `model` into `other`, in the order of the pipeline."""
-    found = [*_added_token_changes(model, other)]
+    found = [*_renumbering(model, other)]
+    model = numbered_like(other, model)
+    found += _added_token_changes(model, other)
     found += _normalizer_changes(model, other)
     found += _split_changes(model, other)
     edits = [*_algorithm_edits(model, other), ("template-changed", Stage.SPECIAL, _taking(other, *_TEMPLATE))]
@@ -103,6 +107,14 @@ def _if_it_changes(model: Model, name: str, stage: Stage, edit: Edit) -> Iterato
     if (edited := edit(bare)) != bare:
         sentence = " ".join(f"{change.sentence}." for change in changes(bare, edited))
         yield Change(name, stage, sentence or f"Its definition differs in the {stage} stage.", edit)
+
+
+def _renumbering(model: Model, other: Model) -> Iterator[Change]:
+    """Yields a change if `other` has the model's entries under other ids."""
+    if renumbering(model.algorithm, other.algorithm):
+        moves = "".join(f" {line}." for line in id_changes(model.algorithm, other.algorithm, lambda _: True))
+        sentence = f"The same entries have other ids.{moves}"
+        yield Change("ids-renumbered", Stage.MERGE, sentence, partial(numbered_like, other))
 
 
 def _algorithm_edits(model: Model, other: Model) -> Iterator[tuple[str, Stage, Edit]]:

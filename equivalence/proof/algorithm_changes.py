@@ -51,6 +51,9 @@ def _entries(algorithm: Algorithm) -> Mapping[bytes, int]:
         return {text.encode(): i for text, i in algorithm.foreign_entries.items()} | dict(
             algorithm.vocabulary
         )
+    if isinstance(algorithm, Scored) and b"" in algorithm.vocabulary:
+        # An empty entry only fills a gap between ids.
+        return {entry: i for entry, i in algorithm.vocabulary.items() if entry}
     return algorithm.vocabulary
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from zlib import crc32
 
 from equivalence.compare.oracle import Oracle
+from equivalence.compare.renumbered import allowing_for_numbering
 from equivalence.compare.tokenizer import SubjectTokenizer
 from equivalence.core.verdict import problem
 from equivalence.errors import SubjectError
@@ -70,20 +71,24 @@ class Lane:
     def _start(self, sessions: Sessions, row: Sequence[Pair]) -> tuple[list[_Running], Oracle]:
         """Loads one model. Returns the pairs that can run, and their oracle."""
         run, facts = self._run, row[0].facts
-        running = [
-            _Running(
-                pair,
-                SubjectTokenizer(sessions.of(pair.subject), facts.reference),
-                run.entries(pair, loaded.identity),
-            )
-            for pair, loaded in sessions.load(run, row).items()
-        ]
+        loaded_pairs = sessions.load(run, row)
         second = (
-            SubjectTokenizer(sessions.of(run.oracle), facts.reference) if run.oracle and running else None
+            SubjectTokenizer(sessions.of(run.oracle), facts.reference)
+            if run.oracle and loaded_pairs
+            else None
         )
         # The fast path must not supply the expected ids for a subject that runs it too.
         fast = not any(pair.subject.shares_fast_path for pair in row)
-        return running, Oracle(facts.model, fast=fast, subject=second)
+        oracle = Oracle(facts.model, fast=fast, subject=second)
+        running = [
+            _Running(
+                pair,
+                allowing_for_numbering(SubjectTokenizer(sessions.of(pair.subject), facts.reference), oracle),
+                run.entries(pair, loaded.identity),
+            )
+            for pair, loaded in loaded_pairs.items()
+        ]
+        return running, oracle
 
     def _goes_on(self, one: _Running) -> bool:
         """Whether the pair gets further work. While the run is paused, this waits."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from equivalence.analysis.numbering import numbered_like
 from equivalence.errors import ModelError
 from equivalence.formats import load
 from equivalence.model import Model, Unigram
@@ -27,9 +28,12 @@ def fetch_definition(supervisor: Supervisor, loaded: Model) -> Model | None:
 
 
 def _inside(loaded: Model, built: Model) -> Model:
-    """A SentencePiece model with the loaded model's added tokens and template, for which its file has no place."""
+    """A SentencePiece model with what a tokenizer class adds to it: the ids, added tokens and template of `loaded`."""
     return replace(
-        built, added_tokens=loaded.added_tokens, prefix_ids=loaded.prefix_ids, suffix_ids=loaded.suffix_ids
+        numbered_like(loaded, built),
+        added_tokens=loaded.added_tokens,
+        prefix_ids=loaded.prefix_ids,
+        suffix_ids=loaded.suffix_ids,
     )
 
 

@@ -63,6 +63,9 @@ class ProcessSession(Session):
             and (built := fetch_definition(self._supervisor, self._model))
         ):
             return built
+        return self.model_of_file()
+
+    def model_of_file(self) -> Model | None:
         if self._file_of_folder:
             with suppress(ModelError):
                 return load(self._file_of_folder)

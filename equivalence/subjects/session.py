@@ -100,6 +100,10 @@ class Session(ABC):
 
     def definition(self) -> Model | None:
         """The tokenizer that the subject says it runs. None if it cannot say, or if we cannot read what it says."""
+        return self.model_of_file()
+
+    def model_of_file(self) -> Model | None:
+        """What the file declares that the subject was given in place of the model, if it was given one."""
         return None
 
     def offsets(self, texts: Sequence[str], *, special: bool = False) -> list[list[list[int]] | Failure]:

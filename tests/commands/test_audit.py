@@ -12,12 +12,14 @@ from equivalence import audit
 from equivalence.cli import main
 from equivalence.commands.audit_engines import loaders
 from equivalence.commands.audit_files import audit_files
-from equivalence.formats import save
+from equivalence.formats import load, save
+from equivalence.formats.counterparts import for_tokenizers
 from equivalence.formats.listing import tokenizer_files
 from equivalence.inputs.ordinary_lines import by_script, corpus_lines
 from equivalence.model import ByList
 from equivalence.model.normalizers import NormalForm, Normalize
 from equivalence.report.store import read_report
+from tests.check.test_renumbered_files import rotated
 from tests.diagnose.test_definition import BASE, MERGES, SPLIT
 
 QUICK = {"phases": ["fixtures"]}
@@ -67,6 +69,18 @@ def test_a_token_that_only_the_side_files_add_is_a_difference_of_the_main_file()
     report = audit("model", "reference", **QUICK)
     assert (report.exit_status, rows(report)["tokenizer.json"].verdict) == (1, "different")
     assert [finding.explanation for finding in report.findings] == ["Added tokens removed: '<zq>'."]
+
+
+def test_a_file_with_other_ids_has_that_named_and_its_tokens_still_compared():
+    Path("model/tokenizer.json").unlink()
+    source = load("embedded:tiny-unigram")
+    save(rotated(for_tokenizers(source)), "model/tokenizer.json")
+    Path("model/spiece.model").write_bytes(source.origin.path.read_bytes())
+    report = audit("model", "reference", phases=["fixtures", "vocabulary"])
+    assert (report.exit_status, report.problems) == (1, [])
+    assert "Every id but 1 is 1 lower" in report.findings[0].explanation
+    (cell,) = (cell for cell in report.cells if "spiece" in cell.subject)
+    assert all(phase.cases for phase in cell.phases)
 
 
 def test_a_file_that_does_not_load_is_a_row_and_never_a_pass():
