@@ -1,47 +1,105 @@
 """Compiles a kernel and its helpers with numba, to an object file that runs without numba.
 
-numba's `njit` would optimize each helper and make machine code for it, only to inline it afterwards. Here
-numba just translates each function, and the whole kernel is optimized once.
+numba's `njit` would load its support for numpy and for Python's collections, and optimize each helper only to inline it
+afterwards. Here numba knows only numbers, tuples and ranges. It translates each function with the fewest passes, and
+the whole kernel is optimized once.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, partial
-from itertools import count
+from importlib import import_module
 from typing import Any
 
-import numba
+import llvmlite.binding as llvm
 import numpy as np
 from llvmlite import ir
-from numba.core import codegen, compiler, types
+from numba.core import codegen, compiler, cpu, typed_passes, types, typing, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
-from numba.core.typing.templates import AbstractTemplate
+from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
+from numba.core.ir import Assign, Const, Global
+from numba.core.typing.templates import AbstractTemplate, Registry, builtin_registry
 
 from equivalence.collector import collector_paused
 from equivalence.fast.jit import BYTES_ENTRY, ENTRY, HELPERS, OUT_OF_BOUNDS
-from equivalence.fast.lowering import PRIMITIVES, WORD, Memory, call_symbol
+from equivalence.fast.lowering import PRIMITIVES, REGISTRY, WORD, Memory, call_symbol, read_bound, type_of
 
 # A shorter text is encoded in less time than it takes to hand the GIL to another thread, and so keeps it.
 _RELEASE_FROM_BYTES = 256
 
-_numba: Any = numba
-_declared: set[Callable[..., Any]] = set()
+
+@cache
+def _basic_operations() -> Any:
+    """numba's built-in operations, without those that are written in Python. Using one would load all the rest."""
+
+    def is_basic(*templates: Any) -> bool:
+        return not any(hasattr(each, "_overload_func") or hasattr(each, "_handle") for each in templates)
+
+    for name in ("builtins", "collections", "arraydecl"):
+        import_module(f"numba.core.typing.{name}")
+    basic = Registry()
+    basic.functions += filter(is_basic, builtin_registry.functions)
+    basic.attributes += filter(is_basic, builtin_registry.attributes)
+    basic.globals += (row for row in builtin_registry.globals if is_basic(*getattr(row[1], "templates", ())))
+    return basic
 
 
-def machine_code(function: Callable[..., int], arguments: tuple[Any, ...]) -> bytes:
-    """The object file of a kernel that takes a count and arguments like these."""
-    with global_compiler_lock, collector_paused():
-        context = cpu_target.target_context
-        context.refresh()
-        for new in {*HELPERS, *PRIMITIVES} - _declared:
-            _declare(new)
-        result = _translated(function, (types.int64, *map(_type_of, arguments)))
-        library = context.codegen().create_library(function.__name__)
-        library.enable_object_caching()
-        library.add_ir_module(_entry(result, library.create_ir_module(ENTRY)))
-        library.add_linking_library(result.library)
-        library.finalize()
-        return bytes(library._get_compiled_object())
+class _Typing(typing.context.BaseContext):
+    """Gives types to Python's built-in operations, and to the helpers and primitives."""
+
+    def refresh(self) -> None:
+        self.install_registry(_basic_operations())
+
+    def resolve_value_type(self, value: Any) -> Any:
+        if callable(value) and (value in PRIMITIVES or value in HELPERS):
+            return _function_type(value)
+        return type_of(value) if isinstance(value, np.ndarray) else super().resolve_value_type(value)
+
+
+class _Target(cpu.CPUContext):
+    """Writes the LLVM code of those operations, without numba's runtime."""
+
+    def load_additional_registries(self) -> None:
+        for name in ("builtins", "iterators", "numbers", "rangeobj", "tupleobj"):
+            import_module(f"numba.cpython.{name}")
+        self.install_registry(REGISTRY)
+
+    def post_lowering(self, _module: Any, _library: Any) -> None:
+        pass
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _PlainConstants(FunctionPass):
+    """Makes each integer constant an int64. numba would give each value a type of its own."""
+
+    _name = "equivalence_plain_constants"
+
+    def __init__(self) -> None:
+        FunctionPass.__init__(self)
+
+    def run_pass(self, state: Any) -> bool:
+        for block in state.func_ir.blocks.values():
+            for line in block.find_insts(Assign):
+                if isinstance(line.value, Const | Global) and isinstance(line.value.value, int):
+                    line.value = Const(line.value.value, line.loc, use_literal_type=False)
+        return True
+
+
+class _Translator(compiler.CompilerBase):
+    """The passes that lead from bytecode to LLVM code."""
+
+    def define_pipelines(self) -> list[Any]:
+        passes = PassManager("kernel")
+        for each in (
+            untyped_passes.TranslateByteCode,
+            untyped_passes.FixupArgs,
+            _PlainConstants,
+            typed_passes.NopythonTypeInference,
+            typed_passes.NativeLowering,
+            typed_passes.NoPythonBackend,
+        ):
+            passes.add_pass(each)
+        passes.finalize()
+        return [passes]
 
 
 class _Translation(codegen.JITCodeLibrary):
@@ -57,37 +115,61 @@ class _Translation(codegen.JITCodeLibrary):
         self._finalized = True
 
 
+_TYPING = _Typing()
+_TARGET = _Target(_TYPING)
+
+
+def machine_code(function: Callable[..., int], arguments: tuple[Any, ...]) -> bytes:
+    """The object file of a kernel that takes a count and arguments like these."""
+    with global_compiler_lock, collector_paused():
+        result = _translated(function, (types.int64, *map(type_of, arguments)))
+        library = _Translation(_TARGET.codegen(), function.__name__)
+        library.add_ir_module(_entry(result, library.create_ir_module(ENTRY)))
+        library.add_linking_library(result.library)
+        library.finalize()
+        return _optimized(library._final_module)
+
+
+def _optimized(module: Any) -> bytes:
+    """Optimizes a module, and returns its object file. All but its entries is inlined and dropped."""
+    for symbol in (*module.functions, *module.global_variables):
+        if not symbol.is_declaration and symbol.name not in (ENTRY, BYTES_ENTRY):
+            symbol.linkage = "internal"
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization = options.loop_unrolling = False
+    machine = _TARGET.codegen()._tm
+    passes = llvm.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(module, passes)
+    return bytes(machine.emit_object(module))
+
+
 @cache
 def _translated(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
     flags: Any = compiler.Flags()
-    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.forceinline, flags.nrt, flags.error_model = True, False, "numpy"
-    context = cpu_target.target_context
-    library = _Translation(context.codegen(), function.__name__)
-    result = compiler.compile_extra(
-        cpu_target.typing_context, context, function, kinds, None, flags, {}, library
-    )
-    context.insert_user_function(function, result.fndesc, [library])
+    library = _Translation(_TARGET.codegen(), function.__name__)
+    result = _Translator(_TYPING, _TARGET, library, kinds, None, flags, {}).compile_extra(function)
+    _TARGET.insert_user_function(function, result.fndesc, [library])
     return result
 
 
-def _declare(function: Callable[..., Any]) -> None:
-    """Lets compiled code call a helper or a primitive."""
+@cache
+def _function_type(function: Callable[..., Any]) -> Any:
+    """The type that lets compiled code call a helper or a primitive."""
 
     class Template(AbstractTemplate):
         key = staticmethod(function)
 
         def generic(self, kinds: tuple[Any, ...], _named: Any) -> Any:
-            return _translated(function, tuple(map(_widened, kinds))).signature
+            kinds = tuple(map(_widened, kinds))
+            return (
+                PRIMITIVES[function](*kinds)
+                if function in PRIMITIVES
+                else _translated(function, kinds).signature
+            )
 
-    typing = cpu_target.typing_context
-    kind = (
-        typing.resolve_value_type(PRIMITIVES[function])
-        if function in PRIMITIVES
-        else types.Function(Template)
-    )
-    typing.insert_global(function, kind)
-    _declared.add(function)
+    return types.Function(Template)
 
 
 def _widened(kind: Any) -> Any:
@@ -95,20 +177,13 @@ def _widened(kind: Any) -> Any:
     return types.int64 if isinstance(kind, types.Integer | types.Boolean) else types.unliteral(kind)
 
 
-def _type_of(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return types.BaseTuple.from_types([*map(_type_of, value)], type(value))
-    return Memory(_numba.from_dtype(value.dtype)) if isinstance(value, np.ndarray) else types.int64
-
-
 def _entry(result: Any, module: Any) -> Any:
     """Adds to the module the function that reads a kernel's bound arguments and calls it."""
-    context, description = cpu_target.target_context, result.fndesc
+    context, description = _TARGET, result.fndesc
     entry = ir.Function(module, ir.FunctionType(WORD, [WORD.as_pointer(), WORD]), ENTRY)
     entry.attributes.add("noinline")
     builder = ir.IRBuilder(entry.append_basic_block())
-    words = (builder.load(builder.gep(entry.args[0], [WORD(index)])) for index in count())
-    values = [entry.args[1], *(_read(builder, kind, words) for kind in description.argtypes[1:])]
+    values = [entry.args[1], *read_bound(context, builder, description.argtypes[1:], entry.args[0])]
     callee = context.declare_function(module, description)
     status, value = context.call_conv.call_function(
         builder, callee, description.restype, description.argtypes, values
@@ -139,15 +214,3 @@ def _bytes_entry(entry: Any) -> None:
     result = builder.call(entry, [words, size])
     call("PyEval_RestoreThread", ir.VoidType(), thread)
     builder.ret(call("PyLong_FromLongLong", pointer, result))
-
-
-def _read(builder: Any, kind: Any, words: Iterator[Any]) -> Any:
-    """One argument, from the words that `jit` wrote for it."""
-    context = cpu_target.target_context
-    if isinstance(kind, types.BaseTuple):
-        return context.make_tuple(builder, kind, [_read(builder, field, words) for field in kind])
-    if not isinstance(kind, Memory):
-        return next(words)
-    memory = context.make_helper(builder, kind)
-    memory.start, memory.length = builder.inttoptr(next(words), memory.start.type), next(words)
-    return memory._getvalue()

@@ -5,16 +5,21 @@ With `NUMBA_BOUNDSCHECK=1`, every access is checked against the array's length.
 
 import operator
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
+import numba
+import numpy as np
 from llvmlite import ir
 from numba import extending
-from numba.core import cgutils, config, types
-from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.core import cgutils, config, imputils, types
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
 
 from equivalence.fast.memory import (
     BLOCK,
+    LINE_BYTES,
     VECTOR,
+    as_float32,
     call,
     copy_block,
     least_at,
@@ -26,8 +31,11 @@ from equivalence.fast.memory import (
 )
 
 WORD, _INT32, _BYTE = ir.IntType(64), ir.IntType(32), ir.IntType(8)
-# The compiled form of each function that `memory` declares.
+# The type of each primitive's result, and the code of all that this module defines.
 PRIMITIVES: dict[Callable[..., Any], Any] = {}
+REGISTRY: Any = imputils.Registry()
+_WORDS = WORD.as_pointer()
+_numba: Any = numba
 _extending: Any = extending
 _infer_global: Any = infer_global
 
@@ -47,6 +55,85 @@ class _MemoryModel(extending.models.StructModel):
 
 
 _extending.register_model(Memory)(_MemoryModel)
+
+
+@REGISTRY.lower_constant(Memory)
+def _constant_array(context: Any, builder: Any, kind: Memory, array: Any) -> Any:
+    content = cgutils.global_constant(builder, "constant", cgutils.make_bytearray(array.tobytes()))
+    content.align = LINE_BYTES
+    start = builder.bitcast(content, context.get_data_type(kind.dtype).as_pointer())
+    return cgutils.pack_struct(builder, [start, WORD(len(array))])
+
+
+class Bound(types.Type):
+    """A named tuple among a kernel's arguments: the address of its words. A field is read where it is used.
+
+    Passing the fields themselves from helper to helper would take several times as much code.
+    """
+
+    def __init__(self, name: str, fields: dict[str, Any]) -> None:
+        self.fields = fields
+        super().__init__(f"{name}({', '.join(f'{field}: {kind}' for field, kind in fields.items())})")
+
+
+_extending.register_model(Bound)(lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _WORDS))
+
+
+@infer_getattr
+class _Field(AttributeTemplate):
+    key = Bound
+
+    def generic_resolve(self, kind: Bound, name: str) -> Any:
+        return kind.fields.get(name)
+
+
+@REGISTRY.lower_getattr_generic(Bound)
+def _field(context: Any, builder: Any, kind: Bound, words: Any, name: str) -> Any:
+    earlier = [*kind.fields.values()][: [*kind.fields].index(name)]
+    start = builder.gep(words, [WORD(sum(map(_size, earlier)))])
+    return read_bound(context, builder, [kind.fields[name]], start)[0]
+
+
+def type_of(value: Any) -> Any:
+    """The type that a kernel sees for an argument."""
+    if isinstance(value, np.ndarray):
+        if value.dtype.names:
+            import_module("numba.np.arrayobj")  # It has the code for the fields of records.
+        return Memory(_numba.from_dtype(value.dtype))
+    if hasattr(value, "_fields"):
+        return Bound(type(value).__name__, dict(zip(value._fields, map(type_of, value), strict=True)))
+    return types.Tuple([*map(type_of, value)]) if isinstance(value, tuple) else types.int64
+
+
+def read_bound(context: Any, builder: Any, kinds: Any, words: Any) -> list[Any]:
+    """The arguments of these types, from the words that `jit` wrote for them."""
+
+    def word(index: int) -> Any:
+        loaded = builder.load(builder.gep(words, [WORD(index)]))
+        loaded.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return loaded
+
+    values = []
+    for kind in kinds:
+        if isinstance(kind, Bound):
+            values.append(words)
+        elif isinstance(kind, Memory):
+            start = builder.inttoptr(word(0), context.get_data_type(kind.dtype).as_pointer())
+            values.append(cgutils.pack_struct(builder, [start, word(1)]))
+        elif isinstance(kind, types.BaseTuple):
+            values.append(context.make_tuple(builder, kind, read_bound(context, builder, kind, words)))
+        else:
+            values.append(word(0))
+        words = builder.gep(words, [WORD(_size(kind))])
+    return values
+
+
+def _size(kind: Any) -> int:
+    """The number of words that an argument takes."""
+    if isinstance(kind, Memory):
+        return 2
+    fields = kind.fields.values() if isinstance(kind, Bound) else getattr(kind, "types", None)
+    return 1 if fields is None else sum(map(_size, fields))
 
 
 def _address(context: Any, builder: Any, kind: Memory, array: Any, index: Any, target: Any = None) -> Any:
@@ -69,7 +156,7 @@ def _operation(function: Any, signature_of: Callable[[Memory], Any], lower: Any)
             return signature_of(kinds[0]) if isinstance(kinds[0], Memory) else None
 
     _infer_global(function)(Template)
-    _extending.lower_builtin(function, Memory, types.VarArg(types.Any))(lower)
+    REGISTRY.lower(function, Memory, types.VarArg(types.Any))(lower)
 
 
 def _get(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -90,9 +177,18 @@ _operation(operator.setitem, lambda kind: types.none(kind, types.int64, kind.ele
 _operation(len, types.int64, lambda _context, builder, _, values: builder.extract_value(values[0], 1))
 
 
-def _primitive(declared: Callable[..., Any]) -> Callable[[Any], None]:
-    """Decorates the typing function of a numba intrinsic, which takes the place of `declared`."""
-    return lambda typer: PRIMITIVES.update({declared: extending.intrinsic(typer)})
+def _primitive(declared: Callable[..., Any], result: Any = types.int64) -> Callable[[Any], None]:
+    """Decorates the function that writes the code of `declared`, from the types and the values of its arguments."""
+
+    def register(lower: Any) -> None:
+        def call_site(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            value = lower(context, builder, signature.args, values)
+            return context.get_dummy_value() if value is None else value
+
+        PRIMITIVES[declared] = result
+        REGISTRY.lower(declared, types.VarArg(types.Any))(call_site)
+
+    return register
 
 
 def call_symbol(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -102,73 +198,52 @@ def call_symbol(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 
 
 @_primitive(word_at)
-def _word_at(_typing: Any, data: Any, at: Any) -> Any:
-    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, data, values[0], values[1], WORD), align=1)
-
-    return types.int64(data, types.int64), lower
+def _word_at(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    return builder.load(_address(context, builder, kinds[0], values[0], values[1], WORD), align=1)
 
 
 @_primitive(least_at)
-def _least_at(_typing: Any, numbers: Any, at: Any) -> Any:
-    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        vector = ir.VectorType(_INT32, VECTOR)
-        loaded = builder.load(_address(context, builder, numbers, values[0], values[1], vector), align=4)
-        return builder.sext(
-            call_symbol(builder, f"llvm.vector.reduce.smin.v{VECTOR}i32", _INT32, loaded), WORD
-        )
-
-    return types.int64(numbers, types.int64), lower
+def _least_at(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    vector = ir.VectorType(_INT32, VECTOR)
+    loaded = builder.load(_address(context, builder, kinds[0], values[0], values[1], vector), align=4)
+    return builder.sext(call_symbol(builder, f"llvm.vector.reduce.smin.v{VECTOR}i32", _INT32, loaded), WORD)
 
 
-@_primitive(copy_block)
-def _copy_block(_typing: Any, target: Any, to: Any, source: Any, at: Any, plus: Any) -> Any:
-    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        wide, narrow = (ir.VectorType(context.get_data_type(kind.dtype), BLOCK) for kind in (target, source))
-        block = builder.load(_address(context, builder, source, values[2], values[3], narrow), align=1)
-        addend = builder.insert_element(wide(None), builder.trunc(values[4], wide.element), _INT32(0))
-        addends = builder.shuffle_vector(addend, addend, ir.VectorType(_INT32, BLOCK)(None))
-        block = builder.add(builder.zext(block, wide), addends)
-        builder.store(block, _address(context, builder, target, values[0], values[1], wide), align=1)
-        return context.get_dummy_value()
-
-    return types.none(target, types.int64, source, types.int64, types.int64), lower
+@_primitive(copy_block, types.none)
+def _copy_block(context: Any, builder: Any, kinds: Any, values: Any) -> None:
+    target, source = kinds[0], kinds[2]
+    wide, narrow = (ir.VectorType(context.get_data_type(kind.dtype), BLOCK) for kind in (target, source))
+    block = builder.load(_address(context, builder, source, values[2], values[3], narrow), align=1)
+    addend = builder.insert_element(wide(None), builder.trunc(values[4], wide.element), _INT32(0))
+    addends = builder.shuffle_vector(addend, addend, ir.VectorType(_INT32, BLOCK)(None))
+    block = builder.add(builder.zext(block, wide), addends)
+    builder.store(block, _address(context, builder, target, values[0], values[1], wide), align=1)
 
 
-@_primitive(prefetch)
-def _prefetch(_typing: Any, words: Any, at: Any) -> Any:
-    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, words, *values), _BYTE.as_pointer())
-        # To read, into every level of cache, as data.
-        call_symbol(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(_INT32, (0, 3, 1)))
-        return context.get_dummy_value()
-
-    return types.none(words, types.int64), lower
-
-
-@_primitive(shifted)
-def _shifted(_typing: Any, word: Any, bits: Any) -> Any:
-    return types.int64(types.int64, types.int64), lambda _context, builder, _, values: builder.lshr(*values)
-
-
-@_primitive(wrapped_product)
-def _wrapped_product(_typing: Any, one: Any, other: Any) -> Any:
-    return types.int64(types.int64, types.int64), lambda _context, builder, _, values: builder.mul(*values)
-
-
-@_primitive(lesser)
-def _lesser(_typing: Any, one: Any, other: Any) -> Any:
-    def lower(_context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return call_symbol(builder, "llvm.umin.i64", WORD, *values)
-
-    return types.int64(types.int64, types.int64), lower
+@_primitive(prefetch, types.none)
+def _prefetch(context: Any, builder: Any, kinds: Any, values: Any) -> None:
+    address = builder.bitcast(_address(context, builder, kinds[0], *values), _BYTE.as_pointer())
+    # To read, into every level of cache, as data.
+    call_symbol(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(_INT32, (0, 3, 1)))
 
 
 @_primitive(call)
-def _call_step(_typing: Any, code: Any, bound: Any, count: Any) -> Any:
-    def lower(_context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.call(
-            builder.inttoptr(values[0], ir.FunctionType(WORD, [WORD, WORD]).as_pointer()), values[1:]
-        )
+def _call_step(_context: Any, builder: Any, _kinds: Any, values: Any) -> Any:
+    code = builder.inttoptr(values[0], ir.FunctionType(WORD, [WORD, WORD]).as_pointer())
+    return builder.call(code, values[1:])
 
-    return types.int64(types.int64, types.int64, types.int64), lower
+
+def _on_numbers(declared: Callable[..., Any], lower: Any, result: Any = types.int64) -> None:
+    """Defines a primitive whose code is `lower(builder, *arguments)`."""
+    _primitive(declared, result)(lambda _context, builder, _kinds, values: lower(builder, *values))
+
+
+_on_numbers(shifted, ir.IRBuilder.lshr)
+_on_numbers(wrapped_product, ir.IRBuilder.mul)
+_on_numbers(lesser, lambda builder, *words: call_symbol(builder, "llvm.umin.i64", WORD, *words))
+_on_numbers(
+    as_float32, lambda builder, x: builder.fpext(builder.fptrunc(x, ir.FloatType()), x.type), types.float64
+)
+# numba has these two, but would load all that it has to compile them.
+_on_numbers(int, lambda _, word: word)
+_on_numbers(bool, lambda builder, word: builder.icmp_signed("!=", word, WORD(0)), types.boolean)

@@ -76,6 +76,11 @@ def lesser(one: int, other: int) -> int:
     raise NotImplementedError
 
 
+def as_float32(number: float) -> float:
+    """The nearest number that 32 bits can hold."""
+    raise NotImplementedError
+
+
 def call(code: int, bound: int, count: int) -> int:
     """Runs the step that has these two addresses, and returns its result."""
     raise NotImplementedError

@@ -9,7 +9,7 @@ import numpy as np
 
 from equivalence.errors import InexpressibleError
 from equivalence.fast.jit import Array, Step, helper, kernel
-from equivalence.fast.memory import lesser, width_at
+from equivalence.fast.memory import as_float32, lesser, width_at
 from equivalence.fast.merger import MergeTables, single_tokens
 from equivalence.fast.parts import CompiledAlgorithm, Parts, row_of
 from equivalence.fast.pieces import pack
@@ -114,9 +114,9 @@ def _find_paths(lattice: _Lattice, parts: Parts, first: int, size: int, place: i
     sums[start & _MOST_BYTES], unknown = 0.0, len(lattice.scores) - 1
     while start < stop:
         here, width = sums[start & _MOST_BYTES], width_at(data, start + shift)
-        if lattice.compares_float32 and abs(here) > LARGEST_SUM:
+        if lattice.compares_float32 and (here > LARGEST_SUM or here < -LARGEST_SUM):
             for end in range(start + 1, start + lattice.longest_entry + 1):
-                sums[end & _MOST_BYTES] = np.float32(sums[end & _MOST_BYTES] - here)
+                sums[end & _MOST_BYTES] = as_float32(sums[end & _MOST_BYTES] - here)
             here = 0.0
         node, end = lattice.entries[0], start
         while end < start + width:
@@ -138,7 +138,7 @@ def _extend(
     A token of NO_VALUE changes nothing. A branch for that case would often be mispredicted.
     """
     exact = here + lattice.scores[lesser(token, len(lattice.scores) - 1)]
-    rounded, best, last = np.float64(np.float32(exact)), sums[end & _MOST_BYTES], pool[end]
+    rounded, best, last = as_float32(exact), sums[end & _MOST_BYTES], pool[end]
     wins = (token != NO_VALUE) & ((last == 0) | ((rounded if rounds else exact) > best))
     sums[end & _MOST_BYTES] = (rounded if lattice.keeps_float32 else exact) if wins else best
     pool[end] = end - start << _ID_BITS | token if wins else last

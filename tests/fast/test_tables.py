@@ -100,7 +100,7 @@ def test_one_of_two_processes_compiles_a_kernel_and_a_damaged_one_is_compiled_ag
     assert sorted(process.communicate()[0].strip() for process in processes) == [b"False", b"True"]
     (kernel,) = tmp_path.glob("kernels/*.kernel")
     code = bytearray(kernel.read_bytes())
-    code[1000] ^= 1
+    code[len(code) // 2] ^= 1
     kernel.write_bytes(code)
     assert [start_kernel(tmp_path).communicate()[0].strip() for _ in range(2)] == [b"True", b"False"]
 
