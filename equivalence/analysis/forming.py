@@ -1,8 +1,8 @@
 """Every token that merging can form, and the one merge that forms it.
 
-The merges on the two sides of a place do not affect each other until one joins across it. So a run of
-symbols that becomes one token inside any piece does so by the same merges as when it stands alone. Those merges
-form a binary *tree*. A merge that is the root of no tree never fires, and leaving it out changes nothing.
+Merges on the two sides of a position do not affect each other until some merge joins across it. So if a run of
+symbols becomes one token inside a piece, it does so by the same merges as when it stands alone. Those merges form
+a binary *tree*. A merge that is the root of no tree never fires, and leaving it out changes nothing.
 
 A tree is named by its *spelling*, the symbols that it starts from, and not by its id: `a</w>` may be a final
 "a" or five characters. A spelling has a character for each byte of text, and markers for affixes, unknown
@@ -19,13 +19,13 @@ from operator import attrgetter
 from equivalence.collector import collector_paused
 from equivalence.errors import InexpressibleError
 from equivalence.model import Bpe, ByRank
+from equivalence.model.alphabet import BYTE_ENTRIES, UTF8_BYTES
 from equivalence.reference.merge_heap import Merger, merger_of
 
+# The markers in a spelling: for the continuing prefix, the end-of-word suffix and the unknown token.
 CONTINUES, ENDS, UNKNOWN = "\u0100\u0101\u0102"
 # The token <0xHH> is spelled as the character this far above HH.
 FALLBACK = 0x200
-UTF8_BYTES = bytes([*range(0xC0), *range(0xC2, 0xF5)])
-
 _MOST_TREES_OF_AN_ID = 16
 _UNCLAIMED = 1 << 62
 
@@ -72,8 +72,8 @@ def _claims(left: Tree, right: Tree, rank: int) -> tuple[int, int]:
 def first_crossing(left: Tree, right: Tree) -> tuple[Tree, Tree] | None:
     """The first merge across the cut when two trees' symbols stand side by side, or None if they stay apart.
 
-    It goes back in time through the pairs that meet at the cut. A pair joins if it has a better claim to
-    both its parts than the merges that would have taken them.
+    This undoes the two trees' merges, the latest first, and looks at each pair of parts that meet at the cut. Such a
+    pair joins if its merge has a better claim to both parts than the trees' own merges have.
     """
     crossing = None
     on_left = on_right = _UNCLAIMED
@@ -98,6 +98,7 @@ class Forest:
     def __init__(self, bpe: Bpe, twin: "Forest | None" = None) -> None:
         """If `bpe` lists exactly the merges that fire in `twin`, as a conversion does, `twin`'s trees are reused."""
         self.bpe = bpe
+        self.has_affixes = bpe.has_affixes
         self.symbols = dict(self._symbols())
         self.trees = {spelling: Tree(spelling, token_id) for spelling, token_id in self.symbols.items()}
         # Shortest first, so that every merge that could cross between two parts is known by then.
@@ -119,24 +120,19 @@ class Forest:
         return sorted((tree for tree in self.trees.values() if tree.parts), key=attrgetter("rank"))
 
     @cached_property
-    def has_affixes(self) -> bool:
-        """Whether the vocabulary has a continuing prefix or an end-of-word suffix."""
-        return bool(self.bpe.continuing_prefix or self.bpe.end_of_word_suffix)
-
-    @cached_property
     def uncovered(self) -> bytes:
         """The bytes of UTF-8 that, somewhere in a piece, neither an entry nor byte fallback stands for."""
         bpe, entries = self.bpe, self.bpe.vocabulary
         missing = bytes(byte for byte in UTF8_BYTES if not self._is_symbol(byte))
         if bpe.byte_level or not bpe.byte_fallback:
             return missing
-        if any(b"<0x%02X>" % byte not in entries for byte in bpe.continuing_prefix + bpe.end_of_word_suffix):
+        if any(BYTE_ENTRIES[byte] not in entries for byte in bpe.continuing_prefix + bpe.end_of_word_suffix):
             return missing
-        return bytes(byte for byte in missing if b"<0x%02X>" % byte not in entries)
+        return bytes(byte for byte in missing if BYTE_ENTRIES[byte] not in entries)
 
     @property
     def drops_symbols(self) -> bool:
-        """Whether some text is dropped, so that symbols whose text is apart can become neighbours."""
+        """Whether some text is dropped, so that symbols can become neighbours although there was text between them."""
         keeps_a_place = isinstance(self.bpe.order, ByRank) and self.bpe.byte_level
         return bool(self.uncovered) and UNKNOWN not in self.trees and not keeps_a_place
 
@@ -152,11 +148,13 @@ class Forest:
         return not starts and left[-1] != ENDS
 
     def _is_symbol(self, byte: int) -> bool:
+        """Whether a byte is an entry, with and without each affix."""
         prefix, suffix = self.bpe.continuing_prefix, self.bpe.end_of_word_suffix
         forms = (before + bytes([byte]) + after for before in (b"", prefix) for after in (b"", suffix))
         return (self.bpe.byte_level or byte < 0x80) and all(form in self.bpe.vocabulary for form in forms)
 
     def _symbols(self) -> Iterator[tuple[str, int]]:
+        """The spelling and the id of each symbol that a piece can hold before any merge."""
         bpe, entries = self.bpe, self.bpe.vocabulary
         befores = {b"": "", bpe.continuing_prefix: CONTINUES * bool(bpe.continuing_prefix)}
         afters = {b"": "", bpe.end_of_word_suffix: ENDS * bool(bpe.end_of_word_suffix)}
@@ -170,7 +168,7 @@ class Forest:
         if bpe.byte_fallback and (not bpe.byte_level or (bpe.merges_stand_ins and self.uncovered)):
             for byte in UTF8_BYTES:
                 needed = self.has_affixes or bpe.byte_level or not self._is_symbol(byte)
-                if needed and (token_id := bpe.vocabulary.get(b"<0x%02X>" % byte)) is not None:
+                if needed and (token_id := bpe.vocabulary.get(BYTE_ENTRIES[byte])) is not None:
                     yield chr(FALLBACK + byte), token_id
         if bpe.unknown_token is not None and bpe.unknown_token in entries:
             if self.uncovered:
@@ -221,6 +219,7 @@ class Forest:
                     break
 
     def _grow_by_list(self) -> None:
+        """Adds the trees of a merge list. Each pair of trees that a merge names is tried, the shortest first."""
         listed = self.merger.listed
         pairs_of: dict[int, list[tuple[int, int]]] = defaultdict(list)
         for pair in listed:

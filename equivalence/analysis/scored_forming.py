@@ -1,6 +1,7 @@
 """The trees of `forming` for SentencePiece's BPE, so that it can be compared with a merge list.
 
-It merges as ranks do, on characters, and its ranks may tie. Three things are left to the caller:
+That algorithm merges as a rank file does, but on characters, and its ranks may tie.
+Three things are left to the caller:
 
 - User-defined entries are taken out of a piece first. The trees describe the text between them.
 - A tree whose entry is unused is split again at the end.
@@ -14,6 +15,7 @@ from typing import cast
 from equivalence.analysis.forming import Forest
 from equivalence.errors import InexpressibleError
 from equivalence.model import Bpe, EntryType, ScoredBpe
+from equivalence.model.alphabet import BYTE_ENTRIES
 from equivalence.reference.algorithms import encoder_of
 from equivalence.reference.merge import Joined
 from equivalence.reference.merge_heap import Merger
@@ -23,11 +25,10 @@ from equivalence.reference.scored_merge import ScoredMerger
 MADE_UP = 1 << 40
 # The unknown token's name. It is not UTF-8, so no text spells it.
 _UNKNOWN = b"\xff<unknown>"
-BYTE_ENTRIES = [b"<0x%02X>" % byte for byte in range(256)]
 
 
 class _RankedMerger(Merger):
-    """Joins any two tokens that `ranks` has, if it has their concatenation too."""
+    """Joins two tokens if both of them and their concatenation are in `ranks`."""
 
     def __init__(self, bpe: Bpe, ranks: Mapping[bytes, int]) -> None:
         super().__init__(bpe)

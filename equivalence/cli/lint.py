@@ -14,7 +14,7 @@ def command(
 ) -> None:
     """Find defects in a model.
 
-    Exit status: 0 no defect, or warnings alone; 1 an error; 2 could not run.
+    Exit status: 0 no defect, or warnings alone; 1 an error; 2 could not run, or could not rule errors out.
     """
     from equivalence.proof.lint import lint
     from equivalence.render.lint import lint_json, print_lint

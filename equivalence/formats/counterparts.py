@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 
-from equivalence.analysis.scored_forming import BYTE_ENTRIES, MADE_UP, ScoredForest, latest_forest
+from equivalence.analysis.scored_forming import MADE_UP, ScoredForest, latest_forest
 from equivalence.errors import InexpressibleError
 from equivalence.formats import vocab_txt
 from equivalence.model import (
@@ -26,6 +26,7 @@ from equivalence.model import (
     UnigramRules,
     decoders,
 )
+from equivalence.model.alphabet import BYTE_ENTRIES
 from equivalence.model.normalizers import Normalizer, Precompiled, Prepend, Replace, SentencePiece
 from equivalence.reference import Reference
 from equivalence.reference.normalize import normalize

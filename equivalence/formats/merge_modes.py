@@ -9,12 +9,12 @@ no entry.
 from dataclasses import replace
 from itertools import zip_longest
 
-from equivalence.analysis.forming import UTF8_BYTES, forming_merges
+from equivalence.analysis.forming import forming_merges
 from equivalence.errors import InexpressibleError
 from equivalence.formats.source import quoted
 from equivalence.formats.splits import can_be_piece
 from equivalence.model import Bpe, ByList, ByRank, Model
-from equivalence.model.alphabet import from_mixed_spelling
+from equivalence.model.alphabet import UTF8_BYTES, from_mixed_spelling
 
 
 def as_merge_list(model: Model) -> Bpe:

@@ -11,6 +11,7 @@ from typing import Any
 from equivalence.errors import InexpressibleError, ModelError
 from equivalence.formats.source import MAX_TOKEN_BYTES, Source, Supplement, quoted
 from equivalence.model import AddedToken, Model, WordPiece, decoders, normalizers, pre_tokenizers
+from equivalence.model.algorithm import same_algorithm
 
 _SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _CAPITALIZED_WORD = re.compile(rb"[A-Z][A-Za-z]*")
@@ -43,9 +44,8 @@ def read(source: Source, _: Supplement | None = None) -> Model:
 def write(model: Model) -> bytes:
     """The model as a file. Raises InexpressibleError unless all else is as `read` makes it."""
     written = as_read_back(model)
-    if vars(replace(written.algorithm)) != vars(replace(model.algorithm)) or model != replace(
-        written, name=model.name, algorithm=model.algorithm, origin=model.origin
-    ):
+    same_steps = model == replace(written, name=model.name, algorithm=model.algorithm, origin=model.origin)
+    if not (same_steps and same_algorithm(written.algorithm, model.algorithm)):
         raise InexpressibleError(
             "a vocab.txt holds only entries, and the rest of the model is not BERT's default"
         )

@@ -1,9 +1,16 @@
-"""The byte alphabet: the printable character that stands in for each byte in a byte-level tokenizer.json.
+"""The ways to write a byte as a token: as itself, as `<0xHH>`, and in the byte alphabet.
 
+The byte alphabet has a printable character, or *stand-in*, for each byte. A byte-level tokenizer.json uses it.
 A byte that is printable in Latin-1 stands for itself. The other 68 take U+0100 onward, in order.
 """
 
 import codecs
+
+BYTES = [bytes([byte]) for byte in range(256)]
+# The entry that byte fallback gives for each byte.
+BYTE_ENTRIES = [b"<0x%02X>" % byte for byte in range(256)]
+# The bytes that can occur in UTF-8.
+UTF8_BYTES = bytes([*range(0xC0), *range(0xC2, 0xF5)])
 
 _PRINTABLE = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
 _OTHERS = [byte for byte in range(256) if byte not in _PRINTABLE]

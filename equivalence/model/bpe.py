@@ -55,6 +55,11 @@ class Bpe:
         return {token_id: token for token, token_id in self.vocabulary.items()}
 
     @property
+    def has_affixes(self) -> bool:
+        """Whether there is a continuing prefix or an end-of-word suffix."""
+        return bool(self.continuing_prefix or self.end_of_word_suffix)
+
+    @property
     def listed_merges(self) -> tuple[TokenPair, ...]:
         """The merge list. Empty if the order is not given by a list."""
         return self.order.merges if isinstance(self.order, ByList) else ()

@@ -77,8 +77,8 @@ class SentencePiece:
 
     # The text of the unknown token.
     unknown_surface: str = " \u2047 "
-    # With either of these two, the first token loses one leading marker. With the second, so does each token
-    # until there is some text.
+    # With either of these two, the first token loses one leading marker. With `remove_extra_whitespaces`, so does
+    # each later token, until one of them gives some text.
     add_dummy_prefix: bool = True
     remove_extra_whitespaces: bool = True
     # Rewrites the whole decoded text.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from equivalence.model.pattern import Pattern
+from equivalence.model.pattern import Dialect, Pattern
 
 
 class Behavior(StrEnum):
@@ -48,6 +48,11 @@ class Metaspace:
     marker: str = "\u2581"
     prepend: PrependScheme = PrependScheme.ALWAYS
     split: bool = True
+
+    @property
+    def cuts(self) -> tuple[Split, ...]:
+        """The Split that cuts as this step does once the markers are in place. Empty without `split`."""
+        return (Split(Pattern(self.marker, Dialect.LITERAL), Behavior.MERGED_WITH_NEXT),) * self.split
 
 
 @dataclass(frozen=True)

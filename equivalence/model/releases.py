@@ -32,8 +32,9 @@ def read_by_oniguruma(model: Model) -> Model:
 
 
 def merging_stand_ins(model: Model) -> Model:
-    """The model with `Bpe.merges_stand_ins` on. If that can change nothing, the same model, with its cached
-    tables.
+    """The model with `Bpe.merges_stand_ins` on.
+
+    If that setting can change nothing, the same model is returned, so that its cached tables are kept.
     """
     bpe = model.algorithm
     if not isinstance(bpe, Bpe):

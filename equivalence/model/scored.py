@@ -14,9 +14,9 @@ class EntryType(IntEnum):
     UNKNOWN = 2
     # Such as `<s>`. It never matches text, and decodes to nothing.
     CONTROL = 3
-    # Is kept from the normalizer. BPE always takes it whole; Unigram gives it a high score.
+    # The normalizer leaves it alone. BPE always takes it whole; Unigram gives it a high score.
     USER_DEFINED = 4
-    # Is never given out. BPE may still merge through it.
+    # No text encodes to it. BPE may still form it on the way to a longer entry.
     UNUSED = 5
     # `<0xHH>`, for byte fallback.
     BYTE = 6

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from equivalence.errors import InexpressibleError
 from equivalence.model.algorithm import Algorithm
+from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.bpe import Bpe
 from equivalence.model.decoders import Decoder
 from equivalence.model.normalizers import Normalizer
@@ -16,9 +17,7 @@ from equivalence.model.words import WordPiece
 
 @dataclass(frozen=True)
 class AddedToken:
-    """A text with an id of its own, which is cut out before splitting. A special one is recognised only on
-    request.
-    """
+    """A text with an id of its own, cut out before splitting. A special one is recognised only on request."""
 
     content: str
     id: int
@@ -31,9 +30,7 @@ class AddedToken:
 
 @dataclass(frozen=True)
 class UnicodeVersions:
-    """The major Unicode version of each character table. The defaults are those of tiktoken 0.14 and tokenizers
-    1.0.
-    """
+    """The major Unicode version of each character table. The defaults are tiktoken 0.14's and tokenizers 1.0's."""
 
     regex: int = 16
     words: int = 16
@@ -154,6 +151,24 @@ class Model:
     def end_of_word_suffix(self) -> bytes:
         """What the entries end with that end a piece, such as `</w>`. Empty in most models."""
         return self.algorithm.end_of_word_suffix if isinstance(self.algorithm, Bpe) else b""
+
+    @property
+    def foreign_entries(self) -> Mapping[str, int]:
+        """The id of each entry of a byte-level model that is spelled outside the byte alphabet."""
+        return self.algorithm.foreign_entries if isinstance(self.algorithm, Bpe) else {}
+
+    @property
+    def decodes_bytes(self) -> bool:
+        """Whether decoding joins the tokens' bytes, whatever decoders the model declares."""
+        return self.byte_level and Quirk.DECLARED_DECODERS not in self.quirks
+
+    def without_affixes(self, token: bytes) -> bytes:
+        """A token's text: `##s` gives `s`. A token that is only an affix is returned as it is."""
+        return token.removeprefix(self.continuing_prefix).removesuffix(self.end_of_word_suffix) or token
+
+    def spelling(self, token: bytes) -> str:
+        """A token as a tokenizer.json writes it. In a byte-level model, `b" a"` gives `"Ġa"`."""
+        return to_stand_ins(token) if self.byte_level else token.decode(errors="replace")
 
     def as_bpe(self) -> Bpe:
         """The algorithm, for code that works only with `Bpe`. Raises InexpressibleError for any other."""

@@ -17,11 +17,12 @@ from equivalence.patterns.groups import charsets, partition
 from equivalence.patterns.parser import parse, sites
 from equivalence.patterns.syntax import Alternation, Atomic, Chars, Node, Repeat
 from equivalence.patterns.writing import quantifier, write
+from equivalence.unicode.edits import Edit, with_edits
 
 # How many changes are tried for undoing. Each attempt builds an automaton.
 _MAX_ATTEMPTS = 24
 
-Edit = tuple[int, int, str]
+# The edits that rewrite one construct.
 Change = tuple[Edit, ...]
 
 
@@ -137,6 +138,4 @@ def _repeat_changes(pattern: Pattern, site: Site, goal: _Goal) -> list[Change]:
 
 
 def _apply(source: str, changes: Sequence[Change]) -> str:
-    for start, end, text in sorted((edit for change in changes for edit in change), reverse=True):
-        source = source[:start] + text + source[end:]
-    return source
+    return with_edits(source, sorted(edit for change in changes for edit in change))

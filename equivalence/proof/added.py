@@ -10,8 +10,8 @@ from typing import NamedTuple
 from equivalence.formats.source import quoted
 from equivalence.model import AddedToken, Model, Quirk
 from equivalence.proof.doubt import Doubt
-from equivalence.reference.added import longest_prefix
-from equivalence.reference.normalize import SPACES, normalize
+from equivalence.reference.added import Cutter, longest_prefix
+from equivalence.reference.normalize import SPACES
 from equivalence.unicode import tables
 
 _MOST_TEXTS = 20
@@ -75,19 +75,16 @@ def _rule_doubts(a: Model, b: Model, matched: set[_Matched]) -> Iterator[Doubt]:
 
 
 def _active(model: Model, *, special: bool, with_ids: bool) -> set[_Matched]:
-    """The tokens that can change the result, with the fields that cannot change it cleared."""
-    tokens: dict[tuple[bool, str], AddedToken] = {}
-    for token in model.added_tokens:
-        if token.content:
-            text = normalize(model, token.content) if token.normalized else token.content
-            tokens.setdefault((token.normalized, text), token)
-    plain = {text for (_, text), token in tokens.items() if not token.special}
-    skipped = {text for (_, text), token in tokens.items() if token.special}
+    """The tokens that can change the result. Fields that cannot change it are cleared."""
+    cutter = Cutter(model)
+    tokens = [*cutter.raw.tokens.items(), *cutter.normalized.tokens.items()]
+    plain = {text for text, token in tokens if not token.special}
+    skipped = {text for text, token in tokens if token.special}
     # A special token that is not recognised can still hide a plain one that it overlaps.
     keeps_special = special or bool(overlaps(plain, skipped))
     return {
         _Matched(text, replace(token, special=token.special and not special, id=token.id * with_ids))
-        for (_, text), token in tokens.items()
+        for text, token in tokens
         if keeps_special or not token.special
     }
 

@@ -1,13 +1,12 @@
 """Whether two algorithms give the same ids for every piece that can occur. Chooses the comparison by their kinds."""
 
-from array import array
 from collections.abc import Iterator
-from dataclasses import fields
 from functools import cached_property
 from itertools import islice
 
 from equivalence.errors import InexpressibleError
-from equivalence.model import Algorithm, Bpe, Model, Scored, ScoredBpe, Unigram, WordLevel, WordPiece
+from equivalence.model import Bpe, Model, ScoredBpe, Unigram, WordLevel, WordPiece
+from equivalence.model.algorithm import same_algorithm
 from equivalence.proof.doubt import Doubt
 from equivalence.proof.merges import Vocabularies
 from equivalence.proof.pieces import PossiblePieces
@@ -23,7 +22,7 @@ class Algorithms:
     def __init__(self, a: Model, b: Model, pieces: PossiblePieces) -> None:
         self._models = a, b
         self._pieces = pieces
-        self._identical = _identical(a.algorithm, b.algorithm)
+        self._identical = same_algorithm(a.algorithm, b.algorithm)
 
     def piece_doubts(self) -> Iterator[Doubt]:
         """The doubts about single pieces. If there are none, the two give the same ids for every piece."""
@@ -66,11 +65,3 @@ class Algorithms:
     def _some_entries(self) -> list[str]:
         entries = (entry for model in self._models for entry in islice(model.vocabulary, _ENTRIES_TRIED))
         return [entry.decode(errors="ignore") for entry in entries]
-
-
-def _identical(a: Algorithm, b: Algorithm) -> bool:
-    if type(a) is not type(b) or any(getattr(a, field.name) != getattr(b, field.name) for field in fields(a)):
-        return False
-    # 0.0 and -0.0 compare equal, but merge in different orders.
-    scores = {array("d", each.scores).tobytes() for each in (a, b) if isinstance(each, Scored)}
-    return len(scores) <= 1

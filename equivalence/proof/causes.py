@@ -1,4 +1,4 @@
-"""Explains a counterexample: the stage at which the models part, and the changes that it depends on."""
+"""Explains a counterexample: the first stage at which the models differ, and the changes that it depends on."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -37,7 +37,7 @@ class Counterexample:
 
 
 def first_difference(first: Reference, second: Reference, example: Counterexample, *, of_ids: bool) -> str:
-    """Describes the first stage at which the two models part on the example, in its ids or else in its pieces."""
+    """Describes the first stage at which the two models differ on the example, in its ids or else in its pieces."""
     if example.wrap:
         return "the post-processors add different ids"
     both = first, second
@@ -61,7 +61,7 @@ def first_difference(first: Reference, second: Reference, example: Counterexampl
 
 
 def causes(first: Reference, second: Reference, example: Counterexample, difference: str) -> list[str]:
-    """The changes that, once taken back in the second model, make it agree with the first on the example.
+    """The changes that, once undone in the second model, make it agree with the first on the example.
 
     Single changes are tried first, and then all those of one stage. The list is empty if none of that is enough.
     `difference` is what `first_difference` said.
@@ -81,7 +81,7 @@ def causes(first: Reference, second: Reference, example: Counterexample, differe
 def _undoings(
     listed: list[Change], a: Model, *, marked_differently: bool
 ) -> Iterator[tuple[list[Change], dict[str, Any]]]:
-    """Groups of changes, the smallest first, each with the fields of the second model that take it back."""
+    """Groups of changes, the smallest first, each with the new values of the second model's fields that undo it."""
     by_field: dict[str, list[Change]] = {}
     by_undoing: dict[tuple[str, Any], list[Change]] = {}
     for change in listed:
@@ -109,7 +109,7 @@ def _agrees(reference: Reference, example: Counterexample) -> bool:
 
 
 def _concerns(first: Reference, second: Reference, example: Counterexample) -> Concerns:
-    """Says whether a token can play a part in the example: its text is there, or one of the models gives it."""
+    """A test of whether a token can affect the example: its text is in the example, or one of the models gives it."""
     texts = [example.text, *map("".join, example.pieces)]
     content = "\0".join(texts).encode(errors="surrogateescape")
     models = first.model, second.model

@@ -35,7 +35,7 @@ _VERSIONS = {field.name: f"Unicode version of {field.name}" for field in fields(
 
 
 class Change(NamedTuple):
-    """One difference, as a sentence. Giving the second model's `field` the value `undone` takes it back."""
+    """One difference, as a sentence. Giving the second model's `field` the value `undone` undoes it."""
 
     sentence: str
     field: str | None = None
@@ -101,8 +101,8 @@ def _steps(field: str, a: Model, b: Model) -> Iterator[Change]:
 
 def step_edits(before: tuple[Any, ...], after: tuple[Any, ...]) -> Iterator[tuple[str, slice, slice]]:
     """Each edit between two lists of steps: a sentence, and the steps of either list that it is about."""
-    for edit, start, end, b_start, b_end in _aligned(before, after):
-        old, new = before[start:end], after[b_start:b_end]
+    for edit, place, b_place in _aligned(before, after):
+        old, new = before[place], after[b_place]
         if old == new:
             continue
         if edit == "equal":
@@ -111,32 +111,31 @@ def step_edits(before: tuple[Any, ...], after: tuple[Any, ...]) -> Iterator[tupl
             sentence = f"{described(old)} became {described(new)}"
         else:
             sentence = f"{step_name((old or new)[0])} is {'gone' if old else 'new'}"
-        yield sentence[0].upper() + sentence[1:], slice(start, end), slice(b_start, b_end)
+        yield sentence[0].upper() + sentence[1:], place, b_place
 
 
-def _aligned(before: Sequence[object], after: Sequence[object]) -> Iterator[tuple[str, int, int, int, int]]:
-    """difflib's edits between two lists of steps. Only a replacement spans several steps, and "equal" means that
-    two steps have one name.
+def _aligned(before: Sequence[object], after: Sequence[object]) -> Iterator[tuple[str, slice, slice]]:
+    """The edits between two lists of steps, each with difflib's name for it and its place in both lists.
+
+    Only a replacement spans several steps. "equal" means that two steps have the same name; their settings may differ.
     """
     for edit, start, end, b_start, b_end in SequenceMatcher(None, before, after).get_opcodes():
-        names = [
-            [step_name(step, briefly=True) for step in steps]
-            for steps in (before[start:end], after[b_start:b_end])
-        ]
-        for inner, first, last, b_first, b_last in SequenceMatcher(None, names[0], names[1]).get_opcodes():
-            at, b_at = start + first, b_start + b_first
+        if edit == "equal":
+            continue
+        names = [step_name(step, briefly=True) for step in before[start:end]]
+        b_names = [step_name(step, briefly=True) for step in after[b_start:b_end]]
+        for inner, first, last, b_first, b_last in SequenceMatcher(None, names, b_names).get_opcodes():
+            old, new = slice(start + first, start + last), slice(b_start + b_first, b_start + b_last)
             if inner == "replace":
-                yield inner, at, start + last, b_at, b_start + b_last
-            elif edit != "equal":
-                step, b_step = int(last > first), int(b_last > b_first)
-                for n in range(max(last - first, b_last - b_first)):
-                    yield (
-                        inner,
-                        at + n * step,
-                        at + (n + 1) * step,
-                        b_at + n * b_step,
-                        b_at + (n + 1) * b_step,
-                    )
+                yield inner, old, new
+            else:
+                count = max(last - first, b_last - b_first)
+                yield from ((inner, _one_step(old, n), _one_step(new, n)) for n in range(count))
+
+
+def _one_step(steps: slice, number: int) -> slice:
+    """The slice for one of these steps. An empty slice is returned as it is."""
+    return slice(steps.start + number, steps.start + number + 1) if steps.start < steps.stop else steps
 
 
 def _algorithms(a: Algorithm, b: Algorithm, concerns: Concerns) -> Iterator[Change]:
@@ -146,7 +145,7 @@ def _algorithms(a: Algorithm, b: Algorithm, concerns: Concerns) -> Iterator[Chan
     shared = {field.name for field in fields(a)} & {field.name for field in fields(b)}
     for name, label in _SETTINGS.items():
         for line in _fields(a, b, {name: label}) if name in shared else ():
-            # Without its tokens, a byte-level vocabulary is no vocabulary of characters.
+            # `byte_level` cannot be undone alone, because the tokens are spelled differently with it.
             yield Change(
                 line, "algorithm", a if name == "byte_level" else replace(b, **{name: getattr(a, name)})
             )

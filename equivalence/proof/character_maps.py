@@ -11,7 +11,7 @@ _RULES_TRIED = 300
 
 
 def differing_rules(first: bytes, second: bytes) -> Iterator[str]:
-    """Texts from the first place at which two stored maps have different rules. None if the rules are the same."""
+    """The texts of the first rules at which two stored maps differ. There are none if all their rules agree."""
     if first != second:
         for rules in zip_longest(character_map(first).rules(), character_map(second).rules()):
             if rules[0] != rules[1]:

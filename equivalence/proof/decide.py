@@ -1,5 +1,7 @@
-"""Gives the verdicts: equal if no stage has a doubt, different if the reference shows it on a text, else
-undecided.
+"""Gives the verdicts of `prove`.
+
+The models are equal if no stage has a doubt, and differ if the reference shows that on some text. Otherwise the verdict
+is undecided.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -73,9 +75,7 @@ class Proof:
 
     @property
     def exit_status(self) -> int:
-        """0 for equal, 1 for different and 3 for undecided. It follows the ids, or the pieces if there are no
-        ids.
-        """
+        """0 for equal, 1 for different, 3 for undecided. It follows the ids, or the pieces if there are no ids."""
         return _STATUSES[self.ids or self.pieces]
 
     @property
@@ -106,7 +106,7 @@ class _Prover:
     def __init__(self, a: Model, b: Model) -> None:
         self._models = a, b
         self._references = Reference(a), Reference(b)
-        # The stages of these are compared. Texts are always run on the originals.
+        # The stages are compared in these restated models. Texts are always run on the original ones.
         self._for_pieces = with_same_pieces(a, b)
         self._for_ids = with_same_ids(*self._for_pieces)
         self._has_ids = not (a.split_only or b.split_only)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import chain, islice, product
 
 from equivalence import patterns
-from equivalence.model import Bpe, Dialect, EntryType, Model, Pattern, Quirk, Scored, decoders
+from equivalence.model import Dialect, EntryType, Model, Pattern, Quirk, Scored, decoders
 from equivalence.model.alphabet import from_stand_ins
 from equivalence.model.pre_tokenizers import PrependScheme
 from equivalence.reference import Reference
@@ -37,8 +37,9 @@ class DecodingCounterexample:
 
 
 def compare_decoding(a: Model, b: Model) -> tuple[str | None, DecodingCounterexample | None]:
-    """Why the models may decode differently, or None if they are proved not to. Then a counterexample, if a
-    search finds one. It has as few ids as any that the search tries.
+    """Why the models may decode differently, and a counterexample if a search finds one.
+
+    The reason is None if they are proved to decode alike. The search tries the shortest sequences of ids first.
     """
     first, second = _Side(a), _Side(b)
     same_steps = first.steps == second.steps
@@ -56,9 +57,8 @@ def compare_decoding(a: Model, b: Model) -> tuple[str | None, DecodingCounterexa
         for ids in _sequences(tried, first, second) if worth_trying else ():
             texts = first.reference.decode(ids, skip_special), second.reference.decode(ids, skip_special)
             if texts[0] != texts[1]:
-                return _reason(ids, first, second, skip_special), DecodingCounterexample(
-                    [*ids], skip_special, texts
-                )
+                example = DecodingCounterexample([*ids], skip_special, texts)
+                return _reason(ids, first, second, skip_special), example
     return "; ".join(reasons), None
 
 
@@ -69,27 +69,25 @@ class _Side:
         self.model = model
         self.decoder = Decoder(model)
         self.reference = Reference(model)
-        self._joins_bytes = model.byte_level and Quirk.DECLARED_DECODERS not in model.quirks
+        self._joins_bytes = model.decodes_bytes
         self.steps = (decoders.ByteLevel(),) if self._joins_bytes else _standard_steps(model)
 
     def token(self, token_id: int) -> object:
-        """All that the steps get to know of an id."""
+        """Everything about an id that can affect the decoded text."""
         token = self.decoder.token(token_id)
         if self._joins_bytes:
             return token.content or b""
         if self.steps == (decoders.ByteLevel(),):
             return from_stand_ins(token.spelling or "") or (token.spelling or "").encode()
-        return token.spelling, any(
-            isinstance(s, decoders.SentencePiece) for s in self.steps or ()
-        ) and token.type
+        reads_types = any(isinstance(step, decoders.SentencePiece) for step in self.steps or ())
+        return token.spelling, token.type if reads_types else None
 
     def irregular_ids(self) -> Iterator[int]:
         """The ids that may stand for something else than their entry in the vocabulary."""
         model = self.model
         yield from (token.id for token in model.added_tokens)
         yield from (token_id for token_id, _ in model.control_tokens)
-        if isinstance(model.algorithm, Bpe):
-            yield from model.algorithm.foreign_entries.values()
+        yield from model.foreign_entries.values()
         if isinstance(model.algorithm, Scored):
             yield from (i for i, kind in enumerate(model.algorithm.types) if kind is not EntryType.NORMAL)
 
@@ -127,6 +125,7 @@ def _replacing(pattern: Pattern, content: str, model: Model) -> object:
 
 
 def _differing_ids(first: _Side, second: _Side) -> Iterator[int]:
+    """The ids that stand for different tokens in the two models, in order."""
     a, b = first.model, second.model
     ids = {*first.irregular_ids(), *second.irregular_ids()}
     if a.byte_level != b.byte_level:

@@ -58,14 +58,15 @@ class Vocabularies:
 
 
 def _entry_type_doubts(first: Forest, second: Forest, pieces: PossiblePieces) -> Iterator[Doubt]:
-    """The doubts about what the trees of a vocabulary with scores leave out."""
+    """The doubts about user-defined and unused entries, which the trees of a vocabulary with scores leave out."""
     for text in differing_keys(_user_defined(first), _user_defined(second)):
         if pieces.can_hold(text.encode()):
             yield Doubt(f"the user-defined entry {quoted(text)} differs", pieces.examples(text.encode()))
     unused = _unused(first), _unused(second)
     for token in differing_keys(*unused):
         yield Doubt(f"the unused entry {quoted(token)} differs", pieces.examples(token))
-    # A loose or unused character is a symbol here, but is unknown if nothing merges with it.
+    # A character that is unused, or is only part of longer entries, is a symbol of the forest. But it becomes the
+    # unknown token if nothing merges with it.
     if (
         isinstance(first, ScoredForest)
         and isinstance(second, ScoredForest)
@@ -91,6 +92,7 @@ def _unused(forest: Forest) -> dict[bytes, tuple[str, ...]]:
 
 
 def _piece_end_doubts(forest: Forest, pieces: PossiblePieces) -> Iterator[Doubt]:
+    """The doubts about the rules, other than merging, that depend on where a piece starts or ends."""
     if forest.has_affixes:
         yield Doubt("the splits differ, and a prefix or suffix marks where pieces start and end")
     unknown_stands_alone = UNKNOWN in forest.trees and not (
@@ -107,14 +109,17 @@ def _piece_end_doubts(forest: Forest, pieces: PossiblePieces) -> Iterator[Doubt]
 
 
 def missing_character(forest: Forest, byte: int | None = None) -> str:
-    """A character that is not an entry and holds `byte`. Without `byte`, one that byte fallback does not cover
-    either.
+    """A character that is not an entry, and whose UTF-8 holds `byte`.
+
+    Without `byte`, it is a character that byte fallback does not cover either.
     """
     characters = characters_holding(forest.uncovered if byte is None else [byte])
     return next((each for each in characters if each.encode() not in forest.bpe.vocabulary), "\u0378")
 
 
 class _Merges:
+    """Compares two forests: their symbols, their trees, whole-piece lookup, and the pairs that they keep apart."""
+
     def __init__(self, first: Forest, second: Forest, pieces: PossiblePieces) -> None:
         self._forests = first, second
         self._pieces = pieces
@@ -132,16 +137,16 @@ class _Merges:
             if name not in other or other[name].id != tree.id
         }
         for spelling in sorted(changed, key=lambda name: (len(name), name)):
-            yield from self._shown(spelling)
-        yield from self._lookups()
+            yield from self._spelling_doubts(spelling)
+        yield from self._lookup_doubts()
         for spelling in differing_pairs(first, second):
-            yield from self._shown(spelling)
+            yield from self._spelling_doubts(spelling)
 
-    def _shown(self, spelling: str) -> Iterator[Doubt]:
+    def _spelling_doubts(self, spelling: str) -> Iterator[Doubt]:
         """A doubt about a run of symbols that merge differently, unless no piece can show it."""
         pieces, content = self._pieces, content_of(spelling)
         if content is None:
-            text = "".join(map(self._stand_in, spelling))
+            text = "".join(map(self._as_character, spelling))
             content = content_of(text) or b""
             yield Doubt("the vocabularies treat text that has no entry differently", pieces.examples(content))
         elif pieces.can_hold(content, Containment.PROPER) or self._meets_across_gaps(content):
@@ -154,7 +159,7 @@ class _Merges:
             )
             yield Doubt(f"the merges differ on {quoted(content)}", texts)
         else:
-            yield from self._whole(content)
+            yield from self._piece_doubts(content)
 
     def _meets_across_gaps(self, content: bytes) -> bool:
         """Whether a piece may hold `content` with dropped characters in it, judging by each two bytes."""
@@ -166,6 +171,7 @@ class _Merges:
         )
 
     def _bridged(self, pair: bytes) -> bool:
+        """Whether a piece may hold two bytes with dropped text between them."""
         if pair not in self._bridges:
             holds, gaps = self._pieces.can_hold, self._dropped_bytes
             self._bridges[pair] = any(holds(pair[:1] + gap) for gap in gaps) and any(
@@ -187,14 +193,16 @@ class _Merges:
         dropping = [forest for forest in self._forests if forest.drops_symbols]
         return [missing_character(forest, byte) for forest in dropping[:1] for byte in forest.uncovered[::8]]
 
-    def _lookups(self) -> Iterator[Doubt]:
+    def _lookup_doubts(self) -> Iterator[Doubt]:
+        """The doubts about entries that one vocabulary finds by whole-piece lookup."""
         for own, other in (self._forests, self._forests[::-1]):
             for entry, token_id in own.merger.entries.items() if own.bpe.whole_piece_lookup else ():
                 found = other.merger.whole(entry)
                 if token_id != (other.joins_whole(entry) if found is None else found):
-                    yield from self._whole(entry)
+                    yield from self._piece_doubts(entry)
 
-    def _whole(self, piece: bytes) -> Iterator[Doubt]:
+    def _piece_doubts(self, piece: bytes) -> Iterator[Doubt]:
+        """A doubt if these bytes can be a whole piece, and then get different ids."""
         first, second = (forest.merger.merge(piece) for forest in self._forests)
         if first != second and self._pieces.can_hold(piece, Containment.WHOLE):
             yield Doubt(
@@ -202,7 +210,7 @@ class _Merges:
                 self._pieces.examples(piece, Containment.WHOLE),
             )
 
-    def _stand_in(self, symbol: str) -> str:
+    def _as_character(self, symbol: str) -> str:
         """The spelling of a character that may give an unknown or fallback token. Others stay as they are."""
         if symbol != UNKNOWN and ord(symbol) < FALLBACK:
             return symbol

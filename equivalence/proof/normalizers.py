@@ -84,6 +84,7 @@ def _spelled_out(step: Normalizer) -> Sequence[Normalizer]:
 
 
 def _neighbours(before: Normalizer, after: Normalizer) -> list[Normalizer]:
+    """Two steps in a row, joined into one or put in a standard order where that changes nothing."""
     match before, after:
         case steps.Normalize(earlier), steps.Normalize(later):
             return [steps.Normalize(NormalForm("NF" + "K" * ("K" in earlier + later) + later[-1]))]
@@ -117,6 +118,7 @@ def _without_map(step: steps.SentencePiece | steps.Precompiled) -> Normalizer:
 
 
 def _same_matches(first: steps.Replace, second: steps.Replace, a: Model, b: Model) -> bool:
+    """Whether the two steps' patterns are proved to have the same matches in every text."""
     sides = (first.pattern, a), (second.pattern, b)
     # Releases differ on text that an earlier step has emptied, and on the empty string as a pattern.
     if any(
@@ -160,10 +162,8 @@ def _replaced_texts(a: Model, b: Model) -> Iterator[str | None]:
 def _rewriter(model: Model, other: Model) -> Callable[[str], str]:
     """The function that normalizes as `model` does. If only one of the two has Metaspace, it splits and joins too."""
     plain = replace(model, normalizers=tuple(simplified(model)), added_tokens=())
-    if (
-        len({any(isinstance(step, Metaspace) for step in each.pre_tokenizers) for each in (model, other)})
-        == 1
-    ):
+    marking = [any(isinstance(step, Metaspace) for step in each.pre_tokenizers) for each in (model, other)]
+    if marking[0] == marking[1]:
         return partial(normalize, plain)
     reference = Reference(plain)
     return lambda text: "".join(reference.split(text))

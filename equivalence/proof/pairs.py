@@ -45,9 +45,7 @@ def _outline(forest: Forest) -> list[tuple[str, str, bool]]:
 
 
 class _Edges:
-    """A forest with links from parts to wholes: `parents[side][tree]` are the trees that have `tree` as that
-    part.
-    """
+    """A forest with links from parts to wholes: `parents[side][tree]` are the trees with `tree` as that part."""
 
     def __init__(self, forest: Forest) -> None:
         self.forest = forest
@@ -57,9 +55,7 @@ class _Edges:
                 self.parents[side][part].append(tree)
 
     def above(self, trees: Iterable[Tree], side: int) -> list[str]:
-        """The spellings of these trees, and of all trees that have one of them on their left or right edge, by
-        `side`.
-        """
+        """The spellings of these trees, and of all trees that have one of them on the edge that `side` names."""
         found = list(trees)
         for tree in found:
             found += self.parents[side].get(tree, ())
@@ -87,6 +83,8 @@ class _Edges:
 
 
 class _Comparison:
+    """Finds the pairs that stay apart in one forest and not in the other, by the cases at the top of this file."""
+
     def __init__(self, own: _Edges, other: _Edges) -> None:
         self._own, self._other = own, other
         self._work = 0
@@ -158,6 +156,7 @@ class _Comparison:
                 insort(stronger[side], (other_claim, merge), key=_claim)
 
     def _differing(self, lefts: list[str], rights: list[str]) -> Iterator[str]:
+        """The pairs of a left and a right token that stay apart in only one forest."""
         own, other = self._own.forest.trees, self._other.forest.trees
         shared = ([name for name in names if name in other and name in own] for names in (lefts, rights))
         for left, right in product(*(sorted(names, key=len) for names in shared)):

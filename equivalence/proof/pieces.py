@@ -6,15 +6,13 @@ from functools import cached_property
 from itertools import chain, islice
 
 from equivalence.errors import InexpressibleError
-from equivalence.model import Dialect, Model, Pattern
+from equivalence.model import Model
 from equivalence.model.normalizers import Prepend
 from equivalence.model.pre_tokenizers import (
-    Behavior,
     ByteLevel,
     Metaspace,
     PrependScheme,
     PreTokenizer,
-    Split,
     SplitBytes,
     UnicodeScripts,
 )
@@ -25,7 +23,7 @@ _EXAMPLES = 3
 
 
 class PossiblePieces:
-    """The pieces that any of these models can give. Where that is not known exactly, it includes too many."""
+    """The pieces that any of these models can give. Where that is not known exactly, more pieces are included."""
 
     def __init__(self, *models: Model) -> None:
         self._models = models
@@ -93,7 +91,7 @@ def _spells_bytes(steps: Iterable[PreTokenizer]) -> bool:
 
 
 def _last_cuts(model: Model) -> tuple[tuple[PreTokenizer, ...], Model]:
-    """Divides the steps after the last one that is not a regex split.
+    """Divides the pre-tokenizers in two, after the last one that is not a regex split.
 
     Returns the steps up to there, and the model with only the later ones.
     """
@@ -106,7 +104,7 @@ def _last_cuts(model: Model) -> tuple[tuple[PreTokenizer, ...], Model]:
             raise InexpressibleError("A step treats the stand-ins of bytes as text.")
         if isinstance(step, Metaspace):
             head += (*cuts, replace(step, split=False))
-            cuts = [Split(Pattern(step.marker, Dialect.LITERAL), Behavior.MERGED_WITH_NEXT)] * step.split
+            cuts = list(step.cuts)
         elif isinstance(step, ByteLevel) and step.add_prefix_space:
             head += (*cuts, replace(step, use_regex=False))
             cuts = [replace(step, add_prefix_space=False)]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from equivalence.formats.counterparts import user_defined_as_added
 from equivalence.model import Bpe, Dialect, EntryType, Model, Pattern, Quirk, ScoredBpe
 from equivalence.model.normalizers import Prepend, Replace
-from equivalence.model.pre_tokenizers import Behavior, Metaspace, PrependScheme, Split
+from equivalence.model.pre_tokenizers import Metaspace, PrependScheme
 from equivalence.proof.added import overlaps
 from equivalence.proof.normalizers import simplified
 from equivalence.proof.stripping import without_idle_stripping
@@ -38,7 +38,7 @@ def with_same_ids(a: Model, b: Model) -> tuple[Model, Model]:
 
 
 def _always_prepending(model: Model) -> Model:
-    """Without added tokens, the first segment is the only one."""
+    """Restates Metaspace's `first` as `always`, if there are no added tokens and so only one segment."""
     match model.pre_tokenizers:
         case (Metaspace(prepend=PrependScheme.FIRST) as step, *rest):
             if not model.added_tokens and Quirk.FIRST_MEANS_OFFSET_ZERO not in model.quirks:
@@ -47,15 +47,14 @@ def _always_prepending(model: Model) -> Model:
 
 
 def _without_metaspace(model: Model) -> Model:
-    """A first Metaspace step that never prepends is a normalizer and a split."""
+    """Restates a first Metaspace step as a normalizer and a split, if it never has to prepend its marker."""
     match model.pre_tokenizers:
-        case (Metaspace(marker, prepend, split), *rest) if not any(t.normalized for t in model.added_tokens):
+        case (Metaspace(marker, prepend) as step, *rest) if not any(t.normalized for t in model.added_tokens):
             marking = Replace(Pattern(" ", Dialect.LITERAL), marker)
             marked = replace(model, normalizers=(*model.normalizers, marking))
             last = simplified(marked)[-1]
             if prepend is PrependScheme.NEVER or (isinstance(last, Prepend) and last.text.startswith(marker)):
-                cuts = [Split(Pattern(marker, Dialect.LITERAL), Behavior.MERGED_WITH_NEXT)] * split
-                return replace(marked, pre_tokenizers=(*cuts, *rest))
+                return replace(marked, pre_tokenizers=(*step.cuts, *rest))
     return model
 
 
@@ -82,7 +81,7 @@ def _as_control(model: Model, scored: ScoredBpe, texts: Collection[str]) -> Mode
 
 
 def _without_user_defined(model: Model) -> Model:
-    """With no split, a user-defined entry is an added token that is matched in the normalized text."""
+    """Restates user-defined entries as `normalized` added tokens, which is exact if there is no split."""
     scored = model.algorithm
     if (
         not isinstance(scored, ScoredBpe)

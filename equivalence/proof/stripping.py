@@ -1,6 +1,4 @@
-"""Finds the models in which an added token's `lstrip` or `rstrip` changes nothing, because the whitespace that it
-takes would be dropped anyway.
-"""
+"""Removes the `lstrip` and `rstrip` flags that change nothing, because the split drops that whitespace anyway."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -9,11 +7,12 @@ from itertools import product
 import regex
 
 from equivalence.model import Model, normalizers, pre_tokenizers
+from equivalence.reference.added import searched_text
 from equivalence.reference.character_map import character_map
-from equivalence.reference.normalize import SPACES, normalize
+from equivalence.reference.normalize import SPACES
 
 _DROPPING = pre_tokenizers.WhitespaceSplit, pre_tokenizers.Whitespace, pre_tokenizers.Bert
-# These turn whitespace at either end of a text into whitespace or nothing, and treat the rest as they would alone.
+# These turn whitespace at either end of a text into whitespace or nothing, and it does not affect the other text.
 _KEEPING_WHITESPACE = normalizers.Normalize, normalizers.Lowercase, normalizers.StripAccents, normalizers.Bert
 
 
@@ -32,9 +31,7 @@ def without_idle_stripping(model: Model) -> Model:
 
 def _drops_whitespace(model: Model) -> bool:
     """Whether whitespace at the end of a segment leaves no trace, and is part of no added token."""
-    texts = (
-        normalize(model, token.content) if token.normalized else token.content for token in model.added_tokens
-    )
+    texts = (searched_text(model, token) for token in model.added_tokens)
     return (
         any(isinstance(step, _DROPPING) for step in model.pre_tokenizers[:1])
         and all(
@@ -46,7 +43,7 @@ def _drops_whitespace(model: Model) -> bool:
 
 @lru_cache(maxsize=4)
 def _keeps_trailing_whitespace(stored: bytes) -> bool:
-    """Whether a character map turns whitespace at a text's end into whitespace, and leaves the rest as it is alone.
+    """Whether a character map turns whitespace at a text's end into whitespace, without affecting the text before.
 
     The only characters that form a grapheme cluster with whitespace after them are those of the class Prepend.
     """

@@ -35,7 +35,7 @@ def unigram_doubts(a: Unigram, b: Unigram, pieces: PossiblePieces) -> Iterator[D
         texts += islice((text for text in first if text[0] not in first), _MOST_RIVALS)
         yield Doubt("an unknown character has another score", texts)
     changed = differing_keys(first, second)
-    # A missing entry or another id shows on the entry's own text. Another score shows only in a close contest.
+    # A missing entry or another id shows on the entry's own text. Another score shows only where paths nearly tie.
     rescored = {text for text in changed if first.get(text, (-1,))[0] == second.get(text, (-1,))[0]}
     if rescored:
         yield from _score_doubts([text for text in changed if text in rescored], first, second, a, pieces)
@@ -45,8 +45,9 @@ def unigram_doubts(a: Unigram, b: Unigram, pieces: PossiblePieces) -> Iterator[D
 
 
 def tying_texts(unigram: Unigram, befores: Sequence[str] = ("", "x ")) -> list[str]:
-    """Texts with two paths of the same tokens in another order, between which only rounding decides: runs of one
-    character, after each of `befores`.
+    """Runs of one character, after each of `befores`.
+
+    Such a run has several paths with the same tokens in another order, so only rounding decides between them.
     """
     texts = unigram.texts_of(EntryType.NORMAL)
     repeated = dict.fromkeys(text[0] for text in texts if len(text) > 1 and text == text[0] * len(text))
@@ -67,7 +68,7 @@ def _scored_texts(unigram: Unigram) -> _ScoredTexts:
 def _score_doubts(
     texts: list[str], first: _ScoredTexts, second: _ScoredTexts, unigram: Unigram, pieces: PossiblePieces
 ) -> Iterator[Doubt]:
-    """One doubt for the entries whose scores differ, with contests for those that differ most."""
+    """One doubt for the entries whose scores differ, with texts in which those that differ most compete with others."""
     by_change = sorted(texts, key=lambda text: -abs(first[text][1] - second[text][1]))
     held = list(islice((text for text in by_change if pieces.can_hold(text.encode())), _ENTRIES_WITH_RIVALS))
     if held:

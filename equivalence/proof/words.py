@@ -11,8 +11,8 @@ from equivalence.formats.source import quoted
 from equivalence.model import WordLevel, WordPiece
 from equivalence.proof.doubt import Doubt, differing_keys
 from equivalence.proof.pieces import PossiblePieces
-from equivalence.proof.search import UNKNOWN_TEXTS
 from equivalence.proof.splits import Containment
+from equivalence.proof.unknown import unknown_doubts
 
 _STARTS_TRIED = 3
 # A word that is longer than this is not tried as a counterexample.
@@ -21,7 +21,7 @@ _LONGEST_WORD = 100_000
 
 def word_level_doubts(a: WordLevel, b: WordLevel, pieces: PossiblePieces) -> Iterator[Doubt]:
     """The doubts about two WordLevel vocabularies."""
-    yield from _unknown_doubts(a, b)
+    yield from unknown_doubts(a, b)
     for entry in differing_keys(a.vocabulary, b.vocabulary):
         ids = {each.vocabulary.get(entry, each.unknown_id) for each in (a, b)}
         if len(ids) > 1 and pieces.can_hold(entry, Containment.WHOLE):
@@ -30,7 +30,7 @@ def word_level_doubts(a: WordLevel, b: WordLevel, pieces: PossiblePieces) -> Ite
 
 def word_piece_doubts(a: WordPiece, b: WordPiece, pieces: PossiblePieces) -> Iterator[Doubt]:
     """The doubts about two WordPiece vocabularies. Their continuing prefixes need not be the same."""
-    yield from _unknown_doubts(a, b)
+    yield from unknown_doubts(a, b)
     continuing = continuations(a), continuations(b)
     letters = [text for entry in a.vocabulary if len(text := entry.decode()) == 1 and text.isalnum()]
     limit = min((each.max_characters for each in (a, b) if each.max_characters is not None), default=None)
@@ -54,8 +54,3 @@ def continuations(algorithm: WordPiece) -> Mapping[bytes, int]:
     prefix = algorithm.continuing_prefix
     entries = algorithm.vocabulary.items()
     return {entry[len(prefix) :]: i for entry, i in entries if entry.startswith(prefix) and entry != prefix}
-
-
-def _unknown_doubts(a: WordLevel | WordPiece, b: WordLevel | WordPiece) -> Iterator[Doubt]:
-    if a.unknown_id != b.unknown_id:
-        yield Doubt("the unknown tokens have different ids", UNKNOWN_TEXTS)

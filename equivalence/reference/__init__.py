@@ -12,7 +12,12 @@ Read the modules in the order in which text passes through them:
 `scored_merge` (SentencePiece's BPE), `unigram` and `words` (WordPiece and WordLevel). SentencePiece's normalizer and
 decoder are in `sentencepiece`, and the rules that it shares with tokenizers' Precompiled in `character_map`.
 
-`tokenizer` puts the stages together, and `located` follows each character back to the original text.
+`tokenizer` puts the stages together. `stream` decodes ids as they arrive.
+
+The other modules say where things came from, and change no id unless a Metaspace step depends on that. `located`
+follows each character back to the original text, for the spans of pieces. `offsets` gives the spans of tokens, with
+the help of `aligned` and `token_places`.
+
 `merge_heap` is a quicker `merge`. `Reference(model, plain_stages(model))` runs without it.
 """
 

@@ -7,7 +7,8 @@
 Both passes take the leftmost match, and the longest one there.
 With `ab`, `abc` and `bcx`, "abcx" is `abc`, "x".
 
-    special         is ordinary text unless asked for, and then still hides the tokens that start inside it
+    special         is ordinary text unless special tokens are asked for. Even as ordinary text, its match hides
+                    any other added token that starts inside it
     single_word     counts only with no word character on either side: `ab` in "ab-", but not in "ab_"
     lstrip, rstrip  take the whitespace before or after the match along with it
 """
@@ -59,7 +60,7 @@ class Cutter:
 
     @cached_property
     def raw(self) -> "Pass":
-        """The search of rule 1."""
+        """The search of rule 1. Of tokens with the same text, the first is taken."""
         tokens = reversed(self._model.added_tokens)
         return Pass({t.content: t for t in tokens if t.content and not t.normalized}, self._model)
 
@@ -68,7 +69,7 @@ class Cutter:
         """The search of rule 3. Of tokens with the same normalized text, the one with the lowest id is taken."""
         model = self._model
         by_id = sorted(model.added_tokens, key=lambda token: -token.id)
-        tokens = {normalize(model, t.content): t for t in by_id if t.content and t.normalized}
+        tokens = {searched_text(model, t): t for t in by_id if t.content and t.normalized}
         if Quirk.EMPTY_ADDED_TOKEN_CUTS not in model.quirks:
             tokens.pop("", None)
         return Pass(tokens, model)
@@ -76,6 +77,11 @@ class Cutter:
     @cached_property
     def _needs_origins(self) -> bool:
         return prepends_at_offset_zero(self._model)
+
+
+def searched_text(model: Model, token: AddedToken) -> str:
+    """The text that is searched for to find a token: its content, normalized if the token is `normalized`."""
+    return normalize(model, token.content) if token.normalized else token.content
 
 
 def prepends_at_offset_zero(model: Model) -> bool:
@@ -140,6 +146,7 @@ class Pass:
         """The start and end of each token, with the whitespace that it takes."""
         if not self.can_match(special):
             return
+        # The search goes on from `position`. The tokens found so far end at `taken`.
         position = taken = 0
         previous_end = None
         while match := self._search(text, position):
@@ -176,7 +183,7 @@ def longest_prefix(ordered: Sequence[str], text: str) -> str | None:
         nearest = ordered[at - 1]
         if text.startswith(nearest):
             return nearest
-        # A prefix of `text` that sorts before `nearest` is a prefix of both.
+        # Any answer sorts before `nearest`, and so is a prefix of both. Go on with what the two have in common.
         text = text[: next(i for i, character in enumerate(nearest) if character != text[i])]
     return None
 

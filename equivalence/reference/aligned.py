@@ -1,7 +1,7 @@
-"""Text that follows its characters through the normalizers as the engines do for offsets. Origins are in code points.
+"""Text whose characters keep their origins through the normalizers, by the engines' rules for offsets.
 
-In tokenizers 0.23, each character comes from exactly one character of the original text. A step writes its output
-as characters that each have a change:
+Unlike those of `Located`, these origins count code points. In tokenizers 0.23, each character comes from exactly
+one character of the original text. A normalizer gives each character of its output a number, its *change*:
 
      0   takes the place of the next old character, and has its origin
      1   is inserted, and has the origin of the old character before it
@@ -17,8 +17,9 @@ from itertools import pairwise
 from typing import ClassVar, Self
 
 from equivalence.model.normalizers import NormalForm
-from equivalence.reference.located import ByteSpan, Edit, Located, edit
+from equivalence.reference.located import ByteSpan, Located, edit
 from equivalence.unicode import normal_forms
+from equivalence.unicode.edits import Edit
 
 _DECOMPOSED = {NormalForm.NFC: NormalForm.NFD, NormalForm.NFKC: NormalForm.NFKD}
 
@@ -52,7 +53,10 @@ class Aligned(Located):
         return type(self)(edit(plain, edits), origins + self.origins[position:], self.byte_end)
 
     def mapped(self, edits: Iterable[Edit]) -> Self:
-        """The text after the edits of `Precompiled`, which takes what it deletes off the last change so far."""
+        """The text after the edits of `Precompiled`.
+
+        A deletion counts as part of the change of the last character that was written before it.
+        """
         plain, edits = str(self), list(edits)
         changes: list[int] = []
         position = deleted_first = 0
@@ -86,7 +90,11 @@ def _changes_by_place(old: int, new: int) -> list[int]:
 
 
 def _normal_changes(cluster: str, normal: str, form: NormalForm, version: int) -> Iterator[int]:
-    """Decomposing inserts all parts but the first. Composing adds the parts' changes up, less one for each join."""
+    """The change of each character of `normal`, which is the normal form of `cluster`.
+
+    When a character is decomposed, each part after the first is inserted. When parts are composed, their changes are
+    added up, less one for each join.
+    """
     waiting: dict[str, deque[int]] = defaultdict(deque)
     for character in cluster:
         for number, part in enumerate(

@@ -11,11 +11,12 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple, assert_never
 
-from equivalence.model import AddedToken, Bpe, EntryType, Model, Quirk, Scored, decoders
-from equivalence.model.alphabet import from_mixed_spelling, from_stand_ins, to_stand_ins
+from equivalence.model import AddedToken, Bpe, EntryType, Model, Scored, decoders
+from equivalence.model.alphabet import from_mixed_spelling, from_stand_ins
 from equivalence.model.pre_tokenizers import PrependScheme
 from equivalence.reference import sentencepiece
-from equivalence.reference.normalize import normalize, replace
+from equivalence.reference.added import searched_text
+from equivalence.reference.normalize import replace
 
 _BYTE_TOKEN = re.compile("<0x([0-9A-Fa-f]{2})>")
 _CLEANUP = {
@@ -29,7 +30,7 @@ _CLEANUP = {
 
 
 class Token(NamedTuple):
-    """What an id stands for: the bytes that a byte-level model joins, and what the decoders of any other get."""
+    """What an id stands for. A byte-level model joins `content`; any other gives `spelling` to its decoders."""
 
     content: bytes | None
     spelling: str | None
@@ -45,7 +46,7 @@ class Decoder:
     def decode(self, ids: Iterable[int]) -> str:
         """The text of these ids."""
         model = self._model
-        if model.byte_level and Quirk.DECLARED_DECODERS not in model.quirks:
+        if model.decodes_bytes:
             return b"".join(filter(None, map(self._bytes, ids))).decode(errors="replace")
         return (" " if model.decoders is None else "").join(self.through(model.decoders or (), ids))
 
@@ -70,10 +71,10 @@ class Decoder:
         falls_back = isinstance(model.algorithm, Bpe | Scored) and model.algorithm.byte_fallback
         if falls_back and (byte := _BYTE_TOKEN.fullmatch(token.decode("latin-1"))):
             return bytes.fromhex(byte[1])
-        return token.removeprefix(model.continuing_prefix).removesuffix(model.end_of_word_suffix) or token
+        return model.without_affixes(token)
 
     def token(self, token_id: int) -> Token:
-        """All that decoding reads of an id."""
+        """Everything that decoding uses of an id."""
         return Token(self._bytes(token_id), self._spelling(token_id), self._type(token_id))
 
     def _type(self, token_id: int) -> EntryType:
@@ -100,11 +101,11 @@ class Decoder:
     def _spelling(self, token_id: int) -> str | None:
         """The token as a tokenizer.json writes it, or the normalized text of a `normalized` added token."""
         if added := self._added.get(token_id):
-            return normalize(self._model, added.content) if added.normalized else added.content
+            return searched_text(self._model, added)
         token = self._model.tokens.get(token_id)
         if token is None:
             return self._foreign.get(token_id, self._control.get(token_id))
-        return to_stand_ins(token) if self._model.byte_level else token.decode(errors="replace")
+        return self._model.spelling(token)
 
     @cached_property
     def _added(self) -> dict[int, AddedToken]:
@@ -112,9 +113,7 @@ class Decoder:
 
     @cached_property
     def _foreign(self) -> dict[int, str]:
-        algorithm = self._model.algorithm
-        foreign = algorithm.foreign_entries if isinstance(algorithm, Bpe) else {}
-        return {token_id: entry for entry, token_id in foreign.items()}
+        return {token_id: entry for entry, token_id in self._model.foreign_entries.items()}
 
     @cached_property
     def _control(self) -> dict[int, str]:
@@ -175,11 +174,13 @@ def _join_byte_tokens(tokens: list[str]) -> list[str]:
 
 
 def _stripped(token: str, step: decoders.Strip) -> str:
+    """The token without up to `start` copies of the character at its start, and `stop` at its end."""
     token = token[min(step.start, len(token) - len(token.lstrip(step.content))) :]
     return token[: max(len(token) - step.stop, len(token.rstrip(step.content)))]
 
 
 def _cleaned(token: str) -> str:
+    """The token without the spaces before punctuation and English contractions."""
     for loose, tight in _CLEANUP.items():
         token = token.replace(loose, tight)
     return token

@@ -1,7 +1,8 @@
 """Text that remembers where it came from.
 
 The stages change text only by slicing it and through the functions here. Given a plain string they return
-plain strings; given a `Located` one they return `Located` ones. So spans need no second copy of any rule.
+plain strings; given a `Located` one they return `Located` ones. So the same code gives both the pieces and
+their spans.
 """
 
 from collections.abc import Iterable, Mapping
@@ -9,16 +10,13 @@ from itertools import accumulate, pairwise
 from typing import Self, SupportsIndex
 
 from equivalence.model.alphabet import to_stand_ins
+from equivalence.unicode.edits import Edit, with_edits
 
 ByteSpan = tuple[int, int]
-# A start, an end, and the text that replaces the characters between them.
-Edit = tuple[int, int, str]
 
 
 class Located(str):
-    """A string with origins: `origins[i]` is the range of bytes in the original text that character `i` came
-    from.
-    """
+    """A string that knows its origins: character `i` came from the bytes `origins[i]` of the original text."""
 
     origins: list[ByteSpan]
     # Where the text ends, or where it ended before a step emptied it.
@@ -54,18 +52,14 @@ def edit(text: str, edits: Iterable[Edit]) -> str:
     edits = list(edits)
     if not edits:
         return text
-    parts: list[str] = []
-    plain, position = str(text), 0
-    for start, end, replacement in edits:
-        parts += (plain[position:start], replacement)
-        position = end
-    edited = "".join(parts) + plain[position:]
+    edited = with_edits(str(text), edits)
     if not isinstance(text, Located):
         return edited
     return type(text)(edited, _moved(text, edits), text.byte_end)
 
 
 def _moved(text: Located, edits: list[Edit]) -> list[ByteSpan]:
+    """The origins of the text after the edits."""
     moved: list[ByteSpan] = []
     position = 0
     for start, end, replacement in edits:

@@ -25,14 +25,12 @@ from itertools import pairwise
 from typing import assert_never
 
 from equivalence.model import Bpe, ByList, ByRank
-from equivalence.model.alphabet import from_mixed_spelling, to_stand_ins
+from equivalence.model.alphabet import BYTE_ENTRIES, BYTES, from_mixed_spelling, to_stand_ins
 
 # The rank of a pair, and the id that it becomes.
 Joined = tuple[int, int]
-# Gives that for two neighbours, or None if they may not join.
+# A function that gives the `Joined` of two neighbouring ids, or None if they may not join.
 Join = Callable[[int, int], Joined | None]
-
-BYTES = [bytes([byte]) for byte in range(256)]
 
 
 def join_plainly(ids: list[int], join: Join) -> list[int]:
@@ -125,7 +123,7 @@ class PlainMerger:
         if not bpe.byte_fallback or (bpe.byte_level and not bpe.merges_stand_ins):
             return []
         spelling = to_stand_ins(symbol).encode() if bpe.byte_level else symbol
-        names = [b"<0x%02X>" % byte for byte in spelling]
+        names = [BYTE_ENTRIES[byte] for byte in spelling]
         return [bpe.vocabulary[name] for name in names] if all(n in bpe.vocabulary for n in names) else []
 
     def token(self, token_id: int) -> bytes:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from equivalence.model import Bpe
-from equivalence.reference.merge import BYTES, Join, PlainMerger
+from equivalence.model.alphabet import BYTES
+from equivalence.reference.merge import Join, PlainMerger
 
 _REMEMBERED_PIECES = 1 << 17
 _REMEMBERED_BYTES = 64
@@ -52,9 +53,9 @@ class Merger(PlainMerger):
 
     @cached_property
     def _byte_ids(self) -> list[int] | None:
-        """The id of each byte, in the usual case that nothing else decides a symbol."""
+        """The id of each byte, if every byte is an entry and there are no affixes. Otherwise None."""
         bpe = self._bpe
-        plain = bpe.byte_level and not bpe.continuing_prefix and not bpe.end_of_word_suffix
+        plain = bpe.byte_level and not bpe.has_affixes
         if plain and all(byte in bpe.vocabulary for byte in BYTES):
             return [bpe.vocabulary[byte] for byte in BYTES]
         return None

@@ -12,9 +12,10 @@ from equivalence.model.alphabet import to_stand_ins
 from equivalence.reference import sentencepiece
 from equivalence.reference.aligned import Aligned
 from equivalence.reference.character_map import CharacterMap, character_map
-from equivalence.reference.located import Edit, edit, prepend, translate
+from equivalence.reference.located import edit, prepend, translate
 from equivalence.unicode import normal_forms, tables
 from equivalence.unicode.charset import CharSet
+from equivalence.unicode.edits import Edit
 from equivalence.unicode.graphemes import grapheme_spans
 from equivalence.unicode.search import member_source
 

@@ -1,7 +1,7 @@
 """Offsets: the span of the original text that each token stands for, in code points.
 
 Engines differ here by design, so each model follows its own: sentencepiece for a SentencePiece model, and
-tokenizers 0.23 for any other. For a rank file that gives the starts that tiktoken gives.
+tokenizers 0.23 for any other. For a rank file, the spans then start where tiktoken's do.
 
 1. Follow each character through the normalizers and the split, as `aligned` says.
 2. Find each token's place in its piece, as `token_places` says.
@@ -36,7 +36,8 @@ class PlacedToken(NamedTuple):
 
     spelling: str
     span: Offset
-    # Its place in its piece, if that lies beyond the piece's end. Only byte tokens that spell an affix do.
+    # The token's place in its piece, if that is beyond the piece's end. That happens only when byte fallback spells
+    # out an affix.
     overrun: Place | None = None
 
 
@@ -54,7 +55,7 @@ def trimmed(model: Model, tokens: Sequence[PlacedToken]) -> list[Offset]:
 
 
 def placed_tokens(reference: "Reference", text: Aligned, special: bool) -> Iterator[PlacedToken]:
-    """Rules 1 to 3."""
+    """Rules 1 to 3: each token of the text with its span, before any trimming."""
     model = reference.model
     for piece, part in reference.located_pieces(text, special):
         assert isinstance(part, Aligned)
@@ -75,11 +76,11 @@ def _spelling(model: Model, token_id: int, covered: bytes) -> str:
     """A token's entry. In Unigram, the unknown token is spelled as the text that it covers."""
     unknown = isinstance(model.algorithm, Unigram) and token_id == model.algorithm.unknown_id
     token = covered if unknown else model.tokens.get(token_id, covered)
-    return to_stand_ins(token) if model.byte_level else token.decode(errors="replace")
+    return model.spelling(token)
 
 
 def _trimmed(step: TrimOffsets, spellings: Iterable[str], spans: Iterable[Offset]) -> Iterator[Offset]:
-    """Rule 4."""
+    """Rule 4: the spans without the spaces at the tokens' ends."""
     for number, (token, (start, end)) in enumerate(zip(spellings, spans, strict=True)):
         leading, trailing = (
             len(token) - len(bare) for bare in (token.lstrip(_TRIMMED), token.rstrip(_TRIMMED))

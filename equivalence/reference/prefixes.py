@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 
 class Prefixes:
-    """Looks up a text's substrings in `ids`, trying only the lengths that entries with their first letter have."""
+    """Looks up a text's substrings in `ids`. It tries only the lengths of the entries with the same first character."""
 
     def __init__(self, ids: Mapping[str, int]) -> None:
         self._ids = ids

@@ -5,7 +5,7 @@ The normalizer:
 1. Cut the text into chunks, from the left: the longest user-defined entry, as it is; or else the replacement of the
    character map's longest rule; or else one character. A replacement is not mapped again.
 2. With `remove_extra_whitespaces`, a chunk loses its leading spaces at the start and after a chunk that ends in a
-   space. If every chunk was one space, the result is empty and nothing below applies.
+   space. If every chunk was a single space, the result is empty and nothing below applies.
 3. Write each space as the marker. Only U+0020 is a space.
 4. With `add_dummy_prefix`, put a marker in front, even if one is there.
 5. With `remove_extra_whitespaces`, remove all markers from the end, also those that the text itself held.
@@ -25,8 +25,9 @@ from itertools import groupby, pairwise, takewhile
 from equivalence.model import EntryType, decoders, normalizers
 from equivalence.reference.aligned import Aligned
 from equivalence.reference.character_map import character_map
-from equivalence.reference.located import Edit, Located, edit, prepend
+from equivalence.reference.located import Located, edit, prepend
 from equivalence.reference.prefixes import Prefixes
+from equivalence.unicode.edits import Edit
 
 _MARKER = "\u2581"
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
@@ -50,9 +51,10 @@ def normalize(step: normalizers.SentencePiece, text: str) -> str:
 
 
 def _aligned(step: normalizers.SentencePiece, text: Aligned) -> Aligned:
-    """The normalized text with origins that adjoin: each character runs from its chunk's start to the next one's.
+    """The normalized text, with origins as sentencepiece gives them.
 
-    The dummy marker starts after the leading spaces. The text ends where the markers that rule 5 removed began.
+    Each character's origin runs from the start of its chunk to the start of the next character's chunk. The dummy
+    marker starts after the leading spaces. The text ends where the markers that rule 5 removed began.
     """
     normal = normalize(step, str(text))
     chunks = list(_chunks(step, str(text)))

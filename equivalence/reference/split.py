@@ -76,6 +76,7 @@ def split_text(step: Split, version: int, text: str) -> list[str]:
     matches = patterns.matcher(step.pattern, version).spans(text)
     if step.behavior is Behavior.REMOVED and step.invert:
         return [text[start:end] for start, end in matches if start < end]
+    # The matches and the gaps between them: the start and end of each, and whether it is a delimiter.
     spans: list[tuple[int, int, bool]] = []
     position = 0
     for start, end in matches:
@@ -115,7 +116,7 @@ def _starting_with(prefix: str, text: str) -> str:
 
 
 def _metaspace(step: steps.Metaspace, text: str, *, first: bool) -> list[str]:
-    """Spaces become the marker, one is put in front unless it is there, and a piece starts at each."""
+    """Replaces spaces with the marker, puts one in front unless it is there, and starts a piece at each marker."""
     text = translate(text, {ord(" "): step.marker})
     if step.prepend is PrependScheme.ALWAYS or (step.prepend is PrependScheme.FIRST and first):
         text = _starting_with(step.marker, text)
@@ -123,8 +124,10 @@ def _metaspace(step: steps.Metaspace, text: str, *, first: bool) -> list[str]:
 
 
 def _by_script(version: int, text: str) -> list[str]:
-    """A piece starts where the script changes. Characters of no script join the piece before them, and
-    are lost if there is none."""
+    """Starts a piece wherever the script changes.
+
+    A character of no script joins the piece before it. At the start of the text, it is dropped.
+    """
     edges, names = _script_ranges(version)
     starts, current = [], None
     for at, character in enumerate(text):

@@ -49,6 +49,7 @@ def _end_to_end(sizes: Sequence[int]) -> list[Place]:
 
 
 def _scored_places(algorithm: Scored, found: Sequence[Found]) -> Iterator[Place]:
+    """The place of each id of a model with scores, given its tokens before byte fallback."""
     by_run = isinstance(algorithm, Unigram) and algorithm.rules is UnigramRules.TOKENIZERS
     end = 0
     for text, token_id in join_unknown(found):
@@ -58,9 +59,8 @@ def _scored_places(algorithm: Scored, found: Sequence[Found]) -> Iterator[Place]
             yield from [(start, end)] * count
         else:
             for first, last in _end_to_end([len(character.encode()) for character in text]):
-                yield from [(start + first, start + first)] * (last - first - 1) + [
-                    (start + first, start + last)
-                ]
+                yield from [(start + first, start + first)] * (last - first - 1)
+                yield start + first, start + last
 
 
 def _merged_sizes(bpe: Bpe, merger: PlainMerger, piece: bytes, edges: Sequence[int]) -> list[int]:

@@ -10,13 +10,16 @@
     `a` -1, `ab` -1, `bc` -1, `c` -5     "abc"  ->  a bc      taking the longest entry first would lose
     `a` -1, `aa` -1                      "aaa"  ->  a aa      a tie
 
-The same tokens in another order have the same exact sum, so rounding decides between them. Engines round
-differently, and score a user-defined entry of n bytes differently:
+The same tokens in another order have the same exact sum, so rounding decides between such paths. Engines round
+differently, and give different scores to a user-defined entry of n bytes:
 
-    sentencepiece     float32. A sum beyond 100,000 in size is subtracted from all sums    0.1 * (n - 1)
-    up to 0.2.1       a float64 sum is compared with the float32 best, then rounded        about -0.1
-    tokenizers        float64                                                              has none
-    llama.cpp         float64                                                              0
+    engine                sums                                                        user-defined entry
+    sentencepiece         float32. When the sum at the current position is beyond     0.1 * (n - 1)
+                          +-100,000, it is subtracted from all the sums
+    sentencepiece 0.2.1   a float64 sum is compared with the float32 best, and is     about -0.1
+                          then rounded to float32
+    tokenizers            float64                                                     there are none
+    llama.cpp             float64                                                     0
 """
 
 import operator
@@ -53,7 +56,7 @@ class UnigramEncoder:
 
     def __init__(self, unigram: Unigram) -> None:
         self._unigram = unigram
-        # Rule 3: whether an extension's sum beats the best one so far.
+        # Rule 3: whether an extension's sum beats the best one so far. A simulated fault replaces it.
         self.beats = operator.gt
 
     def merge(self, piece: bytes) -> list[int]:
@@ -84,7 +87,8 @@ class UnigramEncoder:
         """Rules 1 to 3: the last token of the best path to each position."""
         rules = self._unigram.rules
         keeps_float32 = rules in (UnigramRules.SENTENCEPIECE, UnigramRules.SENTENCEPIECE_0_2_1)
-        # The sum of the best path to each position that is not yet visited, and its last token to every position.
+        # `sums` has the sum of the best path so far to each position that is not yet visited. `last` has the last
+        # token of the best path to each position.
         sums = {0: 0.0}
         last: dict[int, Edge] = {}
         for start in range(len(text)):

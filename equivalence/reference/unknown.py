@@ -1,6 +1,6 @@
 """What a model with scores gives for text that no entry covers.
 
-With byte fallback, that text becomes the `<0xHH>` entries of its UTF-8. Without it, or if one of those entries is
+With byte fallback, that text becomes the `<0xHH>` entries of its UTF-8. Otherwise, or if one of those entries is
 missing, a whole run of such text is one unknown token.
 """
 
@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from equivalence.model import Scored
+from equivalence.model.alphabet import BYTE_ENTRIES
 
 # A token's text, and its id. The id is None if no entry covers the text.
 Found = tuple[str, int | None]
@@ -33,7 +34,7 @@ def ids_of(algorithm: Scored, tokens: Iterable[Found]) -> list[int]:
 def unknown_ids(algorithm: Scored, text: str) -> list[int]:
     """The ids of one run of unknown text."""
     if algorithm.byte_fallback:
-        names = [b"<0x%02X>" % byte for byte in text.encode(errors="surrogateescape")]
+        names = [BYTE_ENTRIES[byte] for byte in text.encode(errors="surrogateescape")]
         if all(name in algorithm.vocabulary for name in names):
             return [algorithm.vocabulary[name] for name in names]
     return [] if algorithm.unknown_id is None else [algorithm.unknown_id]

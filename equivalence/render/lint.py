@@ -21,6 +21,7 @@ def lint_json(lint: Lint) -> str:
             "model": lint.model,
             "errors": lint.count(Level.ERROR),
             "warnings": lint.count(Level.WARNING),
+            "complete": lint.complete,
             "defects": [_record(defect) for defect in lint.defects],
             "meanings": lint.meanings,
         }
@@ -50,7 +51,8 @@ def print_lint(lint: Lint) -> None:
         groups.setdefault((defect.level, defect.kind), []).append(defect)
     sections = [_group(defects, lint.meanings[kind], layout) for (_, kind), defects in groups.items()]
     totals = ", ".join(counted(lint.count(level), level) for level in Level) if groups else "no defects"
-    print_sections([*sections, [layout.text(f"{lint.model}: {totals}.", "bold")]])
+    incomplete = " Some errors could not be ruled out." * (not lint.complete)
+    print_sections([*sections, [layout.text(f"{lint.model}: {totals}.{incomplete}", "bold")]])
 
 
 def _group(defects: list[Defect], meaning: str, layout: Layout) -> list[Text]:

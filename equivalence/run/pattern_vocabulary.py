@@ -3,8 +3,8 @@
 from dataclasses import replace
 from itertools import product
 
-from equivalence.analysis.forming import UTF8_BYTES
 from equivalence.model import Bpe, Model, Origin
+from equivalence.model.alphabet import UTF8_BYTES
 
 
 def with_vocabulary(model: Model) -> Model:

@@ -16,6 +16,7 @@ from itertools import groupby
 from equivalence.model.normalizers import NormalForm
 from equivalence.unicode import tables
 from equivalence.unicode.charset import CharSet
+from equivalence.unicode.edits import Edit, with_edits
 from equivalence.unicode.search import member_source
 
 # A Hangul syllable is a leading consonant, a vowel and perhaps a trailing consonant, numbered in that order.
@@ -28,15 +29,10 @@ ENDINGS = len(TRAILS) + 1
 
 def normalize(form: NormalForm, text: str, version: int) -> str:
     """The text in a normal form: NFC of `"e\\u0301"` is `"é"`."""
-    parts: list[str] = []
-    position = 0
-    for start, end, replacement in changes(form, text, version):
-        parts += (text[position:start], replacement)
-        position = end
-    return "".join(parts) + text[position:]
+    return with_edits(text, changes(form, text, version))
 
 
-def changes(form: NormalForm, text: str, version: int) -> Iterator[tuple[int, int, str]]:
+def changes(form: NormalForm, text: str, version: int) -> Iterator[Edit]:
     """The start, end and normal form of each cluster that is not normal, in order."""
     if text.isascii():
         return
@@ -105,7 +101,7 @@ class Rules:
         return ordered
 
     def _compose(self, characters: list[str]) -> str:
-        """A character joins the last one of class 0, unless one of its own class or higher lies between."""
+        """Composes each character with the last one of class 0, unless a mark of its class or higher lies between."""
         result: list[str] = []
         starter, between = None, -1
         for character in characters:

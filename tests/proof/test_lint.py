@@ -13,7 +13,7 @@ from equivalence.formats.source import Source
 from equivalence.model import AddedToken, Bpe, ByList, Dialect, EntryType, Model, Pattern, WordLevel, decoders
 from equivalence.model.alphabet import from_stand_ins
 from equivalence.model.normalizers import Lowercase
-from equivalence.model.pre_tokenizers import Behavior, Punctuation, SplitBytes, WhitespaceSplit
+from equivalence.model.pre_tokenizers import Behavior, Punctuation, Split, SplitBytes, WhitespaceSplit
 from equivalence.proof.lint import lint
 from equivalence.proof.lint.rules import RULES
 from equivalence.proof.search import UNKNOWN_TEXTS
@@ -210,6 +210,16 @@ def test_a_rule_that_cannot_be_decided_says_so():
         "endless", Bpe({b"a": 0, b"aa": 0}, ByList(((b"a", b"a"),)), byte_level=False, unknown_token=b"a")
     )
     assert "unchecked" in lint(endless).meanings
+
+
+def test_lint_does_not_pass_a_model_whose_errors_it_could_not_rule_out():
+    # This drops the last character of any run of 5,000, which no short text shows.
+    result = run(r"regex:[\s\S](?<!a{5000})")
+    assert result.exit_code == 2
+    assert "Some errors could not be ruled out" in result.output
+    # Only the rule about dialects is undecided here, and it finds no errors.
+    warned = lint(Model("m", formats.load("cl100k").algorithm, (Split(Pattern(r"a{5000}$")),)))
+    assert "unchecked" in warned.meanings and warned.complete
 
 
 def run(*arguments):

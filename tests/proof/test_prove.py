@@ -281,3 +281,12 @@ def test_the_command_shows_each_sides_own_tokens(tmp_path):
     assert all(part in result.stdout for part in ('"xyz"', '"xy"', '"yz"', "256", "257", "other tokens"))
     assert (run(a, a).exit_code, run(a, tmp_path / "absent.json").exit_code) == (0, 2)
     assert "Assumed" in run(a, a).stdout
+
+
+def test_of_added_tokens_with_one_normalized_text_the_lowest_id_is_compared():
+    upper, lower = (
+        AddedToken(text, i, special=False, normalized=True) for text, i in (("XY", 901), ("xy", 900))
+    )
+    one = replace(PLAIN, normalizers=(rewrite.Lowercase(),), added_tokens=(upper,))
+    assert outcome(one, replace(one, added_tokens=(upper, lower))).lower() == "xy"
+    assert outcome(*(replace(one, added_tokens=tokens) for tokens in [(lower,), (upper, lower)])) == "equal"

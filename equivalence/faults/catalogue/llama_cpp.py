@@ -10,7 +10,6 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from equivalence.analysis.forming import UTF8_BYTES
 from equivalence.core.answer import Answer, Failure, Text
 from equivalence.core.case import Case, Encode, RoundTrip
 from equivalence.core.stage import Stage
@@ -23,6 +22,7 @@ from equivalence.model import (
     Model,
     Scored,
 )
+from equivalence.model.alphabet import UTF8_BYTES
 from equivalence.model.pattern import GPT2
 from equivalence.model.pre_tokenizers import Behavior
 from equivalence.patterns import matcher

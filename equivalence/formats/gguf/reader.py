@@ -7,7 +7,6 @@ control and unknown tokens when special tokens are recognised.
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from equivalence.analysis.forming import UTF8_BYTES
 from equivalence.errors import ModelError, suggestion
 from equivalence.formats.character_maps import check_character_map
 from equivalence.formats.gguf.keys import Keys
@@ -30,7 +29,7 @@ from equivalence.model import (
     normalizers,
     pre_tokenizers,
 )
-from equivalence.model.alphabet import STAND_INS
+from equivalence.model.alphabet import STAND_INS, UTF8_BYTES
 
 _ADDED = (EntryType.CONTROL, EntryType.UNKNOWN, EntryType.USER_DEFINED)
 _BYTES_OF_TEXT = frozenset(STAND_INS[byte] for byte in UTF8_BYTES)

@@ -1,6 +1,5 @@
 """Writes a model as a SentencePiece model."""
 
-from dataclasses import replace
 from typing import Any
 
 from equivalence.errors import InexpressibleError, ModelError
@@ -8,6 +7,7 @@ from equivalence.formats.sentencepiece import schema
 from equivalence.formats.sentencepiece.reader import read
 from equivalence.formats.source import Source
 from equivalence.model import Model, ScoredBpe, Unigram, UnigramRules, decoders, normalizers
+from equivalence.model.algorithm import same_algorithm
 
 
 def write(model: Model) -> bytes:
@@ -31,7 +31,7 @@ def write(model: Model) -> bytes:
     except ModelError as error:
         raise InexpressibleError(f"sentencepiece would refuse {error}") from None
     same_steps = (written.normalizers, written.decoders) == (model.normalizers, model.decoders)
-    if not same_steps or vars(replace(written.algorithm)) != vars(replace(algorithm)):
+    if not same_steps or not same_algorithm(written.algorithm, algorithm):
         raise InexpressibleError("the file cannot hold the model's scores or settings exactly")
     return content
 

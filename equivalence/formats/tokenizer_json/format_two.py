@@ -3,10 +3,8 @@
 from equivalence.formats.source import quoted
 from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.steps import Character
-from equivalence.model import Dialect, Pattern
 from equivalence.model.pattern import GPT2
 from equivalence.model.pre_tokenizers import (
-    Behavior,
     ByteLevel,
     Metaspace,
     PrependScheme,
@@ -40,7 +38,7 @@ def whole_steps(document: Node, steps: Steps) -> Steps:
 
 def _after_metaspace(node: Node, steps: Steps) -> Steps:
     marker = node.get("replacement", Character)
-    split = steps[:1] == (Split(Pattern(marker, Dialect.LITERAL), Behavior.MERGED_WITH_NEXT),)
+    split = steps[:1] == Metaspace(marker).cuts
     metaspace = Metaspace(marker, node.get("prepend", PrependScheme), split)
     steps = (metaspace, *(steps[1:] if split else steps))
     whitespace = node.get("whitespace_match", str, "only_space")

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from equivalence.analysis.forming import UTF8_BYTES
 from equivalence.errors import PatternError
 from equivalence.formats.source import quoted
 from equivalence.formats.tokenizer_json.added_tokens import entry_ids
@@ -14,7 +13,7 @@ from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.spelling import Spelling
 from equivalence.formats.tokenizer_json.steps import STAGES, read_pattern
 from equivalence.model import Dialect, Pattern
-from equivalence.model.alphabet import STAND_INS
+from equivalence.model.alphabet import STAND_INS, UTF8_BYTES
 from equivalence.patterns import parse
 from equivalence.patterns.cursor import RefusedConstructError
 

@@ -1,9 +1,9 @@
 """Decides from a model's definition whether it keeps all of every text. False means that this cannot be shown."""
 
-from equivalence.analysis.forming import UTF8_BYTES
 from equivalence.inputs.derived.cuts import matches_everywhere
 from equivalence.model import Bpe, Model, normalizers
 from equivalence.model import pre_tokenizers as steps
+from equivalence.model.alphabet import UTF8_BYTES
 from equivalence.model.pre_tokenizers import Behavior, PreTokenizer
 
 

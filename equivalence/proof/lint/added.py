@@ -4,30 +4,32 @@ from collections.abc import Iterator
 from functools import partial
 
 from equivalence.formats.source import quoted
-from equivalence.model import AddedToken, Bpe, ByRank
+from equivalence.model import AddedToken, ByRank
 from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.proof.lint.rules import Defect, Inspected, Level, rule
-from equivalence.reference.normalize import normalize
+from equivalence.reference.added import Cutter, searched_text
 
 
 @rule("special-collision")
 def _collision(inspected: Inspected) -> Iterator[Defect]:
     """An added token has the id or the text of another token, so the two cannot be told apart."""
-    algorithm = inspected.model.algorithm
-    foreign = algorithm.foreign_entries if isinstance(algorithm, Bpe) else {}
-    entries = {**{token_id: entry.encode() for entry, token_id in foreign.items()}, **algorithm.tokens}
+    model = inspected.model
+    entries = {
+        **{token_id: entry.encode() for entry, token_id in model.foreign_entries.items()},
+        **model.tokens,
+    }
+    cutter = Cutter(model)
     by_id: dict[int, AddedToken] = {}
-    by_text: dict[tuple[bool, str], AddedToken] = {}
     for token in inspected.model.added_tokens:
         name, entry = quoted(token.content), entries.get(token.id)
-        text = normalize(inspected.model, token.content) if token.normalized else token.content
         if entry not in (None, token.content.encode(), from_mixed_spelling(token.content)):
             message = f"{name} has the id of the entry {quoted(entry)}, {token.id}"
             yield _defect(inspected, Level.ERROR, message, token, token.id)
         if (first := by_id.setdefault(token.id, token)).content != token.content:
             message = f"{name} and {quoted(first.content)} are both id {token.id}"
             yield _defect(inspected, Level.WARNING, message, token, token.id)
-        if (first := by_text.setdefault((token.normalized, text), token)).id != token.id:
+        search = cutter.normalized if token.normalized else cutter.raw
+        if (first := search.tokens.get(searched_text(model, token), token)).id != token.id:
             message = f"{name} matches the same text as {quoted(first.content)}, and is never produced"
             yield _defect(inspected, Level.ERROR, message, token, first.id)
 
@@ -42,13 +44,8 @@ def _prefix(inspected: Inspected) -> Iterator[Defect]:
         for length in lengths[: lengths.index(len(content))]:
             if (shorter := by_content.get(content[:length])) and (shorter.special or token.special):
                 level = Level.ERROR if by_rank else Level.WARNING
-                yield _defect(
-                    inspected,
-                    level,
-                    f"{quoted(content)} starts with {quoted(shorter.content)}",
-                    token,
-                    token.id,
-                )
+                message = f"{quoted(content)} starts with {quoted(shorter.content)}"
+                yield _defect(inspected, level, message, token, token.id)
 
 
 @rule("special-from-text")

@@ -46,16 +46,14 @@ def _decoder(inspected: Inspected) -> Iterator[Defect]:
         elif _unspaced(decoded) == _unspaced(text) and _loses_spaces(inspected, "a a"):
             level = Level.WARNING
             message += "; the ids do not say where words end, so no decoder can restore the spaces"
-        elif model.byte_level and Quirk.DECLARED_DECODERS not in model.quirks:
+        elif model.decodes_bytes:
             message += " in tokenizers 0.x; 1.0 ignores the decoder of a byte-level model"
         defects.append(Defect(level, message, example=text))
     yield from sorted(defects, key=lambda defect: defect.level is Level.WARNING)[:1]
 
 
 def _texts(inspected: Inspected, markers: set[str]) -> Iterator[str]:
-    """The texts to decode, if the model can spell them: common ones, ones made of its own entries, and single
-    characters.
-    """
+    """The texts to decode, if the model can spell them: common words, its own entries, and single characters."""
     first, *others = _own_words(inspected) or ["a"]
     own = [text for word in (first, *others) for text in (word, first + word, f"{first} {word}")]
     # A marker that is typed in the text cannot be told from one that the encoding added.

@@ -29,11 +29,9 @@ def _crossing_merge(inspected: Inspected) -> Iterator[Defect]:
             yield Defect(Level.ERROR, message, left + right, token_id, example)
 
 
-@rule("duplicate-merge", Bpe)
+@rule("duplicate-merge", Bpe, only_warns=True)
 def _duplicate_merge(inspected: Inspected) -> Iterator[Defect]:
-    """This merge is listed more than once. tokenizers gives it the rank of its last place, and some ports its
-    first.
-    """
+    """This merge is listed more than once. tokenizers ranks it by its last place, and some ports by its first."""
     model, counts = inspected.model, Counter(inspected.bpe.listed_merges)
     repeated = [pair for pair, count in counts.items() if count > 1]
     if not repeated:
@@ -52,7 +50,7 @@ def _duplicate_merge(inspected: Inspected) -> Iterator[Defect]:
         )
 
 
-@rule("dead-merge", Bpe)
+@rule("dead-merge", Bpe, only_warns=True)
 def _dead_merge(inspected: Inspected) -> Iterator[Defect]:
     """This merge never fires, because other merges always come first. That is harmless, and common in converted
     models.

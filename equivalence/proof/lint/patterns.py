@@ -41,19 +41,18 @@ def _dropped_text(inspected: Inspected) -> Iterator[Defect]:
     lost = {text: _lost(model, text) for text in (*texts, *search.CHARACTERS)}
     visible = next((text for text, characters in lost.items() if characters.strip(SPACES)), None)
     example = visible or next((text for text, characters in lost.items() if characters), None)
+    # A model that marks its words has no need of the spaces between them.
+    needs_spaces = model.byte_level and not model.as_bpe().has_affixes
+    is_error = example is not None and any(step.invert for step in removing) and (visible or needs_spaces)
     if example is not None:
-        # A model that marks its words has no need of the spaces between them.
-        needs_spaces = model.byte_level and not (model.continuing_prefix or model.end_of_word_suffix)
-        unmeant = any(step.invert for step in removing) and (visible or needs_spaces)
-        yield Defect(
-            Level.ERROR if unmeant else Level.WARNING, f"{quoted(lost[example])} is dropped", example=example
-        )
-    elif obstacles:
+        level = Level.ERROR if is_error else Level.WARNING
+        yield Defect(level, f"{quoted(lost[example])} is dropped", example=example)
+    if obstacles and not is_error:
         raise obstacles[0]
 
 
 def _dropped_by(model: Model, step: Split) -> list[str]:
-    """A text of which the step drops something, and one of which it drops more than whitespace."""
+    """A text from which the step drops something, and if possible one from which it drops more than whitespace."""
     text = dropped_text(replace(model, pre_tokenizers=(step,)))
     if text is None:
         return []
@@ -72,7 +71,7 @@ def _lost(model: Model, text: str) -> str:
     return "".join(character for at, character in enumerate(text) if at not in kept)
 
 
-@rule("dialect")
+@rule("dialect", only_warns=True)
 def _dialect(inspected: Inspected) -> Iterator[Defect]:
     """Another engine reads this pattern differently, and cuts text in other places. `equivalence convert`
     translates it.

@@ -20,9 +20,7 @@ from equivalence.unicode import tables
 
 
 class Level(StrEnum):
-    """How serious a defect is. An error loses text, confuses ids or stops the file loading; a warning may be
-    intended.
-    """
+    """How serious a defect is. An error loses text, confuses ids or stops the file loading. A warning may be meant."""
 
     ERROR = "error"
     WARNING = "warning"
@@ -50,6 +48,8 @@ class Lint:
     model: str
     defects: list[Defect]
     meanings: dict[str, str]
+    # False if a rule that can find errors could not be decided.
+    complete: bool = True
 
     def count(self, level: Level) -> int:
         """The number of defects of that level."""
@@ -57,8 +57,8 @@ class Lint:
 
     @property
     def exit_status(self) -> int:
-        """1 if there is an error, and otherwise 0."""
-        return 1 if self.count(Level.ERROR) else 0
+        """1 if there is an error, 2 if errors could not be ruled out, and otherwise 0."""
+        return 1 if self.count(Level.ERROR) else 0 if self.complete else 2
 
 
 class Inspected:
@@ -127,6 +127,8 @@ class Rule(NamedTuple):
     check: Check
     # The algorithms that it suits.
     algorithms: tuple[type, ...]
+    # Whether it never finds an error.
+    only_warns: bool
 
 
 RULES: list[Rule] = []
@@ -134,13 +136,16 @@ _UNCHECKED = "A rule could not be decided for this model, so it may have such de
 _DAMAGE = "The file is damaged here, and no other command loads it. Download or write it again."
 
 
-def rule(kind: str, *algorithms: type) -> Callable[[Check], Check]:
-    """Registers a function as the lint rule for one kind of defect. Its docstring is the explanation that users
-    see. With `algorithms`, it runs only on models that have one of them.
+def rule(kind: str, *algorithms: type, only_warns: bool = False) -> Callable[[Check], Check]:
+    """Registers a function as the lint rule for one kind of defect.
+
+    The function's docstring is the explanation that users see. With `algorithms`, the rule runs only on models that
+    have one of them.
     """
 
     def register(check: Check) -> Check:
-        RULES.append(Rule(kind, " ".join((check.__doc__ or "").split()), check, algorithms or (object,)))
+        meaning = " ".join((check.__doc__ or "").split())
+        RULES.append(Rule(kind, meaning, check, algorithms or (object,), only_warns))
         return check
 
     return register
@@ -152,22 +157,28 @@ def lint(spec: str | PathLike[str] | Model, **options: Any) -> Lint:
         model, damage = inspect(spec, **options)
         defects = [Defect(Level.ERROR, found.message, found.entry, kind=found.kind) for found in damage]
         rules = [each for each in RULES if isinstance(model.algorithm, each.algorithms)]
-        defects += _defects(Inspected(model), rules)
-    meanings = {each.kind: each.meaning for each in rules} | {"unchecked": _UNCHECKED}
+        inspected, complete = Inspected(model), True
+        for each in rules:
+            try:
+                defects += _defects(inspected, each)
+            except (InexpressibleError, PatternError) as error:
+                defects.append(
+                    Defect(Level.WARNING, f"{each.kind}: {str(error).rstrip('.')}", kind="unchecked")
+                )
+                complete &= each.only_warns
+    known = {each.kind: each.meaning for each in rules} | {"unchecked": _UNCHECKED}
     defects.sort(key=lambda defect: defect.level is Level.WARNING)
-    return Lint(model.name, defects, {defect.kind: meanings.get(defect.kind, _DAMAGE) for defect in defects})
+    meanings = {defect.kind: known.get(defect.kind, _DAMAGE) for defect in defects}
+    return Lint(model.name, defects, meanings, complete)
 
 
-def _defects(inspected: Inspected, rules: Iterable[Rule]) -> Iterator[Defect]:
-    for kind, _, check, _ in rules:
-        try:
-            for defect in check(inspected):
-                ids = None
-                if defect.example is not None and not inspected.model.split_only:
-                    ids = inspected.reference.encode(defect.example, defect.special)
-                yield replace(defect, kind=kind, example_ids=ids)
-        except (InexpressibleError, PatternError) as error:
-            yield Defect(Level.WARNING, f"{kind}: {str(error).rstrip('.')}", kind="unchecked")
+def _defects(inspected: Inspected, applied: Rule) -> Iterator[Defect]:
+    """The defects that one rule finds, each with its kind and the ids of its example."""
+    for defect in applied.check(inspected):
+        ids = None
+        if defect.example is not None and not inspected.model.split_only:
+            ids = inspected.reference.encode(defect.example, defect.special)
+        yield replace(defect, kind=applied.kind, example_ids=ids)
 
 
 @rule("release")

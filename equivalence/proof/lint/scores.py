@@ -1,15 +1,14 @@
 """Rules about the models whose entries have scores: Unigram, and SentencePiece's BPE."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from math import inf
 from typing import cast
 
-from equivalence.analysis.forming import UTF8_BYTES
-from equivalence.analysis.scored_forming import BYTE_ENTRIES
 from equivalence.formats.source import quoted
 from equivalence.model import EntryType, Scored, Unigram
+from equivalence.model.alphabet import BYTE_ENTRIES, UTF8_BYTES
 from equivalence.proof.lint.rules import Defect, Inspected, Level, rule
 from equivalence.proof.lint.unreachable import hidden_entry
 from equivalence.proof.search import UNKNOWN_TEXTS, characters_holding
@@ -23,26 +22,30 @@ def _scored(inspected: Inspected) -> Scored:
     return cast(Scored, inspected.model.algorithm)
 
 
+def _without_entry(inspected: Inspected, characters: Iterable[str]) -> str | None:
+    """The first of these characters that is not an entry, and reaches the algorithm unchanged."""
+    lacking = (text for text in characters if text.encode() not in inspected.model.vocabulary)
+    return inspected.example(lacking, lambda text: text in "".join(inspected.reference.split(text)))
+
+
 @rule("no-unknown", Scored)
 def _no_unknown(inspected: Inspected) -> Iterator[Defect]:
     """The model has no unknown token and no byte fallback, so a character that it lacks is lost or is an error. Give
     it one of the two.
     """
-    scored, reference = _scored(inspected), inspected.reference
+    scored = _scored(inspected)
     if scored.unknown_id is None and not scored.byte_fallback:
-        lacking = (text for text in UNKNOWN_TEXTS if text.encode() not in scored.vocabulary)
-        example = inspected.example(lacking, lambda text: text in "".join(reference.split(text)))
+        example = _without_entry(inspected, UNKNOWN_TEXTS)
         yield Defect(Level.ERROR, "a character that has no entry is lost", example=example)
 
 
 @rule("incomplete-fallback", Scored)
 def _incomplete_fallback(inspected: Inspected) -> Iterator[Defect]:
     """Byte fallback is on, but a `<0xHH>` entry is missing. A character with that byte is unknown or lost."""
-    scored, reference = _scored(inspected), inspected.reference
+    scored = _scored(inspected)
     for byte in UTF8_BYTES if scored.byte_fallback else ():
         if (entry := BYTE_ENTRIES[byte]) not in scored.vocabulary:
-            lacking = (text for text in characters_holding([byte]) if text.encode() not in scored.vocabulary)
-            example = inspected.example(lacking, lambda text: text in "".join(reference.split(text)))
+            example = _without_entry(inspected, characters_holding([byte]))
             unneeded = ", but no text was found to need it" * (example is None)
             level = Level.WARNING if unneeded else Level.ERROR
             yield Defect(level, f"{quoted(entry)} is missing{unneeded}", entry, example=example)

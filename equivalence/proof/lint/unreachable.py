@@ -7,10 +7,10 @@ from itertools import pairwise
 
 from equivalence.formats.source import quoted
 from equivalence.model import Bpe, ByList, EntryType, ScoredBpe
-from equivalence.model.alphabet import to_stand_ins
+from equivalence.model.alphabet import BYTE_ENTRIES, to_stand_ins
 from equivalence.model.bpe import TokenPair
 from equivalence.proof.lint.rules import Defect, Inspected, Level, rule
-from equivalence.proof.lint.vocabulary import entries, text_of
+from equivalence.proof.lint.vocabulary import entries
 from equivalence.proof.splits import Containment
 
 # How publishers spell an entry that only reserves an id: `<pad>`, `[PAD7]`, `__en__`, `madeupword0000`.
@@ -28,7 +28,7 @@ def _unreachable(inspected: Inspected) -> Iterator[Defect]:
     reached = {tree.id for tree in inspected.forest.trees.values()} | inspected.reserved_ids
     if isinstance(algorithm, ScoredBpe):
         reached.update(i for i, kind in enumerate(algorithm.types) if kind is not EntryType.NORMAL)
-    reserved = {bpe.unknown_token, *(b"<0x%02X>" % byte for byte in range(256) if bpe.byte_fallback)}
+    reserved = {bpe.unknown_token, *BYTE_ENTRIES * bpe.byte_fallback}
     for entry, token_id in entries(inspected):
         if token_id not in reached and entry not in reserved:
             yield _unreached(inspected, entry, token_id)
@@ -39,7 +39,11 @@ def _unreached(inspected: Inspected, entry: bytes, token_id: int) -> Defect:
 
     It is an error if a piece can hold the entry, whole-piece lookup does not find it, and it is no placeholder.
     """
-    pieces, merger, content = inspected.pieces, inspected.forest.merger, text_of(inspected, entry)
+    pieces, merger, content = (
+        inspected.pieces,
+        inspected.forest.merger,
+        inspected.model.without_affixes(entry),
+    )
     name, gives = f"{quoted(entry)} (id {token_id})", partial(inspected.gives, token_id)
     if not pieces.can_hold(content):
         return Defect(Level.WARNING, f"{name} is never formed, and no piece can hold it", entry, token_id)
@@ -89,7 +93,7 @@ def hidden_entry(
 
 def _parts(inspected: Inspected, entry: bytes) -> list[bytes]:
     """The tokens at which merging an entry's text stops. Empty if one of its symbols is not an entry."""
-    bpe, merger, content = inspected.bpe, inspected.forest.merger, text_of(inspected, entry)
+    bpe, merger, content = inspected.bpe, inspected.forest.merger, inspected.model.without_affixes(entry)
     units = [bytes([b]) for b in content] if bpe.byte_level else [*map(str.encode, content.decode())]
     symbols = [bpe.continuing_prefix + unit for unit in units]
     if not entry.startswith(symbols[0]):
@@ -122,8 +126,9 @@ def _advice(inspected: Inspected, parts: list[bytes]) -> str:
 
 
 def _missing_merges(inspected: Inspected, parts: list[bytes]) -> list[TokenPair]:
-    """The merges that join `parts` into one token when they follow the model's own. A merge that makes an
-    existing entry is preferred.
+    """The merges to add, after the model's own, so that `parts` join into one token.
+
+    A merge that makes an existing entry is preferred.
     """
     entry, merger = inspected.bpe.vocabulary.get, inspected.forest.merger
     missing: list[TokenPair] = []

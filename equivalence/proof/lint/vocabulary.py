@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from equivalence.analysis.forming import UNKNOWN, UTF8_BYTES
+from equivalence.analysis.forming import UNKNOWN
 from equivalence.formats.source import quoted
 from equivalence.model import Bpe
-from equivalence.model.alphabet import from_mixed_spelling
+from equivalence.model.alphabet import BYTE_ENTRIES, UTF8_BYTES, from_mixed_spelling
 from equivalence.proof.lint.rules import Defect, Inspected, Level, rule
 from equivalence.proof.merges import missing_character
 
@@ -52,7 +52,7 @@ def _incomplete_fallback(inspected: Inspected) -> Iterator[Defect]:
     """Byte fallback is on, but a `<0xHH>` entry is missing. A character with that byte is unknown or lost."""
     bpe = inspected.bpe
     for byte in range(256) if bpe.byte_fallback and not bpe.byte_level else ():
-        if (entry := b"<0x%02X>" % byte) in bpe.vocabulary:
+        if (entry := BYTE_ENTRIES[byte]) in bpe.vocabulary:
             continue
         example = _uncovered_text(inspected, byte) if byte in inspected.forest.uncovered else None
         if example is None:
@@ -92,7 +92,7 @@ def _duplicate_id(inspected: Inspected) -> Iterator[Defect]:
     owners: dict[int, bytes] = {}
     for entry, token_id in entries(inspected):
         if (owner := owners.setdefault(token_id, entry)) != entry:
-            texts = inspected.pieces.examples(text_of(inspected, entry))
+            texts = inspected.pieces.examples(inspected.model.without_affixes(entry))
             example = inspected.example(texts, partial(inspected.gives, token_id))
             message = f"{quoted(entry)} and {quoted(owner)} are both id {token_id}"
             yield Defect(Level.ERROR, message, entry, token_id, example)
@@ -100,13 +100,6 @@ def _duplicate_id(inspected: Inspected) -> Iterator[Defect]:
 
 def entries(inspected: Inspected) -> Iterator[tuple[bytes, int]]:
     """Each entry with its id, those spelled outside the byte alphabet included."""
-    algorithm = inspected.model.algorithm
-    yield from algorithm.vocabulary.items()
-    for spelling, token_id in algorithm.foreign_entries.items() if isinstance(algorithm, Bpe) else ():
+    yield from inspected.model.vocabulary.items()
+    for spelling, token_id in inspected.model.foreign_entries.items():
         yield from_mixed_spelling(spelling), token_id
-
-
-def text_of(inspected: Inspected, entry: bytes) -> bytes:
-    """An entry without its affixes."""
-    model = inspected.model
-    return entry.removeprefix(model.continuing_prefix).removesuffix(model.end_of_word_suffix) or entry

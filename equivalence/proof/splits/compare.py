@@ -19,7 +19,7 @@ from equivalence.proof.splits.marked import (
     same_language,
     simplest_first,
 )
-from equivalence.proof.splits.steps import Plan, language_of, only_cuts, plan_of, step_name
+from equivalence.proof.splits.steps import Plan, language_of, only_cuts, plan_of, rewriter_name
 from equivalence.reference.added import Segment, prepends_at_offset_zero
 from equivalence.reference.split import SPELL_BYTES, Splitter
 
@@ -47,9 +47,7 @@ def compare_splits(a: Model, b: Model) -> SplitVerdict:
         if not marked:
             return SplitVerdict(True, None, "the two splits mark the same boundaries in every text")
         if rewriting := [step for step in plan_of(a) if not only_cuts(step)]:
-            obstacle = (
-                f"the steps around {step_name(rewriting[0])} differ, and that step may hide the difference"
-            )
+            obstacle = f"the steps around {rewriter_name(rewriting[0])} differ, and that step may hide the difference"
         elif _counterexample(a, b, marked[:1]) is not None:
             return SplitVerdict(False, marked[0], "no shorter text is split differently")
         else:
@@ -69,7 +67,7 @@ def _differently_marked(a: Model, b: Model) -> list[str]:
     if others != b_others or (others and _settings(a) != _settings(b)):
         unmatched = [step for step in others + b_others if (step in others) != (step in b_others)]
         raise InexpressibleError(
-            f"{step_name((unmatched or others or b_others)[0])} is not the same step in both"
+            f"{rewriter_name((unmatched or others or b_others)[0])} is not the same step in both"
         )
     if plan_of(a) != plan_of(b) and max(plan_of(a).count(SPELL_BYTES), plan_of(b).count(SPELL_BYTES)) > 1:
         raise InexpressibleError("ByteLevel is applied twice")
@@ -77,7 +75,7 @@ def _differently_marked(a: Model, b: Model) -> list[str]:
     for index, (first, second) in enumerate(zip(stretches, b_stretches, strict=True)):
         if index < len(others) and first.count(SPELL_BYTES) != second.count(SPELL_BYTES):
             raise InexpressibleError(
-                f"{step_name(others[index])} sees bytes in one and characters in the other"
+                f"{rewriter_name(others[index])} sees bytes in one and characters in the other"
             )
         if (first, a.unicode.regex) != (second, b.unicode.regex):
             languages = language_of(first, a.unicode.regex), language_of(second, b.unicode.regex)
@@ -87,6 +85,7 @@ def _differently_marked(a: Model, b: Model) -> list[str]:
 
 
 def _stretches(plan: Plan) -> tuple[list[Plan], Plan]:
+    """The runs of steps that only cut, and the other steps, which lie between those runs."""
     stretches: list[Plan] = [()]
     for step in plan:
         stretches += [(*stretches.pop(), step)] if only_cuts(step) else [()]

@@ -16,8 +16,9 @@ from equivalence.unicode.charset import CharSet
 
 MAX_STATES = 20_000
 
+# The marks: a piece starts here, the piece goes on, or this text is dropped.
 START, JOIN, DROP = "|", "-", "x"
-# Where two splits are laid over each other and disagree.
+# The marks where two splits disagree: only the first or only the second cuts here, or only one drops this text.
 FIRST_ONLY, SECOND_ONLY, ONE_DROPS = "a", "b", "!"
 
 _FAMILIAR = "a1! A\n"

@@ -75,8 +75,10 @@ class Disputes:
         self._placer = Placer(language, _SPANNING)
 
     def spanned_by(self, tokens: Iterable[bytes]) -> Iterator[str]:
-        """For each token that can lie within a piece of one split and across a boundary of the other, a
-        shortest text that puts it there. A token may start or end inside a character."""
+        """For each token that can lie across such a boundary, a shortest text that puts it there.
+
+        The token then lies within one piece of the other split. It may start or end inside a character.
+        """
         for token in tokens:
             yield from islice(self._placer.texts(token), 1)
 
@@ -96,9 +98,7 @@ def dropped_text(model: Model) -> str | None:
 
 
 def disputed(a: Model, b: Model) -> Disputes:
-    """The boundaries that only one of the two splits has. Raises InexpressibleError unless both keep the same
-    text.
-    """
+    """The boundaries that only one of the two splits has. Raises InexpressibleError if they keep different text."""
     both = overlay(_language(a), _language(b))
     if (text := next(both.texts_with(ONE_DROPS), None)) is not None:
         raise InexpressibleError(f"the two splits keep different parts of {text!a}")

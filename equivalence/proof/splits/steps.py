@@ -62,7 +62,7 @@ def only_cuts(step: PreTokenizer) -> bool:
     return isinstance(step, Split) or step == SPELL_BYTES
 
 
-def step_name(step: PreTokenizer) -> str:
+def rewriter_name(step: PreTokenizer) -> str:
     """What messages call a step that does more than cut."""
     return "ByteLevel's prefix space" if isinstance(step, ByteLevel) else type(step).__name__
 
@@ -70,7 +70,7 @@ def step_name(step: PreTokenizer) -> str:
 @lru_cache(maxsize=64)
 def language_of(plan: Plan, version: int) -> Marked:
     """The marked language of these steps. Raises InexpressibleError if one does more than cut, or past a limit."""
-    if others := [step_name(step) for step in plan if not only_cuts(step)]:
+    if others := [rewriter_name(step) for step in plan if not only_cuts(step)]:
         raise InexpressibleError(f"{others[0]} is not a regex split")
     if plan.count(SPELL_BYTES) > 1:
         raise InexpressibleError("ByteLevel is applied twice")

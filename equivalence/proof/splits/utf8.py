@@ -52,8 +52,9 @@ def groups_by_bytes(stand_in_sets: Sequence[CharSet]) -> list[CharSet]:
 
 
 def cut_edges(content: bytes) -> tuple[bytes, str, bytes] | None:
-    """Divides bytes into the end of a character, whole characters, and the start of one. None if no text holds
-    them.
+    """Divides bytes into the end of a character, whole characters, and the start of a character.
+
+    Returns None if no UTF-8 text holds these bytes.
     """
     head = _CONTINUATION.match(content)
     assert head
