@@ -10,7 +10,7 @@ from equivalence.core.case import Encode, Input, Operation
 from equivalence.errors import SubjectError
 from equivalence.faults.simulation import Simulation
 from equivalence.model import Model
-from equivalence.subjects import digest
+from equivalence.subjects import Session, digest
 
 _Request = tuple[Operation, tuple[Input, ...]]
 
@@ -18,13 +18,14 @@ _Request = tuple[Operation, tuple[Input, ...]]
 class Oracle:
     """Gives the expected answers, and remembers them until `forget`, since the next subject gets the same requests.
 
-    Without a `subject` the answers are the reference's. With `fast`, large requests go through the fast path.
+    The answers are those of the subject in `session`, or else the reference's. With `fast`, large requests to the
+    reference go through the fast path.
     """
 
-    def __init__(self, model: Model, *, fast: bool = True, subject: SubjectTokenizer | None = None) -> None:
+    def __init__(self, model: Model, *, fast: bool = True, session: Session | None = None) -> None:
         self.model = model
         self.reference = Simulation(model, fast=fast)
-        self.subject = subject
+        self.subject = subject = session and SubjectTokenizer(session, self.reference.correct, self.reference)
         # If a second subject's digest differed, its ids would be needed anyway to find which side is wrong.
         self.features = subject.features - {"digest"} if subject else ALL_FEATURES
         if subject and not subject.has_own_offsets:
@@ -48,21 +49,26 @@ class Oracle:
         """The digests of the reference's ids."""
         request = (op, tuple(texts))
         if request not in self._digests:
-            reference = self.reference
-            if reference.compiled:
-                spot_check(reference.encoder, self.model, op, texts)
-                self._digests[request] = list(map(digest, reference.encoder.encode_batch(texts, op.special)))
+            if self._check_fast_path(op, texts):
+                self._digests[request] = list(
+                    map(digest, self.reference.encoder.encode_batch(texts, op.special))
+                )
             else:
-                self._digests[request] = [
-                    digest(reference.correct.encode(text, op.special)) for text in texts
-                ]
+                self._digests[request] = list(
+                    map(digest, cast(list[list[int]], self.reference.ask(op, texts)))
+                )
         return self._digests[request]
 
     def _work_out(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
-        texts = cast(Sequence[str], inputs)
-        if isinstance(op, Encode) and self.reference.uses_fast_path(texts):
-            spot_check(self.reference.encoder, self.model, op, texts)
+        if isinstance(op, Encode):
+            self._check_fast_path(op, cast(Sequence[str], inputs))
         return self.reference.ask(op, inputs)
+
+    def _check_fast_path(self, op: Encode, texts: Sequence[str]) -> bool:
+        """Returns whether the fast path will encode these texts. If so, first checks it on a sample of them."""
+        if fast := self.reference.uses_fast_path(texts):
+            spot_check(self.reference.encoder, self.model, op, texts)
+        return fast
 
     def _ask_subject(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
         assert self.subject

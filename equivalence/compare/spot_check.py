@@ -37,8 +37,14 @@ def spot_check(encoder: "FastEncoder", model: Model, op: Encode, texts: Sequence
         width = len(excerpt.encode(errors="replace")) / max(len(excerpt), 1)
         sample.append(excerpt[: int(_EXCERPT_BYTES / max(width, 1))])
     for text, ids in zip(sample, encoder.encode_batch(sample, op.special, op.wrap), strict=True):
-        if ids.tolist() != _plain_reference(model).encode(text, op.special, op.wrap):
+        if ids.tolist() != _plain_ids(model, op, text):
             raise fast_path_error(text)
+
+
+@lru_cache(maxsize=256)
+def _plain_ids(model: Model, op: Encode, text: str) -> list[int]:
+    """Remembered, since every long run of one character has the same excerpt."""
+    return _plain_reference(model).encode(text, op.special, op.wrap)
 
 
 @lru_cache(maxsize=8)

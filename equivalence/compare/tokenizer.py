@@ -19,7 +19,7 @@ from equivalence.core.case import (
     text_operation,
 )
 from equivalence.core.units import in_code_points
-from equivalence.faults.simulation import streamed
+from equivalence.faults.simulation import Simulation, streamed
 from equivalence.reference import Reference
 from equivalence.subjects import FEATURES, Session, Unsupported, digest
 
@@ -52,11 +52,16 @@ class FailedCase(NamedTuple):
 
 
 class SubjectTokenizer:
-    """A subject that has loaded a model. `reference` is that model's, and supplies the ids for a `RoundTrip`."""
+    """A subject that has loaded a model. `reference` is that model's.
 
-    def __init__(self, session: Session, reference: Reference) -> None:
+    A `RoundTrip` and `Offsets` need the right ids of their texts. `simulation` supplies them, if there is one: it has
+    no faults, and is quicker than `reference` on many texts.
+    """
+
+    def __init__(self, session: Session, reference: Reference, simulation: Simulation | None = None) -> None:
         self.session = session
         self._reference = reference
+        self._simulation = simulation
         self._failed: list[FailedCase] = []
 
     @property
@@ -91,7 +96,7 @@ class SubjectTokenizer:
                 return self._split(texts)
             case RoundTrip():
                 special = op.special or "always_special" in self.features
-                return self._decode(op, inputs, [self._reference.encode(text, special) for text in texts])
+                return self._decode(op, inputs, self._right_ids(texts, special))
             case Decode():
                 return self._decode(op, inputs, cast(Sequence[Ids], inputs))
             case Stream():
@@ -107,6 +112,11 @@ class SubjectTokenizer:
         self._collect_failures({})
         failed, self._failed = self._failed, []
         return failed
+
+    def _right_ids(self, texts: Sequence[str], special: bool) -> Sequence[Sequence[int]]:
+        if self._simulation:
+            return cast(Sequence[list[int]], self._simulation.ask(Encode(special), texts))
+        return [self._reference.encode(text, special) for text in texts]
 
     def _split(self, texts: Sequence[str]) -> list[Answer]:
         results = self.session.split(texts)
@@ -138,8 +148,10 @@ class SubjectTokenizer:
         """Spans mean something only beside their ids, so they are asked for where those are the reference's."""
         assert self.session.identity
         unit = self.session.identity.offset_unit
-        encoded = zip(texts, self.session.encode(texts, special=special), strict=True)
-        right = [text for text, ids in encoded if ids == self._reference.encode(text, special)]
+        encoded = zip(
+            texts, self.session.encode(texts, special=special), self._right_ids(texts, special), strict=True
+        )
+        right = [text for text, ids, right_ids in encoded if ids == right_ids]
         answers: dict[str, Answer] = {
             text: spans if isinstance(spans, Failure) else Spans(in_code_points(spans, text, unit))
             for text, spans in zip(right, self.session.offsets(right, special=special), strict=True)

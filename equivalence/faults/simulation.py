@@ -123,6 +123,9 @@ class Simulation:
     def ask(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
         """The answer to one operation on each input."""
         texts, op = cast(Sequence[str], inputs), with_special(op) if self._always_special else op
+        if isinstance(op, RoundTrip) and not self.faults:
+            id_lists = cast(Sequence[list[int]], self.ask(Encode(op.special), texts))
+            return [Text(self.reference.decode(ids)) for ids in id_lists]
         if not (isinstance(op, Encode) and self.uses_fast_path(texts)):
             return [self.answer(Case(each, op)) for each in inputs]
         flat, offsets = self.encoder.encode_flat(texts, op.special, op.wrap)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from more_itertools import chunked
 
@@ -82,6 +83,18 @@ class Plan:
     # What the phase cannot check for this model, and any problem that it met while planning.
     gaps: Sequence[Gap] = ()
 
+    @cached_property
+    def hash(self) -> str:
+        """A hash that is the same for two plans if they ask the same questions."""
+        total = hashlib.sha256()
+        for item in self.items:
+            # Stored reports hold these hashes, so a series keeps the name under which it was first hashed.
+            kind = "Ladder" if isinstance(item, SizeSeries) else type(item).__name__
+            settings, texts = _settings_and_texts(item)
+            total.update(f"{kind} {settings} {len(texts)}".encode())
+            total.update("\0".join(texts).encode(errors="surrogatepass"))
+        return total.hexdigest()[:16]
+
 
 def batches(
     texts: Iterable[str],
@@ -96,24 +109,15 @@ def batches(
         yield Batch(chunk, special, wrap, observe, required)
 
 
-def plan_hash(plan: Plan) -> str:
-    """A hash that is the same for two plans if they ask the same questions."""
-    total = hashlib.sha256()
-    for item in plan.items:
-        # Stored reports hold these hashes, so a series keeps the name under which it was first hashed.
-        kind = "Ladder" if isinstance(item, SizeSeries) else type(item).__name__
-        settings: list[object]
-        match item:
-            case Batch():
-                settings, texts = [item.special, item.wrap, item.observe], item.texts
-            case Sweep():
-                settings, texts = [], [item.separator, *item.rows]
-            case SizeSeries():
-                settings, texts = [item.special], [t for size in item.sizes for t in item.texts_at(size)]
-            case Rerun():
-                settings, texts = [], item.texts
-            case Questions():
-                settings, texts = [item.op], list(map(ascii, item.inputs))
-        total.update(f"{kind} {settings} {len(texts)}".encode())
-        total.update("\0".join(texts).encode(errors="surrogatepass"))
-    return total.hexdigest()[:16]
+def _settings_and_texts(item: Item) -> tuple[list[object], Sequence[str]]:
+    match item:
+        case Batch():
+            return [item.special, item.wrap, item.observe], item.texts
+        case Sweep():
+            return [], [item.separator, *item.rows]
+        case SizeSeries():
+            return [item.special], [text for size in item.sizes for text in item.texts_at(size)]
+        case Rerun():
+            return [], item.texts
+        case Questions():
+            return [item.op], list(map(ascii, item.inputs))

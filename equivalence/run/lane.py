@@ -15,7 +15,7 @@ from equivalence.compare.tokenizer import SubjectTokenizer
 from equivalence.core.verdict import problem
 from equivalence.errors import SubjectError
 from equivalence.inputs.phases import plan_of
-from equivalence.inputs.plan import Item, plan_hash
+from equivalence.inputs.plan import Item
 from equivalence.known.entries import Known
 from equivalence.run.fatal_inputs import FatalInput, fatal_input_behind
 from equivalence.run.other_files import with_other_files
@@ -71,22 +71,21 @@ class Lane:
     def _start(self, sessions: Sessions, row: Sequence[Pair]) -> tuple[list[_Running], Oracle]:
         """Loads one model. Returns the pairs that can run, and their oracle."""
         run, facts = self._run, row[0].facts
-        loaded_pairs = sessions.load(run, row)
-        second = (
-            SubjectTokenizer(sessions.of(run.oracle), facts.reference)
-            if run.oracle and loaded_pairs
-            else None
-        )
+        loaded = sessions.load(run, row)
         # The fast path must not supply the expected ids for a subject that runs it too.
         fast = not any(pair.subject.shares_fast_path for pair in row)
-        oracle = Oracle(facts.model, fast=fast, subject=second)
+        oracle = Oracle(
+            facts.model, fast=fast, session=sessions.of(run.oracle) if run.oracle and loaded else None
+        )
         running = [
             _Running(
                 pair,
-                allowing_for_numbering(SubjectTokenizer(sessions.of(pair.subject), facts.reference), oracle),
-                run.entries(pair, loaded.identity),
+                allowing_for_numbering(
+                    SubjectTokenizer(sessions.of(pair.subject), facts.reference, oracle.reference), oracle
+                ),
+                run.entries(pair, each.identity),
             )
-            for pair, loaded in loaded_pairs.items()
+            for pair, each in loaded.items()
         ]
         return running, oracle
 
@@ -106,7 +105,7 @@ class Lane:
         index, count = options.shard or (1, 1)
         # Shards add their figures up, so only the first one reports those of the plan.
         coverage = plan.coverage if index == 1 else {}
-        start = PhaseResult(phase, coverage=coverage, inputs=plan_hash(plan), gaps=plan.gaps)
+        start = PhaseResult(phase, coverage=coverage, inputs=plan.hash, gaps=plan.gaps)
         runners, results = {}, {}
         for one in members:
             # The entry that ships for every subject accepts one error at the largest size, which hides nothing.

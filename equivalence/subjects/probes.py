@@ -24,7 +24,7 @@ from equivalence.model.alphabet import from_stand_ins, to_stand_ins
 from equivalence.reference import Reference
 from equivalence.subjects import replies
 from equivalence.subjects.refusals import Refusals, load_or_refuse, of_tokenizers
-from equivalence.subjects.results import Unsupported
+from equivalence.subjects.results import Identity, Unsupported
 from equivalence.subjects.supervisor import Supervisor
 
 Pieces = list[str] | Failure
@@ -39,8 +39,11 @@ _MARK = "\U0010fffe\x02"
 class Prober(ABC):
     """Finds an engine's pieces. A subclass builds the probe vocabulary and reads the pieces from its ids."""
 
-    def __init__(self, model: Model, request: Mapping[str, Any], supervisor: Supervisor) -> None:
+    def __init__(
+        self, model: Model, request: Mapping[str, Any], identity: Identity, supervisor: Supervisor
+    ) -> None:
         self._model = model
+        self._identity = identity
         self._request = request
         self._supervisor = supervisor
         self._folder: tempfile.TemporaryDirectory[str] | None = None
@@ -99,7 +102,7 @@ class RankProber(Prober):
             ranks = b"".join(
                 b"%b %d\n" % (base64.b64encode(token), rank) for rank, token in enumerate(tokens)
             )
-            if refusal := self._load(probe=self._store(ranks)):
+            if refusal := self._load(probe={"path": self._store(ranks), "pattern": self._identity.pattern}):
                 return refusal
             missing: list[bytes] = []
             for text, ids in zip(texts, self._encode(texts), strict=True):

@@ -114,7 +114,7 @@ class ProcessSession(Session):
             answer = dataclasses.replace(answer, features=answer.features - NOT_IN_THE_FILE)
         # Only built-in engines are probed. Another adapter may ignore the probe and use its own vocabulary.
         if isinstance(answer, Identity) and engine and engine.prober:
-            self._prober = engine.prober(model, request, self._probe_supervisor)
+            self._prober = engine.prober(model, request, answer, self._probe_supervisor)
             return dataclasses.replace(answer, features=answer.features | {"split"})
         return answer
 

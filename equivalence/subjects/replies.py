@@ -92,7 +92,8 @@ def read_identity(line: bytes) -> Identity | Unsupported:
     if unit not in UNITS:
         raise _malformed(f'an "offset_unit" that is none of {", ".join(UNITS)}', line)
     features += [_IMPLIED[feature] for feature in features if feature in _IMPLIED]
-    return Identity(reply["name"], str(reply.get("version") or ""), frozenset(features), backend, unit)
+    version, pattern = str(reply.get("version") or ""), str(reply.get("pattern") or "") or None
+    return Identity(reply["name"], version, frozenset(features), backend, unit, pattern)
 
 
 def read_results(line: bytes, count: int, shape: Shape) -> tuple[list[Any], float | None]:

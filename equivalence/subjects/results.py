@@ -44,6 +44,8 @@ class Identity:
     # The name and version of each library that does its work, such as the tokenizers inside transformers.
     backend: tuple[tuple[str, str], ...] = ()
     offset_unit: str = "code_points"
+    # The split pattern that tiktoken was built with, which its probes use too.
+    pattern: str | None = None
 
 
 @dataclass(frozen=True)

@@ -87,10 +87,9 @@ class Session(ABC):
         return self._run_texts({"op": "split"}, texts, replies.PIECES)
 
     def decode(self, id_lists: Sequence[Sequence[int]], *, skip_special: bool = False) -> list[str | Failure]:
-        plain = [list(map(int, ids)) for ids in id_lists]
         request = {"op": "decode", "skip_special": True} if skip_special else {"op": "decode"}
         needs = {"decode": True, "skip_special": skip_special}
-        return self._lacking(needs, len(plain)) or self._run(request, plain, replies.TEXT, None)
+        return self._lacking(needs, len(id_lists)) or self._run(request, id_lists, replies.TEXT, None)
 
     def stream(self, inputs: Sequence[Sequence[Sequence[int]]]) -> list[list[str] | Failure]:
         """Each input is the ids of successive steps. Its result should have a text for each, and one for the end."""

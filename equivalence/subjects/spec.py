@@ -123,7 +123,8 @@ class Subject:
         if self.function is not None:
             return CallableSession(self.spec, self.function)
         timeout = self.timeout or DEFAULT_TIMEOUT
-        supervisor = Supervisor(self.spec, self.command, timeout, self.load_timeout, self.memory)
+        limits = (timeout, self.load_timeout, self.memory)
+        supervisor = Supervisor(self.spec, self.command, *limits, built_in=self.built_in is not None)
         return ProcessSession(supervisor, self.built_in, self.file)
 
 

@@ -5,8 +5,13 @@ A batch that fails is sent again one input at a time. Bisecting it would cost a 
 
 import json
 import time
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import accumulate
 from typing import Any
+
+import msgspec
 
 from equivalence.core.answer import Failure, FailureKind
 from equivalence.errors import SubjectError
@@ -24,11 +29,22 @@ _NEEDS_RESTART = (FailureKind.CRASH, FailureKind.TIMEOUT, FailureKind.MALFORMED)
 
 
 class Supervisor:
-    """Owns one process of a subject at a time, and replaces it after a crash, a hang or a malformed reply."""
+    """Owns one process of a subject at a time, and replaces it after a crash, a hang or a malformed reply.
+
+    A `built_in` adapter is ours: it reads UTF-8 whatever the locale, and has nothing to do before it exits.
+    """
 
     def __init__(
-        self, name: str, command: str | Sequence[str], timeout: float, load_timeout: float, memory: int | None
+        self,
+        name: str,
+        command: str | Sequence[str],
+        timeout: float,
+        load_timeout: float,
+        memory: int | None,
+        *,
+        built_in: bool,
     ) -> None:
+        self._built_in = built_in
         self._name = name
         self._command = command
         self._timeout = timeout
@@ -49,7 +65,8 @@ class Supervisor:
 
     def for_another_process(self) -> "Supervisor":
         """Returns a new supervisor with the same command and limits."""
-        return Supervisor(self._name, self._command, self._timeout, self._load_timeout, self._memory_cap)
+        limits = (self._timeout, self._load_timeout, self._memory_cap)
+        return Supervisor(self._name, self._command, *limits, built_in=self._built_in)
 
     def start(self) -> Process:
         """Returns the running process, or starts one that has no model yet."""
@@ -70,11 +87,12 @@ class Supervisor:
         self._ready()
 
     def close(self) -> None:
-        """Gives the process a moment to exit, and then kills it and its descendants."""
+        """Kills the process and its descendants. A user's adapter first gets a moment to exit by itself."""
         if self.process and self.process.alive:
             try:
-                self.process.note_descendants()
-                self.process.finish(_EXIT_SECONDS)
+                if not self._built_in:
+                    self.process.note_descendants()
+                    self.process.finish(_EXIT_SECONDS)
             finally:
                 self.process.kill()
 
@@ -82,7 +100,7 @@ class Supervisor:
         """Sends a request that has no results. Returns why it failed, if it did."""
         try:
             process = self._ready()
-            replies.read_object(process.ask(_line(request), self._load_timeout))
+            replies.read_object(process.ask(self._line(request), self._load_timeout))
             process.check_quiet()
         except RequestFailed as error:
             self._recover(error.failure)
@@ -103,11 +121,9 @@ class Supervisor:
             for batch, size in self._batches(inputs, whole="threads" in request):
                 self._run_batch(request, batch, size, shape, timeout, budget, results)
         finally:
-            self.failed += (
-                FailedInput(request, item, result)
-                for item, result in zip(inputs, results, strict=False)
-                if type(result) is Failure
-            )
+            if Failure in map(type, results):
+                pairs = zip(inputs, results, strict=False)
+                self.failed += (FailedInput(request, *pair) for pair in pairs if type(pair[1]) is Failure)
         return results
 
     def _run_batch(
@@ -130,7 +146,7 @@ class Supervisor:
         for item in batch:
             alone = answer
             if len(batch) > 1:
-                retried = self._attempt(request, [item], _size(item), shape, timeout, budget)
+                retried = self._attempt(request, [item], _size([item]), shape, timeout, budget)
                 alone = retried if isinstance(retried, Failure) else retried[0]
             results.append(alone)
             self._count_failure(alone, budget)
@@ -155,13 +171,13 @@ class Supervisor:
         start = 0
         while start < len(inputs):
             limit = timeouts.LARGEST_BATCH_BYTES * 16 if whole else self._limits.batch_bytes()
-            end, size = start + 1, _size(inputs[start])
-            for item in inputs[end : start + timeouts.LARGEST_BATCH_TEXTS]:
-                if (larger := size + _size(item)) > limit:
-                    break
-                end, size = end + 1, larger
-            yield inputs[start:end], size
-            start = end
+            batch = inputs[start : start + timeouts.LARGEST_BATCH_TEXTS]
+            # Lengths are quick to add up, and are never more than the sizes.
+            batch = batch[: max(1, bisect_right(list(accumulate(map(len, batch))), limit))]
+            while (size := _size(batch)) > limit and len(batch) > 1:
+                batch = batch[: max(1, len(batch) * limit // size)]
+            yield batch, size
+            start += len(batch)
 
     def _attempt(
         self,
@@ -175,7 +191,7 @@ class Supervisor:
         """Sends one request. Returns its results, or the `Failure` of the request as a whole."""
         if timeout is None and len(batch) == 1 and self._limits.needs_calibration(size):
             self._calibrate(budget)
-        line = _line({**request, _INPUT_KEYS.get(request["op"], "texts"): batch})
+        line = self._line({**request, _INPUT_KEYS.get(request["op"], "texts"): batch})
         began, before = time.perf_counter(), self.process
         process = self._ready()
         sent = time.perf_counter()
@@ -238,7 +254,7 @@ class Supervisor:
     def _load(self) -> Identity | Unsupported:
         try:
             process = self.start()
-            answer = replies.read_identity(process.ask(_line(self._load_request), self._load_timeout))
+            answer = replies.read_identity(process.ask(self._line(self._load_request), self._load_timeout))
         except RequestFailed as error:
             self._recover(error.failure)
             verb = "failed: " if error.failure.kind is FailureKind.ERROR else ""
@@ -255,16 +271,23 @@ class Supervisor:
         if self._group.stopped:
             raise SubjectError(f"{self._name} was stopped.")
 
+    def _line(self, request: Request) -> bytes:
+        """Returns the request as JSON. It is ASCII, so that no locale or line-splitting rule can alter a text.
 
-def _line(request: Request) -> bytes:
-    """Returns the request as ASCII JSON, so that no locale or line-splitting rule of the subject can alter a text."""
-    return json.dumps(request).encode()
+        A built-in adapter gets UTF-8, which is quicker, unless the request has a lone surrogate.
+        """
+        if self._built_in:
+            with suppress(UnicodeEncodeError):
+                return msgspec.json.encode(request)
+        return json.dumps(request).encode()
 
 
-def _size(item: str | Sequence[Any]) -> int:
-    if not isinstance(item, str):
-        return timeouts.TEXT_OVERHEAD_BYTES + 4 * len(item)
-    return timeouts.TEXT_OVERHEAD_BYTES + len(item if item.isascii() else item.encode(errors="replace"))
+def _size(batch: Sequence[Any]) -> int:
+    """The bytes that these texts or lists of ids count for."""
+    overhead = timeouts.TEXT_OVERHEAD_BYTES * len(batch)
+    if isinstance(batch[0], str):
+        return overhead + len("".join(batch).encode(errors="replace"))
+    return overhead + 4 * sum(map(len, batch))
 
 
 def _explains(result: object, failure: Failure) -> bool:

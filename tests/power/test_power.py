@@ -9,7 +9,7 @@ from equivalence import Reference, load
 from equivalence.faults.catalogue import CATALOGUE, applied
 from equivalence.faults.simulation import Simulation
 from equivalence.inputs.derived.competing_merges import CompetingMerges
-from equivalence.inputs.plan import Batch, Plan, SizeSeries, Sweep, plan_hash
+from equivalence.inputs.plan import Batch, Plan, SizeSeries, Sweep
 from tools.power import measure as measuring
 from tools.power import mutants, report
 from tools.power.confirm import CheckSummary
@@ -126,7 +126,7 @@ def test_a_survivor_is_set_aside_only_if_it_is_proved_equal(tmp_path, monkeypatc
 
 def test_results_outlive_an_interrupted_run_and_follow_the_texts(tmp_path):
     path = tmp_path / "results"
-    one, other = (plan_hash(Plan([Batch(texts)])) for texts in (["ab", "c"], ["a", "bc"]))
+    one, other = (Plan([Batch(texts)]).hash for texts in (["ab", "c"], ["a", "bc"]))
     ResultStore(path).get(("fault", one), lambda: None)
     path.write_bytes(path.read_bytes() + b'\n{"half')
     assert ResultStore(path).get(("fault", one), lambda: 1.0) is None

@@ -13,7 +13,7 @@ from equivalence.formats import load
 from equivalence.formats.merge_modes import as_merge_list
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases import PHASES
-from equivalence.inputs.plan import Batch, Plan, batches, plan_hash
+from equivalence.inputs.plan import Batch, Plan, batches
 from equivalence.model import Model, Origin, Scored, WordLevel, normalizers
 from equivalence.model.normalizers import NormalForm, Normalizer
 from tools.power.recording import CorrectTokenizer, Recording, Request
@@ -145,7 +145,7 @@ class ModelSources:
             correct, began = self.correct, time.process_time()
             plan = self._plan(source)
             seconds = time.process_time() - began if source in PHASES else 0.0
-            self._plans[source] = Recording(correct, plan, seconds), plan_hash(plan)
+            self._plans[source] = Recording(correct, plan, seconds), plan.hash
         return self._plans[source]
 
     def digest(self, source: str) -> str:

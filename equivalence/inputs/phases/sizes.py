@@ -7,7 +7,7 @@ from random import Random
 
 from equivalence.core.verdict import Gap, GapKind, Topic
 from equivalence.inputs.depth import Depth
-from equivalence.inputs.derived.facts import ModelFacts
+from equivalence.inputs.derived.facts import ASCII, ModelFacts
 from equivalence.inputs.phases.packing import at_each_offset, repeated
 from equivalence.inputs.plan import Item, Plan, SizeSeries, batches
 from equivalence.model import Bpe, ByRank, Model, Unigram
@@ -108,6 +108,25 @@ def _around(unit: str, tail: str, size: int) -> list[str]:
     return [repeated(unit, length) + tail for length in lengths]
 
 
+def _run(member: str, longest: str, size: int) -> list[str]:
+    """Runs of `member`, or of `longest` at the largest size.
+
+    Whitespace is followed by a letter, which makes a regex engine go back over it.
+    """
+    return _around(longest if size == MILLION else member, "x" if member.isspace() else "", size)
+
+
+def _quietest_like(facts: ModelFacts, member: str) -> str:
+    """The ASCII character of `member`'s kind whose run takes the fewest merges.
+
+    A run of a million characters tests how much a split can match. Merging would take most of its time, and is
+    tested at that length by an unbroken piece of letters.
+    """
+    group_of = facts.alphabet().group_of
+    kind = "\n\r" if member == "\n" else [other for other in ASCII if group_of(other) == group_of(member)]
+    return max([member, *kind], key=lambda other: len(facts.reference.encode(other * 64)))
+
+
 def _unbroken(facts: ModelFacts, member: str) -> str:
     """One long piece, made of entries from `member`'s group. Some are repeated, so that merges vary and tie."""
     alphabet, random = facts.alphabet(), Random(0)
@@ -154,11 +173,12 @@ def plan(facts: ModelFacts) -> Plan:
         sizes = (
             long
             if member in "a "
-            else [*medium, *long[-2:]]
+            else [*medium, *_LARGE]
             if member in _COMMON_RUNS and exhaustive
             else medium
         )
-        add_series(f"a run of {member!a}", partial(_around, member, "x" if member.isspace() else ""), sizes)
+        longest = _quietest_like(facts, member) if MILLION in sizes else member
+        add_series(f"a run of {member!a}", partial(_run, member, longest), sizes)
     for member, sizes in (("a", long), (".", medium), ("\u4e2d", medium)):
         piece = _unbroken(facts, member)
         add_series(f"an unbroken piece like {member!a}", partial(_around, piece, ""), sizes)

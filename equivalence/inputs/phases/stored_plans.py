@@ -33,5 +33,11 @@ def stored_by_seed(plan: Planner) -> Planner:
 def _cached(plan: Planner, facts: ModelFacts, seed: int | None) -> Plan:
     key = f"{plan.__module__}.{plan.__qualname__} {facts.depth.name} {seed} {fingerprint(facts.model)}"
     entry = Entry("models", ".plan", key.encode(), plan.__module__, __name__)
-    loaded: Plan = pickle.loads(entry.content(lambda: pickle.dumps(plan(facts))))
+    loaded: Plan = pickle.loads(entry.content(lambda: _pickled(plan(facts))))
     return loaded
+
+
+def _pickled(plan: Plan) -> bytes:
+    """The plan with its hash, which would take as long to compute again as the plan takes to load."""
+    _ = plan.hash
+    return pickle.dumps(plan)

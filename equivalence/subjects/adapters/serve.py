@@ -35,6 +35,8 @@ class LoadedTokenizer:
     tokenizer: Any = None
     # The version of each library that does its work, by that library's name as a subject.
     backend: dict[str, str] | None = None
+    # The split pattern that it was built with, if its pieces are found by a probe that needs one.
+    pattern: str | None = None
 
     def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
         """Returns a function from one text to its ids, with these options."""
@@ -76,7 +78,7 @@ class LoadedTokenizer:
 def digest(ids: Iterable[int]) -> str:
     """Returns the hex SHA-256 of the ids as little-endian uint32."""
     if hasattr(ids, "astype"):
-        return hashlib.sha256(ids.astype("<u4").tobytes()).hexdigest()
+        return hashlib.sha256(ids.astype("<u4", order="C", copy=False)).hexdigest()
     packed = array.array("I", ids)
     if sys.byteorder == "big":
         packed.byteswap()
@@ -141,10 +143,9 @@ def serve(load: Callable[[dict[str, Any]], LoadedTokenizer], requests: IO[bytes]
                 loaded = load(request)
                 features = [*loaded.features, "digest", "timing"]
                 reply: dict[str, Any] = {"name": loaded.name, "version": loaded.version, "features": features}
-                if loaded.backend:
-                    reply["backend"] = loaded.backend
-                if loaded.offset_unit:
-                    reply["offset_unit"] = loaded.offset_unit
+                for key in ("backend", "offset_unit", "pattern"):
+                    if getattr(loaded, key):
+                        reply[key] = getattr(loaded, key)
             else:
                 reply = _answer(loaded, request)
         except Refused as refusal:

@@ -56,8 +56,9 @@ class Tiktoken(LoadedTokenizer):
     features = ("special", "surrogates", "batch", "decode") + (() if _is_before((0, 6)) else ("pickle",))
     features += ("offsets",) * hasattr(tiktoken.Encoding, "decode_with_offsets")
 
-    def __init__(self, encoding: Any) -> None:
+    def __init__(self, encoding: Any, pattern: str | None = None) -> None:
         self.tokenizer = encoding
+        self.pattern = pattern
 
     def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
         if special:
@@ -84,26 +85,28 @@ class Tiktoken(LoadedTokenizer):
 def load(request: dict[str, Any]) -> LoadedTokenizer:
     """Loads the request's model as the build's own encoding, or else from its rank file.
 
-    Besides the protocol's fields, the request may have `encoding`, and `probe`, a rank file to load instead.
+    Besides the protocol's fields, the request may have `encoding`, and `probe`: a rank file and a pattern to use.
     """
-    offer, own = request["tiktoken"], _own_encoding(request.get("encoding"))
-    if request.get("probe"):
+    probe = request.get("probe")
+    if probe:
         # A probe shows how the build splits text, so it uses the build's pattern but not the build's loader.
-        pattern = offer["pattern"] if own is None else getattr(own, "_pat_str", None)
-        if pattern is None:
+        if probe["pattern"] is None:
             raise Refused("this build's encodings do not show their pattern")
-        ranks = _parse(request["probe"])
-        return Tiktoken(tiktoken.Encoding("probe", pat_str=pattern, mergeable_ranks=ranks, special_tokens={}))
-    if own is not None:
-        return Tiktoken(own)
-    return Tiktoken(
-        tiktoken.Encoding(
-            request["model"],
-            pat_str=offer["pattern"],
-            mergeable_ranks=_read_ranks(offer["path"]),
-            special_tokens=offer["special_tokens"],
+        ranks = _parse(probe["path"])
+        return Tiktoken(
+            tiktoken.Encoding("probe", pat_str=probe["pattern"], mergeable_ranks=ranks, special_tokens={})
         )
+    own = _own_encoding(request.get("encoding"))
+    if own is not None:
+        return Tiktoken(own, getattr(own, "_pat_str", None))
+    offer = request["tiktoken"]
+    encoding = tiktoken.Encoding(
+        request["model"],
+        pat_str=offer["pattern"],
+        mergeable_ranks=_read_ranks(offer["path"]),
+        special_tokens=offer["special_tokens"],
     )
+    return Tiktoken(encoding, offer["pattern"])
 
 
 def _own_encoding(encoding: dict[str, Any] | None) -> Any:
