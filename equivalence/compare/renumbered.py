@@ -21,7 +21,7 @@ class RenumberedTokenizer(SubjectTokenizer):
     """
 
     def __init__(self, session: Session, oracle: Oracle, numbering: Renumbering) -> None:
-        super().__init__(session, oracle.reference.correct)
+        super().__init__(session, oracle.reference.correct, oracle.reference)
         self._oracle = oracle
         self._numbering = numbering
         self._left_to_show = _SHOWN
