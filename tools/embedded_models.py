@@ -23,6 +23,7 @@ from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.pattern import NAMED_PATTERNS
 from equivalence.model.pre_tokenizers import ByteLevel, Split, SplitBytes, matches_of
 from equivalence.reference import Reference
+from equivalence.reference.normalize import normalize
 from equivalence.train import train
 from tools.character_maps import stored_map
 from tools.embedded_algorithms import Vocabulary, model_object, normalizer_of, rows_of, sentencepiece_file
@@ -177,6 +178,9 @@ def _build_other(name: str, vocabulary: Vocabulary, recipes: Recipes, folder: Pa
     trained = _trained(template, recipe.size, recipes.spanning, {0}) if recipe.size else None
     pieces = [piece.encode() for piece in _sample_pieces(template)] if trained else []
     rows = rows_of(vocabulary, trained, pieces)
+    if trained and normalize(template, "A") == "a":
+        # The spanning texts are learned with their capitals, which no piece of this model can hold.
+        rows = [row for row in rows if row[0] in vocabulary.entries or row[0] == row[0].lower()]
     if vocabulary.sentencepiece is None:
         path = folder / f"{name}.json"
         write_atomically(

@@ -7,12 +7,29 @@ from tiktoken_ext import openai_public
 from equivalence import formats
 from equivalence.formats import embedded
 from equivalence.inputs.fixtures import load_fixtures
+from equivalence.proof.lint import lint
 from equivalence.reference import Reference
 from tools.embedded_models import build, read_recipes
 
 TABLE = read_recipes()
 # Training every model takes too long here, so these stand for a rank file and for each kind of merge list.
-TRAINED = ("cl100k", "clip", "llama2", "t5-style")
+TRAINED = ("cl100k", "clip", "llama2", "t5-style", "bert-style")
+# The models that have an error of `lint` on purpose, by its kind.
+DEFECTIVE = {
+    "missing-byte": "smollm2",  # as the real one
+    "no-unknown": "tiny-dropped",
+    "unreachable": "tiny-lookup tiny-merges tiny-scores",
+    "dropped-text": "tiny-ranks-gaps tiny-split-inverted",
+    # These test one step of encoding, and have no decoder that undoes it.
+    "decoder": "tiny-affixes tiny-dropped tiny-fixed-length tiny-metaspace tiny-metaspace-first tiny-metaspace-never "
+    "tiny-punctuation-next tiny-punctuation-previous tiny-split-empty tiny-unknown-fused",
+}
+
+
+def test_no_model_has_a_lint_error_that_it_is_not_meant_to_have():
+    defects = ((name, defect) for name in embedded.names() for defect in lint(f"embedded:{name}").defects)
+    found = {(name, defect.kind) for name, defect in defects if defect.level == "error"}
+    assert found == {(name, kind) for kind, names in DEFECTIVE.items() for name in names.split()}
 
 
 def test_each_model_has_a_recipe():
