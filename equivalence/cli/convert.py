@@ -16,19 +16,22 @@ from equivalence.files import refuse_to_overwrite, same_file, write_atomically
 @click.command("convert")
 @click.argument("model")
 @click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--lossy", is_flag=True, help="Write the nearest model that the format holds, and say what that loses."
+)
 @model_options
-def command(model: str, out: Path, **load_options: Any) -> None:
+def command(model: str, out: Path, lossy: bool, **load_options: Any) -> None:
     """Write MODEL as OUT: a .json (tokenizer.json), .model (SentencePiece), .gguf, .tiktoken, .ttkb or .bpe
     file, tekken.json, vocab.txt, or vocab.json with merges.txt.
 
-    Nothing is written unless the result gives the same ids for every text.
+    Nothing is written unless the result gives the same ids for every text, or --lossy is given.
     """
     from equivalence.commands.convert import convert
     from equivalence.formats.registry import writer_for
 
     writer_for(out)  # Refuses an unknown format before any download.
     loaded = load_with_notes(model, load_options)
-    files, options, notes = convert(loaded, out)
+    files, options, notes = convert(loaded, out, lossy=lossy)
     is_folder = os.path.isdir(model)  # noqa: PTH112 (Path's raises for a name that is too long)
     # After a folder is converted into itself, OUT is its main file. A repeat then leaves that file alone.
     changed = {

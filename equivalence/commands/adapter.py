@@ -21,7 +21,7 @@ from equivalence.core.case import (
     RoundTrip,
     Stream,
 )
-from equivalence.errors import SubjectError, suggestion
+from equivalence.errors import InexpressibleError, SubjectError, suggestion
 from equivalence.model import Model
 from equivalence.reference import Reference
 from equivalence.subjects import replies
@@ -62,9 +62,11 @@ def try_adapter(subject: Subject, models: Iterable[Model]) -> Iterator[Trial]:
     """
     refusals = []
     for model in [subject.file.model] if subject.file else models:
-        request = json.dumps(load_request(model, subject.built_in)).encode()
         try:
+            request = json.dumps(load_request(model, subject.built_in)).encode()
             answer, seconds, ending = _load_and_leave(subject, request)
+        except InexpressibleError as error:
+            answer = Unsupported(str(error))
         except RequestFailed as error:
             yield Trial("load", f"It {error}" if error.failure.kind is not FailureKind.ERROR else str(error))
             return

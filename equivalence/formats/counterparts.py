@@ -72,7 +72,7 @@ def for_sentencepiece(model: Model) -> Model:
         algorithm = replace(algorithm, scores=scores, types=types, rules=UnigramRules.SENTENCEPIECE)
     elif not isinstance(algorithm, ScoredBpe):
         raise InexpressibleError("SentencePiece has no such algorithm")
-    step = replace(_nearest_normalizer(model), user_defined=tuple(algorithm.texts_of(EntryType.USER_DEFINED)))
+    step = replace(nearest_normalizer(model), user_defined=tuple(algorithm.texts_of(EntryType.USER_DEFINED)))
     decoder = decoders.SentencePiece(
         add_dummy_prefix=step.add_dummy_prefix, remove_extra_whitespaces=step.remove_extra_whitespaces
     )
@@ -207,7 +207,7 @@ def _types(model: Model, unknown_id: int | None, count: int | None = None) -> tu
     )
 
 
-def _nearest_normalizer(model: Model) -> SentencePiece:
+def nearest_normalizer(model: Model) -> SentencePiece:
     """The normalizer with the model's character map that treats spaces most like the model's own steps."""
     maps = (step.character_map for step in model.normalizers if isinstance(step, SentencePiece | Precompiled))
     stored, reference = next(maps, b""), Reference(model)

@@ -17,7 +17,6 @@ from equivalence.cache import Entry
 from equivalence.errors import InexpressibleError, ModelError
 from equivalence.formats import tekken, tiktoken_text, tokenizer_json
 from equivalence.formats.fingerprint import fingerprint
-from equivalence.formats.gguf import writer as gguf_writer
 from equivalence.formats.gguf.metadata import read_metadata
 from equivalence.formats.merge_modes import as_ranks
 from equivalence.formats.sentencepiece import writer as sentencepiece_writer
@@ -33,9 +32,6 @@ class Form:
 
     field: str
     value: Callable[[Model], object]
-    # For a form whose conversion takes a proof: the only format from which a user's adapter is offered it.
-    # A built-in engine that reads the form gets it converted from any format.
-    adapters_get_only: str | None = None
 
 
 def _rank_file(model: Model) -> dict[str, Any]:
@@ -45,7 +41,7 @@ def _rank_file(model: Model) -> dict[str, Any]:
     if own and tiktoken_text.is_plain(own.content):
         path = own.path
     else:
-        path = _converted(fingerprint(model), ".tiktoken", lambda: tiktoken_text.serialize(as_ranks(model)))
+        path = converted(fingerprint(model), ".tiktoken", lambda: tiktoken_text.serialize(as_ranks(model)))
     pattern = supplement.pattern and supplement.pattern.source
     return {"path": str(path), "pattern": pattern, "special_tokens": dict(supplement.special_tokens)}
 
@@ -55,14 +51,14 @@ def _tokenizer_json(model: Model) -> str:
     own = _own_file(model, "tokenizer.json")
     if own is None:
         key = f"{fingerprint(model)} {model.trim_offsets}"
-        return str(_converted(key, ".json", lambda: tokenizer_json.write_exactly(model)))
+        return str(converted(key, ".json", lambda: tokenizer_json.write_exactly(model)))
     parts = msgspec.json.decode(own.body, type=dict[str, msgspec.Raw])
     switched_off = {key: None for key in SWITCHED_OFF if bytes(parts.get(key, b"null")) != b"null"}
     if own.path and own.body == own.content and not switched_off:
         return str(own.path)
     # The copy has no byte order mark, which every engine refuses. All else keeps the user's spelling.
     return str(
-        _converted(str(model.origin.sha256), ".json", lambda: msgspec.json.encode(parts | switched_off))
+        converted(str(model.origin.sha256), ".json", lambda: msgspec.json.encode(parts | switched_off))
     )
 
 
@@ -71,7 +67,7 @@ def _sentencepiece(model: Model) -> str:
     own = _own_file(model, "sentencepiece")
     if own and own.path:
         return str(own.path)
-    return str(_converted(fingerprint(model), ".model", lambda: sentencepiece_writer.write(model)))
+    return str(converted(fingerprint(model), ".model", lambda: sentencepiece_writer.write(model)))
 
 
 def _tekken(model: Model) -> str:
@@ -81,18 +77,18 @@ def _tekken(model: Model) -> str:
         return str(own.path)
     if not (own or model.control_tokens):
         raise InexpressibleError("the model is not from a tekken.json")
-    return str(_converted(fingerprint(model), ".tekken.json", lambda: tekken.write(model)))
+    return str(converted(fingerprint(model), ".tekken.json", lambda: tekken.write(model)))
 
 
 def _gguf(model: Model) -> str:
-    """The path of a GGUF. Only the metadata of the user's own file is read to see that it has not changed."""
+    """The path of the user's own GGUF. Only its metadata is read to see that it has not changed."""
     origin = model.origin
     if origin.format == "gguf" and origin.path and origin.path.is_file():
         with suppress(ModelError):
             part = read_metadata(Source.open(origin.path, model.name)).tokenizer_part
             if hashlib.sha256(part).hexdigest() == origin.sha256:
                 return str(origin.path)
-    return str(_converted(fingerprint(model), ".gguf", lambda: gguf_writer.write(model)))
+    raise InexpressibleError("the model is not a GGUF file")
 
 
 def _own_file(model: Model, format_name: str) -> Source | None:
@@ -109,11 +105,11 @@ def _own_file(model: Model, format_name: str) -> Source | None:
     return None
 
 
-def _converted(key: str, suffix: str, convert: Callable[[], bytes]) -> Path:
+def converted(key: str, suffix: str, convert: Callable[[], bytes]) -> Path:
     """A cached file that holds what `convert` returns. A refusal takes as long, so it is cached too."""
 
     def build() -> bytes:
-        refusal = Entry("models", ".refused", f"{key} {suffix}".encode(), __name__)
+        refusal = Entry("models", ".refused", f"{key} {suffix}".encode(), convert.__module__)
         if (reason := refusal.read()) is not None:
             raise InexpressibleError(reason.decode())
         try:
@@ -122,10 +118,10 @@ def _converted(key: str, suffix: str, convert: Callable[[], bytes]) -> Path:
             refusal.keep(str(error).encode())
             raise
 
-    return Entry("models", suffix, key.encode(), __name__).file(build)
+    return Entry("models", suffix, key.encode(), convert.__module__).file(build)
 
 
-GGUF = Form("gguf", _gguf, adapters_get_only="gguf")
+GGUF = Form("gguf", _gguf)
 RANK_FILE = Form("tiktoken", _rank_file)
 SENTENCEPIECE = Form("sentencepiece", _sentencepiece)
 TEKKEN = Form("tekken", _tekken)

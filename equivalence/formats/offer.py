@@ -14,16 +14,9 @@ FORMS = {known.form.field: known.form for known in FORMATS if known.form} | {FOL
 
 
 def offer(model: Model, forms: Collection[str] | None = None) -> dict[str, Any]:
-    """`model`, and a field for each form. It is None if not in `forms`, or if it cannot be the same tokenizer.
-
-    With no `forms`, it has those that a user's adapter is offered.
-    """
-    if forms is None:
-        forms = [
-            name for name, form in FORMS.items() if form.adapters_get_only in (None, model.origin.format)
-        ]
+    """`model`, and a field for each form. It is None if `forms` leave it out, or if it cannot be the same tokenizer."""
     request: dict[str, Any] = {"model": _name(model), **dict.fromkeys(FORMS)}
-    for form in forms:
+    for form in FORMS if forms is None else forms:
         with suppress(InexpressibleError):
             request[form] = _form(model, form)
     return request

@@ -83,11 +83,16 @@ def _write_bpe(model: Model, path: Path) -> Written:
     return {path: bpe_cpp.serialize(model)}, supplement
 
 
-def _write_gguf(model: Model, path: Path) -> Written:
+def refuse_to_replace_weights(path: Path) -> None:
+    """Raises ModelError if `path` is a GGUF with tensors."""
     if has_tensors(path):
         raise ModelError(
             f"{path} holds a model's weights, and only a vocabulary would be written. Name another file."
         )
+
+
+def _write_gguf(model: Model, path: Path) -> Written:
+    refuse_to_replace_weights(path)
     return {path: gguf_writer.write(model)}, Supplement()
 
 

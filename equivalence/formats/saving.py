@@ -30,6 +30,10 @@ def serialize(model: Model, path: Path) -> tuple[Mapping[Path, bytes], list[str]
             raise InexpressibleError("it is only a pattern, with no vocabulary")
         files, supplement = write(model, path)
     except InexpressibleError as error:
-        cause = str(error).removesuffix(".")
-        raise InexpressibleError(f"Cannot write {model.name} as {path.name}: {cause}.") from None
+        raise cannot_write(model, path, error) from None
     return files, options_for(supplement)
+
+
+def cannot_write(model: Model, path: Path, cause: InexpressibleError) -> InexpressibleError:
+    """The error for the user, made from a writer's."""
+    return InexpressibleError(f"Cannot write {model.name} as {path.name}: {str(cause).removesuffix('.')}.")

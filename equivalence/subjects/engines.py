@@ -10,7 +10,7 @@ from equivalence.formats.whole_folder import repository_field
 from equivalence.model import Model, normalizers
 from equivalence.subjects.encoding_files import encoding_fields
 from equivalence.subjects.folder_files import file_of_folder
-from equivalence.subjects.llama_library import find_libllama, regex_field
+from equivalence.subjects.llama_library import find_libllama, llama_fields
 from equivalence.subjects.probes import Prober, RankProber, SuffixProber
 from equivalence.subjects.refusals import Refusals, of_tokenizers
 
@@ -47,7 +47,8 @@ class Engine:
     find_library: Callable[[str | None], Path] | None = None
     # The fields of the `load` request that it can read a model from. With none, it is sent the model itself.
     forms: tuple[str, ...] = ()
-    # Gives the fields of the `load` request that only this engine's adapter reads.
+    # Gives the fields of the `load` request that only this engine's adapter reads. It may refuse the model
+    # by raising InexpressibleError.
     extra_fields: Callable[[Model], dict[str, Any]] | None = None
     # Says which of its releases are known to refuse a `load` request. Any other failure to load is an error.
     refusals: Refusals | None = None
@@ -135,7 +136,7 @@ ENGINES = {
             adapter="llama_cpp",
             find_library=find_libllama,
             forms=("gguf",),
-            extra_fields=regex_field,
+            extra_fields=llama_fields,
         ),
         Engine("reference", adapter="own"),
         Engine("fast", adapter="own", shares_fast_path=True),

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from equivalence.errors import SubjectError
+from equivalence.errors import InexpressibleError, SubjectError
+from equivalence.formats.fingerprint import fingerprint
+from equivalence.formats.forms import converted
 from equivalence.formats.gguf.pre import pre_table
+from equivalence.formats.offer import why_not
 from equivalence.model import Model
 
 _NAMES = ("libllama.so", "libllama.dylib", "llama.dll", "libllama.dll", "libllama.so.*", "libllama.*.so")
@@ -51,10 +54,28 @@ def find_libllama(place: str | None) -> Path:
     raise SubjectError(f"There is no libllama {where}. {_HOW_TO_GET_ONE}")
 
 
-def regex_field(model: Model) -> dict[str, bool]:
-    """The `load` field `runs_regexes`: whether llama.cpp may compile regexes for each text, which is slow."""
+def llama_fields(model: Model) -> dict[str, object]:
+    """The `load` field `runs_regexes`, and `gguf` if the model has to be converted.
+
+    `runs_regexes` says whether llama.cpp may compile regexes for each text, which is slow. Raises InexpressibleError
+    if no GGUF is proved to give the model's ids.
+    """
     by_hand = {pre.pre_tokenizers for pre in pre_table().values() if pre.by_hand}
-    return {"runs_regexes": model.byte_level and model.pre_tokenizers not in by_hand}
+    fields: dict[str, object] = {"runs_regexes": model.byte_level and model.pre_tokenizers not in by_hand}
+    if not model.split_only and why_not(model, "gguf"):
+        fields["gguf"] = str(converted(fingerprint(model), ".gguf", lambda: _exact_gguf(model)))
+    return fields
+
+
+def _exact_gguf(model: Model) -> bytes:
+    from equivalence.proof import ProofVerdict
+    from equivalence.proof.conversion import nearest_gguf, what_is_lost
+
+    nearest = nearest_gguf(model)
+    if nearest.proof.ids is not ProofVerdict.EQUAL:
+        advice = "`equivalence convert MODEL out.gguf --lossy` writes that file, which `--against out.gguf` then runs"
+        raise InexpressibleError(f"{nearest.description} {what_is_lost(nearest.proof)} {advice}")
+    return nearest.content
 
 
 def _usual_folders() -> Iterator[Path]:

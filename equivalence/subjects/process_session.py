@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from equivalence.core.answer import Failure
-from equivalence.errors import ModelError, SubjectError
+from equivalence.errors import InexpressibleError, ModelError, SubjectError
 from equivalence.formats import load
 from equivalence.formats.offer import offer, why_not
 from equivalence.model import Algorithm, Bpe, Model
@@ -105,7 +105,10 @@ class ProcessSession(Session):
     def _load_model(self, model: Model) -> Identity | Unsupported:
         self._drop_prober()
         engine, self._model = self._engine, model
-        request = load_request(model, engine)
+        try:
+            request = load_request(model, engine)
+        except InexpressibleError as error:
+            return Unsupported(str(error))
         self._file_of_folder = request.get("file_of_folder")
         if engine and engine.forms and not any(request[form] for form in engine.forms):
             return Unsupported(str(why_not(model, engine.forms[0])))

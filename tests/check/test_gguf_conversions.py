@@ -5,18 +5,18 @@ from dataclasses import replace
 import pytest
 
 from equivalence import Reference, check, load, prove
-from equivalence.formats import save
 from equivalence.formats.gguf.metadata import TOKENIZER, Type, Value, read_metadata, serialize
 from equivalence.formats.gguf.pre import pre_table
 from equivalence.formats.source import Source
 from equivalence.model import AddedToken, Origin
 from equivalence.model.normalizers import NormalForm, Normalize
+from equivalence.proof.conversion import nearest_gguf
 
 
 def converted(model, path, pre, **changes):
     """Converts as llama.cpp's converter does: it keeps the vocabulary, and names a split whether or not that fits."""
     fitting = {"normalizers": (), "pre_tokenizers": pre_table()["gpt-4o"].pre_tokenizers, "origin": Origin()}
-    save(replace(model, **fitting | changes), path)
+    path.write_bytes(nearest_gguf(replace(model, **fitting | changes)).content)
     values = read_metadata(Source.open(path, "")).values
     path.write_bytes(serialize(values | {f"{TOKENIZER}pre": Value(Type.STRING, pre.encode())}))
     return path

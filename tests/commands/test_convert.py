@@ -98,3 +98,19 @@ def test_the_command_says_when_only_decoding_changes(tmp_path):
     formats.save(pieces(scored(SCORES)), tmp_path / "a.model")
     result = CliRunner().invoke(main, ["convert", str(tmp_path / "a.model"), str(tmp_path / "a.json")])
     assert (result.exit_code, "the ids [0] now decode to '<unk>'" in result.stdout) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "lost"),
+    [("qwen2", "a.gguf", "NFC is gone"), ("t5-style", "a.json", "Rounding of sums")],
+)
+def test_a_loss_is_written_only_on_request_and_is_stated(source, name, lost, tmp_path):
+    command = ["convert", f"embedded:{source}", str(tmp_path / name)]
+    assert (CliRunner().invoke(main, command).exit_code, (tmp_path / name).exists()) == (2, False)
+    result = CliRunner().invoke(main, [*command, "--lossy"])
+    assert (result.exit_code, "not the same tokenizer" in result.stdout, lost in result.stdout) == (
+        0,
+        True,
+        True,
+    )
+    assert prove(f"embedded:{source}", tmp_path / name).ids == "differ"

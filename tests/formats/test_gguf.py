@@ -4,11 +4,13 @@ import os
 import struct
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 import pytest
 
 from equivalence import Reference, load, prove
+from equivalence.commands.convert import convert
 from equivalence.errors import InexpressibleError, ModelError
 from equivalence.formats import inspect, save
 from equivalence.formats.gguf.metadata import Type, Value
@@ -18,7 +20,11 @@ from equivalence.formats.offer import offer
 from equivalence.formats.source import Source
 from equivalence.model import AddedToken, Bpe, Model, Pattern
 from equivalence.model.pre_tokenizers import ByteLevel, Split
+from equivalence.proof.conversion import nearest_gguf
+from equivalence.subjects.llama_library import llama_fields
+from tests.commands.test_convert import converted
 from tests.formats.builders import document, put
+from tests.proof.small_models import listed
 from tools.small_ggufs import CONTROL, ENTRIES, UNUSED, USER_DEFINED, bpe, gguf, scored, wpm
 
 A, B, SPACE = b"ab "
@@ -149,12 +155,12 @@ def test_a_huge_file_is_read_hashed_and_offered_by_its_metadata(tmp_path):
     assert offer(model)["gguf"] == str(huge)
     # A file that has changed since it was read is not the model any more.
     put(huge, bpe(merges=["b a"]))
-    assert load(offer(model)["gguf"]).vocabulary == model.vocabulary
+    assert load(llama_fields(model)["gguf"]).vocabulary == model.vocabulary
 
 
 def test_only_an_engine_that_reads_gguf_has_other_models_converted():
     assert offer(load("r50k"))["gguf"] is None
-    assert load(offer(load("r50k"), ["gguf"])["gguf"]).origin.format == "gguf"
+    assert load(llama_fields(load("r50k"))["gguf"]).origin.format == "gguf"
 
 
 def test_a_damaged_gguf_does_not_stop_its_folder_loading(tmp_path):
@@ -177,8 +183,7 @@ def test_a_damaged_gguf_does_not_stop_its_folder_loading(tmp_path):
 )
 def test_a_written_file_is_the_same_tokenizer(tmp_path, content):
     model = model_of(content)
-    save(model, tmp_path / "b.gguf")
-    written = Reference(load(tmp_path / "b.gguf"))
+    written = Reference(converted(model, tmp_path / "b.gguf"))
     text = "Ab ab  <mask> <u> <s>z12345"
     assert written.encode(text, True, True) == Reference(model).encode(text, True, True)
 
@@ -187,7 +192,7 @@ def test_the_pre_is_found_by_what_a_pattern_does_and_not_by_its_text(tmp_path):
     respelled = Pattern(r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s+(?!\S)|\s")
     steps = (Split(Pattern(r"\p{Number}")), Split(respelled), ByteLevel())
     model = replace(load("gpt2-style"), pre_tokenizers=steps)
-    save(model, tmp_path / "a.gguf")
+    converted(model, tmp_path / "a.gguf")
     assert dict(load(tmp_path / "a.gguf").origin.loader_settings)["pre"] == "smollm"
     assert prove(model, tmp_path / "a.gguf").ids == "equal"
 
@@ -195,22 +200,36 @@ def test_the_pre_is_found_by_what_a_pattern_does_and_not_by_its_text(tmp_path):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        ("qwen2", r"nearest pre, 'qwen2', '\\u0340' would give \[.*normalizers differ"),
-        ("cl100k", r"'\\n ' would give .* cut in different places"),
+        ("qwen2", r"pre is 'qwen2', would change the ids of '\\u0340' from \[.*NFC is gone.*add --lossy"),
+        ("cl100k", r"'\\n ' from .* cut in different places"),
         (
             replace(model_of(bpe()), added_tokens=(AddedToken("<s>", 257, lstrip=True),)),
-            "<s>' with special tokens recognised would give",
+            "<s>' with special tokens recognised from",
         ),
     ],
 )
 def test_a_conversion_that_would_change_a_text_is_refused_with_that_text(tmp_path, model, message):
     with pytest.raises(InexpressibleError, match=message):
+        convert(load(model), tmp_path / "a.gguf")
+    with pytest.raises(InexpressibleError):
         save(load(model), tmp_path / "a.gguf")
     assert not (tmp_path / "a.gguf").exists()
 
 
-def test_a_file_with_weights_is_never_overwritten(tmp_path):
+def test_a_merge_list_with_byte_fallback_is_written_as_scores(tmp_path):
+    written = converted(replace(load("llama2"), added_tokens=()), tmp_path / "a.gguf")
+    assert dict(written.origin.loader_settings)["model"] == "llama"
+
+
+def test_of_two_inexact_names_the_one_that_changes_fewer_entries_is_taken():
+    # The pre `default` is as near by its split, but cuts between these two.
+    model = replace(load("falcon"), algorithm=listed("` ,"), added_tokens=())
+    assert nearest_gguf(model).pre == "falcon"
+
+
+@pytest.mark.parametrize("write", [save, partial(convert, lossy=True)])
+def test_a_file_with_weights_is_never_overwritten(tmp_path, write):
     weights = bpe()[:8] + struct.pack("<Q", 291) + bpe()[16:]
     with pytest.raises(ModelError, match="holds a model's weights"):
-        save(load("r50k"), put(tmp_path / "model.gguf", weights))
+        write(load("r50k"), put(tmp_path / "model.gguf", weights))
     assert (tmp_path / "model.gguf").read_bytes() == weights

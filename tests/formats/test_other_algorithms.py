@@ -15,6 +15,7 @@ from tokenizers import Tokenizer
 
 from equivalence import check, formats, load
 from equivalence.errors import InexpressibleError, ModelError
+from equivalence.faults.model_changes import NAMES
 from equivalence.formats import embedded, tekken, tokenizer_json
 from equivalence.formats.character_maps import check_character_map
 from equivalence.formats.fingerprint import fingerprint
@@ -345,4 +346,4 @@ def test_sentencepiece_gets_its_own_file_of_a_folder_and_is_not_asked_for_specia
     assert report.passed and {"special", "wrap"} <= {gap.name for gap in report.gaps}
     shutil.copy(Path(embedded.locate("xlm-r-style")[0]), tmp_path / "tokenizer.json")
     findings = check(tmp_path, "sentencepiece", phases=["fixtures"]).findings
-    assert findings and all(finding.cause.endswith("-changed") for finding in findings)
+    assert findings and all(finding.cause in NAMES for finding in findings)

@@ -1,57 +1,37 @@
 """Writes a model as a vocabulary-only GGUF.
 
-A GGUF holds no pattern, only the name of one. So the names whose splits come nearest are tried: each file is read
-back, and is kept only if it is proved to give the model's ids on every text.
+A GGUF holds no pattern, only the name of one, and few settings. So a file is only the nearest that the format has to a
+model. `write` accepts one that reads back as the same definition, and `proof/conversion.py` one that is proved to give
+the same ids.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from equivalence.collector import collector_paused
 from equivalence.errors import InexpressibleError, ModelError
+from equivalence.formats.counterparts import merges_as_scores, nearest_normalizer
 from equivalence.formats.fingerprint import fingerprint
 from equivalence.formats.gguf.metadata import ARCHITECTURE, NAME, TOKENIZER, Type, Value, serialize
 from equivalence.formats.gguf.pre import MARKER, MASK_STRIPPING_NAMES, Pre, pre_table
 from equivalence.formats.gguf.reader import read
 from equivalence.formats.merge_modes import as_merge_list
-from equivalence.formats.source import MAX_ENTRIES, Source, quoted
+from equivalence.formats.source import MAX_ENTRIES, Source
 from equivalence.formats.stand_ins import spell_bpe
 from equivalence.model import Bpe, EntryType, Model, Scored, Unigram, WordPiece, normalizers
+from equivalence.model.alphabet import BYTE_ENTRIES
 from equivalence.reference import Reference
 
-if TYPE_CHECKING:
-    from equivalence.proof import Proof
-
 Values = dict[str, Value]
+# Whether two models are known to cut every text in the same places.
+SplitTest = Callable[[Model, Model], bool]
 
 # Texts on which the splits of the table differ. They rank the names; a proof decides.
 _PROBES = (
     *("It's", "IT'S", "a'b", "aB", "\xe9\xc9", "a\u0301b", "a\u200cb", "[\u200c", "a b", "a_b", "-a", "(a)"),
-    *(
-        "1234567",
-        " 12",
-        "a1",
-        "  1",
-        "1a",
-        "\u0661\u0662\u0663\u0664",
-        "a\u4e2d\u3042",
-        "\u4e2d\u3002",
-        "\uac00a",
-    ),
-    *(
-        "!\n\n",
-        "!\n/",
-        " !?",
-        "!`",
-        "a \n\n b",
-        "\ra",
-        "a       ",
-        "a   b",
-        "\t\ta",
-        "a\n\nb",
-        "<sentinel:1>",
-    ),
+    *("1234567", " 12", "a1", "  1", "1a", "\u0661\u0662\u0663\u0664"),
+    *("a\u4e2d\u3042", "\u4e2d\u3002", "\uac00a", "!\n\n", "!\n/", " !?", "!`", "<sentinel:1>"),
+    *("a \n\n b", "\ra", "a       ", "a   b", "\t\ta", "a\n\nb"),
 )
 # Of the splits that cannot be proved the same as the model's, this many are tried: other cuts may give the same ids.
 _NEAREST = 2
@@ -60,38 +40,24 @@ _UNDEFINED = 0
 
 
 def write(model: Model) -> bytes:
-    """The model as a file. Raises InexpressibleError, with a text that would change, unless the ids are the same."""
-    from equivalence.proof import ProofVerdict, prove
-
-    refusals = []
-    with collector_paused():
-        for values in _candidates(model):
-            content = serialize(_general(model) | values)
-            try:
-                written = read(Source("the GGUF", content))
-            except ModelError as error:
-                raise InexpressibleError(f"llama.cpp could not load {error}") from None
-            if fingerprint(written) == fingerprint(model):
-                return content
-            proof = prove(model, written)
-            if proof.ids is ProofVerdict.EQUAL:
-                return content
-            refusals.append(_refusal(proof, dict(written.origin.loader_settings).get("pre")))
-    raise InexpressibleError(refusals[0])
+    """The model as a file. Raises InexpressibleError unless that has exactly the model's definition."""
+    content, written = next(nearest_files(model, lambda a, b: a.pre_tokenizers == b.pre_tokenizers))
+    if fingerprint(written) != fingerprint(model):
+        raise InexpressibleError("a GGUF cannot hold its definition as it is")
+    return content
 
 
-def _refusal(proof: "Proof", pre: str | None) -> str:
-    nearest = f"with the nearest pre, {pre!r}, " if pre else ""
-    example = proof.counterexample
-    if not (example and example.ids and example.ids[0] != example.ids[1]):
-        return f"{nearest}the GGUF cannot be proved the same: {proof.ids_reason}"
-    text = ascii(example.text) if len(example.text) < 200 else quoted(example.text)
-    how = " with special tokens recognised" * example.special + " with BOS and EOS" * example.wrap
-    before, after = map(quoted, example.ids)
-    return f"{nearest}{text}{how} would give {after} in place of {before}, because {proof.ids_reason}"
+def nearest_files(model: Model, split_alike: SplitTest) -> Iterator[tuple[bytes, Model]]:
+    """Yields each file that may give the model's ids, with the model that it declares. There is at least one."""
+    for values in _candidates(model, split_alike):
+        content = serialize(_general(model) | values)
+        try:
+            yield content, read(Source("the GGUF", content))
+        except ModelError as error:
+            raise InexpressibleError(f"llama.cpp could not load {error}") from None
 
 
-def _candidates(model: Model) -> Iterator[Values]:
+def _candidates(model: Model, split_alike: SplitTest) -> Iterator[Values]:
     """The tokenizer's keys, in each way that may be exact."""
     algorithm = model.algorithm
     if isinstance(algorithm, Scored):
@@ -101,22 +67,26 @@ def _candidates(model: Model) -> Iterator[Values]:
     elif isinstance(algorithm, Bpe):
         bpe = as_merge_list(model)
         vocabulary, merges = spell_bpe(bpe)
-        spellings = {token_id: text for text, token_id in vocabulary.items()}
-        types = _byte_types(spellings) if bpe.byte_fallback and not bpe.byte_level else {}
+        byte_entries = BYTE_ENTRIES if bpe.byte_fallback and not bpe.byte_level else ()
+        types = {bpe.vocabulary[name]: EntryType.BYTE for name in byte_entries if name in bpe.vocabulary}
         if types:
-            yield _scored_by_merges(model, spellings, types, merges)
+            with suppress(InexpressibleError):
+                yield _scored(model, merges_as_scores(model))
         # Of equal merges the last counts in a model, and the first in a GGUF.
         lines = list(dict.fromkeys(f"{left} {right}".encode() for left, right in reversed(merges)))[::-1]
-        values = _tokens(model, "gpt2", spellings, types) | {f"{TOKENIZER}merges": Value(Type.STRING, lines)}
-        for pre in _nearest_names(replace(model, algorithm=bpe)):
-            yield values | _keys(pre=pre.name, clean_spaces=False)
+        values = _tokens(model, "gpt2", {token_id: text for text, token_id in vocabulary.items()}, types)
+        for pre in _nearest_names(replace(model, algorithm=bpe), split_alike):
+            yield (
+                values
+                | {f"{TOKENIZER}merges": Value(Type.STRING, lines)}
+                | _keys(pre=pre.name, clean_spaces=False)
+            )
     else:
         raise InexpressibleError(f"llama.cpp has no {type(algorithm).__name__} tokenizer")
 
 
-def _nearest_names(model: Model) -> list[Pre]:
-    """A name whose split is proved the same as the model's, or else the names of the few nearest splits."""
-    from equivalence.proof.splits import compare_splits
+def _nearest_names(model: Model, split_alike: SplitTest) -> list[Pre]:
+    """A name whose split is the same as the model's, or else the names of the few nearest splits."""
 
     def split_by(pre: Pre) -> Model:
         return replace(model, normalizers=pre.normalizers, pre_tokenizers=pre.pre_tokenizers)
@@ -134,7 +104,7 @@ def _nearest_names(model: Model) -> list[Pre]:
         for pre in best.values()
     }
     ranked = sorted(misses, key=misses.__getitem__)
-    proved = (pre for pre in ranked if not misses[pre] and compare_splits(model, split_by(pre)).equal)
+    proved = (pre for pre in ranked if not misses[pre] and split_alike(model, split_by(pre)))
     return [same] if (same := next(proved, None)) else ranked[:_NEAREST]
 
 
@@ -171,7 +141,13 @@ def _keys(**values: str | bool | int | None) -> Values:
     }
 
 
-def _tokens(model: Model, kind: str, spellings: Mapping[int, str], types: Mapping[int, int]) -> Values:
+def _tokens(
+    model: Model,
+    kind: str,
+    spellings: Mapping[int, str],
+    types: Mapping[int, int],
+    unknown_id: int | None = None,
+) -> Values:
     """The keys that every algorithm has. A token is normal unless it is added or `types` says otherwise."""
     texts = {
         **dict(model.control_tokens),
@@ -180,7 +156,6 @@ def _tokens(model: Model, kind: str, spellings: Mapping[int, str], types: Mappin
     }
     kinds = {**dict.fromkeys(texts, _UNDEFINED), **dict.fromkeys(spellings, EntryType.NORMAL), **types}
     kinds |= {t.id: EntryType.CONTROL if t.special else EntryType.USER_DEFINED for t in model.added_tokens}
-    unknown_id = model.algorithm.unknown_id if isinstance(model.algorithm, Scored) else None
     if unknown_id is not None and kinds[unknown_id] is EntryType.CONTROL:
         kinds[unknown_id] = EntryType.UNKNOWN
     ids = range(max(texts) + 1)
@@ -203,48 +178,24 @@ def _tokens(model: Model, kind: str, spellings: Mapping[int, str], types: Mappin
     }
 
 
-def _byte_types(spellings: Mapping[int, str]) -> dict[int, int]:
-    names = {f"<0x{byte:02X}>" for byte in range(256)}
-    return {token_id: EntryType.BYTE for token_id, text in spellings.items() if text in names}
-
-
-def _with_scores(values: Values, scores: Mapping[int, float]) -> Values:
-    ids = range(len(values[f"{TOKENIZER}tokens"].content))
-    return values | {f"{TOKENIZER}scores": Value(Type.FLOAT32, [scores.get(i, 0.0) for i in ids])}
-
-
 def _scored(model: Model, algorithm: Scored) -> Values:
     # llama.cpp would take a control or unknown token for a special token, which the model's entry is not.
     never_matched = (EntryType.CONTROL, EntryType.UNKNOWN)
     types = {i: _UNDEFINED if kind in never_matched else kind for i, kind in enumerate(algorithm.types)}
     spellings = dict(enumerate(map(bytes.decode, algorithm.entries)))
-    values = _tokens(model, "t5" if isinstance(algorithm, Unigram) else "llama", spellings, types)
-    values |= _keys(unknown_token_id=algorithm.unknown_id, add_space_prefix=_adds_prefix(model))
-    for step in model.normalizers if isinstance(algorithm, Unigram) else ():
-        if isinstance(step, normalizers.SentencePiece):
-            values |= _keys(remove_extra_whitespaces=step.remove_extra_whitespaces)
-        if isinstance(step, normalizers.SentencePiece | normalizers.Precompiled) and step.character_map:
-            values[f"{TOKENIZER}precompiled_charsmap"] = Value(Type.UINT8, list(step.character_map))
-        if step == normalizers.Normalize(normalizers.NormalForm.NFC):
-            values |= _keys(**{"normalizer.nfc": True})
-    return _with_scores(values, dict(enumerate(algorithm.scores)))
-
-
-def _scored_by_merges(
-    model: Model, spellings: Mapping[int, str], types: Mapping[int, int], merges: Sequence[tuple[str, str]]
-) -> Values:
-    """A merge list as llama.cpp's SentencePiece BPE: the earlier an entry's first merge, the higher its score."""
-    order = {text: rank for rank, text in enumerate(dict.fromkeys(left + right for left, right in merges))}
-    scores = {token_id: -1.0 - order.get(text, len(order)) for token_id, text in spellings.items()}
-    values = _tokens(model, "llama", spellings, types)
-    unknown_id = model.vocabulary.get(model.as_bpe().unknown_token or b"")
-    return _with_scores(
-        values | _keys(unknown_token_id=unknown_id, add_space_prefix=_adds_prefix(model)), scores
+    values = _tokens(
+        model, "t5" if isinstance(algorithm, Unigram) else "llama", spellings, types, algorithm.unknown_id
     )
-
-
-def _adds_prefix(model: Model) -> bool:
-    return "".join(Reference(model).split("a")).startswith(MARKER)
+    spaces = nearest_normalizer(model)
+    values |= _keys(unknown_token_id=algorithm.unknown_id, add_space_prefix=spaces.add_dummy_prefix)
+    if isinstance(algorithm, Unigram):
+        values |= _keys(remove_extra_whitespaces=spaces.remove_extra_whitespaces)
+        if spaces.character_map:
+            values[f"{TOKENIZER}precompiled_charsmap"] = Value(Type.UINT8, list(spaces.character_map))
+        if normalizers.Normalize(normalizers.NormalForm.NFC) in model.normalizers:
+            values |= _keys(**{"normalizer.nfc": True})
+    added = len(values[f"{TOKENIZER}tokens"].content) - len(algorithm.scores)
+    return values | {f"{TOKENIZER}scores": Value(Type.FLOAT32, [*algorithm.scores, *[0.0] * added])}
 
 
 def _wordpiece(model: Model, algorithm: WordPiece) -> Values:
