@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from equivalence.cli.options import POSITIVE, field_option, model_options, timeout_option
+from equivalence.cli.options import POSITIVE, against_option, field_option, model_options, timeout_option
 from equivalence.cli.reporting import known_option, report_option, run_and_report, update_known_option
 
 
@@ -21,12 +21,7 @@ def _shard(_ctx: click.Context, _param: click.Parameter, value: str | None) -> t
 
 @click.command()
 @click.argument("models", nargs=-1, metavar="[MODEL]...")
-@click.option(
-    "--against",
-    multiple=True,
-    metavar="SUBJECT",
-    help="What to check; repeatable.  [default: the engines that read MODEL]",
-)
+@against_option
 @click.option("--oracle", metavar="SUBJECT", help="What to compare with.  [default: reference]")
 @click.option("--phase", "phases", multiple=True, metavar="NAME", help="Run only this phase; repeatable.")
 @click.option(

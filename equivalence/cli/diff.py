@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from equivalence.cli.options import model_options, timeout_option
+from equivalence.cli.options import against_option, model_options, timeout_option
 from equivalence.cli.reading import exact_text, read_ids
 from equivalence.errors import EquivalenceError
 
@@ -13,12 +13,7 @@ from equivalence.errors import EquivalenceError
 @click.command("diff")
 @click.argument("model")
 @click.argument("text", required=False)
-@click.option(
-    "--against",
-    multiple=True,
-    metavar="SUBJECT",
-    help="What to check; repeatable.  [default: the engines that read MODEL]",
-)
+@against_option
 @click.option(
     "--oracle", default="reference", show_default=True, metavar="SUBJECT", help="What to compare with."
 )

@@ -84,12 +84,12 @@ def _offsets_table(rows: list[dict[str, Any]], reference: "Reference", text: str
 
 def _piece_rows(reference: "Reference", text: str, *, special: bool, wrap: bool) -> list[dict[str, Any]]:
     """Returns a row for each piece. The tokens that `wrap` adds get rows of their own, with no text and empty spans."""
+    from equivalence.reference.tokenizer import piece_text
+
     model = reference.model
     rows = [
         _row(
-            span.piece.content
-            if isinstance(span.piece, AddedToken)
-            else span.piece.decode(errors="surrogateescape"),
+            piece_text(span.piece),
             (span.byte_start, span.byte_end),
             (span.char_start, span.char_end),
             [span.piece.id] if isinstance(span.piece, AddedToken) else reference.stages.merge(span.piece),

@@ -7,6 +7,7 @@ import click
 
 from equivalence.cli.options import model_options
 from equivalence.cli.outputs import OTHER_OUT, files_in, model_files
+from equivalence.cli.reading import load_with_notes
 from equivalence.files import refuse_to_overwrite
 
 
@@ -45,7 +46,6 @@ def command(
     OUT is JSON Lines, compressed if its name ends in .gz: a header, then a text with its pieces and ids
     on each line.
     """
-    from equivalence import formats
     from equivalence.commands.export import export_vectors
     from equivalence.render.text import printable
     from equivalence.run.options import Options
@@ -53,7 +53,7 @@ def command(
     if out.suffix.lower() not in (".jsonl", ".gz"):
         raise click.BadParameter("the name must end in .jsonl or .jsonl.gz.", param_hint="OUT")
     options = Options(phases=phases or None, seed=seed, fixtures=fixtures)
-    loaded = formats.load(model, **load_options)
+    loaded = load_with_notes(model, load_options)
     # The vectors may lie in a folder of models or fixtures, of which only these kinds of file are read.
     read = [file for file in files_in([model, *fixtures]) if file.suffix.lower() in (".json", ".toml")]
     refuse_to_overwrite([out], [*model_files(loaded), *fixtures, *read], OTHER_OUT)

@@ -1,5 +1,7 @@
 """`equivalence lint`: finds defects in a model."""
 
+from typing import Any
+
 import click
 
 from equivalence.cli.options import model_options
@@ -9,9 +11,7 @@ from equivalence.cli.options import model_options
 @click.argument("model")
 @click.option("--json", "as_json", is_flag=True, help="Print every defect, as JSON.")
 @model_options
-def command(
-    model: str, as_json: bool, pattern: str | None, dialect: str, special_tokens: dict[str, int]
-) -> None:
+def command(model: str, as_json: bool, **load_options: Any) -> None:
     """Find defects in a model.
 
     Exit status: 0 no defect, or warnings alone; 1 an error; 2 could not run, or could not rule errors out.
@@ -19,7 +19,7 @@ def command(
     from equivalence.proof.lint import lint
     from equivalence.render.lint import lint_json, print_lint
 
-    result = lint(model, pattern=pattern, dialect=dialect, special_tokens=special_tokens)
+    result = lint(model, **load_options)
     if as_json:
         click.echo(lint_json(result))
     else:

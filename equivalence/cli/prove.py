@@ -1,5 +1,7 @@
 """`equivalence prove`: decides whether two models agree on every text."""
 
+from typing import Any
+
 import click
 
 from equivalence.cli.options import model_options
@@ -11,15 +13,7 @@ from equivalence.cli.options import model_options
 @click.option("--json", "as_json", is_flag=True, help="Print the verdicts as JSON.")
 @click.option("--decoding", is_flag=True, help="Let the verdict on decoding count in the exit status too.")
 @model_options
-def command(
-    first: str,
-    second: str,
-    as_json: bool,
-    decoding: bool,
-    pattern: str | None,
-    dialect: str,
-    special_tokens: dict[str, int],
-) -> None:
+def command(first: str, second: str, as_json: bool, decoding: bool, **load_options: Any) -> None:
     """Decide whether two models give the same pieces, and the same ids, for every text, and decode alike.
 
     Exit status: 0 equal, 1 different, 2 could not run, 3 undecided. It follows the ids, or the pieces if a
@@ -29,10 +23,7 @@ def command(
     from equivalence.proof import prove
     from equivalence.render.proof import print_proof, proof_json
 
-    a, b = (
-        formats.load(spec, pattern=pattern, dialect=dialect, special_tokens=special_tokens)
-        for spec in (first, second)
-    )
+    a, b = (formats.load(spec, **load_options) for spec in (first, second))
     proof = prove(a, b)
     if as_json:
         click.echo(proof_json(proof))

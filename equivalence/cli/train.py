@@ -8,11 +8,11 @@ from pathlib import Path
 import click
 
 from equivalence.cli.convert import write_model
-from equivalence.cli.options import field_option
+from equivalence.cli.options import dialect_option, field_option
 from equivalence.cli.outputs import OTHER_OUT, model_files, protect_data
 from equivalence.errors import EquivalenceError
 from equivalence.files import refuse_to_overwrite, same_file
-from equivalence.model import AddedToken, Bpe, Dialect, Model, decoders
+from equivalence.model import AddedToken, Bpe, Model, decoders
 from equivalence.model.pre_tokenizers import SplitBytes, matches_of
 
 
@@ -27,12 +27,7 @@ from equivalence.model.pre_tokenizers import SplitBytes, matches_of
     "--split-bytes", metavar="BYTES", help="Start a piece before each of these bytes, as bpe.cpp does."
 )
 @click.option("--like", metavar="MODEL", help="Take the pipeline and the merge mode of this model.")
-@click.option(
-    "--dialect",
-    type=click.Choice([dialect.value for dialect in Dialect], case_sensitive=False),
-    default=Dialect.TIKTOKEN.value,
-    help="The regex dialect of --pattern.  [default: tiktoken]",
-)
+@dialect_option("--pattern")
 @click.option(
     "--special",
     multiple=True,

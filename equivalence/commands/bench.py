@@ -1,7 +1,7 @@
 """Times subjects on a corpus, once they have given the right ids for it.
 
 Every timed run is a fresh process that sees each text once, so no cache is carried into it. The order of the
-subjects turns from round to round, and the ids of every run are checked again.
+subjects rotates from round to round, and the ids of every run are checked again.
 """
 
 import itertools
@@ -184,7 +184,8 @@ def _verify(
             for batch in corpus.batches(path):
                 texts = [document.text for document in batch]
                 expected, confirmed = corpus.encoder.encode_batch(texts), False
-                # A subject that runs the fast path goes last. It is held to the reference unless another has agreed.
+                # A subject that runs the fast path goes last. It is compared with the reference, unless
+                # another subject has confirmed the fast path's ids.
                 for subject, tokenizer, timing in sorted(running, key=lambda each: each[0].shares_fast_path):
                     if timing.reason is None:
                         plain = subject.shares_fast_path and not confirmed

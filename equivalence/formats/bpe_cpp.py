@@ -11,9 +11,8 @@ from equivalence.formats.merge_modes import require_plain_bytes, without_lookup
 from equivalence.formats.source import MAX_FILE_BYTES, MAX_TOKEN_BYTES, Source, Supplement, quoted
 from equivalence.formats.splits import split_bytes_of
 from equivalence.model import Bpe, ByList, Model, decoders
+from equivalence.model.alphabet import BYTES
 from equivalence.model.pre_tokenizers import SplitBytes
-
-_BYTES = [bytes([byte]) for byte in range(256)]
 
 
 def read(source: Source, given: Supplement) -> Model:
@@ -62,7 +61,7 @@ def serialize(model: Model) -> bytes:
     if crossing := _crossing_merge(bpe, split_bytes):
         raise InexpressibleError(f"{crossing}, and bpe.cpp's encoder would apply it")
     merges, ids = bpe.listed_merges, bpe.vocabulary
-    tokens = _BYTES + [left + right for left, right in merges]
+    tokens = BYTES + [left + right for left, right in merges]
     special_ids = {token.id for token in model.added_tokens}
     if (
         any(ids.get(token) != token_id for token_id, token in enumerate(tokens))
@@ -90,7 +89,7 @@ def _crossing_merge(bpe: Bpe, split_bytes: bytes) -> str | None:
 
 
 def _merged(source: Source, lines: list[tuple[str, bytes]]) -> Bpe:
-    tokens, merges, total_bytes = list(_BYTES), [], 0
+    tokens, merges, total_bytes = list(BYTES), [], 0
     vocabulary = {token: token_id for token_id, token in enumerate(tokens)}
     for place, line in lines:
         fields = line.split(maxsplit=2)

@@ -14,7 +14,7 @@ from equivalence.formats.source import Source, quoted
 from equivalence.formats.tokenizer_classes import MODEL_TYPES, TokenizerClass
 from equivalence.formats.tokenizer_json.added_tokens import FLAGS, assigned_ids
 from equivalence.formats.tokenizer_json.algorithms import spelled
-from equivalence.formats.tokenizer_json.node import Node
+from equivalence.formats.tokenizer_json.json_object import JsonObject
 from equivalence.formats.tokenizer_json.post_processors import write_post_processor
 from equivalence.formats.tokenizer_json.reader import read_document
 from equivalence.model import AddedToken, Model
@@ -33,7 +33,7 @@ class Combination:
     def __init__(self, model: Model, source: Source, side: SideFiles, *, lacks_template: bool) -> None:
         self._model, self._source, self._side, self._lacks_template = model, source, side, lacks_template
         self._class = side.tokenizer_class or TokenizerClass()
-        self._document = read_document(source)[0] if source.head else Node(source, "", {})
+        self._document = read_document(source)[0] if source.head else JsonObject(source, "", {})
         self._edits: dict[str, Any] = {}
         self._template = model.prefix_ids, model.suffix_ids
         self._tokens = {token.content: token for token in model.added_tokens}
@@ -69,9 +69,7 @@ class Combination:
         return dict(self._document.get(key, dict, {}))
 
     def _add_tokens(self) -> None:
-        """Adds the declared tokens: first those with an id, in the order of the ids, then any special ones still
-        missing.
-        """
+        """Adds the declared tokens: those with an id, in the order of the ids, and then any other special ones."""
         side, tokens = self._side, self._tokens
         own = dict(tokens)
         specials = [*side.named.values(), *side.unnamed]
@@ -79,9 +77,8 @@ class Combination:
         numbered = dict(side.numbered)
         if not side.has_decoder:
             numbered = {i: token for i, token in numbered.items() if token.content not in own}
-            if (
-                not self._lacks_template
-            ):  # The main file's token takes the place of an older file's at its id.
+            if not self._lacks_template:
+                # The main file's token takes the place of an older file's at its id.
                 numbered |= {token.id: _as_declared(token) for token in own.values()}
         for token_id, token in sorted(numbered.items()):
             tokens[token.content] = _added(token, token_id, special=token.content in special_texts)
@@ -144,9 +141,7 @@ class Combination:
             )
 
     def _set_space_marker(self, step: dict[str, Any], wanted: bool) -> None:
-        """Switches a Llama file's leading marker on or off. It comes from a Metaspace step or a Prepend
-        normalizer.
-        """
+        """Switches a Llama file's leading marker on or off, in its Metaspace step or its Prepend normalizer."""
         normalizer, decoder = self._part("normalizer"), self._part("decoder")
         normalizers = normalizer.get("normalizers", [])
         is_metaspace = step.get("type") == "Metaspace"
@@ -206,7 +201,7 @@ class Combination:
         if name in side.named and wanted != (self._id_of(name) in own) and not of_class:
             self.notes.append(
                 f"{switch} in tokenizer_config.json contradicts the template of tokenizer.json. The "
-                "template is used, as it does in transformers for this class."
+                "template is used, as it is in transformers for this class."
             )
         return own
 
@@ -226,9 +221,7 @@ def _as_declared(token: AddedToken) -> DeclaredToken:
 
 
 def _added(token: DeclaredToken, token_id: int, *, special: bool) -> AddedToken:
-    """The added token for a declaration. Unless the file says otherwise, it is `normalized` only if it is not
-    special.
-    """
+    """The added token for a declaration. By default, it is `normalized` only if it is not special."""
     special = special or token.flags.get("special", False)
     return AddedToken(
         token.content, token_id, **{"normalized": not special, **token.flags, "special": special}

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from equivalence.errors import ModelError
 from equivalence.formats import tiktoken_text
-from equivalence.formats.source import Source
 from equivalence.formats.tiktoken_cache import fetch
 from equivalence.model import AddedToken, Bpe, Model, Origin, Pattern, decoders
 from equivalence.model.pattern import CL100K, O200K, R50K
@@ -104,7 +103,7 @@ def load(name: str) -> Model:
     origin = Origin(format="encoding", encoding=name)
     try:
         if known := ENCODINGS.get(name):
-            ranks = tiktoken_text.parse(Source(name, fetch(known.file.url, known.file.sha256)))
+            ranks = tiktoken_text.parse_unchecked(fetch(known.file.url, known.file.sha256))
             origin = replace(origin, sha256=known.file.sha256)
             return rank_model(name, ranks, known.pattern, known.special_tokens, origin)
         from tiktoken import registry

@@ -172,6 +172,7 @@ def _combined(model: Model, name: str, side: SideFiles) -> tuple[Model, dict[str
         model = replace(read_source(Source(name, content, defects=[])), name=model.name)
         notes = [f"The side files {'; '.join(combination.changes)}.", *notes, *model.origin.notes]
         origin = replace(origin, sha256=hashlib.sha256(content).hexdigest(), combined=content)
+        origin = origin if lacks_template else replace(origin, refusals=model.origin.refusals)
     return replace(model, origin=replace(origin, notes=tuple(dict.fromkeys(notes)))), combination.hidden
 
 
@@ -180,9 +181,8 @@ def _other_files(folder: Folder, main: Path, model: Model, side: SideFiles) -> I
     own = vocab_merges.paths_of(main) or (main,)
     names = [*_OTHER_MODELS, *(path.name.lower() for path in folder.listed if path not in own)]
     if isinstance(model.algorithm, WordPiece):
-        names = [name for name in names if name != "vocab.txt"] + ["vocab.txt"] * _vocab_txt_differs(
-            folder, model
-        )
+        names = [name for name in names if name != "vocab.txt"]
+        names += ["vocab.txt"] if _vocab_txt_differs(folder, model) else []
     elif not model.byte_level:
         names += SENTENCEPIECE_NAMES
     # `auto_map` names the repository's own code, as MODULE.CLASS.

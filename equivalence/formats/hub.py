@@ -19,9 +19,7 @@ _BY_STATUS = {
 
 
 def locate(name: str) -> Path | Folder:
-    """Downloads the file that `name` gives. If `name` is a folder, its files are downloaded when they are asked
-    for.
-    """
+    """Downloads the file that `name` gives. For a folder, each file is downloaded only when it is asked for."""
     location, _, revision = name.removeprefix("hf:").partition("@")
     parts = location.rstrip("/").split("/")
     if any(part in ("", ".", "..") or "\\" in part for part in parts):
@@ -48,9 +46,7 @@ class _Repository:
         self._unreachable = False
 
     def find(self, path: PurePosixPath) -> Path | None:
-        """The local copy of a file. None if the repository has no such file, and ModelError if the download
-        fails.
-        """
+        """The local copy of a file, or None if the repository has none. Raises ModelError if the download fails."""
         if path not in self._found:
             self._found[path] = self._download(path)
         return self._found[path]
@@ -110,8 +106,9 @@ class _Repository:
         return cached is _CACHED_NO_EXIST
 
     def _absence_record(self, path: PurePosixPath) -> Entry:
-        """Our own record that a file is absent, for offline use. huggingface_hub keeps none for a mirror's plain
-        404.
+        """The cache entry that says that a file is absent, for offline use.
+
+        huggingface_hub keeps no such record when a mirror answers with a plain 404.
         """
         return Entry("hub", ".absent", os.fsencode(f"{self._snapshot}/{path}"))
 

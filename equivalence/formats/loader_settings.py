@@ -1,6 +1,4 @@
-"""The settings that a loader reads in a folder and the model does not hold. `prove` compares them between
-folders.
-"""
+"""The settings of a folder that a loader reads and the model does not hold. `prove` compares them."""
 
 import json
 from collections.abc import Mapping
@@ -25,9 +23,7 @@ _IN_THE_MODEL = frozenset(("added_tokens_decoder", *NAMED_TOKENS, *TOKEN_LISTS))
 
 
 def loader_settings(side: SideFiles, more: Mapping[str, object]) -> dict[str, str]:
-    """The folder's settings and those in `more`, each as JSON, by name. Null, empty and default values are left
-    out.
-    """
+    """The folder's settings and those in `more`, as JSON by name. Null, empty and default values are left out."""
     values = {key: value for key, value in side.settings.items() if key not in _INERT | _IN_THE_MODEL}
     known = side.tokenizer_class
     defaults = {"split_special_tokens": False}

@@ -1,6 +1,4 @@
-"""Finds the model that a MODEL argument names: an embedded model, an encoding, `hf:`, `regex:`, a file or a
-folder.
-"""
+"""Finds the model that a MODEL argument names: an embedded one, an encoding, `hf:`, `regex:`, a file or a folder."""
 
 import os
 from collections.abc import Mapping
@@ -70,7 +68,7 @@ def _load(spec: Spec, given: Supplement, dialect: str, defects: list[Damage] | N
             )
         if name.startswith("hf:"):
             return _read_located(hub.locate(name), name, given, defects)
-        if name.removeprefix("embedded:") in embedded.names() and name.startswith("embedded:"):
+        if name.startswith("embedded:") and name.removeprefix("embedded:") in embedded.names():
             return _noting(_embedded(name.removeprefix("embedded:"), defects), _unused(given))
         if model := _named(name, defects):
             if model.origin.embedded and Path(name).exists():

@@ -18,8 +18,9 @@ from equivalence.model.alphabet import UTF8_BYTES, from_mixed_spelling
 
 
 def as_merge_list(model: Model) -> Bpe:
-    """The model's vocabulary with a merge list. If it had ranks, whole-piece lookup stays on only if an entry
-    needs it.
+    """The model's vocabulary with a merge list.
+
+    If it had ranks, whole-piece lookup stays on only if some entry needs it.
     """
     bpe = model.as_bpe()
     if isinstance(bpe.order, ByList):
@@ -43,9 +44,7 @@ def without_lookup(model: Model) -> Bpe:
 
 
 def as_ranks(model: Model) -> dict[bytes, int]:
-    """The model's vocabulary as ranks, lowest first. An entry that only reserves a special token's id is left
-    out.
-    """
+    """The model's vocabulary as ranks, lowest first. Entries that only reserve a special token's id are left out."""
     bpe = model.as_bpe()
     if (
         isinstance(bpe.order, ByRank)
@@ -85,13 +84,11 @@ def require_plain_bytes(bpe: Bpe) -> None:
 
 
 def _is_plain(bpe: Bpe) -> bool:
-    return bpe.byte_level and not bpe.continuing_prefix and not bpe.end_of_word_suffix
+    return bpe.byte_level and not bpe.has_affixes
 
 
 def _left_out(model: Model, formed: set[bytes]) -> set[bytes]:
-    """The entries that a rank file must leave out, because tiktoken would find them by lookup and the model does
-    not.
-    """
+    """The entries that a rank file must leave out, because tiktoken's lookup would find them and the model does not."""
     bpe = model.as_bpe()
     special_ids = {token.id for token in model.added_tokens}
     for text, token_id in bpe.foreign_entries.items():

@@ -45,12 +45,12 @@ class Format:
     read: Callable[[Source, Supplement], Model]
     # None for a format that is only read.
     write: Callable[[Model, Path], Written] | None = None
-    # Whether a file is of this format, whatever its name says. Every file is put to it, however large, so it
-    # should look at `Source.start` first.
+    # Whether a file is of this format, whatever its name says. It is called for every file, however large, so
+    # it should look at `Source.start` first.
     claims: Callable[[Source], bool] | None = None
     file_names: tuple[str, ...] = ()
     extensions: tuple[str, ...] = ()
-    # Whether files of other formats have its name or extension too. Their signatures then come before it.
+    # Whether files of other formats have its name or extension too. Their signatures are then tried first.
     shares_name: bool = False
     # A regex for the start of a file whose name says nothing, such as Llama 3's `tokenizer.model`.
     signature: bytes | None = None
@@ -71,11 +71,15 @@ def _write_ranks(serialize: Callable[[Mapping[bytes, int]], bytes]) -> Callable[
     return write
 
 
+def _write_whole(write: Callable[[Model], bytes]) -> Callable[[Model, Path], Written]:
+    """The writer for a format whose one file holds the whole model."""
+    return lambda model, path: ({path: write(model)}, Supplement())
+
+
 def _write_pair(model: Model, path: Path) -> Written:
     supplement = supplement_of(model)
-    return dict(
-        zip(vocab_merges.paths_of(path) or (), vocab_merges.serialize(model), strict=True)
-    ), supplement
+    files = zip(vocab_merges.paths_of(path) or (), vocab_merges.serialize(model), strict=True)
+    return dict(files), supplement
 
 
 def _write_bpe(model: Model, path: Path) -> Written:
@@ -115,7 +119,7 @@ FORMATS = (
     Format(
         "sentencepiece",
         sentencepiece_reader.read,
-        lambda model, path: ({path: sentencepiece_writer.write(model)}, Supplement()),
+        _write_whole(sentencepiece_writer.write),
         claims=sentencepiece_reader.is_sentencepiece,
         extensions=(".model",),
         shares_name=True,
@@ -125,7 +129,7 @@ FORMATS = (
     Format(
         "tekken",
         tekken.read,
-        lambda model, path: ({path: tekken.write(model)}, Supplement()),
+        _write_whole(tekken.write),
         claims=tekken.is_tekken,
         file_names=("tekken.json",),
         shares_name=True,
@@ -135,7 +139,7 @@ FORMATS = (
     Format(
         "vocab.txt",
         vocab_txt.read,
-        lambda model, path: ({path: vocab_txt.write(model)}, Supplement()),
+        _write_whole(vocab_txt.write),
         file_names=("vocab.txt",),
         takes_special_tokens=False,
     ),
@@ -150,7 +154,7 @@ FORMATS = (
     Format(
         "tokenizer.json",
         lambda source, _: read_source(source),
-        lambda model, path: ({path: tokenizer_json.write_exactly(model)}, Supplement()),
+        _write_whole(tokenizer_json.write_exactly),
         claims=_is_misnamed_tokenizer_json,
         extensions=(".json",),
         signature=rb"\s*\{",

@@ -12,7 +12,7 @@ from equivalence.formats.source import MAX_ID, Source, quoted
 from equivalence.formats.stand_ins import TokenId
 from equivalence.formats.tokenizer_classes import CLASSES, MODEL_TYPES, TokenizerClass
 from equivalence.formats.tokenizer_json.added_tokens import FLAGS
-from equivalence.formats.tokenizer_json.node import Node
+from equivalence.formats.tokenizer_json.json_object import JsonObject
 
 # In the order in which transformers gives ids to the new ones.
 NAMED_TOKENS = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
@@ -65,11 +65,11 @@ class SideFiles:
 def read_side_files(find: Callable[[str], Source | None]) -> SideFiles:
     """Reads a folder's side files. `find` gives the file of that name, or None if the folder has none."""
 
-    def document(name: str) -> Node:
+    def document(name: str) -> JsonObject:
         source = find(name)
         if source is None:
-            return Node(Source(name, b""), "", {})
-        return Node.of(source, "", source.json(python_numbers=True))
+            return JsonObject(Source(name, b""), "", {})
+        return JsonObject.of(source, "", source.json(python_numbers=True))
 
     config, model_config = document("tokenizer_config.json"), document("config.json")
     token_map, added = document("special_tokens_map.json"), document("added_tokens.json")
@@ -95,17 +95,18 @@ def read_side_files(find: Callable[[str], Source | None]) -> SideFiles:
     )
 
 
-def _class_of(config: Node, model_config: Node) -> TokenizerClass | None:
+def _class_of(config: JsonObject, model_config: JsonObject) -> TokenizerClass | None:
     by_type = MODEL_TYPES.get(model_config.get("model_type", str, ""), "")
     name = config.get("tokenizer_class", str, "") or model_config.get("tokenizer_class", str, "") or by_type
     return CLASSES.get(name.removesuffix("Fast"))
 
 
 def _special_tokens(
-    files: list[Node], tokenizer_class: TokenizerClass | None
+    files: list[JsonObject], tokenizer_class: TokenizerClass | None
 ) -> tuple[dict[str, DeclaredToken], tuple[DeclaredToken, ...]]:
-    """The special tokens that settings name, and those in lists. A later file overrides, and a null removes a
-    token.
+    """The special tokens that settings name, and those in lists.
+
+    A later file overrides an earlier one, and a null removes a token.
     """
     defaults = tokenizer_class.tokens if tokenizer_class else {}
     named: dict[str, DeclaredToken | None] = {
@@ -124,7 +125,7 @@ def _special_tokens(
     return {key: token for key, token in named.items() if token and token.content}, tuple(listed)
 
 
-def _numbered_tokens(decoder: Node) -> Iterator[tuple[int, DeclaredToken]]:
+def _numbered_tokens(decoder: JsonObject) -> Iterator[tuple[int, DeclaredToken]]:
     decoder.source.check_count(len(decoder.fields), "tokens", decoder.place)
     for key in decoder.fields:
         if not (key.isascii() and key.isdigit() and len(key) <= 10 and int(key) <= MAX_ID):
@@ -136,6 +137,6 @@ def _token(source: Source, place: str, value: object) -> DeclaredToken:
     """Reads one token, which is written as its text or as an object with `content` and flags."""
     if isinstance(value, str):
         return DeclaredToken(value, {})
-    node = Node.of(source, place, value)
-    flags = {flag: node.get(flag, bool) for flag in FLAGS if node.fields.get(flag) is not None}
-    return DeclaredToken(node.get("content", str), flags)
+    part = JsonObject.of(source, place, value)
+    flags = {flag: part.get(flag, bool) for flag in FLAGS if part.fields.get(flag) is not None}
+    return DeclaredToken(part.get("content", str), flags)

@@ -37,7 +37,7 @@ _NOT_MODELS = {
 
 @dataclass(frozen=True)
 class Damage:
-    """A fault in a file. `load` refuses the file because of it; `inspect` lists it and reads on."""
+    """A defect in a file. `load` refuses the file because of it; `inspect` lists it and reads on."""
 
     kind: str
     message: str
@@ -143,13 +143,15 @@ class Source:
         return body.splitlines()
 
     def json(self, *, python_numbers: bool = False, read_float: Callable[[str], float] | None = None) -> Any:
-        """The file as JSON. With `python_numbers`, the NaN and Infinity that Python's json writes are read as
-        null. `read_float` reads each number that has a fraction or an exponent.
+        """The file as JSON.
+
+        With `python_numbers`, the NaN and Infinity that Python's json writes are read as null. `read_float` reads each
+        number that has a fraction or an exponent.
         """
         body = self.body
         if python_numbers:
             body = _STRING_OR_NON_FINITE.sub(lambda match: match[1] or b"null", body)
-        if body.count(b",") + body.count(b"[") + body.count(b"{") > MAX_JSON_VALUES:
+        if len(body) > MAX_JSON_VALUES and sum(map(body.count, (b",", b"[", b"{"))) > MAX_JSON_VALUES:
             raise self.error(f"it holds more than the limit of {MAX_JSON_VALUES:,} JSON values")
         try:
             return msgspec.json.Decoder(float_hook=read_float).decode(body)

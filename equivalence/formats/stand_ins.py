@@ -1,7 +1,8 @@
 """Reads and writes a vocabulary and its merges as text, as JSON and merges.txt hold them. Bytes are in stand-ins."""
 
 from collections.abc import Callable, Iterable
-from typing import Annotated
+from operator import itemgetter
+from typing import Annotated, cast
 
 import msgspec
 
@@ -52,15 +53,13 @@ def read_bpe(
             continue
         if left_token is not None and right_token is not None:
             pairs.append((left_token, right_token))
+    entries = dict(zip(tokens.values(), vocabulary.values(), strict=True))
+    has_foreign = entries.pop(None, None) is not None
+    foreign = (
+        {text: vocabulary[text] for text, token in tokens.items() if token is None} if has_foreign else {}
+    )
     return Bpe(
-        {
-            token: i
-            for token, i in zip(tokens.values(), vocabulary.values(), strict=True)
-            if token is not None
-        },
-        ByList(tuple(pairs)),
-        byte_level=byte_level,
-        foreign_entries={text: vocabulary[text] for text, token in tokens.items() if token is None},
+        cast(dict[bytes, int], entries), ByList(tuple(pairs)), byte_level=byte_level, foreign_entries=foreign
     )
 
 
@@ -73,5 +72,5 @@ def spell_bpe(bpe: Bpe) -> tuple[dict[str, int], list[tuple[str, str]]]:
     """The vocabulary, in the order of its ids, and the merges, with every token written as text."""
     texts = dict(zip(bpe.vocabulary, map(speller(bpe), bpe.vocabulary), strict=True))
     entries = [*zip(texts.values(), bpe.vocabulary.values(), strict=True), *bpe.foreign_entries.items()]
-    entries.sort(key=lambda entry: entry[1])
+    entries.sort(key=itemgetter(1))
     return dict(entries), [(texts[left], texts[right]) for left, right in bpe.listed_merges]

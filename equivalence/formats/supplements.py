@@ -1,6 +1,4 @@
-"""Expresses what a model has besides its vocabulary as `--pattern` and `--special-token`, for formats that need
-them.
-"""
+"""Expresses a model's split and special tokens as `--pattern` and `--special-token`, for formats without them."""
 
 from itertools import pairwise
 
@@ -49,14 +47,9 @@ def special_tokens_of(model: Model) -> dict[str, int]:
 def options_for(supplement: Supplement) -> list[str]:
     """The command-line options that give this supplement, each quoted for a POSIX shell."""
     pattern = supplement.pattern
-    options = [] if pattern is None else [_option("--pattern", name_of(pattern) or pattern.source)]
-    return options + [
-        _option("--special-token", f"{text}={i}") for text, i in supplement.special_tokens.items()
-    ]
-
-
-def _option(name: str, value: str) -> str:
-    return command_line([name, value])
+    options = [["--pattern", name_of(pattern) or pattern.source]] if pattern else []
+    options += [["--special-token", f"{text}={i}"] for text, i in supplement.special_tokens.items()]
+    return list(map(command_line, options))
 
 
 def _refuse_overlaps(model: Model) -> None:

@@ -17,31 +17,14 @@ from equivalence.formats.merge_modes import as_ranks
 from equivalence.formats.source import MAX_ENTRIES, MAX_TOKEN_BYTES, Source, Supplement, quoted
 from equivalence.formats.supplements import supplement_of
 from equivalence.model import Model, Pattern
+from equivalence.model.alphabet import BYTES
 from equivalence.patterns import parse
 
 # The special tokens of a file that lists none, which versions up to v7 may do.
 BUILT_IN_NAMES = (
-    *(
-        "<unk>",
-        "<s>",
-        "</s>",
-        "[INST]",
-        "[/INST]",
-        "[AVAILABLE_TOOLS]",
-        "[/AVAILABLE_TOOLS]",
-        "[TOOL_RESULTS]",
-    ),
-    *(
-        "[/TOOL_RESULTS]",
-        "[TOOL_CALLS]",
-        "[IMG]",
-        "<pad>",
-        "[IMG_BREAK]",
-        "[IMG_END]",
-        "[PREFIX]",
-        "[MIDDLE]",
-    ),
-    *("[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]", "[TOOL_CONTENT]"),
+    *("<unk>", "<s>", "</s>", "[INST]", "[/INST]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]"),
+    *("[TOOL_RESULTS]", "[/TOOL_RESULTS]", "[TOOL_CALLS]", "[IMG]", "<pad>", "[IMG_BREAK]", "[IMG_END]"),
+    *("[PREFIX]", "[MIDDLE]", "[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]", "[TOOL_CONTENT]"),
 )
 _LAST_VERSION_WITH_BUILT_IN_NAMES = 7
 _OWN_FIELDS = re.compile(rb'"token_bytes"\s*:\s*"|"is_control"\s*:\s*[tf]|"default_num_special_tokens"\s*:')
@@ -92,10 +75,9 @@ def read(source: Source, _: Supplement | None = None) -> Model:
         raise PatternError(str(source.error(str(error), "config.pattern"))) from None
     ids = _ids(source, file)
     used = file.config.default_vocab_size - file.config.default_num_special_tokens
-    notes = [f"Only the first {used:,} of the file's {len(file.vocab):,} ranks are used."] * (
-        used < len(file.vocab)
-    )
-    model = rank_model(source.name, ids, pattern, {}, source.origin("tekken", tuple(notes)))
+    note = f"Only the first {used:,} of the file's {len(file.vocab):,} ranks are used."
+    origin = source.origin("tekken", (note,) if used < len(file.vocab) else ())
+    model = rank_model(source.name, ids, pattern, {}, origin)
     return replace(model, control_tokens=tuple(enumerate(_special_names(source, file))))
 
 
@@ -152,7 +134,7 @@ def write(model: Model) -> bytes:
     tokens, shift = sorted(ids, key=ids.__getitem__), len(names)
     if pattern is None or [*names, *sorted(ids.values())] != list(range(shift + len(ids))):
         raise InexpressibleError("the ids do not count up from 0 with the special tokens first")
-    if tokens[:256] != [bytes([byte]) for byte in range(256)]:
+    if tokens[:256] != BYTES:
         raise InexpressibleError("the first 256 ranks are not the bytes in order")
     config = _Config(pattern.source, shift + len(tokens), shift, "v7")
     file = {

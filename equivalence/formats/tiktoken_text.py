@@ -1,6 +1,7 @@
 """`.tiktoken`: a line per token, with its bytes in base64, a space and its rank."""
 
 import binascii
+import re
 from collections.abc import Mapping
 from functools import partial
 
@@ -8,12 +9,19 @@ from equivalence.formats.source import MAX_ENTRIES, MAX_ID, MAX_TOKEN_BYTES, Sou
 
 _EMPTY_TOKEN = b"="  # As in Whisper's multilingual file.
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
+_NOT_A_RANK = re.compile(rb" (?![0-9]++$)", re.MULTILINE)
 _decode = partial(binascii.a2b_base64, strict_mode=True)
 
 
 def parse(source: Source) -> dict[bytes, int]:
     """The rank of each token in the file."""
     return _parse_in_bulk(source.body) or _parse_by_line(source)
+
+
+def parse_unchecked(content: bytes) -> dict[bytes, int]:
+    """The rank of each token in a file that is well formed, such as one that is known by its hash."""
+    fields = content.split()
+    return dict(zip(map(_decode, fields[::2]), map(int, fields[1::2]), strict=True))
 
 
 def serialize(ranks: Mapping[bytes, int]) -> bytes:
@@ -35,14 +43,13 @@ def _parse_in_bulk(content: bytes) -> dict[bytes, int] | None:
     count = content.count(b" ")
     if count > MAX_ENTRIES or not is_plain(content):
         return None
-    fields = content.split()
-    if len(fields) != 2 * count or not b"".join(fields[1::2]).isdigit():
+    if _NOT_A_RANK.search(content):
         return None
     try:
-        ranks = dict(zip(map(_decode, fields[::2]), map(int, fields[1::2]), strict=True))
+        ranks = parse_unchecked(content)
     except ValueError:
         return None
-    valid = len(set(ranks.values())) == count and max(ranks.values()) <= MAX_ID
+    valid = ranks and len(set(ranks.values())) == count and max(ranks.values()) <= MAX_ID
     return ranks if valid and max(map(len, ranks)) <= MAX_TOKEN_BYTES else None
 
 

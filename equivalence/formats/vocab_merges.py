@@ -44,14 +44,14 @@ def read(source: Source, given: Supplement) -> Model:
         steps,
         added_tokens=added_tokens(special_tokens),
         decoders=(decoders.ByteLevel(),),
-        origin=vocab.origin("vocab.json"),
+        origin=vocab.origin("vocab.json", part=vocab.content + merges.content),
     )
 
 
 def serialize(model: Model) -> tuple[bytes, bytes]:
     """The content of vocab.json and of merges.txt. Raises InexpressibleError if they would be another tokenizer."""
     bpe = without_lookup(model)
-    if bpe.continuing_prefix or bpe.end_of_word_suffix:
+    if bpe.has_affixes:
         raise InexpressibleError("the model marks its tokens with a prefix or a suffix")
     if bpe.unknown_token is not None and sum(len(token) == 1 for token in bpe.vocabulary) < 256:
         raise InexpressibleError("the model has an unknown token")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from functools import cached_property
+from itertools import compress, count
 
 
 class EntryType(IntEnum):
@@ -37,7 +38,7 @@ class Scored:
     @cached_property
     def vocabulary(self) -> Mapping[bytes, int]:
         """The id of each entry. Of two equal entries, the later one counts."""
-        return {entry: token_id for token_id, entry in enumerate(self.entries)}
+        return dict(zip(self.entries, count()))
 
     @cached_property
     def tokens(self) -> Mapping[int, bytes]:
@@ -46,8 +47,9 @@ class Scored:
 
     def texts_of(self, *types: EntryType) -> dict[str, int]:
         """The id of each entry of these types, by its text."""
-        rows = enumerate(zip(self.entries, self.types, strict=True))
-        return {entry.decode(): token_id for token_id, (entry, kind) in rows if kind in types}
+        chosen = list(map(frozenset(types).__contains__, self.types))
+        texts = map(bytes.decode, compress(self.entries, chosen))
+        return dict(zip(texts, compress(count(), chosen), strict=True))
 
 
 @dataclass(frozen=True, eq=False)

@@ -96,6 +96,8 @@ class Origin:
     combined: bytes | None = field(default=None, repr=False)
     # The name and value of each setting of that folder that a loader reads and the model does not hold.
     loader_settings: tuple[tuple[str, str], ...] = ()
+    # For a tokenizer.json: each release of tokenizers that does not load it, with a reason.
+    refusals: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

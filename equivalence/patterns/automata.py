@@ -10,7 +10,7 @@ from functools import lru_cache
 from equivalence.errors import InexpressibleError
 from equivalence.model.pattern import Pattern
 from equivalence.patterns.bimachine import ENDED, FAILED, MAX_STATES, MAX_WORK, Bimachine
-from equivalence.patterns.cursor import quoted
+from equivalence.patterns.cursor import quoted_pattern
 from equivalence.patterns.groups import charsets, partition
 from equivalence.patterns.parser import parse
 from equivalence.patterns.states import DEAD, Numbering, minimise
@@ -46,7 +46,9 @@ def automaton(pattern: Pattern, version: int = 16) -> Automaton:
     try:
         return automaton_over(node, partition(charsets(node)))
     except InexpressibleError as error:
-        raise InexpressibleError(f"The pattern {quoted(pattern.source)} has no automaton: {error}.") from None
+        raise InexpressibleError(
+            f"The pattern {quoted_pattern(pattern.source)} has no automaton: {error}."
+        ) from None
 
 
 def automaton_over(node: Node, groups: Sequence[CharSet]) -> Automaton:

@@ -1,12 +1,12 @@
-"""Finds a backtracking engine's matches in linear time, with one automaton that reads the text from the left and
-one that reads it from the right.
+"""Finds a backtracking engine's matches in linear time, with two automata.
 
-The *past* of a position says which look-behinds hold there. Its *future* says, for every instruction, whether
-matching from it would succeed. Knowing both, a match takes the right branch of each choice at once. That
-gives look-around of any length and atomic groups an exact, finite meaning.
+One reads the text from the left, and gives each position its *past*: which look-behinds hold there. The other reads
+it from the right, and gives each position its *future*: for every instruction, whether matching from it would
+succeed. Knowing both, a match takes the correct branch of each choice at once. That gives look-around of any length
+and atomic groups an exact, finite meaning.
 
-An *outcome* is SUCCESS, or the number of enclosing atomic groups that an attempt leaves before it fails.
-A *thread* is the instruction at which a match in progress goes on. A choice tries its second branch only after
+A *thread* is the instruction at which a match in progress goes on. An attempt's *outcome* is SUCCESS, or else the
+number of enclosing atomic groups that it leaves before it fails. A choice tries its second branch only after
 outcome 0, since leaving an atomic group discards the choices made inside it.
 """
 

@@ -38,8 +38,9 @@ _OPERATORS = {"&&": operator.and_, "--": operator.sub, "~~": operator.xor}
 
 
 def escape(cursor: Cursor, *, bracketed: bool) -> str | CharSet:
-    """Reads what follows a backslash. Returns a character, not yet case-folded, or a set, folded as the dialect
-    does.
+    """Reads what follows a backslash.
+
+    Returns a character, which is not yet case-folded, or a set, which is folded as the dialect folds it.
     """
     dialect = cursor.dialect
     for form in _HEX_ESCAPES[dialect]:

@@ -33,9 +33,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Site:
-    """One construct of a pattern: its place in the text, its tree, the flags in force, and the places of its
-    parts.
-    """
+    """One construct of a pattern: its place in the text, its tree, the flags in force, and its parts' places."""
 
     kind: Kind
     start: int
@@ -45,7 +43,7 @@ class Site:
     parts: tuple[tuple[int, int], ...] = ()
 
 
-def quoted(source: str) -> str:
+def quoted_pattern(source: str) -> str:
     """A pattern for a message: in backquotes, cut short, with invisible characters as escapes."""
     shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in source[:200])
     return f"`{shown}...`" if len(source) > 200 else f"`{shown}`"
@@ -113,7 +111,7 @@ class Cursor:
     def error(self, problem: str) -> PatternError:
         """The error for a malformed pattern, at the current position."""
         return PatternError(
-            f"Cannot read the pattern {quoted(self.pattern.source)} ({self.dialect} dialect) "
+            f"Cannot read the pattern {quoted_pattern(self.pattern.source)} ({self.dialect} dialect) "
             f"at character {self.at}: {problem.rstrip('.')}{'' if problem.endswith('?') else '.'}"
         )
 

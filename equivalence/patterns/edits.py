@@ -1,7 +1,7 @@
-"""Makes every single edit of a pattern. These mutants measure the suite's power, and are guesses at a port's
-mistake.
+"""Makes every single edit of a pattern.
 
-Edits are made in the source text, so a mutant reads like the pattern it came from.
+These mutants measure the suite's power, and serve as guesses at a port's mistake. Edits are made in the source text, so
+a mutant reads like the pattern that it came from.
 """
 
 import re
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from equivalence.errors import PatternError
 from equivalence.model.pattern import Dialect, Pattern
-from equivalence.patterns.cursor import Kind, Site, quoted
+from equivalence.patterns.cursor import Kind, Site, quoted_pattern
 from equivalence.patterns.parser import parse, sites
 from equivalence.patterns.syntax import Chars
 from equivalence.patterns.writing import character_text, quantifier
@@ -66,20 +66,23 @@ def _edits(pattern: Pattern, site: Site, noted: tuple[Site, ...]) -> Iterator[tu
     repeated = any(other.kind is Kind.REPEAT and other.parts[0] == (site.start, site.end) for other in noted)
     respelt = list(_respellings(pattern, site, text, parts))
     if not repeated:
-        yield f"{quoted(text)} left out", ""
+        yield f"{quoted_pattern(text)} left out", ""
         if isinstance(site.node, Chars):
             respelt += [text + "?", text + "+"]
     for other in respelt:
-        yield f"{quoted(text)} written as {quoted(other)}", other
+        yield f"{quoted_pattern(text)} written as {quoted_pattern(other)}", other
 
 
 def _alternation_edits(options: list[str]) -> Iterator[tuple[str, str]]:
     for index, option in enumerate(options):
         before, after = options[:index], options[index + 1 :]
-        yield f"the alternative {quoted(option)} left out", "|".join(before + after)
+        yield f"the alternative {quoted_pattern(option)} left out", "|".join(before + after)
         if after:
             swapped = [*before, after[0], option, *after[1:]]
-            yield f"the alternatives {quoted(option)} and {quoted(after[0])} swapped", "|".join(swapped)
+            yield (
+                f"the alternatives {quoted_pattern(option)} and {quoted_pattern(after[0])} swapped",
+                "|".join(swapped),
+            )
 
 
 def _respellings(pattern: Pattern, site: Site, text: str, parts: list[str]) -> Iterator[str]:

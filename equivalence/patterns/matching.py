@@ -13,7 +13,7 @@ import regex
 from equivalence.errors import InexpressibleError, PatternError
 from equivalence.model.pattern import Dialect, Pattern
 from equivalence.patterns.bimachine import Bimachine
-from equivalence.patterns.cursor import quoted
+from equivalence.patterns.cursor import quoted_pattern
 from equivalence.patterns.groups import charsets, partition, symbol_table, symbols_in
 from equivalence.patterns.parser import parse
 from equivalence.patterns.syntax import can_be_empty
@@ -51,23 +51,19 @@ class Matcher:
                 return self._backtrack(symbols, len(text) * PATIENCE_SECONDS_PER_CHARACTER)
             if self._linear:
                 return self._linear.spans(list(map(ord, symbols)))
-        timeout = budget = BUDGET_SECONDS + BUDGET_SECONDS_PER_CHARACTER * len(text)
-        # Nearly every text matches at once, and reading this thread's clock would take as long. So try without it
-        # first.
+        budget = BUDGET_SECONDS + BUDGET_SECONDS_PER_CHARACTER * len(text)
+        # Nearly every text matches at once. This first try spares reading the clock, which takes as long.
         with suppress(TimeoutError, MemoryError):
             return self._backtrack(symbols, budget / 20)
-        # `timeout` counts the time that this thread waits too. So try again until it has used enough CPU time
-        # itself.
-        started = time.thread_time()
-        while True:
-            try:
-                return self._backtrack(symbols, timeout)
-            except (TimeoutError, MemoryError) as error:
-                if isinstance(error, MemoryError) or time.thread_time() - started > budget / 2:
-                    break
-            timeout *= 2
+        # The timeout of `regex` runs on while other threads work. So give up only when this thread has used the time.
+        started, timeout = time.thread_time(), budget
+        with suppress(MemoryError):
+            while time.thread_time() - started <= budget / 2:
+                with suppress(TimeoutError):
+                    return self._backtrack(symbols, timeout)
+                timeout *= 2
         raise PatternError(
-            f"The pattern {quoted(self.pattern.source)} was still backtracking after {budget:.0f} s on a "
+            f"The pattern {quoted_pattern(self.pattern.source)} was still backtracking after {budget:.0f} s on a "
             f"text of {len(text):,} characters. Make its repeats possessive or its alternatives distinct."
         )
 

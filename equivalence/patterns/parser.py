@@ -12,6 +12,7 @@ from equivalence.patterns.folding import fold, refuse_long_folds
 from equivalence.patterns.reclassed import Reclassed, moved
 from equivalence.patterns.syntax import (
     EMPTY,
+    SHORT_QUANTIFIERS,
     Atomic,
     Chars,
     Look,
@@ -33,7 +34,6 @@ MAX_LENGTH = 100_000
 MAX_COUNT = 100_000
 MAX_NODES = 200_000
 
-_SHORT_QUANTIFIERS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 _GROUP_NAME = r"<[A-Za-z_][A-Za-z0-9_]*>"
 _UNUSUAL_SPACES = tables.WHITE_SPACE | CharSet.of("\x1c\x1d\x1e\x1f")
 _REFUSED_GROUPS = {"(": "a conditional", "~": "an absence operator", "|": "a branch reset"}
@@ -193,7 +193,7 @@ def _group(cursor: Cursor, start: int) -> Node:
 
 def _bounds(cursor: Cursor) -> tuple[int, int | None] | None:
     if found := cursor.match("[?*+]"):
-        return _SHORT_QUANTIFIERS[found[0]]
+        return SHORT_QUANTIFIERS[found[0]]
     open_start = cursor.dialect in ENGINES | {Dialect.PYTHON}
     found = cursor.match(r"\{([0-9]*)(,?)([0-9]*)(?<!\{)\}" if open_start else r"\{([0-9]+)(,?)([0-9]*)\}")
     if not found:

@@ -114,13 +114,9 @@ class Program:
         stack = list(range(len(self.instructions)))
         while stack:
             op, then, other, _, _ = self.instructions[stack[-1]]
-            needs = (
-                ()
-                if op in (Opcode.MATCH, Opcode.TAKE)
-                else (then, other)
-                if op in (Opcode.CHOOSE, Opcode.AHEAD)
-                else (then,)
-            )
+            needs: tuple[int, ...] = () if op in (Opcode.MATCH, Opcode.TAKE) else (then,)
+            if op in (Opcode.CHOOSE, Opcode.AHEAD):
+                needs += (other,)
             if missing := [need for need in needs if need not in order]:
                 stack += missing
             else:

@@ -5,7 +5,7 @@ from functools import cache
 
 from equivalence.errors import suggestion
 from equivalence.model.pattern import Dialect
-from equivalence.patterns.cursor import Cursor, quoted
+from equivalence.patterns.cursor import Cursor, quoted_pattern
 from equivalence.patterns.dialects import ENGINES, FANCY, ascii_set
 from equivalence.unicode import tables
 from equivalence.unicode.charset import SCALARS, CharSet
@@ -57,10 +57,10 @@ def property_set(cursor: Cursor, text: str) -> CharSet:
     key, _, name = text.rpartition("=")
     if key and dialect is Dialect.ONIGURUMA:
         raise cursor.error(
-            f"Oniguruma does not have the property {quoted(text)}. Leave out the part before `=`"
+            f"Oniguruma does not have the property {quoted_pattern(text)}. Leave out the part before `=`"
         )
     if key and dialect not in FANCY | {Dialect.PYTHON, Dialect.JAVASCRIPT}:
-        raise cursor.refusal(f"the property {quoted(text)}")
+        raise cursor.refusal(f"the property {quoted_pattern(text)}")
     key, loose = _loose(key), dialect in _LOOSE_DIALECTS
     category, script, binary = (
         _names(table, version, loose=loose).get(_loose(name) if loose else name)
@@ -87,7 +87,7 @@ def property_set(cursor: Cursor, text: str) -> CharSet:
                 return tables.binary_property(binary, version)
     hint = suggestion(name, [*tables.aliases("categories").values(), *tables.scripts(version)])
     raise cursor.error(
-        f"{quoted(text)} is not a category, script or property that is known for this dialect.{hint}"
+        f"{quoted_pattern(text)} is not a category, script or property that is known for this dialect.{hint}"
     )
 
 

@@ -11,9 +11,7 @@ State = TypeVar("State", bound=Hashable)
 
 
 class Numbering(Generic[State]):
-    """Numbers states from 0. Iteration includes the states added meanwhile, which makes it a breadth-first
-    search.
-    """
+    """Numbers states from 0. Iteration includes the states that are added meanwhile, so it searches breadth first."""
 
     def __init__(self, first: State, limit: int) -> None:
         self.states = [first]
@@ -36,10 +34,10 @@ class Numbering(Generic[State]):
 def minimise(
     rows: Sequence[Sequence[int]], outputs: Sequence[Hashable]
 ) -> tuple[list[tuple[int, ...]], list[int]]:
-    """Merges the states that give the same outputs on every input. Returns the new rows, and an old state for
-    each.
+    """Merges the states that give the same outputs on every input.
 
-    `rows[state][symbol]` is the next state or DEAD. States keep the order in which they first occur.
+    `rows[state][symbol]` is the next state or DEAD. Returns the new rows, and one old state for each. States keep the
+    order in which they first occur.
     """
     keys: Sequence[Hashable] = outputs
     count = 0

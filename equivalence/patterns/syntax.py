@@ -58,6 +58,8 @@ class Look:
 
 Node = Chars | Concat | Alternation | Repeat | Atomic | Look
 
+SHORT_QUANTIFIERS: dict[str, tuple[int, int | None]] = {"?": (0, 1), "*": (0, None), "+": (1, None)}
+
 EMPTY = Concat(())
 NOTHING = Chars(CharSet())
 ANY = Chars(SCALARS)

@@ -11,7 +11,7 @@ from functools import lru_cache
 from equivalence.errors import InexpressibleError, PatternError
 from equivalence.model.pattern import Dialect, Pattern
 from equivalence.patterns.automata import automaton_over
-from equivalence.patterns.cursor import Kind, Site, quoted
+from equivalence.patterns.cursor import Kind, Site, quoted_pattern
 from equivalence.patterns.dialects import POSSESSIVE, TOKENIZER_JSON
 from equivalence.patterns.groups import charsets, partition
 from equivalence.patterns.parser import parse, sites
@@ -66,7 +66,9 @@ def translate(pattern: Pattern, dialect: Dialect, version: int = 16) -> Pattern:
     try:
         return write(node, dialect, version)
     except InexpressibleError as error:
-        raise InexpressibleError(f"Cannot translate the pattern {quoted(pattern.source)}. {error}") from None
+        raise InexpressibleError(
+            f"Cannot translate the pattern {quoted_pattern(pattern.source)}. {error}"
+        ) from None
 
 
 def _respell(pattern: Pattern, goal: _Goal) -> str | None:

@@ -21,9 +21,8 @@ from equivalence.patterns.syntax import (
     children,
     walk,
 )
-from equivalence.unicode.charset import CODE_POINTS, CharSet
+from equivalence.unicode.charset import ASTRAL, CharSet
 
-_ASTRAL = CharSet((0x10000, CODE_POINTS))
 _CUT = "a class that can match half of a character above U+FFFF"
 
 
@@ -37,7 +36,7 @@ class _Rest(NamedTuple):
 def over_scalars(cursor: Cursor, node: Node) -> Node:
     """The tree that matches over whole characters what `node` matches over UTF-16 units."""
     text = cursor.pattern.source
-    if CharSet.of(text) & _ASTRAL or any(name in text for name in ("{C}", "{Cs}", "{Cn}")):
+    if CharSet.of(text) & ASTRAL or any(name in text for name in ("{C}", "{Cs}", "{Cn}")):
         raise cursor.refusal("a character above U+FFFF, or one of the categories C, Cs and Cn,")
     # A search that fails, or matches nothing, at the first half of a character goes on at the second.
     if can_be_empty(node) or not (_is_narrow(node, rest=False) or _takes_astral(node)):
@@ -85,20 +84,19 @@ def _convert(cursor: Cursor, node: Node, rest: _Rest) -> Node:
         case Chars(members):
             if _is_wide(node) and not rest.narrow:
                 raise cursor.refusal(_CUT)
-            return Chars(members - _ASTRAL)
+            return Chars(members - ASTRAL)
         case Repeat(Chars(members) as item, 0 | 1, None, False) if _is_wide(item) and any(rest):
-            return replace(node, item=Chars(members | _ASTRAL))
+            return replace(node, item=Chars(members | ASTRAL))
         case Repeat(item, least, most):
             again = most != 1
             narrow = rest.narrow and (not again or _is_narrow(item, rest=True))
             return replace(node, item=_convert(cursor, item, _Rest(rest.sure and least <= 1, narrow)))
         case Look(Chars(members) as item):
-            return replace(node, item=Chars(members | _ASTRAL if _is_wide(item) else members - _ASTRAL))
+            return replace(node, item=Chars(members | ASTRAL if _is_wide(item) else members - ASTRAL))
         case Look(item):
             return replace(node, item=_convert(cursor, item, _Rest(sure=not node.behind, narrow=False)))
         case Atomic(item):
-            # Taking half a character and then failing is the same as not taking it only if nothing else is
-            # tried.
+            # To take half a character and then fail is the same as not to take it, if nothing else is tried.
             optional = isinstance(item, Repeat) and isinstance(item.item, Chars)
             return Atomic(_convert(cursor, item, _Rest(sure=True, narrow=rest.narrow and optional)))
         case Alternation(options):

@@ -10,6 +10,7 @@ from equivalence.model.pattern import Dialect, Pattern
 from equivalence.patterns.dialects import ATOMIC, ENGINES
 from equivalence.patterns.parser import parse
 from equivalence.patterns.syntax import (
+    SHORT_QUANTIFIERS,
     TEXT_END,
     TEXT_START,
     Alternation,
@@ -24,14 +25,13 @@ from equivalence.patterns.syntax import (
 from equivalence.unicode import tables
 from equivalence.unicode.charset import SCALARS, CharSet
 
-_SHORT_QUANTIFIERS = {(0, 1): "?", (0, None): "*", (1, None): "+"}
 _CONTROLS = {"\t": r"\t", "\n": r"\n", "\r": r"\r"}
 
 
 def quantifier(least: int, most: int | None) -> str:
     """The shortest quantifier for these bounds, such as `+` or `{1,3}`."""
     counted = f"{{{least}}}" if least == most else f"{{{least},{'' if most is None else most}}}"
-    return _SHORT_QUANTIFIERS.get((least, most), counted)
+    return next((sign for sign, bounds in SHORT_QUANTIFIERS.items() if bounds == (least, most)), counted)
 
 
 @dataclass(frozen=True)
@@ -116,9 +116,7 @@ def set_text(members: CharSet, dialect: Dialect, version: int) -> str:
 
 
 def write(node: Node, dialect: Dialect, version: int = 16) -> Pattern:
-    """A pattern that means `node` in `dialect`. A pattern for one release of tokenizers means the same in the
-    other.
-    """
+    """A pattern that means `node` in `dialect`. One for either release of tokenizers means the same in both."""
     if dialect is Dialect.LITERAL:
         items = node.items if isinstance(node, Concat) else (node,)
         text = "".join(

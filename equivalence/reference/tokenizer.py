@@ -63,6 +63,11 @@ def scalars(text: str) -> str:
     )
 
 
+def piece_text(piece: bytes | AddedToken) -> str:
+    """A piece as text. The bytes of a character that was cut in two are surrogate escapes."""
+    return piece.content if isinstance(piece, AddedToken) else piece.decode(errors="surrogateescape")
+
+
 class Reference:
     """A model's tokenizer. `special` recognises special tokens; without it they are ordinary text."""
 
@@ -94,11 +99,8 @@ class Reference:
         return pieces
 
     def split(self, text: str, special: bool = False) -> list[str]:
-        """The pieces as text. The bytes of a character that was cut in two are surrogate escapes."""
-        return [
-            piece.content if isinstance(piece, AddedToken) else piece.decode(errors="surrogateescape")
-            for piece in self.pieces(text, special)
-        ]
+        """The pieces as text, as `piece_text` gives them."""
+        return list(map(piece_text, self.pieces(text, special)))
 
     def spans(self, text: str, special: bool = False) -> list[Span]:
         """Each piece with its place in the text. Byte offsets count the text's UTF-8, after `scalars`.
@@ -136,8 +138,9 @@ class Reference:
                 )
 
     def trace(self, piece: bytes) -> list[Merge]:
-        """The joins that the model makes in one piece, in order. Empty if the piece is looked up whole, or if
-        the algorithm is no kind of BPE.
+        """The joins that the model makes in one piece, in order.
+
+        There are none if the piece is looked up whole, or if the algorithm is no kind of BPE.
         """
         encoder = encoder_of(self.model.algorithm)
         return encoder.trace(piece) if isinstance(encoder, Merger | ScoredMerger) else []

@@ -6,11 +6,9 @@ from math import fsum
 from rich.text import Text
 
 from equivalence.render.align import DiffItem
-from equivalence.render.layout import LABEL_WIDTH, Layout, hang, table
+from equivalence.render.layout import LABEL_WIDTH, SIDE_STYLES, Layout, filled, hang, table
 from equivalence.render.text import counted
 from equivalence.report.records import Diff, Finding, MergeStep, Paths, ScoredToken, WordMatch
-
-_SIDE_STYLES = ("cyan", "red")
 
 
 def label(content: str, *, ascii_only: bool = False, isolated: bool = False) -> str:
@@ -30,7 +28,7 @@ def total(path: Sequence[ScoredToken]) -> str:
 
 
 def merge_order(step: MergeStep) -> str:
-    """Returns what gives a merge its turn, its score or its rank, and its place."""
+    """Returns a merge's score or rank, and its place in the piece."""
     order = f"rank {step.rank}" if step.score is None else f"score {number(step.score)}"
     return f"{order} at byte {step.byte_start}"
 
@@ -85,9 +83,7 @@ def algorithm_blocks(
 
 def _path_lines(paths: Paths, names: tuple[str, str], layout: Layout) -> list[Text]:
     """Returns each side's sum, and its tokens with their scores, wrapped between tokens."""
-    sides = [
-        side for side in zip(names, (paths.expected, paths.actual), _SIDE_STYLES, strict=True) if side[1]
-    ]
+    sides = [side for side in zip(names, (paths.expected, paths.actual), SIDE_STYLES, strict=True) if side[1]]
     heads = table([[layout.text(name), Text(f"{total(path)} = ")] for name, path, _ in sides], right=[1])
     lines = []
     for head, (_, path, style) in zip(heads, sides, strict=True):
@@ -97,18 +93,7 @@ def _path_lines(paths: Paths, names: tuple[str, str], layout: Layout) -> list[Te
             )
             for token in path
         ]
-        lines += hang(_filled(terms, layout.width - LABEL_WIDTH - head.cell_len), head.cell_len, head)
-    return lines
-
-
-def _filled(terms: Sequence[Text], width: int) -> list[Text]:
-    """Returns lines of at most `width` that hold the terms, two spaces apart."""
-    lines: list[Text] = []
-    for term in terms:
-        if lines and lines[-1].cell_len + 2 + term.cell_len <= width:
-            lines[-1] = Text.assemble(lines[-1], "  ", term)
-        else:
-            lines.append(term)
+        lines += hang(filled(terms, layout.width - LABEL_WIDTH - head.cell_len), head.cell_len, head)
     return lines
 
 
@@ -117,5 +102,5 @@ def _word_lines(word: WordMatch, layout: Layout) -> list[Text]:
     cut = "..." * (len(bytes.fromhex(word.word).decode()) < word.characters)
     lines = [Text(f"of the reference, in {label(word.word, ascii_only=ascii_only)}{cut}", style="dim")]
     entries = [Text(label(entry, ascii_only=ascii_only)) for entry in word.entries]
-    lines += _filled(entries, layout.width - LABEL_WIDTH)
+    lines += filled(entries, layout.width - LABEL_WIDTH)
     return layout.field("Matches", lines) + layout.paragraph("", word_sentence(word, ascii_only=ascii_only))

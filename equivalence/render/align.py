@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import zip_longest
 
-from equivalence.render.text import is_right_to_left, visible_bytes
+from equivalence.render.text import token_text, visible_bytes
 from equivalence.report.records import Diff, Side
 
 
@@ -25,8 +25,9 @@ class DiffItem:
         """
         if self.unknown:
             return "(no such id)"
-        reorders = not isolated and is_right_to_left(self.content.decode("utf-8", "replace"))
-        return visible_bytes(self.content, size=self.size, ascii_only=ascii_only or reorders)
+        return (visible_bytes if isolated else token_text)(
+            self.content, size=self.size, ascii_only=ascii_only
+        )
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from equivalence.files import write_atomically
 from equivalence.render.html import templates
 from equivalence.render.layout import Layout, table
 from equivalence.render.terminal import current_layout, print_sections
+from equivalence.render.text import last_part
 
 JSON_NAME, HTML_NAME = "bench.json", "bench.html"
 _MOST_FILES = 20
@@ -80,8 +81,7 @@ def _row(label: str, size: int, seconds: Sequence[Sequence[float] | None]) -> Ro
 
 
 def _short(label: str) -> str:
-    """Shortens a long path or command to its end, which is the part that tells it from others."""
-    return label if len(label) <= _LONGEST_LABEL else "..." + label[3 - _LONGEST_LABEL :]
+    return last_part(label, _LONGEST_LABEL)
 
 
 def _figure(speed: Speed | None) -> str:

@@ -17,7 +17,7 @@ _BADGE_WIDTH = 9
 def print_comparison(comparison: TextDiff) -> None:
     """Prints a diff for each subject that differs, or the tokens once if none does, and then each subject's verdict."""
     layout = current_layout()
-    oracle = _name(comparison.oracle, "oracle")
+    oracle = summary.name_or_role(comparison.oracle, "oracle")
     case = comparison.case
     if case.is_text:
         lines = input_lines(case.text, layout, summary.flags(case.special, case.wrap))
@@ -29,14 +29,12 @@ def print_comparison(comparison: TextDiff) -> None:
             heading = [Text(), layout.text(f"{oracle} against {outcome.subject}", "bold")] * (
                 len(differing) > 1
             )
-            lines += heading + diff_lines(outcome.diff, (oracle, _name(outcome.subject, "subject")), layout)
+            lines += heading + diff_lines(
+                outcome.diff, (oracle, summary.name_or_role(outcome.subject, "subject")), layout
+            )
     if not differing:
         lines += diff_lines(comparison.alone, (oracle, oracle), layout, alone=True)
     print_sections([lines, [line for outcome in comparison.outcomes for line in _verdict(outcome, layout)]])
-
-
-def _name(spec: str, role: str) -> str:
-    return spec if len(spec) <= summary.LONGEST_NAME else role
 
 
 def _verdict(outcome: SubjectDiff, layout: Layout) -> list[Text]:

@@ -1,4 +1,4 @@
-"""Words how a subject changes a corpus's tokens, for every format of the report."""
+"""Describes how a subject changes a corpus's tokens, for every format of the report."""
 
 from itertools import zip_longest
 from typing import NamedTuple
@@ -6,7 +6,9 @@ from typing import NamedTuple
 from rich.text import Text
 
 from equivalence.render.layout import Layout, table
-from equivalence.render.text import counted, is_right_to_left, share, visible_bytes
+from equivalence.render.outputs import token_label
+from equivalence.render.summary import documents_changed
+from equivalence.render.text import share
 from equivalence.report.records import CorpusChange, Report, TokenCount
 
 HEADING = ("Most gained", "id", "count", "Most lost", "id", "count")
@@ -51,10 +53,7 @@ def terminal_sections(report: Report, layout: Layout) -> list[list[Text]]:
 
 def _sentence(change: CorpusChange) -> str:
     changed, before, after = change.documents_changed, change.tokens_before, change.tokens_after
-    documents = (
-        f"{changed:,} of {counted(change.documents, 'document')} {'changes' if changed == 1 else 'change'}"
-    )
-    documents += f" ({share(changed, change.documents)})" if changed else ""
+    documents = f"{documents_changed(change)} ({share(changed, change.documents)})"
     if before == after:
         return f"{documents}. Tokens: {before:,} before and after."
     difference = f"{share(abs(after - before), before)} {'more' if after > before else 'fewer'}"
@@ -64,8 +63,5 @@ def _sentence(change: CorpusChange) -> str:
 def _cells(entry: TokenCount | None, sign: str, ascii_only: bool) -> list[str]:
     if entry is None:
         return ["", "", ""]
-    content = bytes.fromhex(entry.token.hex)
-    # Right-to-left text would reorder the rest of its row.
-    escaped = ascii_only or is_right_to_left(content.decode(errors="replace"))
-    spelling = "(no such id)" if entry.token.unknown else visible_bytes(content, ascii_only=escaped)
+    spelling = "(no such id)" if entry.token.unknown else token_label(entry.token, ascii_only=ascii_only)
     return [spelling, str(entry.token.id), f"{sign}{entry.count:,}"]

@@ -8,14 +8,13 @@ from rich.text import Text
 
 from equivalence.render import algorithms, summary
 from equivalence.render.align import Alignment, DiffItem, align_pieces, align_tokens
-from equivalence.render.layout import LABEL_WIDTH, Layout, hang, pad, table
+from equivalence.render.layout import LABEL_WIDTH, SIDE_STYLES, Layout, hang, in_rows, pad, table
 from equivalence.render.outputs import output_blocks, sequence_lines
 from equivalence.render.text import counted, id_list, listed, message_lines, named_characters
 from equivalence.report.records import Diff, Finding, MergeStep, Report
 
 Names = tuple[str, str]
 
-_SIDE_STYLES = ("cyan", "red")
 _SHORT_TRACE = 4
 
 
@@ -91,9 +90,8 @@ def diff_lines(
     blocks = []
     if summary.shows_pieces(diff, finding):
         rows = _aligned(align_pieces(diff), names, layout, with_ids=False, silent=(False, alone))
-        if inferred := [name for name, side in zip(names, sides, strict=True) if side.pieces_inferred][
-            : 2 - alone
-        ]:
+        shown = list(zip(names, sides, strict=True))[: 2 - alone]
+        if inferred := [name for name, side in shown if side.pieces_inferred]:
             rows.append(layout.text(f"inferred from the tokens of {listed(inferred)}", "dim"))
         blocks.append(layout.field("Pieces", rows))
     if any(side.tokens for side in sides):
@@ -102,7 +100,7 @@ def diff_lines(
     if any(side.decoded is not None for side in sides):
         decoded = [
             [layout.text(name), Text(layout.input(side.decoded), style=style)]
-            for name, side, style in zip(names, sides, _SIDE_STYLES, strict=True)
+            for name, side, style in zip(names, sides, SIDE_STYLES, strict=True)
             if side.decoded is not None
         ]
         blocks.append(layout.field("Decoded", table(decoded[: 2 - alone])))
@@ -133,8 +131,8 @@ def _aligned(
         texts = []
         for side in shown_sides:
             label, token_id = cells[side]
-            texts.append(Text(label, style=f"bold {_SIDE_STYLES[side]}" if differs else style))
-            texts += [Text(token_id, style=_SIDE_STYLES[side] if differs else "dim")] * with_ids
+            texts.append(Text(label, style=f"bold {SIDE_STYLES[side]}" if differs else style))
+            texts += [Text(token_id, style=SIDE_STYLES[side] if differs else "dim")] * with_ids
         width = max(cell_len(text.plain) for text in texts)
         return [pad(text, width) for text in texts], differs
 
@@ -155,7 +153,7 @@ def _aligned(
     margin = [layout.text(name) for side in shown_sides for name in (names[side], *[""] * with_ids)]
     indent = max(cell_len(name.plain) for name in margin) + 2
     lines: list[Text] = []
-    for block in _blocks(columns, layout.width - LABEL_WIDTH - indent):
+    for block in in_rows(columns, lambda column: column[0][0].cell_len, layout.width - LABEL_WIDTH - indent):
         lines += [Text()] * bool(lines)
         for row, name in enumerate(margin):
             lines += hang([Text("  ").join(texts[row] for texts, _ in block)], indent, name)
@@ -167,19 +165,6 @@ def _aligned(
     if alignment.same and not any(silent):
         lines += hang([Text("(the same)", style="dim")], indent)
     return lines
-
-
-def _blocks(columns: list[tuple[list[Text], bool]], width: int) -> list[list[tuple[list[Text], bool]]]:
-    """Divides the columns into blocks that each fit in `width`."""
-    blocks: list[list[tuple[list[Text], bool]]] = []
-    room = -1
-    for column in columns:
-        if column[0][0].cell_len > room:
-            blocks.append([])
-            room = width
-        blocks[-1].append(column)
-        room -= column[0][0].cell_len + 2
-    return blocks
 
 
 def merge_labels(step: MergeStep, *, ascii_only: bool = False, isolated: bool = False) -> list[str]:

@@ -1,8 +1,9 @@
 """Builds lines of styled text, which the terminal prints and the other formats quote."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -10,6 +11,10 @@ from rich.text import Text
 from equivalence.render.text import is_right_to_left, printable, visible
 
 LABEL_WIDTH = 12
+# The styles of the expected side and of the actual one.
+SIDE_STYLES = ("cyan", "red")
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,24 @@ def table(rows: Sequence[Sequence[Text]], *, right: Iterable[int] = ()) -> list[
         Text("  ").join(pad(cell, widths[index], right=index in flush) for index, cell in enumerate(row))
         for row in rows
     ]
+
+
+def in_rows(items: Iterable[_Item], width_of: Callable[[_Item], int], width: int) -> list[list[_Item]]:
+    """Divides items into rows that fit in `width`, when they are two spaces apart."""
+    rows: list[list[_Item]] = []
+    room = -1
+    for item in items:
+        if width_of(item) > room:
+            rows.append([])
+            room = width
+        rows[-1].append(item)
+        room -= width_of(item) + 2
+    return rows
+
+
+def filled(terms: Iterable[Text], width: int) -> list[Text]:
+    """Returns lines of at most `width` that hold the terms, two spaces apart."""
+    return [Text("  ").join(row) for row in in_rows(terms, lambda term: term.cell_len, width)]
 
 
 def plain(lines: Iterable[Text]) -> str:

@@ -8,11 +8,10 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from equivalence.inputs.spelling.escapes import escape
-from equivalence.render.layout import LABEL_WIDTH, Layout, table
-from equivalence.render.text import is_right_to_left, visible_bytes
+from equivalence.render.layout import LABEL_WIDTH, SIDE_STYLES, Layout, filled, table
+from equivalence.render.text import is_right_to_left, token_text
 from equivalence.report.records import Diff, Token
 
-_SIDE_STYLES = ("cyan", "red")
 # Of a longer sequence or stream, this many tokens or steps are shown.
 _MOST_ROWS = 24
 
@@ -48,8 +47,7 @@ def token_label(token: Token | None, *, ascii_only: bool = False) -> str:
     """Returns a token's bytes, quoted."""
     if token is None:
         return "(no token)"
-    content = bytes.fromhex(token.hex)
-    return visible_bytes(content, ascii_only=ascii_only or is_right_to_left(content.decode(errors="replace")))
+    return token_text(bytes.fromhex(token.hex), ascii_only=ascii_only)
 
 
 def span_label(span: tuple[int, int] | None) -> str:
@@ -99,9 +97,8 @@ def columns_of(diff: Diff, span: tuple[int, int] | None) -> tuple[int, int] | No
 
 def is_outside(diff: Diff, span: tuple[int, int] | None) -> bool:
     """Whether a span reaches outside the excerpt, or runs backwards."""
-    return span is not None and not 0 <= span[0] - diff.excerpt_start <= span[1] - diff.excerpt_start <= len(
-        diff.excerpt
-    )
+    start = diff.excerpt_start
+    return span is not None and not start <= span[0] <= span[1] <= start + len(diff.excerpt)
 
 
 def sequence_lines(diff: Diff, layout: Layout, *, skip_special: bool) -> list[Text]:
@@ -111,11 +108,7 @@ def sequence_lines(diff: Diff, layout: Layout, *, skip_special: bool) -> list[Te
         f"{token.id} {token_label(token, ascii_only=layout.ascii_only)}" for token in tokens[:_MOST_ROWS]
     ]
     words += [f"and {len(tokens) - _MOST_ROWS:,} more"] * (len(tokens) > _MOST_ROWS)
-    lines = [Text()]
-    for word in words or ["(none)"]:
-        if lines[-1] and lines[-1].cell_len + cell_len(word) > layout.width - LABEL_WIDTH:
-            lines.append(Text())
-        lines[-1].append(f"{word}   ", "bold")
+    lines = filled((Text(f"{word} ", "bold") for word in words or ["(none)"]), layout.width - LABEL_WIDTH)
     return layout.field("Ids", lines + [Text("(special tokens skipped)", "dim")] * skip_special)
 
 
@@ -130,7 +123,7 @@ def output_blocks(diff: Diff, names: Sequence[str], layout: Layout) -> Iterator[
 def _stream_table(rows: Sequence[StepRow], names: Sequence[str], layout: Layout) -> list[Text]:
     def sent(row: StepRow, side: int) -> Text:
         text = row.sent[side]
-        style = _SIDE_STYLES[side] if row.differs else ""
+        style = SIDE_STYLES[side] if row.differs else ""
         return Text.assemble(
             ("" if text is None else layout.input(text, 30), style), (" late" * row.late[side], "red")
         )
@@ -164,7 +157,7 @@ def _spans_under_the_text(diff: Diff, names: Sequence[str], layout: Layout) -> l
         label = token_label(row.token, ascii_only=layout.ascii_only)
         for side, name in enumerate(names if row.differs else ["both"]):
             if (diff.expected, diff.actual)[side].spans is not None:
-                style = _SIDE_STYLES[side] if row.differs else "dim"
+                style = SIDE_STYLES[side] if row.differs else "dim"
                 cells = ("" if side else label, name, span_label(row.spans[side]), drawn(row.spans[side]))
                 rows.append([layout.text(cell, style) for cell in cells])
     start = Text(f"from {diff.excerpt_start}" if diff.excerpt_start else "", "dim")

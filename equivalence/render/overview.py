@@ -6,7 +6,7 @@ from rich.text import Text
 
 from equivalence.render import audit, corpus_change, summary
 from equivalence.render.layout import Layout, pad, table
-from equivalence.render.text import counted, listed, message_lines
+from equivalence.render.text import counted, last_part, listed, message_lines
 from equivalence.report.records import Cell, Report, Verdict
 
 STATUS_STYLES = ("bold green", "bold red", "bold yellow")
@@ -119,9 +119,7 @@ def _matrix(report: Report, numbers: dict[tuple[str, str], int], layout: Layout)
     if not subjects:
         return []
     names = summary.short_names(report)
-    models = [
-        name if len(name) <= _LONGEST_MODEL_NAME else f"...{name[3 - _LONGEST_MODEL_NAME :]}" for name in rows
-    ]
+    models = [last_part(name, _LONGEST_MODEL_NAME) for name in rows]
     margin = table([[Text()], [Text("Model", style="dim")], *([layout.text(model)] for model in models)])
     tables: list[list[Text]] = []
     for subject in subjects:

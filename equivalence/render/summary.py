@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from equivalence.core.stage import Stage
 from equivalence.core.verdict import GapKind, Status, Topic
-from equivalence.render.text import counted, listed, visible
+from equivalence.render.text import counted, last_part, listed, visible
 from equivalence.report.records import (
     Cell,
+    CorpusChange,
     Diff,
     Finding,
     PhaseRun,
@@ -178,16 +179,19 @@ def flags(special: bool, wrap: bool) -> str:
     return f"({', '.join(modes)})" if modes else ""
 
 
+def documents_changed(change: CorpusChange) -> str:
+    """Returns a clause such as "3 of 20 documents change"."""
+    changed = change.documents_changed
+    return f"{changed:,} of {counted(change.documents, 'document')} {'changes' if changed == 1 else 'change'}"
+
+
 def corpus_changes(report: Report) -> list[str]:
     """Returns a sentence for each pair that ran a corpus, saying how many of its documents differ."""
     names, sentences = short_names(report), []
     for cell in report.cells:
         if change := cell.corpus_change:
             where = f" ({names[cell.subject]} on {cell.model})" if len(report.cells) > 1 else ""
-            share = f"{change.documents_changed:,} of {counted(change.documents, 'document')}"
-            sentences.append(
-                f"In your corpus, {share} {'changes' if change.documents_changed == 1 else 'change'}{where}."
-            )
+            sentences.append(f"In your corpus, {documents_changed(change)}{where}.")
     return sentences
 
 
@@ -256,6 +260,11 @@ def shows_merges(diff: Diff, finding: Finding | None) -> bool:
     return bool(wanted) and not finding.in_oracle and diff.expected.tokens != diff.actual.tokens
 
 
+def name_or_role(spec: str, role: str) -> str:
+    """Returns a SUBJECT string if it fits a column, and otherwise its role, such as "oracle"."""
+    return spec if len(spec) <= LONGEST_NAME else role
+
+
 def short_names(report: Report) -> dict[str, str]:
     """Returns a name for each side that fits a column, with its version: "tokenizers 1.0.1".
 
@@ -269,7 +278,7 @@ def short_names(report: Report) -> dict[str, str]:
         info = infos.get(spec)
         version = info.version[:LONGEST_NAME] if info and spec != "reference" else ""
         own = [info.name] if info and 0 < len(info.name) <= 2 * LONGEST_NAME else []
-        choices = [spec] if len(spec) <= LONGEST_NAME else [*own, f"...{spec[3 - LONGEST_NAME :]}"]
+        choices = [spec] if len(spec) <= LONGEST_NAME else [*own, last_part(spec, LONGEST_NAME)]
         versioned = [name if version in name else f"{name} {version}" for name in choices]
         numbered = f"{versioned[-1]} ({len(names) + 1})"
         names[spec] = next((name for name in versioned if name not in names.values()), numbered)

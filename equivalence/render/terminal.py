@@ -73,10 +73,7 @@ def print_error(message: str) -> None:
 def finding_text(finding: Finding, oracle: str = "reference", subject: str | None = None) -> str:
     """Returns a finding as plain text, for the message of a failed test."""
     layout = Layout()
-    names = (
-        oracle,
-        subject or (finding.subject if len(finding.subject) <= summary.LONGEST_NAME else "subject"),
-    )
+    names = (oracle, subject or summary.name_or_role(finding.subject, "subject"))
     return plain([*heading_lines([finding], layout), Text(), *finding_lines([finding], names, layout)])
 
 

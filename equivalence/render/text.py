@@ -42,6 +42,17 @@ def visible_bytes(content: bytes, *, size: int = 0, limit: int = 40, ascii_only:
     return f'"{body}"' if whole else f'"{body}"... ({max(size, len(content)):,} bytes)'
 
 
+def token_text(content: bytes, *, size: int = 0, ascii_only: bool = False) -> str:
+    """Like `visible_bytes`, for a row of tokens. Right-to-left text is escaped, since it would reorder the row."""
+    reorders = is_right_to_left(content.decode(errors="replace"))
+    return visible_bytes(content, size=size, ascii_only=ascii_only or reorders)
+
+
+def last_part(name: str, most: int) -> str:
+    """Shortens a path or a command to its end, which is the part that tells it from others."""
+    return name if len(name) <= most else f"...{name[3 - most :]}"
+
+
 def printable(text: str, *, limit: int = 2000, ascii_only: bool = False) -> str:
     """Returns a name or a message as one line that cannot control a terminal or reorder the text around it."""
     if len(text) > limit:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from equivalence.errors import ModelError, SubjectError
 from equivalence.formats.source import Source
-from equivalence.formats.tokenizer_json.node import Node
+from equivalence.formats.tokenizer_json.json_object import JsonObject
 from equivalence.formats.tokenizer_json.reader import read_document
 from equivalence.formats.tokenizer_json.refusals import refused_by_0_23, refused_by_1_0
 from equivalence.formats.tokenizer_json.steps import STAGES
@@ -73,7 +73,7 @@ def of_tokenizers(request: Request) -> list[KnownRefusal]:
     ]
 
 
-def _newer_spellings(document: Node) -> Iterator[tuple[tuple[int, ...], str]]:
+def _newer_spellings(document: JsonObject) -> Iterator[tuple[tuple[int, ...], str]]:
     """Yields each thing in the file that old releases cannot read, after the first release that can."""
     if any(isinstance(merge, list) for merge in document.child("model").get("merges", list, [])):
         yield (0, 20), "merges written as pairs"

@@ -1,1 +1,1 @@
-"""Character tables by Unicode version. Nothing here reads the data of Python or of `regex`."""
+"""Character tables by Unicode version. Only `graphemes` reads the data of `regex`, and nothing reads Python's."""

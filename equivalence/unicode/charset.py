@@ -81,3 +81,5 @@ class CharSet:
 
 
 SCALARS = ~CharSet((0xD800, 0xE000))
+# The characters above U+FFFF.
+ASTRAL = CharSet((0x10000, CODE_POINTS))

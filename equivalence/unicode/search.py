@@ -1,10 +1,8 @@
-"""Finding the members of a set in long text."""
+"""Writes a set of characters as a regex that searches long text quickly."""
 
 import re
 
-from equivalence.unicode.charset import CODE_POINTS, CharSet
-
-_ASTRAL = CharSet((0x10000, CODE_POINTS))
+from equivalence.unicode.charset import ASTRAL, CharSet
 
 
 def member_source(charset: CharSet) -> str:
@@ -13,7 +11,7 @@ def member_source(charset: CharSet) -> str:
     `re` tries the ranges above U+FFFF one by one, for every character. So the pattern first accepts all
     characters above U+FFFF, and then rejects the wrong ones by a look-behind. Ordinary text never pays that cost.
     """
-    return f"(?:{_bracketed(charset | _ASTRAL)}(?<!{_bracketed(_ASTRAL - charset)}))"
+    return f"(?:{_bracketed(charset | ASTRAL)}(?<!{_bracketed(ASTRAL - charset)}))"
 
 
 def _bracketed(charset: CharSet) -> str:

@@ -260,3 +260,12 @@ def test_no_value_in_a_tokenizer_json_ends_in_a_traceback(tmp_path, version, rou
             del holder[key]
         outcomes[outcome(put(tmp_path / "a.json", changed))] += 1
     assert min(outcomes["refused"], outcomes["loaded"]) > rounds // 20
+
+
+def test_the_hash_of_a_pair_of_files_covers_its_merges(tmp_path):
+    put(tmp_path / "vocab.json", {"a": 0, "b": 1, "ab": 2, "ba": 3})
+    hashes = set()
+    for merges in (b"a b\nb a\n", b"b a\na b\n"):
+        put(tmp_path / "merges.txt", merges)
+        hashes.add(load(tmp_path / "vocab.json", pattern="gpt2").origin.sha256)
+    assert len(hashes) == 2

@@ -8,7 +8,6 @@ import pytest
 from equivalence.errors import InexpressibleError, ModelError
 from equivalence.formats import bpe_cpp, embedded, load, tokenizer_json
 from equivalence.formats.fingerprint import fingerprint
-from equivalence.formats.releases import refusals
 from equivalence.model import Bpe, ByList, Model
 from equivalence.model.pre_tokenizers import SplitBytes
 from equivalence.proof.lint import lint
@@ -89,7 +88,7 @@ def test_fields_of_another_kind_of_step_are_ignored_as_by_the_engine(fields):
 def test_spellings_that_only_1_0_reads_load_and_name_the_release_that_refuses_them(tmp_path, fields):
     model = load(put(tmp_path / "t.json", fields))
     assert fingerprint(model) == fingerprint(read(FULL))
-    assert {refusal.release for refusal in refusals(model)} == {"tokenizers 0.23"}
+    assert {f"tokenizers {release}" for release, _ in model.origin.refusals} == {"tokenizers 0.23"}
 
 
 def test_lint_warns_once_of_a_field_that_is_ignored_in_many_places(tmp_path):
@@ -130,3 +129,10 @@ def test_a_bpe_cpp_merge_across_a_split_byte_is_neither_read_nor_written(tmp_pat
     assert Reference(sound).encode("a b") == [257]
     with pytest.raises(InexpressibleError, match="crosses the cut"):
         bpe_cpp.serialize(replace(sound, pre_tokenizers=(SplitBytes(b" "),)))
+
+
+def test_lint_does_not_need_to_read_a_file_twice(tmp_path):
+    path = put(tmp_path / "t.json", changed(["added_tokens", 0], id=258.0))
+    model = load(path)
+    path.write_bytes(b"")  # As a pipe is, once it has been read.
+    assert "release" in lint(model).meanings

@@ -8,7 +8,6 @@ from tokenizers import Tokenizer
 from equivalence.errors import ModelError
 from equivalence.formats import embedded, load, tokenizer_json
 from equivalence.formats.fingerprint import fingerprint
-from equivalence.formats.releases import refusals
 from equivalence.formats.tokenizer_json.steps import STAGES
 from equivalence.model import decoders, normalizers, pre_tokenizers
 from equivalence.reference import Reference
@@ -179,7 +178,7 @@ def test_a_file_that_only_0_23_loads_has_its_rules(tmp_path, changes, reason):
     model = load(path)
     assert model.quirks and model.unicode.normal_forms == 9
     assert reason in model.origin.notes[0]
-    assert [refusal.release for refusal in refusals(model)] == ["tokenizers 1.0"]
+    assert [f"tokenizers {release}" for release, _ in model.origin.refusals] == ["tokenizers 1.0"]
 
 
 @pytest.mark.parametrize(
@@ -198,7 +197,7 @@ def test_a_file_that_1_0_loads_has_its_rules(tmp_path, changes, releases):
     path = put(tmp_path / "t.json", document(**changes))
     tokenizers_from(path.read_text())
     assert not load(path).quirks
-    assert [refusal.release for refusal in refusals(load(path))] == releases
+    assert [f"tokenizers {release}" for release, _ in load(path).origin.refusals] == releases
 
 
 def test_an_unknown_token_outside_the_byte_alphabet_is_refused_only_if_it_can_be_needed():

@@ -118,7 +118,7 @@ def _piece(source: Source, index: int, piece: Any) -> tuple[bytes, float, EntryT
 
 
 def _check_repeats(source: Source, algorithm: ScoredBpe | Unigram) -> None:
-    """Refuses a repeated piece. In a Unigram model, one that can match text may repeat one that cannot."""
+    """Refuses a repeated piece. A Unigram model may have one twice if only one of the two can match text."""
     if len(algorithm.vocabulary) == len(algorithm.entries):
         return
     first: dict[tuple[bytes, bool], int] = {}

@@ -8,7 +8,7 @@ from msgspec import Meta
 from equivalence.errors import InexpressibleError
 from equivalence.formats.source import MAX_TOKEN_BYTES, quoted
 from equivalence.formats.stand_ins import TokenId, checked_vocabulary
-from equivalence.formats.tokenizer_json.node import Node
+from equivalence.formats.tokenizer_json.json_object import JsonObject
 from equivalence.formats.tokenizer_json.numbers import written_number
 from equivalence.model import EntryType, Unigram, UnigramRules, WordLevel, WordPiece
 
@@ -16,7 +16,7 @@ _Entry = Annotated[str, Meta(max_length=MAX_TOKEN_BYTES)]
 _Length = Annotated[int, Meta(ge=0)]
 
 
-def kind_of(model: Node) -> str:
+def kind_of(model: JsonObject) -> str:
     """The model's type. Early files name none, and are then judged by their fields."""
     fields = model.fields
     if isinstance(kind := fields.get("type"), str):
@@ -30,7 +30,7 @@ def kind_of(model: Node) -> str:
     return "WordLevel" if set(fields) - {"type"} == {"vocab", "unk_token"} else "BPE"
 
 
-def read_algorithm(model: Node) -> Unigram | WordPiece | WordLevel:
+def read_algorithm(model: JsonObject) -> Unigram | WordPiece | WordLevel:
     """The algorithm of a model of one of these three types."""
     kind = kind_of(model)
     if kind == "Unigram":
@@ -46,7 +46,7 @@ def read_algorithm(model: Node) -> Unigram | WordPiece | WordLevel:
     return WordPiece(vocabulary, unknown, prefix, model.get("max_input_chars_per_word", _Length, None))
 
 
-def _unigram(model: Node) -> Unigram:
+def _unigram(model: JsonObject) -> Unigram:
     rows = model.get("vocab", list[tuple[_Entry, float]])
     model.source.check_count(len(rows), "entries", model.at("vocab"))
     if not rows:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from equivalence.formats.source import quoted
-from equivalence.formats.tokenizer_json.node import Node
+from equivalence.formats.tokenizer_json.json_object import JsonObject
 
 
 def written_merges(merges: Sequence[tuple[str, str]]) -> list[str] | list[list[str]]:
@@ -13,10 +13,10 @@ def written_merges(merges: Sequence[tuple[str, str]]) -> list[str] | list[list[s
     return lines if exact else [list(merge) for merge in merges]
 
 
-def merges_in(node: Node) -> Iterator[tuple[int, str, str]]:
+def merges_in(part: JsonObject) -> Iterator[tuple[int, str, str]]:
     """The index and the two tokens of each merge of a `model` object."""
-    merges = node.get("merges", list)
-    node.source.check_count(len(merges), "merges", "model.merges")
+    merges = part.get("merges", list)
+    part.source.check_count(len(merges), "merges", "model.merges")
     for index, merge in enumerate(merges):
         sides = merge
         if type(merge) is str:
@@ -25,6 +25,6 @@ def merges_in(node: Node) -> Iterator[tuple[int, str, str]]:
             sides = merge.split(" ", 2)
         if type(sides) is not list or len(sides) != 2 or not (type(sides[0]) is type(sides[1]) is str):
             cause = f"expected two tokens, in a list or with one space between, and found {quoted(merge)}"
-            node.source.defect("damaged-merge", f"model.merges[{index}]", cause)
+            part.source.defect("damaged-merge", f"model.merges[{index}]", cause)
         else:
             yield index, sides[0], sides[1]

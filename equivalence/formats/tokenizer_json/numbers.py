@@ -13,10 +13,15 @@ from equivalence.errors import InexpressibleError
 
 _LARGEST_POWER = 308
 _DIGITS_LIMIT = 1 << 64
+_POWERS = [float(f"1e{power}") for power in range(20)]
 
 
 def read_number(text: str) -> float:
     """The value that tokenizers gives to a JSON number. Raises ValueError if it is too large."""
+    whole, _, fraction = text.partition(".")
+    if len(text) <= 20 + text.startswith("-") and fraction.isdigit():
+        # The usual score has no exponent, and digits that fit in 64 bits. A Unigram model may have 250,000.
+        return float(whole + fraction) / _POWERS[len(fraction)]
     mantissa, _, exponent = text.lower().partition("e")
     if len(exponent) > 20:
         raise ValueError("Number out of range")

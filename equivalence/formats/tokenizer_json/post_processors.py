@@ -7,28 +7,28 @@ from typing import Any
 
 from equivalence.formats.source import quoted
 from equivalence.formats.stand_ins import TokenId
-from equivalence.formats.tokenizer_json.node import MAX_STEPS, Node
+from equivalence.formats.tokenizer_json.json_object import MAX_STEPS, JsonObject
 from equivalence.model import Model, TrimOffsets
 
 Ids = tuple[int, ...]
 
 
-def read_wrapping(document: Node) -> tuple[Ids, Ids]:
+def read_wrapping(document: JsonObject) -> tuple[Ids, Ids]:
     """The ids that the file's post-processors put before a text, and those after it."""
     prefix: Ids = ()
     suffix: Ids = ()
-    for node in document.steps("post_processor", "processors"):
-        before, after = _read_step(node)
+    for part in document.steps("post_processor", "processors"):
+        before, after = _read_step(part)
         prefix, suffix = before + prefix, suffix + after
     return prefix, suffix
 
 
-def read_trimming(document: Node) -> tuple[TrimOffsets, ...]:
+def read_trimming(document: JsonObject) -> tuple[TrimOffsets, ...]:
     """The file's post-processors that trim offsets."""
     return tuple(
-        TrimOffsets(node.get("add_prefix_space", bool, True))
-        for node in document.steps("post_processor", "processors")
-        if node.type in ("ByteLevel", "RobertaProcessing") and node.get("trim_offsets", bool, True)
+        TrimOffsets(part.get("add_prefix_space", bool, True))
+        for part in document.steps("post_processor", "processors")
+        if part.type in ("ByteLevel", "RobertaProcessing") and part.get("trim_offsets", bool, True)
     )
 
 
@@ -69,26 +69,26 @@ def _template(model: Model) -> dict[str, Any] | None:
     }
 
 
-def _read_step(node: Node) -> tuple[Ids, Ids]:
-    match node.type:
+def _read_step(part: JsonObject) -> tuple[Ids, Ids]:
+    match part.type:
         case "ByteLevel":
             return (), ()
         case "BertProcessing" | "RobertaProcessing":
-            return node.get("cls", tuple[str, TokenId])[1:], node.get("sep", tuple[str, TokenId])[1:]
+            return part.get("cls", tuple[str, TokenId])[1:], part.get("sep", tuple[str, TokenId])[1:]
         case "TemplateProcessing":
-            node.children("pair")
-            if any("Sequence" in item.fields for item in node.children("single")):
-                node.child("special_tokens")
-            items = [_template_item(node, item) for item in node.children("single")]
+            part.children("pair")
+            if any("Sequence" in item.fields for item in part.children("single")):
+                part.child("special_tokens")
+            items = [_template_item(part, item) for item in part.children("single")]
             if (count := items.count(None)) != 1:
-                raise node.error(f"the template holds the text ($A) {count} times; only once is implemented")
+                raise part.error(f"the template holds the text ($A) {count} times; only once is implemented")
             at = items.index(None)
-            before, after = (tuple(i for ids in part for i in ids or ()) for part in (items[:at], items[at:]))
+            before, after = (tuple(i for ids in side for i in ids or ()) for side in (items[:at], items[at:]))
             return before, after
-    raise node.error(f"the type {quoted(node.type)} is not implemented")
+    raise part.error(f"the type {quoted(part.type)} is not implemented")
 
 
-def _template_item(template: Node, item: Node) -> Ids | None:
+def _template_item(template: JsonObject, item: JsonObject) -> Ids | None:
     """The ids of one item, or None for the text. Format 1.0 names its tokens; 2.0 lists their ids."""
     ids: Ids
     if "ids" in item.fields:

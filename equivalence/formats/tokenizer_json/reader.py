@@ -8,11 +8,16 @@ from equivalence.formats.stand_ins import checked_vocabulary, read_bpe
 from equivalence.formats.tokenizer_json.added_tokens import FLAGS, assigned_ids
 from equivalence.formats.tokenizer_json.algorithms import kind_of, read_algorithm
 from equivalence.formats.tokenizer_json.format_two import whole_steps
+from equivalence.formats.tokenizer_json.json_object import JsonObject
 from equivalence.formats.tokenizer_json.merges import merges_in
-from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.numbers import read_number
 from equivalence.formats.tokenizer_json.post_processors import read_trimming, read_wrapping
-from equivalence.formats.tokenizer_json.refusals import check_patterns, refused_by_0_23, refused_by_1_0
+from equivalence.formats.tokenizer_json.refusals import (
+    AFFIXES,
+    check_patterns,
+    refused_by_0_23,
+    refused_by_1_0,
+)
 from equivalence.formats.tokenizer_json.spelling import MODEL_FIELDS, Spelling
 from equivalence.formats.tokenizer_json.steps import DECODERS, NORMALIZERS, PRE_TOKENIZERS, Count
 from equivalence.model import AddedToken, Algorithm, Bpe, Model
@@ -22,12 +27,11 @@ from equivalence.model.releases import as_tokenizers_0_23
 
 SWITCHED_OFF = ("truncation", "padding")
 _TOP_LEVEL = ("version", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder", "model")
-_AFFIXES = ("continuing_subword_prefix", "end_of_word_suffix")
 
 
-def read_document(source: Source) -> tuple[Node, Spelling]:
+def read_document(source: Source) -> tuple[JsonObject, Spelling]:
     """The file's JSON in the standard form, and a record of the changes that this took."""
-    document, spelling = Node.of(source, "", source.json(read_float=read_number)), Spelling()
+    document, spelling = JsonObject.of(source, "", source.json(read_float=read_number)), Spelling()
     _check_kind(document)
     spelling.respell(document)
     return document, spelling
@@ -42,13 +46,13 @@ def read_source(source: Source) -> Model:
     elif document.child("model").get("byte_level", bool, False) and not _is_byte_level(steps):
         steps += (ByteLevel(),)
         spelling.read_otherwise_by_0_23.append("model.byte_level")
-    node = document.child("model")
+    part = document.child("model")
     algorithm: Algorithm
-    if kind_of(node) == "BPE":
-        vocabulary = checked_vocabulary(source, node.fields.get("vocab"), "model.vocab")
-        algorithm = _bpe(node, vocabulary, byte_level=_is_byte_level(steps))
+    if kind_of(part) == "BPE":
+        vocabulary = checked_vocabulary(source, part.fields.get("vocab"), "model.vocab")
+        algorithm = _bpe(part, vocabulary, byte_level=_is_byte_level(steps))
     else:
-        algorithm = read_algorithm(node)
+        algorithm = read_algorithm(part)
     added_tokens, notes = _added_tokens(document)
     prefix_ids, suffix_ids = read_wrapping(document)
     model = Model(
@@ -64,13 +68,18 @@ def read_source(source: Source) -> Model:
     )
     notes += [f"The file's {key} is switched off." for key in SWITCHED_OFF if document.get(key, dict, None)]
     notes += spelling.notes()
-    if reasons := _why_only_0_23(document, spelling):
+    by_1_0, by_0_23 = refused_by_1_0(document, spelling), refused_by_0_23(document, spelling)
+    _check_loadable(document, spelling, "; ".join(by_1_0), "; ".join(by_0_23))
+    if by_1_0:
         model = as_tokenizers_0_23(model)
-        notes.append(f"Only tokenizers 0.23 loads this file, so its rules hold. 1.0 refuses {reasons}.")
-    return replace(model, origin=source.origin("tokenizer.json", tuple(notes)))
+        notes.append(
+            f"Only tokenizers 0.23 loads this file, so its rules hold. 1.0 refuses {'; '.join(by_1_0)}."
+        )
+    refusals = (*(("0.23", reason) for reason in by_0_23), *(("1.0", reason) for reason in by_1_0))
+    return replace(model, origin=replace(source.origin("tokenizer.json", tuple(notes)), refusals=refusals))
 
 
-def _check_kind(document: Node) -> None:
+def _check_kind(document: JsonObject) -> None:
     """Refuses what is not a deterministic tokenizer of a known type."""
     if not isinstance(document.fields.get("model"), dict):
         raise document.error("it has no 'model' object, so it is not a tokenizer.json")
@@ -95,47 +104,45 @@ def _check_kind(document: Node) -> None:
 
 
 def _is_byte_level(steps: tuple[PreTokenizer, ...]) -> bool:
-    """Whether the pieces end up as bytes. A Metaspace after ByteLevel adds its marker, and so makes them text
-    again.
-    """
+    """Whether the pieces end up as bytes. A Metaspace after ByteLevel adds its marker, which makes them text."""
     last = [step for step in steps if isinstance(step, ByteLevel | Metaspace)][-1:]
     return any(isinstance(step, ByteLevel) for step in last)
 
 
-def _bpe(node: Node, vocabulary: dict[str, int], *, byte_level: bool) -> Bpe:
+def _bpe(part: JsonObject, vocabulary: dict[str, int], *, byte_level: bool) -> Bpe:
     def token(key: str) -> bytes:
-        text = node.get(key, str, "")
+        text = part.get(key, str, "")
         content: bytes | None = from_stand_ins(text) if byte_level else text.encode()
         if content is None:
-            raise node.error(f"{key} {quoted(text)} is outside the byte alphabet, which is not implemented")
+            raise part.error(f"{key} {quoted(text)} is outside the byte alphabet, which is not implemented")
         return content
 
-    prefix, suffix = (node.get(key, str, "") for key in _AFFIXES)
-    unknown = node.get("unk_token", str, None)
+    prefix, suffix = (part.get(key, str, "") for key in AFFIXES)
+    unknown = part.get("unk_token", str, None)
     never_unknown = byte_level and not prefix and not suffix and all(map(vocabulary.__contains__, STAND_INS))
     if never_unknown and unknown and from_stand_ins(unknown) is None:
         unknown = None
     place_of = "model.merges[{}]".format
     return replace(
-        read_bpe(node.source, vocabulary, merges_in(node), place_of, byte_level=byte_level, prefix=prefix),
-        whole_piece_lookup=node.get("ignore_merges", bool, False),
+        read_bpe(part.source, vocabulary, merges_in(part), place_of, byte_level=byte_level, prefix=prefix),
+        whole_piece_lookup=part.get("ignore_merges", bool, False),
         unknown_token=None if unknown is None else token("unk_token"),
-        fuse_unknown=node.get("fuse_unk", bool, False),
-        byte_fallback=node.get("byte_fallback", bool, False),
+        fuse_unknown=part.get("fuse_unk", bool, False),
+        byte_fallback=part.get("byte_fallback", bool, False),
         continuing_prefix=token("continuing_subword_prefix"),
         end_of_word_suffix=token("end_of_word_suffix"),
     )
 
 
-def _added_tokens(document: Node) -> tuple[tuple[AddedToken, ...], list[str]]:
+def _added_tokens(document: JsonObject) -> tuple[tuple[AddedToken, ...], list[str]]:
     """The added tokens with the ids that tokenizers gives them, and a note if those are not the declared ones.
 
     An empty token is skipped. A repeated one keeps its first place and its last flags.
     """
     declared = {}
-    for node in document.children("added_tokens", []):
+    for part in document.children("added_tokens", []):
         token = AddedToken(
-            node.get("content", str), node.get("id", Count), **{f: node.get(f, bool) for f in FLAGS}
+            part.get("content", str), part.get("id", Count), **{f: part.get(f, bool) for f in FLAGS}
         )
         if token.content:
             declared[token.content] = token
@@ -149,20 +156,15 @@ def _added_tokens(document: Node) -> tuple[tuple[AddedToken, ...], list[str]]:
     return tuple(replace(token, id=ids[token.content]) for token in declared.values()), notes
 
 
-def _why_only_0_23(document: Node, spelling: Spelling) -> str:
-    """Why tokenizers 1.0 refuses the file; empty if it loads it.
-
-    Raises ModelError if neither release loads the file, or if one of its patterns cannot be read.
-    """
-    reasons = "; ".join(refused_by_1_0(document, spelling))
-    if reasons and (others := "; ".join(refused_by_0_23(document, spelling))):
+def _check_loadable(document: JsonObject, spelling: Spelling, by_1_0: str, by_0_23: str) -> None:
+    """Raises ModelError if both releases have reasons to refuse the file, or if it cannot be read as they read it."""
+    if by_1_0 and by_0_23:
         raise document.error(
-            f"no release of tokenizers loads it: 1.0 refuses {reasons}; 0.23 refuses {others}"
+            f"no release of tokenizers loads it: 1.0 refuses {by_1_0}; 0.23 refuses {by_0_23}"
         )
-    if reasons and spelling.read_otherwise_by_0_23:
+    if by_1_0 and spelling.read_otherwise_by_0_23:
         raise document.error(
-            f"tokenizers 1.0 refuses {reasons}, and 0.23's reading of {spelling.read_otherwise_by_0_23[0]} "
+            f"tokenizers 1.0 refuses {by_1_0}, and 0.23's reading of {spelling.read_otherwise_by_0_23[0]} "
             "is not implemented"
         )
-    check_patterns(document, only_0_23=bool(reasons))
-    return reasons
+    check_patterns(document, only_0_23=bool(by_1_0))

@@ -8,14 +8,16 @@ from equivalence.errors import PatternError
 from equivalence.formats.source import quoted
 from equivalence.formats.tokenizer_json.added_tokens import entry_ids
 from equivalence.formats.tokenizer_json.algorithms import kind_of
+from equivalence.formats.tokenizer_json.json_object import JsonObject
 from equivalence.formats.tokenizer_json.merges import merges_in
-from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.spelling import Spelling
 from equivalence.formats.tokenizer_json.steps import STAGES, read_pattern
 from equivalence.model import Dialect, Pattern
 from equivalence.model.alphabet import STAND_INS, UTF8_BYTES
 from equivalence.patterns import parse
 from equivalence.patterns.cursor import RefusedConstructError
+
+AFFIXES = ("continuing_subword_prefix", "end_of_word_suffix")
 
 _DIGIT_RUN = re.compile(r"(\[0-9\])+")
 _DIGIT_LIKE = "\u00b2\u00b3\u00b9\u00bc\u00bd\u00be"
@@ -26,7 +28,7 @@ _REQUIRED_BY_0_23 = {
 }
 
 
-def refused_by_1_0(document: Node, spelling: Spelling) -> list[str]:
+def refused_by_1_0(document: JsonObject, spelling: Spelling) -> list[str]:
     """The reasons why tokenizers 1.0 refuses the file. Each completes the sentence "tokenizers 1.0 refuses ..."."""
     reasons = [*spelling.refused_by_1_0, *_pipeline(document), *_post_processor(document), *_model(document)]
     if document.get("version", str, "1.0") == "2.0":
@@ -40,10 +42,8 @@ def refused_by_1_0(document: Node, spelling: Spelling) -> list[str]:
     return reasons
 
 
-def refused_by_0_23(document: Node, spelling: Spelling) -> list[str]:
-    """The reasons why tokenizers 0.23 refuses the file. Each completes the sentence "tokenizers 0.23 refuses
-    ...".
-    """
+def refused_by_0_23(document: JsonObject, spelling: Spelling) -> list[str]:
+    """The reasons why tokenizers 0.23 refuses the file, worded like those of `refused_by_1_0`."""
     if document.get("version", str, "1.0") != "1.0":
         return ["format 2.0"]
     reasons = [*spelling.refused_by_0_23]
@@ -58,29 +58,29 @@ def refused_by_0_23(document: Node, spelling: Spelling) -> list[str]:
             missing = [name for name in _REQUIRED_BY_0_23.get(step.type, ()) if name not in step.fields]
             reasons += [f"{step.type} without {name!r}, at {step.place}" for name in missing]
     for step in _steps_with_patterns(document):
-        node = step.child("pattern")
-        if isinstance(node.fields.get("Regex"), dict):
-            reasons.append(f"a Regex that names its syntax, at {node.place}")
-        elif error := _engine_error_in(_as_oniguruma(read_pattern(node))):
-            reasons.append(f"the pattern at {node.place} ({error})")
+        part = step.child("pattern")
+        if isinstance(part.fields.get("Regex"), dict):
+            reasons.append(f"a Regex that names its syntax, at {part.place}")
+        elif error := _engine_error_in(_as_oniguruma(read_pattern(part))):
+            reasons.append(f"the pattern at {part.place} ({error})")
     return reasons
 
 
-def check_patterns(document: Node, *, only_0_23: bool) -> None:
+def check_patterns(document: JsonObject, *, only_0_23: bool) -> None:
     """Raises PatternError if a pattern cannot be read in the dialect of the release that loads the file."""
     for place, pattern in _patterns_in(document):
         if error := _error_in(_as_oniguruma(pattern) if only_0_23 else pattern):
             raise PatternError(str(document.source.error(str(error), place)))
 
 
-def _patterns_in(document: Node) -> Iterator[tuple[str, Pattern]]:
+def _patterns_in(document: JsonObject) -> Iterator[tuple[str, Pattern]]:
     """The place and the pattern of each step that has one."""
     return (
         (step.at("pattern"), read_pattern(step.child("pattern"))) for step in _steps_with_patterns(document)
     )
 
 
-def _steps_with_patterns(document: Node) -> list[Node]:
+def _steps_with_patterns(document: JsonObject) -> list[JsonObject]:
     steps = [step for stage in STAGES for step in document.steps(stage.key, stage.members)]
     return [step for step in steps if "pattern" in step.fields]
 
@@ -103,7 +103,7 @@ def _engine_error_in(pattern: Pattern) -> str | None:
     return None if error is None or isinstance(error, RefusedConstructError) else str(error).removesuffix(".")
 
 
-def _pipeline(document: Node) -> Iterator[str]:
+def _pipeline(document: JsonObject) -> Iterator[str]:
     for step in document.steps("normalizer", "normalizers"):
         if step.type == "BertNormalizer" and "strip_accents" not in step.fields:
             yield "BertNormalizer without 'strip_accents'"
@@ -132,22 +132,20 @@ def _pipeline(document: Node) -> Iterator[str]:
                 yield "Metaspace after WhitespaceSplit, unless it always prepends and splits"
 
 
-def _after_byte_level(steps: list[Node], model: Node) -> Iterator[str]:
+def _after_byte_level(steps: list[JsonObject], model: JsonObject) -> Iterator[str]:
     for step in steps:
         if step.type == "Digits":
             other = "." if step.get("individual_digits", bool, False) else f"[^{_DIGIT_LIKE}]"
             joined = re.compile(f"[{_DIGIT_LIKE}]{other}|{other}[{_DIGIT_LIKE}]", re.DOTALL)
             if entry := next(filter(joined.search, entry_ids(model.fields["vocab"])), None):
                 yield f"Digits after ByteLevel, which would cut the entry {quoted(entry)}"
-            elif any(
-                model.fields.get(k) is not None for k in ("continuing_subword_prefix", "end_of_word_suffix")
-            ):
+            elif any(model.fields.get(key) is not None for key in AFFIXES):
                 yield "Digits after ByteLevel, in a model with a continuing prefix or an end-of-word suffix"
         elif step.type != "Split" or not _DIGIT_RUN.fullmatch(str(step.fields["pattern"].get("Regex"))):
             yield f"{step.type} after ByteLevel"
 
 
-def _post_processor(document: Node) -> Iterator[str]:
+def _post_processor(document: JsonObject) -> Iterator[str]:
     steps = document.steps("post_processor", "processors")
     if document.fields.get("post_processor") is not None and _holds_nothing(document.child("post_processor")):
         yield "an empty Sequence of post-processors"
@@ -158,28 +156,28 @@ def _post_processor(document: Node) -> Iterator[str]:
             yield "a template for pairs that does not hold $A and $B once each"
 
 
-def _holds_nothing(step: Node) -> bool:
+def _holds_nothing(step: JsonObject) -> bool:
     if step.type != "Sequence":
         return False
     members = step.children("processors")
     return not members or any(map(_holds_nothing, members))
 
 
-def _adds_tokens(step: Node) -> bool:
+def _adds_tokens(step: JsonObject) -> bool:
     if step.type != "TemplateProcessing":
         return step.type != "ByteLevel"
     return any(len(_sequences(step, key)) < len(step.children(key)) for key in ("single", "pair"))
 
 
-def _sequences(template: Node, key: str) -> list[str]:
+def _sequences(template: JsonObject, key: str) -> list[str]:
     items = [item for item in template.children(key) if item.fields.keys() & {"seq", "Sequence"}]
     return [item.get("seq", str, None) or item.child("Sequence").get("id", str) for item in items]
 
 
-def _model(document: Node) -> Iterator[str]:
+def _model(document: JsonObject) -> Iterator[str]:
     model = document.child("model")
     vocabulary = model.fields["vocab"]
-    prefix, suffix = (model.get(key, str, "") for key in ("continuing_subword_prefix", "end_of_word_suffix"))
+    prefix, suffix = (model.get(key, str, "") for key in AFFIXES)
     steps = document.steps("pre_tokenizer", "pretokenizers")
     byte_level = model.get("byte_level", bool, False) or any(step.type == "ByteLevel" for step in steps)
     if (kind := kind_of(model)) != "BPE":

@@ -17,7 +17,7 @@ from equivalence.errors import suggestion
 from equivalence.formats.source import quoted
 from equivalence.formats.tokenizer_json.added_tokens import FLAGS
 from equivalence.formats.tokenizer_json.algorithms import kind_of
-from equivalence.formats.tokenizer_json.node import MAX_DEPTH, REQUIRED, Node
+from equivalence.formats.tokenizer_json.json_object import MAX_DEPTH, REQUIRED, JsonObject
 from equivalence.formats.tokenizer_json.steps import BYTE_LEVEL_FLAGS, STAGES, Count, Step
 
 _MOST_NOTES = 20
@@ -111,11 +111,11 @@ class Spelling:
         more = len(self.ignored) - len(notes)
         return notes + [f"tokenizers ignores {more:,} more fields."] * (more > 0)
 
-    def respell(self, document: Node) -> None:
+    def respell(self, document: JsonObject) -> None:
         """Rewrites the document in place, and records each change."""
         self._model(document.child("model"))
         for token in document.children("added_tokens", []):
-            self._keep(token, _ADDED_TOKEN)
+            self._keep_only(token, _ADDED_TOKEN)
             self._whole_numbers(token, ["id"])
             if not isinstance(token.fields.get("control", False), bool):
                 self.refused_by_1_0["an added token whose 'control' is not true or false"] = None
@@ -123,10 +123,10 @@ class Spelling:
             if document.fields.get(key) is not None:
                 self._step(document.child(key), key, MAX_DEPTH)
 
-    def _model(self, model: Node) -> None:
+    def _model(self, model: JsonObject) -> None:
         kind = kind_of(model)
-        self._keep(model, MODEL_FIELDS[kind])
-        self._defaults(model, MODEL_FIELDS[kind])
+        self._keep_only(model, MODEL_FIELDS[kind])
+        self._drop_mistyped(model, MODEL_FIELDS[kind])
         self._whole_numbers(model, ("unk_id", "max_input_chars_per_word"))
         for key in ("byte_fallback", "max_input_chars_per_word") if kind != "BPE" else ():
             if model.fields.get(key, False) is None:
@@ -139,94 +139,94 @@ class Spelling:
         if isinstance(vocabulary, dict) and float in set(map(type, vocabulary.values())):
             self._whole_numbers(model.child("vocab"), list(vocabulary))
 
-    def _step(self, node: Node, stage: str, depth: int) -> None:
+    def _step(self, part: JsonObject, stage: str, depth: int) -> None:
         members = _MEMBERS.get(stage)
         known: dict[str, Fields] = {**_STEPS[stage], **({"Sequence": {members: None}} if members else {})}
-        kind = self._type(node, stage, known)
+        kind = self._type(part, stage, known)
         if kind not in known:
             return  # The reader refuses it by name.
-        self._keep(node, ["type", *known[kind]])
-        self._defaults(node, known[kind])
-        self._whole_numbers(node, _COUNTS)
-        for key, value in node.fields.items():
+        self._keep_only(part, ["type", *known[kind]])
+        self._drop_mistyped(part, known[kind])
+        self._whole_numbers(part, _COUNTS)
+        for key, value in part.fields.items():
             if value is None and (kind, key) not in _NULLABLE_IN_0_23:
-                self.refused_by_0_23[f"null for {key!r}, at {_place(node)}"] = None
+                self.refused_by_0_23[f"null for {key!r}, at {_place(part)}"] = None
         if "pattern" in known[kind]:
-            self._pattern(node.child("pattern"))
+            self._pattern(part.child("pattern"))
         if kind == "TemplateProcessing":
-            self._template(node)
+            self._template(part)
         if kind == "Sequence" and members and depth:
-            if node.fields.get(members) is None:
-                self.refused_by_0_23[f"a Sequence without {members!r}, at {_place(node)}"] = None
-                node.fields[members] = []
-            for member in node.children(members):
+            if part.fields.get(members) is None:
+                self.refused_by_0_23[f"a Sequence without {members!r}, at {_place(part)}"] = None
+                part.fields[members] = []
+            for member in part.children(members):
                 self._step(member, stage, depth - 1)
 
-    def _type(self, node: Node, stage: str, known: Collection[str]) -> str:
+    def _type(self, part: JsonObject, stage: str, known: Collection[str]) -> str:
         """The step's type. If it is recognised only by its fields, the type is written into the step."""
-        declared = node.fields.get("type")
-        shape = next((k for k, keys in _SHAPES.get(stage, {}).items() if keys <= node.fields.keys()), None)
+        declared = part.fields.get("type")
+        shape = next((k for k, keys in _SHAPES.get(stage, {}).items() if keys <= part.fields.keys()), None)
         if shape and declared != "Precompiled" and not (isinstance(declared, str) and declared in known):
             found = "no type" if declared is None else f"the type {quoted(declared)}"
-            self.refused_by_1_0[f"a {shape} step with {found}, at {_place(node)}"] = None
-            node.fields["type"] = shape
+            self.refused_by_1_0[f"a {shape} step with {found}, at {_place(part)}"] = None
+            part.fields["type"] = shape
         elif shape and stage == "post_processor":
             # 0.23 tries Roberta and Bert, then ByteLevel, then a template, whatever the type says.
             first = "ByteLevel" if (declared, shape) == ("ByteLevel", "TemplateProcessing") else shape
             if first != declared and {first, declared} != {"BertProcessing", "RobertaProcessing"}:
-                self.read_otherwise_by_0_23.append(f"{node.place}, which has the fields of {shape} too")
-        return node.type
+                self.read_otherwise_by_0_23.append(f"{part.place}, which has the fields of {shape} too")
+        return part.type
 
-    def _pattern(self, pattern: Node) -> None:
+    def _pattern(self, pattern: JsonObject) -> None:
         if len(pattern.fields) > 1:
             self.refused_by_0_23[f"a pattern with several fields, at {_place(pattern)}"] = None
         if isinstance(pattern.fields.get("String"), str) and "Regex" in pattern.fields:
             raise pattern.error("expected exactly one of 'String' and 'Regex'")
-        self._keep(pattern, ("String", "Regex"))
+        self._keep_only(pattern, ("String", "Regex"))
         if isinstance(pattern.fields.get("Regex"), dict):
-            self._keep(pattern.child("Regex"), ("pattern", "syntax"))
+            self._keep_only(pattern.child("Regex"), ("pattern", "syntax"))
 
-    def _template(self, template: Node) -> None:
+    def _template(self, template: JsonObject) -> None:
         for item in (*template.children("single"), *template.children("pair")):
             if item.fields.keys() not in ({"Sequence"}, {"SpecialToken"}):
                 self.refused_by_0_23[f"the fields of the items of {_place(item)}"] = None
-            self._keep(item, ("Sequence", "SpecialToken", "seq", "ids", "type_id"))
+            self._keep_only(item, ("Sequence", "SpecialToken", "seq", "ids", "type_id"))
             for inner in map(item.child, sorted(item.fields.keys() & {"Sequence", "SpecialToken"})):
-                self._keep(inner, ("id", "type_id"))
+                self._keep_only(inner, ("id", "type_id"))
                 if type(inner.fields.get("type_id")) is not int:
                     self.refused_by_0_23[f"an item with no whole 'type_id', at {_place(inner)}"] = None
         tokens = template.get("special_tokens", dict, {})
         for name, token in tokens.items():
             if isinstance(token, dict):
-                self._keep(
-                    Node(template.source, template.at("special_tokens"), token), ("id", "ids", "tokens")
+                self._keep_only(
+                    JsonObject(template.source, template.at("special_tokens"), token), ("id", "ids", "tokens")
                 )
             if not isinstance(token, dict) or None in (token.get("id"), token.get("tokens")):
                 self.refused_by_0_23[f"the special token {quoted(name)} of {_place(template)}"] = None
 
-    def _keep(self, node: Node, known: Collection[str]) -> None:
+    def _keep_only(self, part: JsonObject, known: Collection[str]) -> None:
         """Removes every field that is not in `known`."""
-        for key in [key for key in node.fields if key not in known]:
-            self._ignore(node, key, known)
+        for key in [key for key in part.fields if key not in known]:
+            self._ignore(part, key, known)
 
-    def _defaults(self, node: Node, fields: Fields) -> None:
+    def _drop_mistyped(self, part: JsonObject, fields: Fields) -> None:
         """Removes each optional field whose value has the wrong type."""
         for key, kind in fields.items():
-            value = node.fields.get(key)
+            value = part.fields.get(key)
             if kind and value is not None and type(value) is not kind and (kind, type(value)) != (float, int):
-                self.refused_by_0_23[f"{quoted(value)} for {key!r}, at {_place(node)}"] = None
-                self._ignore(node, key, fields)
+                self.refused_by_0_23[f"{quoted(value)} for {key!r}, at {_place(part)}"] = None
+                self._ignore(part, key, fields)
 
-    def _whole_numbers(self, node: Node, keys: Collection[str]) -> None:
+    def _whole_numbers(self, part: JsonObject, keys: Collection[str]) -> None:
         for key in keys:
-            if isinstance(value := node.fields.get(key), float) and value.is_integer():
-                self.refused_by_0_23[f"a whole number with a decimal point, at {_place(node)}"] = None
-                node.fields[key] = int(value)
+            if isinstance(value := part.fields.get(key), float) and value.is_integer():
+                self.refused_by_0_23[f"a whole number with a decimal point, at {_place(part)}"] = None
+                part.fields[key] = int(value)
 
-    def _ignore(self, node: Node, key: str, known: Collection[str]) -> None:
-        self.ignored[_place(node), key] = known
-        del node.fields[key]
+    def _ignore(self, part: JsonObject, key: str, known: Collection[str]) -> None:
+        self.ignored[_place(part), key] = known
+        del part.fields[key]
 
 
-def _place(node: Node) -> str:
-    return re.sub(r"\[\d+\]", "", node.place)
+def _place(part: JsonObject) -> str:
+    return re.sub(r"\[\d+\]", "", part.place)

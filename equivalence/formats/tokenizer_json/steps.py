@@ -9,7 +9,7 @@ from msgspec import Meta
 from equivalence.errors import InexpressibleError, suggestion
 from equivalence.formats.character_maps import check_character_map
 from equivalence.formats.source import quoted
-from equivalence.formats.tokenizer_json.node import REQUIRED, Node
+from equivalence.formats.tokenizer_json.json_object import REQUIRED, JsonObject
 from equivalence.model import Dialect, Pattern, decoders, normalizers, pre_tokenizers
 from equivalence.model.normalizers import NormalForm
 from equivalence.model.pre_tokenizers import Behavior, PrependScheme
@@ -50,7 +50,7 @@ class StepList:
     members: str
     steps: tuple[Step, ...]
 
-    def read(self, document: Node) -> tuple[Any, ...]:
+    def read(self, document: JsonObject) -> tuple[Any, ...]:
         """The records of this stage's steps, in order."""
         return tuple(map(self._read_step, document.steps(self.key, self.members)))
 
@@ -59,19 +59,19 @@ class StepList:
         steps = [self._write_step(record, spell) for record in records]
         return steps[0] if len(steps) == 1 else {"type": "Sequence", self.members: steps}
 
-    def _read_step(self, node: Node) -> Any:
-        step = next((step for step in self.steps if step.type == node.type), None)
+    def _read_step(self, part: JsonObject) -> Any:
+        step = next((step for step in self.steps if step.type == part.type), None)
         if step is None:
-            hint = suggestion(node.type[:99], (step.type for step in self.steps))
-            raise node.error(f"the type {quoted(node.type)} is not implemented.{hint}")
-        values = {item.attribute or item.key: _read_field(node, item) for item in step.fields}
+            hint = suggestion(part.type[:99], (step.type for step in self.steps))
+            raise part.error(f"the type {quoted(part.type)} is not implemented.{hint}")
+        values = {item.attribute or item.key: _read_field(part, item) for item in step.fields}
         if step.record is normalizers.Bert and values["strip_accents"] is None:
             values["strip_accents"] = values["lowercase"]
         if step.record is normalizers.Precompiled:
-            check_character_map(node.source, values["character_map"], node.place)
+            check_character_map(part.source, values["character_map"], part.place)
         never = values.get("prepend") is PrependScheme.NEVER
-        if step.type == "Metaspace" and not node.get("add_prefix_space", bool, True) and not never:
-            raise node.error("'add_prefix_space' is false, so 'prepend_scheme' must be 'never'")
+        if step.type == "Metaspace" and not part.get("add_prefix_space", bool, True) and not never:
+            raise part.error("'add_prefix_space' is false, so 'prepend_scheme' must be 'never'")
         return step.record(**step.fixed, **values)
 
     def _write_step(self, record: Any, spell: Callable[[Pattern], str]) -> dict[str, Any]:
@@ -91,25 +91,25 @@ class StepList:
         return written | {key: value for key, value in step.inert.items() if value is not None}
 
 
-def read_pattern(node: Node) -> Pattern:
+def read_pattern(part: JsonObject) -> Pattern:
     """The pattern in a `{"String": ...}` or `{"Regex": ...}` object."""
-    if len(node.fields) != 1:
-        raise node.error("expected exactly one of 'String' and 'Regex'")
-    if "String" in node.fields:
-        return Pattern(node.get("String", str), Dialect.LITERAL)
-    if not isinstance(node.fields["Regex"], dict):
-        return Pattern(node.get("Regex", str), Dialect.TOKENIZERS)
-    regex = node.child("Regex")
+    if len(part.fields) != 1:
+        raise part.error("expected exactly one of 'String' and 'Regex'")
+    if "String" in part.fields:
+        return Pattern(part.get("String", str), Dialect.LITERAL)
+    if not isinstance(part.fields["Regex"], dict):
+        return Pattern(part.get("Regex", str), Dialect.TOKENIZERS)
+    regex = part.child("Regex")
     if (syntax := regex.get("syntax", str)) not in _SYNTAXES:
         raise regex.error(f"the syntax {quoted(syntax)} is not implemented")
     return Pattern(regex.get("pattern", str), _SYNTAXES[syntax])
 
 
-def _read_field(node: Node, item: Field) -> Any:
+def _read_field(part: JsonObject, item: Field) -> Any:
     return (
-        read_pattern(node.child(item.key))
+        read_pattern(part.child(item.key))
         if item.kind is Pattern
-        else node.get(item.key, item.kind, item.default)
+        else part.get(item.key, item.kind, item.default)
     )
 
 

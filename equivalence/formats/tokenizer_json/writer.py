@@ -12,14 +12,14 @@ from equivalence.formats.splits import can_be_piece, without_split_bytes
 from equivalence.formats.stand_ins import spell_bpe, speller
 from equivalence.formats.tokenizer_json.added_tokens import FLAGS, assigned_ids
 from equivalence.formats.tokenizer_json.algorithms import write_algorithm
+from equivalence.formats.tokenizer_json.json_object import JsonObject
 from equivalence.formats.tokenizer_json.merges import written_merges
-from equivalence.formats.tokenizer_json.node import Node
 from equivalence.formats.tokenizer_json.post_processors import write_post_processor
 from equivalence.formats.tokenizer_json.refusals import refused_by_1_0
 from equivalence.formats.tokenizer_json.spelling import Spelling
 from equivalence.formats.tokenizer_json.steps import DECODERS, NORMALIZERS, PRE_TOKENIZERS
 from equivalence.model import AddedToken, Bpe, Dialect, Model, Pattern, Quirk, ScoredBpe, UnicodeVersions
-from equivalence.model.alphabet import from_mixed_spelling, to_stand_ins
+from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.model.pre_tokenizers import ByteLevel
 from equivalence.model.releases import UNICODE_0_23
 from equivalence.patterns import translate
@@ -80,7 +80,7 @@ def check_meaning(model: Model, document: dict[str, Any]) -> None:
 
     Those are the rules of tokenizers 1.0, or of 0.23 if only that loads the file.
     """
-    reasons = refused_by_1_0(Node(Source(model.name, b""), "", document), Spelling())
+    reasons = refused_by_1_0(JsonObject(Source(model.name, b""), "", document), Spelling())
     rules = (UNICODE_0_23, frozenset(Quirk)) if reasons else (UnicodeVersions(), frozenset())
     if (model.unicode, model.quirks) != rules:
         release = f"0.23 (1.0 refuses {reasons[0]})" if reasons else "1.0"
@@ -98,7 +98,7 @@ def _regex(pattern: Pattern, version: int) -> str:
 def _add_control_tokens(model: Model, vocabulary: dict[str, int]) -> None:
     """Makes each control token an entry that no text reaches, so that tokenizers can decode its id."""
     for token_id, name in model.control_tokens:
-        spelling = to_stand_ins(name.encode()) if model.byte_level else name
+        spelling = model.spelling(name.encode())
         if _is_reached(model, spelling):
             raise InexpressibleError(f"ordinary text would reach the control token {quoted(name)}")
         vocabulary[spelling] = token_id

@@ -24,6 +24,7 @@ from equivalence.model import Model, Pattern, normalizers
 from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.pre_tokenizers import Behavior, Metaspace, PrependScheme, Split, SplitBytes
 from equivalence.patterns.automata import Automaton, automaton
+from equivalence.reference.added import searched_text
 from equivalence.reference.character_map import character_map
 from equivalence.reference.normalize import normalize
 from equivalence.reference.split import PREFIX_SPACE, SPELL_BYTES, Splitter
@@ -56,11 +57,7 @@ class Cuts:
         self._others = [cuts for cuts in map(Cuts, others) if cuts._possible]
         self._model = model
         self._steps = Splitter(model).plan
-        spellings = [
-            (normalize(model, token.content) if token.normalized else token.content, token)
-            for token in model.added_tokens
-            if token.content
-        ]
+        spellings = [(searched_text(model, token), token) for token in model.added_tokens if token.content]
         self._inside_tokens = {pair for content, _ in spellings for pair in pairwise(content)}
         self._tokens_that_look_around = [
             text for text, token in spellings if token.single_word or token.lstrip or token.rstrip

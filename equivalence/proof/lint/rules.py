@@ -12,7 +12,6 @@ from equivalence.analysis.scored_forming import forest_of
 from equivalence.collector import collector_paused
 from equivalence.errors import InexpressibleError, PatternError
 from equivalence.formats import inspect
-from equivalence.formats.releases import refusals
 from equivalence.model import Bpe, Model, ScoredBpe, normalizers
 from equivalence.proof.pieces import PossiblePieces
 from equivalence.reference import Reference
@@ -184,9 +183,10 @@ def _defects(inspected: Inspected, applied: Rule) -> Iterator[Defect]:
 @rule("release")
 def _release(inspected: Inspected) -> Iterator[Defect]:
     """A release of tokenizers refuses this file. Change that setting, or pin the other release."""
-    found = refusals(inspected.model)
-    level = Level.ERROR if len({refusal.release for refusal in found}) > 1 else Level.WARNING
-    return (Defect(level, str(refusal).rstrip(".")) for refusal in found)
+    return (
+        Defect(Level.WARNING, f"tokenizers {release} refuses {reason.rstrip('.')}")
+        for release, reason in inspected.model.origin.refusals
+    )
 
 
 @rule("note")

@@ -17,7 +17,7 @@ from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.pre_tokenizers import Behavior, ByteLevel, FixedLength, PreTokenizer, Split, SplitBytes
 from equivalence.patterns import charsets, parse, partition, write
 from equivalence.patterns.bimachine import ENDED, Bimachine
-from equivalence.patterns.cursor import quoted
+from equivalence.patterns.cursor import quoted_pattern
 from equivalence.patterns.groups import symbol_table
 from equivalence.patterns.states import Numbering
 from equivalence.patterns.syntax import ANY, Chars, Look, Repeat
@@ -87,7 +87,7 @@ def language_of(plan: Plan, version: int) -> Marked:
             language = _apply(language, _Relabeller(step, version), on_bytes=on_bytes)
         except InexpressibleError as error:
             raise InexpressibleError(
-                f"the pattern {quoted(step.pattern.source)} has no automaton: {error}"
+                f"the pattern {quoted_pattern(step.pattern.source)} has no automaton: {error}"
             ) from None
     return language
 

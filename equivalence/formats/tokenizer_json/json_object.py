@@ -14,7 +14,7 @@ MAX_STEPS = 1024
 
 
 @dataclass(frozen=True)
-class Node:
+class JsonObject:
     """A JSON object in a file. `place` is its path, such as `model.vocab`."""
 
     source: Source
@@ -22,8 +22,8 @@ class Node:
     fields: dict[str, Any]
 
     @classmethod
-    def of(cls, source: Source, place: str, value: object) -> "Node":
-        """The node for `value`. Raises ModelError unless it is a JSON object."""
+    def of(cls, source: Source, place: str, value: object) -> "JsonObject":
+        """Wraps `value`. Raises ModelError unless it is a JSON object."""
         if not isinstance(value, dict):
             raise source.error(f"expected a JSON object, and found {quoted(value)}", place)
         return cls(source, place, value)
@@ -48,18 +48,20 @@ class Node:
         except msgspec.ValidationError as error:
             raise self.source.error(str(error)[:200], self.at(key)) from None
 
-    def child(self, key: str) -> "Node":
+    def child(self, key: str) -> "JsonObject":
         """The object in a field. It is not copied, so changing its `fields` changes the document."""
         value = self.fields.get(key)
-        return Node(self.source, self.at(key), value if isinstance(value, dict) else self.get(key, dict))
+        return JsonObject(
+            self.source, self.at(key), value if isinstance(value, dict) else self.get(key, dict)
+        )
 
-    def children(self, key: str, default: Any = REQUIRED) -> list["Node"]:
+    def children(self, key: str, default: Any = REQUIRED) -> list["JsonObject"]:
         """The objects in a field that holds a list."""
         values = self.get(key, list, default)
         self.source.check_count(len(values), "items", self.at(key))
-        return [Node.of(self.source, f"{self.at(key)}[{i}]", value) for i, value in enumerate(values)]
+        return [JsonObject.of(self.source, f"{self.at(key)}[{i}]", value) for i, value in enumerate(values)]
 
-    def steps(self, key: str, members: str) -> list["Node"]:
+    def steps(self, key: str, members: str) -> list["JsonObject"]:
         """The steps under `key`, with each Sequence replaced by its `members`."""
         steps = [] if self.fields.get(key) is None else self.child(key)._flattened(members, MAX_DEPTH)
         if len(steps) > MAX_STEPS:
@@ -70,7 +72,7 @@ class Node:
     def type(self) -> str:
         return str(self.get("type", str))
 
-    def _flattened(self, members: str, depth: int) -> list["Node"]:
+    def _flattened(self, members: str, depth: int) -> list["JsonObject"]:
         if self.type != "Sequence":
             return [self]
         if not depth:
