@@ -186,6 +186,11 @@ class _Trials:
             case "skip_special":
                 sequences = [tuple(self._reference.encode(text, True)) for text in _PLAIN + specials]
                 return self._compare(name, sequences, advice, Decode(skip_special=True))
+            case "control_tokens":
+                sequences = [(token_id,) for token_id, _ in self._reference.model.control_tokens[:2]]
+                return self._compare(name, sequences, f"Decode each to its name. {advice}", Decode())
+            case "costly_texts":
+                return Trial(name)
             case "stream":
                 steps = [tuple((i,) for i in self._reference.encode(text)) for text in texts]
                 advice = f"Give the new text of each step, and what is left at the end. {advice}"

@@ -29,6 +29,8 @@ FORMAT = 1
 LONGEST_TEXT = 5000
 # Short rows keep a failure readable, and let a sample reach many blocks of characters.
 _SWEEP_ROW = 16
+# A sample is drawn from one in so many of the inputs that differ only in their token.
+_UNIFORM_STEP = 50
 # Their lines have other keys, which a reader of texts does not expect. So they are written only when named.
 _ON_REQUEST = ("decoding", "offsets")
 
@@ -56,7 +58,7 @@ def export_vectors(model: Model, path: Path, options: Options, *, limit: int, su
     for phase in (phase for phase in options.chosen_phases if phase in PHASES and phase not in left_out):
         plan = plan_of(phase, facts, named=options.names_phase(phase))
         _refuse_problems(plan.gaps)
-        cases = list(dict.fromkeys(case for item in plan.items for case in _cases(item)))
+        cases = list(dict.fromkeys(case for item in plan.items for case in _cases(item, sampled=bool(limit))))
         usable = [
             case
             for case in cases
@@ -91,11 +93,12 @@ def _refuse_problems(gaps: Iterable[Gap]) -> None:
             raise EquivalenceError(gap.detail)
 
 
-def _cases(item: Item) -> Iterator[Case]:
+def _cases(item: Item, *, sampled: bool) -> Iterator[Case]:
     if isinstance(item, Batch):
         yield from (Case(text, Encode(item.special, item.wrap)) for text in item.texts)
     elif isinstance(item, Questions):
-        yield from (Case(each, item.op) for each in item.inputs)
+        inputs = item.inputs[::_UNIFORM_STEP] if sampled and item.uniform else item.inputs
+        yield from (Case(each, item.op) for each in inputs if not item.needs)
     elif isinstance(item, Sweep):
         for row in item.rows:
             for start in range(0, len(row), _SWEEP_ROW):

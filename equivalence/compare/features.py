@@ -15,6 +15,7 @@ _NOT_DONE = {
     "split": "Pieces were not compared",
     "decode": "Decoding was not checked",
     "skip_special": "Decoding without special tokens was not checked",
+    "control_tokens": "The tokens that no text encodes to were not decoded",
     "stream": "Streams were not checked",
     "offsets": "Offsets were not checked",
     "batch": "Threads were not tried",

@@ -1,6 +1,6 @@
 """The interface that both sides of a comparison have, and its two simplest implementations."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, cast
 
 from equivalence.core.answer import Answer, Failure, FailureKind, Pieces, Spans, Text
@@ -109,7 +109,7 @@ class SubjectTokenizer:
 
     def take_failures(self) -> list[FailedCase]:
         """Every case on which the subject has failed since the last call, whoever sent it and why."""
-        self._collect_failures({})
+        self._collect_failures()
         failed, self._failed = self._failed, []
         return failed
 
@@ -164,13 +164,16 @@ class SubjectTokenizer:
         try:
             results = self.session.decode(id_lists, skip_special=op == Decode(skip_special=True))
         finally:
-            cases = (Case(each, op) for each in inputs)
-            self._collect_failures(dict(zip(map(tuple, id_lists), cases, strict=True)))
+            self._collect_failures(
+                zip(map(tuple, id_lists), (Case(each, op) for each in inputs), strict=True)
+            )
         return [result if isinstance(result, Failure) else Text(result) for result in results]
 
-    def _collect_failures(self, decoded: Mapping[tuple[int, ...], Case]) -> None:
-        """Turns the session's failed inputs into cases. `decoded` has the case behind each list of ids."""
-        for failed in self.session.take_failures():
+    def _collect_failures(self, cases: Iterable[tuple[Ids, Case]] = ()) -> None:
+        """Turns the session's failed inputs into cases. `cases` has the case behind each list of ids."""
+        failures = self.session.take_failures()
+        decoded = dict(cases) if failures else {}
+        for failed in failures:
             request = failed.request
             if isinstance(failed.input, str):
                 op = text_operation(

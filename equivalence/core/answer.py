@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+import msgspec
+
 from equivalence.core.stage import Stage
 
 
@@ -43,9 +45,8 @@ class Pieces:
     texts: list[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Text:
-    """The answer to `Decode` and `RoundTrip`."""
+class Text(msgspec.Struct, frozen=True, gc=False):
+    """The answer to `Decode` and `RoundTrip`. A run makes two for each token, and a dataclass is slow to make."""
 
     text: str
 

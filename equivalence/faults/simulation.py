@@ -12,6 +12,7 @@ from equivalence.core.case import (
     Case,
     Decode,
     Encode,
+    Ids,
     Input,
     Offsets,
     Operation,
@@ -126,6 +127,8 @@ class Simulation:
         if isinstance(op, RoundTrip) and not self.faults:
             id_lists = cast(Sequence[list[int]], self.ask(Encode(op.special), texts))
             return [Text(self.reference.decode(ids)) for ids in id_lists]
+        if op == Decode() and not self.faults:
+            return list(map(Text, map(self.reference.stages.decode, cast(Sequence[Ids], inputs))))
         if not (isinstance(op, Encode) and self.uses_fast_path(texts)):
             return [self.answer(Case(each, op)) for each in inputs]
         flat, offsets = self.encoder.encode_flat(texts, op.special, op.wrap)

@@ -68,6 +68,10 @@ class Questions:
     inputs: Sequence[Input]
     # The user named these inputs, so they run whatever the budget.
     required: bool = False
+    # The features that both sides need for these inputs, besides those of the operation.
+    needs: tuple[str, ...] = ()
+    # The inputs differ only in their token, so a sample of the phase needs few of them.
+    uniform: bool = False
 
 
 Item = Batch | Sweep | SizeSeries | Rerun | Questions

@@ -6,7 +6,7 @@ in turn, and joins what is left.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple, assert_never
@@ -42,12 +42,13 @@ class Decoder:
 
     def __init__(self, model: Model) -> None:
         self._model = model
+        self._joins_bytes = model.decodes_bytes
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text of these ids."""
         model = self._model
-        if model.decodes_bytes:
-            return b"".join(filter(None, map(self._bytes, ids))).decode(errors="replace")
+        if self._joins_bytes:
+            return b"".join(filter(None, map(self._bytes.get, ids))).decode(errors="replace")
         return (" " if model.decoders is None else "").join(self.through(model.decoders or (), ids))
 
     def through(self, steps: Iterable[decoders.Decoder], ids: Iterable[int]) -> list[str]:
@@ -65,7 +66,7 @@ class Decoder:
         """The text that an id stands for: an entry without its affixes, or the byte that `<0xHH>` names."""
         if token_id in self._added:
             return self._added[token_id].content.encode()
-        model, token = self._model, self._bytes(token_id)
+        model, token = self._model, self._bytes.get(token_id)
         if token is None:
             return None
         falls_back = isinstance(model.algorithm, Bpe | Scored) and model.algorithm.byte_fallback
@@ -75,7 +76,7 @@ class Decoder:
 
     def token(self, token_id: int) -> Token:
         """Everything that decoding uses of an id."""
-        return Token(self._bytes(token_id), self._spelling(token_id), self._type(token_id))
+        return Token(self._bytes.get(token_id), self._spelling(token_id), self._type(token_id))
 
     def _type(self, token_id: int) -> EntryType:
         """The type of an id's entry. An added token counts as normal, so that its text is kept."""
@@ -88,16 +89,6 @@ class Decoder:
         """Whether the token is written `<0xHH>`."""
         return bool(_BYTE_TOKEN.fullmatch(self._spelling(token_id) or ""))
 
-    def _bytes(self, token_id: int) -> bytes | None:
-        """The bytes of an id. If an entry and an added token share the id, the entry is taken."""
-        token = self._model.tokens.get(token_id)
-        if token is not None:
-            return token
-        if token_id in self._foreign:
-            return from_mixed_spelling(self._foreign[token_id])
-        spelling = self._spelling(token_id)
-        return None if spelling is None else spelling.encode()
-
     def _spelling(self, token_id: int) -> str | None:
         """The token as a tokenizer.json writes it, or the normalized text of a `normalized` added token."""
         if added := self._added.get(token_id):
@@ -106,6 +97,14 @@ class Decoder:
         if token is None:
             return self._foreign.get(token_id, self._control.get(token_id))
         return self._model.spelling(token)
+
+    @cached_property
+    def _bytes(self) -> Mapping[int, bytes]:
+        """The bytes of each id. If an entry and an added token share the id, the entry is taken."""
+        others = {i: (self._spelling(i) or "").encode() for i in (*self._control, *self._added)}
+        others |= {i: from_mixed_spelling(entry) for i, entry in self._foreign.items()}
+        tokens = self._model.tokens
+        return tokens if others.keys() <= tokens.keys() else {**others, **tokens}
 
     @cached_property
     def _added(self) -> dict[int, AddedToken]:

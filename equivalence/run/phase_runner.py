@@ -5,7 +5,7 @@ from random import Random
 
 from equivalence.compare.comparison import compare
 from equivalence.compare.difference import Difference
-from equivalence.compare.features import in_shared_mode, missing_feature
+from equivalence.compare.features import in_shared_mode, missing_feature, missing_features
 from equivalence.compare.oracle import Oracle
 from equivalence.compare.tokenizer import StoredAnswers, SubjectTokenizer
 from equivalence.core.answer import Answer, Failure
@@ -80,7 +80,9 @@ class PhaseRunner:
                 self._observe(tally, RoundTrip(batch.special), sample, "decodings compared")
 
     def _questions(self, tally: Tally, item: Questions) -> None:
-        if tally.can_ask(item.op, required=item.required):
+        if gaps := missing_features(item.needs, self._oracle, self._subject):
+            tally.gaps += gaps
+        elif tally.can_ask(item.op, required=item.required):
             figure = f"{_COUNTED_AS[item.op.name]} compared"
             for inputs in tally.within_budget(item.inputs):
                 self._observe(tally, item.op, inputs, figure)

@@ -12,7 +12,7 @@ from equivalence.subjects.results import Identity, RequestFailed, Unsupported
 
 _SHOWN_BYTES = 200
 # Declaring the first feature declares the second too.
-_IMPLIED = {"always_special": "special", "skip_special": "decode"}
+_IMPLIED = {"always_special": "special", "skip_special": "decode", "control_tokens": "decode"}
 _Ids = list[Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)]]
 
 
@@ -112,8 +112,9 @@ def read_results(line: bytes, count: int, shape: Shape) -> tuple[list[Any], floa
         raise _malformed('a reply with no "results" list', line)
     if len(results) != count:
         raise _malformed(f"a reply whose count of results is {len(results)}, not {count}", line)
-    checked = [result if shape.fits(result) else _failure(result, shape, line) for result in results]
-    return checked, seconds if type(seconds) in (int, float) else None
+    if not (shape is TEXT and set(map(type, results)) <= {str}):
+        results = [result if shape.fits(result) else _failure(result, shape, line) for result in results]
+    return results, seconds if type(seconds) in (int, float) else None
 
 
 def _failure(result: object, shape: Shape, line: bytes) -> Failure:

@@ -23,6 +23,7 @@ FEATURES = (
     "stream",
     "offsets",
     "costly_texts",
+    "control_tokens",
 )
 
 

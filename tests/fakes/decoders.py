@@ -19,7 +19,7 @@ SETTINGS = json.loads(sys.argv[1])
 
 class Faulty(serve.LoadedTokenizer):
     name = "faulty"
-    features = tuple(SETTINGS["features"])
+    features = (*SETTINGS["features"], *["decode"] * ("control_tokens" in SETTINGS["features"]))
     offset_unit = SETTINGS.get("unit", "")
 
     def __init__(self, _):
@@ -35,6 +35,8 @@ class Faulty(serve.LoadedTokenizer):
         if SETTINGS.get("carries"):
             # The last id of a call that ends inside a character leaks into the next call.
             ids, self.carried = self.carried + ids, []
+        if "loses" in SETTINGS and len(ids) > 1 and ids[SETTINGS["at"]] == SETTINGS["loses"]:
+            del ids[SETTINGS["at"]]
         text = self.answer(Case(tuple(ids), Decode())).text
         self.carried = ids[-1:] if text.endswith("\ufffd") else []
         return text.replace(*SETTINGS.get("replaces", ("", "")))

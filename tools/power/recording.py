@@ -148,7 +148,7 @@ def _needed(item: Item, features: frozenset[str]) -> frozenset[str]:
     if isinstance(item, Sweep):
         return frozenset()
     if isinstance(item, Questions):
-        return features.intersection(item.op.features)
+        return features.intersection([*item.op.features, *item.needs])
     features -= {"skip_special", "stream", "offsets"}
     idle = {"wrap", "decode"} if not isinstance(item, Batch) else set() if item.observe else {"decode"}
     if isinstance(item, Batch | SizeSeries) and not item.special:

@@ -29,8 +29,8 @@ _TEXTS = (
 # How many kinds of token are tried in every pair, and in every triple.
 _PAIRED = {Depth.QUICK: 9, Depth.THOROUGH: 12, Depth.EXHAUSTIVE: 40}
 _TRIPLED = {Depth.QUICK: 2, Depth.THOROUGH: 3, Depth.EXHAUSTIVE: 6}
-# How many tokens stand first and last in a sequence. The rest of a larger vocabulary is decoded in rows.
-_AT_THE_ENDS = {Depth.QUICK: 50, Depth.THOROUGH: 200, Depth.EXHAUSTIVE: 4000}
+# Below the greatest depth, this many tokens stand first and last in a sequence. The rest are decoded in rows.
+_AT_THE_ENDS = {Depth.QUICK: 50, Depth.THOROUGH: 200}
 _ROW = 64
 
 
@@ -66,15 +66,28 @@ class IdSequences:
             yield self._plain * size
 
     def whole_vocabulary(self) -> Iterator[Ids]:
-        """Each token first and last in a sequence. Of a large vocabulary, a sample is, and the rest come in rows."""
-        # Only decoders that work on strings treat the first or the last token in another way.
-        every = self._depth is Depth.EXHAUSTIVE and not self._reference.model.byte_level
-        sample = self.ids if every else self.ids[:: 1 + len(self.ids) // _AT_THE_ENDS[self._depth]]
-        ends = dict.fromkeys(
-            [*sample, *self._added, *self.ids[:300] * (self._depth is Depth.EXHAUSTIVE), *self.ids[-1:]]
-        )
-        yield from ((token_id, *self._plain, token_id) for token_id in ends)
+        """Each token first and last in a sequence. Below the greatest depth a sample is, and the rest come in rows."""
+        sample = self.ids[:: 1 + len(self.ids) // _AT_THE_ENDS.get(self._depth, len(self.ids) + 1)]
+        ends = dict.fromkeys([*sample, *self._added, *self.ids[-1:]])
+        # Bytes are joined whatever is between them, and shorter sequences are quicker.
+        between = () if self._reference.model.decodes_bytes else self._plain
+        yield from ((token_id, *between, token_id) for token_id in ends)
         yield from map(tuple, chunked((i for i in self.ids if i not in ends), _ROW))
+
+    def with_control_tokens(self) -> Iterator[Ids]:
+        """Each token that no text encodes to: alone, first and last, and between ordinary tokens."""
+        for token_id, _ in self._reference.model.control_tokens:
+            yield from (
+                (token_id,),
+                (token_id, *self._plain, token_id),
+                (*self._plain, token_id, *self._plain),
+            )
+
+    def control_token_inside_a_character(self) -> Iterator[Ids]:
+        """A character that is spelled in bytes, with a control token at each place."""
+        ids = self._spelled("\U0001f600".encode())
+        for token_id, _ in self._reference.model.control_tokens[:1]:
+            yield from ((*ids[:cut], token_id, *ids[cut:]) for cut in range(len(ids) + 1))
 
     def _kinds_side_by_side(self) -> Iterator[Ids]:
         kinds = self._kinds

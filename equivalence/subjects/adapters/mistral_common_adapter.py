@@ -34,7 +34,7 @@ class _MistralCommon(LoadedTokenizer):
 class Tekken(_MistralCommon):
     """mistral-common's `Tekkenizer`."""
 
-    features = ("special", "wrap", "surrogates", "decode")
+    features = ("special", "wrap", "surrogates", "decode", "control_tokens")
 
     def __init__(self, path: str) -> None:
         try:

@@ -29,7 +29,17 @@ class ReferenceTokenizer(_OwnTokenizer):
     """The subject `reference`."""
 
     name = "reference"
-    features = ("special", "wrap", "surrogates", "split", "decode", "skip_special", "stream", "offsets")
+    features = (
+        "special",
+        "wrap",
+        "surrogates",
+        "split",
+        "decode",
+        "skip_special",
+        "stream",
+        "offsets",
+        "control_tokens",
+    )
 
     def __init__(self, model: Model) -> None:
         self.tokenizer = Reference(model)
