@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from typing import cast
 
+from equivalence.cache import Entry
 from equivalence.compare.spot_check import spot_check
 from equivalence.compare.tokenizer import ALL_FEATURES, SubjectTokenizer
 from equivalence.core.answer import Answer
 from equivalence.core.case import Encode, Input, Operation
 from equivalence.errors import SubjectError
 from equivalence.faults.simulation import Simulation
+from equivalence.formats.fingerprint import fingerprint
 from equivalence.model import Model
 from equivalence.subjects import Session, digest
+
+_STORED_FROM_CHARACTERS = 30_000
 
 _Request = tuple[Operation, tuple[Input, ...]]
 
@@ -46,29 +50,29 @@ class Oracle:
         return self._answers[request]
 
     def digests(self, op: Encode, texts: Sequence[str]) -> list[str]:
-        """The digests of the reference's ids."""
+        """The digests of the reference's ids. Those of a large request are kept in the disk cache too."""
         request = (op, tuple(texts))
         if request not in self._digests:
-            if self._check_fast_path(op, texts):
-                self._digests[request] = list(
-                    map(digest, self.reference.encoder.encode_batch(texts, op.special))
-                )
+            if self.reference.compiled and sum(map(len, texts)) >= _STORED_FROM_CHARACTERS:
+                key = ascii((fingerprint(self.model), op, [*map(len, texts)])) + "".join(texts)
+                entry = Entry("digests", ".txt", key.encode(errors="surrogatepass"), Simulation.__module__)
+                content = entry.content(lambda: " ".join(self._work_out_digests(op, texts)).encode())
+                self._digests[request] = content.decode().split()
             else:
-                self._digests[request] = list(
-                    map(digest, cast(list[list[int]], self.reference.ask(op, texts)))
-                )
+                self._digests[request] = self._work_out_digests(op, texts)
         return self._digests[request]
 
-    def _work_out(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
-        if isinstance(op, Encode):
-            self._check_fast_path(op, cast(Sequence[str], inputs))
-        return self.reference.ask(op, inputs)
+    def _work_out_digests(self, op: Encode, texts: Sequence[str]) -> list[str]:
+        if not self.reference.compiled:
+            return [digest(self.reference.correct.encode(text, op.special)) for text in texts]
+        spot_check(self.reference.encoder, self.model, op, texts)
+        return list(map(digest, self.reference.encoder.encode_batch(texts, op.special)))
 
-    def _check_fast_path(self, op: Encode, texts: Sequence[str]) -> bool:
-        """Returns whether the fast path will encode these texts. If so, first checks it on a sample of them."""
-        if fast := self.reference.uses_fast_path(texts):
+    def _work_out(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
+        texts = cast(Sequence[str], inputs)
+        if isinstance(op, Encode) and self.reference.uses_fast_path(texts):
             spot_check(self.reference.encoder, self.model, op, texts)
-        return fast
+        return self.reference.ask(op, inputs)
 
     def _ask_subject(self, op: Operation, inputs: Sequence[Input]) -> Sequence[Answer]:
         assert self.subject

@@ -88,7 +88,7 @@ TABLE = [
 @pytest.fixture(autouse=True)
 def small_phases(monkeypatch):
     monkeypatch.setitem(PHASES, "specials", Phase(lambda _: Plan(ITEMS)))
-    monkeypatch.setitem(PHASES, "vocabulary", Phase(lambda _: Plan([Batch(["a"])]), group=PhaseGroup.MERGING))
+    monkeypatch.setitem(PHASES, "vocabulary", Phase(lambda _: Plan([Batch(["a"])]), group=PhaseGroup.SWEEPS))
 
 
 def failing(operation, way, moment, folder):

@@ -27,8 +27,9 @@ class PhaseGroup(Enum):
     """Phases that share one process of a subject. Groups run side by side, and start in this order."""
 
     GENERAL = auto()
-    MERGING = auto()
-    CHARACTERS = auto()
+    # The phases that go through every entry and every character.
+    SWEEPS = auto()
+    LONG_TEXTS = auto()
 
 
 @dataclass(frozen=True)
@@ -55,17 +56,17 @@ PHASES = {
     FIXTURES: Phase(fixtures.plan),
     "properties": Phase(stored_by_seed(properties.plan), seeded=True),
     "characters": Phase(
-        stored(characters.plan), group=PhaseGroup.CHARACTERS, tested_parts=characters.tested_parts
+        stored(characters.plan), group=PhaseGroup.SWEEPS, tested_parts=characters.tested_parts
     ),
     "boundaries": Phase(stored(boundaries.plan), tested_parts=boundaries.tested_parts),
     "normalizers": Phase(
         stored(normalizers.plan), tested_parts=normalizers.tested_parts, applies_to=normalizers.applies_to
     ),
-    "vocabulary": Phase(stored(vocabulary.plan), group=PhaseGroup.MERGING),
+    "vocabulary": Phase(stored(vocabulary.plan), group=PhaseGroup.SWEEPS),
     "specials": Phase(specials.plan),
     "decoding": Phase(stored(decoding.plan), tested_parts=decoding.tested_parts),
     "offsets": Phase(offsets.plan, tested_parts=offsets.tested_parts),
-    "sizes": Phase(stored(sizes.plan), group=PhaseGroup.MERGING, tested_parts=sizes.tested_parts),
+    "sizes": Phase(stored(sizes.plan), group=PhaseGroup.LONG_TEXTS, tested_parts=sizes.tested_parts),
     "state": Phase(stored(state.plan), tested_parts=state.tested_parts),
 }
 
