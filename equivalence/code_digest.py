@@ -17,13 +17,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
-from importlib.util import find_spec, resolve_name
+from importlib.util import resolve_name
 from pathlib import Path
 
 from equivalence.files import SHIPPED, file_sha256
 
 _PACKAGE = Path(__file__).parent
 _STARTED = time.time()
+# The libraries whose distribution has another name. Looking that up would take a tenth of a second.
+_DISTRIBUTIONS = {"google": "protobuf", "backports": "backports.zstd"}
 # Imports are found with a regex, because parsing every module would take longer than most cache reads.
 _IMPORT = re.compile(r"^[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*|.*)", re.MULTILINE)
 _SHIPPED_PATH = re.compile(r'SHIPPED((?:\s*/\s*"[^"]+")+)')
@@ -115,10 +117,8 @@ def _files_in(path: Path, without: Path | None = None) -> Iterator[Path]:
 def _version(library: str) -> str:
     """Returns a library's version, or an empty string if it is not installed."""
     with suppress(metadata.PackageNotFoundError):
-        return metadata.version(library)
-    # Its distribution has another name. Finding out which is slow.
-    names = metadata.packages_distributions().get(library, []) if find_spec(library) else []
-    return " ".join(map(metadata.version, sorted(names)))
+        return metadata.version(_DISTRIBUTIONS.get(library, library))
+    return ""
 
 
 @cache

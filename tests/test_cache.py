@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -187,3 +188,11 @@ def test_results_are_not_shared_if_the_code_changed_on_disk_while_it_ran(monkeyp
     assert digest(__name__) == digest(__name__)
     monkeypatch.setattr(code_digest, "_STARTED", 0)
     assert digest(__name__) != digest(__name__)
+
+
+def test_every_library_that_the_package_imports_has_a_version():
+    import equivalence.commands.check  # noqa: F401
+
+    _, libraries = code_digest.dependencies("equivalence.commands.check")
+    assert "google" in libraries
+    assert [name for name in libraries if find_spec(name) and not code_digest._version(name)] == []

@@ -1,13 +1,17 @@
 """Renders a report as one self-contained HTML page. The templates, style and script are in page/."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, pairwise, zip_longest
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import BytecodeCache, Environment, FileSystemLoader, StrictUndefined
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
+from equivalence.cache import Entry
+from equivalence.errors import EquivalenceError
 from equivalence.render import algorithms, audit, corpus_change, outputs, summary, text
 from equivalence.render.align import Alignment, DiffItem, ItemGroup, align_pieces, align_tokens
 from equivalence.render.finding import merge_labels
@@ -36,6 +40,21 @@ class Strip:
     columns: list[str]
 
 
+class _CompiledTemplates(BytecodeCache):
+    """Keeps Jinja's compiled templates in the disk cache, if there is one. Jinja notices a changed template itself."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(EquivalenceError):
+            bucket.bytecode_from_string(self._entry(bucket).read() or b"")
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(EquivalenceError):
+            self._entry(bucket).keep(bucket.bytecode_to_string())
+
+    def _entry(self, bucket: Bucket) -> Entry:
+        return Entry("pages", ".template", bucket.key.encode(), __name__)
+
+
 def html_page(report: Report) -> str:
     """Returns the content of report.html."""
     return templates().get_template("report.html").render(report=report)
@@ -45,6 +64,7 @@ def templates() -> Environment:
     """Returns the Jinja environment for the templates in page/, with their filters and functions."""
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "page"),
+        bytecode_cache=_CompiledTemplates(),
         autoescape=True,
         finalize=_printable,
         undefined=StrictUndefined,

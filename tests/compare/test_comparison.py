@@ -1,14 +1,17 @@
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
 from equivalence import Reference
+from equivalence.cache import cache_dir
 from equivalence.compare.comparison import WRONG_DIGEST, compare, wrong_sides
 from equivalence.compare.oracle import Oracle
 from equivalence.compare.tokenizer import StoredAnswers, SubjectTokenizer
 from equivalence.core.answer import Failure, FailureKind, Pieces, Text
 from equivalence.core.case import ENCODE, Case, Decode, Encode, PreTokenize, RoundTrip
-from equivalence.subjects import resolve
+from equivalence.model.normalizers import Lowercase
+from equivalence.subjects import digest, resolve
 from tests.fakes import BYTES, fake
 
 ERROR = Failure(FailureKind.ERROR, "no")
@@ -80,3 +83,13 @@ def test_the_reference_says_which_of_two_subjects_is_wrong():
     assert list(wrong_sides([1], [1], [2])) == [(False, [2])]
     assert list(wrong_sides([1], ERROR, [1])) == [(True, ERROR)]
     assert list(wrong_sides([1], [3], [2])) == [(False, [2]), (True, [3])]
+
+
+def test_stored_digests_belong_to_one_model_and_one_division_into_texts():
+    half, other = "ab" * 10_000, replace(BYTES, normalizers=(Lowercase(),))
+    requests = [(BYTES, [half + "A", half]), (BYTES, [half, "A" + half]), (other, [half, "A" + half])]
+    for model, texts in requests * 2:
+        assert Oracle(model).digests(ENCODE, texts) == [
+            digest(Reference(model).encode(text)) for text in texts
+        ]
+    assert len(list(cache_dir("digests").glob("*.txt"))) >= len(requests)

@@ -87,6 +87,20 @@ def test_pieces_come_in_every_short_length_and_in_each_longer_window():
     assert gcd(period * len(sensitive[:period].encode()), 10) == 1
 
 
+def test_the_longest_piece_is_varied_around_each_round_position():
+    facts = facts_of("cl100k")
+    (series,) = (
+        i for i in PHASES["sizes"].plan(facts).items if getattr(i, "label", "").endswith("piece like 'a'")
+    )
+    (text,) = series.texts_at(series.sizes[-1])
+    assert len(text) == 1_000_000 and len(facts.reference.pieces(text)) == 1
+    encode = facts.reference.encode
+    for limit in (100_000, 2**17):
+        sides = [(text[at - 40 : at], text[at : at + 40]) for at in range(limit, len(text), limit)]
+        assert all(len(set(left)) > 1 and len(set(right)) > 1 for left, right in sides)
+        assert any(encode(left) + encode(right) != encode(left + right) for left, right in sides)
+
+
 def test_some_of_the_distinct_words_share_a_32_bit_hash():
     flood = next(item for item in PHASES["state"].plan(facts_of("cl100k")).items if isinstance(item, Batch))
     words = set("".join(flood.texts).encode().split())

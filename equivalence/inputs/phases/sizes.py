@@ -38,6 +38,7 @@ _PAST_A_MEBIBYTE = 2**20 + 4099
 # About this many characters take a Unigram sum past 100,000, where sentencepiece starts it again from zero.
 _PAST_THE_LARGEST_SUM = 65_543
 _CONTESTS = 1500
+_BLOCK = 1000
 
 # Text whose tokens change if it is cut anywhere, or if one of its characters is misread.
 _SENSITIVE = (
@@ -119,8 +120,7 @@ def _run(member: str, longest: str, size: int) -> list[str]:
 def _quietest_like(facts: ModelFacts, member: str) -> str:
     """The ASCII character of `member`'s kind whose run takes the fewest merges.
 
-    A run of a million characters tests how much a split can match. Merging would take most of its time, and is
-    tested at that length by an unbroken piece of letters.
+    A million characters test how much a split can match. Merging all of them would take most of this phase's time.
     """
     group_of = facts.alphabet().group_of
     kind = "\n\r" if member == "\n" else [other for other in ASCII if group_of(other) == group_of(member)]
@@ -142,6 +142,26 @@ def _unbroken(facts: ModelFacts, member: str) -> str:
         if ascii_lower or all(character in group for character in entry)
     ] or [member]
     return member * 11 + "".join(random.choice(parts) * random.choice((1, 1, 1, 3, 5)) for _ in range(400))
+
+
+def _long_piece(piece: str, filler: str, size: int) -> list[str]:
+    """`piece` repeated to `size`. At the largest size it stands only around each round position, in a run of `filler`.
+
+    Those positions are where a limit on length would cut it. Each has another part of the piece.
+    """
+    if size < MILLION:
+        return _around(piece, "", size)
+    whole = repeated(piece, size)
+    blocks = (
+        whole[start : start + _BLOCK] if _is_near_round(start) else filler * _BLOCK
+        for start in range(0, size, _BLOCK)
+    )
+    return ["".join(blocks)]
+
+
+def _is_near_round(start: int) -> bool:
+    """Whether the block that starts here is within one block of a multiple of 50,000 or of 65,536."""
+    return any((start + 2 * _BLOCK) % step < 3 * _BLOCK for step in (50_000, 65_536))
 
 
 def _shifted(unit: str, size: int) -> list[str]:
@@ -178,10 +198,13 @@ def plan(facts: ModelFacts) -> Plan:
             else medium
         )
         longest = _quietest_like(facts, member) if MILLION in sizes else member
+        # The longest run of a letter is in the unbroken piece below.
+        sizes = [size for size in sizes if (member, size) != ("a", MILLION)]
         add_series(f"a run of {member!a}", partial(_run, member, longest), sizes)
     for member, sizes in (("a", long), (".", medium), ("\u4e2d", medium)):
         piece = _unbroken(facts, member)
-        add_series(f"an unbroken piece like {member!a}", partial(_around, piece, ""), sizes)
+        filler = _quietest_like(facts, member) if MILLION in sizes else member
+        add_series(f"an unbroken piece like {member!a}", partial(_long_piece, piece, filler), sizes)
         if exhaustive:
             # An implementation may use another algorithm for a range of lengths that holds no round number.
             between = (
