@@ -11,8 +11,9 @@
     Unigram                      `unigram`, `unknown`
     WordPiece and WordLevel      `words`
 
-Their tables are `pairs`, `strings` and `trie`, and `store` keeps them on disk. `jit` says what a kernel is, `memory`
-holds the low-level operations, and `compiler` and `lowering` make the machine code.
+Their tables are `pairs`, `strings`, `trie` and `openings`. `store` keeps tables on disk, and `memo` is the cache in
+memory. `jit` says what a kernel is, `memory` and `python_objects` hold the low-level operations, and `compiler` and
+`lowering` make the machine code.
 """
 
 from equivalence.fast.encoder import FastEncoder

@@ -8,9 +8,10 @@ import numpy as np
 
 from equivalence.fast.jit import Array, helper, kernel
 from equivalence.fast.memory import character_at, character_before
+from equivalence.fast.openings import Openings, next_opening, openings_of
 from equivalence.fast.pieces import TOKEN, Stream
 from equivalence.fast.pipeline import Stage, put_span, span_of, stage
-from equivalence.fast.trie import NO_VALUE, longest_key, next_opening, openings_of, trie_of
+from equivalence.fast.trie import NO_VALUE, longest_key, trie_of
 from equivalence.model import AddedToken, Model, Quirk, normalizers
 from equivalence.unicode import tables
 from equivalence.unicode.charset import CharSet
@@ -22,7 +23,7 @@ class _Tokens(NamedTuple):
     # The number in the model of each token, by its text; and each token's flags.
     trie: Array
     flags: Array
-    openings: Array
+    openings: Openings
     spaces: Array
     word_characters: Array
     resume_at_match_end: bool

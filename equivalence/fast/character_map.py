@@ -13,10 +13,11 @@ from equivalence.fast.graphemes import grapheme_lexer
 from equivalence.fast.jit import Array, helper, kernel
 from equivalence.fast.lexer import Lexer, forget_visits, match_end, visits_for
 from equivalence.fast.memory import PADDING, copy_block, lesser, width_at
+from equivalence.fast.openings import Openings, next_opening, openings_of
 from equivalence.fast.pieces import Stream
 from equivalence.fast.pipeline import FULL, Stage, room_in, span_of, stage
 from equivalence.fast.rewriting import Constant, append, bytes_of, constant, put_rewritten, starts_with
-from equivalence.fast.trie import longest_key, next_opening, openings_of, trie_of
+from equivalence.fast.trie import longest_key, trie_of
 from equivalence.model import normalizers
 from equivalence.reference.character_map import character_map
 
@@ -37,7 +38,7 @@ class _Normalizer(NamedTuple):
     rules: _Map
     user_defined: Array
     # The openings of the rules and of the user-defined entries.
-    openings: Array
+    openings: Openings
     marker: Constant
     remove_extra_whitespaces: bool
     prefix: bool

@@ -6,7 +6,7 @@ the whole kernel is optimized once.
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -20,11 +20,8 @@ from numba.core.ir import Assign, Const, Global
 from numba.core.typing.templates import AbstractTemplate, Registry, builtin_registry
 
 from equivalence.collector import collector_paused
-from equivalence.fast.jit import BYTES_ENTRY, ENTRY, HELPERS, OUT_OF_BOUNDS
-from equivalence.fast.lowering import PRIMITIVES, REGISTRY, WORD, Memory, call_symbol, read_bound, type_of
-
-# A shorter text is encoded in less time than it takes to hand the GIL to another thread, and so keeps it.
-_RELEASE_FROM_BYTES = 256
+from equivalence.fast.jit import BYTES_HEADER, ENTRY, HELPERS, OUT_OF_BOUNDS
+from equivalence.fast.lowering import PRIMITIVES, REGISTRY, WORD, read_bound, type_of
 
 
 @cache
@@ -131,12 +128,12 @@ def machine_code(function: Callable[..., int], arguments: tuple[Any, ...]) -> by
 
 
 def _optimized(module: Any) -> bytes:
-    """Optimizes a module, and returns its object file. All but its entries is inlined and dropped."""
+    """Optimizes a module, and returns its object file. Every function but the entry is inlined and dropped."""
     for symbol in (*module.functions, *module.global_variables):
-        if not symbol.is_declaration and symbol.name not in (ENTRY, BYTES_ENTRY):
+        if not symbol.is_declaration and symbol.name != ENTRY:
             symbol.linkage = "internal"
     options = llvm.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization = options.loop_unrolling = False
+    options.loop_vectorization = False
     machine = _TARGET.codegen()._tm
     passes = llvm.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)
@@ -180,37 +177,14 @@ def _widened(kind: Any) -> Any:
 def _entry(result: Any, module: Any) -> Any:
     """Adds to the module the function that reads a kernel's bound arguments and calls it."""
     context, description = _TARGET, result.fndesc
-    entry = ir.Function(module, ir.FunctionType(WORD, [WORD.as_pointer(), WORD]), ENTRY)
-    entry.attributes.add("noinline")
+    entry = ir.Function(module, ir.FunctionType(WORD, [WORD, WORD]), ENTRY)
     builder = ir.IRBuilder(entry.append_basic_block())
-    values = [entry.args[1], *read_bound(context, builder, description.argtypes[1:], entry.args[0])]
+    words = builder.inttoptr(builder.add(entry.args[0], WORD(BYTES_HEADER)), WORD.as_pointer())
+    values = [entry.args[1], *read_bound(context, builder, description.argtypes[1:], words)]
     callee = context.declare_function(module, description)
     status, value = context.call_conv.call_function(
         builder, callee, description.restype, description.argtypes, values
     )
     value = context.cast(builder, value, description.restype, types.int64)
     builder.ret(builder.select(status.is_ok, value, WORD(OUT_OF_BOUNDS)))
-    if isinstance(description.argtypes[1], Memory):
-        _bytes_entry(entry)
     return module
-
-
-def _bytes_entry(entry: Any) -> None:
-    """Adds the built-in function that `Step.on_bytes` describes. Its `self` is the address of the bound arguments."""
-    pointer = WORD.as_pointer()
-    function = ir.Function(entry.module, ir.FunctionType(pointer, [pointer, pointer]), BYTES_ENTRY)
-    builder = ir.IRBuilder(function.append_basic_block())
-    call, (own, text) = partial(call_symbol, builder), function.args
-    words, size = call("PyLong_AsVoidPtr", pointer, own), call("PyBytes_Size", WORD, text)
-    with builder.if_then(builder.icmp_signed("<", size, WORD(0))):
-        builder.ret(pointer(None))
-    with builder.if_then(builder.icmp_signed(">", size, builder.load(builder.gep(words, [WORD(1)])))):
-        builder.ret(call("PyLong_FromLongLong", pointer, WORD(-1)))
-    target = builder.inttoptr(builder.load(words), pointer)
-    call("memcpy", pointer, target, call("PyBytes_AsString", pointer, text), size)
-    with builder.if_then(builder.icmp_signed("<", size, WORD(_RELEASE_FROM_BYTES))):
-        builder.ret(call("PyLong_FromLongLong", pointer, builder.call(entry, [words, size])))
-    thread = call("PyEval_SaveThread", pointer)
-    result = builder.call(entry, [words, size])
-    call("PyEval_RestoreThread", ir.VoidType(), thread)
-    builder.ret(call("PyLong_FromLongLong", pointer, result))

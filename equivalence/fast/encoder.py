@@ -68,8 +68,8 @@ class FastEncoder:
         except LookupError:
             pass
         else:
-            if (count := workspace.run_text(data)) >= 0:
-                ids = workspace.ids[:count].copy()
+            ids: Array | int = workspace.encode_text(data)
+            if not isinstance(ids, int):
                 idle.append(workspace)
                 return ids
         if any(isinstance(stage, str) for stage in (self._normalizing, self._splitting, self._merger)):
@@ -79,9 +79,9 @@ class FastEncoder:
         return pipeline.ids_of_text(data)
 
     def encode_batch(self, texts: Iterable[str], special: bool = False, wrap: bool = False) -> list[Array]:
-        """The ids of each text, as views of one array."""
-        ids, offsets = self.encode_flat(texts, special, wrap)
-        return [ids[start:stop] for start, stop in pairwise(offsets.tolist())]
+        """The ids of each text. Those of neighbouring texts are views of one array."""
+        results = (self._encode_group(group, special, wrap) for group in groups_of(texts))
+        return [ids[start:stop] for ids, offsets in results for start, stop in pairwise(offsets.tolist())]
 
     def encode_flat(
         self, texts: Iterable[str], special: bool = False, wrap: bool = False
@@ -193,8 +193,10 @@ def groups_of(texts: Iterable[str], characters: int | None = None) -> Iterator[S
     if isinstance(texts, str):
         raise TypeError("Expected several texts but got one str. Put it in a list.")
     characters = characters or GROUP_CHARACTERS
-    if isinstance(texts, list) and sum(map(len, texts)) <= characters:
-        yield texts
+    if isinstance(texts, list):
+        numbers = (np.fromiter(map(len, texts), np.int64, len(texts)) + 1).cumsum() // characters
+        edges = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(texts)]
+        yield from (texts[start:stop] for start, stop in pairwise(edges))
         return
     group: list[str] = []
     size = 0

@@ -21,10 +21,10 @@ Array = np.ndarray[Any, Any]
 Arguments = ParamSpec("Arguments")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# The symbol of a kernel in its machine code: int64 enter(int64 *bound, int64 count).
+# The symbol of a kernel in its machine code: int64 enter(PyObject *bound, int64 count). `bound` is a bytes object.
 ENTRY = "enter"
-# The symbol of a Python function that runs it on a bytes object: see `Step.on_bytes`.
-BYTES_ENTRY = "enter_with_bytes"
+# How far from the start of a bytes object its content lies.
+BYTES_HEADER = bytes.__basicsize__ - 1
 _ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
 # What a kernel returns for an index out of range. Indexes are checked only with NUMBA_BOUNDSCHECK=1.
 OUT_OF_BOUNDS = -(2**62)
@@ -66,19 +66,20 @@ class Step:
     def __init__(self, engine: Any, arguments: tuple[Any, ...]) -> None:
         self._engine, self._arguments = engine, arguments
         code = engine.get_function_address(ENTRY)
-        self._words = np.fromiter(_words(arguments), np.int64)
+        self._words = np.fromiter(_words(arguments), np.int64).tobytes()
         # What `memory.call` needs to run the step from a kernel.
-        self.addresses = code, self._words.ctypes.data
-        self.run: Callable[[int], int] = partial(_ENTRY_TYPE(code), self.addresses[1])
+        self.addresses = code, id(self._words)
+        self.run: Callable[[int], int] = partial(_ENTRY_TYPE(code), id(self._words))
 
-    def on_bytes(self) -> Callable[[bytes], int]:
+    def as_builtin(self) -> Callable[[Any], Any]:
         """The step as a built-in function, which Python calls in a tenth of the time that `run` takes.
 
-        It copies the bytes into the first bound argument, and runs the kernel on their number. If they do not fit,
-        it returns -1. The function must not be called once the step is freed.
+        The kernel holds the GIL. Its count is the address of the function's argument, and it must return that of a new
+        reference. The function must not be called once the step is freed.
         """
-        method = ctypes.byref(_method_at(self._engine.get_function_address(BYTES_ENTRY)))
-        function: Callable[[bytes], int] = _new_builtin(method, self.addresses[1], None)
+        function: Callable[[Any], Any] = _new_builtin(
+            ctypes.byref(_method_at(self.addresses[0])), self._words, None
+        )
         return function
 
 

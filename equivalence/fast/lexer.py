@@ -54,7 +54,7 @@ def lexer_of(split: Split, version: int, *, on_bytes: bool = False) -> Lexer:
     """
     if not split.pattern.source:
         raise InexpressibleError("the pattern is empty")
-    groups, moves, accepts = _tables(split.pattern, version)
+    table, moves, accepts = _tables(split.pattern, version)
     if accepts[0].any():
         raise InexpressibleError(f"{split.pattern.source!r} can match the empty string.")
     states, width = moves.shape
@@ -65,14 +65,14 @@ def lexer_of(split: Split, version: int, *, on_bytes: bool = False) -> Lexer:
         Behavior.MERGED_WITH_NEXT: 1 << 2 * delimiter + other,
         Behavior.CONTIGUOUS: 0b1001,
     }.get(split.behavior, 0)
-    groups = groups[[*map(ord, STAND_INS)]] if on_bytes else groups
+    groups = Groups(table[[*map(ord, STAND_INS)]], 256) if on_bytes else Groups(table, 0x80)
     return Lexer(
-        groups=Groups(groups, 256 if on_bytes else 0x80),
+        groups=groups,
         end_of_text=width - 1,
         states=states,
         moves=np.maximum(moves * width, DEAD).ravel(),
         accepts=accepts.astype(np.uint8).ravel(),
-        streamer=streamer_of(moves, accepts, groups[:0x80], keeps_gaps=bool(kept & 1)),
+        streamer=streamer_of(moves, accepts, groups, keeps_gaps=bool(kept & 1)),
         streams=bool(kept & 0b10 and not joined),
         kept=kept,
         joined=joined,

@@ -19,14 +19,18 @@ from equivalence.fast.memory import (
     BLOCK,
     LINE_BYTES,
     VECTOR,
+    WINDOW,
     as_float32,
+    bytes_between,
     call,
     copy_block,
     least_at,
     lesser,
+    lowest_bit,
     prefetch,
     shifted,
     word_at,
+    word_at_address,
     wrapped_product,
 )
 
@@ -191,7 +195,7 @@ def _primitive(declared: Callable[..., Any], result: Any = types.int64) -> Calla
     return register
 
 
-def call_symbol(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+def _call_symbol(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     """Calls the function of this name, whose result is of type `result`."""
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
@@ -206,7 +210,7 @@ def _word_at(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
 def _least_at(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     vector = ir.VectorType(_INT32, VECTOR)
     loaded = builder.load(_address(context, builder, kinds[0], values[0], values[1], vector), align=4)
-    return builder.sext(call_symbol(builder, f"llvm.vector.reduce.smin.v{VECTOR}i32", _INT32, loaded), WORD)
+    return builder.sext(_call_symbol(builder, f"llvm.vector.reduce.smin.v{VECTOR}i32", _INT32, loaded), WORD)
 
 
 @_primitive(copy_block, types.none)
@@ -214,9 +218,7 @@ def _copy_block(context: Any, builder: Any, kinds: Any, values: Any) -> None:
     target, source = kinds[0], kinds[2]
     wide, narrow = (ir.VectorType(context.get_data_type(kind.dtype), BLOCK) for kind in (target, source))
     block = builder.load(_address(context, builder, source, values[2], values[3], narrow), align=1)
-    addend = builder.insert_element(wide(None), builder.trunc(values[4], wide.element), _INT32(0))
-    addends = builder.shuffle_vector(addend, addend, ir.VectorType(_INT32, BLOCK)(None))
-    block = builder.add(builder.zext(block, wide), addends)
+    block = builder.add(builder.zext(block, wide), _repeated(builder, values[4], wide))
     builder.store(block, _address(context, builder, target, values[0], values[1], wide), align=1)
 
 
@@ -224,13 +226,28 @@ def _copy_block(context: Any, builder: Any, kinds: Any, values: Any) -> None:
 def _prefetch(context: Any, builder: Any, kinds: Any, values: Any) -> None:
     address = builder.bitcast(_address(context, builder, kinds[0], *values), _BYTE.as_pointer())
     # To read, into every level of cache, as data.
-    call_symbol(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(_INT32, (0, 3, 1)))
+    _call_symbol(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(_INT32, (0, 3, 1)))
 
 
-@_primitive(call)
-def _call_step(_context: Any, builder: Any, _kinds: Any, values: Any) -> Any:
-    code = builder.inttoptr(values[0], ir.FunctionType(WORD, [WORD, WORD]).as_pointer())
-    return builder.call(code, values[1:])
+@_primitive(bytes_between)
+def _bytes_between(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    (data, at, low, high), vector = values, ir.VectorType(_BYTE, WINDOW)
+    window = builder.load(_address(context, builder, kinds[0], data, at, vector), align=1)
+    above = builder.sub(window, _repeated(builder, low, vector))
+    inside = builder.icmp_unsigned("<=", above, _repeated(builder, builder.sub(high, low), vector))
+    return builder.zext(builder.bitcast(inside, ir.IntType(WINDOW)), WORD)
+
+
+def _repeated(builder: Any, word: Any, vector: Any) -> Any:
+    """A vector that has the word's low bits in each element."""
+    first = builder.insert_element(vector(None), builder.trunc(word, vector.element), _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, vector.count)(None))
+
+
+def _call(builder: Any, code: Any, *words: Any) -> Any:
+    return builder.call(
+        builder.inttoptr(code, ir.FunctionType(WORD, [WORD] * len(words)).as_pointer()), words
+    )
 
 
 def _on_numbers(declared: Callable[..., Any], lower: Any, result: Any = types.int64) -> None:
@@ -238,9 +255,12 @@ def _on_numbers(declared: Callable[..., Any], lower: Any, result: Any = types.in
     _primitive(declared, result)(lambda _context, builder, _kinds, values: lower(builder, *values))
 
 
+_on_numbers(call, _call)
+_on_numbers(word_at_address, lambda builder, address: builder.load(builder.inttoptr(address, _WORDS)))
+_on_numbers(lowest_bit, lambda builder, word: builder.cttz(word, cgutils.false_bit))
 _on_numbers(shifted, ir.IRBuilder.lshr)
 _on_numbers(wrapped_product, ir.IRBuilder.mul)
-_on_numbers(lesser, lambda builder, *words: call_symbol(builder, "llvm.umin.i64", WORD, *words))
+_on_numbers(lesser, lambda builder, *words: _call_symbol(builder, "llvm.umin.i64", WORD, *words))
 _on_numbers(
     as_float32, lambda builder, x: builder.fpext(builder.fptrunc(x, ir.FloatType()), x.type), types.float64
 )

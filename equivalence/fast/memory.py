@@ -7,11 +7,12 @@ import numpy as np
 
 from equivalence.fast.jit import Array, helper
 
-# The numbers of elements that `least_at` and `copy_block` take.
+# The numbers of elements that `least_at`, `bytes_between` and `copy_block` take.
 VECTOR = 64
+WINDOW = 32
 BLOCK = 16
-# Every buffer ends in this many spare elements, so that a block can be read or written anywhere in it.
-SPARE = 2 * BLOCK
+# Every buffer ends in this many spare elements, so that a window or a block can be read or written anywhere in it.
+SPARE = WINDOW + BLOCK
 PADDING = bytes(SPARE)
 LINE_BYTES = 64
 _HUGE_PAGE_BYTES = 2 << 20
@@ -28,7 +29,7 @@ def reserved(count: int, dtype: type) -> Array:
     return np.frombuffer(mmap.mmap(-1, size, **_PRIVATE), dtype)
 
 
-def aligned_zeros(size: int) -> Array:
+def aligned(size: int) -> Array:
     """`size` bytes for a table that is read at random. They start on a cache line, or if many on a huge page.
 
     With small pages, most reads of a large table would also miss the processor's cache of page addresses. numpy asks
@@ -37,7 +38,6 @@ def aligned_zeros(size: int) -> Array:
     unit = _HUGE_PAGE_BYTES if size >= _HUGE_PAGE_BYTES // 4 else LINE_BYTES
     block = np.empty(size + -size % unit + unit, np.uint8)
     skip = -block.ctypes.data % unit
-    block[skip : skip + size] = 0
     return block[skip : skip + size]
 
 
@@ -48,6 +48,16 @@ def word_at(data: Array, at: int) -> int:
 
 def least_at(numbers: Array, at: int) -> int:
     """The least of the VECTOR int32s from `numbers[at]` on."""
+    raise NotImplementedError
+
+
+def bytes_between(data: Array, at: int, low: int, high: int) -> int:
+    """A bit for each of the WINDOW bytes from `data[at]` on, which is set if `low <= byte <= high`."""
+    raise NotImplementedError
+
+
+def lowest_bit(word: int) -> int:
+    """The position of the lowest bit that is set, or 64."""
     raise NotImplementedError
 
 
@@ -81,8 +91,13 @@ def as_float32(number: float) -> float:
     raise NotImplementedError
 
 
-def call(code: int, bound: int, count: int) -> int:
-    """Runs the step that has these two addresses, and returns its result."""
+def call(code: int, *words: int) -> int:
+    """Calls the C function at the address `code`. Its arguments and its result must each be one word."""
+    raise NotImplementedError
+
+
+def word_at_address(address: int) -> int:
+    """The word at an address that a C function returned."""
     raise NotImplementedError
 
 

@@ -6,8 +6,8 @@
 4. Run the algorithm on the rest, which puts their ids in the cache.
 5. Copy the ids out, and fill the holes.
 
-The cache belongs to a workspace, so no two threads use it at once, and it lasts from call to call. It compares
-keys in full. A new part replaces what is in its slot, and the cache is emptied when it holds enough text.
+The cache is a `memo` of places in the pool of ids. It belongs to a workspace, so no two threads use it at once, and it
+lasts from call to call.
 """
 
 from collections.abc import Sequence
@@ -16,34 +16,27 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.fast.jit import Array, helper, kernel
-from equivalence.fast.memory import BLOCK, SPARE, copy, lesser, prefetch, reserved
+from equivalence.fast.memo import MOST_NUMBERS, Memo, empty_memo, forget_if_full, recall, remember
+from equivalence.fast.memory import BLOCK, SPARE, WINDOW, copy, lesser, lowest_bit, reserved
 from equivalence.fast.pairs import Pairs
-from equivalence.fast.parts import CompiledAlgorithm, Parts, empty_pool, encode_each, put_row, row_of
+from equivalence.fast.parts import CompiledAlgorithm, Parts, empty_pool, encode_each, put_row
 from equivalence.fast.pieces import END, TOKEN, PackedPieces, Stream, only
-from equivalence.fast.pipeline import FULL, Pipeline, Stage, Workspace, span_of
-from equivalence.fast.seams import NO_SEAMS, CrossingFilter, may_have_parts, part_end
+from equivalence.fast.pipeline import FULL, Pipeline, Stage, Workspace, put_span, span_of
+from equivalence.fast.seams import NO_SEAMS, Seams, is_worth_cutting, may_cross, places_to_test
 from equivalence.fast.strings import (
-    PLACE,
-    VALUE,
+    NOT_FOUND,
+    PROBED,
+    Probe,
     Strings,
-    empty_slots,
+    empty_probe,
     find,
-    holds,
-    home,
-    key_of,
-    misses,
-    put,
-    short_key,
-    tally,
+    prefetch_unfound,
+    probe,
+    strings_of,
+    unfound_item,
 )
 
-_ITEMS_AT_ONCE, _AHEAD = 256, 16
-# 2 MiB of slots, and the numbers in the pool beyond which the cache is emptied.
-_CACHE_BITS = 16
-_CACHED_NUMBERS = 3 << 18
 NO_ID = -1
-# The places in `_Work.counts`: the holes of this call, and the bytes of the cache's keys.
-_HOLES, _KEY_BYTES = range(2)
 
 
 class MergeTables(NamedTuple):
@@ -52,7 +45,7 @@ class MergeTables(NamedTuple):
     algorithm: CompiledAlgorithm
     # The pieces that are one token.
     tokens: Strings
-    seams: CrossingFilter = NO_SEAMS
+    seams: Seams = NO_SEAMS
     # An id that is given once where one part ends with it and the next part of that piece starts with it.
     fused_id: int = NO_ID
     # For `Bpe`, the rank of each pair of ids.
@@ -60,13 +53,16 @@ class MergeTables(NamedTuple):
 
 
 class _Work(NamedTuple):
-    # For each item, its id if it is one token; and the numbers of the items that the first probe did not find.
+    # For each item, its id if it is one token.
     ids: Array
-    unfound: Array
-    # A row for each hole: its item, and the start and stop of its part. The start becomes the part's place in the pool.
-    # A marker keeps its stop, and an empty piece has a stop of 0.
-    holes: Array
-    counts: Array
+    # For each hole: its part or marker, its item, and the part's place in the pool. An empty piece is an empty part.
+    holes: Stream
+    items: Array
+    places: Array
+    # One number: how many holes this call has.
+    total: Array
+    probing: Probe
+    cache: Memo
 
 
 class _Output(NamedTuple):
@@ -83,7 +79,7 @@ def single_tokens(algorithm: CompiledAlgorithm, candidates: PackedPieces) -> Str
     """The table of those candidates that the algorithm turns into one token, each with the id that it gets."""
     pool, places = encode_each(algorithm, candidates)
     single = pool[places] == 1
-    return tally(only(candidates, single), pool[places[single] + 1].astype(np.int64))
+    return strings_of(only(candidates, single), pool[places[single] + 1])
 
 
 def merging_stage(
@@ -96,11 +92,10 @@ def merging_stage(
     def add(workspace: Workspace) -> None:
         capacity, stream = workspace.capacity, workspace.stream
         ids = workspace.buffer(capacity + SPARE, np.int32)
-        holes, rows = (reserved(3 * capacity, np.int32) for _ in range(2))
-        work = _Work(ids, np.empty(_ITEMS_AT_ONCE, np.int32), holes, np.zeros(2, np.int64))
-        key_bytes = _CACHED_NUMBERS // ids_per_byte + capacity
-        cache = Strings(empty_slots(_CACHE_BITS), _CACHE_BITS, reserved(key_bytes + SPARE, np.uint8))
-        parts = Parts(stream.data, rows, empty_pool(key_bytes * ids_per_byte))
+        spans, items, places, rows = (reserved(width * capacity + 2, np.int32) for width in (2, 1, 1, 3))
+        holes = Stream(stream.data, spans)
+        work = _Work(ids, holes, items, places, np.zeros(1, np.int64), empty_probe(), empty_memo())
+        parts = Parts(stream.data, rows, empty_pool(MOST_NUMBERS + capacity * ids_per_byte))
         # The spans are no longer needed when the ids are written, and memory that is in use is quicker to write.
         most_ids = capacity * ids_per_byte + SPARE
         fits = most_ids <= len(stream.spans)
@@ -109,7 +104,7 @@ def merging_stage(
         output = _Output(workspace.ids, workspace.offsets, added, before, after, tables.fused_id)
         workspace.steps += [
             _look_up.bind(tables.tokens, tables.seams, stream, work),
-            _recall.bind(cache, ids_per_byte, parts, work),
+            _recall.bind(ids_per_byte, parts, work),
             *tables.algorithm.steps(parts, capacity),
             _gather.bind(parts.pool, work, output),
         ]
@@ -123,76 +118,63 @@ def merge_pieces(tables: MergeTables, pieces: PackedPieces) -> tuple[Array, Arra
 
 
 @kernel
-def _look_up(count: int, tokens: Strings, seams: CrossingFilter, stream: Stream, work: _Work) -> int:
+def _look_up(count: int, tokens: Strings, seams: Seams, stream: Stream, work: _Work) -> int:
     """Passes 1 and 2: writes the id of each piece that is one token, and the holes. Returns the number of holes."""
-    data, holes = stream.data, 0
-    for first in range(0, count, _ITEMS_AT_ONCE):
-        for index in range(_probe(tokens, stream, first, lesser(first + _ITEMS_AT_ONCE, count), work)):
-            item = work.unfound[index]
-            start, stop = span_of(stream, item)
+    holes = 0
+    for first in range(0, count, PROBED):
+        unfound = probe(tokens, stream, first, lesser(first + PROBED, count), work.ids, work.probing)
+        prefetch_unfound(tokens, work.cache.table, stream, unfound, work.probing)
+        for index in range(unfound):
+            item, key = unfound_item(stream, index, work.probing)
+            start, stop = key.start, key.start + key.length
             if start < stop:
-                key = key_of(data, start, stop)
-                slot = find(tokens, data, key)
-                if tokens.slots[slot + PLACE]:
-                    work.ids[item] = tokens.slots[slot + VALUE]
+                work.ids[item] = token_id = find(tokens, stream.data, key)
+                if token_id != NOT_FOUND:
                     continue
-                while may_have_parts(seams, key):
-                    end = part_end(seams, data, start, stop)
-                    if end == stop:
-                        break
-                    holes, start = put_row(work.holes, holes, item, start, end), end
-            holes = put_row(work.holes, holes, item, start, 0 if start == stop else stop)
+                if is_worth_cutting(seams, stream.data, start, stop):
+                    holes, start = _cut(seams, work, holes, item, start, stop)
+            work.items[holes], holes = item, put_span(work.holes, holes, start, stop)
     return holes
 
 
 @helper
-def _probe(tokens: Strings, stream: Stream, first: int, last: int, work: _Work) -> int:
-    """Finds the items that are short tokens in their first slot. Lists the others, and returns how many they are.
-
-    The table is larger than the processor's cache, so all the slots are asked for before any is read. No branch
-    depends on the text.
-    """
-    unfound = 0
-    for item in range(first, last):
-        start, stop = span_of(stream, item)
-        work.ids[item] = slot = home(tokens, short_key(stream.data, start, stop))
-        prefetch(tokens.slots, slot)
-    for item in range(first, last):
-        start, stop = span_of(stream, item)
-        key, slot = short_key(stream.data, start, stop), work.ids[item]
-        work.ids[item], work.unfound[unfound] = tokens.slots[slot + VALUE], item
-        unfound += (misses(tokens, slot, key) | key.length - 1 >> 4) != 0
-    return unfound
+def _cut(seams: Seams, work: _Work, holes: int, item: int, start: int, stop: int) -> tuple[int, int]:
+    """Writes a hole for each part of a piece but the last. Returns the number of holes, and the last part's start."""
+    data, window = work.holes.data, start + 1
+    while window < stop:
+        places = places_to_test(data, window, stop)
+        while places:
+            at, places = window + lowest_bit(places), places & places - 1
+            # The hole is always written, and kept only if the count moves past it. A branch would be mispredicted.
+            work.items[holes], cuts = item, not may_cross(seams, data, at)
+            put_span(work.holes, holes, start, at)
+            holes, start = holes + cuts, start + cuts * (at - start)
+        window += WINDOW
+    return holes, start
 
 
 @kernel
-def _recall(count: int, cache: Strings, ids_per_byte: int, parts: Parts, work: _Work) -> int:
+def _recall(count: int, ids_per_byte: int, parts: Parts, work: _Work) -> int:
     """Pass 3: gives each part its place in the pool, and lists the new parts. Returns how many are new."""
-    data, used, new = parts.data, work.counts[_KEY_BYTES], 0
-    if used * ids_per_byte > _CACHED_NUMBERS:
-        used = 0
-        for word in range(len(cache.slots)):
-            cache.slots[word] = 0
-    asked = 0
-    for hole in range(count):
-        while asked < lesser(hole + _AHEAD, count):
-            _, start, stop = row_of(work.holes, asked)
-            prefetch(cache.slots, home(cache, short_key(data, start, stop)))
-            asked += 1
-        _, start, stop = row_of(work.holes, hole)
-        if stop <= 0:
-            continue
-        key = key_of(data, start, stop)
-        slot = home(cache, key)
-        if not holds(cache, slot, data, key):
-            if used + key.length >= len(cache.data) - SPARE:
-                return FULL
-            put(cache, slot, key, used, used * ids_per_byte)
-            new = put_row(parts.rows, new, start, stop, used * ids_per_byte)
-            # The byte between two keys leaves room in the pool for the number of ids.
-            used = copy(cache.data, used, data, start, stop) + 1
-        work.holes[3 * hole + 1] = cache.slots[slot + VALUE]
-    work.counts[_HOLES], work.counts[_KEY_BYTES] = count, used
+    cache, new, work.total[0] = work.cache, 0, count
+    forget_if_full(cache)
+    for first in range(0, count, PROBED):
+        unfound = probe(
+            cache.table, work.holes, first, lesser(first + PROBED, count), work.places, work.probing
+        )
+        prefetch_unfound(cache.table, cache.table, work.holes, unfound, work.probing)
+        for index in range(unfound):
+            hole, key = unfound_item(work.holes, index, work.probing)
+            if key.length <= 0:
+                continue
+            place = recall(cache, parts.data, key)
+            if place == NOT_FOUND:
+                numbers = key.length * ids_per_byte + 1
+                place = remember(cache, parts.data, key, numbers)
+                if place + numbers > len(parts.pool) - SPARE:
+                    return FULL
+                new = put_row(parts.rows, new, key.start, key.start + key.length, place)
+            work.places[hole] = place
     return new
 
 
@@ -205,14 +187,14 @@ def _gather(_: int, pool: Array, work: _Work, out: _Output) -> int:
     # The items before `done` are written.
     size, done, texts = _append(out.ids, 0, out.prefix), 0, 0
     out.offsets[0] = 0
-    for hole in range(work.counts[_HOLES]):
-        item, place, stop = row_of(work.holes, hole)
-        length = pool[place] if stop > 0 else 0
+    for hole in range(work.total[0]):
+        (start, stop), item, place = span_of(work.holes, hole), work.items[hole], work.places[hole]
+        length = pool[place] if start < stop else 0
         if size + item - done + length > room:
             return FULL
         continues, place = item < done, place + 1
         size, done = copy(out.ids, size, work.ids, lesser(done, item), item), item + 1
-        if stop > 0:
+        if start < stop:
             if out.fused_id != NO_ID and continues and out.ids[size - 1] == pool[place] == out.fused_id:
                 size -= 1
             size = copy(out.ids, size, pool, place, place + length)

@@ -9,20 +9,24 @@ A stream's items and bytes together never exceed the workspace's capacity. So a 
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from equivalence.errors import EquivalenceError
-from equivalence.fast.jit import Array, Kernel, checked, helper, kernel
+from equivalence.fast.jit import Array, Kernel, Step, checked, helper, kernel
 from equivalence.fast.memory import SPARE, call, reserved
 from equivalence.fast.pieces import END, MAX_BYTES, PackedPieces, Stream, as_pieces, as_stream, too_long
+from equivalence.fast.python_objects import Interpreter, copy_bytes, interpreter, new_ids
 
 FULL = -1
 _LEAST_CAPACITY = 1 << 19
 _MOST_CAPACITY = MAX_BYTES * 3 // 2
 # A larger workspace is freed after its call.
 _KEPT_CAPACITY = 1 << 23
+# A shorter text is encoded in less time than it takes to hand the GIL to another thread, and so keeps it.
+_RELEASE_FROM_BYTES = 256
 
 
 class Workspace:
@@ -40,14 +44,20 @@ class Workspace:
         self._spans = [self.buffer(2 * capacity + SPARE, np.int32) for _ in range(2)]
         # The first stream, and the last one so far.
         self.given = self.stream = Stream(self._data[0], self._spans[0])
-        self.steps = [_one_text.bind(self.given.spans)]
+        self.steps: list[Step] = []
         for stage in stages:
             stage(self)
-        addresses = np.array([step.addresses for step in self.steps], np.int64).ravel()
-        text_room = self.given.data[: capacity - 2]
-        self._runners = _run.bind(text_room, addresses), _run.bind(text_room, addresses[2:])
-        # The first takes one text, and the second the number of items that are in `given`.
-        self.run_text, self.run_stream = self._runners[0].on_bytes(), self._runners[1].run
+        self._addresses = np.array([step.addresses for step in self.steps], np.int64).ravel()
+        self._runner = _run_steps.bind(self._addresses)
+        # Takes the number of items that are in `given`.
+        self.run_stream = self._runner.run
+
+    @cached_property
+    def encode_text(self) -> Callable[[bytes], Any]:
+        """Takes one text. Returns its ids, or else the result of the step that failed."""
+        ends = _Ends(self.given.data.ctypes.data, self.capacity - 2, self.given.spans, self.ids.ctypes.data)
+        self._text_runner = _encode_text.bind(interpreter(), ends, *self._runner.addresses)
+        return self._text_runner.as_builtin()
 
     def advance(self, *, rewrites: bool) -> tuple[Stream, Stream]:
         """The streams that the next stage reads and writes. Two sets of buffers take turns."""
@@ -91,10 +101,11 @@ class Pipeline:
         """The ids of one text."""
         if len(text) > MAX_BYTES:
             raise too_long(len(text))
-        workspace, count = self._run(self._growth * len(text) + 2, lambda workspace: workspace.run_text(text))
-        ids = workspace.ids[:count].copy()
+        workspace, ids = self._run(
+            self._growth * len(text) + 2, lambda workspace: workspace.encode_text(text)
+        )
         self._release(workspace)
-        return ids
+        return cast(Array, ids)
 
     def ids(self, pieces: PackedPieces) -> tuple[Array, Array]:
         """The ids of all the texts end to end, and where each text's ids start."""
@@ -121,12 +132,13 @@ class Pipeline:
 
         return self._run(self._growth * len(data) + len(spans) // 2, attempt)
 
-    def _run(self, needed: int, attempt: Callable[[Workspace], int]) -> tuple[Workspace, int]:
+    def _run(self, needed: int, attempt: Callable[[Workspace], Any]) -> tuple[Workspace, Any]:
         """Makes the attempt in ever larger workspaces. Returns the one in which it succeeds, and its result."""
         while True:
             workspace = self._acquire(min(needed, _MOST_CAPACITY))
-            if (count := checked(attempt(workspace))) != FULL:
-                return workspace, count
+            result = attempt(workspace)
+            if not isinstance(result, int) or checked(result) != FULL:
+                return workspace, result
             if workspace.capacity == _MOST_CAPACITY:
                 raise EquivalenceError("The text is too long once it is normalized. Pass it in parts.")
             needed = 2 * workspace.capacity
@@ -145,15 +157,30 @@ class Pipeline:
             self.idle.append(workspace)
 
 
-@kernel
-def _one_text(size: int, spans: Array) -> int:
-    """Writes the stream of one text of `size` bytes."""
-    spans[0], spans[1], spans[2], spans[3] = 0, size, 0, END
-    return 2
+class _Ends(NamedTuple):
+    """Where one text goes in, and where its ids come out."""
+
+    text_address: int
+    room: int
+    spans: Array
+    ids_address: int
 
 
 @kernel
-def _run(count: int, _text: Array, addresses: Array) -> int:
+def _encode_text(text: int, python: Interpreter, ends: _Ends, runner: int, bound: int) -> int:
+    """Runs the steps on a bytes object. Returns a new array of its ids, or a new int if a step fails."""
+    size, count = copy_bytes(python, text, ends.text_address, ends.room), FULL
+    if size <= ends.room:
+        ends.spans[0], ends.spans[1], ends.spans[2], ends.spans[3] = 0, size, 0, END
+        thread = call(python.release_gil) if size >= _RELEASE_FROM_BYTES else 0
+        count = call(runner, bound, 2)
+        if thread:
+            call(python.take_gil, thread)
+    return new_ids(python, ends.ids_address, count) if count >= 0 else call(python.new_int, count)
+
+
+@kernel
+def _run_steps(count: int, addresses: Array) -> int:
     """Runs steps in turn, each on the result of the one before, until one fails."""
     step = 0
     while step < len(addresses) and count >= 0:

@@ -19,7 +19,7 @@ from equivalence.fast.merging import Rules, merging_step
 from equivalence.fast.pairs import ABSENT, empty_pairs, pairs_in, with_pairs
 from equivalence.fast.parts import CompiledAlgorithm, Parts, row_of
 from equivalence.fast.pieces import pack
-from equivalence.fast.seams import NO_SEAMS, CrossingFilter, seams_of
+from equivalence.fast.seams import NO_SEAMS, Seams, seams_between
 from equivalence.fast.store import stored_if_large
 from equivalence.fast.strings import strings_in
 from equivalence.fast.symbols import fallback_ids_of
@@ -66,15 +66,15 @@ def scored_bpe_tables(bpe: ScoredBpe) -> MergeTables:
             _algorithm(entries, *arrays), pack([text.encode() for text in mergeable if text])
         )
         seams = (
-            seams_of((a.encode(), b.encode()) for a, b in (*halves, *_halves(kept))) if may_cut else NO_SEAMS
+            seams_between((a.encode(), b.encode()) for a, b in (*halves, *_halves(kept)))
+            if may_cut
+            else NO_SEAMS
         )
         return [tokens.slots, tokens.data, *seams, *arrays]
 
-    slots, data, shapes, marks, *arrays = stored_if_large(bpe, build)
+    slots, data, full, short, *arrays = stored_if_large(bpe, build)
     fused_id = NO_ID if missing_bytes == 0 or bpe.unknown_id is None else bpe.unknown_id
-    return MergeTables(
-        _algorithm(entries, *arrays), strings_in(slots, data), CrossingFilter(shapes, marks), fused_id
-    )
+    return MergeTables(_algorithm(entries, *arrays), strings_in(slots, data), Seams(full, short), fused_id)
 
 
 def _halves(texts: Mapping[str, int]) -> Iterator[tuple[str, str]]:

@@ -4,10 +4,12 @@ A clause of Chinese is one long piece that never occurs again, and so is a whole
 split. The first merge to cross a place joins a token that ends there to one that starts there. If no merge has
 such a pair of tokens, the two sides never meet, and each can be merged and cached on its own.
 
-The *seam* of a merge is the last three bytes of its left token and the first three of its right one, or fewer if
-a token is shorter. Seams are kept as bits, by hash, so the only possible error is a needless "may cross". That
-costs time and never changes an id. Only places before a space, or before a character of three or four bytes, are
-tested: almost any other place matches some seam.
+The *seam* of a merge is the last three bytes of its left token and the first three of its right one. Few tokens are
+shorter than that. For those the seam is one byte on the left, and up to three on the right. Seams are kept as bits, by
+hash, so the only possible error is a needless "may cross". That costs time and never changes an id.
+
+Only places before a space, or before a character of three or four bytes, are tested: almost any other place matches
+some seam.
 """
 
 from collections.abc import Iterable
@@ -16,79 +18,86 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.fast.jit import Array, helper
-from equivalence.fast.memory import FACTOR, NOT_ASCII, lesser, scatter, word_at
-from equivalence.fast.strings import Key
+from equivalence.fast.memory import FACTOR, WINDOW, bytes_between, lesser, word_at, wrapped_product
+from equivalence.fast.pieces import PackedPieces, pack
 
 _SIDE = 3
-_BITS = 20
+_SPACE, _LEAST_LONG_LEAD = 0x20, 0xE0
+# With this many bits for each seam, at most one test in this many is a needless match.
+_BITS_PER_SEAM = 32
+_HASH_SHIFT = 40
+# A piece in ASCII is cut only if it is longer than this.
+_SHORT_PIECE = 16
 
 
-class CrossingFilter(NamedTuple):
-    """The seams of a vocabulary. A seam's shape is its number of bytes on each side; `marks` has a bit for its
-    hash.
-    """
+class Seams(NamedTuple):
+    """A bit for the hash of each full seam, and for that of each short one. Both sizes are powers of two."""
 
-    # For the two bytes around a place, bit `3 * (left bytes - 1) + right bytes - 1` marks each shape of seam.
-    shapes: Array
-    marks: Array
+    full: Array
+    short: Array
 
 
-# The filter of a vocabulary whose pieces must not be cut.
-NO_SEAMS = CrossingFilter(np.zeros(0, np.uint16), np.zeros(0, np.uint8))
+# Those of a vocabulary whose pieces must not be cut.
+NO_SEAMS = Seams(np.zeros(0, np.uint8), np.zeros(0, np.uint8))
 
 
-def seams_of(merges: Iterable[tuple[bytes, bytes]]) -> CrossingFilter:
+def seams_of(tokens: PackedPieces, left: Array, right: Array) -> Seams:
+    """The seams of the merges that join the token numbered `left[i]` to the one numbered `right[i]`."""
+    data, starts, stops = tokens.data, tokens.spans[::2], tokens.spans[1::2]
+    sizes, firsts = np.minimum(stops - starts, _SIDE).astype(np.int64), data[starts]
+    tested = (
+        ((firsts == _SPACE) | (firsts >= _LEAST_LONG_LEAD))[right] & (sizes[left] > 0) & (sizes[right] > 0)
+    )
+    left, right = left[tested], right[tested]
+    places = [*(stops[left] + at for at in range(-_SIDE, 0)), *(starts[right] + at for at in range(_SIDE))]
+    around = data[np.column_stack(places)] @ 256 ** np.arange(2 * _SIDE)
+    # As `may_cross` does, but for the one shape of each merge.
+    short = (around >> 16 & (256 << 8 * sizes[right]) - 1) << 2 | sizes[right]
+    is_full = (sizes[left] == _SIDE) & (sizes[right] == _SIDE)
+    # A place is tested for three short seams, which are few.
+    return Seams(_marks(around[is_full], _BITS_PER_SEAM), _marks(short[~is_full], 4 * _BITS_PER_SEAM))
+
+
+def _marks(seams: Array, bits_per_seam: int) -> Array:
+    marks = np.zeros(max(1 << (len(seams) * bits_per_seam).bit_length(), 1 << 15), np.bool_)
+    marks[seams * FACTOR >> _HASH_SHIFT & len(marks) - 1] = True
+    return np.packbits(marks, bitorder="little")
+
+
+def seams_between(halves: Iterable[tuple[bytes, bytes]]) -> Seams:
     """The seams of the merges that join these tokens."""
-    sides = {(left[-_SIDE:], right[:_SIDE]) for left, right in merges if right and _is_asked_about(right[0])}
-    rows = [
-        (
-            left[-1] | right[0] << 8,
-            _SIDE * (len(left) - 1) + len(right) - 1,
-            int.from_bytes(left + right, "little"),
-        )
-        for left, right in sides
-        if left
-    ]
-    around, shape, window = np.array(rows, np.int64).reshape(-1, 3).T
-    seams = CrossingFilter(np.zeros(1 << 16, np.uint16), np.zeros(1 << _BITS - 3, np.uint8))
-    np.bitwise_or.at(seams.shapes, around, (1 << shape).astype(np.uint16))
-    bits = (window << 4 | shape) * FACTOR >> 64 - _BITS & (1 << _BITS) - 1
-    np.bitwise_or.at(seams.marks, bits >> 3, (1 << (bits & 7)).astype(np.uint8))
-    return seams
+    tokens = [token for pair in halves for token in pair]
+    return seams_of(pack(tokens), np.arange(0, len(tokens), 2), np.arange(1, len(tokens), 2))
 
 
 @helper
-def may_have_parts(seams: CrossingFilter, piece: Key) -> bool:
-    """Whether a piece is worth cutting. A short one in ASCII is not."""
-    return len(seams.shapes) > 0 and (piece.length > 16 or (piece.head | piece.tail) & NOT_ASCII != 0)
+def is_worth_cutting(seams: Seams, data: Array, start: int, stop: int) -> bool:
+    """Whether a piece may have parts that are worth finding. A short one in ASCII has none."""
+    return len(seams.full) > 0 and (
+        stop - start > _SHORT_PIECE or bytes_between(data, start, 0x80, 0xFF) & (1 << stop - start) - 1 != 0
+    )
 
 
 @helper
-def part_end(seams: CrossingFilter, data: Array, start: int, stop: int) -> int:
-    """The first place after `start` that no merge can cross, or `stop`."""
-    for at in range(start + 1, stop):
-        if _is_asked_about(data[at]) and not _may_cross(seams, data, start, at):
-            return at
-    return stop
+def places_to_test(data: Array, at: int, stop: int) -> int:
+    """A bit for each of the WINDOW places from `at` on, which is set if its seams were kept."""
+    known = bytes_between(data, at, _SPACE, _SPACE) | bytes_between(data, at, _LEAST_LONG_LEAD, 0xFF)
+    return known & (1 << lesser(stop - at, WINDOW)) - 1
 
 
 @helper
-def _is_asked_about(byte: int) -> bool:
-    return (byte >= 0xE0) | (byte == 0x20)
+def may_cross(seams: Seams, data: Array, at: int) -> bool:
+    """Whether the bytes around a place match some seam. Bytes from outside the piece can only add to the matches."""
+    before = lesser(at, _SIDE)
+    around = word_at(data, at - before) << 8 * (_SIDE - before) & (1 << 16 * _SIDE) - 1
+    found = _bit(seams.full, around)
+    for right in range(1, _SIDE + 1):
+        found |= _bit(seams.short, (around >> 16 & (256 << 8 * right) - 1) << 2 | right)
+    return found & 1 != 0
 
 
 @helper
-def _may_cross(seams: CrossingFilter, data: Array, start: int, at: int) -> bool:
-    """Tests the nine shapes of seam. Testing all is quicker than a branch for each that is mispredicted."""
-    known = lesser(at - start, _SIDE)
-    shapes = seams.shapes[word_at(data, at - 1) & 0xFFFF] & (1 << _SIDE * known) - 1
-    if not shapes:
-        return False
-    around, found = word_at(data, at - known) << 8 * (_SIDE - known), 0
-    for left in range(1, _SIDE + 1):
-        for right in range(1, _SIDE + 1):
-            shape = _SIDE * (left - 1) + right - 1
-            window = around >> 8 * (_SIDE - left) & (1 << 8 * (left + right)) - 1
-            bit = scatter(window << 4 | shape, FACTOR, _BITS) & -(shapes >> shape & 1)
-            found |= (seams.marks[bit >> 3] >> (bit & 7) & 1) << shape
-    return bool(found & shapes)
+def _bit(marks: Array, seam: int) -> int:
+    """A number whose lowest bit is the seam's mark."""
+    mixed = wrapped_product(seam, FACTOR) >> _HASH_SHIFT
+    return int(marks[mixed >> 3 & len(marks) - 1] >> (mixed & 7))

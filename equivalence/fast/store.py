@@ -1,6 +1,5 @@
 """Tables on disk, so that a later process need not build them again."""
 
-import io
 import marshal
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
@@ -11,7 +10,7 @@ import numpy as np
 
 from equivalence.cache import Entry
 from equivalence.fast.jit import Array
-from equivalence.fast.memory import LINE_BYTES, aligned_zeros
+from equivalence.fast.memory import LINE_BYTES, aligned
 
 # A smaller vocabulary is compiled about as fast as its tables would be read.
 _STORED_FROM = 10_000
@@ -19,15 +18,20 @@ _STORED_FROM = 10_000
 
 def stored(definition: bytes, build: Callable[[], list[Array]]) -> list[Array]:
     """The arrays that `build` returns, cached on disk. They must depend only on `definition` and on `build`'s
-    module.
+    module. The file is the length of a header, the header with each array's type and shape, and their bytes.
     """
 
     def serialized() -> bytes:
-        np.savez(content := io.BytesIO(), *build())
-        return content.getvalue()
+        arrays = build()
+        header = marshal.dumps([(array.dtype.str, array.shape) for array in arrays])
+        return b"".join([len(header).to_bytes(4), header, *(np.ascontiguousarray(a).data for a in arrays)])
 
-    content = Entry("tables", ".npz", definition, build.__module__, __name__).content(serialized)
-    return _side_by_side(list(np.load(io.BytesIO(content)).values()))
+    content = Entry("tables", ".arrays", definition, build.__module__, __name__).content(serialized)
+    arrays, start = [], 4 + int.from_bytes(content[:4])
+    for dtype, shape in marshal.loads(content[4:start]):
+        arrays.append(np.ndarray(shape, dtype, content, start))
+        start += arrays[-1].nbytes
+    return _side_by_side(arrays)
 
 
 def stored_if_large(algorithm: Any, build: Callable[[], list[Array]]) -> list[Array]:
@@ -41,7 +45,7 @@ def stored_if_large(algorithm: Any, build: Callable[[], list[Array]]) -> list[Ar
 def _side_by_side(arrays: list[Array]) -> list[Array]:
     """Copies of the arrays in one aligned block, each starting on a cache line."""
     starts = np.cumsum([0, *(array.nbytes + -array.nbytes % LINE_BYTES for array in arrays)])
-    block = aligned_zeros(int(starts[-1]))
+    block = aligned(int(starts[-1]))
     copies = [
         np.ndarray(a.shape, a.dtype, block, start) for a, start in zip(arrays, starts[:-1], strict=True)
     ]

@@ -14,6 +14,7 @@ import numpy as np
 
 from equivalence.fast.jit import Array, helper
 from equivalence.fast.memory import BLOCK, NOT_ASCII, character_at, copy_block, lesser, word_at
+from equivalence.fast.openings import Openings, next_opening, openings_of
 
 DEAD = -1
 # Stand where a state of the automaton would: nothing has been read yet, and the last character was in a gap.
@@ -53,18 +54,17 @@ class Streamer(NamedTuple):
     pair_moves: Array
     pair_codes: Array
     scale: int
-    # The state, in those tables, of a gap that is kept; or DEAD. Such gaps are usually long.
+    # The state of a gap that is kept, or DEAD. Such gaps are usually long, so the next opening of a match is sought.
     resting: int
-    edges: Array = _EDGES
-    edge_counts: Array = _EDGE_COUNTS
+    openings: Openings
 
 
-def streamer_of(moves: Array, accepts: Array, ascii_groups: Array, *, keeps_gaps: bool) -> Streamer:
+def streamer_of(moves: Array, accepts: Array, groups: Groups, *, keeps_gaps: bool) -> Streamer:
     """The tables for an automaton whose matches are each a piece. `moves` and `accepts` have a row for each state."""
     next_states, codes, gap = _Folding(moves, accepts, keeps_gaps).tables()
     states, width = next_states.shape
     single = np.maximum(next_states * width, DEAD).astype(np.int32).ravel(), codes.astype(np.uint8).ravel()
-    used, numbers = np.unique(ascii_groups, return_inverse=True)
+    used, numbers = np.unique(groups.table[:0x80], return_inverse=True)
     pairs = len(used) ** 2
     scale = -(-pairs // width) if states * pairs <= _MOST_STRIDES else 0
     columns = np.zeros((0x80, 0x100), np.uint16)
@@ -76,10 +76,23 @@ def streamer_of(moves: Array, accepts: Array, ascii_groups: Array, *, keeps_gaps
         first_codes = np.vstack([codes[:, used], np.zeros_like(used)])
         pair_moves[:, :pairs] = (first[first] % (states + 1) * scale * width).reshape(-1, pairs)
         pair_codes[:, :pairs] = (first_codes[:, :, None] + 4 * first_codes[first]).reshape(-1, pairs)
-    resting = gap * scale * width if keeps_gaps and gap != DEAD else DEAD
+    rests = keeps_gaps and gap != DEAD
+    openings = openings_of(_first_bytes(groups, moves[0] != DEAD) if rests else ())
+    resting = gap * width if rests else DEAD
     return Streamer(
-        *single, width - 1, columns.ravel(), pair_moves.ravel(), pair_codes.ravel(), scale, resting
+        *single, width - 1, columns.ravel(), pair_moves.ravel(), pair_codes.ravel(), scale, resting, openings
     )
+
+
+def _first_bytes(groups: Groups, chosen: Array) -> list[bytes]:
+    """The first two bytes of the characters whose group is chosen, or their only one."""
+    codes = np.flatnonzero(chosen[groups.table])
+    if groups.single_below == 256:
+        return [bytes([code]) for code in codes]
+    # These bits of a code point are not in its first two bytes.
+    later_bits = np.select([codes >= 0x10000, codes >= 0x800], [0xFFF, 0x3F])
+    codes &= ~later_bits
+    return [chr(code).encode(errors="surrogatepass")[:2] for code in codes[np.diff(codes, prepend=-1) > 0]]
 
 
 class _Folding:
@@ -143,6 +156,8 @@ def stream(
     """
     state, previous = 0, at
     while at < stop and state != DEAD:
+        if state == streamer.resting:
+            at = previous = lesser(next_opening(streamer.openings, data, at, stop), stop)
         # A move may write an edge before the previous character, which must therefore be one byte too.
         if streamer.scale and at - previous <= 1 and at + 8 <= stop and not word_at(data, at) & NOT_ASCII:
             reached, state, count = _stride(streamer, data, at, stop, state, spans, count)
@@ -170,28 +185,17 @@ def _stride(
     row, dead = state * streamer.scale, len(streamer.moves) * streamer.scale
     while at + 8 <= stop and not word_at(data, at) & NOT_ASCII:
         word = word_at(data, at)
-        if row == streamer.resting and _stays(streamer, row, word):
-            at += 8
-            continue
         middle, early = _four_moves(streamer, row, word)
         following, late = _four_moves(streamer, middle, word >> 32)
         if following == dead:
             break
-        copy_block(spans, count, streamer.edges, BLOCK * early, at - 1)
-        count += streamer.edge_counts[early]
-        copy_block(spans, count, streamer.edges, BLOCK * late, at + 3)
-        at, row, count = at + 8, following, count + streamer.edge_counts[late]
+        copy_block(spans, count, _EDGES, BLOCK * early, at - 1)
+        count += _EDGE_COUNTS[early]
+        copy_block(spans, count, _EDGES, BLOCK * late, at + 3)
+        at, row, count = at + 8, following, count + _EDGE_COUNTS[late]
+        if row == streamer.resting * streamer.scale and not early | late:
+            break
     return at, row // streamer.scale, count
-
-
-@helper
-def _stays(streamer: Streamer, row: int, word: int) -> bool:
-    """Whether each two of the word's bytes leave the state as it is, and write no edge. No load waits for another."""
-    changed = 0
-    for shift in range(0, 64, 16):
-        move = row + streamer.columns[word >> shift & 0xFFFF]
-        changed |= streamer.pair_moves[move] ^ row | streamer.pair_codes[move]
-    return changed == 0
 
 
 @helper

@@ -1,10 +1,16 @@
-"""Hash tables whose keys are stretches of a buffer.
+"""Hash tables from stretches of a buffer to numbers.
 
-A slot is four words: the key's first 16 bytes, its place in the buffer, and a value. So nearly every piece is
-compared in full within the slot's own cache line. The rest of a longer key is compared in the buffer. Keys are
-always compared in full, so a collision of hashes cannot give a wrong id.
+A slot is two words, its *head* and its *tail*. Most keys are short, and lie in the slot itself:
+
+    key               head                                tail, from the highest bit
+    up to 12 bytes    the first 8 bytes                   4 more bytes, the length, a flag, the value
+    longer            its place in the buffer, length     32 bits of hash, `_LONG`, a flag, the value
+
+The flag says that some key found this slot taken and went on to the next. Keys are always compared in full, so a
+collision of hashes cannot give a wrong id.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,44 +19,83 @@ from equivalence.fast.jit import Array, helper, kernel
 from equivalence.fast.memory import (
     FACTOR,
     OTHER_FACTOR,
-    aligned_zeros,
+    aligned,
     lesser,
+    prefetch,
     scatter,
     word_at,
     wrapped_product,
 )
-from equivalence.fast.pieces import PackedPieces
+from equivalence.fast.pieces import PackedPieces, Stream, unpack
+from equivalence.fast.pipeline import span_of
 
-SLOT = 4
-_HEAD, _TAIL, PLACE, VALUE = range(SLOT)
+SLOT = 2
+SHORT = 12
+# Every value is less than this.
+VALUES = 1 << 27
+NOT_FOUND = -1
+_PASSED, _LENGTH_SHIFT = VALUES, 28
+# These stand in the place of a length. No slot has the second.
+_LONG, _NO_KEY = 14 << _LENGTH_SHIFT, 15 << _LENGTH_SHIFT
 _LOW = 2**32 - 1
-# For a key of each length up to 16, the part of each of its two words that belongs to it.
-_HEAD_MASKS, _TAIL_MASKS = np.array([divmod(256**n - 1, 2**64)[::-1] for n in range(17)], np.uint64).T.astype(
-    np.int64, order="C"
+# For each length up to SHORT + 1, a row: the key's bits in its first word, those in the word from its fifth byte, and
+# the length as a tail has it.
+_BY_LENGTH = (
+    np.array(
+        [
+            (
+                (256**n - 1) % 2**64,
+                (256**n - 1 >> 64 << 32) % 2**64,
+                n << _LENGTH_SHIFT if 0 < n <= SHORT else _NO_KEY,
+                0,
+            )
+            for n in range(SHORT + 2)
+        ],
+        np.uint64,
+    )
+    .view(np.int64)
+    .ravel()
 )
+# The most items that `probe` takes.
+PROBED = 256
 
 
 class Key(NamedTuple):
-    """A stretch of a buffer, with its first two words and its hash."""
+    """A stretch of a buffer, and the two words by which it is found. A long key's head is just its length."""
 
     head: int
     tail: int
     start: int
     length: int
-    hash: int
 
 
 class Strings(NamedTuple):
-    """A table of `2 ** bits` slots, whose keys lie in `data`."""
+    """A table of `2 ** bits` slots, whose long keys lie in `data`."""
 
     slots: Array
     bits: int
     data: Array
 
 
-def empty_slots(bits: int) -> Array:
-    """`2 ** bits` empty slots, aligned so that no slot lies across two cache lines."""
-    return aligned_zeros(8 * SLOT << bits).view(np.int64)
+class Probe(NamedTuple):
+    """The working memory of `probe`."""
+
+    # For each item: its head, its tail and its first slot.
+    keys: Array
+    # The items that were not found.
+    unfound: Array
+
+
+def empty_probe() -> Probe:
+    """The working memory for one thread."""
+    return Probe(np.empty(3 * PROBED, np.int64), np.empty(PROBED, np.int32))
+
+
+def empty_strings(bits: int, data: Array) -> Strings:
+    """A table of `2 ** bits` empty slots."""
+    slots = aligned(8 * SLOT << bits).view(np.int64)
+    slots.fill(0)
+    return Strings(slots, bits, data)
 
 
 def strings_in(slots: Array, data: Array) -> Strings:
@@ -58,104 +103,160 @@ def strings_in(slots: Array, data: Array) -> Strings:
     return Strings(slots, (len(slots) // SLOT).bit_length() - 1, data)
 
 
-def tally(pieces: PackedPieces, values: Array | None = None) -> Strings:
-    """A table of the distinct pieces, each with the sum of its `values`, or else with its count."""
-    count = len(pieces.spans) // 2
-    bits = (count * 3 // 2 + 2).bit_length() if values is not None else min(count.bit_length() + 1, 17)
-    table = Strings(empty_slots(bits), bits, pieces.data)
-    while not _tally(count, table, pieces.spans, np.empty(0, np.int64) if values is None else values):
-        table = Strings(empty_slots(table.bits + 2), table.bits + 2, pieces.data)
+def strings_of(pieces: PackedPieces, values: Array) -> Strings:
+    """The table of distinct pieces, none empty, and their values. Earlier pieces are quicker to find."""
+    return _filled(
+        pieces.data, pieces.spans, values.astype(np.int32), (len(values) * 3 // 2 + 2).bit_length()
+    )
+
+
+def tally(pieces: PackedPieces) -> Iterator[dict[bytes, int]]:
+    """Counts the pieces. Yields the counts in each run of VALUES pieces."""
+    for first in range(0, len(pieces.spans), 2 * VALUES):
+        spans = pieces.spans[first : first + 2 * VALUES]
+        firsts = np.arange(len(spans) // 2, dtype=np.int32)
+        _filled(pieces.data, spans, firsts, min(len(firsts).bit_length() + 1, 17))
+        counts = np.bincount(firsts)
+        distinct = np.flatnonzero(counts)
+        texts = unpack(pieces.data, spans.reshape(-1, 2)[distinct].ravel())
+        yield dict(zip(texts, counts[distinct].tolist(), strict=True))
+
+
+def _filled(data: Array, spans: Array, values: Array, bits: int) -> Strings:
+    """The table of the spans, with at least `2 ** bits` slots. A repeated span's value becomes that of its first."""
+    while not _fill(len(values), table := empty_strings(bits, data), spans, values):
+        bits += 2
     return table
 
 
-def contents(table: Strings) -> tuple[Array, Array]:
-    """The spans of the keys, and their values."""
-    slots = table.slots.reshape(-1, SLOT)
-    slots = slots[slots[:, PLACE] != 0]
-    starts = slots[:, PLACE] >> 32
-    return np.column_stack([starts, starts + (slots[:, PLACE] & _LOW)]).ravel(), slots[:, VALUE]
+@kernel
+def _fill(count: int, table: Strings, spans: Array, values: Array) -> int:
+    """Puts each span in the table, or if it is there already reads its value. Returns 0 if the table is too small."""
+    room = (3 << table.bits) >> 2
+    for piece in range(count):
+        key = key_of(table.data, spans[2 * piece], spans[2 * piece + 1])
+        value = find(table, table.data, key)
+        if value != NOT_FOUND:
+            values[piece] = value
+        elif room:
+            slot, room = home(table, key), room - 1
+            while is_taken(table, slot):
+                table.slots[slot + 1] |= _PASSED
+                slot = _following(table, slot)
+            put(table, slot, key, key.start, values[piece])
+        else:
+            return 0
+    return 1
 
 
 @helper
-def short_key(data: Array, start: int, stop: int) -> Key:
-    """The key of `data[start:stop]` if that has 1 to 16 bytes. For any other span or a marker, some other key."""
-    length = stop - start
-    short = lesser(length, 16)
-    head, tail = word_at(data, start) & _HEAD_MASKS[short], word_at(data, start + 8) & _TAIL_MASKS[short]
-    return Key(head, tail, start, length, head ^ wrapped_product(tail ^ length, OTHER_FACTOR))
+def _short_key(data: Array, start: int, stop: int) -> Key:
+    """The key of `data[start:stop]` if that has 1 to SHORT bytes. For any other span or a marker, one of no slot."""
+    row = 4 * lesser(stop - start, SHORT + 1)
+    tail = word_at(data, start + 4) & _BY_LENGTH[row + 1] | _BY_LENGTH[row + 2]
+    return Key(word_at(data, start) & _BY_LENGTH[row], tail, start, stop - start)
 
 
 @helper
 def key_of(data: Array, start: int, stop: int) -> Key:
     """The key of `data[start:stop]`."""
-    head, tail, _, length, mixed = short_key(data, start, stop)
-    at = start + 16
-    while at < stop:
-        mixed, at = (
-            wrapped_product(mixed ^ mixed >> 29, OTHER_FACTOR) ^ word_at(data, lesser(at, stop - 8)),
-            at + 8,
-        )
-    return Key(head, tail, start, length, mixed)
+    if stop - start <= SHORT:
+        return _short_key(data, start, stop)
+    mixed, at = word_at(data, stop - 8), start
+    while at < stop - 8:
+        mixed, at = wrapped_product(mixed ^ mixed >> 29, OTHER_FACTOR) ^ word_at(data, at), at + 8
+    return Key(
+        stop - start, wrapped_product(mixed ^ mixed >> 29, FACTOR) & ~_LOW | _LONG, start, stop - start
+    )
 
 
 @helper
 def home(table: Strings, key: Key) -> int:
     """The first slot to try for a key."""
-    return SLOT * scatter(key.hash, FACTOR, table.bits)
-
-
-@helper
-def misses(table: Strings, slot: int, key: Key) -> int:
-    """Zero if the slot's key has the length and the first 16 bytes of this one."""
-    slots = table.slots
-    return int(
-        slots[slot + _HEAD] ^ key.head
-        | slots[slot + _TAIL] ^ key.tail
-        | slots[slot + PLACE] & _LOW ^ key.length
+    return SLOT * scatter(
+        key.head ^ wrapped_product(key.tail >> _LENGTH_SHIFT, OTHER_FACTOR), FACTOR, table.bits
     )
 
 
 @helper
-def holds(table: Strings, slot: int, data: Array, key: Key) -> bool:
-    """Whether the slot holds this key, whose bytes lie in `data`."""
-    if misses(table, slot, key):
-        return False
-    offset = 16
+def _following(table: Strings, slot: int) -> int:
+    return (slot + SLOT) & len(table.slots) - 1
+
+
+@helper
+def is_taken(table: Strings, slot: int) -> bool:
+    """Whether the slot holds a key."""
+    return bool(table.slots[slot + 1] != 0)
+
+
+@helper
+def value_in(table: Strings, slot: int, data: Array, key: Key) -> int:
+    """The slot's value if it holds this key, whose bytes lie in `data`; or else NOT_FOUND."""
+    head, tail = table.slots[slot], table.slots[slot + 1] ^ key.tail
+    if tail >> _LENGTH_SHIFT or (head if key.length <= SHORT else head & _LOW) != key.head:
+        return NOT_FOUND
+    offset = 0 if key.length > SHORT else key.length
     while offset < key.length:
         at, offset = lesser(offset, key.length - 8), offset + 8
-        if word_at(table.data, (table.slots[slot + PLACE] >> 32) + at) != word_at(data, key.start + at):
-            return False
-    return True
+        if word_at(table.data, (head >> 32) + at) != word_at(data, key.start + at):
+            return NOT_FOUND
+    return int(tail & VALUES - 1)
 
 
 @helper
 def put(table: Strings, slot: int, key: Key, start: int, value: int) -> None:
-    """Writes a key and its value into a slot. `start` is where the key's bytes lie in the table's buffer."""
-    slots = table.slots
-    slots[slot + _HEAD], slots[slot + _TAIL] = key.head, key.tail
-    slots[slot + PLACE], slots[slot + VALUE] = start << 32 | key.length, value
+    """Writes a key and its value into a slot. `start` is where a long key's bytes lie in the table's buffer."""
+    table.slots[slot] = key.head if key.length <= SHORT else start << 32 | key.length
+    table.slots[slot + 1] = key.tail | value
 
 
 @helper
 def find(table: Strings, data: Array, key: Key) -> int:
-    """The slot that holds the key, or else the empty one where it belongs, whose place is 0."""
+    """The value of a key, or NOT_FOUND."""
     slot = home(table, key)
-    while table.slots[slot + PLACE] and not holds(table, slot, data, key):
-        slot = (slot + SLOT) & (SLOT << table.bits) - 1
-    return slot
+    while True:
+        value = value_in(table, slot, data, key)
+        if value != NOT_FOUND or not table.slots[slot + 1] & _PASSED:
+            return value
+        slot = _following(table, slot)
 
 
-@kernel
-def _tally(count: int, table: Strings, spans: Array, values: Array) -> int:
-    """Adds each span's value, or 1, to its slot. Returns 0 if the table is too small."""
-    room = (3 << table.bits) >> 2
-    for piece in range(count):
-        key = key_of(table.data, spans[2 * piece], spans[2 * piece + 1])
-        slot = find(table, table.data, key)
-        if not table.slots[slot + PLACE]:
-            if not room:
-                return 0
-            put(table, slot, key, key.start, 0)
-            room -= 1
-        table.slots[slot + VALUE] += values[piece] if len(values) else 1
-    return 1
+@helper
+def probe(table: Strings, stream: Stream, first: int, last: int, values: Array, work: Probe) -> int:
+    """Writes the value of each item from `first` to `last` that is a short key in its first slot.
+
+    Lists the others in `work.unfound`, and returns how many they are. A table is larger than the processor's cache, so
+    all the slots are asked for before any is read. No branch depends on the text.
+    """
+    keys, unfound = work.keys, 0
+    for index in range(last - first):
+        start, stop = span_of(stream, first + index)
+        key = _short_key(stream.data, start, stop)
+        slot = home(table, key)
+        keys[3 * index], keys[3 * index + 1], keys[3 * index + 2] = key.head, key.tail, slot
+        prefetch(table.slots, slot)
+    for index in range(last - first):
+        slot = keys[3 * index + 2]
+        head, tail = table.slots[slot] ^ keys[3 * index], table.slots[slot + 1] ^ keys[3 * index + 1]
+        values[first + index], work.unfound[unfound] = tail & VALUES - 1, first + index
+        unfound += (head | tail >> _LENGTH_SHIFT) != 0
+    return unfound
+
+
+@helper
+def prefetch_unfound(table: Strings, other: Strings, stream: Stream, count: int, work: Probe) -> None:
+    """Works out the whole key of each item that `probe` did not find, and asks for its slot in two tables."""
+    for index in range(count):
+        start, stop = span_of(stream, work.unfound[index])
+        key = key_of(stream.data, start, stop)
+        work.keys[2 * index], work.keys[2 * index + 1] = key.head, key.tail
+        prefetch(table.slots, home(table, key))
+        prefetch(other.slots, home(other, key))
+
+
+@helper
+def unfound_item(stream: Stream, index: int, work: Probe) -> tuple[int, Key]:
+    """An item that `prefetch_unfound` has seen, and its key. A marker's length is negative."""
+    item = work.unfound[index]
+    start, stop = span_of(stream, item)
+    return item, Key(work.keys[2 * index], work.keys[2 * index + 1], start, stop - start)

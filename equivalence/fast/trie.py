@@ -5,13 +5,13 @@ A node is one word. It holds the byte that leads to it, its value, and its *base
 is dense. A word of 0 is a node with no value and no children.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from equivalence.errors import InexpressibleError
 from equivalence.fast.jit import Array, helper, kernel
-from equivalence.fast.memory import lesser, reserved, word_at
+from equivalence.fast.memory import lesser, reserved
 from equivalence.fast.pieces import pack
 
 # From the lowest bit: the byte plus one (9 bits), the value plus one (21), and the base. A leaf's base is 0.
@@ -88,29 +88,6 @@ def _place(
             stack[4 * row] += base
             size = stack[4 * row] + 1 if stack[4 * row] >= size else size
     return size
-
-
-def openings_of(keys: Iterable[bytes]) -> Array:
-    """For each two bytes, the first in the low half: whether a text that starts with them may start with a key."""
-    openings = np.zeros((256, 256), np.uint8)
-    for key in keys:
-        openings[key[1] if len(key) > 1 else slice(None), key[0]] = 1
-    return openings.ravel()
-
-
-@helper
-def next_opening(openings: Array, data: Array, at: int, stop: int) -> int:
-    """The first place from `at` on where a key may start. If there is none, a place at or after `stop`."""
-    while at < stop:
-        word, found = word_at(data, at), 0
-        for shift in range(0, 56, 8):
-            found |= openings[word >> shift & 0xFFFF]
-        if found:
-            while not openings[word_at(data, at) & 0xFFFF]:
-                at += 1
-            break
-        at += 7
-    return at
 
 
 @helper

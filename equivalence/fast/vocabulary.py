@@ -8,10 +8,10 @@ from equivalence.fast.merger import MergeTables, single_tokens
 from equivalence.fast.merging import Rules, merging_step, with_steady_ranks
 from equivalence.fast.pairs import ABSENT, empty_pairs, pairs_in, with_pairs
 from equivalence.fast.parts import CompiledAlgorithm, Parts, encode_each
-from equivalence.fast.pieces import PackedPieces, only, pack
-from equivalence.fast.seams import NO_SEAMS, CrossingFilter, seams_of
+from equivalence.fast.pieces import PackedPieces, pack
+from equivalence.fast.seams import NO_SEAMS, Seams, seams_of
 from equivalence.fast.store import stored_if_large
-from equivalence.fast.strings import strings_in, tally
+from equivalence.fast.strings import strings_in, strings_of
 from equivalence.fast.symbols import SymbolTable, alphabet_of, as_text, ids_of, spell_each
 from equivalence.model import Bpe, ByRank
 from equivalence.reference.merge_heap import merger_of
@@ -45,10 +45,9 @@ def bpe_tables(bpe: Bpe) -> MergeTables:
     def build() -> list[Array]:
         return _tables(bpe, entries, alphabet, no_merges, distinct)
 
-    ranks, made, byte_ranks, slots, data, shapes, marks = stored_if_large(bpe, build)
+    ranks, made, byte_ranks, slots, data, *seams = stored_if_large(bpe, build)
     rules = with_steady_ranks(no_merges._replace(ranks=pairs_in(ranks), made=made, byte_ranks=byte_ranks))
-    seams = CrossingFilter(shapes, marks)
-    return MergeTables(_algorithm(alphabet, rules), strings_in(slots, data), seams, ranks=rules.ranks)
+    return MergeTables(_algorithm(alphabet, rules), strings_in(slots, data), Seams(*seams), ranks=rules.ranks)
 
 
 def _algorithm(alphabet: SymbolTable, rules: Rules) -> CompiledAlgorithm:
@@ -64,17 +63,20 @@ def _tables(
 ) -> list[Array]:
     whole = merger_of(bpe).entries
     tokens = list(filter(None if bpe.byte_level else as_text, whole))
-    pieces, ids = pack(tokens), np.array([*map(whole.get, tokens)], np.int64)
+    pieces, ids = pack(tokens), ids_of(whole, tokens)
     by_rank = isinstance(bpe.order, ByRank)
     rules, left, right = _ranked(alphabet, rules, pieces, ids) if by_rank else _listed(rules, bpe)
     # Without whole-piece lookup, the table is only a shortcut.
     table = (
-        tally(pieces, ids) if bpe.whole_piece_lookup else single_tokens(_algorithm(alphabet, rules), pieces)
+        strings_of(pieces, ids)
+        if bpe.whole_piece_lookup
+        else single_tokens(_algorithm(alphabet, rules), pieces)
     )
     seams = NO_SEAMS
     if distinct and _tokens_spell_their_text(alphabet, left, right):
-        token_of = dict(zip(entries.values(), entries, strict=True)).__getitem__
-        seams = seams_of(zip(map(token_of, left.tolist()), map(token_of, right.tolist()), strict=True))
+        numbers = np.zeros(ABSENT, np.int32)
+        numbers[np.fromiter(entries.values(), np.int64, len(entries))] = np.arange(len(entries))
+        seams = seams_of(pack([*entries]), numbers[left], numbers[right])
     return [rules.ranks.slots, rules.made, rules.byte_ranks, table.slots, table.data, *seams]
 
 
@@ -103,10 +105,10 @@ def _ranked(
     """
     rules = rules._replace(ranks=empty_pairs(len(ids)), made=np.arange(ids.max() + 1, dtype=np.int32))
     lengths = tokens.spans[1::2] - tokens.spans[::2]
-    lefts, rights = [], []
-    for length in np.unique(lengths):
-        chosen = lengths == length
-        pool, places = encode_each(_algorithm(alphabet, rules), only(tokens, chosen))
+    order, lefts, rights = lengths.argsort(kind="stable"), [], []
+    for chosen in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
+        spans = tokens.spans.reshape(-1, 2)[chosen].ravel()
+        pool, places = encode_each(_algorithm(alphabet, rules), tokens._replace(spans=spans))
         two = pool[places] == 2
         lefts.append(pool[places[two] + 1])
         rights.append(pool[places[two] + 2])
@@ -115,15 +117,13 @@ def _ranked(
 
 
 def _with_merges(rules: Rules, left: Array, right: Array, ranks: Array) -> Rules:
-    if len(rules.byte_ids):
+    if (of_bytes := np.isin(left, rules.byte_ids) & np.isin(right, rules.byte_ids)).any():
         # Two bytes may share an id, so a merge may stand for several pairs of bytes.
         table = rules.byte_ranks.reshape(256, 256)
-        of_bytes = np.isin(left, rules.byte_ids) & np.isin(right, rules.byte_ids)
         distinct, places = np.unique(rules.byte_ids, return_inverse=True)
         by_id = np.full((256, 256), ABSENT, np.int32)
         by_id[distinct.searchsorted(left[of_bytes]), distinct.searchsorted(right[of_bytes])] = ranks[of_bytes]
-        if of_bytes.any():
-            np.minimum(table, by_id[np.ix_(places, places)], out=table)
+        np.minimum(table, by_id[np.ix_(places, places)], out=table)
     return rules._replace(ranks=with_pairs(rules.ranks, left, right, ranks))
 
 

@@ -10,7 +10,7 @@ from equivalence.fast.merger import NO_ID, MergeTables, single_tokens
 from equivalence.fast.pairs import ABSENT
 from equivalence.fast.parts import CompiledAlgorithm, Parts, row_of
 from equivalence.fast.pieces import MAX_BYTES, pack
-from equivalence.fast.strings import tally
+from equivalence.fast.strings import strings_of
 from equivalence.fast.symbols import as_text
 from equivalence.fast.trie import NO_VALUE, longest_key, trie_of
 from equivalence.model import WordLevel, WordPiece
@@ -33,7 +33,9 @@ def word_tables(words: WordPiece | WordLevel) -> MergeTables:
     if isinstance(words, WordLevel):
         # Every piece that the lookup does not find is unknown, as if it were too long.
         algorithm = _algorithm(_Entries(trie_of({}), trie_of({}), 0, unknown_id))
-        return MergeTables(algorithm, tally(pack([*vocabulary]), np.fromiter(vocabulary.values(), np.int64)))
+        return MergeTables(
+            algorithm, strings_of(pack([*vocabulary]), np.fromiter(vocabulary.values(), np.int64))
+        )
     prefix = words.continuing_prefix
     continuing = {entry[len(prefix) :]: i for entry, i in vocabulary.items() if entry.startswith(prefix)}
     limit = MAX_BYTES * 2 if words.max_characters is None else min(words.max_characters, MAX_BYTES * 2)

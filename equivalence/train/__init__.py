@@ -17,8 +17,7 @@ import numpy as np
 from equivalence.errors import EquivalenceError
 from equivalence.fast.encoder import FastEncoder, groups_of
 from equivalence.fast.jit import Array
-from equivalence.fast.pieces import unpack
-from equivalence.fast.strings import contents, tally
+from equivalence.fast.strings import tally
 from equivalence.model import Bpe, ByList, Model, Origin
 from equivalence.train.greedy import NONE, Greedy
 
@@ -59,9 +58,8 @@ def _count_pieces(texts: Iterable[str], template: Model) -> Counter[bytes]:
     encoder = FastEncoder(template)
     counts: Counter[bytes] = Counter()
     for group in groups_of(texts, _GROUP_CHARACTERS):
-        table = tally(encoder.pieces(group, special=True))
-        spans, totals = contents(table)
-        counts.update(dict(zip(unpack(table.data, spans), totals.tolist(), strict=True)))
+        for counted in tally(encoder.pieces(group, special=True)):
+            counts.update(counted)
         if sum(map(len, counts)) > MAX_DISTINCT_BYTES:
             raise EquivalenceError(
                 f"The distinct pieces of the text exceed {MAX_DISTINCT_BYTES:,} bytes. Train on less text."

@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from equivalence.fast import FastEncoder
@@ -85,6 +86,27 @@ def test_each_engine_rounds_in_its_own_way():
         assert_agrees(model, texts)
         results.add(FastEncoder(model).encode_flat(texts)[0].tobytes())
     assert len(results) == 3
+
+
+@pytest.mark.parametrize("rules", UnigramRules)
+def test_a_remembered_word_is_searched_again_where_rounding_could_change_its_path(rules, seed=0, models=25):
+    """The paths of a word differ by less than the rounding of a large sum, and by more than that of a small one."""
+    rng, marker, varied = random.Random(seed), "\u2581", 0
+    for _ in range(models):
+        scale, noise = rng.choice([1, 30, 900]), rng.choice([1e-7, 1e-5, 1e-3])
+        texts = [marker, "a", "b", marker + "a", "aa", "ab", "ba", "aab", rng.choice(["bb", "b" + marker])]
+        scores = [np.float32(-scale * (len(text) + rng.uniform(0, noise))).item() for text in texts]
+        unigram = Unigram(
+            tuple(map(str.encode, texts)), tuple(scores), (EntryType.NORMAL,) * len(texts), rules=rules
+        )
+        words = [marker + "".join(rng.choices("aab", k=rng.choice([1, 3, 4, 12]))) for _ in range(4)]
+        model = Model("words", unigram)
+        assert_agrees(
+            model, ["".join(rng.choices([*words, marker + "?"], k=count)) for count in (3, 300, 3, 30)]
+        )
+        first, *later = FastEncoder(model).encode_batch([words[0] * count for count in (1, 300)])
+        varied += later[0].tolist() != first.tolist() * 300
+    assert varied or rules not in (UnigramRules.SENTENCEPIECE, UnigramRules.SENTENCEPIECE_0_2_1)
 
 
 def test_wordpiece_and_wordlevel_give_the_ids_of_the_reference(seed=0, models=150):

@@ -1,5 +1,6 @@
 import pickle
 import random
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -83,9 +84,16 @@ def test_random_vocabularies_merge_unsplit_text_as_the_reference_does(seed=0, mo
 
 
 def test_pieces_that_differ_only_far_from_their_start_are_told_apart():
-    model = ranked(b"a" * 40, b"a" * 16, b"aa")
-    texts = ["a" * at + "b" + "a" * (length - at) for length in (15, 16, 23, 39) for at in range(length + 1)]
-    assert assert_agrees(model, [*texts, "a" * 40, "a" * 16, "\0", "\0\0", *texts]) == COMPILED
+    model = ranked(b"a" * 40, b"a" * 16, b"a" * 13, b"a" * 12, b"aa")
+    texts = [
+        "a" * at + "b" + "a" * (length - at) for length in (7, 11, 12, 15, 23, 39) for at in range(length + 1)
+    ]
+    assert (
+        assert_agrees(
+            model, [*texts, *("a" * length for length in (12, 13, 16, 40)), "\0" * 13, "\0", "\0\0", *texts]
+        )
+        == COMPILED
+    )
 
 
 def test_an_entry_that_only_lookup_reaches_is_not_given_for_a_part_of_a_piece():
@@ -156,6 +164,23 @@ def test_the_ids_of_one_call_outlast_the_next():
     assert [ids.tolist() for ids in results] == [[256], [97], [98], []]
 
 
+def test_the_array_of_one_text_is_an_ordinary_one():
+    fast = FastEncoder(ranked(b"ab"))
+    fast.encode("ab")
+    references = sys.getrefcount(np.dtype(np.uint32))
+    for text in ("", "ab" * 200) * 20:
+        ids = fast.encode(text)
+        assert (ids.dtype, ids.flags.owndata, ids.flags.writeable, sys.getrefcount(ids)) == (
+            np.uint32,
+            True,
+            True,
+            2,
+        )
+    del ids
+    left = sys.getrefcount(np.dtype(np.uint32))
+    assert left == references
+
+
 def test_an_encoder_that_has_run_can_be_pickled():
     fast = FastEncoder(ranked(b"ab"))
     assert fast.encode("ab").tolist() == pickle.loads(pickle.dumps(fast)).encode("ab").tolist() == [256]
@@ -192,6 +217,18 @@ def test_long_ascii_text_is_split_as_the_reference_splits_it(behavior, invert):
         assert unpack(pieces.data, pieces.spans) == [
             piece for text in texts for piece in reference.pieces(text)
         ]
+
+
+@pytest.mark.parametrize("on_bytes", [False, True])
+@pytest.mark.parametrize("source", [r"\p{N}{1,3}", r"[\x{4e00}-\x{9fa5}\x{1F600}]+", r"[^a ]"])
+def test_no_match_is_missed_in_skipping_a_long_gap(source, on_bytes):
+    rng = random.Random(0)
+    rare = "1\xb2\xe9\u0967\u0915\u3007\u3002\u4e00\u9fa5\u9fa6\U0001d7ce\U0001f600\U0001f601"
+    texts = ["".join(rng.choice(rare) + "a" * rng.randint(0, 70) for _ in range(5)) for _ in range(100)]
+    steps = (Split(Pattern(source)), ByteLevel())
+    model = Model("gaps", Bpe({}), steps[::-1] if on_bytes else steps)
+    pieces, reference = FastEncoder(model).pieces(texts), Reference(model)
+    assert unpack(pieces.data, pieces.spans) == [piece for text in texts for piece in reference.pieces(text)]
 
 
 def test_an_affix_of_any_length_is_spelled_out():

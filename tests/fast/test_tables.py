@@ -11,8 +11,8 @@ from equivalence import cache
 from equivalence.cache import cache_dir
 from equivalence.fast import FastEncoder, store
 from equivalence.fast.pairs import ABSENT, empty_pairs, with_pairs
-from equivalence.fast.pieces import pack, unpack
-from equivalence.fast.strings import contents, tally
+from equivalence.fast.pieces import pack
+from equivalence.fast.strings import tally
 from equivalence.model import Bpe, ByList, Model, WordPiece
 from equivalence.reference import Reference
 
@@ -32,7 +32,7 @@ def test_a_stored_table_is_built_once_and_again_if_it_is_damaged(folder):
 
     assert store.stored(b"a", build)[0][-1] == store.stored(b"a", build)[0][-1] == 999
     assert len(builds) == 1
-    (path,) = folder.glob("*.npz")
+    (path,) = folder.glob("*.arrays")
     sound = path.read_bytes()
     for damaged in (b"", sound[:500], sound[:4000] + b"\xff" + sound[4001:]):
         path.write_bytes(damaged)
@@ -51,7 +51,7 @@ def test_vocabularies_that_differ_in_anything_do_not_share_stored_tables(folder,
     ]
     for change, ids in variants * 2:
         assert FastEncoder(Model("m", replace(bpe, **change))).encode("ab").tolist() == ids
-    assert len(list(folder.glob("*.npz"))) == len(variants)
+    assert len(list(folder.glob("*.arrays"))) == len(variants)
 
 
 def test_a_pair_table_that_is_too_small_grows_and_loses_nothing():
@@ -62,11 +62,10 @@ def test_a_pair_table_that_is_too_small_grows_and_loses_nothing():
 
 def test_a_tally_that_outgrows_its_table_counts_every_piece():
     pieces = [b"%d" % number for number in range(120_000)]
-    table = tally(pack([*pieces, b"7", b"7"]))
-    spans, counts = contents(table)
-    assert dict(zip(unpack(table.data, spans), counts.tolist(), strict=True)) == dict.fromkeys(pieces, 1) | {
-        b"7": 3
-    }
+    long = b"more than twelve bytes"
+    assert [*tally(pack([*pieces, long, b"7", b"7", long]))] == [
+        dict.fromkeys(pieces, 1) | {b"7": 3, long: 2}
+    ]
 
 
 def test_a_trie_whose_branches_interleave_finds_its_keys_and_no_others():
@@ -106,8 +105,9 @@ def test_one_of_two_processes_compiles_a_kernel_and_a_damaged_one_is_compiled_ag
 
 
 _OUTLIVE = """
-from equivalence.fast.pipeline import Workspace
-function = Workspace([], 64).run_text
+from equivalence.fast import FastEncoder
+from equivalence.model import Model, WordLevel
+function = FastEncoder(Model("m", WordLevel({})))._pipeline(False, False)._acquire(0).encode_text
 print(function.__name__)
 """
 
