@@ -88,12 +88,8 @@ def test_pieces_that_differ_only_far_from_their_start_are_told_apart():
     texts = [
         "a" * at + "b" + "a" * (length - at) for length in (7, 11, 12, 15, 23, 39) for at in range(length + 1)
     ]
-    assert (
-        assert_agrees(
-            model, [*texts, *("a" * length for length in (12, 13, 16, 40)), "\0" * 13, "\0", "\0\0", *texts]
-        )
-        == COMPILED
-    )
+    runs = [letter * length for letter in "a\0" for length in (1, 2, 12, 13, 16, 40)]
+    assert assert_agrees(model, [*texts, *runs, *texts]) == COMPILED
 
 
 def test_an_entry_that_only_lookup_reaches_is_not_given_for_a_part_of_a_piece():
