@@ -9,7 +9,7 @@ from equivalence.compare.features import in_shared_mode, missing_feature, missin
 from equivalence.compare.oracle import Oracle
 from equivalence.compare.tokenizer import StoredAnswers, SubjectTokenizer
 from equivalence.core.answer import Answer, Failure
-from equivalence.core.case import ENCODE, Case, Encode, Input, Operation, PreTokenize, RoundTrip
+from equivalence.core.case import ENCODE, Case, Encode, Input, Offsets, Operation, PreTokenize, RoundTrip
 from equivalence.core.verdict import Topic, problem
 from equivalence.errors import SubjectError
 from equivalence.inputs.plan import Batch, Item, Questions, Rerun, SizeSeries, Sweep
@@ -85,18 +85,28 @@ class PhaseRunner:
         elif tally.can_ask(item.op, required=item.required):
             figure = f"{_COUNTED_AS[item.op.name]} compared"
             for inputs in tally.within_budget(item.inputs):
-                self._observe(tally, item.op, inputs, figure)
+                compared = set(self._observe(tally, item.op, inputs, figure))
+                if isinstance(item.op, Offsets) and self._subject.has_own_offsets:
+                    # Spans are not compared where the ids are wrong. Those ids are the difference.
+                    others = [text for place, text in enumerate(inputs) if place not in compared]
+                    tally.cases += len(tally.compare(Encode(item.op.special), others).compared)
             tally.cases += tally.coverage[figure]
 
-    def _observe(self, tally: Tally, op: Operation, texts: Sequence[Input], figure: str) -> None:
-        """Compares the answers to an operation other than encoding, and counts them under `figure`."""
+    def _observe(self, tally: Tally, op: Operation, texts: Sequence[Input], figure: str) -> Sequence[int]:
+        """Compares the answers to an operation other than encoding, and counts them under `figure`.
+
+        Returns the places of the inputs that were compared.
+        """
         if op.name in self._given_up or not tally.can_ask(op, required=True):
-            return
+            return ()
         try:
-            tally.coverage[figure] += len(tally.compare(op, texts).compared)
+            compared = tally.compare(op, texts).compared
         except GaveUp as error:
             self._given_up.add(op.name)
             tally.gaps.append(problem(str(error)))
+            return ()
+        tally.coverage[figure] += len(compared)
+        return compared
 
     def _sweep(self, tally: Tally, sweep: Sweep) -> None:
         for rows in tally.within_budget(sweep.rows, lambda rows: sum(map(len, rows))):

@@ -28,13 +28,14 @@ class Run:
         self.clock = clock
         self.oracle = oracle
         self._known = known
+        self._specs = list(dict.fromkeys(pair.subject.spec for pair in pairs))
         # Set when the whole run must end, as on Ctrl-C.
         self.stop = Event()
         # Cleared while the lanes are to pause.
         self.go_on = Event()
         self.go_on.set()
         # By spec: set when a subject would not start, or kept crashing or hanging. It gets no further model.
-        self.abandoned = {pair.subject.spec: Event() for pair in pairs}
+        self.abandoned = {spec: Event() for spec in self._specs}
         # By the pair's number: set when nearly all its ids are wrong. It gets no further phase.
         self.wrong_everywhere = {pair.number: Event() for pair in pairs}
         # Results with their pair's number, and the labels of finished steps.
@@ -67,7 +68,7 @@ class Run:
     def _about(
         self, entries: Sequence[Known], model: str, subject: Subject, identity: Identity
     ) -> list[Known]:
-        return [entry for entry in entries if entry.is_about(model, subject, identity, list(self.abandoned))]
+        return [entry for entry in entries if entry.is_about(model, subject, identity, self._specs)]
 
 
 class Collector:

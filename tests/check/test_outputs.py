@@ -125,6 +125,11 @@ def test_a_decoder_that_carries_bytes_into_the_next_call_is_caught():
     assert finding.stage == "state" and "after the ids" in finding.explanation
 
 
+def test_wrong_ids_fail_the_offsets_phase():
+    report = check("llama2", faulty("llama2", ["offsets"], {"leading-bom-dropped": {}}), phases=["offsets"])
+    assert [finding.cause for finding in report.findings] == ["leading-bom-dropped"]
+
+
 def test_sequences_and_offsets_are_exported_only_on_request(tmp_path):
     def vectors(*phases):
         command("export", "tiny-dropped", tmp_path / "out.jsonl", *(f"--phase={phase}" for phase in phases))

@@ -1,5 +1,6 @@
 import pytest
 
+from equivalence.subjects.adapters.serve import LoadedTokenizer
 from equivalence.subjects.replies import DIGEST, IDS, PIECES, TEXT
 
 
@@ -15,3 +16,15 @@ from equivalence.subjects.replies import DIGEST, IDS, PIECES, TEXT
 )
 def test_a_result_must_have_exactly_its_shape(shape, good, bad):
     assert [value for value in good + bad if shape.fits(value)] == good
+
+
+def test_a_built_in_adapter_does_not_hide_an_error_that_needs_several_texts():
+    class Engine(LoadedTokenizer):
+        def encoder(self, special, wrap):
+            return lambda text: [1 // len(text)]
+
+    error = RuntimeError("only in bulk")
+    right, failed = Engine().find_failing_texts(["a", ""], False, False, error)
+    assert right == [1] and "ZeroDivisionError" in failed["error"]
+    with pytest.raises(RuntimeError, match="only in bulk"):
+        Engine().find_failing_texts(["a", "b"], False, False, error)

@@ -74,8 +74,8 @@ class FastTokenizer(_OwnTokenizer):
     def encode_each(self, texts: list[str], special: bool, wrap: bool) -> Any:
         try:
             return self.tokenizer.encode_batch(texts, special, wrap)
-        except EquivalenceError:
-            return super().encode_each(texts, special, wrap)
+        except EquivalenceError as error:
+            return self.find_failing_texts(texts, special, wrap, error)
 
     def encode_batch(self, texts: list[str], special: bool, wrap: bool, threads: int) -> list[Any]:
         share = max(1, len(texts) // (4 * threads))

@@ -46,6 +46,18 @@ class LoadedTokenizer:
         """Returns the ids of each text, or an error entry for a text that fails."""
         return _each(self.encoder(special, wrap), texts)
 
+    def find_failing_texts(
+        self, texts: list[str], special: bool, wrap: bool, error: BaseException
+    ) -> list[Any]:
+        """Encodes the texts one by one, after one call for them all has raised `error`.
+
+        Raises that error again if none of them fails alone.
+        """
+        results = _each(self.encoder(special, wrap), texts)
+        if not any(isinstance(result, dict) for result in results):
+            raise error
+        return results
+
     def encode_batch(self, texts: list[str], special: bool, wrap: bool, threads: int) -> list[Any]:
         """Returns the ids of each text from the engine's own batch call. For the feature `batch`."""
         raise NotImplementedError

@@ -53,8 +53,8 @@ class Transformers(LoadedTokenizer):
         # One call for all the texts is several times as fast. If it fails, single calls show which text is at fault.
         try:
             return list(self._call(texts, special, wrap))
-        except BaseException:  # a Rust panic is not an Exception
-            return super().encode_each(texts, special, wrap)
+        except BaseException as error:  # a Rust panic is not an Exception
+            return self.find_failing_texts(texts, special, wrap, error)
 
     def decode(self, ids: list[int]) -> Any:
         return self._decode(ids, skip_special_tokens=False)
