@@ -129,7 +129,8 @@ class Simulation:
             return [Text(self.reference.decode(ids)) for ids in id_lists]
         if op == Decode() and not self.faults:
             return list(map(Text, map(self.reference.stages.decode, cast(Sequence[Ids], inputs))))
-        if not (isinstance(op, Encode) and self.uses_fast_path(texts)):
+        edited = any(applied.fault.answers(op) for applied in self._hooked(Hook.ANSWER))
+        if edited or not (isinstance(op, Encode) and self.uses_fast_path(texts)):
             return [self.answer(Case(each, op)) for each in inputs]
         flat, offsets = self.encoder.encode_flat(texts, op.special, op.wrap)
         ids = flat.tolist()

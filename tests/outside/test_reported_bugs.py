@@ -64,7 +64,8 @@ def test_phi3s_fast_and_slow_tokenizers_part_after_a_special_token(phi3):
     assert ids == [32010, 306, 626, 1781, 29871, 32007, 32000]
     assert new_findings(phi3, "transformers==4.57.6", "specials") == []
     slow = new_findings(phi3, "transformers-slow==4.57.6", "specials")
-    assert "no-marker-after-added-token" in [finding.cause for finding in slow]
+    causes = {finding.cause for finding in slow}
+    assert {"no-marker-after-added-token", "marker-before-first-added-token"} <= causes and None not in causes
 
 
 def test_tekkens_ranks_come_after_its_special_tokens(tmp_path):

@@ -20,6 +20,7 @@ from equivalence.faults.catalogue import (
     other_engines,
     patterns,
     scores,
+    slow_tokenizers,
     specials,
     streams,
     text,
@@ -50,6 +51,7 @@ _KINDS = (
     engines,
     llama_cpp_scores,
     llama_cpp_words,
+    slow_tokenizers,
 )
 
 CATALOGUE = {

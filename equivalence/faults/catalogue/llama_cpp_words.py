@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache, partial, reduce
+from functools import cache, lru_cache, partial, reduce
 
-from equivalence.core.case import RoundTrip
+from equivalence.core.case import Decode, RoundTrip
 from equivalence.core.stage import Stage
 from equivalence.faults.catalogue.llama_cpp import REPORT, UPGRADE, WITNESSES
 from equivalence.faults.fault import Hook, Witness, fault
@@ -167,3 +167,26 @@ def every_word_decodes_with_a_space(stages: Stages, model: Model) -> Stages:
         return "".join(map(piece, ids))
 
     return replace(stages, decode=decode)
+
+
+@_wordpiece_fault(
+    Stage.DECODE,
+    Hook.MODEL,
+    fix="llama.cpp's converter leaves the word-start mark off such entries. No text encodes to them.",
+    witness=Witness("bert-style", (5, 5), op=Decode()),
+)
+def bracketed_entries_continue(model: Model) -> Model:
+    """An entry in square brackets, such as `[unused0]`, is stored as the rest of a word, and so decodes with no
+    space before it."""
+    assert isinstance(model.algorithm, WordPiece)
+    return replace(model, algorithm=_with_brackets_continuing(model.algorithm, model.added_tokens))
+
+
+@lru_cache(maxsize=4)
+def _with_brackets_continuing(algorithm: WordPiece, added: tuple[AddedToken, ...]) -> WordPiece:
+    kept = {token.id for token in added} | {algorithm.unknown_id}
+    vocabulary = {
+        algorithm.continuing_prefix * (entry[:1] + entry[-1:] == b"[]" and i not in kept) + entry: i
+        for entry, i in algorithm.vocabulary.items()
+    }
+    return algorithm if vocabulary == algorithm.vocabulary else replace(algorithm, vocabulary=vocabulary)
