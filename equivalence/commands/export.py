@@ -3,13 +3,17 @@
 import gzip
 import json
 import random
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from heapq import nsmallest
 from importlib.metadata import version
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import Any
 
-from equivalence.core.case import Case, Encode, Offsets, Stream, has_surrogates
+from equivalence.collector import collector_paused
+from equivalence.core.case import ENCODE, Case, Encode, Input, Offsets, Operation, Stream, has_surrogates
 from equivalence.core.verdict import Gap, GapKind
 from equivalence.errors import EquivalenceError
 from equivalence.files import write_atomically
@@ -22,6 +26,7 @@ from equivalence.inputs.plan import Batch, Item, Questions, SizeSeries, Sweep
 from equivalence.model import Model
 from equivalence.reference import Reference
 from equivalence.reference.stream import stream
+from equivalence.reference.tokenizer import piece_text
 from equivalence.run.options import Options
 from equivalence.run.pattern_vocabulary import with_vocabulary
 
@@ -31,8 +36,11 @@ LONGEST_TEXT = 5000
 _SWEEP_ROW = 16
 # A sample is drawn from one in so many of the inputs that differ only in their token.
 _UNIFORM_STEP = 50
-# Their lines have other keys, which a reader of texts does not expect. So they are written only when named.
+# The phases that are written only when named. Their lines have other keys, which a reader of texts does not expect.
 _ON_REQUEST = ("decoding", "offsets")
+
+# The fields of a case. A phase may have a million, of which few are chosen, and a tuple is quicker to make.
+_Question = tuple[Input, Operation]
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ class Exported:
     size: int
 
 
+@collector_paused()
 def export_vectors(model: Model, path: Path, options: Options, *, limit: int, surrogates: bool) -> Exported:
     """Writes at most `limit` cases of each generated phase, or with 0 all. Fixtures are never sampled."""
     if options.phases and "state" in options.phases:
@@ -58,15 +67,10 @@ def export_vectors(model: Model, path: Path, options: Options, *, limit: int, su
     for phase in (phase for phase in options.chosen_phases if phase in PHASES and phase not in left_out):
         plan = plan_of(phase, facts, named=options.names_phase(phase))
         _refuse_problems(plan.gaps)
-        cases = list(dict.fromkeys(case for item in plan.items for case in _cases(item, sampled=bool(limit))))
-        usable = [
-            case
-            for case in cases
-            if len(case.input) <= LONGEST_TEXT and (surrogates or not has_surrogates(case.text))
-        ]
+        usable, total = _usable(plan.items, sampled=bool(limit), surrogates=surrogates)
         chosen = _sample(usable, limit if phase != "fixtures" else 0, options.seed)
         vectors += (_vector(facts.reference, phase, case, with_ids=not model.split_only) for case in chosen)
-        counts[phase] = len(chosen), len(cases)
+        counts[phase] = len(chosen), total
     if not vectors:
         raise EquivalenceError(f"These phases have no cases for {model.name}. Choose others with --phase.")
     header = {
@@ -78,9 +82,8 @@ def export_vectors(model: Model, path: Path, options: Options, *, limit: int, su
         "cases": len(vectors),
         "phases": {phase: {"cases": written, "of": had} for phase, (written, had) in counts.items()},
     }
-    content = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in (header, *vectors)).encode(
-        "ascii"
-    )
+    lines = (json.dumps(line, separators=(",", ":")) + "\n" for line in (header, *vectors))
+    content = "".join(lines).encode("ascii")
     if path.suffix.lower() == ".gz":
         content = gzip.compress(content, mtime=0)
     write_atomically(path, content)
@@ -93,27 +96,45 @@ def _refuse_problems(gaps: Iterable[Gap]) -> None:
             raise EquivalenceError(gap.detail)
 
 
-def _cases(item: Item, *, sampled: bool) -> Iterator[Case]:
+def _usable(items: Iterable[Item], *, sampled: bool, surrogates: bool) -> tuple[list[_Question], int]:
+    """The distinct cases that can be exported, in order, and the number of all distinct cases."""
+    seen: dict[Operation, set[Input]] = defaultdict(set)
+    usable: list[_Question] = []
+    for op, inputs in chain.from_iterable(_inputs(item, sampled=sampled) for item in items):
+        new = list(filterfalse(seen[op].__contains__, dict.fromkeys(inputs)))
+        seen[op].update(new)
+        usable += (
+            (each, op)
+            for each in new
+            if len(each) <= LONGEST_TEXT
+            and (surrogates or not (isinstance(each, str) and has_surrogates(each)))
+        )
+    return usable, sum(map(len, seen.values()))
+
+
+def _inputs(item: Item, *, sampled: bool) -> Iterator[tuple[Operation, Iterable[Input]]]:
+    """Each operation of one item of a plan, with its inputs."""
     if isinstance(item, Batch):
-        yield from (Case(text, Encode(item.special, item.wrap)) for text in item.texts)
-    elif isinstance(item, Questions):
-        inputs = item.inputs[::_UNIFORM_STEP] if sampled and item.uniform else item.inputs
-        yield from (Case(each, item.op) for each in inputs if not item.needs)
+        yield Encode(item.special, item.wrap), item.texts
+    elif isinstance(item, Questions) and not item.needs:
+        yield item.op, item.inputs[::_UNIFORM_STEP] if sampled and item.uniform else item.inputs
     elif isinstance(item, Sweep):
         for row in item.rows:
-            for start in range(0, len(row), _SWEEP_ROW):
-                yield Case(item.text(row[start : start + _SWEEP_ROW]))
+            yield ENCODE, [item.text(row[at : at + _SWEEP_ROW]) for at in range(0, len(row), _SWEEP_ROW)]
     elif isinstance(item, SizeSeries):
-        for size in (size for size in item.sizes if size <= LONGEST_TEXT):
-            yield from (Case(text, Encode(item.special)) for text in item.texts_at(size))
+        yield from (
+            (Encode(item.special), item.texts_at(size)) for size in item.sizes if size <= LONGEST_TEXT
+        )
 
 
-def _sample(cases: Sequence[Case], limit: int, seed: int) -> Sequence[Case]:
-    if not 0 < limit < len(cases):
-        return cases
-    # Of the generator's methods, only `random` is promised to stay the same in every Python.
-    draw = random.Random(seed).random
-    return [cases[index] for index in sorted(sorted(range(len(cases)), key=lambda _: draw())[:limit])]
+def _sample(questions: Sequence[_Question], limit: int, seed: int) -> list[Case]:
+    """At most `limit` of the cases, or with 0 all, in their order."""
+    chosen: Iterable[int] = range(len(questions))
+    if 0 < limit < len(questions):
+        # Of the generator's methods, only `random` is promised to stay the same in every Python.
+        draw = random.Random(seed).random
+        chosen = sorted(nsmallest(limit, chosen, key=lambda _: draw()))
+    return [Case(*questions[index]) for index in chosen]
 
 
 def _vector(reference: Reference, phase: str, case: Case, *, with_ids: bool) -> dict[str, Any]:
@@ -122,11 +143,12 @@ def _vector(reference: Reference, phase: str, case: Case, *, with_ids: bool) -> 
     text, special, wrap = case.text, case.special, case.wrap
     vector: dict[str, Any] = {"phase": phase, "text": text}
     vector |= {name: True for name, is_set in (("special", special), ("wrap", wrap)) if is_set}
-    pieces = reference.split(text, special)
-    if not any(map(has_surrogates, pieces)):  # a cut inside a character has no spelling in JSON
-        vector["pieces"] = pieces
+    pieces = reference.pieces(text, special)
+    texts = list(map(piece_text, pieces))
+    if not any(map(has_surrogates, texts)):  # a cut inside a character has no spelling in JSON
+        vector["pieces"] = texts
     if with_ids:
-        vector["ids"] = reference.encode(text, special, wrap)
+        vector["ids"] = reference.ids_of(pieces, wrap)
     if isinstance(case.op, Offsets):
         vector["offsets"] = reference.offsets(text, special)
     return vector

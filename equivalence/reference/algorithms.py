@@ -15,6 +15,7 @@ from equivalence.reference.words import WordLevelEncoder, WordPieceEncoder
 PieceEncoder = PlainMerger | ScoredMerger | UnigramEncoder | WordPieceEncoder | WordLevelEncoder
 
 _ENCODERS: WeakKeyDictionary[Algorithm, PieceEncoder] = WeakKeyDictionary()
+_QUICK_MERGES: WeakKeyDictionary[Algorithm, Callable[[bytes], Sequence[int]]] = WeakKeyDictionary()
 
 
 def plain_encoder(algorithm: Algorithm) -> PieceEncoder:
@@ -48,7 +49,9 @@ def encoder_of(algorithm: Algorithm) -> PieceEncoder:
 
 
 def quick_merge(algorithm: Algorithm) -> Callable[[bytes], Sequence[int]]:
-    """The function from a piece to its ids, with the ids of short pieces cached."""
+    """The function from a piece to its ids. It remembers them, and variants of a model share it."""
     if isinstance(algorithm, Bpe):
         return merger_of(algorithm).remembered
-    return remembering(encoder_of(algorithm).merge)
+    if algorithm not in _QUICK_MERGES:
+        _QUICK_MERGES[algorithm] = remembering(encoder_of(algorithm).merge)
+    return _QUICK_MERGES[algorithm]

@@ -62,17 +62,21 @@ class Merger(PlainMerger):
 
 
 def remembering(merge: Callable[[bytes], list[int]]) -> Callable[[bytes], tuple[int, ...]]:
-    """`merge`, with the ids of short pieces cached."""
-    memory: dict[bytes, tuple[int, ...]] = {}
+    """`merge`, with the ids of short pieces cached, and those of the latest long one.
+
+    A model with no split has one long piece for each text, whose ids are needed again for its offsets and its diff.
+    """
+    short: dict[bytes, tuple[int, ...]] = {}
+    long: dict[bytes, tuple[int, ...]] = {}
 
     def remembered(piece: bytes) -> tuple[int, ...]:
-        ids = memory.get(piece)
+        ids = short.get(piece) or long.get(piece)
         if ids is None:
             ids = tuple(merge(piece))
-            if len(memory) >= _REMEMBERED_PIECES:
+            memory, most = (short, _REMEMBERED_PIECES) if len(piece) <= _REMEMBERED_BYTES else (long, 1)
+            if len(memory) >= most:
                 memory.clear()
-            if len(piece) <= _REMEMBERED_BYTES:
-                memory[piece] = ids
+            memory[piece] = ids
         return ids
 
     return remembered

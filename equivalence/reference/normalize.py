@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from operator import or_
 from typing import assert_never
 
@@ -108,12 +108,17 @@ def _precompiled(rules: CharacterMap, text: str, version: int) -> Iterator[Edit]
     the rest of the cluster is lost. In any other cluster, each character is mapped alone.
     """
     for start, end in grapheme_spans(text, version):
-        cluster = text[start:end]
-        if len(cluster.encode()) < 6 and (found := next(rules.matches(cluster), None)):
-            yield start, end, found[1]
-        elif len(cluster) > 1:
-            for at in range(start, end):
-                yield from ((at, at + 1, replacement) for _, replacement in rules.matches(text[at]))
+        for first, last, replacement in _cluster_edits(rules, text[start:end]):
+            yield start + first, start + last, replacement
+
+
+@lru_cache(maxsize=1 << 14)
+def _cluster_edits(rules: CharacterMap, cluster: str) -> tuple[Edit, ...]:
+    if len(cluster.encode()) < 6 and (found := next(rules.matches(cluster), None)):
+        return ((0, len(cluster), found[1]),)
+    return tuple(
+        (at, at + 1, new) for at, character in enumerate(cluster) for _, new in rules.matches(character)
+    )
 
 
 def _bert(step: normalizers.Bert, text: str, unicode: UnicodeVersions) -> str:

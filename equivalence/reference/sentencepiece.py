@@ -39,58 +39,7 @@ def normalize(step: normalizers.SentencePiece, text: str) -> str:
         return text
     if isinstance(text, Aligned):
         return _aligned(step, text)
-    marker = step.marker
-    text, blank = _with_markers(step, text)
-    if blank:
-        return text
-    if step.remove_extra_whitespaces:
-        text = text[: len(text.rstrip(marker))]
-    if step.add_dummy_prefix and step.whitespace_as_suffix:
-        text = edit(text, [(len(text), len(text), marker)])
-    return text
-
-
-def _aligned(step: normalizers.SentencePiece, text: Aligned) -> Aligned:
-    """The normalized text, with origins as sentencepiece gives them.
-
-    Each character's origin runs from the start of its chunk to the start of the next character's chunk. The dummy
-    marker starts after the leading spaces. The text ends where the markers that rule 5 removed began.
-    """
-    normal = normalize(step, str(text))
-    chunks = list(_chunks(step, str(text)))
-    by_chunk = [
-        (text.origins[start][0], text.origins[end - 1][1])
-        for start, end, _ in chunks
-        for _ in range(start, end)
-    ]
-    marked, _ = _with_markers(step, Located(text, by_chunk))
-    assert isinstance(marked, Located)
-    starts = [*(start for start, _ in marked.origins), text.byte_end]
-    if step.add_dummy_prefix and not step.whitespace_as_suffix and normal:
-        spaces = takewhile(lambda chunk: step.remove_extra_whitespaces and chunk[2] == " ", chunks)
-        starts[0] = text.origins[max((end for _, end, _ in spaces), default=0)][0]
-    if step.add_dummy_prefix and step.whitespace_as_suffix and normal:
-        starts[len(normal) :] = [starts[len(normal) - 1]]
-    return type(text)(normal, list(pairwise(starts[: len(normal) + 1])), text.byte_end)
-
-
-def _with_markers(step: normalizers.SentencePiece, text: str) -> tuple[str, bool]:
-    """Rules 1 to 4: the text, and whether all its chunks were spaces that are removed."""
-    plain, marker = str(text), step.marker
-    edits: list[Edit] = []
-    blank = after_space = step.remove_extra_whitespaces
-    for start, end, chunk in _chunks(step, plain):
-        blank = blank and chunk == " "
-        if after_space:
-            chunk = chunk.lstrip(" ")
-        if chunk:
-            after_space = step.remove_extra_whitespaces and chunk.endswith(" ")
-        if (chunk := chunk.replace(" ", marker)) != plain[start:end]:
-            edits.append((start, end, chunk))
-    text = edit(text, edits)
-    if step.add_dummy_prefix and not step.whitespace_as_suffix and not blank:
-        text = prepend(text, marker)
-    return text, blank
+    return _with_end(step, *_with_markers(step, text, _chunks(step, str(text))))
 
 
 def _chunks(step: normalizers.SentencePiece, text: str) -> Iterator[Edit]:
@@ -109,6 +58,60 @@ def _chunks(step: normalizers.SentencePiece, text: str) -> Iterator[Edit]:
 @lru_cache(maxsize=16)
 def _prefixes(texts: tuple[str, ...]) -> Prefixes:
     return Prefixes(dict.fromkeys(texts, 0))
+
+
+def _with_markers(step: normalizers.SentencePiece, text: str, chunks: Iterable[Edit]) -> tuple[str, bool]:
+    """Rules 2 to 4: the text, and whether all its chunks were spaces that are removed."""
+    plain, marker = str(text), step.marker
+    edits: list[Edit] = []
+    blank = after_space = step.remove_extra_whitespaces
+    for start, end, chunk in chunks:
+        blank = blank and chunk == " "
+        if after_space:
+            chunk = chunk.lstrip(" ")
+        if chunk:
+            after_space = step.remove_extra_whitespaces and chunk.endswith(" ")
+        if (chunk := chunk.replace(" ", marker)) != plain[start:end]:
+            edits.append((start, end, chunk))
+    text = edit(text, edits)
+    if step.add_dummy_prefix and not step.whitespace_as_suffix and not blank:
+        text = prepend(text, marker)
+    return text, blank
+
+
+def _with_end(step: normalizers.SentencePiece, text: str, blank: bool) -> str:
+    """Rules 5 and 6."""
+    if blank:
+        return text
+    if step.remove_extra_whitespaces:
+        text = text[: len(text.rstrip(step.marker))]
+    if step.add_dummy_prefix and step.whitespace_as_suffix:
+        text = edit(text, [(len(text), len(text), step.marker)])
+    return text
+
+
+def _aligned(step: normalizers.SentencePiece, text: Aligned) -> Aligned:
+    """The normalized text, with origins as sentencepiece gives them.
+
+    Each character's origin runs from the start of its chunk to the start of the next character's chunk. The dummy
+    marker starts after the leading spaces. The text ends where the markers that rule 5 removed began.
+    """
+    chunks = list(_chunks(step, str(text)))
+    by_chunk = [
+        (text.origins[start][0], text.origins[end - 1][1])
+        for start, end, _ in chunks
+        for _ in range(start, end)
+    ]
+    marked, blank = _with_markers(step, Located(text, by_chunk), chunks)
+    assert isinstance(marked, Located)
+    normal = _with_end(step, str(marked), blank)
+    starts = [*(start for start, _ in marked.origins), text.byte_end]
+    if step.add_dummy_prefix and not step.whitespace_as_suffix and normal:
+        spaces = takewhile(lambda chunk: step.remove_extra_whitespaces and chunk[2] == " ", chunks)
+        starts[0] = text.origins[max((end for _, end, _ in spaces), default=0)][0]
+    if step.add_dummy_prefix and step.whitespace_as_suffix and normal:
+        starts[len(normal) :] = [starts[len(normal) - 1]]
+    return type(text)(normal, list(pairwise(starts[: len(normal) + 1])), text.byte_end)
 
 
 def decode(step: decoders.SentencePiece, tokens: Iterable[tuple[str, EntryType]]) -> list[str]:

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import NamedTuple, cast
 
 from equivalence.core.units import character_edges
@@ -77,13 +77,14 @@ class Reference:
 
     def encode(self, text: str, special: bool = False, wrap: bool = False) -> list[int]:
         """The ids of a text. `wrap` adds the post-processor's prefix and suffix tokens, even to empty text."""
-        stages = self.stages
+        return self.ids_of(self.pieces(text, special), wrap)
+
+    def ids_of(self, pieces: Iterable[bytes | AddedToken], wrap: bool = False) -> list[int]:
+        """The ids of a text's pieces and added tokens."""
+        merge = self.stages.merge
         ids: list[int] = []
-        for part in stages.cut(stages.scalars(text), special):
-            if isinstance(part, AddedToken):
-                ids.append(part.id)
-            else:
-                ids += chain.from_iterable(map(stages.merge, stages.split(part)))
+        for piece in pieces:
+            ids += (piece.id,) if isinstance(piece, AddedToken) else merge(piece)
         return [*self.model.prefix_ids, *ids, *self.model.suffix_ids] if wrap else ids
 
     def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:

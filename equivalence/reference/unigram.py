@@ -86,18 +86,19 @@ class UnigramEncoder:
     def last_tokens(self, text: str) -> dict[int, Edge]:
         """Rules 1 to 3: the last token of the best path to each position."""
         rules = self._unigram.rules
-        keeps_float32 = rules in (UnigramRules.SENTENCEPIECE, UnigramRules.SENTENCEPIECE_0_2_1)
+        adds_in_float32 = rules is UnigramRules.SENTENCEPIECE
+        keeps_float32 = adds_in_float32 or rules is UnigramRules.SENTENCEPIECE_0_2_1
         # `sums` has the sum of the best path so far to each position that is not yet visited. `last` has the last
         # token of the best path to each position.
         sums = {0: 0.0}
         last: dict[int, Edge] = {}
         for start in range(len(text)):
             here = sums.pop(start)
-            if rules is UnigramRules.SENTENCEPIECE and abs(here) > LARGEST_SUM:
+            if adds_in_float32 and abs(here) > LARGEST_SUM:
                 sums, here = {end: float32(total - here) for end, total in sums.items()}, 0.0
             for edge in self.edges(text, start):
                 total = here + edge.score
-                if rules is UnigramRules.SENTENCEPIECE or (keeps_float32 and edge.id is None):
+                if adds_in_float32 or (keeps_float32 and edge.id is None):
                     total = float32(total)
                 if edge.end not in sums or self.beats(total, sums[edge.end]):
                     sums[edge.end], last[edge.end] = float32(total) if keeps_float32 else total, edge

@@ -1,6 +1,7 @@
 """A tokenizer.json is read in every spelling that tokenizers reads, and written in the most widely read one."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -136,3 +137,44 @@ def test_lint_does_not_need_to_read_a_file_twice(tmp_path):
     model = load(path)
     path.write_bytes(b"")  # As a pipe is, once it has been read.
     assert "release" in lint(model).meanings
+
+
+TRUNCATION = {"max_length": 8, "strategy": "LongestFirst", "stride": 0}
+PADDING = {"strategy": {"Fixed": 8}, "direction": "Left", "pad_id": 0, "pad_type_id": 0, "pad_token": "a"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "status"),
+    [
+        ({"truncation": TRUNCATION, "padding": PADDING}, 0),
+        ({"truncation": {"max_length": 8}}, 1),
+        ({"truncation": TRUNCATION | {"strategy": "longest_first"}}, 1),
+        ({"padding": PADDING | {"pad_id": -1}}, 1),
+        ({"added_tokens": None}, 1),
+    ],
+)
+def test_lint_fails_a_file_that_no_release_loads(tmp_path, fields, status):
+    path = put(tmp_path / "t.json", FULL | fields)
+    assert lint(path).exit_status == status
+    with pytest.raises(ValueError) if status else nullcontext():
+        tokenizers_from(path.read_text())
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"pre_tokenizer": sequence(split("c", behavior=1), BYTE_LEVEL)},
+        {
+            "post_processor": {
+                "type": "RobertaProcessing",
+                "cls": ["a", 97],
+                "sep": ["b", 98],
+                "trim_offsets": 1,
+            }
+        },
+    ],
+)
+def test_an_optional_field_of_the_wrong_type_gets_its_default_as_in_1_0(parts):
+    fields = document(**parts)
+    (ids,) = tokenizers_from(json.dumps(fields)).encode_batch(["abcab"])
+    assert Reference(read(fields)).encode("abcab", wrap=True) == list(ids.ids)

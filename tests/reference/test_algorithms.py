@@ -63,7 +63,7 @@ def test_sums_are_rebased_on_a_long_text_as_in_sentencepiece(monkeypatch):
     ids = sentencepiece.SentencePieceProcessor(model_file=str(model.origin.path)).encode(text)
     assert Reference(model).encode(text) == ids
     monkeypatch.setattr("equivalence.reference.unigram.LARGEST_SUM", 1e30)
-    assert Reference(model).encode(text) != ids
+    assert Reference(model, plain_stages(model)).encode(text) != ids
 
 
 def test_merging_by_score_with_a_heap_gives_the_plain_ids():

@@ -1,6 +1,7 @@
 """Reads a tokenizer.json as a model."""
 
 from dataclasses import replace
+from itertools import product
 
 from equivalence.errors import suggestion
 from equivalence.formats.source import Source, quoted
@@ -17,6 +18,7 @@ from equivalence.formats.tokenizer_json.refusals import (
     check_patterns,
     refused_by_0_23,
     refused_by_1_0,
+    refused_by_both,
 )
 from equivalence.formats.tokenizer_json.spelling import MODEL_FIELDS, Spelling
 from equivalence.formats.tokenizer_json.steps import DECODERS, NORMALIZERS, PRE_TOKENIZERS, Count
@@ -75,7 +77,8 @@ def read_source(source: Source) -> Model:
         notes.append(
             f"Only tokenizers 0.23 loads this file, so its rules hold. 1.0 refuses {'; '.join(by_1_0)}."
         )
-    refusals = (*(("0.23", reason) for reason in by_0_23), *(("1.0", reason) for reason in by_1_0))
+    by_both = list(refused_by_both(document))
+    refusals = (*product(["0.23"], by_0_23 + by_both), *product(["1.0"], by_1_0 + by_both))
     return replace(model, origin=replace(source.origin("tokenizer.json", tuple(notes)), refusals=refusals))
 
 

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Annotated, Literal
+
+import msgspec
 
 from equivalence.errors import PatternError
 from equivalence.formats.source import quoted
@@ -26,6 +29,29 @@ _REQUIRED_BY_0_23 = {
     "Split": ("behavior", "invert"),
     "Digits": ("individual_digits",),
 }
+
+# 1.0 takes 2.0 for 2.
+_Count = Annotated[float, msgspec.Meta(ge=0, multiple_of=1)]
+_Direction = Literal["Left", "Right"]
+
+
+class _Truncation(msgspec.Struct):
+    max_length: _Count
+    stride: _Count
+    strategy: Literal["LongestFirst", "OnlyFirst", "OnlySecond"]
+    direction: _Direction | None = None
+
+
+class _Fixed(msgspec.Struct):
+    length: _Count = msgspec.field(name="Fixed")
+
+
+class _Padding(msgspec.Struct):
+    strategy: Literal["BatchLongest"] | _Fixed
+    direction: _Direction
+    pad_id: _Count
+    pad_type_id: _Count
+    pad_token: str
 
 
 def refused_by_1_0(document: JsonObject, spelling: Spelling) -> list[str]:
@@ -64,6 +90,21 @@ def refused_by_0_23(document: JsonObject, spelling: Spelling) -> list[str]:
         elif error := _engine_error_in(_as_oniguruma(read_pattern(part))):
             reasons.append(f"the pattern at {part.place} ({error})")
     return reasons
+
+
+def refused_by_both(document: JsonObject) -> Iterator[str]:
+    """The reasons why both releases refuse the file, among the fields that change no id here.
+
+    Such a file is still read, since its tokenizer is clear. `lint` reports an error.
+    """
+    for key in ("version", "added_tokens"):
+        if document.fields.get(key, "") is None:
+            yield f"null for {key!r}"
+    for key, kind in (("truncation", _Truncation), ("padding", _Padding)):
+        try:
+            msgspec.convert(document.fields.get(key), kind | None)
+        except msgspec.ValidationError as error:
+            yield f"its {key} ({str(error)[:200]})"
 
 
 def check_patterns(document: JsonObject, *, only_0_23: bool) -> None:
@@ -113,7 +154,7 @@ def _pipeline(document: JsonObject) -> Iterator[str]:
             yield f"{step.type} in a nested Sequence"
         if step.type == "Split" and step.fields["pattern"] == {"String": ""}:
             yield "a Split on an empty String"
-        if step.type == "FixedLength" and "length" not in step.fields:
+        if step.type == "FixedLength" and step.fields.get("length") is None:
             yield "FixedLength without 'length'"
     if not steps:
         return

@@ -19,6 +19,7 @@ from equivalence.formats.tokenizer_json.added_tokens import FLAGS
 from equivalence.formats.tokenizer_json.algorithms import kind_of
 from equivalence.formats.tokenizer_json.json_object import MAX_DEPTH, REQUIRED, JsonObject
 from equivalence.formats.tokenizer_json.steps import BYTE_LEVEL_FLAGS, STAGES, Count, Step
+from equivalence.model.pre_tokenizers import Behavior
 
 _MOST_NOTES = 20
 # In the tables below a field maps to its type if it is optional, and to None if the reader checks it.
@@ -27,8 +28,12 @@ Fields = Mapping[str, type | None]
 
 def _fields_of(step: Step) -> Fields:
     flags = {item.key: bool for item in step.fields if item.kind is bool and item.default is not REQUIRED}
-    inert = {key: bool if isinstance(value, bool) else None for key, value in step.inert.items()}
-    return {**dict.fromkeys(item.key for item in step.fields), **flags, **inert}
+    behaviors = {item.key: str for item in step.fields if item.kind is Behavior}
+    inert = {
+        key: bool if isinstance(value, bool) or key == "add_prefix_space" else None
+        for key, value in step.inert.items()
+    }
+    return {**dict.fromkeys(item.key for item in step.fields), **flags, **behaviors, **inert}
 
 
 _BPE: Fields = {
@@ -51,7 +56,7 @@ _STEPS: dict[str, dict[str, Fields]] = {
     "post_processor": {
         "ByteLevel": dict.fromkeys(BYTE_LEVEL_FLAGS, bool),
         "BertProcessing": dict.fromkeys(("cls", "sep")),
-        "RobertaProcessing": dict.fromkeys(("cls", "sep", "trim_offsets", "add_prefix_space")),
+        "RobertaProcessing": {"cls": None, "sep": None, "trim_offsets": bool, "add_prefix_space": bool},
         "TemplateProcessing": dict.fromkeys(("single", "pair", "special_tokens")),
     },
     "piece_normalizer": {
@@ -67,7 +72,6 @@ _SHAPES = {
         "BertNormalizer": {"clean_text", "handle_chinese_chars", "lowercase"},
         "Strip": {"strip_left", "strip_right"},
         "Sequence": {"normalizers"},
-        "Precompiled": {"precompiled_charsmap"},
         "Replace": {"pattern", "content"},
         "Prepend": {"prepend"},
     },
@@ -166,7 +170,7 @@ class Spelling:
         """The step's type. If it is recognised only by its fields, the type is written into the step."""
         declared = part.fields.get("type")
         shape = next((k for k, keys in _SHAPES.get(stage, {}).items() if keys <= part.fields.keys()), None)
-        if shape and declared != "Precompiled" and not (isinstance(declared, str) and declared in known):
+        if shape and not (isinstance(declared, str) and declared in known):
             found = "no type" if declared is None else f"the type {quoted(declared)}"
             self.refused_by_1_0[f"a {shape} step with {found}, at {_place(part)}"] = None
             part.fields["type"] = shape
@@ -214,8 +218,11 @@ class Spelling:
         for key, kind in fields.items():
             value = part.fields.get(key)
             if kind and value is not None and type(value) is not kind and (kind, type(value)) != (float, int):
-                self.refused_by_0_23[f"{quoted(value)} for {key!r}, at {_place(part)}"] = None
+                if part.fields.get("type") != "RobertaProcessing":  # 0.23 then reads it as BertProcessing.
+                    self.refused_by_0_23[f"{quoted(value)} for {key!r}, at {_place(part)}"] = None
                 self._ignore(part, key, fields)
+                if key == "strip_accents":  # 1.0 needs this field to be there.
+                    part.fields[key] = None
 
     def _whole_numbers(self, part: JsonObject, keys: Collection[str]) -> None:
         for key in keys:

@@ -183,9 +183,10 @@ def _defects(inspected: Inspected, applied: Rule) -> Iterator[Defect]:
 @rule("release")
 def _release(inspected: Inspected) -> Iterator[Defect]:
     """A release of tokenizers refuses this file. Change that setting, or pin the other release."""
+    refusals = inspected.model.origin.refusals
+    level = Level.ERROR if len(dict(refusals)) > 1 else Level.WARNING
     return (
-        Defect(Level.WARNING, f"tokenizers {release} refuses {reason.rstrip('.')}")
-        for release, reason in inspected.model.origin.refusals
+        Defect(level, f"tokenizers {release} refuses {reason.rstrip('.')}") for release, reason in refusals
     )
 
 
