@@ -126,7 +126,7 @@ tool("ports", "ports.report", "Check the published ports, into reports/ports.md.
 tool(
     "figures", "figures", "Time the encoder, the trainer and loading beside their alternatives: `-- FOLDER`."
 )
-tool("timings", "timings", "Time whole commands, with empty caches and warm ones: `-- FOLDER`.")
+tool("timings", "timings", "Time whole commands on a model of each kind: `-- FOLDER`.")
 tool("corpus_figures", "corpus_figures", "Time `check --corpus` beside the obvious script: `-- FOLDER`.")
 tool("models", "embedded_models", "Train the embedded models again.")
 tool("tables", "unicode_tables", "Generate the Unicode tables again. Needs npm.", "unicodedata2")

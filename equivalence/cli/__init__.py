@@ -1,5 +1,7 @@
 """The command line. Each command is the function `command` in the module of the same name."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from typing import Any
@@ -47,6 +49,8 @@ class _Commands(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
         # On Windows click expands wildcards and variables in every argument, which would alter a TEXT.
         options.setdefault("windows_expand_args", sys.argv[1:2] not in (["diff"], ["encode"]))
+        # On its way out, Python searches all objects for cycles. For a large model, that takes up to a second.
+        atexit.register(gc.freeze)
         with errors_as_status_2():
             return super().main(*args, **options)
 

@@ -5,12 +5,14 @@ from typing import Any
 import click
 
 from equivalence.cli.options import model_options
+from equivalence.collector import collector_paused
 
 
 @click.command("lint")
 @click.argument("model")
 @click.option("--json", "as_json", is_flag=True, help="Print every defect, as JSON.")
 @model_options
+@collector_paused()
 def command(model: str, as_json: bool, **load_options: Any) -> None:
     """Find defects in a model.
 

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from equivalence.cli.options import model_options
+from equivalence.collector import collector_paused
 
 
 @click.command("prove")
@@ -13,6 +14,7 @@ from equivalence.cli.options import model_options
 @click.option("--json", "as_json", is_flag=True, help="Print the verdicts as JSON.")
 @click.option("--decoding", is_flag=True, help="Let the verdict on decoding count in the exit status too.")
 @model_options
+@collector_paused()
 def command(first: str, second: str, as_json: bool, decoding: bool, **load_options: Any) -> None:
     """Decide whether two models give the same pieces, and the same ids, for every text, and decode alike.
 

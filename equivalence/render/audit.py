@@ -5,7 +5,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from equivalence.core.stage import Stage
-from equivalence.render import summary
+from equivalence.render import describe, summary
 from equivalence.render.layout import Layout, hang, pad, table
 from equivalence.render.text import counted, message_lines, share
 from equivalence.report.records import Audit, AuditRow, Finding, Report, Verdict
@@ -109,7 +109,7 @@ def _row(row: AuditRow, audit: Audit, report: Report) -> Row:
             len(scripts) > _MOST_SCRIPTS
         )
         remarks.append(f"Lines by script: {', '.join(scripts[:_MOST_SCRIPTS])}{more}.")
-    if known := list(dict.fromkeys(summary.title(finding) for finding in findings if finding.known)):
+    if known := list(dict.fromkeys(describe.title(finding) for finding in findings if finding.known)):
         remarks.append(f"Known: {', '.join(known)}.")
     if row.remark:
         remarks.append(_shortened(message_lines(row.remark)[0]))

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from equivalence.commands.diff import SubjectDiff, TextDiff
-from equivalence.render import summary
+from equivalence.render import describe, summary
 from equivalence.render.finding import diff_lines, input_lines
 from equivalence.render.layout import Layout
 from equivalence.render.outputs import sequence_lines
@@ -20,7 +20,7 @@ def print_comparison(comparison: TextDiff) -> None:
     oracle = summary.name_or_role(comparison.oracle, "oracle")
     case = comparison.case
     if case.is_text:
-        lines = input_lines(case.text, layout, summary.flags(case.special, case.wrap))
+        lines = input_lines(case.text, layout, describe.flags(case.special, case.wrap))
     else:
         lines = sequence_lines(comparison.alone, layout, skip_special=case.skip_special)
     differing = [outcome for outcome in comparison.outcomes if outcome.differing]

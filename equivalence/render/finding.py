@@ -6,7 +6,7 @@ from itertools import groupby, zip_longest
 from rich.cells import cell_len
 from rich.text import Text
 
-from equivalence.render import algorithms, summary
+from equivalence.render import algorithms, describe
 from equivalence.render.align import Alignment, DiffItem, align_pieces, align_tokens
 from equivalence.render.layout import LABEL_WIDTH, SIDE_STYLES, Layout, hang, in_rows, pad, table
 from equivalence.render.outputs import output_blocks, sequence_lines
@@ -22,7 +22,7 @@ def heading_lines(group: Sequence[Finding], layout: Layout) -> list[Text]:
     """Returns the heading of a group of findings: NEW or KNOWN, the cause, and where it was seen."""
     finding = group[0]
     badge = Text("KNOWN", style="bold yellow") if finding.known else Text("NEW", style="bold red")
-    name = summary.title(finding) + (f" ({settings})" if (settings := summary.settings(finding)) else "")
+    name = describe.title(finding) + (f" ({settings})" if (settings := describe.settings(finding)) else "")
     facts = f"{finding.subject} on {finding.model}, {finding.stage} stage, {counted(finding.count, 'case')}"
     if finding.phases:
         facts += f" ({', '.join(finding.phases)})"
@@ -39,14 +39,14 @@ def finding_lines(
     for number, line in enumerate(message_lines(finding.explanation) if finding.explanation else []):
         lines += layout.paragraph("" if number else "Cause", line)
     lines += layout.paragraph("Trigger", finding.trigger)
-    lines += layout.paragraph("", summary.trial_sentence(finding))
-    lines += layout.paragraph("Fault in", summary.oracle_fault_sentence(finding, names[0]))
+    lines += layout.paragraph("", describe.trial_sentence(finding))
+    lines += layout.paragraph("Fault in", describe.oracle_fault_sentence(finding, names[0]))
     lines += layout.field("After", [Text(layout.input(text, 80)) for text in finding.after[:5]])
     lines += layout.paragraph("", f"and {len(finding.after) - 5:,} more" if finding.after[5:] else "")
     if finding.diff and finding.diff.steps:
         lines += sequence_lines(finding.diff, layout, skip_special=finding.skip_special)
     else:
-        lines += input_lines(finding.text, layout, summary.flags(finding.special, finding.wrap))
+        lines += input_lines(finding.text, layout, describe.flags(finding.special, finding.wrap))
     if finding.diff:
         lines += diff_lines(finding.diff, names, layout, finding)
     else:
@@ -55,17 +55,17 @@ def finding_lines(
             "Ids", table([[layout.text(name), Text(id_list(ids))] for name, ids in answers])
         )
     lines.append(Text())
-    lines += layout.paragraph("Affects", summary.affected_characters(finding, 12))
-    lines += layout.paragraph("Touches", summary.ordinary_sentence(finding))
+    lines += layout.paragraph("Affects", describe.affected_characters(finding, 12))
+    lines += layout.paragraph("Touches", describe.ordinary_sentence(finding))
     examples = (
-        f"{layout.input(e.text, 60)} {summary.flags(e.special, e.wrap)}" for e in finding.examples[:5]
+        f"{layout.input(e.text, 60)} {describe.flags(e.special, e.wrap)}" for e in finding.examples[:5]
     )
     lines += layout.field("Also on", [Text(example) for example in examples])
     lines += layout.paragraph("Also in", listed([f"{other.model} ({other.count:,})" for other in others], 12))
-    lines += layout.paragraph("Corpus", summary.corpus_sentence(finding, report))
+    lines += layout.paragraph("Corpus", describe.corpus_sentence(finding, report))
     for other in others:
         if other.corpus:
-            lines += layout.paragraph("Corpus", f"{other.model}: {summary.corpus_sentence(other)}")
+            lines += layout.paragraph("Corpus", f"{other.model}: {describe.corpus_sentence(other)}")
     lines += layout.paragraph("Accepted" if finding.known else "Why", finding.reason or "")
     lines += layout.paragraph("Fix", finding.fix or "")
     lines += layout.paragraph("See", finding.link or "")
@@ -88,7 +88,7 @@ def diff_lines(
     """
     sides = (diff.expected, diff.actual)
     blocks = []
-    if summary.shows_pieces(diff, finding):
+    if describe.shows_pieces(diff, finding):
         rows = _aligned(align_pieces(diff), names, layout, with_ids=False, silent=(False, alone))
         shown = list(zip(names, sides, strict=True))[: 2 - alone]
         if inferred := [name for name, side in shown if side.pieces_inferred]:
@@ -111,7 +111,7 @@ def diff_lines(
             quoted = [layout.text(f"| {line}", "dim") for line in rest]
             blocks.append(layout.paragraph("Failure", f"{name}: {first}") + layout.field("", quoted))
     blocks += algorithms.algorithm_blocks(diff, names, layout, finding)
-    if summary.shows_merges(diff, finding):
+    if describe.shows_merges(diff, finding):
         blocks.append(layout.field("Merges", _trace(diff, names, layout, short=finding is not None)))
     return [line for block in blocks for line in (Text(), *block)]
 

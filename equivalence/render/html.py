@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from equivalence.cache import Entry
 from equivalence.errors import EquivalenceError
-from equivalence.render import algorithms, audit, corpus_change, outputs, summary, text
+from equivalence.render import algorithms, audit, corpus_change, describe, outputs, summary, text
 from equivalence.render.align import Alignment, DiffItem, ItemGroup, align_pieces, align_tokens
 from equivalence.render.finding import merge_labels
 from equivalence.report.records import Report
@@ -74,6 +74,7 @@ def templates() -> Environment:
     environment.filters |= {"prose": _prose, "glyphs": _glyphs, "spelled": _spelled, "number": "{:,}".format}
     environment.globals |= {
         "summary": summary,
+        "describe": describe,
         "outputs": outputs,
         "algorithms": algorithms,
         "audit": audit,

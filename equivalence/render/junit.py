@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from equivalence.render import summary
+from equivalence.render import describe, summary
 from equivalence.render.terminal import finding_text
 from equivalence.render.text import message_lines, printable, visible
 from equivalence.report.records import Cell, Finding, Report, Verdict
@@ -21,7 +21,7 @@ def junit_xml(report: Report) -> str:
     placed = set()
 
     def failure(findings: list[Finding]) -> Result:
-        message = "; ".join(f"{summary.title(f)} on {visible(f.text, limit=60)}" for f in findings)
+        message = "; ".join(f"{describe.title(f)} on {visible(f.text, limit=60)}" for f in findings)
         texts = (finding_text(f, names[report.oracle.spec], names[f.subject]) for f in findings)
         return _result(Failure, message, "\n\n".join(texts))
 
@@ -42,7 +42,7 @@ def junit_xml(report: Report) -> str:
             suites[cell.subject].add_testcase(case)
     for finding in new:
         if id(finding) not in placed:
-            suites[finding.subject].add_testcase(_case(finding, summary.title(finding), failure([finding])))
+            suites[finding.subject].add_testcase(_case(finding, describe.title(finding), failure([finding])))
 
     document = JUnitXml("equivalence")
     for suite in (*suites.values(), _audit_suite(report), _run_suite(report)):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from equivalence.render import audit, corpus_change, summary
+from equivalence.render import audit, corpus_change, describe, summary
 from equivalence.render.finding import finding_lines
 from equivalence.render.layout import Layout, plain
 from equivalence.render.text import counted, listed, message_lines, printable, safe_link, visible
@@ -172,19 +172,19 @@ def _cell(cell: Cell | None) -> str:
 
 def _finding(group: list[Finding], names: tuple[str, str], report: Report) -> str:
     finding = group[0]
-    settings = summary.settings(finding)
+    settings = describe.settings(finding)
     facts = f"{code(finding.subject)} on {code(finding.model)}, {finding.stage} stage, "
     facts += counted(finding.count, "case") + "."
     if link := safe_link(finding.link):
         facts += f" [Background]({link})"
-    heading = f"New: {prose(summary.title(finding))}" + (f" ({code(settings)})" if settings else "")
+    heading = f"New: {prose(describe.title(finding))}" + (f" ({code(settings)})" if settings else "")
     return titled(heading, [facts, "", fence(plain(finding_lines(group, names, Layout(width=96), report)))])
 
 
 def _known(report: Report) -> str:
     rows = [
         [
-            prose(summary.title(group[0])),
+            prose(describe.title(group[0])),
             code(group[0].subject),
             listed([code(finding.model) for finding in group], 2),
             code(visible(group[0].text, limit=30)),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from equivalence.render import audit, corpus_change, summary
+from equivalence.render import audit, corpus_change, describe, summary
 from equivalence.render.layout import Layout, pad, table
 from equivalence.render.text import counted, last_part, listed, message_lines
 from equivalence.report.records import Cell, Report, Verdict
@@ -99,7 +99,7 @@ def _known(report: Report, layout: Layout) -> list[Text]:
         rows.append(
             [
                 layout.text(f"  {names[group[0].subject]}"),
-                layout.text(summary.title(group[0])),
+                layout.text(describe.title(group[0])),
                 Text(counted(sum(finding.count for finding in group), "case"), style="dim"),
                 layout.text(listed(models) if len(models) == 1 else counted(len(models), "model"), "dim"),
                 Text(layout.input(group[0].text, 16)),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from equivalence.render import markdown, summary
+from equivalence.render import describe, markdown, summary
 from equivalence.render.layout import Layout
 from equivalence.render.overview import STATUS_STYLES, bullets, section
 from equivalence.render.terminal import current_layout, finding_sections, print_sections
@@ -82,7 +82,7 @@ def _lines(findings: Sequence[Finding]) -> list[str]:
 def _line(group: Sequence[Finding]) -> str:
     finding = group[0]
     where = f"{finding.subject} on {listed([other.model for other in group], 2)}" + ", known" * finding.known
-    return f"{summary.title(finding)} on {visible(finding.text, limit=40)} ({where})"
+    return f"{describe.title(finding)} on {visible(finding.text, limit=40)} ({where})"
 
 
 def _coverage(regression: Regression) -> list[str]:

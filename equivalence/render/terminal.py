@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
-from equivalence.render import summary
+from equivalence.render import describe, summary
 from equivalence.render.finding import finding_lines, heading_lines
 from equivalence.render.layout import Layout, plain
 from equivalence.render.overview import audit_sections, overview_sections
@@ -49,7 +49,7 @@ def finding_sections(report: Report, findings: Iterable[Finding], layout: Layout
 def print_early_finding(finding: Finding) -> None:
     """Prints a finding to standard error in a few lines, while the run goes on."""
     layout = current_layout()
-    where = f"{summary.title(finding)}: {finding.subject} on {finding.model}"
+    where = f"{describe.title(finding)}: {finding.subject} on {finding.model}"
     lines = layout.wrap(where, "bold", indent=7, first=Text("FOUND", style="bold red"))
     if finding.text:
         lines.append(Text(f"       {layout.input(finding.text, 80)}"))
