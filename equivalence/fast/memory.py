@@ -2,6 +2,7 @@
 
 import mmap
 import sys
+from contextlib import suppress
 
 import numpy as np
 
@@ -20,25 +21,25 @@ _HUGE_PAGE_BYTES = 2 << 20
 _PRIVATE = {"flags": mmap.MAP_PRIVATE | 0x4000} if sys.platform == "linux" else {"access": mmap.ACCESS_COPY}
 
 
-def reserved(count: int, dtype: type) -> Array:
-    """An array that has room for the worst case, of which a call writes only the start. The rest takes no memory.
+def reserved(count: int, dtype: type, *, small_pages: int = _HUGE_PAGE_BYTES // 8) -> Array:
+    """An array of zeros with room for the worst case. It takes memory only as far as it is written.
 
-    `np.empty` would ask for huge pages, each of which the system must clear when its first byte is written.
+    After its first `small_pages` bytes, Linux is asked for huge pages. One of them costs less than the 512 small ones
+    that it replaces, but too much for a buffer that is hardly used.
     """
     size = max(count, 1) * np.dtype(dtype).itemsize
-    return np.frombuffer(mmap.mmap(-1, size, **_PRIVATE), dtype)
+    if size < small_pages + _HUGE_PAGE_BYTES // 4 or sys.platform != "linux":
+        return np.frombuffer(mmap.mmap(-1, size, **_PRIVATE), dtype)
+    block = mmap.mmap(-1, size + 2 * _HUGE_PAGE_BYTES, **_PRIVATE)
+    skip = -(np.frombuffer(block, np.uint8).ctypes.data + small_pages) % _HUGE_PAGE_BYTES
+    with suppress(OSError):  # The system has no huge pages.
+        block.madvise(mmap.MADV_HUGEPAGE, skip + small_pages)
+    return np.frombuffer(block, dtype, max(count, 1), skip)
 
 
-def aligned(size: int) -> Array:
-    """`size` bytes for a table that is read at random. They start on a cache line, or if many on a huge page.
-
-    With small pages, most reads of a large table would also miss the processor's cache of page addresses. numpy asks
-    for huge pages for arrays of 4 MiB or more.
-    """
-    unit = _HUGE_PAGE_BYTES if size >= _HUGE_PAGE_BYTES // 4 else LINE_BYTES
-    block = np.empty(size + -size % unit + unit, np.uint8)
-    skip = -block.ctypes.data % unit
-    return block[skip : skip + size]
+def table_of_zeros(count: int, dtype: type) -> Array:
+    """An array that is read at random. With small pages, most reads would miss the cache of page addresses too."""
+    return reserved(count, dtype, small_pages=0)
 
 
 def word_at(data: Array, at: int) -> int:

@@ -91,10 +91,11 @@ def merging_stage(
 
     def add(workspace: Workspace) -> None:
         capacity, stream = workspace.capacity, workspace.stream
-        ids = workspace.buffer(capacity + SPARE, np.int32)
         spans, items, places, rows = (reserved(width * capacity + 2, np.int32) for width in (2, 1, 1, 3))
         holes = Stream(stream.data, spans)
-        work = _Work(ids, holes, items, places, np.zeros(1, np.int64), empty_probe(), empty_memo())
+        work = _Work(
+            workspace.free_spans, holes, items, places, np.zeros(1, np.int64), empty_probe(), empty_memo()
+        )
         parts = Parts(stream.data, rows, empty_pool(MOST_NUMBERS + capacity * ids_per_byte))
         # The spans are no longer needed when the ids are written, and memory that is in use is quicker to write.
         most_ids = capacity * ids_per_byte + SPARE

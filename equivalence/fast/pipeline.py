@@ -38,10 +38,8 @@ class Workspace:
 
     def __init__(self, stages: Sequence["Stage"], capacity: int) -> None:
         self.capacity = capacity
-        # Makes a buffer that a long text fills for the most part. Huge pages then cost less than small ones.
-        self.buffer: Callable[[int, type], Array] = np.empty if capacity > _LEAST_CAPACITY else reserved
-        self._data = [self.buffer(capacity + SPARE, np.uint8) for _ in range(2)]
-        self._spans = [self.buffer(2 * capacity + SPARE, np.int32) for _ in range(2)]
+        self._data = [reserved(capacity + SPARE, np.uint8) for _ in range(2)]
+        self._spans = [reserved(2 * capacity + SPARE, np.int32) for _ in range(2)]
         # The first stream, and the last one so far.
         self.given = self.stream = Stream(self._data[0], self._spans[0])
         self.steps: list[Step] = []
@@ -58,6 +56,11 @@ class Workspace:
         ends = _Ends(self.given.data.ctypes.data, self.capacity - 2, self.given.spans, self.ids.ctypes.data)
         self._text_runner = _encode_text.bind(interpreter(), ends, *self._runner.addresses)
         return self._text_runner.as_builtin()
+
+    @property
+    def free_spans(self) -> Array:
+        """The buffer of spans that the last stream does not use."""
+        return self._spans[1]
 
     def advance(self, *, rewrites: bool) -> tuple[Stream, Stream]:
         """The streams that the next stage reads and writes. Two sets of buffers take turns."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from equivalence.cache import Entry
 from equivalence.fast.jit import Array
-from equivalence.fast.memory import LINE_BYTES, aligned
+from equivalence.fast.memory import LINE_BYTES, table_of_zeros
 
 # A smaller vocabulary is compiled about as fast as its tables would be read.
 _STORED_FROM = 10_000
@@ -43,9 +43,9 @@ def stored_if_large(algorithm: Any, build: Callable[[], list[Array]]) -> list[Ar
 
 
 def _side_by_side(arrays: list[Array]) -> list[Array]:
-    """Copies of the arrays in one aligned block, each starting on a cache line."""
+    """Copies of the arrays in one block, each starting on a cache line."""
     starts = np.cumsum([0, *(array.nbytes + -array.nbytes % LINE_BYTES for array in arrays)])
-    block = aligned(int(starts[-1]))
+    block = table_of_zeros(int(starts[-1]), np.uint8)
     copies = [
         np.ndarray(a.shape, a.dtype, block, start) for a, start in zip(arrays, starts[:-1], strict=True)
     ]

@@ -19,10 +19,10 @@ from equivalence.fast.jit import Array, helper, kernel
 from equivalence.fast.memory import (
     FACTOR,
     OTHER_FACTOR,
-    aligned,
     lesser,
     prefetch,
     scatter,
+    table_of_zeros,
     word_at,
     wrapped_product,
 )
@@ -93,9 +93,7 @@ def empty_probe() -> Probe:
 
 def empty_strings(bits: int, data: Array) -> Strings:
     """A table of `2 ** bits` empty slots."""
-    slots = aligned(8 * SLOT << bits).view(np.int64)
-    slots.fill(0)
-    return Strings(slots, bits, data)
+    return Strings(table_of_zeros(SLOT << bits, np.int64), bits, data)
 
 
 def strings_in(slots: Array, data: Array) -> Strings:
