@@ -7,7 +7,6 @@ outside data, with corpora/, openai/, sentencepiece/ and tokenizers/. Three more
 
 import json
 import os
-import random
 import subprocess
 import sysconfig
 import tempfile
@@ -55,12 +54,9 @@ def corpora(data: Path) -> dict[str, str]:
     def read(path: Path) -> str:
         return path.read_bytes().decode()
 
-    rng = random.Random(0)
-    numbers = (f"{rng.uniform(0, 10 ** rng.randint(1, 9)):.{rng.randint(0, 6)}f}" for _ in range(200_000))
     return {
         "English": read(data / "corpora/en_moby_dick.txt"),
         "code": "".join(map(read, sorted(Path(sysconfig.get_path("stdlib")).glob("*.py")))),
-        "numbers": "".join(number + rng.choice([" ", ", ", "\n"]) for number in numbers),
         "Chinese": read(data / "corpora/zh_hongloumeng.txt"),
         "multilingual": read(data / "corpora/udhr_all.txt"),
     }
@@ -69,8 +65,8 @@ def corpora(data: Path) -> dict[str, str]:
 def mixed(texts: Mapping[str, str]) -> str:
     """Returns about 1.5 MiB of code, Chinese and many languages. A stretch of the last is about one translation."""
     languages = texts["multilingual"]
-    stretches = [languages[start : start + 10_000] for start in range(0, len(languages), 110_000)]
-    return "".join([texts["code"][:500_000], texts["Chinese"][:130_000], *stretches])
+    stretches = [languages[start : start + 10_000] for start in range(70_000, len(languages), 110_000)]
+    return "".join([texts["code"][-500_000:], texts["Chinese"][-130_000:], *stretches])
 
 
 def measure_training(texts: Mapping[str, str], rounds: int) -> None:

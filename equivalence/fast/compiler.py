@@ -46,6 +46,15 @@ class _Typing(typing.context.BaseContext):
     def refresh(self) -> None:
         self.install_registry(_basic_operations())
 
+    def init(self) -> None:
+        self._signatures: dict[Any, Any] = {}
+
+    def resolve_function_type(self, function: Any, kinds: Any, named: Any) -> Any:
+        # numba would compare the arguments with every form of an operator each time.
+        if (key := (function, *kinds, *dict(named).items())) not in self._signatures:
+            self._signatures[key] = super().resolve_function_type(function, kinds, named)
+        return self._signatures[key]
+
     def resolve_value_type(self, value: Any) -> Any:
         if callable(value) and (value in PRIMITIVES or value in HELPERS):
             return _function_type(value)
@@ -133,7 +142,7 @@ def _optimized(module: Any) -> bytes:
         if not symbol.is_declaration and symbol.name != ENTRY:
             symbol.linkage = "internal"
     options = llvm.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization = False
+    options.loop_vectorization = options.loop_unrolling = False
     machine = _TARGET.codegen()._tm
     passes = llvm.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)

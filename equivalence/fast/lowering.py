@@ -18,6 +18,7 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from equivalence.fast.memory import (
     BLOCK,
     LINE_BYTES,
+    LINE_WORDS,
     VECTOR,
     WINDOW,
     as_float32,
@@ -31,6 +32,7 @@ from equivalence.fast.memory import (
     shifted,
     word_at,
     word_at_address,
+    words_equal,
     wrapped_product,
 )
 
@@ -235,7 +237,20 @@ def _bytes_between(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     window = builder.load(_address(context, builder, kinds[0], data, at, vector), align=1)
     above = builder.sub(window, _repeated(builder, low, vector))
     inside = builder.icmp_unsigned("<=", above, _repeated(builder, builder.sub(high, low), vector))
-    return builder.zext(builder.bitcast(inside, ir.IntType(WINDOW)), WORD)
+    return _as_bits(builder, inside)
+
+
+@_primitive(words_equal)
+def _words_equal(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    (words, at, word, mask), vector = values, ir.VectorType(WORD, LINE_WORDS)
+    line = builder.load(_address(context, builder, kinds[0], words, at, vector), align=8)
+    masked = builder.and_(line, _repeated(builder, mask, vector))
+    return _as_bits(builder, builder.icmp_unsigned("==", masked, _repeated(builder, word, vector)))
+
+
+def _as_bits(builder: Any, truths: Any) -> Any:
+    """A word that has a bit for each element of a vector of truth values."""
+    return builder.zext(builder.bitcast(truths, ir.IntType(truths.type.count)), WORD)
 
 
 def _repeated(builder: Any, word: Any, vector: Any) -> Any:

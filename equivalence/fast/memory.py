@@ -16,6 +16,7 @@ BLOCK = 16
 SPARE = WINDOW + BLOCK
 PADDING = bytes(SPARE)
 LINE_BYTES = 64
+LINE_WORDS = LINE_BYTES // 8
 _HUGE_PAGE_BYTES = 2 << 20
 # Linux refuses one mapping that is larger than the machine's memory, unless it has the flag MAP_NORESERVE.
 _PRIVATE = {"flags": mmap.MAP_PRIVATE | 0x4000} if sys.platform == "linux" else {"access": mmap.ACCESS_COPY}
@@ -54,6 +55,11 @@ def least_at(numbers: Array, at: int) -> int:
 
 def bytes_between(data: Array, at: int, low: int, high: int) -> int:
     """A bit for each of the WINDOW bytes from `data[at]` on, which is set if `low <= byte <= high`."""
+    raise NotImplementedError
+
+
+def words_equal(words: Array, at: int, word: int, mask: int) -> int:
+    """A bit for each of the LINE_WORDS words from `words[at]` on, which is set if `each & mask == word`."""
     raise NotImplementedError
 
 

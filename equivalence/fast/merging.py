@@ -4,10 +4,10 @@ A stretch's symbols lie side by side between two sentinels, linked to their neig
 for the pair that starts there: the pair's rank, and then the place. So the least key is the next merge,
 leftmost on ties.
 
-**Lanes.** A merge cannot be chosen before the two pairs made by the last one are looked up, and a large pair
-table is not in the cache, so one stretch alone spends its time waiting for memory. Sixteen short ones
-therefore take turns, each in a *lane* of its own: it makes one merge, prefetches the memory that it will need
-next, and gives way. A lane has a fixed number of keys, so finding the least is a few vector instructions.
+**Lanes.** A merge cannot be chosen before the two pairs made by the last one are looked up, so one stretch alone spends
+its time waiting for memory. Short ones are therefore merged many at a time, each in a *lane* of its own. In a round,
+every lane chooses a merge, then every lane makes it, and then every lane looks up its new pairs, which by then have
+been prefetched. A lane has a fixed number of keys, so finding the least is a few vector instructions.
 
 **Trees.** A stretch that is too long for a lane keeps its keys as the leaves of a tournament tree, where a
 change costs log n.
@@ -22,12 +22,11 @@ from equivalence.fast.memory import VECTOR, least_at, lesser, reserved
 from equivalence.fast.pairs import ABSENT, Pairs, prefetch_pair, value_of
 from equivalence.fast.parts import Parts, row_of
 
-_LANES, _LANE_PLACES = 16, VECTOR
-# A lane's key is 31 bits, and a tree's is 64. The places of a long stretch follow those of the lanes.
-_PLACE_BITS = 10
+_LANES, _LANE_PLACES = 32, VECTOR
+# A lane's key is 32 bits, with the place within the lane. A tree's is 64, and its places follow those of the lanes.
+_PLACE_BITS = 6
 _LONG = _LANES * _LANE_PLACES
 _NO_MERGE = ABSENT << _PLACE_BITS
-_IDLE = -1
 
 
 class Rules(NamedTuple):
@@ -53,9 +52,12 @@ class _Work(NamedTuple):
     after: Array
     keys: Array
     tree: Array
-    # For each lane: where the ids of its stretch go in the pool, and the place whose two pairs are yet to be looked up.
-    stretch: Array
-    changed: Array
+    # For each lane, where the ids of its stretch go in the pool.
+    places: Array
+    # The first place of each lane that is free; and for each that is busy, some place in it and its least key.
+    free: Array
+    busy: Array
+    least: Array
 
 
 def with_steady_ranks(rules: Rules) -> Rules:
@@ -68,40 +70,46 @@ def with_steady_ranks(rules: Rules) -> Rules:
 def merging_step(rules: Rules, parts: Parts, most_symbols: int) -> Step:
     """The step that merges each part. None may start as more than `most_symbols`."""
     ids, before, after = (reserved(_LONG + most_symbols + 2, np.int32) for _ in range(3))
-    keys, lanes = np.full(_LONG, _NO_MERGE, np.int32), np.full((2, _LANES), _IDLE, np.int32)
-    work = _Work(ids, before, after, keys, reserved(2 * most_symbols + 2, np.int64), *lanes)
+    keys, tree = np.full(_LONG, _NO_MERGE, np.int32), reserved(2 * most_symbols + 2, np.int64)
+    lanes = np.tile(np.arange(_LANES + 1, dtype=np.int32) * _LANE_PLACES, (4, 1))
+    work = _Work(ids, before, after, keys, tree, *lanes)
     return _merge_each.bind(rules, parts, work)
 
 
 @kernel
 def _merge_each(count: int, rules: Rules, parts: Parts, work: _Work) -> int:
     """Merges each part's symbols, and writes its ids."""
-    pool, lanes = parts.pool, lesser(count, _LANES)
-    waiting = busy = lane = 0
+    waiting, busy, free, joined = 0, 0, _LANES, 0
     while busy or waiting < count:
-        base, finished = lane * _LANE_PLACES, _IDLE
-        if work.stretch[lane] != _IDLE:
-            if not _take_turn(rules, work, lane):
-                finished, work.stretch[lane], busy = work.stretch[lane], _IDLE, busy - 1
-        elif waiting < count:
-            start, stop, place = row_of(parts.rows, waiting)
-            size = stop - start if len(rules.byte_ids) else pool[place]
-            if size + 2 > _LANE_PLACES or size < 2:
-                base = _LONG
+        while free and waiting < count:
+            (start, stop, place), waiting = row_of(parts.rows, waiting), waiting + 1
+            size = stop - start if len(rules.byte_ids) else parts.pool[place]
+            base = work.free[free - 1] if 2 <= size <= _LANE_PLACES - 2 else _LONG
             _lay_out(rules, parts, start, place, size, work, base)
             if base == _LONG:
                 _merge_long(rules, work, size)
-                finished = place
+                _write_ids(work, base, parts.pool, place)
             else:
-                work.stretch[lane], work.changed[lane], busy = place, base + 1, busy + 1
-            waiting += 1
-        if finished != _IDLE:
-            written, at = finished, base + 1
-            while work.ids[at] != ABSENT:
-                pool[written + 1], written, at = work.ids[at], written + 1, work.after[at]
-            pool[finished] = written - finished
-        lane = lane + 1 if lane + 1 < lanes else 0
+                work.places[base >> _PLACE_BITS], work.busy[busy] = place, base
+                busy, free = busy + 1, free - 1
+        for index in range(joined):
+            _look_up_pairs(rules, work, work.busy[index])
+        joined = _choose_merges(work, busy, free)
+        for index in range(joined):
+            work.busy[index] = _merge_in_lane(rules, work, work.busy[index], work.least[index])
+        for index in range(free, _LANES - joined):
+            _write_ids(work, work.free[index], parts.pool, work.places[work.free[index] >> _PLACE_BITS])
+        busy, free = joined, _LANES - joined
     return count
+
+
+@helper
+def _write_ids(work: _Work, base: int, pool: Array, place: int) -> None:
+    """Writes the symbols that follow the sentinel at `base`, and their number."""
+    written, at = place, base + 1
+    while work.ids[at] != ABSENT:
+        pool[written + 1], written, at = work.ids[at], written + 1, work.after[at]
+    pool[place] = written - place
 
 
 @helper
@@ -122,7 +130,7 @@ def _lay_out(rules: Rules, parts: Parts, start: int, place: int, size: int, work
         if base == _LONG:
             work.tree[size + 1 + index] = rank << 32 | at
         else:
-            work.keys[at] = rank << _PLACE_BITS | at
+            work.keys[at] = rank << _PLACE_BITS | index + 1
 
 
 @helper
@@ -137,23 +145,35 @@ def _join(rules: Rules, work: _Work, at: int, rank: int) -> tuple[int, int, int]
 
 
 @helper
-def _take_turn(rules: Rules, work: _Work, lane: int) -> bool:
-    """Makes one merge in a lane. Returns False if none is left; the lane then holds no key that could still fire."""
-    ids, keys, at = work.ids, work.keys, work.changed[lane]
-    # Read before the two new keys are stored, because a vector load would have to wait for those stores.
-    least = least_at(keys, lane * _LANE_PLACES)
-    left = work.before[at]
-    keys[left] = left_key = value_of(rules.ranks, ids[left], ids[at]) << _PLACE_BITS | left
-    keys[at] = key = value_of(rules.ranks, ids[at], ids[work.after[at]]) << _PLACE_BITS | at
-    least = lesser(lesser(left_key, key), least)
-    if least >= _NO_MERGE:
-        return False
-    work.changed[lane] = at = least & (_LONG - 1)
-    left, gone, right = _join(rules, work, at, least >> _PLACE_BITS)
-    keys[left] = keys[at] = keys[gone] = _NO_MERGE
+def _choose_merges(work: _Work, busy: int, free: int) -> int:
+    """Finds each busy lane's least key, and frees those that have no merge left. Returns how many stay busy."""
+    kept = 0
+    for index in range(busy):
+        base = work.busy[index] & -_LANE_PLACES
+        least = least_at(work.keys, base)
+        # The lane is written to both lists, and one count moves past it. A branch would often be mispredicted.
+        work.busy[kept], work.least[kept], work.free[free + index - kept] = base, least, base
+        kept += least < _NO_MERGE
+    return kept
+
+
+@helper
+def _merge_in_lane(rules: Rules, work: _Work, base: int, key: int) -> int:
+    """Makes the merge that has this key, prefetches the two new pairs, and returns its place."""
+    ids, at = work.ids, base + (key & _LANE_PLACES - 1)
+    left, gone, right = _join(rules, work, at, key >> _PLACE_BITS)
+    work.keys[gone] = _NO_MERGE
     prefetch_pair(rules.ranks, ids[left], ids[at])
     prefetch_pair(rules.ranks, ids[at], ids[right])
-    return True
+    return at
+
+
+@helper
+def _look_up_pairs(rules: Rules, work: _Work, at: int) -> None:
+    """Writes the keys of the two pairs that hold the symbol at `at`."""
+    ids, left = work.ids, work.before[at]
+    work.keys[left] = value_of(rules.ranks, ids[left], ids[at]) << _PLACE_BITS | left & _LANE_PLACES - 1
+    work.keys[at] = value_of(rules.ranks, ids[at], ids[work.after[at]]) << _PLACE_BITS | at & _LANE_PLACES - 1
 
 
 @helper
@@ -179,8 +199,7 @@ def _merge_long(rules: Rules, work: _Work, size: int) -> None:
 @helper
 def _set_leaf(tree: Array, size: int, at: int, rank: int) -> None:
     node, key = size + at - _LONG, rank << 32 | at
-    if node < 2 * size:
+    # The climb ends at a node that already has the right key.
+    while 0 < node < 2 * size and tree[node] != key:
         tree[node] = key
-        while node > 1:
-            key, node = lesser(key, tree[node ^ 1]), node >> 1
-            tree[node] = key
+        key, node = lesser(key, tree[node ^ 1]), node >> 1

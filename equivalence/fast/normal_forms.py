@@ -12,7 +12,7 @@ import numpy as np
 
 from equivalence.fast.jit import Array, helper, kernel
 from equivalence.fast.memory import NOT_ASCII, character_at, put_character, reserved, word_at
-from equivalence.fast.pairs import ABSENT, Pairs, empty_pairs, pairs_in, value_of, with_pairs
+from equivalence.fast.pairs import ABSENT, Pairs, pairs_in, pairs_of, value_of
 from equivalence.fast.pieces import Stream
 from equivalence.fast.pipeline import FULL, Stage, room_in, span_of, stage
 from equivalence.fast.rewriting import Translation, append, put_rewritten, translation_of
@@ -57,7 +57,7 @@ def _tables(form: NormalForm, version: int) -> _Form:
         )
         wholes = {*rules.parts, *rules.changing, *compositions.values()}
         rows = np.array([[*map(ord, pair + whole)] for pair, whole in compositions.items()], np.int64)
-        pairs = with_pairs(empty_pairs(len(rows)), *rows.reshape(-1, 3).T)
+        pairs = pairs_of(*rows.reshape(-1, 3).T)
         return [properties, *translation_of({whole: rules.decompose(whole) for whole in wholes}), pairs.slots]
 
     properties, starts, texts, slots = stored(ascii((form, version)).encode(), build)

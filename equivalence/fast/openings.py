@@ -6,10 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.fast.jit import Array, helper
-from equivalence.fast.memory import bytes_between, lowest_bit, word_at
-
-# The places that are tested together. Four words hold the two bytes at each.
-_PLACES = 28
+from equivalence.fast.memory import WINDOW, bytes_between, lowest_bit, word_at
 
 
 class Openings(NamedTuple):
@@ -41,11 +38,11 @@ def next_opening(openings: Openings, data: Array, at: int, stop: int) -> int:
     while at < stop:
         lower = bytes_between(data, at, openings.low, openings.high)
         if lower | bytes_between(data, at, openings.other_low, openings.other_high):
-            for start in range(0, _PLACES, 7):
-                word, found = word_at(data, at + start), 0
-                for shift in range(0, 56, 8):
-                    found |= openings.pairs[word >> shift & 0xFFFF] << shift
+            for start in range(at, at + WINDOW, 4):
+                word, pairs = word_at(data, start), openings.pairs
+                found = pairs[word & 0xFFFF] | pairs[word >> 8 & 0xFFFF] << 1
+                found |= pairs[word >> 16 & 0xFFFF] << 2 | pairs[word >> 24 & 0xFFFF] << 3
                 if found:
-                    return at + start + (lowest_bit(found) >> 3)
-        at += _PLACES
+                    return start + lowest_bit(found)
+        at += WINDOW
     return at

@@ -1,9 +1,9 @@
-"""A table from two numbers to a third, each of 21 bits, that is read without a branch.
+"""A hash table from two numbers to a third, each of 21 bits.
 
-Half of all lookups in merging find nothing, and no predictor can tell which half. So this is a cuckoo table:
-an entry is one word, `left, right, value`, in one of two buckets of two slots. XOR with the wanted
-`left, right` leaves just the value if the entry is the wanted one and something larger if not, so the answer is the
-least of those four numbers and ABSENT.
+Half of all lookups in merging find nothing, and no predictor can tell which half. So a lookup reads a whole bucket,
+which is one cache line, without a branch. An entry is one word: `left, right, value`. XOR with the wanted `left, right`
+leaves just the value if the entry is the wanted one, and something larger if not. Only from a full bucket, which is
+rare, does the search go on to the next.
 """
 
 from typing import NamedTuple
@@ -11,17 +11,24 @@ from typing import NamedTuple
 import numpy as np
 
 from equivalence.fast.jit import Array, helper, kernel
-from equivalence.fast.memory import FACTOR, lesser, prefetch, wrapped_product
+from equivalence.fast.memory import (
+    FACTOR,
+    LINE_WORDS,
+    lesser,
+    lowest_bit,
+    prefetch,
+    words_equal,
+    wrapped_product,
+)
 
 _WIDTH = 21
 # The value of a pair that is not in the table. Every number in the table is less.
 ABSENT = 2**_WIDTH - 1
 _EMPTY = 2 ** (3 * _WIDTH) - 1
-_MAX_EVICTIONS = 500
 
 
 class Pairs(NamedTuple):
-    """A cuckoo table whose number of slots is a power of two."""
+    """A table whose number of slots is a power of two."""
 
     slots: Array
     # The bits that the first slot of a bucket may have.
@@ -29,22 +36,25 @@ class Pairs(NamedTuple):
 
 
 def empty_pairs(capacity: int) -> Pairs:
-    """A table for `capacity` entries. It stays under four fifths full, so that inserting seldom fails."""
-    bits = (capacity * 5 // 4 + 8).bit_length()
-    return pairs_in(np.full(1 << bits, _EMPTY, np.int64))
+    """A table for at most `capacity` entries. It stays under three fifths full."""
+    return pairs_in(np.full(1 << (capacity * 5 // 3 + LINE_WORDS).bit_length(), _EMPTY, np.int64))
 
 
 def pairs_in(slots: Array) -> Pairs:
     """Rebuilds a table from its stored slots."""
-    return Pairs(slots, len(slots) - 2)
+    return Pairs(slots, len(slots) - LINE_WORDS)
 
 
-def with_pairs(pairs: Pairs, left: Array, right: Array, values: Array) -> Pairs:
-    """The table with these pairs added, which must be distinct and new. The old table must not be used again."""
-    entries = (left.astype(np.int64) << _WIDTH | right) << _WIDTH | values
-    while left_over := len(entries) - _insert(len(entries), pairs, entries):
-        entries = np.concatenate([entries[-left_over:], pairs.slots[pairs.slots != _EMPTY]])
-        pairs = empty_pairs(len(pairs.slots))
+def add_pairs(pairs: Pairs, left: Array, right: Array, values: Array) -> None:
+    """Adds pairs that are distinct and new. The table must have been made with room for them."""
+    _insert(len(values), pairs, (left.astype(np.int64) << _WIDTH | right) << _WIDTH | values)
+
+
+def pairs_of(left: Array, right: Array, values: Array) -> Pairs:
+    """The table of these distinct pairs."""
+    pairs = empty_pairs(len(values))
+    if len(values):
+        add_pairs(pairs, left, right, values)
     return pairs
 
 
@@ -57,47 +67,33 @@ def entries_of(pairs: Pairs) -> tuple[Array, Array, Array]:
 @helper
 def value_of(pairs: Pairs, left: int, right: int) -> int:
     """The value of a pair, or ABSENT."""
-    one, other = _buckets_of(pairs, left << _WIDTH | right)
-    slots, key = pairs.slots, (left << _WIDTH | right) << _WIDTH
-    first = lesser(slots[one] ^ key, slots[one + 1] ^ key)
-    return lesser(lesser(first, ABSENT), lesser(slots[other] ^ key, slots[other + 1] ^ key))
+    pair, slots = left << _WIDTH | right, pairs.slots
+    bucket = _bucket_of(pairs, pair)
+    while True:
+        slot = bucket + (lowest_bit(words_equal(slots, bucket, pair << _WIDTH, ~ABSENT)) & LINE_WORDS - 1)
+        value = lesser(slots[slot] ^ pair << _WIDTH, ABSENT)
+        if slots[bucket + LINE_WORDS - 1] == _EMPTY or value != ABSENT:
+            return value
+        bucket = bucket + LINE_WORDS & pairs.mask
 
 
 @helper
 def prefetch_pair(pairs: Pairs, left: int, right: int) -> None:
-    """Starts to load the two buckets that `value_of` will read for this pair."""
-    one, other = _buckets_of(pairs, left << _WIDTH | right)
-    prefetch(pairs.slots, one)
-    prefetch(pairs.slots, other)
+    """Starts to load the bucket that `value_of` will read for this pair."""
+    prefetch(pairs.slots, _bucket_of(pairs, left << _WIDTH | right))
 
 
 @helper
-def _buckets_of(pairs: Pairs, pair: int) -> tuple[int, int]:
-    """The first slot of each of a pair's two buckets."""
-    mixed = wrapped_product(pair, FACTOR)
-    return mixed >> 40 & pairs.mask, (mixed ^ mixed >> 20) >> 18 & pairs.mask
+def _bucket_of(pairs: Pairs, pair: int) -> int:
+    return wrapped_product(pair, FACTOR) >> 36 & pairs.mask
 
 
 @kernel
 def _insert(count: int, pairs: Pairs, entries: Array) -> int:
-    """Inserts entries in order, and returns how many.
-
-    The rest of `entries` are not in the table. The first of them may have been replaced by an evicted entry.
-    """
+    """Puts each entry in the first free slot from its bucket on."""
     for index in range(count):
-        bucket = -1
-        for _ in range(_MAX_EVICTIONS):
-            one, other = _buckets_of(pairs, entries[index] >> _WIDTH)
-            bucket = other if bucket == one else one
-            # The entry takes the first slot, whose entry takes the second, whose entry is evicted.
-            evicted = pairs.slots[bucket + 1]
-            pairs.slots[bucket], pairs.slots[bucket + 1], entries[index] = (
-                entries[index],
-                pairs.slots[bucket],
-                evicted,
-            )
-            if entries[index] == _EMPTY:
-                break
-        else:
-            return index
+        slot = _bucket_of(pairs, entries[index] >> _WIDTH)
+        while pairs.slots[slot] != _EMPTY:
+            slot = slot + 1 & len(pairs.slots) - 1
+        pairs.slots[slot] = entries[index]
     return count

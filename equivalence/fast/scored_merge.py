@@ -16,7 +16,7 @@ from equivalence.fast.jit import Array, Step, kernel
 from equivalence.fast.memory import character_at
 from equivalence.fast.merger import NO_ID, MergeTables, single_tokens
 from equivalence.fast.merging import Rules, merging_step
-from equivalence.fast.pairs import ABSENT, empty_pairs, pairs_in, with_pairs
+from equivalence.fast.pairs import ABSENT, pairs_in, pairs_of
 from equivalence.fast.parts import CompiledAlgorithm, Parts, row_of
 from equivalence.fast.pieces import pack
 from equivalence.fast.seams import NO_SEAMS, Seams, seams_between
@@ -99,8 +99,8 @@ def _merges(
     made[rank] = joined
     made[rank[made[rank] != joined]] = ABSENT
     tied = made[rank] == ABSENT
-    results = with_pairs(empty_pairs(int(tied.sum())), left[tied], right[tied], joined[tied])
-    return [with_pairs(empty_pairs(len(rows)), left, right, rank).slots, made, results.slots]
+    results = pairs_of(left[tied], right[tied], joined[tied])
+    return [pairs_of(left, right, rank).slots, made, results.slots]
 
 
 def _unused(bpe: ScoredBpe, reference: ScoredMerger) -> dict[int, list[int]]:

@@ -90,10 +90,13 @@ def may_cross(seams: Seams, data: Array, at: int) -> bool:
     """Whether the bytes around a place match some seam. Bytes from outside the piece can only add to the matches."""
     before = lesser(at, _SIDE)
     around = word_at(data, at - before) << 8 * (_SIDE - before) & (1 << 16 * _SIDE) - 1
-    found = _bit(seams.full, around)
-    for right in range(1, _SIDE + 1):
-        found |= _bit(seams.short, (around >> 16 & (256 << 8 * right) - 1) << 2 | right)
-    return found & 1 != 0
+    found = _bit(seams.full, around) | _short_bit(seams, around, 1) | _short_bit(seams, around, 2)
+    return (found | _short_bit(seams, around, 3)) & 1 != 0
+
+
+@helper
+def _short_bit(seams: Seams, around: int, right: int) -> int:
+    return _bit(seams.short, (around >> 16 & (256 << 8 * right) - 1) << 2 | right)
 
 
 @helper

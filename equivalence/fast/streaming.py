@@ -48,8 +48,8 @@ class Streamer(NamedTuple):
     moves: Array
     codes: Array
     end_of_text: int
-    # The same for two ASCII characters, whose column is `columns[first + 256 * second]`. A state here is `scale` times
-    # as large, and the last row is the dead state. If the tables would be too large, `scale` is 0.
+    # The same for two ASCII characters, whose column is `columns[first] + columns[128 + second]`. A state here is
+    # `scale` times as large, and the last row is the dead state. If the tables would be too large, `scale` is 0.
     columns: Array
     pair_moves: Array
     pair_codes: Array
@@ -67,10 +67,9 @@ def streamer_of(moves: Array, accepts: Array, groups: Groups, *, keeps_gaps: boo
     used, numbers = np.unique(groups.table[:0x80], return_inverse=True)
     pairs = len(used) ** 2
     scale = -(-pairs // width) if states * pairs <= _MOST_STRIDES else 0
-    columns = np.zeros((0x80, 0x100), np.uint16)
+    columns = np.append(numbers * len(used), numbers).astype(np.int32)
     pair_moves, pair_codes = (np.zeros((states + 1, scale * width), kind) for kind in (np.int32, np.uint8))
     if scale:
-        columns[:, :0x80] = numbers * len(used) + numbers[:, None]
         # With a last row for the dead state, the index DEAD finds it.
         first = np.vstack([next_states[:, used], np.full(len(used), DEAD)])
         first_codes = np.vstack([codes[:, used], np.zeros_like(used)])
@@ -80,7 +79,7 @@ def streamer_of(moves: Array, accepts: Array, groups: Groups, *, keeps_gaps: boo
     openings = openings_of(_first_bytes(groups, moves[0] != DEAD) if rests else ())
     resting = gap * width if rests else DEAD
     return Streamer(
-        *single, width - 1, columns.ravel(), pair_moves.ravel(), pair_codes.ravel(), scale, resting, openings
+        *single, width - 1, columns, pair_moves.ravel(), pair_codes.ravel(), scale, resting, openings
     )
 
 
@@ -155,13 +154,17 @@ def stream(
     Returns where the text starts that is still to be cut, how far it has read, and the new count.
     """
     state, previous = 0, at
+    if streamer.resting != DEAD and not streamer.openings.pairs[word_at(data, at) & 0xFFFF]:
+        spans[count], count, state = at, count + 1, streamer.resting
     while at < stop and state != DEAD:
         if state == streamer.resting:
             at = previous = lesser(next_opening(streamer.openings, data, at, stop), stop)
         # A move may write an edge before the previous character, which must therefore be one byte too.
         if streamer.scale and at - previous <= 1 and at + 8 <= stop and not word_at(data, at) & NOT_ASCII:
             reached, state, count = _stride(streamer, data, at, stop, state, spans, count)
-            at, previous = reached, reached - 1
+            at, previous, has_moved = reached, reached - 1, reached > at
+            if has_moved and state == streamer.resting:
+                continue
         pause = lesser(at + 8, stop)
         while at < pause and state != DEAD:
             group, width = group_at(groups, data, at)
@@ -201,9 +204,14 @@ def _stride(
 @helper
 def _four_moves(streamer: Streamer, row: int, word: int) -> tuple[int, int]:
     """The state after the word's low four bytes, and their code."""
-    first = row + streamer.columns[word & 0xFFFF]
-    second = streamer.pair_moves[first] + streamer.columns[word >> 16 & 0xFFFF]
+    first = row + _column(streamer, word)
+    second = streamer.pair_moves[first] + _column(streamer, word >> 16)
     return streamer.pair_moves[second], streamer.pair_codes[first] + 16 * streamer.pair_codes[second]
+
+
+@helper
+def _column(streamer: Streamer, word: int) -> int:
+    return int(streamer.columns[word & 0xFF] + streamer.columns[0x80 + (word >> 8 & 0xFF)])
 
 
 @helper

@@ -10,7 +10,7 @@ import numpy as np
 
 from equivalence.fast.jit import Array, helper, kernel
 from equivalence.fast.memory import character_at
-from equivalence.fast.pairs import ABSENT, Pairs, empty_pairs, value_of, with_pairs
+from equivalence.fast.pairs import ABSENT, Pairs, pairs_of, value_of
 from equivalence.fast.parts import Parts, row_of
 from equivalence.model import Bpe
 
@@ -47,7 +47,7 @@ def alphabet_of(bpe: Bpe, entries: dict[bytes, int]) -> SymbolTable:
     return SymbolTable(
         plain=plain,
         byte_ids=byte_ids,
-        symbols=with_pairs(empty_pairs(len(symbols)), *np.array(symbols, np.int64).reshape(-1, 3).T),
+        symbols=pairs_of(*np.array(symbols, np.int64).reshape(-1, 3).T),
         byte_level=bpe.byte_level,
         prefix=np.frombuffer(prefix, np.uint8),
         prefix_length=len(prefix),

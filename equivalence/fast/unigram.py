@@ -23,6 +23,7 @@ from equivalence.fast.memory import (
     copy,
     lesser,
     lowest_bit,
+    prefetch,
     reserved,
     width_at,
     word_at,
@@ -31,7 +32,7 @@ from equivalence.fast.merger import MergeTables, single_tokens
 from equivalence.fast.parts import CompiledAlgorithm, Parts, row_of
 from equivalence.fast.pieces import pack
 from equivalence.fast.store import stored_if_large
-from equivalence.fast.strings import NOT_FOUND, key_of, strings_in
+from equivalence.fast.strings import NOT_FOUND, home, key_of, strings_in
 from equivalence.fast.trie import NO_VALUE, child, trie_of, value_at
 from equivalence.fast.unknown import UNKNOWN, Unknowns, resolving_step, unknown_tables, unknowns_in
 from equivalence.model import EntryType, Unigram, UnigramRules
@@ -71,6 +72,8 @@ class _Work(NamedTuple):
     # Rings with a place for each position: the sum of its best path, and the closest that another came to that.
     sums: Array
     leads: Array
+    # Where each of the next few words ends.
+    ends: Array
     # At the place that the memo gives for a word: its margin, the number of its symbols, and the symbols.
     words: Memo
     paths: Array
@@ -120,7 +123,7 @@ def _algorithm(lattice: _Lattice, unknowns: Unknowns) -> CompiledAlgorithm:
     def steps(parts: Parts, longest: int) -> list[Step]:
         paths = reserved(MOST_NUMBERS + _LONGEST_WORD + 2 + SPARE, np.int32)
         sums, leads = np.zeros((2, _MOST_BYTES + 1), np.float64)
-        work = _Work(sums, leads, empty_memo(), paths, paths.view(np.float32))
+        work = _Work(sums, leads, np.zeros(32, np.int32), empty_memo(), paths, paths.view(np.float32))
         return [_search.bind(lattice, parts, work), resolving_step(unknowns, parts, longest)]
 
     return CompiledAlgorithm(steps)
@@ -133,12 +136,25 @@ def _search(count: int, lattice: _Lattice, parts: Parts, work: _Work) -> int:
         first, stop, place = row_of(parts.rows, part)
         start, written, total = first, place, 0.0
         while start < stop:
-            end = _word_end(lattice, parts.data, start, stop)
-            # A word that is a whole part is in the cache of parts.
-            is_kept = end - start <= _LONGEST_WORD and end - start < stop - first
-            written, total = _put_word(lattice, parts, work, start, end, written, total, is_kept)
-            start = end
+            for index in range(_next_words(lattice, parts.data, work, start, stop)):
+                end = work.ends[index]
+                # A word that is a whole part is in the cache of parts.
+                is_kept = end - start <= _LONGEST_WORD and end - start < stop - first
+                written, total = _put_word(lattice, parts, work, start, end, written, total, is_kept)
+                start = end
         parts.pool[place] = written - place
+    return count
+
+
+@helper
+def _next_words(lattice: _Lattice, data: Array, work: _Work, start: int, stop: int) -> int:
+    """Lists the ends of the next few words, and prefetches their slots in the memo. Returns how many they are."""
+    count = 0
+    while start < stop and count < len(work.ends):
+        work.ends[count] = end = _word_end(lattice, data, start, stop)
+        if end - start <= _LONGEST_WORD:
+            prefetch(work.words.table.slots, home(work.words.table, key_of(data, start, end)))
+        start, count = end, count + 1
     return count
 
 

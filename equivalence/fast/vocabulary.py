@@ -6,7 +6,7 @@ from equivalence.errors import InexpressibleError
 from equivalence.fast.jit import Array, Step
 from equivalence.fast.merger import MergeTables, single_tokens
 from equivalence.fast.merging import Rules, merging_step, with_steady_ranks
-from equivalence.fast.pairs import ABSENT, empty_pairs, pairs_in, with_pairs
+from equivalence.fast.pairs import ABSENT, add_pairs, empty_pairs, pairs_in
 from equivalence.fast.parts import CompiledAlgorithm, Parts, encode_each
 from equivalence.fast.pieces import PackedPieces, pack
 from equivalence.fast.seams import NO_SEAMS, Seams, seams_of
@@ -90,7 +90,8 @@ def _listed(rules: Rules, bpe: Bpe) -> tuple[Rules, Array, Array]:
     ranks = np.flatnonzero(np.maximum.reduce([left, right, made]) != ABSENT)[::-1]
     ranks = ranks[np.unique(left[ranks].astype(np.int64) << 32 | right[ranks], return_index=True)[1]]
     left, right = left[ranks], right[ranks]
-    rules = _with_merges(rules._replace(ranks=empty_pairs(len(ranks)), made=made), left, right, ranks)
+    rules = rules._replace(ranks=empty_pairs(len(ranks)), made=made)
+    _add_merges(rules, left, right, ranks)
     return rules, left, right
 
 
@@ -112,11 +113,11 @@ def _ranked(
         two = pool[places] == 2
         lefts.append(pool[places[two] + 1])
         rights.append(pool[places[two] + 2])
-        rules = _with_merges(rules, lefts[-1], rights[-1], ids[chosen][two])
+        _add_merges(rules, lefts[-1], rights[-1], ids[chosen][two])
     return rules, np.concatenate(lefts), np.concatenate(rights)
 
 
-def _with_merges(rules: Rules, left: Array, right: Array, ranks: Array) -> Rules:
+def _add_merges(rules: Rules, left: Array, right: Array, ranks: Array) -> None:
     if (of_bytes := np.isin(left, rules.byte_ids) & np.isin(right, rules.byte_ids)).any():
         # Two bytes may share an id, so a merge may stand for several pairs of bytes.
         table = rules.byte_ranks.reshape(256, 256)
@@ -124,7 +125,7 @@ def _with_merges(rules: Rules, left: Array, right: Array, ranks: Array) -> Rules
         by_id = np.full((256, 256), ABSENT, np.int32)
         by_id[distinct.searchsorted(left[of_bytes]), distinct.searchsorted(right[of_bytes])] = ranks[of_bytes]
         np.minimum(table, by_id[np.ix_(places, places)], out=table)
-    return rules._replace(ranks=with_pairs(rules.ranks, left, right, ranks))
+    add_pairs(rules.ranks, left, right, ranks)
 
 
 def _tokens_spell_their_text(alphabet: SymbolTable, left: Array, right: Array) -> bool:

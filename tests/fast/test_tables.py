@@ -3,6 +3,7 @@ import random
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -10,7 +11,6 @@ import pytest
 from equivalence import cache
 from equivalence.cache import cache_dir
 from equivalence.fast import FastEncoder, store
-from equivalence.fast.pairs import ABSENT, empty_pairs, with_pairs
 from equivalence.fast.pieces import pack
 from equivalence.fast.strings import tally
 from equivalence.model import Bpe, ByList, Model, WordPiece
@@ -54,10 +54,18 @@ def test_vocabularies_that_differ_in_anything_do_not_share_stored_tables(folder,
     assert len(list(folder.glob("*.arrays"))) == len(variants)
 
 
-def test_a_pair_table_that_is_too_small_grows_and_loses_nothing():
-    numbers = np.arange(5000)
-    slots = with_pairs(empty_pairs(0), numbers // 70, numbers % 70, numbers).slots
-    assert sorted(slots[slots & ABSENT != ABSENT] & ABSENT) == numbers.tolist()
+def test_pairs_that_overflow_their_buckets_are_found():
+    rng, letters = random.Random(0), [chr(code) for code in range(0x100, 0x200)]
+    # The table is as full as it gets.
+    merges = [(a.encode(), b.encode()) for a, b in rng.sample([*product(letters, letters)], 4900)]
+    tokens = [*map(str.encode, letters), *map(b"".join, merges)]
+    model = Model(
+        "pairs", Bpe({token: i for i, token in enumerate(tokens)}, ByList(tuple(merges)), byte_level=False)
+    )
+    texts = [token.decode() + rng.choice(letters) for token in tokens]
+    assert [ids.tolist() for ids in FastEncoder(model).encode_batch(texts)] == [
+        *map(Reference(model).encode, texts)
+    ]
 
 
 def test_a_tally_that_outgrows_its_table_counts_every_piece():
@@ -83,8 +91,8 @@ def test_a_trie_whose_branches_interleave_finds_its_keys_and_no_others():
 _COMPILE = """
 import sys
 import numpy as np
-from equivalence.fast.pairs import empty_pairs, with_pairs
-with_pairs(empty_pairs(1), *np.ones((3, 1), np.int64))
+from equivalence.fast.pairs import pairs_of
+pairs_of(*np.ones((3, 1), np.int64))
 print("numba" in sys.modules)
 """
 
