@@ -53,12 +53,14 @@ def rows(data: Path) -> Iterator[Row]:
     )
     yield Row("Embedded `cl100k`", "cl100k", "tiktoken")
     yield Row("o200k_base: ranks, 200,000", "o200k_base", "tiktoken")
-    yield Row("Qwen2: merge list, 152,000", data / "tokenizers/qwen2.json", "tokenizers", "converted.gguf")
+    yield Row(
+        "DeepSeek-V3: merges, 128,000", data / "tokenizers/deepseek-v3.json", "tokenizers", "converted.gguf"
+    )
     yield Row("Llama 2: SentencePiece BPE, 32,000", data / "sentencepiece/llama2.model", "sentencepiece")
     yield Row("XLM-R: Unigram, 250,000", xlm_r, "tokenizers")
     yield Row("Multilingual BERT: WordPiece, 120,000", bert, "tokenizers")
     yield Row("Tekken, 131,000", Path(os.fsdecode(package.strip()), "data/tekken_240718.json"), "tiktoken")
-    yield Row("Falcon: GGUF, 65,000", data / "gguf/ggml-vocab-falcon.gguf", "llama.cpp")
+    yield Row("Qwen2: GGUF, 152,000", data / "gguf/ggml-vocab-qwen2.gguf", "llama.cpp")
 
 
 def _run(line: str) -> tuple[float, float, float]:
