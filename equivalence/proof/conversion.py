@@ -1,5 +1,6 @@
 """Finds the GGUF that comes nearest a model, by proving each file that might do against it."""
 
+from textwrap import shorten
 from typing import NamedTuple
 
 from equivalence.collector import collector_paused
@@ -13,6 +14,7 @@ from equivalence.reference import Reference
 _IDS_SHOWN = 12
 # A shorter text is shown in full, with escapes.
 _SHORT = 60
+_LONGEST_CAUSE = 120
 # Files that are not exact are ranked on the texts of at most this many entries.
 _ENTRIES_TRIED = 5000
 
@@ -69,7 +71,7 @@ def what_is_lost(proof: Proof) -> str:
         return f"is not proved equal: {proof.ids_reason}."
     before, after = (str(ids[:_IDS_SHOWN]) + "..." * (len(ids) > _IDS_SHOWN) for ids in example.ids)
     text = ascii(example.text) if len(example.text) < _SHORT else quoted(example.text)
-    causes = "".join(f" {cause}." for cause in proof.causes)
+    causes = "".join(f" {shorten(cause, _LONGEST_CAUSE, placeholder=' ..')}." for cause in proof.causes)
     return (
         f"would change the ids of {text}{example.mode and ' ' + example.mode} "
         f"from {before} to {after}, because {proof.ids_reason}.{causes}"
