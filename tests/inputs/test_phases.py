@@ -8,9 +8,10 @@ from equivalence import load
 from equivalence.core.case import Case, Encode
 from equivalence.faults.catalogue import applied
 from equivalence.faults.simulation import Simulation
+from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.entries import completions
 from equivalence.inputs.derived.facts import ModelFacts
-from equivalence.inputs.phases import PHASES
+from equivalence.inputs.phases import PHASES, vocabulary
 from equivalence.inputs.plan import Batch, SizeSeries, Sweep
 
 
@@ -94,3 +95,12 @@ def test_a_part_of_a_character_is_completed(fragment):
 
 def test_a_byte_that_no_text_holds_has_no_completion():
     assert list(completions(b"\xff")) == []
+
+
+def test_a_sample_of_competing_texts_keeps_every_entry_and_is_a_gap(monkeypatch):
+    monkeypatch.setitem(vocabulary._MOST_COMPETING, Depth.QUICK, 10)
+    facts = ModelFacts(load("cl100k"))
+    full, sampled = vocabulary.plan(facts), vocabulary.plan(facts.at_depth(Depth.QUICK))
+    texts = [text for batch in sampled.items for text in batch.texts]
+    assert len(texts) == len(facts.entries()) + 10 and set(facts.entries().values()) <= set(texts)
+    assert (len(full.gaps), len(sampled.gaps)) == (0, 1)

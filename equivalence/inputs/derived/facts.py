@@ -29,12 +29,19 @@ def _once(build: Callable[["ModelFacts"], Part]) -> Callable[["ModelFacts"], Par
 
     @wraps(build)
     def part(facts: "ModelFacts") -> Part:
-        with facts.lock:
-            if build not in facts.parts:
-                facts.parts[build] = build(facts)
-            return cast(Part, facts.parts[build])
+        if build not in facts.parts:
+            with facts.lock:
+                if build not in facts.parts:
+                    facts.parts[build] = build(facts)
+        return cast(Part, facts.parts[build])
 
     return part
+
+
+def _once_for_all_depths(build: Callable[["ModelFacts"], Part]) -> Callable[["ModelFacts"], Part]:
+    """Like `_once`, for a part that does not depend on the depth. The facts that `at_depth` makes share it."""
+    once = _once(build)
+    return wraps(build)(lambda facts: once(facts.original or facts))
 
 
 class ModelFacts:
@@ -55,6 +62,8 @@ class ModelFacts:
         self.user_fixtures = fixtures
         self.lock = RLock()
         self.parts: dict[object, object] = {}
+        # The facts from which `at_depth` made these.
+        self.original: ModelFacts | None = None
 
     @property
     def depth(self) -> Depth:
@@ -63,26 +72,28 @@ class ModelFacts:
 
     def at_depth(self, depth: Depth) -> "ModelFacts":
         """New facts for the same model, seed and fixtures."""
-        return ModelFacts(self.model, seed=self.seed, depth=depth, fixtures=self.user_fixtures)
+        facts = ModelFacts(self.model, seed=self.seed, depth=depth, fixtures=self.user_fixtures)
+        facts.original = self.original or self
+        return facts
 
-    @_once
+    @_once_for_all_depths
     def entries(self) -> dict[int, str]:
         """A text for each id that some text can hold."""
         return entry_texts(self.reference)
 
-    @_once
+    @_once_for_all_depths
     def word_parts(self) -> WordParts:
         """Rare and unknown characters that can stand inside a word."""
         return WordParts(self.reference, self.entries().values())
 
-    @_once
+    @_once_for_all_depths
     def contests(self) -> list[Contest]:
         """The texts in which two paths compete most closely, the closest first. Only Unigram has any."""
         if not isinstance(unigram := self.model.algorithm, Unigram):
             return []
         return CompetingPaths(self.model, unigram, self.word_parts()).closest()
 
-    @_once
+    @_once_for_all_depths
     def alphabet(self) -> Alphabet:
         """The groups of characters that the model tells apart."""
         return Alphabet(
@@ -99,12 +110,12 @@ class ModelFacts:
         spanning.add_fragments(self.fragments() if thorough else (), self.reference.stages.merge)
         return spanning
 
-    @_once
+    @_once_for_all_depths
     def fragments(self) -> list[Fragment]:
         """The entries that span two characters and hold only a part of one of them."""
         return list(fragments(self.reference))
 
-    @_once
+    @_once_for_all_depths
     def automata(self) -> tuple[list[SplitAutomaton], list[str]]:
         """The automaton of each split pattern that has one, and the reason for each that has none."""
         return split_automata(self.model, self.alphabet())

@@ -6,6 +6,7 @@ from typing import assert_never
 
 from more_itertools import chunked
 
+from equivalence.core.verdict import Gap, GapKind, Topic
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.competing_merges import CompetingMerges
 from equivalence.inputs.derived.competing_paths import runs_that_tie
@@ -17,6 +18,8 @@ from equivalence.inputs.plan import Batch, Plan, batches
 from equivalence.model import Bpe, ScoredBpe, Unigram, WordLevel, WordPiece
 
 _PAIRS = 10_000
+# Below the greatest depth, a large vocabulary gets a sample of the texts that test its algorithm.
+_MOST_COMPETING = {Depth.QUICK: 20_000, Depth.THOROUGH: 100_000}
 # How many entries get unknown characters put into them: in a quick check, and in a thorough one.
 _WORDS_WITH_UNKNOWNS = (3, 100)
 # Competing merges that are this close in rank are tested again: the first limit is for long pieces, and the second
@@ -129,15 +132,21 @@ def plan(facts: ModelFacts) -> Plan:
     ]
     match algorithm := facts.model.algorithm:
         case Bpe() | ScoredBpe():
-            items += _merging(facts, coverage)
+            competing = list(_merging(facts, coverage))
         case Unigram():
-            items += _paths(facts, algorithm, coverage)
+            competing = list(_paths(facts, algorithm, coverage))
         case WordPiece() | WordLevel():
-            items += _matches(facts, algorithm)
+            competing = list(_matches(facts, algorithm))
         case _:
             assert_never(algorithm)
+    texts, gaps = [text for batch in competing for text in batch.texts], []
+    if len(texts) > (most := _MOST_COMPETING.get(facts.depth, len(texts))):
+        competing = list(batches(Random(0).sample(texts, most)))
+        detail = f"Every entry was sent alone, but only {most:,} of the {len(texts):,} texts in which entries compete."
+        gaps.append(Gap(GapKind.CHOSEN, Topic.OTHER, detail, "some competing entries"))
+    items += competing
     if not facts.model.byte_level:
         count = _WORDS_WITH_UNKNOWNS[facts.depth >= Depth.THOROUGH]
         words = ["", *Random(0).sample(entries, min(count, len(entries)))]
         items += batches(with_unknowns(words, facts.word_parts()), observe=True)
-    return Plan(items, coverage)
+    return Plan(items, coverage, gaps)
