@@ -23,7 +23,7 @@ from equivalence.core.case import (
     with_special,
 )
 from equivalence.core.verdict import Gap, GapKind, Topic, problem, verdict
-from equivalence.diagnose.diff import build_diff
+from equivalence.diagnose.diff import build_diff, with_own_tokens
 from equivalence.diagnose.output_diff import sequence_diff, with_offsets
 from equivalence.errors import EquivalenceError, SubjectError
 from equivalence.model import Model
@@ -128,8 +128,11 @@ def _compare_all(
     *,
     named: bool,
 ) -> TextDiff:
-    specs, oracle = [subject.spec for subject in subjects], second.spec if second else "reference"
-    with process_group() as processes, ThreadPoolExecutor(len(specs) + 3, "", processes.adopt_thread) as pool:
+    oracle = second.spec if second else "reference"
+    with (
+        process_group() as processes,
+        ThreadPoolExecutor(len(subjects) + 3, "", processes.adopt_thread) as pool,
+    ):
         try:
             setting = pool.submit(lambda: _setting(load_model(), case))
             truth = pool.submit(lambda: _ask_reference(setting.result()))
@@ -140,11 +143,13 @@ def _compare_all(
             processes.stop()
             raise
     outcomes = []
-    for spec, actual in zip(specs, answers, strict=True):
+    for subject, actual in zip(subjects, answers, strict=True):
         if isinstance(actual, Gap):
-            outcomes.append(SubjectDiff(spec, gap=replace(actual, kind=GapKind.PROBLEM) if named else actual))
+            outcomes.append(
+                SubjectDiff(subject.spec, gap=replace(actual, kind=GapKind.PROBLEM) if named else actual)
+            )
         else:
-            outcomes.append(_outcome(spec, setting.result(), right, actual))
+            outcomes.append(_outcome(subject, setting.result(), right, actual))
     return TextDiff(case, oracle, _diff(setting.result(), right, right, ()), outcomes)
 
 
@@ -269,16 +274,18 @@ def _other_ways(first: Tokenizer, subject: SubjectTokenizer, case: Case) -> dict
     }
 
 
-def _outcome(spec: str, setting: _Setting, expected: _Answers, actual: _Answers) -> SubjectDiff:
+def _outcome(subject: Subject, setting: _Setting, expected: _Answers, actual: _Answers) -> SubjectDiff:
     failures = list(actual.other_ways.values())
     if isinstance(pieces := actual.given.get(PIECES), Failure):
         failures.insert(0, f"Asked for pieces ({pieces.kind}): {pieces.message}")
     return SubjectDiff(
-        spec,
+        subject.spec,
         actual.version,
         [*actual.given, *actual.other_ways],
         [*actual.differing, *actual.other_ways],
-        _diff(setting, expected, actual, actual.differing) if actual.differing else None,
+        with_own_tokens(_diff(setting, expected, actual, actual.differing), subject)
+        if actual.differing
+        else None,
         failure=failures[0] if failures else None,
     )
 

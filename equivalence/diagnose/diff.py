@@ -16,6 +16,7 @@ from equivalence.diagnose.output_diff import token_of
 from equivalence.model import AddedToken, Bpe, Scored, ScoredBpe, WordPiece
 from equivalence.reference import Reference
 from equivalence.report.records import Diff, MergeStep, Side, Token
+from equivalence.subjects import Subject
 
 # A diff shows this many tokens, pieces or merges, and a few that agree on either side of a difference.
 WINDOW = 40
@@ -107,6 +108,15 @@ def build_diff(
         paths=paths,
         word=word_of(reference, own, left.ids, right.ids) if answered else None,
     )
+
+
+def with_own_tokens(diff: Diff, subject: Subject) -> Diff:
+    """Spells the subject's ids as its own file does, if it runs one. The model may lack them, or mean other tokens."""
+    if not subject.file:
+        return diff
+    own = Reference(subject.file.model)
+    tokens = [_spelt(own, token.id) for token in diff.actual.tokens]
+    return replace(diff, actual=replace(diff.actual, tokens=tokens))
 
 
 def _side(

@@ -9,7 +9,7 @@ from equivalence.core.case import Case, Encode, Offsets, PreTokenize, RoundTrip,
 from equivalence.core.stage import Stage
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.description import Description
-from equivalence.diagnose.diff import build_diff
+from equivalence.diagnose.diff import build_diff, with_own_tokens
 from equivalence.diagnose.effect import Damage
 from equivalence.diagnose.output_diff import sequence_diff, with_offsets
 from equivalence.diagnose.probe import SubjectProbe
@@ -183,7 +183,7 @@ def finding_of(cause: Cause, target: Target, faults: Simulation, *, known: bool)
         code_points=characters.labels(),
         code_points_complete=complete,
         examples=[_example(example, target) for example in cause.examples[:_EXAMPLES]],
-        diff=_diff(smallest, target, expected, actual),
+        diff=with_own_tokens(_diff(smallest, target, expected, actual), target.subject),
         # A callable has no spelling on a command line.
         replay=replay if target.subject.concurrent else "",
     )

@@ -160,12 +160,12 @@ def _added(a: Iterable[AddedToken], b: Iterable[AddedToken], concerns: Concerns)
     def with_flags(content: str) -> str:
         return f"{quoted(content)} ({_settings_of(before[content], after[content])})"
 
-    for verb, contents, show in (
-        ("removed", gone, quoted),
-        ("added", new, quoted),
-        ("changed", edited, with_flags),
+    for heading, contents, show in (
+        ("Added tokens removed", gone, quoted),
+        ("New added tokens", new, quoted),
+        ("Added tokens changed", edited, with_flags),
     ):
         named = [content for content in contents if concerns(content.encode())] or contents
         undone = after | {content: before.get(content) for content in named}
-        for line in some(f"Added tokens {verb}", named, show):
+        for line in some(heading, named, show):
             yield Change(line, "added_tokens", tuple(filter(None, undone.values())))

@@ -112,7 +112,8 @@ def by_cause(findings: Iterable[Finding], *, known: bool) -> list[list[Finding]]
 def documents_changed(change: CorpusChange) -> str:
     """Returns a clause such as "3 of 20 documents change"."""
     changed = change.documents_changed
-    return f"{changed:,} of {counted(change.documents, 'document')} {'changes' if changed == 1 else 'change'}"
+    verb = "changes" if 1 in (changed, change.documents) else "change"
+    return f"{changed:,} of {counted(change.documents, 'document')} {verb}"
 
 
 def corpus_changes(report: Report) -> list[str]:
@@ -168,6 +169,9 @@ def short_names(report: Report) -> dict[str, str]:
         version = info.version[:LONGEST_NAME] if info and spec != "reference" else ""
         own = [info.name] if info and 0 < len(info.name) <= 2 * LONGEST_NAME else []
         choices = [spec] if len(spec) <= LONGEST_NAME else [*own, last_part(spec, LONGEST_NAME)]
+        if own and version and own[0] not in spec and not spec.startswith(("py:", "cmd:")):
+            # The subject is a file, and the version is that of the engine which runs it.
+            choices, version = [last_part(spec, LONGEST_NAME)], f"({own[0]} {version})"
         versioned = [name if version in name else f"{name} {version}" for name in choices]
         numbered = f"{versioned[-1]} ({len(names) + 1})"
         names[spec] = next((name for name in versioned if name not in names.values()), numbered)

@@ -78,14 +78,14 @@ T5, XLM_R, BERT = (
     [
         ("tokenizers/gpt2.json", "gguf/ggml-vocab-gpt-2.gguf", "equal", None),
         ("tokenizers/qwen2.json", "gguf/ggml-vocab-qwen2.gguf", "differ", "NFC is gone"),
-        ("tokenizers/phi3.json", "gguf/ggml-vocab-phi-3.gguf", "equal", "Added tokens added: '[PAD32011]'"),
+        ("tokenizers/phi3.json", "gguf/ggml-vocab-phi-3.gguf", "equal", "New added tokens: '[PAD32011]'"),
         (
             "sentencepiece/llama2.model",
             "gguf/ggml-vocab-llama-spm.gguf",
             "equal",
-            "Added tokens added: '<s>'",
+            "New added tokens: '<s>'",
         ),
-        ("sentencepiece/llama2.model", "tokenizers/phi3.json", "differ", "Added tokens added: '</s>'"),
+        ("sentencepiece/llama2.model", "tokenizers/phi3.json", "differ", "New added tokens: '</s>'"),
         (
             "sentencepiece/t5-small.model",
             "gguf/t5-small.gguf",

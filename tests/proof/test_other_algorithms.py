@@ -56,7 +56,7 @@ def test_a_normalizer_that_metaspace_replaced_is_not_blamed_alone():
 def test_special_tokens_of_a_conversion_leave_ordinary_text_equal():
     proof = prove(LLAMA, replace(LEGACY, added_tokens=(AddedToken("<unk>", 0),), prefix_ids=(1,)))
     assert (proof.ordinary_ids, proof.ids, proof.text) == ("equal", "differ", "<unk>")
-    assert proof.causes == ["Added tokens added: '<unk>'"]
+    assert proof.causes == ["New added tokens: '<unk>'"]
 
 
 @pytest.mark.parametrize(

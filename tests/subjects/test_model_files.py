@@ -1,6 +1,7 @@
 """A path as a subject, and `ENGINE on PATH`."""
 
 import pickle
+import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -134,3 +135,11 @@ def test_what_only_the_other_file_has_is_asked(phase):
     save(extended, "extended.json")
     findings = check("bytes.json", "reference on extended.json", phases=phase).findings
     assert ["qzx" in finding.text for finding in findings] == [True]
+
+
+@pytest.mark.parametrize("command", [("check", "--phase=specials"), ("diff", "<new>")])
+def test_a_token_that_only_the_other_file_has_is_shown_by_its_text(command):
+    save(replace(BYTES, added_tokens=(AddedToken("<new>", 256, special=False),)), "extended.json")
+    output = run(command[0], "bytes.json", command[1], "--against=extended.json").output
+    assert "no such id" not in output and re.search(r'"<new>".*\n +256\b', output)
+    assert command[0] == "diff" or "extended.json (tokenizers " in output
