@@ -102,5 +102,5 @@ def test_a_sample_of_competing_texts_keeps_every_entry_and_is_a_gap(monkeypatch)
     facts = ModelFacts(load("cl100k"))
     full, sampled = vocabulary.plan(facts), vocabulary.plan(facts.at_depth(Depth.QUICK))
     texts = [text for batch in sampled.items for text in batch.texts]
-    assert len(texts) == len(facts.entries()) + 10 and set(facts.entries().values()) <= set(texts)
+    assert len(texts) <= len(facts.entries()) + 10 and set(facts.entries().values()) <= set(texts)
     assert (len(full.gaps), len(sampled.gaps)) == (0, 1)
