@@ -166,7 +166,8 @@ def serve(load: Callable[[dict[str, Any]], LoadedTokenizer], requests: IO[bytes]
             raise
         except BaseException as error:  # a Rust panic is not an Exception
             reply = {"error": describe(error)}
-        replies.write(json.dumps(reply, separators=(",", ":"), default=_jsonable).encode() + b"\n")
+        line = json.dumps(reply, separators=(",", ":"), default=_jsonable, check_circular=False).encode()
+        replies.write(line + b"\n")
         replies.flush()
 
 
