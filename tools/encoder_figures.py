@@ -8,7 +8,6 @@ import gc
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -29,7 +28,8 @@ from tools.measuring import MIB, print_table, rotating_order, timed
 # The characters of each call. A batch is one call with texts of 400 characters.
 SIZES = {"60": 60, "400": 400, "4,000": 4000, "Whole": 1 << 30, "Batch": 400}
 _FILES = ("gpt2", "gpt-neox", "qwen2", "deepseek-v3", "falcon", "clip", "phi3")
-_HUB = ("google-bert/bert-base-uncased", "google-t5/t5-small", "FacebookAI/xlm-roberta-base")
+# The owner of each model that comes from the hub.
+_HUB = {"bert-base-uncased": "google-bert", "t5-small": "google-t5", "xlm-roberta-base": "FacebookAI"}
 _LARGER_THAN_THE_CACHES = np.zeros(64 * MIB, np.uint8)
 
 # Encodes texts, and returns the result of each.
@@ -48,16 +48,20 @@ class Row:
     make_engine: Maker
 
 
-def rows(data: Path) -> Iterator[Row]:
-    """The rows of the table. Each is loaded when its turn comes."""
-    o200k = load(data / "openai/o200k_base.tiktoken", pattern="o200k")
-    yield Row("o200k_base", o200k, "tiktoken", _tiktoken(o200k))
-    yield Row("o200k_base", o200k, "tokenizers", _tokenizers(tokenizer_json.write(o200k)))
-    paths = {name: data / f"tokenizers/{name}.json" for name in _FILES}
-    paths |= {name.split("/")[1]: Path(hf_hub_download(name, "tokenizer.json")) for name in _HUB}
-    for name, path in paths.items():
+def rows(data: Path, is_wanted: Callable[[str], bool]) -> Iterator[Row]:
+    """The rows of the models that are wanted, by name. Each is loaded when its turn comes."""
+    if is_wanted("o200k_base"):
+        o200k = load(data / "openai/o200k_base.tiktoken", pattern="o200k")
+        yield Row("o200k_base", o200k, "tiktoken", _tiktoken(o200k))
+        yield Row("o200k_base", o200k, "tokenizers", _tokenizers(tokenizer_json.write(o200k)))
+    for name in filter(is_wanted, [*_FILES, *_HUB]):
+        path = (
+            Path(hf_hub_download(f"{_HUB[name]}/{name}", "tokenizer.json"))
+            if name in _HUB
+            else data / f"tokenizers/{name}.json"
+        )
         yield Row(name, load(path), "tokenizers", _tokenizers(path.read_bytes()))
-    for name in ("t5-small", "llama2"):
+    for name in filter(is_wanted, ("t5-small", "llama2")):
         path = data / f"sentencepiece/{name}.model"
         yield Row(name, load(path), "sentencepiece", _sentencepiece(path))
 
@@ -115,10 +119,9 @@ def _seconds(row: Row, column: str, text: str, rounds: int) -> tuple[float, floa
         seconds, results = timed(partial(run, texts))
         times[name].append(seconds)
         if name not in ids:
-            lists = (getattr(each, "ids", each) for each in results)
-            ids[name] = [
-                *chain.from_iterable(each if isinstance(each, list) else each.tolist() for each in lists)
-            ]
+            ids[name] = b"".join(
+                np.asarray(getattr(each, "ids", each), np.uint32).tobytes() for each in results
+            )
         del results
     if ids["engine"] != ids["fast"]:
         raise click.ClickException(
@@ -135,7 +138,7 @@ def measure_encoding(data: Path, texts: Mapping[str, str], rounds: int, names: S
     tables = {label: [["Model", "Engine", *SIZES]] for label in texts}
     # A collection that falls within a timing would cost time in proportion to the models that are loaded.
     gc.disable()
-    for row in (row for row in rows(data) if row.name in names or not names):
+    for row in rows(data, lambda name: name in names or not names):
         for label, text in texts.items():
             size, times = len(text.encode()) / MIB, {key: _seconds(row, key, text, rounds) for key in SIZES}
             # An engine's own batch call is used only if it is quicker than a loop.

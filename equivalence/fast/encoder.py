@@ -68,15 +68,15 @@ class FastEncoder:
         except LookupError:
             pass
         else:
-            ids: Array | int = workspace.encode_text(data)
+            ids: Array | int = workspace.encode(data)
             if not isinstance(ids, int):
                 idle.append(workspace)
                 return ids
-        if any(isinstance(stage, str) for stage in (self._normalizing, self._splitting, self._merger)):
+        if not self._is_compiled:
             return self._encode_group([text], special, wrap)[0]
         pipeline = self._pipeline(special, bool(wrap))
         self._idle[bool(special)][bool(wrap)] = pipeline.idle
-        return pipeline.ids_of_text(data)
+        return pipeline.ids_of_texts([data])[0]
 
     def encode_batch(self, texts: Iterable[str], special: bool = False, wrap: bool = False) -> list[Array]:
         """The ids of each text. Those of neighbouring texts are views of one array."""
@@ -116,6 +116,10 @@ class FastEncoder:
     def _merger(self) -> MergeTables | str:
         return _or_why_not(compiled_merger, self.model.algorithm)
 
+    @cached_property
+    def _is_compiled(self) -> bool:
+        return not any(isinstance(stage, str) for stage in (self._normalizing, self._splitting, self._merger))
+
     def _pipeline(self, special: bool, wrap: bool | None) -> Pipeline:
         """The compiled stages that take over from `_packed`."""
         if pipeline := self._pipelines.get((special, wrap)):
@@ -140,10 +144,7 @@ class FastEncoder:
         elif isinstance(self._normalizing, str):
             rows = [stages.cut(stages.scalars(text), special) for text in texts]
         else:
-            try:
-                return pack([*map(str.encode, texts)])
-            except UnicodeEncodeError:
-                return pack([stages.scalars(text).encode() for text in texts])
+            return pack(self._as_utf8(texts))
         parts = [
             part.text.encode() if isinstance(part, Segment) else part for part in chain.from_iterable(rows)
         ]
@@ -153,11 +154,19 @@ class FastEncoder:
                 packed.spans[2 * item : 2 * item + 2] = 0, TOKEN - self._token_numbers[part]
         return packed
 
+    def _as_utf8(self, texts: Sequence[str]) -> list[bytes]:
+        try:
+            return [*map(str.encode, texts)]
+        except UnicodeEncodeError:
+            return [self._reference.stages.scalars(text).encode() for text in texts]
+
     @cached_property
     def _token_numbers(self) -> dict[AddedToken, int]:
         return {token: number for number, token in enumerate(self.model.added_tokens)}
 
     def _encode_group(self, texts: Sequence[str], special: bool, wrap: bool) -> tuple[Array, Array]:
+        if self._is_compiled:
+            return self._pipeline(special, bool(wrap)).ids_of_texts(self._as_utf8(texts))
         packed = self._packed(texts, special)
         if isinstance(self._merger, MergeTables):
             return self._pipeline(special, bool(wrap)).ids(packed)

@@ -10,7 +10,7 @@ A stream's items and bytes together never exceed the workspace's capacity. So a 
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from equivalence.errors import EquivalenceError
 from equivalence.fast.jit import Array, Kernel, Step, checked, helper, kernel
 from equivalence.fast.memory import SPARE, call, reserved
 from equivalence.fast.pieces import END, MAX_BYTES, PackedPieces, Stream, as_pieces, as_stream, too_long
-from equivalence.fast.python_objects import Interpreter, copy_bytes, interpreter, new_ids
+from equivalence.fast.python_objects import Interpreter, copy_bytes, interpreter, new_ids, number_of
 
 FULL = -1
 _LEAST_CAPACITY = 1 << 19
@@ -51,11 +51,11 @@ class Workspace:
         self.run_stream = self._runner.run
 
     @cached_property
-    def encode_text(self) -> Callable[[bytes], Any]:
-        """Takes one text. Returns its ids, or else the result of the step that failed."""
-        ends = _Ends(self.given.data.ctypes.data, self.capacity - 2, self.given.spans, self.ids.ctypes.data)
-        self._text_runner = _encode_text.bind(interpreter(), ends, *self._runner.addresses)
-        return self._text_runner.as_builtin()
+    def encode(self) -> Callable[[bytes | list[bytes]], Any]:
+        """Takes one text or a list. Returns their ids, or else the result of the step that failed."""
+        ends = _Ends(self.given.data.ctypes.data, self.capacity, self.given.spans, self.ids.ctypes.data)
+        self._encoder = _encode.bind(interpreter(), ends, *self._runner.addresses)
+        return self._encoder.as_builtin()
 
     @property
     def free_spans(self) -> Array:
@@ -100,18 +100,19 @@ class Pipeline:
         # A caller may take one of these for a call, and put it back unless the call fails.
         self.idle: list[Workspace] = []
 
-    def ids_of_text(self, text: bytes) -> Array:
-        """The ids of one text."""
-        if len(text) > MAX_BYTES:
-            raise too_long(len(text))
+    def ids_of_texts(self, texts: list[bytes]) -> tuple[Array, Array]:
+        """The ids of all the texts end to end, and where each text's ids start."""
+        if (size := sum(map(len, texts))) > MAX_BYTES:
+            raise too_long(max(map(len, texts)))
         workspace, ids = self._run(
-            self._growth * len(text) + 2, lambda workspace: workspace.encode_text(text)
+            self._growth * size + 2 * len(texts), lambda workspace: workspace.encode(texts)
         )
+        offsets = workspace.offsets[: len(texts) + 1].copy()
         self._release(workspace)
-        return cast(Array, ids)
+        return ids, offsets
 
     def ids(self, pieces: PackedPieces) -> tuple[Array, Array]:
-        """The ids of all the texts end to end, and where each text's ids start."""
+        """The same for texts that are already in pieces."""
         workspace, count = self._run_pieces(pieces)
         result = workspace.ids[:count].copy(), workspace.offsets[: len(pieces.firsts)].copy()
         self._release(workspace)
@@ -161,24 +162,34 @@ class Pipeline:
 
 
 class _Ends(NamedTuple):
-    """Where one text goes in, and where its ids come out."""
+    """Where texts go in, and where their ids come out."""
 
     text_address: int
-    room: int
+    capacity: int
     spans: Array
     ids_address: int
 
 
 @kernel
-def _encode_text(text: int, python: Interpreter, ends: _Ends, runner: int, bound: int) -> int:
-    """Runs the steps on a bytes object. Returns a new array of its ids, or a new int if a step fails."""
-    size, count = copy_bytes(python, text, ends.text_address, ends.room), FULL
-    if size <= ends.room:
-        ends.spans[0], ends.spans[1], ends.spans[2], ends.spans[3] = 0, size, 0, END
-        thread = call(python.release_gil) if size >= _RELEASE_FROM_BYTES else 0
-        count = call(runner, bound, 2)
-        if thread:
-            call(python.take_gil, thread)
+def _encode(texts: int, python: Interpreter, ends: _Ends, runner: int, bound: int) -> int:
+    """Runs the steps on a bytes object or a list of them. Returns a new array of ids, or a new int if a step fails."""
+    items, size, spans = 2 * number_of(python, texts), 0, ends.spans
+    for at in range(0, 2 * items, 4):
+        room = ends.capacity - items - size
+        length = copy_bytes(python, texts, at >> 2, ends.text_address + size, room)
+        if length > room:
+            return call(python.new_int, FULL)
+        spans[at], spans[at + 1], spans[at + 2], spans[at + 3], size = (
+            size,
+            size + length,
+            0,
+            END,
+            size + length,
+        )
+    thread = call(python.release_gil) if size >= _RELEASE_FROM_BYTES else 0
+    count = call(runner, bound, items)
+    if thread:
+        call(python.take_gil, thread)
     return new_ids(python, ends.ids_address, count) if count >= 0 else call(python.new_int, count)
 
 

@@ -1,4 +1,4 @@
-"""Lets a kernel take a bytes object and return a numpy array, through the C interfaces of Python and numpy.
+"""Lets a kernel take bytes objects and return a numpy array, through the C interfaces of Python and numpy.
 
 For a short text, making the array in Python would take longer than finding its ids.
 """
@@ -11,7 +11,7 @@ import numpy as np
 from equivalence.fast.jit import BYTES_HEADER, Array, helper
 from equivalence.fast.memory import call, word_at_address
 
-# An array's first field, after the header of every object, is the address of its elements.
+# The header of every object ends with the address of its type. In an array, the address of its elements comes next.
 _OBJECT_HEADER = object.__basicsize__
 # The place of `PyArray_NewFromDescr` in numpy's table of C functions, which is the same in every release.
 _NEW_FROM_DESCR = 94
@@ -25,6 +25,8 @@ class Interpreter(NamedTuple):
     """The addresses of the C functions and the objects that the helpers here use."""
 
     bytes_size: int
+    list_size: int
+    list_item: int
     new_int: int
     add_reference: int
     release_gil: int
@@ -32,6 +34,7 @@ class Interpreter(NamedTuple):
     move_bytes: int
     new_array: int
     array_type: int
+    list_type: int
     uint32: int
     # Room for the length of a new array, and its address.
     shape: Array
@@ -40,18 +43,32 @@ class Interpreter(NamedTuple):
 
 def interpreter() -> Interpreter:
     """The addresses in this process. One thread at a time may use the result."""
-    names = ("PyBytes_Size", "PyLong_FromLongLong", "Py_IncRef", "PyEval_SaveThread", "PyEval_RestoreThread")
+    names = ["PyBytes_Size", "PyList_Size", "PyList_GetItem", "PyLong_FromLongLong", "Py_IncRef"]
+    names += ["PyEval_SaveThread", "PyEval_RestoreThread"]
     functions = [*(getattr(ctypes.pythonapi, name) for name in names), ctypes.memmove]
     addresses = [ctypes.cast(function, ctypes.c_void_p).value for function in functions]
     numpy_table = _capsule_content(np._core._multiarray_umath._ARRAY_API, None)  # type: ignore[attr-defined]
     new_array = ctypes.cast(numpy_table, ctypes.POINTER(ctypes.c_void_p))[_NEW_FROM_DESCR]
     shape = np.zeros(1, np.intp)
-    return Interpreter._make([*addresses, new_array, id(np.ndarray), id(_UINT32), shape, shape.ctypes.data])
+    objects = map(id, (np.ndarray, list, _UINT32))
+    return Interpreter._make([*addresses, new_array, *objects, shape, shape.ctypes.data])
 
 
 @helper
-def copy_bytes(python: Interpreter, text: int, address: int, room: int) -> int:
-    """Copies the bytes object `text` to an address, unless it is longer than `room`. Returns its length."""
+def _is_list(python: Interpreter, texts: int) -> bool:
+    return word_at_address(texts + _OBJECT_HEADER - 8) == python.list_type
+
+
+@helper
+def number_of(python: Interpreter, texts: int) -> int:
+    """The number of bytes objects in `texts`, which is one of them or a list."""
+    return call(python.list_size, texts) if _is_list(python, texts) else 1
+
+
+@helper
+def copy_bytes(python: Interpreter, texts: int, index: int, address: int, room: int) -> int:
+    """Copies one of the bytes objects to an address, unless it is longer than `room`. Returns its length."""
+    text = call(python.list_item, texts, index) if _is_list(python, texts) else texts
     size = call(python.bytes_size, text)
     if size <= room:
         call(python.move_bytes, address, text + BYTES_HEADER, size)

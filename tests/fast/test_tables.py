@@ -115,7 +115,7 @@ def test_one_of_two_processes_compiles_a_kernel_and_a_damaged_one_is_compiled_ag
 _OUTLIVE = """
 from equivalence.fast import FastEncoder
 from equivalence.model import Model, WordLevel
-function = FastEncoder(Model("m", WordLevel({})))._pipeline(False, False)._acquire(0).encode_text
+function = FastEncoder(Model("m", WordLevel({})))._pipeline(False, False)._acquire(0).encode
 print(function.__name__)
 """
 
