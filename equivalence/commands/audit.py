@@ -141,16 +141,15 @@ def _engine_row(report: Report, loader: Loader) -> AuditRow:
 
 
 def _checked_row(report: Report, way: str, spec: str) -> AuditRow:
-    """The row of one subject of the check. One that had a problem, and shows no new difference, counts as not run."""
+    """The row of one subject of the check. One that did not finish, and shows no new difference, counts as not run."""
     cell = next(cell for cell in report.cells if cell.subject == spec)
     findings = [finding for finding in report.findings if finding.subject == spec]
     problems = problem_details(gap for gap in report.gaps if gap.subject == spec)
     if any(not finding.known for finding in findings):
         verdict = Verdict.DIFFERENT
-    elif problems or not cell.ran:
-        return AuditRow(
-            way=way, subject=spec, verdict=Verdict.NOT_RUN, remark=(*problems, cell.reason or "")[0]
-        )
+    elif problems or not (cell.ran and report.complete):
+        remark = (*problems, cell.reason or "")[0] if report.complete else "The audit was interrupted."
+        return AuditRow(way=way, subject=spec, verdict=Verdict.NOT_RUN, remark=remark)
     else:
         verdict = Verdict.KNOWN if findings else Verdict.SAME
     lines = sum((Counter(finding.lines) for finding in findings), Counter[str]())

@@ -12,6 +12,7 @@ from equivalence import audit
 from equivalence.cli import main
 from equivalence.commands.audit_engines import loaders
 from equivalence.commands.audit_files import audit_files
+from equivalence.commands.check import Interrupted
 from equivalence.formats import load, save
 from equivalence.formats.counterparts import for_tokenizers
 from equivalence.formats.listing import tokenizer_files
@@ -95,6 +96,16 @@ def test_a_shipped_known_difference_never_covers_an_ordinary_line(line, status, 
     save(replace(BASE, normalizers=(Normalize(NormalForm.NFC),)), "model/tokenizer.json")
     monkeypatch.setattr("equivalence.commands.audit.sample_lines", lambda: [line])
     assert audit("model", "tokenizers==0.23.3", **QUICK).exit_status == status
+
+
+def test_an_interrupted_audit_calls_no_engine_the_same():
+    def interrupt(label, done, _):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(Interrupted) as stopped:
+        audit("model", "reference", phases=["fixtures", "specials"], progress=interrupt)
+    assert rows(stopped.value.report)["reference"].verdict == "not-run"
 
 
 def test_an_audit_in_which_no_engine_runs_does_not_pass():
