@@ -225,6 +225,13 @@ class _Check:
         )
         # The quick phases find most faults, so they go first.
         phases = sorted(PHASES, key=lambda name: PHASES[name].tested_parts is not None)
+        if self._models_named and any(row[0].facts.depth is Depth.EXHAUSTIVE for row in large):
+            # Subjects that get only a sample, such as transformers in an audit, take seconds to load. The other
+            # lanes keep the cores busy, so these have one lane and load once.
+            yield from (
+                Lane(self._run, [row], phases) for row in large if row[0].facts.depth < Depth.EXHAUSTIVE
+            )
+            large = [row for row in large if row[0].facts.depth is Depth.EXHAUSTIVE]
         for group, row in product(PhaseGroup, large):
             yield Lane(self._run, [row], [name for name in phases if PHASES[name].group is group])
         for lane in range(_SHARED_LANES):
