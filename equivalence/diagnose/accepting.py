@@ -23,7 +23,8 @@ from equivalence.diagnose.form import Form
 from equivalence.diagnose.known_entries import recheck
 from equivalence.diagnose.listed_inputs import fingerprint
 from equivalence.diagnose.probe import ORDINARY_TEXT
-from equivalence.diagnose.removal import StoredTrigger, outputs_digest
+from equivalence.diagnose.sequence_trigger import SequenceForm
+from equivalence.diagnose.stored_trigger import StoredSequence, StoredTrigger, outputs_digest
 from equivalence.diagnose.unexplained import sort_of
 from equivalence.errors import SubjectError
 from equivalence.inputs.ordinary_lines import sample_lines
@@ -32,6 +33,8 @@ from equivalence.inputs.plan import Batch
 from equivalence.known.entries import Known, Observation
 from equivalence.triggers.instances import random_instance
 from equivalence.triggers.kinds import BROAD
+from equivalence.triggers.sequence import replaced
+from equivalence.triggers.token_kinds import vocabulary_of
 
 _PASSES = 4
 _MOST_FINGERPRINTS = 20_000
@@ -71,7 +74,9 @@ def entries_for(new: Sequence[Cause], holding: Sequence[Known], target: Target) 
 def _add(entries: dict[Cause, Known], cause: Cause, entry: Known, target: Target) -> None:
     """Adds an entry. Further triggers of the same sort and stage go into the entry that is there."""
     for earlier, other in entries.items():
-        alike = sort_of(earlier.smallest) == sort_of(cause.smallest)
+        alike = (
+            sort_of(earlier.smallest) == sort_of(cause.smallest) and entry.lists_texts == other.lists_texts
+        )
         if (
             alike
             and entry.has_triggers
@@ -79,6 +84,7 @@ def _add(entries: dict[Cause, Known], cause: Cause, entry: Known, target: Target
             and cause.stage in (earlier.stage, Stage.UNKNOWN)
         ):
             earlier.forms += cause.forms
+            earlier.sequence_forms += cause.sequence_forms
             entries[earlier] = _entry(earlier, target)
             return
     entries[cause] = entry
@@ -103,13 +109,11 @@ def _entry(cause: Cause, target: Target, *, exact: bool = False) -> Known:
     )
     if cause.fault:
         return entry
-    simple = all(sum(not p.choice.only for p in f.trigger.parts) <= _MOST_OPEN_PARTS for f in cause.forms)
-    if cause.forms and simple and not exact and _leave_enough(cause.forms):
-        seen = (
-            Observation(form.smallest.case, (form.smallest.actual,), form.trigger) for form in cause.forms
-        )
+    if not exact and _has_usable_triggers(cause, target):
+        forms: list[Form | SequenceForm] = [*cause.forms, *cause.sequence_forms]
+        seen = (Observation(form.smallest.case, (form.smallest.actual,), form.trigger) for form in forms)
         entry = replace(entry, observations=tuple(seen))
-        return replace(entry, outputs=outputs_digest(entry, target.facts.model, target.probe))
+        return replace(entry, outputs=outputs_digest(entry, target.reference.correct, target.probe))
     fingerprints = frozenset(map(fingerprint, [cause.smallest, *cause.differences]))
     if len(fingerprints) > _MOST_FINGERPRINTS:
         raise SubjectError(
@@ -118,17 +122,35 @@ def _entry(cause: Cause, target: Target, *, exact: bool = False) -> Known:
     return replace(entry, fingerprints=fingerprints, exact=True)
 
 
-def _leave_enough(forms: Sequence[Form]) -> bool:
-    """Whether ordinary text can still be checked once these triggers are taken out of it."""
+def _has_usable_triggers(cause: Cause, target: Target) -> bool:
+    """Whether the cause has triggers that can be reviewed, and that hide little ordinary input."""
+    if cause.sequence_forms:
+        vocabulary = vocabulary_of(target.reference.correct)
+        ordinary = tuple((token_id,) for token_id in vocabulary.reference.encode(ORDINARY_TEXT))
+        failing = (form for form in cause.sequence_forms if form.smallest.failure)
+        return not any(f.trigger.is_in(f.smallest.case.with_steps(ordinary), vocabulary) for f in failing)
+    simple = all(sum(not p.choice.only for p in f.trigger.parts) <= _MOST_OPEN_PARTS for f in cause.forms)
+    return bool(cause.forms) and simple and _leave_enough(cause.forms, target)
+
+
+def _leave_enough(forms: Sequence[Form], target: Target) -> bool:
+    """Whether ordinary text can still be checked. Only triggers that fail, or cut the text off, hide any of it."""
     lines = [line for line in sample_lines() if line.isascii()][::20]
+    hiding = [form for form in forms if form.smallest.failure or _cuts_off(form, target)]
 
     def holds(case: Case) -> bool:
-        return any(form.trigger.is_in(case.text) for form in forms if not form.trigger.wrap)
+        return any(form.trigger.is_in(case.text) for form in hiding if not form.trigger.wrap)
 
     parts = [part for line in lines for part in parts_without_trigger(Case(line), holds)]
     words, left = (Counter(word for text in texts for word in text.split()) for texts in (lines, parts))
     whole = (words & left).total() >= _WORDS_LEFT_WHOLE * words.total()
     return whole and sum(map(len, parts)) >= _SHORTEST_REST * len(parts)
+
+
+def _cuts_off(form: Form, target: Target) -> bool:
+    """Whether the subject ignores what comes after the form's example."""
+    case = form.smallest.case
+    return target.probe.ask([case.with_text(f"{case.text} a")]) == [form.smallest.actual]
 
 
 def _wrong_on(target: Target, cases: Iterator[Case]) -> list[Difference]:
@@ -157,7 +179,7 @@ def _drawn_under_other_seeds(target: Target, causes: Sequence[Cause]) -> list[Di
                 if isinstance(item, Batch):
                     yield from (Case(text, Encode(item.special, item.wrap)) for text in item.texts)
 
-    short = [cause for cause in causes if len(cause.smallest.case.text) < _LONGEST_MIXED]
+    short = [cause for cause in causes if cause.forms and len(cause.smallest.case.text) < _LONGEST_MIXED]
     return _wrong_on(target, cases()) if short and not any(cause.smallest.fatal for cause in causes) else []
 
 
@@ -176,5 +198,24 @@ def _mixtures(target: Target, entries: Sequence[Known]) -> list[Difference]:
                 at = random.randrange(len(mixed) + 1)
                 mixed[at : at + random.randrange(2)] = random.choices([*BROAD, *parts], k=random.randrange(3))
                 yield example.case.with_text("".join(mixed))
+        for of_ids in StoredSequence.all_of(entries, target.reference.correct):
+            yield from _mixed_sequences(of_ids)
 
     return _wrong_on(target, cases())
+
+
+def _mixed_sequences(accepted: StoredSequence) -> Iterator[Case]:
+    """Yields instances of a trigger of ids with some slots filled otherwise, and other tokens put in or beside."""
+    instances, vocabulary, random = accepted.instances(), accepted.vocabulary, Random(0)
+    bare = [case for case in instances if len(case.ids) == len(accepted.trigger.slots) > 0]
+    others = [token_id for ids in vocabulary.by_kind.values() for token_id in ids]
+    for _ in range(_MIXTURES if bare else 0):
+        case = random.choice(bare)
+        for place, token_id in enumerate(random.choice(bare).ids):
+            case = replaced(case, place, token_id) if random.randrange(2) else case
+        place = random.randrange(len(case.ids))
+        tokens = [case.ids[place], random.choice(random.choice([others, case.ids]))]
+        case = replaced(case, place, *random.sample(tokens, random.randint(1, 2)))
+        yield (
+            case.with_steps(tuple((token_id,) for token_id in case.ids)) if random.randrange(3) == 0 else case
+        )

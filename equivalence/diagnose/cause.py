@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from equivalence.compare.difference import Difference
 from equivalence.core.stage import Stage
 from equivalence.diagnose.form import Form
+from equivalence.diagnose.sequence_trigger import SequenceForm
 from equivalence.faults.fault import Applied
 from equivalence.known.entries import Known
 
@@ -26,3 +27,5 @@ class Cause:
     after: Sequence[str] = ()
     # The ways in which an unexplained cause shows, each with its trigger.
     forms: list[Form] = field(default_factory=list)
+    # The same for a cause that shows on sequences of ids.
+    sequence_forms: list[SequenceForm] = field(default_factory=list)

@@ -7,13 +7,13 @@ from itertools import compress
 
 from equivalence.compare.difference import KNOWN, Difference
 from equivalence.core.answer import Answer, not_probed, same
-from equivalence.core.case import Case, Encode, PreTokenize
+from equivalence.core.case import Case, Encode, PreTokenize, Stream
 from equivalence.core.stage import Stage
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.experiment import EFFORT, Experiment
 from equivalence.diagnose.form import Form
 from equivalence.diagnose.probe import SubjectProbe
-from equivalence.diagnose.sequence_trigger import SequenceTrigger
+from equivalence.diagnose.sequence_trigger import find_sequence_form
 from equivalence.diagnose.shrink import shrink
 from equivalence.diagnose.trigger_search import find_trigger
 from equivalence.faults.affected import affected_characters
@@ -22,7 +22,9 @@ from equivalence.faults.simulation import Simulation
 from equivalence.inputs.ordinary_lines import by_script, sample_lines
 from equivalence.report.records import OrdinaryText, TriggerForm, TriggerTrial
 from equivalence.subjects import GaveUp
+from equivalence.triggers.sequence_spelling import sequence_phrase
 from equivalence.triggers.spelling import to_values
+from equivalence.triggers.token_kinds import vocabulary_of
 from equivalence.triggers.trigger import Choice, Part, Trigger
 from equivalence.triggers.wording import options, phrase, quote
 from equivalence.unicode.charset import CharSet
@@ -53,14 +55,16 @@ class Description:
         self._affected = affected_characters(cause.fault, self._without.model) if cause.fault else None
         self._forms = self._forms_of_fault() if cause.fault else cause.forms
         self._examples = {form.trigger: form.smallest.case.text for form in self._forms}
-        self._sequence = None
-        if not cause.smallest.case.is_text and cause.stage is not Stage.STATE:
-            self._sequence = SequenceTrigger(
-                cause.smallest, self._without, self._with if cause.fault else probe
-            )
+        self._of_ids = not cause.smallest.case.is_text and cause.stage is not Stage.STATE
+        self._sequence_forms = cause.sequence_forms
+        if self._of_ids and cause.fault:
+            self._sequence_forms = [
+                *filter(None, [find_sequence_form(cause.smallest, self._without, self._with)])
+            ]
         model = faults.correct.model
         for seen in cause.known.observations if cause.known else ():
-            self._examples |= {seen.trigger.under(model): seen.case.text} if seen.trigger else {}
+            if isinstance(seen.trigger, Trigger):
+                self._examples[seen.trigger.under(model)] = seen.case.text
 
     def _forms_of_fault(self) -> list[Form]:
         """Finds up to three triggers for a named fault, each from a difference that holds none of the others."""
@@ -112,8 +116,8 @@ class Description:
             return cause.known.when
         if cause.stage is Stage.STATE:
             words = self._state_phrase()
-        elif self._sequence:
-            words = self._sequence.phrase()
+        elif self._of_ids:
+            words = self._sequence_phrases()
         elif not self._examples:
             words = f"the text {quote(case.text)}{options(case.special or None, case.wrap)}, and the others listed"
         else:
@@ -136,6 +140,16 @@ class Description:
             remarks.append("other texts show it too")
         return f"{words} ({'; '.join(remarks)})" if remarks else words
 
+    def _sequence_phrases(self) -> str:
+        case, vocabulary = self._cause.smallest.case, vocabulary_of(self._without.correct)
+        phrases = dict.fromkeys(sequence_phrase(form.trigger, vocabulary) for form in self._sequence_forms)
+        words = "; or ".join(list(phrases)[:_MOST_FORMS]) or f"{len(case.ids):,} ids, such as those shown"
+        return (
+            "in a stream, " * isinstance(case.op, Stream)
+            + words
+            + " (other ids show it too)" * (len(phrases) > _MOST_FORMS)
+        )
+
     def _holds_a_trigger(self, difference: Difference) -> bool:
         return not difference.case.is_text or any(t.is_in(difference.case.text) for t in self._examples)
 
@@ -154,8 +168,8 @@ class Description:
 
     def trial(self) -> TriggerTrial | None:
         """How the triggers did on fresh texts. None if they were not tried."""
-        if self._sequence:
-            return self._sequence.trial()
+        if self._sequence_forms:
+            return self._sequence_forms[0].trial
         instances = [wrong for form in self._forms for wrong in form.instances]
         misses = {text: wrong for form in self._forms for text, wrong in form.near_misses.items()}
         right = [not wrong for text, wrong in misses.items() if not _in_any(list(self._examples), text)]

@@ -71,21 +71,21 @@ class Diagnosis:
         self._matcher = FaultMatcher(facts, probe, generic=not brief)
         self._definition = Definition(facts.model, probe, known)
         self._guesses_left = _GUESSES
-        self._unexplained = Unexplained(facts.model, probe, brief=brief)
+        self._unexplained = Unexplained(facts.model, probe, self._with_accepted_triggers, brief=brief)
         # Each cause that has a fault, with the simulations that first included it.
         self._applied: list[tuple[Cause, Simulation]] = []
         self._pending: list[Difference] = []
         self._taken_apart: set[Difference] = set()
         self._remainders_asked: set[Case] = set()
         self._listed_failures = ListedFailures(probe)
-        self._triggers = AcceptedTriggers(self._known, reference, probe)
+        self._triggers = AcceptedTriggers(self._known, facts.model, probe)
         # How many causes there were before this run. Those are never withdrawn.
         self._settled = 0
         self.causes: list[Cause] = []
         self.gaps: list[Gap] = []
         # The first failure of each kind that the subject gave while it was being diagnosed.
         self._failures: dict[Stage, Difference] = {}
-        self._sequences = SequenceDiagnosis(facts, reference, probe, self._known, self.causes)
+        self._sequences = SequenceDiagnosis(facts, reference, probe, self._known, self.causes, self._covered)
         self._known = [entry for entry in self._known if entry.lists_texts]
         self._switch_to(FaultHypothesis(reference))
 
@@ -170,7 +170,7 @@ class Diagnosis:
 
     def _accept_by_trigger(self) -> None:
         with suppress(GaveUp):
-            for entry, covered in self._triggers.covered(self._pending, self.hypothesis).items():
+            for entry, covered in self._covered(self._pending).items():
                 self._accept(entry, covered)
 
     def _withdraw_doubted(self) -> None:
@@ -226,7 +226,15 @@ class Diagnosis:
             self._explain_by_state(root)
 
     def _is_excused(self, difference: Difference) -> bool:
-        return self._listed.covers(difference) or bool(self._triggers.covered([difference], self.hypothesis))
+        return self._listed.covers(difference) or bool(self._with_accepted_triggers([difference]))
+
+    def _covered(self, differences: Sequence[Difference]) -> dict[Known, list[Difference]]:
+        """The differences that each entry's triggers cover."""
+        return self._triggers.covered(differences, self.hypothesis)
+
+    def _with_accepted_triggers(self, differences: Sequence[Difference]) -> list[Difference]:
+        """Those of the differences that the accepted triggers cover."""
+        return [d for some in self._covered(differences).values() for d in some]
 
     def _explain(self, root: Difference, smallest: Difference) -> None:
         """Looks for the fault behind `smallest`, to which `root` has been shrunk."""

@@ -1,6 +1,6 @@
 """Tries variations of one wrong text, and says which of them go wrong in the same way."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 from equivalence.compare.difference import Difference
@@ -22,10 +22,14 @@ _MOST_FATAL = {Stage.CRASH: 20, Stage.TIMEOUT: 3}
 
 # True: wrong as the example is. False: right. None: not asked, or wrong in another way.
 Outcome = bool | None
+Excused = Callable[[Sequence[Difference]], Collection[Difference]]
 
 
 class Experiment:
-    """Compares `wrong`, a subject or the simulation of its fault, with `baseline` on variations of `example`."""
+    """Compares `wrong`, a subject or the simulation of its fault, with `baseline` on variations of `example`.
+
+    `excused` says which of some wrong answers a known difference accepts. Those count as right.
+    """
 
     def __init__(
         self,
@@ -33,7 +37,9 @@ class Experiment:
         baseline: Simulation,
         wrong: SubjectProbe | Simulation,
         effort: int = EFFORT,
+        excused: Excused = lambda _: (),
     ) -> None:
+        self._excused = excused
         self.example = example
         self.baseline = baseline
         self._wrong = wrong
@@ -71,8 +77,10 @@ class Experiment:
             ignored = self.example.failure and not isinstance(actual, Failure)
             effect = None if ignored else effect_of(self.baseline.correct, expected, actual)
             self._outcomes[case] = effect is not None and (effect is self.effect or None)
-            if self._outcomes[case]:
-                self.failing[case] = actual
+        wrong = [Difference(c, actual, "") for c, actual in answers.items() if self._outcomes[c] is not False]
+        with suppress(GaveUp):
+            self._outcomes |= {difference.case: False for difference in self._excused(wrong)}
+        self.failing |= {case: actual for case, actual in answers.items() if self._outcomes[case]}
         return [self._outcomes.get(case) for case in cases]
 
     def _expected(self, cases: Sequence[Case]) -> list[Answer]:

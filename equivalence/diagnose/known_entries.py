@@ -7,7 +7,7 @@ from equivalence.compare.difference import Difference
 from equivalence.core.answer import same
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.findings import Target
-from equivalence.diagnose.removal import StoredTrigger, outputs_digest
+from equivalence.diagnose.stored_trigger import outputs_digest, stored_triggers
 from equivalence.errors import EquivalenceError
 from equivalence.faults.simulation import Simulation
 from equivalence.known.entries import Known
@@ -49,9 +49,9 @@ def recheck(entry: Known, target: Target) -> Recheck:
         change = "has changed: its input gives another wrong output"
     elif gone:
         change = f"has changed: {gone} of its {len(outputs)} inputs are now right"
-    elif entry.outputs and entry.outputs != outputs_digest(entry, target.facts.model, target.probe):
-        change = "has changed: another text with its trigger gives another output"
-    accepted = StoredTrigger.all_of([entry], target.facts.model)
+    elif entry.outputs and entry.outputs != outputs_digest(entry, target.reference.correct, target.probe):
+        change = "has changed: another input with its trigger gives another output"
+    accepted = stored_triggers(entry, target.reference.correct)
     if not change and not all(each.is_in(each.example.case) for each in accepted):
         change = "has changed: its input does not hold its trigger"
     near = [*entry.still_right, *(case for each in accepted for case in each.near_misses())]

@@ -1,201 +1,172 @@
 """Accepts a difference by its trigger, and takes the trigger out so that the rest of the text can be checked.
 
-A text is covered if it holds an accepted trigger, and does no more damage than the trigger's own instances do.
-That excuses nothing else: the subject is then asked about the text without the triggers, and must be right.
+A text is covered if it is wrong only where it holds an accepted trigger, and there only in the accepted way:
+`accepted_way` and `accepted_offsets` decide that. The subject is then asked about the text without the triggers,
+and must be right.
 """
 
-import json
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from hashlib import sha256
+from dataclasses import replace
+from functools import cache
 
 from equivalence.compare.difference import Difference
-from equivalence.core.answer import Answer, Failure, elements, not_probed, same
-from equivalence.core.case import Case, has_surrogates
+from equivalence.core.answer import Answer, Failure, same
+from equivalence.core.case import Case, Offsets, Operation, PreTokenize
 from equivalence.diagnose.accepted_failures import parts_without_trigger
-from equivalence.diagnose.effect import Damage, Effect, effect_of, spelled
+from equivalence.diagnose.accepted_offsets import OffsetSite, jumps, offsets_follow
+from equivalence.diagnose.accepted_way import Site, Way, follows
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.probe import SubjectProbe
+from equivalence.diagnose.side_by_side import SideBySide
+from equivalence.diagnose.stored_trigger import StoredTrigger
 from equivalence.diagnose.unexplained import sort_of
 from equivalence.faults.simulation import Simulation
-from equivalence.known.entries import Known, Observation
+from equivalence.known.entries import Known
 from equivalence.model import Model
-from equivalence.reference import Reference
-from equivalence.triggers.instances import fixed_instances, near_misses, neighbours
-from equivalence.triggers.trigger import Trigger
 
-# Of the places at which one text holds a trigger, so many are asked about alone.
+# Of the places at which a failing text holds a trigger, so many are asked about alone.
 _MOST_ASKED_ALONE = 3
 
-
-@dataclass(frozen=True)
-class StoredTrigger:
-    """One trigger of an entry, under one model, with the example that the entry gives for it."""
-
-    entry: Known
-    trigger: Trigger
-    example: Difference
-
-    @classmethod
-    def all_of(cls, entries: Iterable[Known], model: Model) -> list["StoredTrigger"]:
-        """Every trigger of these entries."""
-        rows = ((entry, seen) for entry in entries for seen in entry.observations)
-        return [
-            cls(entry, seen.trigger.under(model), _difference(seen)) for entry, seen in rows if seen.trigger
-        ]
-
-    def is_in(self, case: Case) -> bool:
-        """Whether the case has the options that the trigger needs, and its text holds the trigger."""
-        options = (self.trigger.special in (None, case.special)) and (self.trigger.wrap in (None, case.wrap))
-        return options and self.trigger.is_in(case.text)
-
-    def instances(self) -> list[Case]:
-        """The cases whose outputs the entry stores. A crash or a hang has only its example: each costs a restart."""
-        parts = next(self.trigger.matches(self.example.case.text), None)
-        texts = [] if self.example.fatal or parts is None else fixed_instances(self.trigger, parts)
-        return self._sendable(texts)
-
-    def near_misses(self) -> list[Case]:
-        """Cases that almost hold the trigger. If the fault spreads, it is likely to show on one of them."""
-        if (parts := next(self.trigger.matches(self.example.case.text), None)) is None:
-            return []
-        texts = [*near_misses(self.trigger, parts), *neighbours(self.trigger, parts)]
-        return self._sendable(texts[: 6 if self.example.fatal else None])
-
-    def _sendable(self, texts: Iterable[str]) -> list[Case]:
-        case = self.example.case
-        return [
-            case.with_text(text) for text in texts if has_surrogates(case.text) or not has_surrogates(text)
-        ]
-
-
-def _difference(observation: Observation) -> Difference:
-    return Difference(observation.case, observation.outputs[0], "")
-
-
-def outputs_digest(entry: Known, model: Model, probe: SubjectProbe) -> str:
-    """A hash of the subject's outputs on the instances of an entry's triggers. Known-difference files store it."""
-    cases = [case for accepted in StoredTrigger.all_of([entry], model) for case in accepted.instances()]
-    outputs = [each.stage if isinstance(each, Failure) else elements(each) for each in probe.ask(cases)]
-    return sha256(json.dumps(outputs).encode()).hexdigest()[:16] if cases else ""
-
-
-@dataclass(frozen=True)
-class _Profile:
-    """The worst that a trigger's own instances do."""
-
-    damage: Damage
-    # They lose text outside the trigger too, as when a text is cut off there.
-    spreads: bool
+# A trigger, and the edges of its parts in one text.
+Place = tuple[StoredTrigger, list[int]]
 
 
 class AcceptedTriggers:
     """The triggers of the user's known differences, for one subject."""
 
-    def __init__(self, known: Sequence[Known], reference: Simulation, probe: SubjectProbe) -> None:
-        self._reference = reference
+    def __init__(self, known: Sequence[Known], model: Model, probe: SubjectProbe) -> None:
         self._probe = probe
-        self._all = StoredTrigger.all_of(known, reference.correct.model)
-        self._profiles: dict[int, _Profile] = {}
+        self._all = StoredTrigger.all_of(known, model)
         self._answers: dict[Case, Answer] = {}
+        self._judge: _Judge | None = None
 
     def covered(
         self, differences: Sequence[Difference], hypothesis: FaultHypothesis
     ) -> dict[Known, list[Difference]]:
         """The differences that each entry covers, provided that the rest of their texts is right."""
         holding = {d: triggers for d in differences if (triggers := self._in(d))} if self._all else {}
-        expected = dict(zip(holding, hypothesis.expected(list(holding)), strict=True))
+        if not holding:
+            return {}
+        if not (self._judge and self._judge.simulation is hypothesis.simulation):
+            self._judge = _Judge(self, hypothesis.simulation)
+        places = {
+            d: [(each, edges) for each in triggers for edges in each.trigger.places(d.case.text)]
+            for d, triggers in holding.items()
+            if not d.failure
+        }
+        self._answers |= {d.case: d.actual for d in places if d.case not in self._answers}
+        self.ask(_alone(d.case, edges) for d, found in places.items() for _, edges in found)
+        expected = dict(zip(places, hypothesis.expected(list(places)), strict=True))
         covered: dict[Known, list[Difference]] = {}
-        for difference, triggers in holding.items():
-            if accepted := self._explaining(difference, expected[difference], triggers):
-                covered.setdefault(accepted.entry, []).append(difference)
+        for wrong, triggers in holding.items():
+            if wrong.failure:
+                accepted = next((each for each in triggers if self._fails_alone(each, wrong)), None)
+            else:
+                accepted = self._judge.explaining(wrong, expected[wrong], places[wrong])
+            if accepted:
+                covered.setdefault(accepted.entry, []).append(wrong)
         return covered
 
     def rest(self, difference: Difference) -> list[str]:
         """The text in a few parts, none of which holds an accepted trigger."""
         op = difference.case.op
-        triggers = [each for each in self._all if type(each.example.case.op) is type(op)] + self._in(
-            difference
-        )
+        triggers = [each for each in self._all if type(each.example.case.op) is type(op)]
+        triggers += self._in(difference)
         parts = parts_without_trigger(difference.case, lambda case: any(t.is_in(case) for t in triggers))
         return list(filter(None, parts))
+
+    def ask(self, cases: Iterable[Case]) -> list[Answer]:
+        """The subject's answers. No case is put to it twice."""
+        cases = list(cases)
+        new = [case for case in dict.fromkeys(cases) if case not in self._answers]
+        self._answers.update(zip(new, self._probe.ask(new), strict=True))
+        return [self._answers[case] for case in cases]
+
+    def own_instances(self, accepted: StoredTrigger) -> list[Case]:
+        """The trigger's fixed instances, less those that hold another entry's trigger which its example does not."""
+        example = accepted.example
+        others = [
+            each
+            for each in self._all
+            if each.entry is not accepted.entry
+            and sort_of(each.example) == sort_of(example)
+            and not each.is_in(example.case)
+        ]
+        return [case for case in accepted.instances() if not any(each.is_in(case) for each in others)]
 
     def _in(self, difference: Difference) -> list[StoredTrigger]:
         sort = sort_of(difference)
         return [each for each in self._all if sort_of(each.example) == sort and each.is_in(difference.case)]
 
-    def _explaining(
-        self, wrong: Difference, expected: Answer, triggers: Sequence[StoredTrigger]
-    ) -> StoredTrigger | None:
-        """The trigger that accounts for the damage to a text, if those in it do."""
-        reference = self._reference.correct
-        effect = effect_of(reference, expected, wrong.actual)
-        if effect is None:
-            return None
-        if not isinstance(effect, Damage):
-            return next((each for each in triggers if wrong.fatal or self._wrong_alone(each, wrong)), None)
-        worst = max(triggers, key=lambda each: self._profile(each).damage)
-        if effect is Damage.SAME_TEXT:
-            return next((each for each in triggers if self._effect(each.example) is effect), worst)
-        harmful = [each for each in triggers if self._profile(each).damage > Damage.SAME_TEXT]
-        if effect > self._profile(worst).damage or not any(
-            self._wrong_alone(each, wrong) for each in harmful
-        ):
-            return None
-        spreads = any(self._profile(each).spreads for each in harmful)
-        return worst if spreads or not _lost_elsewhere(reference, wrong, expected, harmful) else None
-
-    def _wrong_alone(self, accepted: StoredTrigger, wrong: Difference) -> bool:
-        """Whether the subject is also wrong, in the same sort of way, on the trigger with only its two neighbours."""
-        texts = list(dict.fromkeys(accepted.trigger.excerpts(wrong.case.text)))
-        for case in map(wrong.case.with_text, texts[:_MOST_ASKED_ALONE]):
-            if case not in self._answers:
-                self._answers[case] = wrong.actual if case == wrong.case else self._probe.ask([case])[0]
-            alone = Difference(case, self._answers[case], "")
-            if alone.failure is wrong.failure and (alone.failure or self._effect(alone) is not None):
-                return True
-        return False
-
-    def _effect(self, difference: Difference) -> Effect | None:
-        (expected,) = FaultHypothesis(self._reference).expected([difference])
-        return effect_of(self._reference.correct, expected, difference.actual)
-
-    def _profile(self, accepted: StoredTrigger) -> _Profile:
-        """It is measured on the subject. The entry's digest shows that those outputs are the accepted ones."""
-        if id(accepted) not in self._profiles:
-            cases, reference = accepted.instances(), self._reference.correct
-            rows = zip(cases, self._reference.answers(cases), self._probe.ask(cases), strict=True)
-            wrong = [
-                (Difference(case, actual, ""), expected)
-                for case, expected, actual in rows
-                if not (same(expected, actual) or isinstance(actual, Failure) or not_probed(expected))
-            ]
-            effects = [effect_of(reference, expected, each.actual) for each, expected in wrong]
-            self._profiles[id(accepted)] = _Profile(
-                max((effect for effect in effects if isinstance(effect, Damage)), default=Damage.SAME_TEXT),
-                any(_lost_elsewhere(reference, each, expected, [accepted]) for each, expected in wrong),
-            )
-        return self._profiles[id(accepted)]
-
-
-def _lost_elsewhere(
-    reference: Reference, wrong: Difference, expected: Answer, triggers: Sequence[StoredTrigger]
-) -> bool:
-    """Whether the wrong answer lacks more of some byte than the triggers in the text hold."""
-
-    def bytes_of(answer: Answer) -> Counter[int]:
-        known = (
-            [i for i in answer if reference.token_bytes(i) is not None]
-            if isinstance(answer, list)
-            else answer
+    def _fails_alone(self, accepted: StoredTrigger, failed: Difference) -> bool:
+        """Whether the subject fails alike on the trigger with only its two neighbours. A crash is not tried again."""
+        texts = list(dict.fromkeys(accepted.trigger.excerpts(failed.case.text)))[:_MOST_ASKED_ALONE]
+        return failed.fatal or any(
+            text == failed.case.text or same(self.ask([failed.case.with_text(text)])[0], failed.actual)
+            for text in texts
         )
-        return Counter(spelled(reference, known) or b"")
 
-    lost = bytes_of(expected) - bytes_of(wrong.actual)
-    found = Counter("".join(parts) for each in triggers for parts in each.trigger.matches(wrong.case.text))
-    for text, count in found.items():
-        # The model may spell the text otherwise, or put a marker before it.
-        held = Counter(text.encode(errors="replace")) | bytes_of(reference.encode(text, wrong.case.special))
-        lost -= Counter({byte: number * count for byte, number in held.items()})
-    return bool(lost)
+
+def _alone(case: Case, edges: Sequence[int]) -> Case:
+    return case.with_text(case.text[edges[0] : edges[-1]])
+
+
+class _Judge:
+    """Judges wrong answers against one simulation: the reference with the faults that have been named."""
+
+    def __init__(self, triggers: AcceptedTriggers, simulation: Simulation) -> None:
+        self._triggers = triggers
+        self.simulation = simulation
+        self._way = cache(self._measure_way)
+        self._jumps = cache(self._measure_jumps)
+        self._answers = cache(self._both_answers)
+        self._side_by_side = cache(self._lay_out)
+
+    def explaining(
+        self, wrong: Difference, expected: Answer, places: Sequence[Place]
+    ) -> StoredTrigger | None:
+        """One of the triggers in the text, if together they account for the wrong answer."""
+        if isinstance(expected, Failure) or same(expected, wrong.actual):
+            return None
+        case = wrong.case
+        if isinstance(case.op, Offsets):
+            spans = [OffsetSite(e[0], e[-1], self._jumps_at(each, _alone(case, e))) for each, e in places]
+            explained = offsets_follow(expected, wrong.actual, spans)
+        else:
+            pieces = isinstance(case.op, PreTokenize)
+            alone = ((each, edges, self._side_by_side(_alone(case, edges))) for each, edges in places)
+            sites = [
+                Site(self._way(each, pieces), edges, answers) for each, edges, answers in alone if answers
+            ]
+            explained = follows(SideBySide(self.simulation.reference, case, expected, wrong.actual), sites)
+        if not explained:
+            return None
+        return next((each for each, e in places if not same(*self._answers(_alone(case, e)))), places[0][0])
+
+    def _both_answers(self, case: Case) -> tuple[Answer, Answer]:
+        return self.simulation.answers([case])[0], self._triggers.ask([case])[0]
+
+    def _lay_out(self, case: Case) -> SideBySide | None:
+        """Both answers to a case. None if either is a failure."""
+        answers = self._answers(case)
+        failed = any(isinstance(answer, Failure) for answer in answers)
+        return None if failed else SideBySide(self.simulation.reference, case, *answers)
+
+    def _measure_way(self, accepted: StoredTrigger, pieces: bool) -> Way:
+        """The way of a trigger. For `pieces`, the instances' pieces count too: they show cuts that no ids do."""
+        cases = self._triggers.own_instances(accepted)
+        ops: list[Operation] = [PreTokenize()] * pieces
+        cases += [replace(case, op=op) for op in ops for case in cases]
+        cases += [_alone(case, next(accepted.trigger.places(case.text))) for case in cases]
+        cases = [case for case in dict.fromkeys(cases) if accepted.trigger.is_in(case.text)]
+        self._triggers.ask(cases)
+        return Way.of(accepted.trigger, list(filter(None, map(self._side_by_side, cases))))
+
+    def _measure_jumps(self, accepted: StoredTrigger) -> frozenset[int]:
+        self._triggers.ask(cases := self._triggers.own_instances(accepted))
+        return frozenset(jump.size for case in cases for jump in jumps(*self._answers(case)))
+
+    def _jumps_at(self, accepted: StoredTrigger, alone: Case) -> frozenset[int]:
+        """The jumps that are accepted at one place. Those of a run may depend on its length."""
+        is_run = any(part.step for part in accepted.trigger.parts)
+        return self._jumps(accepted) | {jump.size for jump in jumps(*self._answers(alone)) if is_run}

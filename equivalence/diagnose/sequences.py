@@ -1,11 +1,13 @@
 """Reduces the differences on sequences of ids, in decoding and in streams, to a few causes.
 
 The method is that of `diagnosis` for texts: shrink the smallest difference, look for a fault that reproduces it,
-and set aside every difference that the faults found so far reproduce. A known difference with no fault accepts
-exactly the sequences and wrong outputs that it lists.
+and set aside every difference that the faults found so far reproduce. Where no fault does, the difference's
+trigger is found, and the others that hold it are set aside.
+
+A decoder's fault shows on the ids of a text, on other ids and in streams. It is one cause, of the first of these.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -13,13 +15,16 @@ from itertools import accumulate, takewhile
 
 from more_itertools import map_reduce
 
-from equivalence.compare.difference import KNOWN, Difference
+from equivalence.compare.difference import DIAGNOSIS, KNOWN, Difference
 from equivalence.core.answer import same
-from equivalence.core.case import Case, Stream
+from equivalence.core.case import Case, RoundTrip
 from equivalence.core.stage import Stage
+from equivalence.diagnose.accepted_sequences import AcceptedSequences, as_decoding
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.listed_inputs import fingerprint
 from equivalence.diagnose.probe import SubjectProbe
+from equivalence.diagnose.sequence_groups import grouped, sequence_stage, shows
+from equivalence.diagnose.sequence_trigger import SequenceForm, find_sequence_form
 from equivalence.diagnose.shrink_ids import shrink_ids
 from equivalence.errors import EquivalenceError
 from equivalence.faults.catalogue import CATALOGUE
@@ -29,9 +34,10 @@ from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.phases.decoding import control_cases
 from equivalence.known.entries import Known
 from equivalence.subjects import GaveUp
+from equivalence.triggers.token_kinds import vocabulary_of
 
 # Of one stage, this many differences are shrunk without finding a fault before the rest are grouped as they are.
-_MOST_UNEXPLAINED = 3
+_MOST_UNEXPLAINED = 6
 _MOST_FAULTS = 16
 # Another fault of the subject may spoil a prediction. A fault is named if that happens to at most this share.
 _SPOILED = 0.25
@@ -39,10 +45,6 @@ _SPOILED = 0.25
 _MOST_FATAL = 6
 # A difference that a fresh process does not repeat is tried after each of so many inputs before it.
 _MOST_EARLIER = 3
-
-
-def _stage(difference: Difference) -> Stage:
-    return difference.failure or (Stage.STREAM if isinstance(difference.case.op, Stream) else Stage.DECODE)
 
 
 def _reproduces(simulation: Simulation, difference: Difference) -> bool:
@@ -59,7 +61,12 @@ class SequenceDiagnosis:
         probe: SubjectProbe,
         known: Sequence[Known],
         causes: list[Cause],
+        of_texts: Callable[[Sequence[Difference]], Mapping[Known, list[Difference]]],
     ) -> None:
+        """`of_texts` says which of some differences on texts each known difference covers."""
+        self._of_texts = of_texts
+        self._accepted = AcceptedSequences(known, reference, probe)
+        self._vocabulary = vocabulary_of(reference.correct)
         self._facts = facts
         self._correct = reference.with_faults(())
         self._probe = probe
@@ -77,16 +84,21 @@ class SequenceDiagnosis:
             cause.differences += self._take_reproduced(self._correct.with_faults([*filter(None, faults)]))
         self._accept_listed()
         self._accept_named()
+        self._accept_by_trigger()
+        self._join_causes_of_texts()
         # Each difference for which no fault was found, with its smallest form.
         smallest: dict[Difference, Difference] = {}
-        while root := self._next_root(smallest):
+        forms: list[SequenceForm] = []
+        while root := self._next_root(smallest, forms):
             smallest[root] = root
             with suppress(GaveUp):
                 smallest[root] = self._examine(root)
-        for stage, members in map_reduce(self._pending, _stage).items():
-            forms = {smallest[d].case: smallest[d] for d in members if d in smallest}
-            first, *others = sorted(forms.values(), key=lambda d: d.case.size()) or members[:1]
-            self._causes.append(Cause(stage, first, differences=members, examples=others))
+            if root in self._pending and not any(shows(f, smallest[root], self._vocabulary) for f in forms):
+                form = find_sequence_form(smallest[root], self._simulation(), self._probe, self._excused)
+                forms += filter(None, [form])
+        examined = {root: each for root, each in smallest.items() if root in self._pending}
+        forms = [form for form in forms if form.smallest in examined.values()]
+        self._causes += grouped(self._pending, examined, forms, self._vocabulary)
 
     def _faulty_causes(self) -> list[Cause]:
         """The causes so far whose faults can show on ids. A fault of merging cannot, and costs time to simulate."""
@@ -110,7 +122,9 @@ class SequenceDiagnosis:
 
     def _accept_listed(self) -> None:
         """Accepts the differences whose input and wrong output an entry without a fault lists."""
-        for entry in (entry for entry in self._known if not entry.faults and not entry.lists_texts):
+        for entry in (
+            entry for entry in self._known if not (entry.faults or entry.lists_texts or entry.has_triggers)
+        ):
             outputs = {seen.case: seen.outputs for seen in entry.observations}
             listed = [
                 d
@@ -119,7 +133,56 @@ class SequenceDiagnosis:
                 or fingerprint(d) in entry.fingerprints
             ]
             if listed := [difference for difference in listed if not difference.only_in_bulk]:
-                self._causes.append(Cause(_stage(listed[0]), listed[0], None, entry, self._take(listed)))
+                self._causes.append(
+                    Cause(sequence_stage(listed[0]), listed[0], None, entry, self._take(listed))
+                )
+
+    def _covered(self, differences: Sequence[Difference]) -> dict[Known, list[Difference]]:
+        """The differences that each entry's triggers cover: those of ids, or those of the text that they decode to."""
+        if not any(entry.has_triggers for entry in self._known):
+            return {}
+        if self._accepted.simulation.faults != (simulation := self._simulation()).faults:
+            self._accepted = AcceptedSequences(self._known, simulation, self._probe)
+        as_texts = {text: d for d in differences if (text := self._as_round_trip(d))}
+        entries = {as_texts[d]: entry for entry, some in self._of_texts(list(as_texts)).items() for d in some}
+        for difference in (each for each in differences if each not in entries):
+            entries |= {difference: entry} if (entry := self._accepted.entry_covering(difference)) else {}
+        return map_reduce(entries, entries.__getitem__)
+
+    def _excused(self, differences: Sequence[Difference]) -> list[Difference]:
+        return [difference for some in self._covered(differences).values() for difference in some]
+
+    def _as_round_trip(self, difference: Difference) -> Difference | None:
+        """The same wrong answer, as if the ids had come from the text that they should decode to."""
+        if not (decoding := as_decoding(difference)):
+            return None
+        text = self._correct.correct.decode(decoding.case.ids, decoding.case.skip_special)
+        return replace(decoding, case=Case(text, RoundTrip(special=True)))
+
+    def _accept_by_trigger(self) -> None:
+        """Accepts what the triggers cover. Where the subject failed, the other ids are asked about again."""
+        fresh, asked = self._pending, set[Case]()
+        while fresh:
+            rest: list[Case] = []
+            for entry, covered in self._covered(fresh).items():
+                if not (cause := next((cause for cause in self._causes if cause.known is entry), None)):
+                    self._causes.append(
+                        cause := Cause(entry.stage or sequence_stage(covered[0]), covered[0], None, entry)
+                    )
+                cause.differences += self._take(covered)
+                rest += (case for each in covered if each.failure for case in self._accepted.rest(each))
+            asked.update(rest := [case for case in dict.fromkeys(rest) if case not in asked])
+            fresh = self._probe.differences(rest, self._simulation(), DIAGNOSIS)
+            self._pending = [*self._pending, *fresh]
+
+    def _join_causes_of_texts(self) -> None:
+        """Gives an unexplained wrong decoding of a text the sequences whose text holds its trigger."""
+        for cause in self._causes:
+            if cause.stage is Stage.DECODE and cause.forms and not cause.known:
+                rows = ((d, self._as_round_trip(d)) for d in self._pending)
+                triggers = [form.trigger for form in cause.forms]
+                holding = [d for d, text in rows if text and any(t.is_in(text.case.text) for t in triggers)]
+                cause.differences += self._take(holding)
 
     def _accept_named(self) -> None:
         """Adds the fault of each known difference that explains something, until none does."""
@@ -134,17 +197,22 @@ class SequenceDiagnosis:
                         if not (simulation := self._simulation(fault)).unchanged and (
                             taken := self._take_reproduced(simulation)
                         ):
-                            self._causes.append(Cause(_stage(taken[0]), taken[0], fault, entry, taken))
+                            self._causes.append(
+                                Cause(sequence_stage(taken[0]), taken[0], fault, entry, taken)
+                            )
             if len(self._pending) == before:
                 return
 
-    def _next_root(self, examined: dict[Difference, Difference]) -> Difference | None:
-        """The next difference to examine. Those of one stage are taken from small to large, far apart."""
-        for members in map_reduce(self._pending, _stage).values():
+    def _next_root(
+        self, examined: Mapping[Difference, Difference], forms: Sequence[SequenceForm]
+    ) -> Difference | None:
+        """The next difference that holds no trigger so far. Those of one stage are taken from small to large."""
+        for _, members in sorted(map_reduce(self._pending, sequence_stage).items()):
             count = sum(difference in examined for difference in members)
-            fresh = [difference for difference in members if difference not in examined]
-            if fresh and count < (1 if fresh[0].fatal else _MOST_UNEXPLAINED):
-                return fresh[len(fresh) * count // _MOST_UNEXPLAINED]
+            if count < (1 if members[0].fatal else _MOST_UNEXPLAINED):
+                fresh = [d for d in members if d not in examined]
+                if fresh := [d for d in fresh if not any(shows(form, d, self._vocabulary) for form in forms)]:
+                    return fresh[len(fresh) * count // _MOST_UNEXPLAINED]
         return None
 
     def _examine(self, root: Difference) -> Difference:
@@ -157,8 +225,9 @@ class SequenceDiagnosis:
             smallest = root
         if len(self._faulty_causes()) < _MOST_FAULTS and (fault := self._name(smallest)):
             explained = self._take_reproduced(self._simulation(fault))
-            self._causes.append(Cause(_stage(smallest), smallest, fault, None, explained))
+            self._causes.append(Cause(sequence_stage(smallest), smallest, fault, None, explained))
             self._accept_named()
+            self._accept_by_trigger()
         return smallest
 
     def _shrunk(self, root: Difference) -> Difference:
@@ -170,7 +239,9 @@ class SequenceDiagnosis:
             for asked in [[case] for case in cases] if root.fatal else [cases]:
                 for found in self._probe.differences(asked, self._correct, root.phase) if fatal_left else ():
                     fatal_left -= found.fatal
-                    if found.failure is root.failure and not _reproduces(current, found):
+                    if found.failure is root.failure and not (
+                        _reproduces(current, found) or self._excused([found])
+                    ):
                         smallest = found
                         return found.case
             return None
@@ -243,7 +314,7 @@ class SequenceDiagnosis:
                 how = f"after the ids {list(before.ids)}"
                 break
         members = self._take(
-            [difference for difference in self._pending if _stage(difference) is _stage(root)]
+            [difference for difference in self._pending if sequence_stage(difference) is sequence_stage(root)]
         )
         self._causes.append(Cause(Stage.STATE, replace(root, how=how), differences=members))
 

@@ -15,7 +15,7 @@ from equivalence.core.case import Encode, PreTokenize
 from equivalence.core.stage import FAILURES, Stage
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.effect import effect_of
-from equivalence.diagnose.experiment import Experiment
+from equivalence.diagnose.experiment import Excused, Experiment
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.form import Form
 from equivalence.diagnose.probe import SubjectProbe
@@ -56,7 +56,8 @@ def _shows(form: Form, difference: Difference) -> bool:
 class Unexplained:
     """The differences that were shrunk and for which no fault was found."""
 
-    def __init__(self, model: Model, probe: SubjectProbe, *, brief: bool) -> None:
+    def __init__(self, model: Model, probe: SubjectProbe, excused: Excused, *, brief: bool) -> None:
+        self._excused = excused
         self._model = model
         self._probe = probe
         self._brief = brief
@@ -78,7 +79,7 @@ class Unexplained:
         """Finds the trigger and the stage of `smallest`, to which `root` has been shrunk."""
         form = next((form for form in self.forms if _shows(form, smallest)), None)
         if form is None:
-            experiment = Experiment(smallest, hypothesis.simulation, self._probe)
+            experiment = Experiment(smallest, hypothesis.simulation, self._probe, excused=self._excused)
             suspects = "".join(dict.fromkeys(difference.character for difference in pending))
             found = find_trigger(experiment, suspects[:_MOST_SUSPECTS])
             form = Form.checked(found, experiment, proved_stage(experiment, found.trigger))

@@ -22,6 +22,8 @@ from equivalence.inputs.spelling.toml_text import from_toml
 from equivalence.model import Model
 from equivalence.subjects import Identity, Subject
 from equivalence.subjects.adapters.serve import release_of
+from equivalence.triggers.sequence import SequenceTrigger
+from equivalence.triggers.sequence_spelling import sequence_from_values
 from equivalence.triggers.spelling import from_values
 from equivalence.triggers.trigger import Trigger
 
@@ -35,7 +37,7 @@ class Observation:
     case: Case
     outputs: tuple[Answer, ...]
     # The trigger of which this input is an example.
-    trigger: Trigger | None = None
+    trigger: Trigger | SequenceTrigger | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,7 +45,7 @@ class Known:
     """One `[[difference]]` of a file. It accepts one of four things:
 
     - with `faults`, exactly the answers that those faults give;
-    - with triggers, the texts that hold one and are right without it;
+    - with triggers, the inputs that are wrong only where they hold one, and there in its way;
     - with `exact`, the inputs and outputs that its `fingerprints` stand for;
     - otherwise its observations, and longer texts that go wrong only where and how one of those does. Release 0.1.0
       wrote such entries.
@@ -179,7 +181,8 @@ def _observation(written: _Input) -> Observation:
         raise EquivalenceError("It needs one input: `text`, `ids` or `steps`.")
     sequence = sequence_case(written.ids, written.steps, skip_special=written.skip_special)
     if sequence and (op == sequence.op.name or written.failure):
-        return Observation(sequence, tuple(outputs))
+        of_ids = None if written.trigger is None else sequence_from_values(written.trigger)
+        return Observation(sequence, tuple(outputs), of_ids)
     if sequence or op == Stream.name:
         raise EquivalenceError(
             "`ids` goes with `decoded`, and `steps` with `streamed`, unless it has a `failure`."
@@ -205,8 +208,10 @@ def _known(table: dict[str, Any], index: int | None) -> Known:
     if Stage.STATE in (entry.stage, *(applied.fault.stage for applied in faults)):
         raise EquivalenceError("A difference that depends on earlier texts cannot be accepted.")
     triggers = sum(written.trigger is not None for written in inputs)
-    if triggers and (faults or triggers < len(inputs) or not observations[0].case.is_text):
-        raise EquivalenceError("An entry with a `trigger` has one for each of its texts, and has no `cause`.")
+    if triggers and (faults or triggers < len(inputs)):
+        raise EquivalenceError(
+            "An entry with a `trigger` has one for each of its inputs, and has no `cause`."
+        )
     if any(variants) and not faults:
         raise EquivalenceError("It has parameters, but no `cause` that takes them.")
     return Known(

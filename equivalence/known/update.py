@@ -14,7 +14,9 @@ from equivalence.core.case import Encode, Stream
 from equivalence.files import write_atomically
 from equivalence.inputs.spelling.toml_text import quoted, toml_source
 from equivalence.known.entries import FORMAT, Known, Observation, read_text
+from equivalence.triggers.sequence_spelling import sequence_to_values
 from equivalence.triggers.spelling import to_values
+from equivalence.triggers.trigger import Trigger
 
 _GONE = "this entry is gone and its header with it"
 _NEW_FILE = f"""\
@@ -72,8 +74,10 @@ def _source(value: object) -> str:
 
 
 def _with_trigger(observation: Observation) -> dict[str, str]:
-    trigger = {"trigger": _source(to_values(observation.trigger))} if observation.trigger else {}
-    return trigger | _observed(observation)
+    if not (trigger := observation.trigger):
+        return _observed(observation)
+    values = to_values(trigger) if isinstance(trigger, Trigger) else sequence_to_values(trigger)
+    return {"trigger": _source(values)} | _observed(observation)
 
 
 def _values(entry: Known) -> dict[str, object]:

@@ -8,10 +8,12 @@ A trigger is a row of parts. "An added token with rstrip, then any whitespace, t
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property, lru_cache, reduce
+from itertools import pairwise
 
 from equivalence.model import Model
 from equivalence.reference import Reference
@@ -125,31 +127,35 @@ class Trigger:
 
     def is_in(self, text: str) -> bool:
         """Whether the text holds the trigger."""
-        return next(self.matches(text), None) is not None
+        return next(self.places(text), None) is not None
 
     def matches(self, text: str) -> Iterator[list[str]]:
         """For each place at which the text holds the trigger, the text of each part."""
-        return (parts for _, *parts, _ in self._found_in(text))
+        return ([text[start:stop] for start, stop in pairwise(edges)] for edges in self.places(text))
 
     def excerpts(self, text: str) -> Iterator[str]:
         """Each place at which the text holds the trigger, with the character on either side of it."""
-        return map("".join, self._found_in(text))
+        return (text[max(edges[0] - 1, 0) : edges[-1] + 1] for edges in self.places(text))
 
-    def _found_in(self, text: str) -> Iterator[list[str]]:
-        """For each match: the character before it, the text of each part, and the character after it."""
+    def places(self, text: str) -> Iterator[list[int]]:
+        """For each place at which the text holds the trigger, where each part starts and where the last one ends.
+
+        Places may overlap: "1234" holds three digits twice.
+        """
         if self.tokens and (len(text) * 4 < self.tokens or len(self._reference.encode(text)) < self.tokens):
             return
         if len(self.parts) == 1 and len(quoted := self.parts[0].choice.only or "") > _LONGEST_IN_A_REGEX:
-            yield from [["", quoted, ""]] * (quoted in text)
+            yield from [[text.find(quoted), text.find(quoted) + len(quoted)]] * (quoted in text)
             return
-        pad = _PAD if self._counts_bytes and not text.isascii() else ""
-        text = _padded(text) if pad else text
-        for match in self._regex.finditer(text):
-            start, end = match.span()
-            parts = (match[f"part{index}"] for index in range(len(self.parts)))
-            found = [text[max(start - 4, 0) : start], *parts, text[end : end + 4]]
-            before, *inside, after = (each.replace(pad, "") for each in found)
-            yield [before[-1:], *inside, after[:1]]
+        pads = []
+        if self._counts_bytes and not text.isascii():
+            text = _padded(text)
+            pads = [pad.start() for pad in re.finditer(_PAD, text)]
+        at = 0
+        while at <= len(text) and (match := self._regex.search(text, at)):
+            edges = [*(match.start(f"part{index}") for index in range(len(self.parts))), match.end()]
+            yield [edge - bisect_left(pads, edge) for edge in edges]
+            at = len(text) + 1 if self.at_start else max(match.start() + 1, match.end() - _SLACK)
 
     @cached_property
     def _reference(self) -> Reference:

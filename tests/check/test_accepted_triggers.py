@@ -87,7 +87,7 @@ def test_other_tokens_in_the_rest_of_the_text_still_fail(gate):
 def test_another_output_on_one_instance_makes_the_entry_stale(gate):
     report = gate(lambda text: dropping(SOFT_HYPHEN)(text.replace("7\xad", "")), "a")
     assert report.exit_status == 1
-    assert "another text with its trigger" in report.stale[0].what
+    assert "another input with its trigger" in report.stale[0].what
 
 
 def test_a_lower_threshold_is_not_excused(gate):
