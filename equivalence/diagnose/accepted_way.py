@@ -10,6 +10,7 @@ text holds the trigger is also put to the subject alone. The wrong answer must t
 3. Between its cuts, it has the model's tokens.
 """
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -98,24 +99,27 @@ def follows(answers: SideBySide, sites: Sequence[Site]) -> bool:
     return tokens is not None and not tokens.unexplained()
 
 
-def _shift(whole: bytes, start: int, stop: int, alone: bytes) -> int | None:
-    """What to add to an offset in `alone` to get the same place in `whole`, where it runs from `start` to `stop`.
+def _shifts(whole: bytes, start: int, stop: int, alone: bytes) -> list[int]:
+    """What to add to an offset in `alone` to get the same place in `whole`, where it lies between `start` and `stop`.
 
-    Either may have a marker that the other lacks, such as a prefix space.
+    Either may have a marker that the other lacks, such as a prefix space. There are several answers if the model
+    has rewritten a longer stretch, in which the place is only roughly known.
     """
-    if (at := whole.rfind(alone, start, stop)) >= 0:
-        return at
-    return start - at if (at := alone.rfind(whole[start:stop])) >= 0 else None
+    if (at := alone.rfind(whole[start:stop])) >= 0:
+        return [start - at]
+    return [start + found.start() for found in re.finditer(re.escape(alone), whole[start:stop])]
 
 
 def _possible_edits(right: bytes, site: Site, start: int, stop: int) -> Iterator[Edit]:
     way, own, given = site.way, site.alone.right.data, site.alone.given.data
     if own == given or not (way.shape and way.shape.fits(own, given)):
         return
-    edit, shift = edit_between(own, given), _shift(right, start, stop, own)
+    edit = edit_between(own, given)
     old = own[edit.start : edit.stop]
-    at = right.find(old, start, stop) if shift is None else edit.start + shift
-    if at >= start and right.startswith(old, at):
+    starts = [edit.start + shift for shift in _shifts(right, start, stop, own)] or [
+        right.find(old, start, stop)
+    ]
+    for at in (at for at in starts if at >= start and right.startswith(old, at)):
         yield Edit(at, at + len(old), edit.new)
         if way.cuts_off:
             yield Edit(at, len(right), edit.new + own[edit.stop :])
@@ -159,7 +163,7 @@ class _Tokens:
         located = [(site, answers.located(site.edges)) for site in sites]
         possible = (e for site, edges in located for e in _possible_edits(right, site, edges[0], edges[-1]))
         edits = [] if right == given else edits_giving(right, given, possible)
-        return None if edits is None else cls(answers, located, edits)
+        return None if edits is None or len(edits) > len(sites) else cls(answers, located, edits)
 
     def _moved(self, at: int, *, after_insertion: bool = True) -> int:
         """The offset here of an offset in the right answer. One inside an edit moves to its end."""
@@ -171,9 +175,11 @@ class _Tokens:
     def _zone(self, site: Site, edges: list[int]) -> _Zone:
         moved = [self._moved(edges[0], after_insertion=False), *map(self._moved, edges[1:])]
         edited = self._data[moved[0] : moved[-1]] != self._answers.right.data[edges[0] : edges[-1]]
-        shift = _shift(self._data, moved[0], moved[-1], site.alone.given.data)
-        own = [] if shift is None else site.alone.given.tokens
-        return _Zone(site, moved, edited, [Placed(a + (shift or 0), b + (shift or 0), t) for a, b, t in own])
+        own = site.alone.given
+        shifts = _shifts(self._data, moved[0], moved[-1], own.data)
+        return _Zone(
+            site, moved, edited, [Placed(a + by, b + by, t) for by in shifts for a, b, t in own.tokens]
+        )
 
     def unexplained(self) -> set[tuple[int, bool]]:
         """Each offset at which the subject would need a further cut (True), or lacks one (False)."""

@@ -130,7 +130,7 @@ def _has_usable_triggers(cause: Cause, target: Target) -> bool:
         failing = (form for form in cause.sequence_forms if form.smallest.failure)
         return not any(f.trigger.is_in(f.smallest.case.with_steps(ordinary), vocabulary) for f in failing)
     simple = all(sum(not p.choice.only for p in f.trigger.parts) <= _MOST_OPEN_PARTS for f in cause.forms)
-    return bool(cause.forms) and simple and _leave_enough(cause.forms, target)
+    return bool(cause.forms) and simple and not cause.is_diffuse and _leave_enough(cause.forms, target)
 
 
 def _leave_enough(forms: Sequence[Form], target: Target) -> bool:

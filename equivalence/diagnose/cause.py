@@ -10,6 +10,9 @@ from equivalence.diagnose.sequence_trigger import SequenceForm
 from equivalence.faults.fault import Applied
 from equivalence.known.entries import Known
 
+_MANY_FORMS = 6
+_SAMPLE = 200
+
 
 @dataclass(eq=False)
 class Cause:
@@ -29,3 +32,10 @@ class Cause:
     forms: list[Form] = field(default_factory=list)
     # The same for a cause that shows on sequences of ids.
     sequence_forms: list[SequenceForm] = field(default_factory=list)
+
+    @property
+    def is_diffuse(self) -> bool:
+        """Whether many triggers were found, and most of the differences still hold none of them."""
+        sample = self.differences[:: 1 + len(self.differences) // _SAMPLE]
+        held = sum(any(form.trigger.is_in(each.case.text) for form in self.forms) for each in sample)
+        return len(self.forms) >= _MANY_FORMS and 2 * held < len(sample)

@@ -184,6 +184,8 @@ class _Search:
             if outcome or not found.hides(self._experiment, [*self._texts, after], before)
         }
         choice = choice_from(cancels)
+        if choice == _ANYTHING:
+            return True, Choice()
         simple = len(choice.kinds) + len(choice.characters) + len(choice.but) <= 3
         return False, choice if simple else Choice()
 

@@ -7,11 +7,12 @@ or a wrong order of merges shows in many unrelated ways.
 
 import unicodedata
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import chain
 
 from more_itertools import interleave_longest, map_reduce
 
 from equivalence.compare.difference import Difference
-from equivalence.core.case import Encode, PreTokenize
+from equivalence.core.case import Encode, PreTokenize, has_surrogates
 from equivalence.core.stage import FAILURES, Stage
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.effect import effect_of
@@ -29,6 +30,7 @@ _MOST: dict[Hashable, int] = {"encode": 8, Stage.ERROR: 4, Stage.TIMEOUT: 1}
 _MOST_OF_OTHER_SORTS = 2
 _CANDIDATES_OF_A_PHASE = 200
 _MOST_SUSPECTS = 5000
+_VERY_SHORT = 4
 # So many separate groups of one stage are taken for one fault.
 _MANY = 3
 # The tokens of a longer text are not worked out only to place it.
@@ -47,6 +49,14 @@ def _by_turns(differences: Sequence[Difference], examined: list[str]) -> Iterato
     queues = (by_phase[phase] for phase in sorted(by_phase, key=examined.count))
     samples = (queue[:: 1 + len(queue) // _CANDIDATES_OF_A_PHASE] for queue in queues)
     return interleave_longest(*samples)
+
+
+def _suspects(differences: Sequence[Difference]) -> str:
+    """The characters that the differences are about: a sweep's own, or else all those of a very short text."""
+    texts = (d.character or d.case.text * (len(d.case.text) <= _VERY_SHORT) for d in differences)
+    return "".join(dict.fromkeys(chain.from_iterable(t for t in texts if not has_surrogates(t))))[
+        :_MOST_SUSPECTS
+    ]
 
 
 def _shows(form: Form, difference: Difference) -> bool:
@@ -80,8 +90,7 @@ class Unexplained:
         form = next((form for form in self.forms if _shows(form, smallest)), None)
         if form is None:
             experiment = Experiment(smallest, hypothesis.simulation, self._probe, excused=self._excused)
-            suspects = "".join(dict.fromkeys(difference.character for difference in pending))
-            found = find_trigger(experiment, suspects[:_MOST_SUSPECTS])
+            found = find_trigger(experiment, _suspects(pending))
             form = Form.checked(found, experiment, proved_stage(experiment, found.trigger))
         self._forms[root] = form
 

@@ -92,6 +92,7 @@ def kinds() -> dict[str, Kind]:
         for name, members in plain.items()
     }
     sets |= {f"{script} character{{s}}": tables.script(script, UNICODE_VERSION) for script in _SCRIPTS}
+    sets["open Hangul syllable{s}"] = CharSet.of(map(chr, range(0xAC00, 0xD7A4, 28)))
     sets[SURROGATE + "{s}"] = ~SCALARS
     names = {members: name for name, members in reversed(sets.items())}
     return {
