@@ -112,7 +112,8 @@ class AcceptedSequences:
         return not late
 
     def _measure_shape(self, accepted: StoredSequence) -> EditShape | None:
-        cases = [case for case in accepted.instances() if len(case.ids) == len(accepted.trigger.slots)]
+        matches = (accepted.trigger.matches(case, accepted.vocabulary) for case in accepted.instances())
+        cases = list(dict.fromkeys(next(each).alone for each in matches))
         rows = zip(self.simulation.answers(cases), self._probe.ask(cases), strict=True)
         answered = [row for row in rows if not any(isinstance(answer, Failure) for answer in row)]
         return EditShape.of([(_data(right), _data(given)) for right, given in answered])

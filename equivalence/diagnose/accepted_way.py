@@ -20,7 +20,7 @@ from typing import NamedTuple
 from equivalence.diagnose.edits import Edit, EditShape, edit_between, edits_giving
 from equivalence.diagnose.side_by_side import Placed, SideBySide
 from equivalence.reference import Segment
-from equivalence.triggers.trigger import Trigger, Unit
+from equivalence.triggers.trigger import LONG_RUN, Trigger, Unit
 
 # A split that starts again is followed for this many bytes, or else for the next number, until it meets the model's.
 _FOLLOWED = (256, 8192)
@@ -116,10 +116,11 @@ def _possible_edits(right: bytes, site: Site, start: int, stop: int) -> Iterator
         return
     edit = edit_between(own, given)
     old = own[edit.start : edit.stop]
-    starts = [edit.start + shift for shift in _shifts(right, start, stop, own)] or [
-        right.find(old, start, stop)
-    ]
-    for at in (at for at in starts if at >= start and right.startswith(old, at)):
+    shifts = _shifts(right, start, stop, own) or _shifts(
+        right, max(start - len(own), 0), stop + len(own), own
+    )
+    starts = [edit.start + shift for shift in shifts] or [right.find(old, start, stop)]
+    for at in (at for at in starts if at >= 0 and right.startswith(old, at)):
         yield Edit(at, at + len(old), edit.new)
         if way.cuts_off:
             yield Edit(at, len(right), edit.new + own[edit.stop :])
@@ -196,6 +197,7 @@ class _Tokens:
             gained = {at for at in alone & self._ends if zone.spot(at) in way.gained_cuts}
             inside = model_cuts.intersection(range(start, stop + 1))
             lost = {at for at in inside if zone.spot(at) in way.lost_cuts}
+            gained = set() if self._is_cut_too_often(zone, gained - model_cuts) else gained
             allowed |= gained
             required -= lost
             restarts.append((zone, sorted(gained | lost)[-_MOST_RESTARTS:]))
@@ -207,6 +209,17 @@ class _Tokens:
                 allowed |= cuts
                 required -= set(ordered[bisect_right(ordered, start) : bisect_left(ordered, stop)]) - cuts
         return self._faults(usual, allowed, required)
+
+    def _is_cut_too_often(self, zone: _Zone, cuts: set[int]) -> bool:
+        """Whether a long run needs more new cuts than a fault that shows only from the run's length on would make."""
+        least = max((part.least for part in zone.site.way.trigger.parts), default=0)
+        most = 2 + 2 * (zone.edges[-1] - zone.edges[0]) // max(least, 1)
+        if least < LONG_RUN or len(cuts) <= most:
+            return False
+        return (
+            sum(one.stop in cuts and not self._is_merged([one, other]) for one, other in pairwise(zone.alone))
+            > most
+        )
 
     def _other_splits(
         self, zone: _Zone, changed: list[int], cuts: list[int]

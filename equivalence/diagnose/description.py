@@ -1,6 +1,6 @@
 """Says what triggers a cause, which characters it affects, and how much ordinary text it touches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
@@ -25,8 +25,8 @@ from equivalence.subjects import GaveUp
 from equivalence.triggers.sequence_spelling import sequence_phrase
 from equivalence.triggers.spelling import to_values
 from equivalence.triggers.token_kinds import vocabulary_of
-from equivalence.triggers.trigger import Choice, Part, Trigger
-from equivalence.triggers.wording import options, phrase, quote
+from equivalence.triggers.trigger import Choice, Trigger
+from equivalence.triggers.wording import choice_phrase, either, options, phrase, quote
 from equivalence.unicode.charset import CharSet
 
 _MOST_FORMS = 3
@@ -34,6 +34,7 @@ _SHORT = 1000
 # The share of a cause's differences that its triggers hold is counted on about so many.
 _SAMPLE = 2000
 _PRECISE = 0.9
+_LONGEST_SENTENCE = 220
 
 
 class Description:
@@ -110,7 +111,7 @@ class Description:
         return replace(root, case=case, actual=self._with.answer(case))
 
     def sentence(self) -> str:
-        """The trigger, in one sentence."""
+        """The trigger in words."""
         cause, case = self._cause, self._cause.smallest.case
         if cause.known and cause.known.when:
             return cause.known.when
@@ -125,29 +126,36 @@ class Description:
         return f"{words[0].upper()}{words[1:]}."
 
     def _phrases(self) -> str:
+        cause = self._cause
         if self._affected:
-            characters = phrase(Trigger((Part(Choice(characters=self._affected)),)))
-            return f"{characters}, wherever its class decides a cut; for example, {phrase(next(iter(self._examples)))}"
+            characters = choice_phrase(Choice(characters=self._affected))
+            return (
+                f"{characters}, where the split depends on its class, as in {quote(cause.smallest.case.text)}"
+            )
+        if cause.is_diffuse:
+            examples = [quote(text) for text in sorted(self._examples.values(), key=len)[:_MOST_FORMS]]
+            return f"many texts for which no common trigger was found, such as {either(examples)}"
         held = {t: sum(t.is_in(d.case.text) for d in self._sample[:200]) for t in self._examples}
         first, *others = self._examples
         triggers = [first, *sorted(others, key=lambda trigger: -held[trigger])]
-        words = "; or ".join(dict.fromkeys(map(phrase, triggers[:_MOST_FORMS])))
-        trial = self.trial()
-        remarks = ["not every such text shows it"] * bool(trial and trial.wrong < _PRECISE * trial.instances)
+        words, all_said = _alternatives(map(phrase, triggers))
+        trial, sentences = self.trial(), [words]
         if any(form.moves_a_cut for form in self._forms) and not all(t.is_fixed for t in triggers):
-            remarks.insert(0, "it changes the ids only where a token would span the cut")
-        if triggers[_MOST_FORMS:] or not all(map(self._holds_a_trigger, self._sample)):
-            remarks.append("other texts show it too")
-        return f"{words} ({'; '.join(remarks)})" if remarks else words
+            sentences.append("The ids change only if the vocabulary has a token across the cut")
+        if trial and trial.wrong < _PRECISE * trial.instances:
+            sentences.append("Not every such text shows it")
+        if not (all_said and all(map(self._holds_a_trigger, self._sample))):
+            sentences.append("Other texts show it too")
+        return ". ".join(sentences)
 
     def _sequence_phrases(self) -> str:
         case, vocabulary = self._cause.smallest.case, vocabulary_of(self._without.correct)
-        phrases = dict.fromkeys(sequence_phrase(form.trigger, vocabulary) for form in self._sequence_forms)
-        words = "; or ".join(list(phrases)[:_MOST_FORMS]) or f"{len(case.ids):,} ids, such as those shown"
+        words, all_said = _alternatives(
+            sequence_phrase(form.trigger, vocabulary) for form in self._sequence_forms
+        )
+        words = words or f"{len(case.ids):,} ids, such as those shown"
         return (
-            "in a stream, " * isinstance(case.op, Stream)
-            + words
-            + " (other ids show it too)" * (len(phrases) > _MOST_FORMS)
+            "in a stream: " * isinstance(case.op, Stream) + words + ". Other ids show it too" * (not all_said)
         )
 
     def _holds_a_trigger(self, difference: Difference) -> bool:
@@ -222,6 +230,14 @@ class Description:
         }
         touched = {difference.case for difference in wrong if difference.failure is cause.smallest.failure}
         return [case in touched for case in cases]
+
+
+def _alternatives(phrases: Iterable[str]) -> tuple[str, bool]:
+    """The first of the phrases, joined with as many others as stay easy to read, and whether that is all of them."""
+    said = (distinct := list(dict.fromkeys(phrases)))[:_MOST_FORMS]
+    while len(said) > 1 and sum(map(len, said)) > _LONGEST_SENTENCE:
+        said = said[:-1]
+    return ". Or ".join(said), said == distinct
 
 
 def _in_any(triggers: Sequence[Trigger], text: str) -> bool:

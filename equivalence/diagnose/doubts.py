@@ -51,7 +51,9 @@ def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: S
             form.trigger.is_in(cause.smallest.case.text) for form in forms if not form.smallest.failure
         )
         wider = within or (guess.stage is Stage.MERGE and recut)
-        if mispredicted or (guess.fault.generic and wider):
+        # Two faults of merging cannot be told from one wider fault that gives the answers of both.
+        merges_otherwise = guess.stage is Stage.MERGE and any(f.stage is not Stage.SPLIT for f in recut)
+        if mispredicted or merges_otherwise or (guess.fault.generic and wider):
             doubted.add(guess.fault.name)
     return doubted
 

@@ -14,7 +14,7 @@ from equivalence.core.stage import Stage
 from equivalence.diagnose.accepted_sequences import as_decoding
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.sequence_trigger import SequenceForm
-from equivalence.triggers.token_kinds import Vocabulary
+from equivalence.triggers.token_kinds import PARTIAL_KINDS, Vocabulary
 
 _MANY = 3
 
@@ -67,5 +67,4 @@ def _related(forms: Sequence[SequenceForm], vocabulary: Vocabulary) -> list[list
 def _topics(form: SequenceForm, vocabulary: Vocabulary) -> set[Hashable]:
     """The kinds of token that could fill the trigger's slots."""
     kinds = {vocabulary.kind(i) for slot in form.trigger.slots for i in slot.members(vocabulary)}
-    broken = {kind for kind in kinds if kind and "inside a character" in kind}
-    return {*(kinds - broken), *["part of a character"] * bool(broken)}
+    return {*kinds, *(PARTIAL_KINDS if kinds & PARTIAL_KINDS else ())}

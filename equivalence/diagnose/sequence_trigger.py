@@ -25,6 +25,8 @@ from equivalence.triggers.token_kinds import vocabulary_of
 _LONGEST = 8
 _MOST_BYTES = 24
 _LONGER_TOKENS = 12
+# A place that takes this many bytes is about tokens, and not about what they spell.
+_ANY_BYTE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,8 @@ class _Search:
         case = self._smallest.case
         if spelled := self._in_bytes(case):
             trigger = self._placed(spelled, [self._slot(spelled, n, True) for n in range(len(spelled.ids))])
-            if 2 * sum(outcomes := self._go_wrong(self._in_longer_tokens(trigger, spelled))) >= len(outcomes):
+            outcomes = self._go_wrong(self._in_longer_tokens(trigger, spelled))
+            if 2 * sum(outcomes) >= len(outcomes) and all(len(s.bytes) < _ANY_BYTE for s in trigger.slots):
                 return self._tried(trigger, spelled)
         return self._tried(
             self._placed(case, [self._slot(case, n, False) for n in range(len(case.ids))]), case
@@ -89,6 +92,9 @@ class _Search:
             if not vocabulary.is_added(token_id):
                 token = vocabulary.reference.token_bytes(token_id)
                 if not (token and vocabulary.by_byte.keys() >= set(token)):
+                    return None
+                if len(token) == 1 and token.isascii() and vocabulary.reference.is_byte_token(token_id):
+                    # Other ASCII bytes have ordinary tokens, so it may be the kind of token that matters.
                     return None
                 spelled = replaced(spelled, place, *map(vocabulary.by_byte.__getitem__, token))
         if len(spelled.ids) > _MOST_BYTES or not same(self._answers([spelled])[0], self._smallest.actual):

@@ -4,9 +4,10 @@ It is a row of slots. A slot holds one byte, whichever token that is part of, or
 three bytes of an emoji; in the next step, its last byte" has four.
 """
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
 from equivalence.core.case import Case, Steps
@@ -71,6 +72,7 @@ class SequenceTrigger:
             return
         for start in range(min(len(row), 1) if self.at_start else len(row)):
             if filled := self._filled(row, start, ids, vocabulary):
+                filled = _with_byte_tokens_beside(filled, row, ids, vocabulary)
                 steps = {step: [i for _, i in some] for step, some in groupby(filled, lambda f: f[0].step)}
                 alone = case.with_steps(tuple(map(tuple, steps.values())))
                 yield Match(range(filled[0][0].token, filled[-1][0].token + 1), alone, list(steps))
@@ -115,6 +117,20 @@ class SequenceTrigger:
         return filled if ended else []
 
 
+def _with_byte_tokens_beside(
+    filled: list[tuple[_Byte, int]], row: Sequence[_Byte], ids: Sequence[int], vocabulary: Vocabulary
+) -> list[tuple[_Byte, int]]:
+    """Extends a place to the whole run of `<0xHH>` tokens that it starts or ends in, which decoders take as one."""
+
+    def run(bytes_onward: Iterable[_Byte]) -> list[tuple[_Byte, int]]:
+        tokens = ((byte, ids[byte.token]) for byte in bytes_onward)
+        return list(takewhile(lambda each: vocabulary.reference.is_byte_token(each[1]), tokens))[1:]
+
+    first, last = (bisect_left(row, filled[end][0].token, key=lambda byte: byte.token) for end in (0, -1))
+    before, after = run(map(row.__getitem__, range(first, -1, -1))), run(islice(row, last, None))
+    return [*reversed(before), *filled, *after]
+
+
 def replaced(case: Case, place: int, *token_ids: int) -> Case:
     """The case with these ids, in the same step, for the one at `place`."""
     steps, passed = [], 0
@@ -143,6 +159,9 @@ def fixed_sequences(trigger: SequenceTrigger, example: Case, vocabulary: Vocabul
     cases = [example, match.alone, *beside(match.alone, vocabulary.plain)]
     for place, slot in enumerate(trigger.slots):
         cases += (replaced(match.alone, place, member) for member in slot.members(vocabulary))
+    if any(map(vocabulary.reference.is_byte_token, match.alone.ids)):
+        byte_tokens = [vocabulary.by_byte[byte] for byte in b"\n\xff" if byte in vocabulary.by_byte]
+        cases += (case for token_id in byte_tokens for case in beside(match.alone, token_id))
     return [case for case in dict.fromkeys(cases) if trigger.is_in(case, vocabulary)]
 
 

@@ -12,7 +12,7 @@ from more_itertools import consecutive_groups
 
 from equivalence.errors import EquivalenceError, refuse_unknown_keys, suggestion
 from equivalence.triggers.sequence import SequenceTrigger, Slot
-from equivalence.triggers.token_kinds import KINDS, Vocabulary
+from equivalence.triggers.token_kinds import KINDS, PARTIAL_KINDS, Vocabulary
 from equivalence.triggers.wording import either, quote, with_article
 
 _STEP = "step"
@@ -107,12 +107,7 @@ def _slots(slots: Sequence[Slot], vocabulary: Vocabulary) -> Iterator[str]:
             yield from (_bytes(s.bytes) if s.bytes else _tokens(s, vocabulary) for s in group)
             continue
         data = bytes(byte for slot in group for byte in slot.bytes)
-        text = data.decode(errors="ignore")
-        yield (
-            quote(text)
-            if text.encode() == data
-            else f"the byte{'s' * (len(data) > 1)} {data.hex(' ').upper()}"
-        )
+        yield words if (words := _quoted(data))[0] in '"U' else f"the byte{'s' * (len(data) > 1)} {words}"
 
 
 def _bytes(values: frozenset[int]) -> str:
@@ -123,16 +118,29 @@ def _bytes(values: frozenset[int]) -> str:
     if len(others := set(range(0x100)) - values) <= _MOST_QUOTED:
         return f"any byte but {either(_ranges(others))}"
     spans = _ranges(values)
-    return f"a byte in {', '.join(spans[:_MOST_RANGES])}{', ...' * (len(spans) > _MOST_RANGES)}"
+    return f"a byte in [{' '.join(spans[:_MOST_RANGES])}{' ...' * (len(spans) > _MOST_RANGES)}]"
 
 
 def _tokens(slot: Slot, vocabulary: Vocabulary) -> str:
     def named(token_id: int) -> str:
         if (token := vocabulary.reference.token_bytes(token_id)) is None:
             return f"the id {token_id}, which names no token"
-        return f"the token {quote(token.decode(errors='backslashreplace'))} ({token_id})"
+        return f"the token {_quoted(token)} (id {token_id})"
 
-    others = [kind for kind in vocabulary.by_kind if kind not in slot.kinds]
-    if slot.kinds and len(others) < min(len(slot.kinds), 3) and not (others and slot.ids):
-        return "any token" + f" but {either(list(map(with_article, others)))}" * bool(others)
-    return either([*map(named, slot.ids), *map(with_article, slot.kinds)])
+    others = _kinds([kind for kind in vocabulary.by_kind if kind not in slot.kinds])
+    if len(others) < len(own := _kinds(slot.kinds)) and not (others and slot.ids):
+        return "any token" + f" (except {either(others)})" * bool(others)
+    return either([*map(named, slot.ids), *own])
+
+
+def _kinds(names: Sequence[str]) -> list[str]:
+    """The names after an article. The two kinds that have a part of a character are said as one."""
+    if set(names) >= PARTIAL_KINDS:
+        names = ["token with a part of a character", *(name for name in names if name not in PARTIAL_KINDS)]
+    return list(map(with_article, names))
+
+
+def _quoted(data: bytes) -> str:
+    """The bytes as a text in quotes or, if they are not whole characters, in hexadecimal."""
+    text = data.decode(errors="ignore")
+    return quote(text) if text.encode() == data else data.hex(" ").upper()

@@ -14,6 +14,7 @@ _STARTS_INSIDE, _ENDS_INSIDE = "token that starts inside a character", "token th
 _BLANK, _SPACED = "token of whitespace", "token that starts with a space"
 _WORD, _OTHER = "token of letters or digits", "token with punctuation"
 KINDS = (_WORD, _OTHER, _SPACED, _BLANK, _STARTS_INSIDE, _ENDS_INSIDE, _ASCII_BYTE, _SPECIAL, _ADDED)
+PARTIAL_KINDS = {_STARTS_INSIDE, _ENDS_INSIDE}
 
 _OF_A_KIND = 16
 # About this many entries are looked at.
