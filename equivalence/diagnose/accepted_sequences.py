@@ -7,6 +7,7 @@ the steps at which the place alone is late. An error excuses only its trigger: t
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import accumulate
 
 from equivalence.compare.difference import Difference
 from equivalence.core.answer import Answer, Failure, Streamed, Text, same
@@ -60,12 +61,18 @@ class AcceptedSequences:
             return next((each.entry for each in failing), None)
         expected = self.simulation.answer(wrong.case)
         places = [(each, match) for each, match in places if self._is_wrong_alone(match)]
-        if isinstance(expected, Failure) or not places or not self._is_on_time(wrong, expected, places):
+        if isinstance(expected, Failure) or not places:
             return None
         right = _data(expected)
         possible = (edit for place in places for edit in self._possible_edits(wrong.case, right, *place))
         edits = edits_giving(right, _data(wrong.actual), possible)
-        return places[0][0].entry if edits is not None and len(edits) <= len(places) else None
+        if edits is None or len(edits) > len(places):
+            return None
+        late = _late_despite(edits, expected, wrong.actual)
+        for each, match in places:
+            if _late(each.example.actual):
+                late -= {match.steps[step] for step in _late(self._answers(match.alone)[1])}
+        return None if late else places[0][0].entry
 
     def rest(self, failed: Difference) -> list[Case]:
         """The stretches of a sequence between the tokens that hold an accepted trigger."""
@@ -101,16 +108,6 @@ class AcceptedSequences:
         answers = self._answers(match.alone)
         return not (same(*answers) or any(isinstance(answer, Failure) for answer in answers))
 
-    def _is_on_time(
-        self, wrong: Difference, expected: Answer, places: Sequence[tuple[StoredSequence, Match]]
-    ) -> bool:
-        """Whether a stream is late only where a trigger whose example is late makes it so."""
-        late = set(_late(wrong.actual)) - set(_late(expected))
-        for each, match in places:
-            if _late(each.example.actual):
-                late -= {match.steps[step] for step in _late(self._answers(match.alone)[1])}
-        return not late
-
     def _measure_shape(self, accepted: StoredSequence) -> EditShape | None:
         matches = (accepted.trigger.matches(case, accepted.vocabulary) for case in accepted.instances())
         cases = list(dict.fromkeys(next(each).alone for each in matches))
@@ -140,3 +137,14 @@ class AcceptedSequences:
 
 def _late(answer: Answer) -> tuple[int, ...]:
     return answer.late if isinstance(answer, Streamed) else ()
+
+
+def _late_despite(edits: Sequence[Edit], expected: Answer, actual: Answer) -> set[int]:
+    """The steps at which a stream is late. One that has only lost text can seem late by as much as it has lost."""
+    if not (isinstance(expected, Streamed) and isinstance(actual, Streamed)):
+        return set()
+    lost = sum(max(stop - start - len(new), 0) for start, stop, new in edits)
+    due, sent = (
+        list(accumulate(len(_data(Text(text))) for text in side.texts)) for side in (expected, actual)
+    )
+    return {step for step in actual.late if step not in expected.late and sent[step] + lost < due[step]}

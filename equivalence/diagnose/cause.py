@@ -32,6 +32,8 @@ class Cause:
     forms: list[Form] = field(default_factory=list)
     # The same for a cause that shows on sequences of ids.
     sequence_forms: list[SequenceForm] = field(default_factory=list)
+    # If several faults give the same answers: their names. `fault` is then only one of them, and is not reported.
+    look_alikes: Sequence[str] = ()
 
     @property
     def is_diffuse(self) -> bool:

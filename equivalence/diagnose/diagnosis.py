@@ -98,6 +98,9 @@ class Diagnosis:
             self._explain_all(differences)
             differences = self._check_rest_of_texts()
         self._sequences.run(sequences)
+        for cause, guess in guesses_among(self.causes).items():
+            names = self._matcher.look_alikes.get(guess.fault.name, ())
+            cause.look_alikes = names if len(names) > 1 else ()
 
     def other_failures(self) -> list[Difference]:
         """The first failure of each kind that the diagnosis itself has provoked, unless a cause is of that kind."""
@@ -254,7 +257,7 @@ class Diagnosis:
     def _add(
         self, fault: Applied, smallest: Difference, hypothesis: FaultHypothesis, entry: Known | None = None
     ) -> None:
-        self.causes.append(cause := Cause(smallest.failure or fault.stage, smallest, fault, entry))
+        self.causes.append(cause := Cause(smallest.failure or fault.stage, smallest, fault, known=entry))
         self._apply(cause, hypothesis)
 
     def _supersede(self, fault: Applied, smallest: Difference) -> bool:
@@ -321,7 +324,7 @@ class Diagnosis:
         cause = next((cause for cause in self.causes if cause.known is entry), None)
         if cause is None:
             stage = fault.stage if fault else entry.stage or differences[0].failure or Stage.UNKNOWN
-            self.causes.append(cause := Cause(stage, differences[0], fault, entry))
+            self.causes.append(cause := Cause(stage, differences[0], fault, known=entry))
         cause.differences += self._take(differences)
 
     def _explain_by_state(self, root: Difference) -> None:

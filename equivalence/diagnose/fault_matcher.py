@@ -23,6 +23,8 @@ from equivalence.faults.simulation import Simulation
 from equivalence.inputs.derived.classes import newly_assigned
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.fixtures import load_fixtures
+from equivalence.inputs.ordinary_lines import sample_lines
+from equivalence.model import Scored
 
 _SAMPLE = 300
 _SHORT = 100
@@ -30,6 +32,8 @@ _QUICK_PIECE = 2000
 _HUGE = 100_000
 # So many faults that fit one difference are tested on new inputs.
 _MOST_TESTED = 8
+# Another fault of the subject may spoil this share of the answers that tell two faults apart.
+_SPOILED = 0.1
 
 Answers = dict[Case, Answer]
 
@@ -44,6 +48,8 @@ class FaultMatcher:
         self._predictions = Predictions(facts, probe)
         # The names of the faults that were withdrawn, and are not tried again.
         self.withdrawn: set[str] = set()
+        # For the name of a fault that was chosen: it and the others that no experiment told from it.
+        self.look_alikes: dict[str, list[str]] = {}
 
     @cached_property
     def _controls(self) -> Answers:
@@ -138,9 +144,54 @@ class FaultMatcher:
         for (case, output), expected in zip(observed.items(), current.answers(list(observed)), strict=True):
             (required if same(output, expected) else unexplained)[case] = output
         named = _best(candidates(), required, unexplained, predicts)
+        if named and named.stage is Stage.MERGE and isinstance(current.model.algorithm, Scored):
+            rivals = [
+                (applied, candidate)
+                for applied, candidate in candidates()
+                if applied == named
+                or (
+                    applied.stage is Stage.MERGE
+                    and _gives(candidate, required)
+                    and predicts(applied, candidate)
+                )
+            ]
+            return self._told_apart(rivals, smallest.case)
         if self._generic and not named:
             return _best(candidates(generic=True), required, unexplained, predicts)
         return named
+
+    def _told_apart(self, rivals: Sequence[tuple[Applied, Simulation]], case: Case) -> Applied | None:
+        """A fault that the subject follows wherever the rivals disagree. `look_alikes` gets all of those.
+
+        Wrong scores, wrong sums and a wrong search all choose among the same few paths, so each predicts much of
+        what the others do.
+        """
+        if len(rivals) == 1:
+            return rivals[0][0]
+        cases = list(map(case.with_text, self._contested_texts))
+        rows = zip(cases, *(candidate.answers(cases) for _, candidate in rivals), strict=True)
+        telling = {case: answers for case, *answers in rows if any(each != answers[0] for each in answers)}
+        seen = self._probe.ask_safely(telling)
+        followed = [
+            applied
+            for n, (applied, _) in enumerate(rivals)
+            if sum(not same(telling[case][n], answer) for case, answer in seen.items())
+            <= _SPOILED * len(seen)
+        ]
+        if not followed:
+            return None
+        self.look_alikes[followed[0].fault.name] = list(dict.fromkeys(each.fault.name for each in followed))
+        return followed[0]
+
+    @cached_property
+    def _contested_texts(self) -> list[str]:
+        """Texts that can be cut into entries in several ways: runs, entries side by side, and ordinary lines."""
+        random, entries = Random(0), list(filter(None, self._facts.entries().values()))
+        runs = [character * size for character in "al!0-" for size in range(2, 70, 3)]
+        rows = ["".join(random.choices(entries, k=size)) for size in (2, 3, 12) for _ in range(400)] * bool(
+            entries
+        )
+        return [*runs, *rows, *sample_lines()[::3]]
 
 
 def _reproducing(
@@ -173,6 +224,10 @@ def _reproducing(
                     yield applied, candidate
 
 
+def _gives(candidate: Simulation, answers: Answers) -> bool:
+    return all(same(candidate.answer(case), output) for case, output in answers.items())
+
+
 def _best(
     candidates: Iterable[tuple[Applied, Simulation]],
     required: Answers,
@@ -182,7 +237,7 @@ def _best(
     """Of the candidates that give every required answer and predict new ones, the first that explains the most."""
     best, most, tests_left = None, -1, _MOST_TESTED
     for applied, candidate in candidates:
-        if all(same(candidate.answer(case), output) for case, output in required.items()):
+        if _gives(candidate, required):
             count = sum(same(candidate.answer(case), output) for case, output in unexplained.items())
             tests_left -= count > most
             if count > most and predicts(applied, candidate):

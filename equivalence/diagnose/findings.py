@@ -20,6 +20,7 @@ from equivalence.report.records import Diff, Example, Finding, Side
 from equivalence.report.replay import replay_command, sequence_replay_command
 from equivalence.shell import command_line
 from equivalence.subjects import Subject
+from equivalence.triggers.wording import either
 
 _EXAMPLES = 5
 
@@ -129,6 +130,9 @@ def _unexplained(cause: Cause, target: Target) -> str:
         )
     if cause.stage is Stage.UNKNOWN and cause.forms and cause.forms[0].effect is Damage.SAME_TEXT:
         sentence = "The subject's tokens spell the right text, and are other tokens. The stage is unknown."
+    if cause.look_alikes:
+        names = either([f"`{name}`" for name in cause.look_alikes])
+        return f"{sentence} The cause may be {names}: on this model, no experiment tells them apart."
     if target.probe.ran_out_of_time:
         return f"{sentence} The diagnosis ran out of time."
     return f"{sentence} No fault in the catalogue predicts its answers, so the cause is unknown."
@@ -136,7 +140,8 @@ def _unexplained(cause: Cause, target: Target) -> str:
 
 def finding_of(cause: Cause, target: Target, faults: Simulation, *, known: bool) -> Finding:
     """The finding for a cause. `faults` has all the subject's faults. `known` says that an entry accepts this one."""
-    smallest, applied, spec, model_args = cause.smallest, cause.fault, target.subject.spec, target.model_args
+    smallest, spec, model_args = cause.smallest, target.subject.spec, target.model_args
+    applied = None if cause.look_alikes else cause.fault
     case = smallest.case
     expected, actual = target.ids(smallest)
     found = [difference for difference in cause.differences if difference.phase != KNOWN]

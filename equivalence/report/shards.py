@@ -1,8 +1,10 @@
 """Joins the reports of one run's shards. Shards divide each phase's cases, so figures add up."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TypeVar
 
 from more_itertools import map_reduce
@@ -39,7 +41,8 @@ def merge_reports(reports: Sequence[Report]) -> Report:
             gaps.append(problem(f"{subject} ran {model} in some shards only.", Topic.MODEL))
     # A subject that a shard could not start has no name there.
     subjects = _grouped((subject for report in reports for subject in report.subjects), lambda s: s.spec)
-    findings = _grouped((finding for report in reports for finding in report.findings), _cause)
+    by_cause = _grouped(((n, each) for n, report in enumerate(reports) for each in report.findings), _cause)
+    findings = [group for same_cause in by_cause for group in _same_faults(same_cause)]
     return replace(
         first,
         shard=None,
@@ -150,8 +153,9 @@ def _best_known(files: Sequence[CorpusFile]) -> CorpusFile:
     return next((file for file in files if file.sha256), files[0])
 
 
-def _cause(finding: Finding) -> Hashable:
+def _cause(found: tuple[int, Finding]) -> Hashable:
     """What two findings must share to be joined. An accepted one is never joined with a new one."""
+    _, finding = found
     return (
         finding.model,
         finding.subject,
@@ -162,6 +166,50 @@ def _cause(finding: Finding) -> Hashable:
         finding.known,
         finding.reason,
     )
+
+
+def _confusions(finding: Finding) -> set[tuple[str, str]]:
+    """For `misclassified`: the major category of some of its characters, each with the class that they were given."""
+    moves = finding.parameters.get("taken_for")
+    rows = moves.items() if isinstance(moves, dict) else ()
+    labels = ((given, str(label)) for given, some in rows if isinstance(some, list) for label in some)
+    firsts = (
+        (given, next(iter(CharSet.of_labels([label])), ""))
+        for given, label in labels
+        if _LABEL.fullmatch(label)
+    )
+    return {(unicodedata.category(first)[0], given) for given, first in firsts if first}
+
+
+def _same_faults(found: Sequence[tuple[int, Finding]]) -> list[list[Finding]]:
+    """Groups the findings of one cause, given with their shards. Two that one shard told apart stay apart."""
+    groups: list[dict[int, Finding]] = []
+    for shard, finding in found:
+        others = [each for number, each in found if number == shard and each is not finding]
+        own = _confusions(finding)
+        free = [
+            g for g in groups if shard not in g and (not own or any(own & _confusions(f) for f in g.values()))
+        ]
+        # A group that is more like another finding of this shard is left for that one.
+        fitting = [g for g in free if all(_likeness(finding, g) >= _likeness(other, g) for other in others)]
+        if fitting:
+            max(fitting, key=partial(_likeness, finding))[shard] = finding
+        else:
+            groups.append({shard: finding})
+    return [list(group.values()) for group in groups]
+
+
+def _likeness(finding: Finding, group: Mapping[int, Finding]) -> int:
+    """How much a finding has in common with a group: triggers, and characters of their smallest inputs."""
+
+    def shared(other: Finding) -> int:
+        triggers = [form.trigger for form in other.trigger_forms]
+        same_trigger = finding.trigger == other.trigger or any(
+            f.trigger in triggers for f in finding.trigger_forms
+        )
+        return 100 * same_trigger + min(len(set(finding.text) & set(other.text)), 99)
+
+    return max(map(shared, group.values()))
 
 
 def _join_cells(cells: list[Cell], refusal: str | None, gaps: Sequence[Gap]) -> Cell:

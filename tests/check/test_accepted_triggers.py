@@ -4,12 +4,9 @@ import re
 
 import pytest
 
-from equivalence import EquivalenceError, check
-from equivalence.diagnose import accepting
-from equivalence.inputs.phases import PHASES, Phase
-from equivalence.inputs.plan import Batch, Plan
+from equivalence import EquivalenceError
 from equivalence.known.entries import read_known
-from tests.fakes.ports import MODEL, port, ranks
+from tests.fakes.ports import port, ranks
 
 
 def dropping(pattern, also=lambda text: text):
@@ -17,26 +14,6 @@ def dropping(pattern, also=lambda text: text):
 
 
 SOFT_HYPHEN = r"(?<=[0-9])\xad"
-
-
-@pytest.fixture
-def known(tmp_path):
-    return tmp_path / "known.toml"
-
-
-@pytest.fixture
-def gate(known, monkeypatch):
-    """Checks a subject on these texts only, as a later release's generator might."""
-    monkeypatch.setattr(accepting, "_FURTHER_SEEDS", 0)
-
-    def run(encode, *texts, **options):
-        def subject(text):
-            return encode(text)
-
-        monkeypatch.setitem(PHASES, "vocabulary", Phase(lambda _: Plan([Batch(texts)])))
-        return check(MODEL, subject, phases="vocabulary", known=known, **options)
-
-    return run
 
 
 @pytest.fixture
@@ -99,14 +76,23 @@ def test_a_lower_threshold_is_not_excused(gate):
     assert gate(halving(39), "a").exit_status == 1
 
 
-def test_a_trigger_that_would_cover_ordinary_text_is_not_stored(gate, known):
+def test_a_trigger_as_wide_as_a_common_letter_holds_on_other_texts_and_hides_nothing(gate, known):
     def encode(text):
         return port()(text.replace("e", "3"))
 
     assert gate(encode, "the", update_known=True).passed
+    assert not read_known(known)[0].exact
+    assert gate(encode, "they were never here, 12e").passed
+    assert new(gate(lambda text: encode(text.replace("eve", "ewe")), "they were never here")) == ["eve"]
+
+
+def test_a_failure_that_would_hide_ordinary_text_is_stored_by_its_inputs(gate, known):
+    def encode(text):
+        return 1 / 0 if re.search("[a-z][eiorn]", text) and "cats" not in text else port()(text)
+
+    assert gate(encode, "been", update_known=True).passed
     assert read_known(known)[0].exact
-    assert gate(encode, "the").passed
-    assert gate(encode, "they").exit_status == 1
+    assert gate(encode, "seen").exit_status == 1
 
 
 def test_an_entry_of_the_first_release_still_holds_and_excuses_no_more(gate, known):

@@ -30,6 +30,29 @@ def test_cases_add_up_and_one_cause_keeps_its_smallest_input():
     assert joined.corpus == Touched(documents=3, tokens=6, file="a", line=9)
 
 
+def misclassified(text, given, *labels):
+    parameters = {"taken_for": {given: list(labels)}}
+    return finding(text, cause="misclassified", parameters=parameters, code_points=list(labels))
+
+
+@pytest.mark.parametrize("in_each_shard", [True, False])
+def test_two_faults_of_one_name_stay_two_findings(in_each_shard):
+    numbers = [misclassified(f"{c}'s", "U+0021", f"U+{ord(c):04X}") for c in "\xbc\xbd"]
+    marks = [misclassified(f"{c}'s", "U+0021", f"U+{ord(c):04X}") for c in "\u0300\u0301"]
+    shards = list(zip(numbers, marks, strict=True)) if in_each_shard else [[each] for each in numbers + marks]
+    merged = merge_reports([report(*some, shard=f"{n}/{len(shards)}") for n, some in enumerate(shards, 1)])
+    assert [each.code_points for each in merged.findings] == [["U+00BC-00BD"], ["U+0300-0301"]]
+
+
+def test_unnamed_findings_are_joined_by_their_triggers():
+    def unnamed(text, trigger):
+        return finding(text, cause=None, trigger=trigger, count=1)
+
+    first = report(unnamed("12345", "Digits."), unnamed("aaa", "Letters."), shard="1/2")
+    merged = merge_reports([first, report(unnamed("bbbb", "Letters."), shard="2/2")])
+    assert [(each.trigger, each.count) for each in merged.findings] == [("Digits.", 1), ("Letters.", 2)]
+
+
 def test_a_known_finding_does_not_take_in_a_new_one():
     merged = merge_reports([report(finding(known=True), shard="1/2"), report(finding("112345"), shard="2/2")])
     assert [finding.known for finding in merged.findings] == [True, False] and merged.exit_status == 1

@@ -7,7 +7,8 @@ import pytest
 import regex
 
 from equivalence import Reference, check, load
-from equivalence.faults.catalogue import CATALOGUE
+from equivalence.faults.catalogue import CATALOGUE, applied
+from equivalence.faults.simulation import Simulation
 from equivalence.inputs.phases import PHASES, Phase
 from equivalence.inputs.plan import Batch, Plan
 from equivalence.model import AddedToken, Origin, Pattern
@@ -115,7 +116,7 @@ def test_a_cause_that_fits_one_input_and_predicts_no_other_is_not_named(findings
             "lost-text",
             "An ASCII digit, then U+00AD.",
         ),
-        (lambda text: text.replace("\u2026", "..."), "so\u2026", "normalize", '"\u2026".'),
+        (lambda text: text.replace("\u2026", "..."), "so\u2026", "normalize", 'A text with "\u2026".'),
     ],
 )
 def test_an_unfamiliar_fault_gets_its_stage_and_trigger(findings, change, text, stage, trigger):
@@ -143,6 +144,25 @@ def test_a_finding_says_how_much_ordinary_text_it_touches(findings):
     (common,) = findings(lambda text: port()(text.replace("\u03b1", "a")), ["\u03b1"])
     assert rare.ordinary_text.touched == 0 < common.ordinary_text.touched < common.ordinary_text.lines / 10
     assert next(iter(common.ordinary_text.by_script)) == "Greek"
+
+
+def test_faults_of_scores_are_named_only_if_an_experiment_tells_them_apart(findings):
+    def subject(model, name, **parameters):
+        encode = Simulation(load(model), [applied(name, parameters)], fast=False).reference.encode
+        return lambda text: encode(text)
+
+    (alike,) = findings(subject("tiny-scores", "scores-not-loaded", score="-1"), ["bcd"], "tiny-scores")
+    assert (alike.cause, alike.stage, alike.fix) == (None, "merge", None)
+    assert "`leftmost-pair-first` or `scores-not-loaded`" in alike.explanation
+    (told,) = findings(subject("t5-style", "scores-lose-precision", kept_as="integers"), ["Aa"], "t5-style")
+    assert told.cause == "scores-lose-precision"
+
+
+def test_a_fault_that_gives_a_part_of_the_wrong_merges_is_not_named(findings, monkeypatch):
+    greedy = Simulation(load("tiny-unigram"), [applied("greedy-in-place-of-viterbi", {})]).reference.encode
+    monkeypatch.delitem(CATALOGUE, "greedy-in-place-of-viterbi")
+    found = findings(lambda text: greedy(text), ["lll", "aaaa", "abc"], "tiny-unigram")
+    assert [finding.cause for finding in found] == [None]
 
 
 def test_a_fix_names_the_unicode_version_to_use(findings):

@@ -17,7 +17,7 @@ TRIGGERS = [
     ),
     (
         [{"kinds": ["digit"], "least": 256, "step": 1}],
-        "256 or more digits",
+        "a run of 256 or more digits",
         "x" + "7" * 300,
         "7" * 255 + " 7",
     ),
@@ -29,13 +29,13 @@ TRIGGERS = [
     ),
     (
         [{"kinds": ["ASCII letter"], "least": 3, "same": True}],
-        "an ASCII letter, repeated 3 times",
+        "3 copies of an ASCII letter",
         "abbb",
         "abba",
     ),
     (
         [{"not_after": {"kinds": ["letter"]}}, {"text": "'s"}, "end"],
-        '"\'s", at the end of the text, unless it comes after a letter',
+        '"\'s", at the end of the text (but not after a letter)',
         "1's",
         "a's",
     ),
