@@ -191,7 +191,8 @@ class FaultMatcher:
         rows = ["".join(random.choices(entries, k=size)) for size in (2, 3, 12) for _ in range(400)] * bool(
             entries
         )
-        return [*runs, *rows, *sample_lines()[::3]]
+        # Sums of few digits are exact until they grow large.
+        return [*runs, *rows, *sample_lines()[::3], " ".join([*rows, *runs])]
 
 
 def _reproducing(

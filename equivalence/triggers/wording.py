@@ -5,7 +5,7 @@ from itertools import groupby
 
 from equivalence.inputs.spelling.escapes import is_hidden, spell
 from equivalence.triggers.kinds import ANY, TOKEN_KINDS, kinds, probes, spread
-from equivalence.triggers.trigger import Choice, Part, Trigger, Unit
+from equivalence.triggers.trigger import LONG_RUN, Choice, Part, Trigger, Unit
 from equivalence.unicode.charset import SCALARS, CharSet
 
 _MOST_NAMED = 4
@@ -66,10 +66,16 @@ def _placed(trigger: Trigger) -> str:
 
 
 def _exceptions(trigger: Trigger) -> str:
-    if trigger.not_after and trigger.not_after == trigger.not_before:
-        return f" (but not next to {choice_phrase(trigger.not_after)})"
-    sides = (("after", trigger.not_after), ("before", trigger.not_before))
-    exceptions = [f"not {side} {choice_phrase(choice)}" for side, choice in sides if choice]
+    """The words for the neighbours that keep the fault from showing. Those that only lengthen a run are left out."""
+    sides = [("after", trigger.not_after), ("before", trigger.not_before)]
+    if trigger.not_after == trigger.not_before:
+        sides = [("next to", trigger.not_after)]
+    runs = [part.choice.all_characters for part in trigger.parts if part.least >= LONG_RUN]
+    exceptions = [
+        f"not {side} {choice_phrase(choice)}"
+        for side, choice in sides
+        if choice and all(choice.all_characters - run for run in runs)
+    ]
     return f" (but {', and '.join(exceptions)})" if exceptions else ""
 
 
@@ -148,7 +154,7 @@ def _one_of_many(characters: CharSet, *, plural: bool) -> str:
 
 
 def _such_as(characters: CharSet, noun: str) -> str:
-    examples = [c for c in dict.fromkeys(probes() + spread(characters, 2)) if c in characters]
+    examples = [c for c in dict.fromkeys(probes() + spread(characters, 2, 0)) if c in characters]
     return f"{len(characters):,} {noun}".rstrip() + f" such as {' or '.join(map(quote, examples[:2]))}"
 
 
