@@ -172,14 +172,15 @@ class FaultMatcher:
         rows = zip(cases, *(candidate.answers(cases) for _, candidate in rivals), strict=True)
         telling = {case: answers for case, *answers in rows if any(each != answers[0] for each in answers)}
         seen = self._probe.ask_safely(telling)
-        followed = [
-            applied
-            for n, (applied, _) in enumerate(rivals)
-            if sum(not same(telling[case][n], answer) for case, answer in seen.items())
-            <= _SPOILED * len(seen)
+        misses = [
+            sum(not same(telling[case][n], answer) for case, answer in seen.items())
+            for n in range(len(rivals))
         ]
-        if not followed:
+        if min(misses) > _SPOILED * len(seen):
             return None
+        followed = [
+            applied for (applied, _), missed in zip(rivals, misses, strict=True) if missed == min(misses)
+        ]
         self.look_alikes[followed[0].fault.name] = list(dict.fromkeys(each.fault.name for each in followed))
         return followed[0]
 
@@ -192,7 +193,7 @@ class FaultMatcher:
             entries
         )
         # Sums of few digits are exact until they grow large.
-        return [*runs, *rows, *sample_lines()[::3], " ".join([*rows, *runs])]
+        return [*runs, *rows, *sample_lines()[::3], " ".join([*rows * 3, *runs])]
 
 
 def _reproducing(

@@ -103,7 +103,7 @@ def test_drawn_texts_hold_reserved_entries():
 @pytest.mark.parametrize(
     ("model", "fault", "parameters"),
     [
-        ("tiny-unigram", "sums-rounded-differently", {"sums": "64 bits", "each_word": False}),
+        ("t5-style", "sums-rounded-differently", {"sums": "64 bits", "each_word": False}),
         ("tiny-unigram", "path-ties-flipped", {}),
         ("tiny-unigram", "greedy-in-place-of-viterbi", {}),
         ("tiny-unigram", "entries-missing", {"ids": [8], "found_whole": False}),
