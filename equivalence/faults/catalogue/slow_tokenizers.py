@@ -15,6 +15,7 @@ from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
 from equivalence.model import AddedToken, EntryType, Model, Pattern, WordPiece, decoders, normalizers
 from equivalence.reference import Reference, Segment, Stages, sentencepiece
+from equivalence.reference.normalize import normalize
 
 _USE_FAST = (
     "Use the fast tokenizer, or check with `--oracle` if the slow one's behaviour is the one that you want."
@@ -216,7 +217,7 @@ def _around_bert(
     only_for=WordPiece,
 )
 def bert_cleaning_by_python(model: Model, version: int) -> Model:
-    """BERT's normalizer and split go by the categories of Unicode {version}, as with Python's `unicodedata`, and
+    """BERT's normalizer and split go by the categories of Unicode {version}, as Python has them, and
     unassigned characters are deleted like control characters."""
 
     def steps_for(bert: normalizers.Bert) -> Iterator[normalizers.Normalizer]:
@@ -245,3 +246,36 @@ def all_of_extension_e_padded(model: Model) -> Model:
     starts that block at U+2B920."""
     edges = normalizers.Replace(Pattern(r"(?=[\x{2B820}-\x{2B91F}])|(?<=[\x{2B820}-\x{2B91F}])"), " ")
     return _around_bert(model, lambda bert: [bert, *[edges] * bert.pad_chinese])
+
+
+@fault(
+    Stage.NORMALIZE,
+    Hook.MODEL,
+    fix=_USE_FAST,
+    witness=Witness("fixtures/engines/witnesses/cased.gguf", "a\u1fef"),
+    only_for=WordPiece,
+)
+def composed_after_cleaning(model: Model) -> Model:
+    """The text is normalized to NFC after control characters are removed, which the model does not ask for."""
+    composition = normalizers.Normalize(normalizers.NormalForm.NFC)
+    return _around_bert(model, lambda bert: [bert, *[composition] * (not bert.strip_accents)])
+
+
+@fault(
+    Stage.SPECIAL,
+    Hook.STAGES,
+    fix="Cut the added tokens out before lowercasing.",
+    witness=Witness("clip", "<|ENDOFTEXT|>", op=Encode(special=True)),
+    guess=lambda evidence: [{}] if evidence.text != evidence.text.lower() else [],
+)
+def lowercased_before_added_tokens(stages: Stages, model: Model) -> Stages:
+    """The text is lowercased before added tokens are looked for, so a token in lower case is also found in capitals."""
+    if not model.added_tokens or normalize(model, "A") != normalize(model, "a"):
+        return stages
+    exact = "|".join(re.escape(token.content) for token in model.added_tokens)
+    capitals = re.compile(f"({exact})|[A-Z]")
+
+    def cut(text: str, special: bool) -> list[Segment | AddedToken]:
+        return stages.cut(capitals.sub(lambda match: match[1] or match[0].lower(), text), special)
+
+    return replace(stages, cut=cut)
