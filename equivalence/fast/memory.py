@@ -22,11 +22,11 @@ _HUGE_PAGE_BYTES = 2 << 20
 _PRIVATE = {"flags": mmap.MAP_PRIVATE | 0x4000} if sys.platform == "linux" else {"access": mmap.ACCESS_COPY}
 
 
-def reserved(count: int, dtype: type, *, small_pages: int = _HUGE_PAGE_BYTES // 8) -> Array:
+def reserved(count: int, dtype: type, *, small_pages: int = 4 * _HUGE_PAGE_BYTES) -> Array:
     """An array of zeros with room for the worst case. It takes memory only as far as it is written.
 
-    After its first `small_pages` bytes, Linux is asked for huge pages. One of them costs less than the 512 small ones
-    that it replaces, but too much for a buffer that is hardly used.
+    After its first `small_pages` bytes, Linux is asked for huge pages. They are usually quicker, but in a virtual
+    machine the first use of one can take milliseconds, which only a long text makes up for.
     """
     size = max(count, 1) * np.dtype(dtype).itemsize
     if size < small_pages + _HUGE_PAGE_BYTES // 4 or sys.platform != "linux":
