@@ -163,17 +163,14 @@ def _translated(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
 @cache
 def _function_type(function: Callable[..., Any]) -> Any:
     """The type that lets compiled code call a helper or a primitive."""
+    known_as, result = PRIMITIVES.get(function, (function, None))
 
     class Template(AbstractTemplate):
-        key = staticmethod(function)
+        key = staticmethod(known_as)
 
         def generic(self, kinds: tuple[Any, ...], _named: Any) -> Any:
             kinds = tuple(map(_widened, kinds))
-            return (
-                PRIMITIVES[function](*kinds)
-                if function in PRIMITIVES
-                else _translated(function, kinds).signature
-            )
+            return _translated(function, kinds).signature if result is None else result(*kinds)
 
     return types.Function(Template)
 

@@ -37,8 +37,8 @@ from equivalence.fast.memory import (
 )
 
 WORD, _INT32, _BYTE = ir.IntType(64), ir.IntType(32), ir.IntType(8)
-# The type of each primitive's result, and the code of all that this module defines.
-PRIMITIVES: dict[Callable[..., Any], Any] = {}
+# For each primitive, its key in the registry and the type of its result.
+PRIMITIVES: dict[Callable[..., Any], tuple[Any, Any]] = {}
 REGISTRY: Any = imputils.Registry()
 _WORDS = WORD.as_pointer()
 _numba: Any = numba
@@ -191,8 +191,9 @@ def _primitive(declared: Callable[..., Any], result: Any = types.int64) -> Calla
             value = lower(context, builder, signature.args, values)
             return context.get_dummy_value() if value is None else value
 
-        PRIMITIVES[declared] = result
-        REGISTRY.lower(declared, types.VarArg(types.Any))(call_site)
+        # Under `declared` itself, numba might have code of its own.
+        PRIMITIVES[declared] = call_site, result
+        REGISTRY.lower(call_site, types.VarArg(types.Any))(call_site)
 
     return register
 
