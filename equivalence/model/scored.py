@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import compress, count
 
 
@@ -45,11 +45,19 @@ class Scored:
         """The entry of each id."""
         return dict(enumerate(self.entries))
 
-    def texts_of(self, *types: EntryType) -> dict[str, int]:
+    def texts_of(self, *types: EntryType) -> Mapping[str, int]:
         """The id of each entry of these types, by its text."""
-        chosen = list(map(frozenset(types).__contains__, self.types))
-        texts = map(bytes.decode, compress(self.entries, chosen))
-        return dict(zip(texts, compress(count(), chosen), strict=True))
+        return _texts_of(self.entries, self.types, frozenset(types))
+
+
+@lru_cache(maxsize=16)
+def _texts_of(
+    entries: tuple[bytes, ...], types: tuple[EntryType, ...], wanted: frozenset[EntryType]
+) -> Mapping[str, int]:
+    """Cached by value, since a diagnosis tries many copies of one vocabulary that differ only in their settings."""
+    chosen = list(map(wanted.__contains__, types))
+    texts = map(bytes.decode, compress(entries, chosen))
+    return dict(zip(texts, compress(count(), chosen), strict=True))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Whether two BPE vocabularies give the same ids for every piece that can occur."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import chain, pairwise
 from typing import cast
@@ -75,11 +75,11 @@ def _entry_type_doubts(first: Forest, second: Forest, pieces: PossiblePieces) ->
         yield from unknown_doubts(first.scored, second.scored)
 
 
-def _user_defined(forest: Forest) -> dict[str, int]:
+def _user_defined(forest: Forest) -> Mapping[str, int]:
     return _entries_of(forest, EntryType.USER_DEFINED)
 
 
-def _entries_of(forest: Forest, kind: EntryType) -> dict[str, int]:
+def _entries_of(forest: Forest, kind: EntryType) -> Mapping[str, int]:
     has_some = isinstance(forest, ScoredForest) and kind in forest.scored.types
     return cast(ScoredForest, forest).scored.texts_of(kind) if has_some else {}
 

@@ -105,7 +105,7 @@ class ScoredMerger:
         return [entry.decode() for entry in self._bpe.entries]
 
     @cached_property
-    def _mergeable(self) -> dict[str, int]:
+    def _mergeable(self) -> Mapping[str, int]:
         return self._bpe.texts_of(EntryType.NORMAL, EntryType.UNUSED)
 
     @cached_property

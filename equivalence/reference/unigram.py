@@ -23,7 +23,7 @@ differently, and give different scores to a user-defined entry of n bytes:
 """
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from ctypes import c_float
 from functools import cached_property
 from typing import NamedTuple
@@ -146,7 +146,7 @@ class UnigramEncoder:
         return [score for score, kind in rows if kind is EntryType.NORMAL]
 
     @cached_property
-    def _ids(self) -> dict[str, int]:
+    def _ids(self) -> Mapping[str, int]:
         return self._unigram.texts_of(EntryType.NORMAL, EntryType.USER_DEFINED)
 
     @cached_property

@@ -10,7 +10,7 @@ more than the margin of a contest that it is in, and in the direction of the los
 wins, taking the longest entry first loses.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +45,7 @@ class _Extensions(NamedTuple):
     keys: NDArray[np.complex128]
 
 
-def _extensions(ids: dict[str, int], scores: NDArray[np.float64]) -> Iterator[_Extensions]:
+def _extensions(ids: Mapping[str, int], scores: NDArray[np.float64]) -> Iterator[_Extensions]:
     """The pairs `c`, `cx` and then the pairs `b`, `xb`."""
     numbers: dict[str, int] = {}
     cuts = [(entry, at, long) for entry, long in ids.items() for at in range(1, len(entry))]
