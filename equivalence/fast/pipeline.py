@@ -21,7 +21,8 @@ from equivalence.fast.pieces import END, MAX_BYTES, PackedPieces, Stream, as_pie
 from equivalence.fast.python_objects import Interpreter, copy_bytes, interpreter, new_ids, number_of
 
 FULL = -1
-_LEAST_CAPACITY = 1 << 19
+# Only what is written takes memory. A text that needs a larger workspace starts with an empty cache.
+_LEAST_CAPACITY = 1 << 21
 _MOST_CAPACITY = MAX_BYTES * 3 // 2
 # A larger workspace is freed after its call.
 _KEPT_CAPACITY = 1 << 23
