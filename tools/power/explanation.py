@@ -1,7 +1,8 @@
 """Measures how well faults are explained when the catalogue does not have them. Writes reports/explanation.md.
 
 Each fault of the catalogue is left out of it in turn, and is run as a subject on its witness's embedded model.
-`python -m tools.power.explanation [FAULT]...` runs this alone. With names, it prints their findings instead.
+`python -m tools.power.explanation [FAULT]...` runs this alone. With names, it prints the page for those faults
+and writes none. A run that is stopped goes on where it was, unless the code has changed.
 """
 
 import sys
@@ -135,27 +136,30 @@ def explain(name: str) -> Explained:
     return judge(fault, facts, found)
 
 
+def _explain_each(names: Sequence[str], store: ResultStore) -> list[Explained]:
+    code = package_digest() + "".join(map(file_sha256, sorted(Path(__file__).parent.glob("explanation*.py"))))
+    return [Explained(*store.get(("explanation", name, code), partial(explain, name))) for name in names]
+
+
 def measure_explanation(store: ResultStore) -> list[str]:
     """Explains each fault, writes the report, and returns the targets that were missed."""
-    code = package_digest() + "".join(map(file_sha256, sorted(Path(__file__).parent.glob("explanation*.py"))))
-    results = [
-        Explained(*store.get(("explanation", name, code), partial(explain, name))) for name in [*CATALOGUE]
-    ]
+    results = _explain_each([*CATALOGUE], store)
     (_ROOT / "reports" / "explanation.md").write_text(markdown(results), encoding="utf-8", newline="\n")
     return shortfalls(results)
 
 
 def main(names: Sequence[str]) -> int:
-    """Returns the exit status: 1 if a target is missed."""
+    """Returns the exit status: 1 if all the faults were run, and a target is missed."""
     if unknown := [name for name in names if name not in CATALOGUE]:
         sys.exit(f"No fault is named {unknown[0]!r}. `equivalence list faults` shows them.")
-    for name in names:
-        print(explain(name), flush=True)
-    if names:
-        return 0
     kept = _ROOT / ".nox" / "power"
     kept.mkdir(parents=True, exist_ok=True)
-    missed = measure_explanation(ResultStore(kept / "results.jsonl"))
+    store = ResultStore(kept / "results.jsonl")
+    if names:
+        results = _explain_each(names, store)
+        print(markdown(results), *(f"{r.fault}: {words}" for r in results for words in r.triggers), sep="\n")
+        return 0
+    missed = measure_explanation(store)
     print("Wrote reports/explanation.md.", *missed)
     return 1 if missed else 0
 
