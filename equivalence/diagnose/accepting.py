@@ -37,6 +37,8 @@ from equivalence.triggers.sequence import replaced
 from equivalence.triggers.token_kinds import vocabulary_of
 
 _PASSES = 4
+# A fault that needs more triggers than this is not worth further passes, and nobody could review them.
+_MOST_TRIGGERS = 16
 _MOST_FINGERPRINTS = 20_000
 # A trigger with more parts that can vary is too hard to review, and too slow to match.
 _MOST_OPEN_PARTS = 4
@@ -64,9 +66,11 @@ def entries_for(new: Sequence[Cause], holding: Sequence[Known], target: Target) 
         if diagnosis.gaps:
             raise SubjectError(diagnosis.gaps[0].detail)
         left = [cause for cause in diagnosis.causes if not cause.known]
+        triggers = sum(len(each.forms) + len(each.sequence_forms) for each in (*entries, *left))
+        last = not passes_left or triggers > _MOST_TRIGGERS * len(by_trigger)
         for cause in left:
-            _add(entries, cause, _entry(cause, target, exact=not passes_left), target)
-        if not left:
+            _add(entries, cause, _entry(cause, target, exact=last), target)
+        if last or not left:
             break
     return entries
 
@@ -109,8 +113,7 @@ def _entry(cause: Cause, target: Target, *, exact: bool = False) -> Known:
     )
     if cause.fault:
         return entry
-    if not exact and _has_usable_triggers(cause, target):
-        forms: list[Form | SequenceForm] = [*cause.forms, *cause.sequence_forms]
+    if not exact and (forms := _usable_forms(cause, target)):
         seen = (Observation(form.smallest.case, (form.smallest.actual,), form.trigger) for form in forms)
         entry = replace(entry, observations=tuple(seen))
         return replace(entry, outputs=outputs_digest(entry, target.reference.correct, target.probe))
@@ -122,15 +125,16 @@ def _entry(cause: Cause, target: Target, *, exact: bool = False) -> Known:
     return replace(entry, fingerprints=fingerprints, exact=True)
 
 
-def _has_usable_triggers(cause: Cause, target: Target) -> bool:
-    """Whether the cause has triggers that can be reviewed, and that hide little ordinary input."""
+def _usable_forms(cause: Cause, target: Target) -> Sequence[Form | SequenceForm]:
+    """The forms whose triggers can be reviewed. None if they would hide much ordinary input, or cover little."""
     if cause.sequence_forms:
         vocabulary = vocabulary_of(target.reference.correct)
         ordinary = tuple((token_id,) for token_id in vocabulary.reference.encode(ORDINARY_TEXT))
         failing = (form for form in cause.sequence_forms if form.smallest.failure)
-        return not any(f.trigger.is_in(f.smallest.case.with_steps(ordinary), vocabulary) for f in failing)
-    simple = all(sum(not p.choice.only for p in f.trigger.parts) <= _MOST_OPEN_PARTS for f in cause.forms)
-    return bool(cause.forms) and simple and not cause.is_diffuse and _leave_enough(cause.forms, target)
+        hides = any(f.trigger.is_in(f.smallest.case.with_steps(ordinary), vocabulary) for f in failing)
+        return [] if hides else cause.sequence_forms
+    simple = [f for f in cause.forms if sum(not p.choice.only for p in f.trigger.parts) <= _MOST_OPEN_PARTS]
+    return simple if not cause.is_diffuse and _leave_enough(simple, target) else []
 
 
 def _leave_enough(forms: Sequence[Form], target: Target) -> bool:

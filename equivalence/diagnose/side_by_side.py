@@ -11,11 +11,12 @@ from equivalence.core.answer import Answer, Pieces, Text
 from equivalence.core.case import Case
 from equivalence.core.sequences import common_prefix_length
 from equivalence.diagnose.effect import spelled
-from equivalence.model import AddedToken
+from equivalence.model import AddedToken, Bpe
 from equivalence.reference import Reference
 
 # If more of a text than this is spelled otherwise by its tokens, that part is not lined up character by character.
 _LONGEST_LINED_UP = 3000
+_UNKNOWN = "\ufffd".encode()
 
 
 class Placed(NamedTuple):
@@ -34,7 +35,14 @@ class Spelled(NamedTuple):
 
 
 def _bytes_of_ids(reference: Reference, ids: Iterable[int]) -> list[bytes]:
-    return [reference.token_bytes(token_id) or f"<{token_id}>".encode() for token_id in ids]
+    """The bytes of each id. The unknown token is U+FFFD, since the letters of its name are not those of the text."""
+    algorithm = reference.model.algorithm
+    unknown = (
+        algorithm.vocabulary.get(algorithm.unknown_token or b"")
+        if isinstance(algorithm, Bpe)
+        else algorithm.unknown_id
+    )
+    return [_UNKNOWN if i == unknown else reference.token_bytes(i) or f"<{i}>".encode() for i in ids]
 
 
 def _spelled(reference: Reference, answer: Answer) -> Spelled:

@@ -105,7 +105,7 @@ def _part(part: Part) -> str:
     many = f"of {many}" if many.startswith(("U+", '"')) else many
     if part.least < 2 and part.step == 1 and not (part.least and part.choice.only):
         return f"one or more {many}" if part.least else f"any number of {many.removeprefix('of ')}"
-    count = f"{part.least:,}"
+    count = "one" if part.least == 1 else f"{part.least:,}"
     if part.step > 1:
         count = ", ".join(f"{part.least + times * part.step:,}" for times in range(3)) + ", ..."
     count += " or more" * (part.step == 1)

@@ -81,6 +81,12 @@ def test_a_model_that_rewrites_its_text_is_judged_alike(gate):
     assert gate(both, "so\u2026 zebra", model="llama2").exit_status == 1
 
 
+def test_an_unknown_token_elsewhere_does_not_spoil_the_match(gate):
+    subject = edited(("bc", "b"), encode=Reference(load("tiny-scores")).encode)
+    assert gate(subject, "bc", model="tiny-scores", update_known=True).passed
+    assert gate(subject, "nunk11 bc u<n bcbc", model="tiny-scores").passed
+
+
 def test_a_long_run_may_not_be_cut_more_often_than_was_accepted(gate):
     def in_blocks(size_in_long_texts):
         def encode(text):
