@@ -40,7 +40,7 @@ class Vocabularies:
         """
         first, second = self._forests
         contents = map(content_of, sorted(first.trees | second.trees, key=len))
-        user_defined = map(str.encode, _user_defined(first) | _user_defined(second))
+        user_defined = map(str.encode, {**_user_defined(first), **_user_defined(second)})
         for token, text in spanning_texts(*self._models, filter(None, chain(contents, user_defined))):
             yield Doubt(f"the token {quoted(token)} may span a boundary that only one split has", [text])
         for forest in dict.fromkeys(self._forests):
