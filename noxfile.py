@@ -123,11 +123,7 @@ tool("differential", "differential", "200,000 random models and texts against bo
 tool("power", "power", "Measure how many faults each phase catches, into reports/power.md: `-- FOLDER`.")
 tool("audits", "audits", "Audit models of the Hugging Face Hub, into reports/models.md.")
 tool("ports", "ports.report", "Check the published ports, into reports/ports.md.")
-tool(
-    "figures", "figures", "Time the encoder, the trainer and loading beside their alternatives: `-- FOLDER`."
-)
-tool("timings", "timings", "Time whole commands on a model of each kind: `-- FOLDER`.")
-tool("corpus_figures", "corpus_figures", "Time `check --corpus` beside the obvious script: `-- FOLDER`.")
+tool("figures", "figures", "Measure speed beside the alternatives, into docs/figures.md: `-- FOLDER`.")
 tool("models", "embedded_models", "Train the embedded models again.")
 tool("tables", "unicode_tables", "Generate the Unicode tables again. Needs npm.", "unicodedata2")
 tool("rewrites", "rewrites", "Decide the published rewrites of patterns, into docs/rewrites.md: `-- FILE`.")

@@ -1,4 +1,4 @@
-"""Measures FastEncoder beside each model's own engine, for each size of text. `tools.figures` runs it.
+"""Measures FastEncoder beside each model's own engine, for each size of text.
 
 Every timing is a first pass. Both encoders are new, so neither has seen a piece of the text, and the processor's
 caches hold neither's tables. The ids of the two are compared in every cell.
@@ -23,7 +23,7 @@ from equivalence.fast import FastEncoder
 from equivalence.formats import load, tokenizer_json
 from equivalence.model import Model
 from equivalence.model.pattern import O200K
-from tools.measuring import MIB, print_table, rotating_order, timed
+from tools.figures.measuring import MIB, print_table, rotating_order, timed, write_table
 
 # The characters of each call. A batch is one call with texts of 400 characters.
 SIZES = {"60": 60, "400": 400, "4,000": 4000, "Whole": 1 << 30, "Batch": 400}
@@ -131,9 +131,9 @@ def _seconds(row: Row, column: str, text: str, rounds: int) -> tuple[float, floa
 
 
 def measure_encoding(data: Path, texts: Mapping[str, str], rounds: int, names: Sequence[str] = ()) -> None:
-    """Prints a table for each text: FastEncoder's MiB/s, and how many times the engine's speed that is.
+    """Writes a table for each text: FastEncoder's MiB/s, and how many times the engine's speed that is.
 
-    With `names`, only those models are measured.
+    With `names`, only those models are measured, and the tables are only printed.
     """
     tables = {label: [["Model", "Engine", *SIZES]] for label in texts}
     # A collection that falls within a timing would cost time in proportion to the models that are loaded.
@@ -147,8 +147,5 @@ def measure_encoding(data: Path, texts: Mapping[str, str], rounds: int, names: S
             tables[label].append([row.name, row.engine, *cells])
         gc.collect()
     gc.enable()
-    versions = ", ".join(
-        f"{each.__name__} {each.__version__}" for each in (tiktoken, tokenizers, sentencepiece)
-    )
     for label, table in tables.items():
-        print_table(f"{label}, {len(texts[label].encode()) / MIB:.1f} MiB ({versions})", table)
+        (print_table if names else write_table)(label, table)

@@ -1,0 +1,1 @@
+"""Measures speed beside the alternatives, into the tables of docs/figures.md: `python -m tools.figures DATA`."""
