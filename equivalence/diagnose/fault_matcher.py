@@ -181,6 +181,8 @@ class FaultMatcher:
         followed = [
             applied for (applied, _), missed in zip(rivals, misses, strict=True) if missed == min(misses)
         ]
+        wider = {each.fault.special_case_of for each in followed}
+        followed = [each for each in followed if each.fault.name not in wider]
         self.look_alikes[followed[0].fault.name] = list(dict.fromkeys(each.fault.name for each in followed))
         return followed[0]
 

@@ -11,6 +11,7 @@ import ctypes
 import os
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from threading import Lock
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 import numpy as np
@@ -29,6 +30,9 @@ _ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
 # What a kernel returns for an index out of range. Indexes are checked only with NUMBA_BOUNDSCHECK=1.
 OUT_OF_BOUNDS = -(2**62)
 HELPERS: list[Callable[..., Any]] = []
+# Held around the cached functions whose results are never freed. Two threads could otherwise each make one, and the
+# cache would keep only the first.
+_LOADING = Lock()
 
 
 def helper(function: Function) -> Function:
@@ -77,9 +81,9 @@ class Step:
         The kernel holds the GIL. Its count is the address of the function's argument, and it must return that of a new
         reference. The function must not be called once the step is freed.
         """
-        function: Callable[[Any], Any] = _new_builtin(
-            ctypes.byref(_method_at(self.addresses[0])), self._words, None
-        )
+        with _LOADING:
+            method = _method_at(self.addresses[0])
+        function: Callable[[Any], Any] = _new_builtin(ctypes.byref(method), self._words, None)
         return function
 
 
@@ -97,7 +101,9 @@ class Kernel(Generic[Arguments]):
     def bind(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Step:
         """The kernel with these arguments after its count."""
         if self._engine is None:
-            self._engine = _loaded(self._machine_code(arguments))
+            code = self._machine_code(arguments)
+            with _LOADING:
+                self._engine = _loaded(code)
         return Step(self._engine, arguments)
 
     def _machine_code(self, arguments: tuple[Any, ...]) -> bytes:

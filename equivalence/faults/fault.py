@@ -129,6 +129,8 @@ class Fault:
     only_for: type | UnionType | None = None
     # Goes after the explanation, for facts that only the model has.
     detail: Wording = ""
+    # The name of a wider fault that includes this one. The two are then not rival causes.
+    special_case_of: str | None = None
 
     def applies_to(self, model: Model) -> bool:
         """Whether the fault makes sense for the model's algorithm. If not, it must not be guessed or applied."""
@@ -209,6 +211,7 @@ def fault(
     generic: bool = False,
     stage_for: Callable[[Parameters], Stage] | None = None,
     only_for: type | UnionType | None = None,
+    special_case_of: str | None = None,
 ) -> Callable[[Callable[..., Any]], Fault]:
     """Returns a decorator that turns a function into a `Fault`. The fields of `Fault` explain the arguments.
 
@@ -232,6 +235,7 @@ def fault(
             stage_for,
             only_for,
             detail,
+            special_case_of,
         )
 
     return define

@@ -105,8 +105,10 @@ def test_the_subject_passes_while_it_does_not_fail(route, tmp_path):
 def test_a_failure_is_never_a_pass(route, operation, way, moment, tmp_path, monkeypatch):
     if way == "hang" and operation in ("load", "pickle"):
         monkeypatch.setattr(Subject, "load_timeout", 1.0)
+    # A late request is tried again if its texts take half the timeout one by one, and a batch call has the most texts.
+    timeout = (0.4 if operation == "threads" else 0.1) if way == "hang" else None
     try:
-        status = route(failing(operation, way, moment, tmp_path), 0.1 if way == "hang" else None, tmp_path)
+        status = route(failing(operation, way, moment, tmp_path), timeout, tmp_path)
     except EquivalenceError:
         status = 2
     assert (tmp_path / "failed").exists()

@@ -1,17 +1,22 @@
+import functools
 import os
 import random
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import product
+from threading import Barrier
 
 import numpy as np
 import pytest
 
 from equivalence import cache
 from equivalence.cache import cache_dir
-from equivalence.fast import FastEncoder, store
+from equivalence.fast import FastEncoder, jit, store
 from equivalence.fast.pieces import pack
+from equivalence.fast.pipeline import _run_steps
 from equivalence.fast.strings import tally
 from equivalence.model import Bpe, ByList, Model, WordPiece
 from equivalence.reference import Reference
@@ -124,3 +129,23 @@ def test_a_builtin_that_outlives_its_workspace_reads_no_freed_memory():
     """Python's debugging allocator overwrites what is freed, so such a read crashes."""
     environment = {**os.environ, "PYTHONMALLOC": "debug"}
     assert subprocess.check_output([sys.executable, "-c", _OUTLIVE], env=environment).strip() == b"kernel"
+
+
+def test_threads_that_load_a_kernel_at_once_share_its_code(monkeypatch):
+    arguments, started = (np.zeros(0, np.int64),), Barrier(4)
+    code = _run_steps._machine_code(arguments)
+
+    @functools.cache
+    def loaded(code):
+        time.sleep(0.02)
+        return real(code), object()
+
+    def bound(_):
+        started.wait()
+        return jit.Kernel(_run_steps._function).bind(*arguments)
+
+    real, seen = jit._loaded, []
+    monkeypatch.setattr(jit, "_loaded", lambda code: seen.append(loaded(code)) or real(code))
+    with ThreadPoolExecutor(4) as pool:
+        assert [step.run(7) for step in pool.map(bound, range(4))] == [7] * 4
+    assert seen == [loaded(code)] * 4

@@ -34,7 +34,14 @@ def _with_old_sums(algorithm: Algorithm) -> Algorithm:
     return algorithm
 
 
-@fault(Stage.MERGE, Hook.MODEL, fix=_UPGRADE, witness=Witness("tiny-unigram", "lllll"), only_for=Unigram)
+@fault(
+    Stage.MERGE,
+    Hook.MODEL,
+    fix=_UPGRADE,
+    witness=Witness("tiny-unigram", "lllll"),
+    only_for=Unigram,
+    special_case_of="sums-rounded-differently",
+)
 def sums_of_old_sentencepiece(model: Model) -> Model:
     """Scores are added up as in sentencepiece 0.2.1 and earlier, which decides between paths that tie or nearly tie.
 
