@@ -90,7 +90,7 @@ def test_pieces_come_in_every_short_length_and_in_each_longer_window():
 def test_the_longest_piece_is_varied_around_each_round_position():
     facts = facts_of("cl100k")
     (series,) = (
-        i for i in PHASES["sizes"].plan(facts).items if getattr(i, "label", "").endswith("piece like 'a'")
+        i for i in PHASES["sizes"].plan(facts).items if getattr(i, "label", "") == "a long piece like 'a'"
     )
     (text,) = series.texts_at(series.sizes[-1])
     assert len(text) == 1_000_000 and len(facts.reference.pieces(text)) == 1
@@ -99,6 +99,14 @@ def test_the_longest_piece_is_varied_around_each_round_position():
         sides = [(text[at - 40 : at], text[at : at + 40]) for at in range(limit, len(text), limit)]
         assert all(len(set(left)) > 1 and len(set(right)) > 1 for left, right in sides)
         assert any(encode(left) + encode(right) != encode(left + right) for left, right in sides)
+
+
+def test_a_series_keeps_to_one_kind_of_text():
+    """Otherwise its early times would not show that a subject is too slow for its later steps."""
+    for series in PHASES["sizes"].plan(facts_of("cl100k")).items:
+        if isinstance(series, SizeSeries) and series.sizes[-1] >= 1_000_000:
+            (last,), before = series.texts_at(series.sizes[-1]), series.texts_at(series.sizes[-2])[0]
+            assert last.startswith(before[:-1]), series.label
 
 
 def test_some_of_the_distinct_words_share_a_32_bit_hash():

@@ -32,7 +32,8 @@ _THRESHOLDS = (
     32_768,
     65_536,
 )
-_LARGE = (262_151, MILLION)
+_LARGE = 262_151
+_TO_A_MILLION = (1031, 4099, 16_411, 65_543, 200_003, MILLION)
 _COMMON_RUNS = "a \n1."
 _PAST_A_MEBIBYTE = 2**20 + 4099
 # About this many characters take a Unigram sum past 100,000, where sentencepiece starts it again from zero.
@@ -109,12 +110,9 @@ def _around(unit: str, tail: str, size: int) -> list[str]:
     return [repeated(unit, length) + tail for length in lengths]
 
 
-def _run(member: str, longest: str, size: int) -> list[str]:
-    """Runs of `member`, or of `longest` at the largest size.
-
-    Whitespace is followed by a letter, which makes a regex engine go back over it.
-    """
-    return _around(longest if size == MILLION else member, "x" if member.isspace() else "", size)
+def _run(member: str, size: int) -> list[str]:
+    """Runs of one character. Whitespace is followed by a letter, which makes a regex engine go back over it."""
+    return _around(member, "x" if member.isspace() else "", size)
 
 
 def _quietest_like(facts: ModelFacts, member: str) -> str:
@@ -144,19 +142,14 @@ def _unbroken(facts: ModelFacts, member: str) -> str:
     return member * 11 + "".join(random.choice(parts) * random.choice((1, 1, 1, 3, 5)) for _ in range(400))
 
 
-def _long_piece(piece: str, filler: str, size: int) -> list[str]:
-    """`piece` repeated to `size`. At the largest size it stands only around each round position, in a run of `filler`.
-
-    Those positions are where a limit on length would cut it. Each has another part of the piece.
-    """
-    if size < MILLION:
-        return _around(piece, "", size)
+def _sparse_piece(piece: str, filler: str, size: int) -> list[str]:
+    """A run of `filler`, with a part of `piece` around each round position, where a limit on length would cut it."""
     whole = repeated(piece, size)
     blocks = (
         whole[start : start + _BLOCK] if _is_near_round(start) else filler * _BLOCK
         for start in range(0, size, _BLOCK)
     )
-    return ["".join(blocks)]
+    return ["".join(blocks)[:size]]
 
 
 def _is_near_round(start: int) -> bool:
@@ -175,7 +168,7 @@ def plan(facts: ModelFacts) -> Plan:
     runs = list(dict.fromkeys([*_COMMON_RUNS, *(facts.alphabet().main if thorough else ()), "\U0001f600"]))
     short = [size for size in _THRESHOLDS if size <= 4096 and (thorough or size in (256, 512, 1024))]
     medium = [*short, 16_411, 65_543] if exhaustive else short
-    long = [*_THRESHOLDS, *_LARGE] if exhaustive else short
+    long = [*_THRESHOLDS, _LARGE] if exhaustive else short
     lengths = range(2, 135) if thorough else (15, 16, 17, 31, 32, 33, 63, 64, 65, 99, 100, 101, 127, 128, 129)
     items: list[Item] = [
         *batches(member * size + tail for member in runs for size in lengths for tail in ("", "x")),
@@ -191,20 +184,22 @@ def plan(facts: ModelFacts) -> Plan:
 
     for member in runs:
         sizes = (
-            long
-            if member in "a "
-            else [*medium, *_LARGE]
-            if member in _COMMON_RUNS and exhaustive
-            else medium
+            long if member in "a " else [*medium, _LARGE] if member in _COMMON_RUNS and exhaustive else medium
         )
-        longest = _quietest_like(facts, member) if MILLION in sizes else member
-        # The longest run of a letter is in the unbroken piece below.
-        sizes = [size for size in sizes if (member, size) != ("a", MILLION)]
-        add_series(f"a run of {member!a}", partial(_run, member, longest), sizes)
+        add_series(
+            f"a run of {member!a}",
+            partial(_run, member),
+            [*sizes, *[MILLION] * (member == " " and exhaustive)],
+        )
+    if exhaustive:
+        # Each has a series of its own, since a subject's time on one text does not predict its time on another.
+        for member in (_quietest_like(facts, member) for member in "\n1."):
+            add_series(f"a long run of {member!a}", partial(_run, member), _TO_A_MILLION)
+        sparse = partial(_sparse_piece, _unbroken(facts, "a"), _quietest_like(facts, "a"))
+        add_series("a long piece like 'a'", sparse, _TO_A_MILLION)
     for member, sizes in (("a", long), (".", medium), ("\u4e2d", medium)):
         piece = _unbroken(facts, member)
-        filler = _quietest_like(facts, member) if MILLION in sizes else member
-        add_series(f"an unbroken piece like {member!a}", partial(_long_piece, piece, filler), sizes)
+        add_series(f"an unbroken piece like {member!a}", partial(_around, piece, ""), sizes)
         if exhaustive:
             # An implementation may use another algorithm for a range of lengths that holds no round number.
             between = (
