@@ -5,7 +5,7 @@ run that goes on to its end, which diagnoses all the differences afresh and so d
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from equivalence.compare.difference import Difference
@@ -17,7 +17,7 @@ from equivalence.faults.simulation import Simulation
 from equivalence.report.records import Finding
 from equivalence.run.diagnosing import diagnose_sample, is_surely_new
 from equivalence.run.pair import Pair
-from equivalence.run.results import PairResults, PhaseResult
+from equivalence.run.results import PairResults, PhaseResult, sample_of
 from equivalence.run.shared import Collector, Run
 
 # A run that only prints its findings starts to look for them after this long, since a shorter one needs no preview.
@@ -78,6 +78,7 @@ class EarlyDiagnosis:
         ]
         if not any(part.differences or part.oracle_differences for part in sample):
             return
+        sample += _with_known_causes(run, results)
         if run.options.fail_fast:
             # The run is likely to end here, so the diagnosis gets the whole machine.
             run.go_on.clear()
@@ -104,7 +105,8 @@ def unexplained(
     assert loaded
     entries = run.entries(pair, loaded.identity)
     known = [fault for entry in entries for fault in entry.faults]
-    for chosen in (*([fault] for fault in (*known, *faults)), faults):
+    together = [fault for fault in known if fault.fault.applies_to(pair.facts.model)]
+    for chosen in (*([fault] for fault in (*known, *faults)), faults, together * (len(together) > 1)):
         if left and chosen and all(each.fault.applies_to(pair.facts.model) for each in chosen):
             try:
                 explained = set(
@@ -115,6 +117,18 @@ def unexplained(
                 continue
             left = [difference for difference in left if difference not in explained]
     return left
+
+
+def _with_known_causes(run: Run, results: PairResults) -> Iterator[PhaseResult]:
+    """Yields some of each phase's differences that known faults give.
+
+    From those a diagnosis learns which of the faults the subject has. It would otherwise take a difference that needs
+    two of them for a new one.
+    """
+    for name, phase in results.phases.items():
+        some = [each for each in sample_of(phase.differences) if not each.failure]
+        left = set(unexplained(run, results, some))
+        yield PhaseResult(name, differences=[each for each in some if each not in left])
 
 
 def _kind(finding: Finding) -> tuple[object, ...]:

@@ -47,4 +47,5 @@ def test_a_check_finds_and_names_what_llama_cpp_changes(data, model, subject, ph
 @needs_llama_cpp
 @pytest.mark.parametrize("name", ["ggml-vocab-gpt-2", "ggml-vocab-phi-3", "t5-small"])
 def test_llama_cpp_passes_on_its_own_file(data, name):
-    assert check(data / "gguf" / f"{name}.gguf", "llama.cpp").passed
+    # Under Phi-3, one difference takes two known faults, and must not stop the run as a new one.
+    assert check(data / "gguf" / f"{name}.gguf", "llama.cpp", fail_fast=True).passed
