@@ -113,3 +113,10 @@ def test_some_of_the_distinct_words_share_a_32_bit_hash():
     flood = next(item for item in PHASES["state"].plan(facts_of("cl100k")).items if isinstance(item, Batch))
     words = set("".join(flood.texts).encode().split())
     assert len({blake2s(word, digest_size=4).digest() for word in words}) < len(words)
+
+
+def test_each_token_of_the_template_is_wrapped_at_each_end_of_a_text():
+    batches = [
+        item for item in PHASES["specials"].plan(facts_of("bert-style")).items if item.wrap and item.special
+    ]
+    assert {"[CLS] a", "a [SEP]"} <= {text for batch in batches for text in batch.texts}

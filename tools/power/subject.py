@@ -110,6 +110,8 @@ def _shortcut(subject: FaultySubject, correct: CorrectTokenizer) -> Differs | No
         return lambda request: any(subject.applied(ids, model) != ids for ids in rows_of(*request.ids))
     if not subject.features.isdisjoint(("decode", "stream", "offsets")):
         return partial(_outputs_differ, Simulation(model, [subject.applied]))
+    if hook is Hook.ANSWER:
+        return None
     if hook is Hook.STAGES:
         stages = subject.applied(correct.stages, model)
         if stages.merge == correct.stages.merge and (correct.simple or stages.split == correct.stages.split):

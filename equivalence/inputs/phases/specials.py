@@ -41,6 +41,11 @@ def _briefly(content: str) -> Iterator[str]:
     yield from (content, content * 2, f"a{content}b", f"a {content} b", content[:-1], content[1:])
 
 
+def _at_each_end(content: str) -> Iterator[str]:
+    """An added token alone, and at the start and the end of a text."""
+    yield from (content, f"{content}a", f"{content} a", f"a{content}", f"a {content}")
+
+
 def _in_depth(content: str, others: Sequence[str], neighbours: Sequence[str]) -> Iterator[str]:
     """Many texts for an added token: between any two neighbours, beside `others`, cut in two, recased, repeated."""
     for before, after in product(neighbours, repeat=2):
@@ -89,11 +94,15 @@ def plan(facts: ModelFacts) -> Plan:
         *(f"{space}{content}{space}" for content in stripping for space in "\x85\ufeff\x1c\x0b\u180e\u3000"),
         *overlaps[:2000],
     ]
+    # An implementation may leave out a prefix or suffix token if the text already has it.
+    template = {*facts.model.prefix_ids, *facts.model.suffix_ids}
+    around = [token.content for token in added if token.id in template]
+    wrapped = [*texts[:50], *_NEIGHBOURS, *(text for each in around for text in _at_each_end(each))]
     items = [
         *batches(texts),
         *batches(texts, special=True),
         *batches((f"a{content}b" for content in chosen), special=True, observe=True),
-        *batches([*texts[:50], *_NEIGHBOURS], wrap=True),
-        *batches([*texts[:50], *_NEIGHBOURS], special=True, wrap=True),
+        *batches(wrapped, wrap=True),
+        *batches(wrapped, special=True, wrap=True),
     ]
     return Plan(items, {"added tokens": len(contents)})
