@@ -15,7 +15,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, chain, groupby, pairwise
 
 from equivalence.core.answer import Answer, Pieces
@@ -116,6 +116,12 @@ class _Wrong:
         pieces = stages.split(Segment(self.their_text.decode(errors="replace"), True))
         return [token_id for piece in pieces for token_id in stages.merge(piece)] == self.actual
 
+    def is_right_when_cut(self) -> bool:
+        """Whether the subject has the right ids for the two sides of some cut. Unknown tokens can hide such a cut."""
+        text, encode = self.case.text, partial(self.reference.encode, special=self.case.special)
+        places = range(1, len(text)) if len(text) <= _SHORT_PIECE else ()
+        return any(encode(text[:at]) + encode(text[at:]) == self.actual for at in places)
+
     def crosses_a_cut(self) -> bool:
         """Whether one of the subject's tokens has bytes from two of the model's pieces."""
         reference = self.reference
@@ -177,6 +183,8 @@ def proved_stage(experiment: Experiment, trigger: Trigger) -> Stage:
         return Stage.LOST_TEXT if all(wrong.loses_text() for wrong in wrongs) else Stage.UNKNOWN
     if all(wrong.is_right_for_another_text() for wrong in wrongs):
         return Stage.NORMALIZE if _merged_after_the_change(wrongs) else Stage.UNKNOWN
+    if any(wrong.is_right_when_cut() for wrong in wrongs):
+        return Stage.UNKNOWN
     alone = _wrong_alone(experiment, wrongs)
     return Stage.MERGE if alone and all(alone) else Stage.UNKNOWN
 

@@ -21,3 +21,7 @@ def test_a_cause_that_is_only_fitted_is_counted(monkeypatch):
     monkeypatch.setattr(prediction.Predictions, "hold", lambda *_: True)
     result = explain("whole-piece-lookup-missing")
     assert result.false_causes or result.false_stages
+
+
+def test_a_cut_that_an_unknown_token_hides_is_not_blamed_on_merging():
+    assert explain("all-of-extension-e-padded").false_stages == []

@@ -62,7 +62,7 @@ def strip_python_whitespace(stages: Stages, model: Model) -> Stages:
 
 
 @fault(
-    Stage.SPECIAL,
+    Stage.NORMALIZE,
     Hook.STAGES,
     fix=_USE_FAST,
     witness=Witness("tiny-added", f"<right>{_MARKER}", op=Encode(special=True)),
