@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
+from equivalence.cache import cache_dir
 from equivalence.formats import hub
 from equivalence.subjects import resolve
 from tools.figures.measuring import Cost, cost_of, median_cost, rotating_order, write_table
 
 GATE = "check o200k_base --against tiktoken"
-# These find differences. They use the usual cache folder, which has the engines' environments.
+# Each of these finds a difference.
 WITH_OTHER_ENGINES = (
     "audit hf:HuggingFaceTB/SmolLM2-135M-Instruct",
     "audit hf:FacebookAI/xlm-roberta-base",
@@ -95,10 +96,13 @@ def measure_commands(data: Path) -> None:
 
 
 def measure_other_engines(data: Path) -> None:
-    """Times each of `WITH_OTHER_ENGINES` once."""
+    """Times each of `WITH_OTHER_ENGINES` once, with a cache folder that has only the usual one's environments."""
     table = [["`equivalence`", "Wall, s", "CPU, s", "Largest process, MiB"]]
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for line in WITH_OTHER_ENGINES:
+    environments = cache_dir("environments")
+    for line in WITH_OTHER_ENGINES:
+        with _empty_cache():
+            Path("cache").mkdir()
+            Path("cache", "environments").symlink_to(environments)
             cost = _run(line.replace("DATA", shlex.quote(str(data))), statuses=(1,))
             table.append([f"`{line}`", *(f"{figure:.0f}" for figure in cost)])
     write_table("engines", table)
