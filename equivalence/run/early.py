@@ -125,9 +125,12 @@ def _with_known_causes(run: Run, results: PairResults) -> Iterator[PhaseResult]:
     From those a diagnosis learns which of the faults the subject has. It would otherwise take a difference that needs
     two of them for a new one.
     """
-    for name, phase in results.phases.items():
-        some = [each for each in sample_of(phase.differences) if not each.failure]
-        left = set(unexplained(run, results, some))
+    samples = {
+        name: [each for each in sample_of(phase.differences) if not each.failure]
+        for name, phase in results.phases.items()
+    }
+    left = set(unexplained(run, results, [each for some in samples.values() for each in some]))
+    for name, some in samples.items():
         yield PhaseResult(name, differences=[each for each in some if each not in left])
 
 

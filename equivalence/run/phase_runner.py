@@ -85,10 +85,10 @@ class PhaseRunner:
         elif tally.can_ask(item.op, required=item.required):
             figure = f"{_COUNTED_AS[item.op.name]} compared"
             for inputs in tally.within_budget(item.inputs):
-                compared = set(self._observe(tally, item.op, inputs, figure))
+                compared = self._observe(tally, item.op, inputs, figure)
                 if isinstance(item.op, Offsets) and self._subject.has_own_offsets:
                     # Spans are not compared where the ids are wrong. Those ids are the difference.
-                    others = [text for place, text in enumerate(inputs) if place not in compared]
+                    others = [inputs[place] for place in sorted(set(range(len(inputs))).difference(compared))]
                     tally.cases += len(tally.compare(Encode(item.op.special), others).compared)
             tally.cases += tally.coverage[figure]
 

@@ -183,22 +183,19 @@ def plan(facts: ModelFacts) -> Plan:
         items.append(SizeSeries(label, texts_at, sizes))
 
     for member in runs:
-        sizes = (
-            long if member in "a " else [*medium, _LARGE] if member in _COMMON_RUNS and exhaustive else medium
-        )
-        add_series(
-            f"a run of {member!a}",
-            partial(_run, member),
-            [*sizes, *[MILLION] * (member == " " and exhaustive)],
-        )
+        sizes = long if member in "a " else medium
+        if exhaustive and member in _COMMON_RUNS:
+            sizes = sorted({*sizes, _LARGE, MILLION} if member == " " else {*sizes, _LARGE})
+        add_series(f"a run of {member!a}", partial(_run, member), sizes)
+    pieces = {member: _unbroken(facts, member) for member in "a.\u4e2d"}
     if exhaustive:
         # Each has a series of its own, since a subject's time on one text does not predict its time on another.
         for member in (_quietest_like(facts, member) for member in "\n1."):
             add_series(f"a long run of {member!a}", partial(_run, member), _TO_A_MILLION)
-        sparse = partial(_sparse_piece, _unbroken(facts, "a"), _quietest_like(facts, "a"))
+        sparse = partial(_sparse_piece, pieces["a"], _quietest_like(facts, "a"))
         add_series("a long piece like 'a'", sparse, _TO_A_MILLION)
-    for member, sizes in (("a", long), (".", medium), ("\u4e2d", medium)):
-        piece = _unbroken(facts, member)
+    for member, piece in pieces.items():
+        sizes = long if member == "a" else medium
         add_series(f"an unbroken piece like {member!a}", partial(_around, piece, ""), sizes)
         if exhaustive:
             # An implementation may use another algorithm for a range of lengths that holds no round number.
