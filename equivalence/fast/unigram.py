@@ -7,7 +7,7 @@ are added. Otherwise the word is searched again.
 """
 
 import re
-from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ from equivalence.fast.memory import (
 )
 from equivalence.fast.merger import MergeTables, single_tokens
 from equivalence.fast.parts import CompiledAlgorithm, Parts, row_of
-from equivalence.fast.pieces import pack
+from equivalence.fast.pieces import PackedPieces, pack
 from equivalence.fast.store import stored_if_large
 from equivalence.fast.strings import NOT_FOUND, home, key_of, strings_in
 from equivalence.fast.trie import NO_VALUE, child, trie_of, value_at
@@ -99,24 +99,30 @@ def unigram_tables(unigram: Unigram) -> MergeTables:
         return _algorithm(lattice, unknowns_in(resolving, trie if as_tokenizers else trie_of({})))
 
     def build() -> list[Array]:
-        ids = {
-            text.encode(): i for text, i in unigram.texts_of(EntryType.NORMAL, EntryType.USER_DEFINED).items()
-        }
+        trie, before_marker, entries = _of_entries(unigram.entries, unigram.types)
         reference, replaced = UnigramEncoder(unigram), {}
         if as_tokenizers and (unknown_id := unigram.unknown_id) is not None and unknown_id in unigram.tokens:
             replaced[unknown_id] = [UNKNOWN] * len(unigram.entries[unknown_id].decode())
-        arrays = [trie_of(ids), np.array([*reference.scores, reference.unknown_score], np.float64)]
-        arrays += [_before_marker(ids), *unknown_tables(unigram, replaced)]
-        tokens = single_tokens(algorithm_of(*arrays), pack([*filter(None, ids)]))
+        scores = np.array([*reference.scores, reference.unknown_score], np.float64)
+        arrays = [trie, scores, before_marker, *unknown_tables(unigram, replaced)]
+        tokens = single_tokens(algorithm_of(*arrays), entries)
         return [tokens.slots, tokens.data, *arrays]
 
     slots, data, *arrays = stored_if_large(unigram, build)
     return MergeTables(algorithm_of(*arrays), strings_in(slots, data))
 
 
-def _before_marker(entries: Iterable[bytes]) -> Array:
-    found = {byte for entry in entries for (byte,) in _BEFORE_MARKER.findall(entry)}
-    return np.array([byte in found for byte in range(256)], np.uint8)
+@lru_cache(maxsize=2)
+def _of_entries(
+    entries: tuple[bytes, ...], types: tuple[EntryType, ...]
+) -> tuple[Array, Array, PackedPieces]:
+    """The tables that no score or setting changes: the trie, `before_marker`, and the entries that match text."""
+    matching = (EntryType.NORMAL, EntryType.USER_DEFINED)
+    ids = {entry: i for i, entry in enumerate(entries) if entry and types[i] in matching}
+    before = {
+        byte for entry in ids if entry.find(_MARKER, 1) > 0 for (byte,) in _BEFORE_MARKER.findall(entry)
+    }
+    return trie_of(ids), np.array([byte in before for byte in range(256)], np.uint8), pack([*ids])
 
 
 def _algorithm(lattice: _Lattice, unknowns: Unknowns) -> CompiledAlgorithm:

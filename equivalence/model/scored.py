@@ -38,23 +38,36 @@ class Scored:
     @cached_property
     def vocabulary(self) -> Mapping[bytes, int]:
         """The id of each entry. Of two equal entries, the later one counts."""
-        return dict(zip(self.entries, count()))
+        return _vocabulary_of(self.entries)
 
     @cached_property
     def tokens(self) -> Mapping[int, bytes]:
         """The entry of each id."""
-        return dict(enumerate(self.entries))
+        return _tokens_of(self.entries)
 
     def texts_of(self, *types: EntryType) -> Mapping[str, int]:
         """The id of each entry of these types, by its text."""
         return _texts_of(self.entries, self.types, frozenset(types))
 
 
+# These tables are cached by value, since a diagnosis tries many copies of one vocabulary that differ only in their
+# scores or settings.
+
+
+@lru_cache(maxsize=4)
+def _vocabulary_of(entries: tuple[bytes, ...]) -> Mapping[bytes, int]:
+    return dict(zip(entries, count()))
+
+
+@lru_cache(maxsize=4)
+def _tokens_of(entries: tuple[bytes, ...]) -> Mapping[int, bytes]:
+    return dict(enumerate(entries))
+
+
 @lru_cache(maxsize=16)
 def _texts_of(
     entries: tuple[bytes, ...], types: tuple[EntryType, ...], wanted: frozenset[EntryType]
 ) -> Mapping[str, int]:
-    """Cached by value, since a diagnosis tries many copies of one vocabulary that differ only in their settings."""
     chosen = list(map(wanted.__contains__, types))
     texts = map(bytes.decode, compress(entries, chosen))
     return dict(zip(texts, compress(count(), chosen), strict=True))

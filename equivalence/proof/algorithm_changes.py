@@ -21,6 +21,8 @@ def table_changes(a: Algorithm, b: Algorithm, concerns: Concerns) -> Iterator[st
     """A line for each way in which the entries, ids, merges or scores differ."""
     if _KINDS[type(a)] != _KINDS[type(b)]:
         yield f"Algorithm: {_KINDS[type(a)]} -> {_KINDS[type(b)]}"
+    if isinstance(a, Scored) and isinstance(b, Scored) and _columns(a) == _columns(b):
+        return
     before, after = _entries(a), _entries(b)
     if before != after:
         yield from membership("Entries", before, after, concerns=concerns)
@@ -46,6 +48,10 @@ def id_changes(a: Algorithm, b: Algorithm, concerns: Concerns) -> Iterator[str]:
     yield from some(label, moved, lambda entry: f"{quoted(entry)} {before[entry]} -> {after[entry]}")
 
 
+def _columns(scored: Scored) -> tuple[object, ...]:
+    return scored.entries, scored.scores, scored.types
+
+
 def _entries(algorithm: Algorithm) -> Mapping[bytes, int]:
     if isinstance(algorithm, Bpe) and algorithm.foreign_entries:
         return {text.encode(): i for text, i in algorithm.foreign_entries.items()} | dict(
@@ -59,22 +65,26 @@ def _entries(algorithm: Algorithm) -> Mapping[bytes, int]:
 
 def _scores_and_types(a: Scored, b: Scored, concerns: Concerns) -> Iterator[str]:
     ids = b.vocabulary
-    shared = [(entry, i, ids[entry]) for entry, i in a.vocabulary.items() if entry in ids]
+    changed = [
+        (entry, i, j)
+        for entry, i in a.vocabulary.items()
+        if (j := ids.get(entry)) is not None
+        and (a.scores[i] != b.scores[j] or a.types[i] is not b.types[j])
+        and concerns(entry)
+    ]
 
     def edit(values: tuple[bytes, object, object]) -> str:
         return f"{quoted(values[0])} {values[1]} -> {values[2]}"
 
-    scores = [
-        (e, a.scores[i], b.scores[j]) for e, i, j in shared if a.scores[i] != b.scores[j] and concerns(e)
-    ]
+    scores = [(entry, a.scores[i], b.scores[j]) for entry, i, j in changed if a.scores[i] != b.scores[j]]
     coarse = [row for row in scores if float32(row[1]) != float32(row[2])]
     yield from some("Scores changed", coarse, edit)
     if len(coarse) < len(scores):
         yield f"Scores that differ by less than a float32 can hold: {len(scores) - len(coarse):,}"
     types = [
         (entry, *(kind.name.lower().replace("_", "-") for kind in (a.types[i], b.types[j])))
-        for entry, i, j in shared
-        if a.types[i] is not b.types[j] and concerns(entry)
+        for entry, i, j in changed
+        if a.types[i] is not b.types[j]
     ]
     yield from some("Entry types changed", types, edit)
 

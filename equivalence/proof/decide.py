@@ -94,6 +94,12 @@ def prove(a: str | PathLike[str] | Model, b: str | PathLike[str] | Model, **opti
         return _Prover(load(a, **options), load(b, **options)).proof()
 
 
+def counterexample_of(a: Model, b: Model) -> Counterexample | None:
+    """The counterexample of `prove`, without the work of listing the changes and comparing the decoders."""
+    with collector_paused():
+        return _Prover(a, b).shown().example
+
+
 @dataclass(frozen=True)
 class _Decision:
     verdict: ProofVerdict
@@ -113,13 +119,7 @@ class _Prover:
 
     def proof(self) -> Proof:
         a, b = self._models
-        pieces = self._pieces()
-        ordinary = self._ordinary_ids() if self._has_ids else None
-        ids = ordinary and self._all_ids(ordinary)
-        pieces = self._unless_settings_differ(pieces)
-        ordinary = ordinary and self._unless_settings_differ(ordinary)
-        ids = ids and self._unless_settings_differ(ids)
-        shown = ids if ids and ids.example else pieces
+        (pieces, ordinary, ids), shown = self._encoding, self.shown()
         decoding, decoding_reason, decoded = self._decoding() if self._has_ids else (None, None, None)
         return Proof(
             models=(a.name, b.name),
@@ -137,6 +137,20 @@ class _Prover:
             decoding_reason=decoding_reason,
             decoding_counterexample=decoded,
         )
+
+    def shown(self) -> _Decision:
+        """The decision whose counterexample is shown: that on the ids if it has one, or else that on the pieces."""
+        pieces, _, ids = self._encoding
+        return ids if ids and ids.example else pieces
+
+    @cached_property
+    def _encoding(self) -> tuple[_Decision, _Decision | None, _Decision | None]:
+        """The decisions on the pieces, on the ids of ordinary text, and on all ids."""
+        pieces = self._pieces()
+        ordinary = self._ordinary_ids() if self._has_ids else None
+        ids = ordinary and self._all_ids(ordinary)
+        settled = self._unless_settings_differ
+        return settled(pieces), ordinary and settled(ordinary), ids and settled(ids)
 
     def _decoding(self) -> tuple[ProofVerdict, str, DecodingCounterexample | None]:
         reason, example = compare_decoding(*self._models)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from equivalence.errors import InexpressibleError, PatternError
 from equivalence.inputs.plan import Batch, Plan, batches
 from equivalence.model import Model
-from equivalence.proof import prove
+from equivalence.proof.decide import counterexample_of
 from equivalence.reference import Reference
 from equivalence.subjects import Subject
 
@@ -36,7 +36,7 @@ def _added_tokens(model: Model, other: Model) -> Iterator[Batch]:
 def _entries_and_proof(model: Model, other: Model) -> Iterator[Batch]:
     """The text on which a proof finds that the two differ, and the text of each entry that only `other` has."""
     with suppress(InexpressibleError, PatternError):
-        if example := prove(model, other).counterexample:
+        if example := counterexample_of(model, other):
             yield Batch([example.text], example.special, example.wrap)
     spell = Reference(other).token_bytes
     new = (spell(token_id) for token, token_id in other.vocabulary.items() if token not in model.vocabulary)

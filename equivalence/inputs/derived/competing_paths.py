@@ -10,7 +10,9 @@ more than the margin of a contest that it is in, and in the direction of the los
 wins, taking the longest entry first loses.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -47,14 +49,14 @@ class _Extensions(NamedTuple):
 
 def _extensions(ids: Mapping[str, int], scores: NDArray[np.float64]) -> Iterator[_Extensions]:
     """The pairs `c`, `cx` and then the pairs `b`, `xb`."""
-    numbers: dict[str, int] = {}
-    cuts = [(entry, at, long) for entry, long in ids.items() for at in range(1, len(entry))]
-    for parts in (
-        ((ids.get(entry[:at]), long, entry[at:]) for entry, at, long in cuts),
-        ((ids.get(entry[at:]), long, entry[:at]) for entry, at, long in cuts),
-    ):
-        rows = [(s, long, numbers.setdefault(x, len(numbers))) for s, long, x in parts if s is not None]
-        short, long, shared = np.array(rows, np.int64).reshape(-1, 3).T
+    # Each entry is cut in two at each place. A part that is no entry gets a number beyond the ids.
+    numbers = defaultdict(count(len(scores)).__next__, ids)
+    heads = np.fromiter((numbers[entry[:at]] for entry in ids for at in range(1, len(entry))), np.int64)
+    tails = np.fromiter((numbers[entry[at:]] for entry in ids for at in range(1, len(entry))), np.int64)
+    wholes = np.repeat(np.fromiter(ids.values(), np.int64), [max(len(entry) - 1, 0) for entry in ids])
+    for part, rest in ((heads, tails), (tails, heads)):
+        is_entry = part < len(scores)
+        short, long, shared = part[is_entry], wholes[is_entry], rest[is_entry]
         # numpy orders complex numbers by their real part first.
         keys = shared + 1j * (scores[long] - scores[short])
         order = np.argsort(keys, kind="stable")
