@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tomlkit
-from tomlkit.items import Table
+from tomlkit.items import AoT, Table
 
 from equivalence.core.answer import Failure, Pieces, Spans, Streamed, Text
 from equivalence.core.case import Encode, Stream
+from equivalence.errors import EquivalenceError
 from equivalence.files import write_atomically
 from equivalence.inputs.spelling.toml_text import quoted, toml_source
 from equivalence.known.entries import FORMAT, Known, Observation, read_text
@@ -18,7 +19,8 @@ from equivalence.triggers.sequence_spelling import sequence_to_values
 from equivalence.triggers.spelling import to_values
 from equivalence.triggers.trigger import Trigger
 
-_GONE = "this entry is gone and its header with it"
+# A comment that marks the header of an emptied table, so that its line can be removed.
+_GONE = "this table is gone and its header with it"
 _NEW_FILE = f"""\
 # Differences that this project accepts. `equivalence check --update-known` keeps this file up to date, and keeps
 # your comments and reasons. Each entry is replayed on every run, and fails it if it is gone or has changed.
@@ -106,9 +108,50 @@ def _rewrite(table: Table, accepted: Accepted) -> None:
     table.update(values)
 
 
+def _nested_tables(value: object) -> list[Table]:
+    """The tables of a value that is written as `[difference.KEY]`, `[[difference.KEY]]` or with dotted keys."""
+    return list(value) if isinstance(value, AoT) else [value] if isinstance(value, Table) else []
+
+
+def _empty(table: Table) -> None:
+    """Removes a table's keys, and marks its header. Its comments stay, since they may be about the next entry."""
+    for key, value in list(table.items()):
+        if nested := _nested_tables(value):
+            for each in nested:
+                _empty(each)
+        else:
+            del table[key]
+    table.comment(_GONE)
+
+
+def _without_emptied(document: tomlkit.TOMLDocument) -> str:
+    return re.sub(rf"(?m)^.*{_GONE}.*\n?", "", document.as_string())
+
+
+def _editable(path: Path, stale: Sequence[Known]) -> tomlkit.TOMLDocument:
+    """The file, with each entry under a `[[difference]]` header, and with no tables nested in the stale ones."""
+    document = tomlkit.parse(read_text(path) if path.exists() else _NEW_FILE)
+    if document.get("difference") == []:
+        del document["difference"]
+    entries = document.get("difference", tomlkit.aot())
+    if not isinstance(entries, AoT):
+        raise EquivalenceError(
+            f"Cannot update {path}: its entries are in an inline list. Put each under a [[difference]] header."
+        )
+    indices = {entry.index for entry in stale}
+    for value in (
+        value for index, entry in enumerate(entries) if index in indices for value in entry.values()
+    ):
+        for table in _nested_tables(value):
+            _empty(table)
+    return tomlkit.parse(_without_emptied(document))
+
+
 def update_known(path: Path, stale: Sequence[Known], accepted: Sequence[Accepted]) -> None:
     """Rewrites each changed entry where it stands, removes those that are gone, and appends the new ones."""
-    document = tomlkit.parse(read_text(path) if path.exists() else _NEW_FILE)
+    if path.exists() and not (stale or accepted):
+        return
+    document = _editable(path, stale)
     entries = document.get("difference", tomlkit.aot())
     unclaimed = {entry.index for entry in stale}
     fresh = []
@@ -120,11 +163,8 @@ def update_known(path: Path, stale: Sequence[Known], accepted: Sequence[Accepted
         else:
             fresh.append(_values(one.entry) | {"reason": ""})
     for index in unclaimed:
-        # tomlkit counts the comments above an entry to the one before it, so the keys go and the comments stay.
-        for key in list(entries[index]):
-            del entries[index][key]
-        entries[index].comment(_GONE)
-    content = re.sub(rf"(?m)^.*{_GONE}.*\n?", "", document.as_string())
+        _empty(entries[index])
+    content = _without_emptied(document)
     newline = "\r\n" if "\r\n" in content else "\n"
     content += "".join(f"\n[[difference]]\n{tomlkit.dumps(values)}" for values in fresh)
     write_atomically(path, content.replace("\r\n", "\n").replace("\n", newline).encode())
