@@ -20,6 +20,7 @@ from equivalence.formats.sentencepiece.folder import FILE_NAMES as SENTENCEPIECE
 from equivalence.formats.side_files import DeclaredToken, SideFiles, read_side_files
 from equivalence.formats.source import Source, Supplement
 from equivalence.formats.tokenizer_classes import BERT
+from equivalence.formats.tokenizer_json.algorithms import kind_of
 from equivalence.formats.tokenizer_json.merges import merges_in
 from equivalence.formats.tokenizer_json.reader import read_document, read_source
 from equivalence.model import Dialect, Model, WordPiece
@@ -224,6 +225,8 @@ def _pair_agrees(folder: Folder, model: Model) -> bool:
         if not (vocab and merges and main):
             return True
         bpe = read_document(main)[0].child("model")
+        if kind_of(bpe) != "BPE":
+            return False
         added = {token.content: token.id for token in model.added_tokens}
         same_entries = added | msgspec.convert(vocab.json(), dict) == added | bpe.fields["vocab"]
         return same_entries and [merge[1:] for merge in vocab_merges.merges_in(merges)] == [

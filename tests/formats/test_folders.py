@@ -260,3 +260,9 @@ def test_what_cannot_change_ids_leaves_folders_equal(folder, other):
 def test_a_folder_equals_a_file_that_declares_the_same(folder):
     path = folder(FILE | config())
     assert prove(path, path / "tokenizer.json").ids == "equal"
+
+
+def test_a_pair_beside_a_unigram_file_is_another_tokenizer(folder):
+    unigram = {"model": {"type": "Unigram", "unk_id": 0, "vocab": [["<unk>", 0.0], ["a", -1.0]]}}
+    notes = load(folder({"tokenizer.json": unigram} | PAIR)).origin.notes
+    assert "vocab.json may hold another tokenizer" in " ".join(notes)
