@@ -233,3 +233,10 @@ def test_a_file_with_weights_is_never_overwritten(tmp_path, write):
     with pytest.raises(ModelError, match="holds a model's weights"):
         write(load("r50k"), put(tmp_path / "model.gguf", weights))
     assert (tmp_path / "model.gguf").read_bytes() == weights
+
+
+def test_a_score_that_32_bits_cannot_hold_is_refused(tmp_path):
+    model = load("xlm-r-style")
+    huge = replace(model.algorithm, scores=(*model.algorithm.scores[:-1], -1e300))
+    with pytest.raises(InexpressibleError, match="32 bits"):
+        save(replace(model, algorithm=huge), tmp_path / "a.gguf")

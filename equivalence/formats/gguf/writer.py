@@ -5,6 +5,7 @@ model. `write` accepts one that reads back as the same definition, and `proof/co
 the same ids.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -21,6 +22,7 @@ from equivalence.formats.stand_ins import spell_bpe
 from equivalence.model import Bpe, EntryType, Model, Scored, Unigram, WordPiece, normalizers
 from equivalence.model.alphabet import BYTE_ENTRIES
 from equivalence.reference import Reference
+from equivalence.reference.unigram import float32
 
 Values = dict[str, Value]
 # Whether two models are known to cut every text in the same places.
@@ -179,6 +181,8 @@ def _tokens(
 
 
 def _scored(model: Model, algorithm: Scored) -> Values:
+    if huge := [score for score in algorithm.scores if math.isinf(float32(score))]:
+        raise InexpressibleError(f"a GGUF holds scores in 32 bits, and {huge[0]!r} does not fit")
     # llama.cpp would take a control or unknown token for a special token, which the model's entry is not.
     never_matched = (EntryType.CONTROL, EntryType.UNKNOWN)
     types = {i: _UNDEFINED if kind in never_matched else kind for i, kind in enumerate(algorithm.types)}
