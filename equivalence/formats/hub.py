@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from equivalence.cache import Entry
 from equivalence.errors import EquivalenceError, ModelError
@@ -18,14 +19,31 @@ _BY_STATUS = {
 }
 
 
-def locate(name: str) -> Path | Folder:
-    """Downloads the file that `name` gives. For a folder, each file is downloaded only when it is asked for."""
+class Location(NamedTuple):
+    """The parts of an `hf:` name. `path` is `.` for the whole repository."""
+
+    repository: str
+    path: PurePosixPath
+    revision: str | None
+
+    def name_of(self, path: PurePosixPath) -> str:
+        """The `hf:` name of another path in the same repository and revision."""
+        return f"hf:{self.repository / path}" + (f"@{self.revision}" if self.revision else "")
+
+
+def parse_name(name: str) -> Location:
+    """Splits `hf:ORG/NAME[/PATH][@REVISION]` into its parts. Raises ModelError if it has another form."""
     location, _, revision = name.removeprefix("hf:").partition("@")
     parts = location.rstrip("/").split("/")
     if any(part in ("", ".", "..") or "\\" in part for part in parts):
         raise ModelError(f"Cannot get {name}: that is not a name of the form ORG/NAME[/PATH][@REVISION].")
-    repository = _Repository(name, "/".join(parts[:2]), revision or None)
-    path = PurePosixPath(*parts[2:])
+    return Location("/".join(parts[:2]), PurePosixPath(*parts[2:]), revision or None)
+
+
+def locate(name: str) -> Path | Folder:
+    """Downloads the file that `name` gives. For a folder, each file is downloaded only when it is asked for."""
+    location = parse_name(name)
+    repository, path = _Repository(name, location), location.path
     if not (format_named(Path(path)) or ".model" in path.suffixes):
         return Folder(name, lambda file: repository.find(path / file))
     for ends in vocab_merges.PAIRS:
@@ -38,8 +56,9 @@ def locate(name: str) -> Path | Folder:
 
 
 class _Repository:
-    def __init__(self, name: str, repository: str, revision: str | None) -> None:
-        self._name, self._repository, self._revision = name, repository, revision
+    def __init__(self, name: str, location: Location) -> None:
+        self._name, self._location = name, location
+        self._repository, self._revision = location.repository, location.revision
         self._found: dict[PurePosixPath, Path | None] = {}
         # The cache's folder for the commit, once a file has come from it.
         self._snapshot: Path | None = None
@@ -119,8 +138,7 @@ class _Repository:
             )
         return ModelError(
             f"Cannot get {path} of {self._name}: {_cause(error)}. That file may change the tokens. To read "
-            f"one file alone, name it: hf:{self._repository}/{path.with_name('tokenizer.json')}"
-            f"{'@' + self._revision if self._revision else ''}."
+            f"one file alone, name it: {self._location.name_of(path.with_name('tokenizer.json'))}."
         )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from equivalence.errors import ModelError
+from equivalence.formats.hub import Location, parse_name
 from equivalence.formats.registry import format_named
 from equivalence.formats.whole_folder import VOCABULARY_FILES
 
@@ -22,9 +23,8 @@ def tokenizer_files(folder: str) -> dict[str, str]:
     """
     if not folder.startswith("hf:"):
         return {name: os.path.join(folder, name) for name in _chosen(_on_disk(Path(folder)))}  # noqa: PTH118 (keeps ./)
-    location, at, revision = folder.partition("@")
-    location = location.rstrip("/")
-    return {name: f"{location}/{name}{at}{revision}" for name in _chosen(_on_the_hub(location, revision))}
+    location = parse_name(folder)
+    return {name: location.name_of(location.path / name) for name in _chosen(_on_the_hub(location))}
 
 
 def _on_disk(folder: Path) -> list[str]:
@@ -32,15 +32,17 @@ def _on_disk(folder: Path) -> list[str]:
     return [path.relative_to(folder).as_posix() for path in found if not path.is_dir()]
 
 
-def _on_the_hub(location: str, revision: str) -> list[str]:
+def _on_the_hub(location: Location) -> list[str]:
     from huggingface_hub import HfApi
 
-    organisation, name, *inside = location.removeprefix("hf:").split("/")
-    prefix = "".join(f"{part}/" for part in inside)
+    name = location.name_of(location.path)
+    if "/" not in location.repository:  # In `hf:gpt2/vocab.json`, `gpt2` would be read as the organisation.
+        raise ModelError(f"Cannot list the files of {name}: write it as hf:ORG/{location.repository}")
+    prefix = "".join(f"{part}/" for part in location.path.parts)
     try:
-        files = HfApi().list_repo_files(f"{organisation}/{name}", revision=revision or None)
+        files = HfApi().list_repo_files(location.repository, revision=location.revision)
     except Exception as error:  # The errors of its HTTP client, which differs by release, come through.
-        raise ModelError(f"Cannot list the files of {location}: {str(error)[:200]}") from error
+        raise ModelError(f"Cannot list the files of {name}: {str(error)[:200]}") from error
     return [file.removeprefix(prefix) for file in files if file.startswith(prefix)]
 
 

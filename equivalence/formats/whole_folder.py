@@ -1,7 +1,7 @@
 """The form `folder`: the folder that a model came from, for loaders that read several files together."""
 
 from functools import lru_cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from equivalence.errors import InexpressibleError, ModelError
 from equivalence.formats import hub
@@ -40,7 +40,7 @@ def folder_of(model: Model) -> Path:
 def repository_field(model: Model) -> dict[str, str | None]:
     """The `load` field `repository`: ORG/NAME, for a model from the Hub. transformers 5 has rules for some names."""
     folder = _repository_folder(model)
-    return {"repository": folder and "/".join(folder.removeprefix("hf:").partition("@")[0].split("/")[:2])}
+    return {"repository": folder and hub.parse_name(folder).repository}
 
 
 def _repository_folder(model: Model) -> str | None:
@@ -48,8 +48,8 @@ def _repository_folder(model: Model) -> str | None:
     name = model.origin.folder or model.name
     if not name.startswith("hf:"):
         return None
-    location, at, revision = name.partition("@")
-    return name if model.origin.folder else f"{PurePosixPath(location).parent}{at}{revision}"
+    location = hub.parse_name(name)
+    return name if model.origin.folder else location.name_of(location.path.parent)
 
 
 @lru_cache(maxsize=8)

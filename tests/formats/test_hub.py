@@ -11,6 +11,7 @@ from huggingface_hub import constants
 
 from equivalence.errors import ModelError
 from equivalence.formats import load
+from equivalence.formats.listing import tokenizer_files
 from equivalence.proof import prove
 from equivalence.reference import Reference
 from tests.formats.builders import document
@@ -166,3 +167,11 @@ def test_another_model_file_that_cannot_be_had_leaves_a_proof_undecided(hub):
     hub.files["main/tokenizer.model"] = (403, {})
     assert abc("hf:org/name") == [257]
     assert "tokenizer.model" in prove("hf:org/name", "hf:org/name@main").ids_reason
+
+
+def test_a_name_without_an_organisation_is_not_listed(monkeypatch):
+    """`hf:gpt2/tokenizer.json` would name another repository, so there is no way to name its files."""
+    monkeypatch.setattr("huggingface_hub.HfApi.list_repo_files", lambda *_, **__: ["tokenizer.json"])
+    assert tokenizer_files("hf:org/name/@v1") == {"tokenizer.json": "hf:org/name/tokenizer.json@v1"}
+    with pytest.raises(ModelError, match="hf:ORG/gpt2"):
+        tokenizer_files("hf:gpt2")
