@@ -144,8 +144,9 @@ class Trigger:
         """
         if self.tokens and (len(text) * 4 < self.tokens or len(self._reference.encode(text)) < self.tokens):
             return
-        if len(self.parts) == 1 and len(quoted := self.parts[0].choice.only or "") > _LONGEST_IN_A_REGEX:
-            yield from [[text.find(quoted), text.find(quoted) + len(quoted)]] * (quoted in text)
+        once = len(self.parts) == 1 and self.parts[0].least == 1
+        if once and len(quoted := self.parts[0].choice.only or "") > _LONGEST_IN_A_REGEX:
+            yield from self._place_of_long_text(quoted, text)
             return
         pads = []
         if self._counts_bytes and not text.isascii():
@@ -156,6 +157,16 @@ class Trigger:
             edges = [*(match.start(f"part{index}") for index in range(len(self.parts))), match.end()]
             yield [edge - bisect_left(pads, edge) for edge in edges]
             at = len(text) + 1 if self.at_start else max(match.start() + 1, match.end() - _SLACK)
+
+    def _place_of_long_text(self, quoted: str, text: str) -> Iterator[list[int]]:
+        """Yields the place of a part that is too long to compile as a regex. Only one occurrence is tried."""
+        start = text.rfind(quoted) if self.at_end else text.find(quoted)
+        stop = start + len(quoted)
+        if start < 0 or (self.at_start and start) or (self.at_end and stop < len(text)):
+            return
+        neighbours = ((text[start - 1 : start], self.not_after), (text[stop : stop + 1], self.not_before))
+        if not any(character and character in choice.all_characters for character, choice in neighbours):
+            yield [start, stop]
 
     @cached_property
     def _reference(self) -> Reference:

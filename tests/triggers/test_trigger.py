@@ -76,3 +76,19 @@ def test_long_runs_that_nearly_hold_a_trigger_are_read_once():
     for part in ({"kinds": ["letter"], "step": 1}, {"kinds": ["letter"], "same": True}):
         trigger = from_values([part | {"least": 400_000}, {"text": "!"}]).under(load("cl100k"))
         assert not trigger.is_in(("a" * 399_999 + "!") * 2)
+
+
+@pytest.mark.parametrize("text", ["ab", "ab" * 600], ids=["short", "long"])
+@pytest.mark.parametrize(
+    ("before", "after", "holding", "lacking"),
+    [
+        (["start"], [], "{}1", "1{}"),
+        ([], ["end"], "{0}1{0}", "{}1"),
+        (["start"], ["end"], "{}", "{0}{0}"),
+        ([{"not_after": {"text": "1"}}], [], "2{}", "1{}"),
+        ([], [{"not_before": {"text": "1"}}], "{}2", "{}1"),
+    ],
+)
+def test_a_quoted_text_of_any_length_must_be_in_its_place(text, before, after, holding, lacking):
+    trigger = from_values([*before, {"text": text}, *after]).under(load("tiny-added"))
+    assert [trigger.is_in(each.format(text)) for each in (holding, lacking)] == [True, False]
