@@ -10,6 +10,8 @@ from equivalence.report.shards import code_points
 
 # The number of generated cases moves a little with the seed and with the model.
 _TOLERATED_SHARE = 0.9
+# The fields of a finding that make up its input. Different ids may decode to the same `text`.
+_INPUT = ("text", "special", "wrap", "ids", "steps", "skip_special")
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ def _change(old: Finding, new: Finding, *, same_inputs: bool) -> Change | None:
         changes.append(("now accepted as known" if new.known else "no longer accepted as known", old.known))
     if old.parameters != new.parameters:
         changes.append((f"its parameters were {old.parameters} and are {new.parameters}", True))
-    if (old.text, old.special, old.wrap) == (new.text, new.special, new.wrap):
+    if _fields(old, _INPUT) == _fields(new, _INPUT):
         if (old.expected, old.actual) != (new.expected, new.actual):
             changes.append(("the ids are different again", True))
     elif same_inputs or new.cause is None:

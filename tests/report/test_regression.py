@@ -24,6 +24,9 @@ def test_findings_are_sorted_into_new_fixed_and_unchanged():
         (finding(known=True), finding(), 1),
         (finding(), finding(known=True), 0),
         (finding(cause=None), finding("other", cause=None), 1),
+        (finding(cause=None, ids=[228]), finding(cause=None, ids=[255]), 1),
+        (finding(cause=None, ids=[1]), finding(cause=None, ids=[1], skip_special=True), 1),
+        (finding(cause=None, steps=[[1, 2]]), finding(cause=None, steps=[[1], [2]]), 1),
     ],
 )
 def test_a_change_is_a_regression_when_it_is_for_the_worse(old, new, status):
