@@ -4,6 +4,7 @@ The standard library's codec does the work, because msgspec's refuses the lone s
 """
 
 import json
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,8 @@ def read_report(path: str | PathLike[str]) -> Report:
                 "Upgrade tokenizer-equivalence."
             )
         report = msgspec.convert(fields, Report)
-        _check_hex(report)
+        for value in _hex_fields(report):
+            bytes.fromhex(value)  # Raises ValueError here, and not in a renderer.
         if "gaps" not in fields:
             report = with_gaps(report)
     except OSError as error:
@@ -82,11 +84,16 @@ def _save_input(finding: Finding, folder: Path) -> Finding:
     return replace(finding, replay=f"{command} --file {command_line([(folder / name).as_posix()])}")
 
 
-def _check_hex(report: Report) -> None:
-    """Raises `ValueError` if a field that holds bytes is not hexadecimal."""
+def _hex_fields(report: Report) -> Iterator[str]:
+    """Yields the value of every field that holds bytes."""
+    for change in (cell.corpus_change for cell in report.cells if cell.corpus_change):
+        yield from (each.token.hex for each in (*change.gained, *change.lost))
     for diff in (finding.diff for finding in report.findings if finding.diff):
-        values = [diff.traced, *(side for step in diff.trace for side in (step.left, step.right))]
-        for side in (diff.expected, diff.actual):
-            values += [*side.pieces, *(token.hex for token in side.tokens)]
-        for value in values:
-            bytes.fromhex(value)
+        yield from (diff.traced, *diff.expected.pieces, *diff.actual.pieces)
+        yield from (side for step in diff.trace for side in (step.left, step.right))
+        for tokens in (diff.expected.tokens, diff.actual.tokens, diff.spanned, *diff.steps):
+            yield from (token.hex for token in tokens)
+        if diff.paths:
+            yield from (token.hex for token in (*diff.paths.expected, *diff.paths.actual))
+        if diff.word:
+            yield from (diff.word.word, diff.word.failed_on, *diff.word.entries)

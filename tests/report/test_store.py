@@ -4,13 +4,15 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from msgspec.structs import replace
 
 from equivalence.commands.check import check
 from equivalence.errors import EquivalenceError
 from equivalence.render import clear_reports, write_all
+from equivalence.report.records import CorpusChange, Paths, ScoredToken, Token, TokenCount, WordMatch
 from equivalence.report.replay import from_file
 from equivalence.report.store import read_report, schema, write_report
-from tests.render.reports import finding, hostile_report, report
+from tests.render.reports import cell, finding, hostile_report, report
 from tools.report_schema import PUBLISHED
 
 # Written by release 0.1.0. Never regenerate it: every later release must open it as it is.
@@ -65,6 +67,31 @@ def test_a_report_saved_again_on_windows_reads_the_same(tmp_path, encoding):
 def test_a_damaged_report_is_refused_with_the_cause(tmp_path, damage, message):
     (tmp_path / "report.json").write_text(damage(FORMAT_1.read_text("utf-8")), "utf-8")
     with pytest.raises(EquivalenceError, match=message):
+        read_report(tmp_path)
+
+
+def with_diff(**fields):
+    return report(finding(diff=replace(finding().diff, **fields)))
+
+
+NOT_HEX = Token(1, "zz")
+CHANGE = CorpusChange(documents=1, documents_changed=1, tokens_before=1, tokens_after=1)
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        with_diff(steps=[[NOT_HEX]]),
+        with_diff(spanned=[NOT_HEX]),
+        with_diff(paths=Paths(expected=[], actual=[ScoredToken("zz", 0.0)])),
+        with_diff(word=WordMatch(word="61", characters=1, entries=["zz"])),
+        with_diff(word=WordMatch(word="61", characters=1, failed_on="zz")),
+        report(cells=[cell(corpus_change=replace(CHANGE, lost=[TokenCount(NOT_HEX, 1)]))]),
+    ],
+)
+def test_every_field_of_bytes_is_checked_before_it_is_rendered(tmp_path, damaged):
+    write_report(damaged, tmp_path)
+    with pytest.raises(EquivalenceError, match="hexadecimal"):
         read_report(tmp_path)
 
 
