@@ -16,7 +16,12 @@ from equivalence.reference.scored_merge import ScoredMerger
 from equivalence.reference.unigram import UnigramEncoder
 from equivalence.reference.unknown import Found, ids_of
 
+# The id of an entry that a fault adds to a model, to see whether a text needs it. No real id is this high.
+MISSING_ID = 2**32
+
 Merge = Callable[[bytes], Sequence[int]]
+# Gives a merge a new rank, from its rank and the id that it forms. None means that the merge is not made.
+Rerank = Callable[[int, int], int | None]
 Encoder = TypeVar("Encoder")
 
 
@@ -59,16 +64,16 @@ def scored_merger(model: Model) -> ScoredMerger:
     return merger
 
 
-def reranked_by_score(model: Model, rerank: Callable[[int, int], int | None]) -> Merge:
-    """BPE by score in which each merge has the rank `rerank(rank, id)`, and is not made if that is None."""
+def reranked(joined: Joined | None, rerank: Rerank) -> Joined | None:
+    """A merge with its new rank. None if there was no merge, or if it is no longer made."""
+    rank = rerank(*joined) if joined else None
+    return (rank, joined[1]) if joined and rank is not None else None
+
+
+def reranked_by_score(model: Model, rerank: Rerank) -> Merge:
+    """BPE by score in which each merge has the rank that `rerank` gives."""
     correct = scored_merger(model)
-
-    def join(left: int, right: int) -> Joined | None:
-        joined = correct.join(left, right)
-        rank = rerank(*joined) if joined else None
-        return (rank, joined[1]) if joined and rank is not None else None
-
-    return patched(correct, join=join).merge
+    return patched(correct, join=lambda left, right: reranked(correct.join(left, right), rerank)).merge
 
 
 def mirrored_by_score(model: Model) -> Merge:

@@ -66,8 +66,7 @@ class Evidence:
     @cached_property
     def longest_piece(self) -> int:
         """The length in bytes of the text's longest piece."""
-        pieces = Reference(self.model).pieces(self.text, self.case.special)
-        return max((len(piece) for piece in pieces if isinstance(piece, bytes)), default=0)
+        return max(map(len, text_pieces(self.model, self.case)), default=0)
 
     @cached_property
     def could_be_split(self) -> bool:
@@ -191,6 +190,11 @@ class _YesOrNo:
 
     def __format__(self, wordings: str) -> str:
         return (wordings or "true|false").split("|")[not self.value]
+
+
+def text_pieces(model: Model, case: Case) -> list[bytes]:
+    """The pieces of a case's text, without its added tokens."""
+    return [piece for piece in Reference(model).pieces(case.text, case.special) if isinstance(piece, bytes)]
 
 
 def one_of(name: str, values: Iterable[object]) -> Guess:

@@ -166,6 +166,11 @@ class Source:
             raise self.error(f"{error}. Download or write it again", place) from None
 
 
+def is_utf8(content: bytes) -> bool:
+    """Whether the bytes are whole, valid characters."""
+    return content.decode(errors="ignore").encode() == content
+
+
 def quoted(value: object) -> str:
     """A value from a file, short enough for a message: `b"ab"` is `'ab'`."""
     if isinstance(value, bytes):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from equivalence.errors import InexpressibleError, ModelError
-from equivalence.formats.source import MAX_TOKEN_BYTES, Source, Supplement, quoted
+from equivalence.formats.source import MAX_TOKEN_BYTES, Source, Supplement, is_utf8, quoted
 from equivalence.model import AddedToken, Model, WordPiece, decoders, normalizers, pre_tokenizers
 from equivalence.model.algorithm import same_algorithm
 
@@ -101,7 +101,7 @@ def _vocabulary(source: Source) -> tuple[dict[bytes, int], list[str]]:
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_TOKEN_BYTES:
             raise source.error(f"it is over the limit of {MAX_TOKEN_BYTES:,} bytes", f"line {number}")
-        if line.decode(errors="ignore").encode() != line:
+        if not is_utf8(line):
             raise source.error(f"{quoted(line)} is not UTF-8. Save the file as UTF-8", f"line {number}")
     # Loaders differ here: tokenizers removes the spaces at the end of a line, and transformers keeps them.
     if padded := next((n for n, line in enumerate(lines, 1) if line.strip() and line != line.rstrip()), None):

@@ -1,7 +1,5 @@
 """The catalogue: every fault, by name. Each module of this package holds the faults of one kind."""
 
-from inspect import signature
-
 from equivalence.errors import EquivalenceError, suggestion
 from equivalence.faults.catalogue import (
     bpe_flags,
@@ -73,16 +71,11 @@ def applied(name: str, parameters: Parameters) -> Applied:
         advice = suggestion(name, CATALOGUE) or " `equivalence list faults` shows them."
         raise EquivalenceError(f"No fault is named {name!r}.{advice}")
     example = fault.witness.parameters
-    needed = {
-        key
-        for key in example
-        if signature(fault.change).parameters[key].default is signature(fault.change).empty
-    }
     wrong = [
         key
         for key, value in parameters.items()
         if key not in example or type(value) is not type(example[key]) or (type(value) is int and value < 0)
     ]
-    if wrong or needed - set(parameters):
+    if wrong or example.keys() - parameters.keys():
         raise EquivalenceError(f"The parameters of {name} look like {dict(example)}, not {dict(parameters)}.")
     return Applied(fault, parameters)

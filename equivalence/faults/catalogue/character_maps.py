@@ -15,7 +15,9 @@ Step = TypeVar("Step", bound=Normalizer)
 _normalizer_fault = partial(fault, Stage.NORMALIZE, Hook.MODEL)
 
 
-def _rewritten(model: Model, kind: type[Step], rewrite: Callable[[Step], Iterable[Normalizer]]) -> Model:
+def with_normalizers(
+    model: Model, kind: type[Step], rewrite: Callable[[Step], Iterable[Normalizer]]
+) -> Model:
     """The model with each normalizer of this kind replaced by the steps that `rewrite` gives."""
     steps = (rewrite(step) if isinstance(step, kind) else [step] for step in model.normalizers)
     return replace(model, normalizers=tuple(step for some in steps for step in some))
@@ -38,8 +40,8 @@ def dummy_prefix_not_doubled(model: Model) -> Model:
             return [step]
         return [replace(step, add_dummy_prefix=False), if_missing(step.marker)]
 
-    model = _rewritten(model, SentencePiece, rewrite)
-    return _rewritten(
+    model = with_normalizers(model, SentencePiece, rewrite)
+    return with_normalizers(
         model, normalizers.Prepend, lambda step: [if_missing(step.text) if step.text == "\u2581" else step]
     )
 
@@ -50,7 +52,7 @@ def dummy_prefix_not_doubled(model: Model) -> Model:
 )
 def extra_whitespace_flipped(model: Model) -> Model:
     """Spaces at the ends and repeated spaces are kept although the model removes them, or the other way round."""
-    return _rewritten(
+    return with_normalizers(
         model,
         SentencePiece,
         lambda step: [replace(step, remove_extra_whitespaces=not step.remove_extra_whitespaces)],
@@ -63,7 +65,7 @@ def extra_whitespace_flipped(model: Model) -> Model:
 )
 def whitespace_suffix_ignored(model: Model) -> Model:
     """The dummy space is put before the text, although the model puts it after."""
-    return _rewritten(model, SentencePiece, lambda step: [replace(step, whitespace_as_suffix=False)])
+    return with_normalizers(model, SentencePiece, lambda step: [replace(step, whitespace_as_suffix=False)])
 
 
 @_normalizer_fault(
@@ -72,7 +74,9 @@ def whitespace_suffix_ignored(model: Model) -> Model:
 )
 def all_whitespace_is_a_space(model: Model) -> Model:
     """Every whitespace character becomes a space, whatever the character map says."""
-    return _rewritten(model, SentencePiece, lambda step: [normalizers.Replace(Pattern(r"\s"), " "), step])
+    return with_normalizers(
+        model, SentencePiece, lambda step: [normalizers.Replace(Pattern(r"\s"), " "), step]
+    )
 
 
 @_normalizer_fault(
@@ -81,7 +85,7 @@ def all_whitespace_is_a_space(model: Model) -> Model:
 )
 def character_map_ignored(model: Model) -> Model:
     """The model's character map is not applied."""
-    return _rewritten(model, SentencePiece, lambda step: [_unmapped(step)])
+    return with_normalizers(model, SentencePiece, lambda step: [_unmapped(step)])
 
 
 @_normalizer_fault(
@@ -92,10 +96,10 @@ def character_map_ignored(model: Model) -> Model:
 def character_map_replaced_by_nfkc(model: Model) -> Model:
     """The text is normalized to NFKC in place of the model's character map."""
     nfkc = normalizers.Normalize(NormalForm.NFKC)
-    model = _rewritten(
+    model = with_normalizers(
         model, SentencePiece, lambda step: [nfkc, _unmapped(step)] if step.character_map else [step]
     )
-    return _rewritten(model, Precompiled, lambda _: [nfkc])
+    return with_normalizers(model, Precompiled, lambda _: [nfkc])
 
 
 @_normalizer_fault(
@@ -108,7 +112,7 @@ def character_map_by_grapheme(model: Model) -> Model:
     A cluster of under six bytes is replaced whole by the shortest rule that it starts with, and so loses its marks.
     A longer one is not composed.
     """
-    return _rewritten(
+    return with_normalizers(
         model,
         SentencePiece,
         lambda step: [Precompiled(step.character_map), _unmapped(step)] if step.character_map else [step],
@@ -125,7 +129,9 @@ def character_map_by_longest_rule(model: Model) -> Model:
     The model's `Precompiled` goes by grapheme cluster instead, and loses the marks of some short clusters.
     """
     map_only = SentencePiece(add_dummy_prefix=False, remove_extra_whitespaces=False, escape_whitespaces=False)
-    return _rewritten(model, Precompiled, lambda step: [replace(map_only, character_map=step.character_map)])
+    return with_normalizers(
+        model, Precompiled, lambda step: [replace(map_only, character_map=step.character_map)]
+    )
 
 
 @_normalizer_fault(
@@ -135,6 +141,6 @@ def character_map_by_longest_rule(model: Model) -> Model:
 )
 def bert_setting_flipped(model: Model, setting: str) -> Model:
     """BERT's normalizer runs with `{setting}` the other way round."""
-    return _rewritten(
+    return with_normalizers(
         model, Bert, lambda step: [Bert(*(getattr(step, f.name) ^ (f.name == setting) for f in fields(Bert)))]
     )

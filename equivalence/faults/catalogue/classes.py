@@ -18,7 +18,7 @@ from equivalence.unicode.charset import SCALARS, CharSet
 Moves = Mapping[str, CharSet]
 
 # One member of each class, chosen so that no pattern names it on its own.
-SYMBOL, SPACE, CASELESS, LOWER, UPPER, NUMBER = "\xa4", "\t", "\u05d0", "\xe9", "\xc9", "\u0663"
+SYMBOL, SPACE, CASELESS, LOWER = "\xa4", "\t", "\u05d0", "\xe9"
 
 _NOT_ASCII = SCALARS - CharSet((0, 0x80))
 _ASTRAL = SCALARS - CharSet((0, 0x10000))

@@ -12,6 +12,7 @@ from equivalence.core.answer import Text
 from equivalence.core.case import Case, Decode, Ids, RoundTrip
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Fault, Hook, Parameters, Witness, fault, one_of
+from equivalence.formats.source import is_utf8
 from equivalence.model import Model, decoders
 from equivalence.reference import Reference, Stages
 from equivalence.reference.decode import Decoder
@@ -90,6 +91,11 @@ def decoder_skipped(model: Model, step: int) -> Model:
     return replace(model, decoders=model.decoders and model.decoders[: step - 1] + model.decoders[step:])
 
 
+def replaced_by_byte(content: bytes) -> str:
+    """The bytes as UTF-8, with a U+FFFD for each bad byte."""
+    return re.sub("[\udc80-\udcff]", "\ufffd", content.decode(errors="surrogateescape"))
+
+
 def _tokens_bytes(case: Case, reference: Reference) -> bytes:
     """The bytes that a byte-level model decodes for a case."""
     ids = reference.encode(case.text, case.special) if case.is_text else case.ids
@@ -115,14 +121,13 @@ def broken_utf8_dropped(answer: Text, case: Case, reference: Reference) -> Text:
     """Bytes that are not UTF-8 are left out of the decoded text."""
     if reference.model.byte_level:
         return Text(_tokens_bytes(case, reference).decode(errors="ignore"))
-    return Text(answer.text.replace("\ufffd", "")) if _is_broken(_tokens_bytes(case, reference)) else answer
+    return answer if is_utf8(_tokens_bytes(case, reference)) else Text(answer.text.replace("\ufffd", ""))
 
 
 @_ids_fault(_REPLACE, "cl100k", (_E4, _B8))
 def broken_utf8_replaced_by_byte(answer: Text, case: Case, reference: Reference) -> Text:
     """Each byte of a broken UTF-8 sequence becomes a U+FFFD of its own."""
-    text = _tokens_bytes(case, reference).decode(errors="surrogateescape")
-    return Text(re.sub("[\udc80-\udcff]", "\ufffd", text)) if reference.model.byte_level else answer
+    return Text(replaced_by_byte(_tokens_bytes(case, reference))) if reference.model.byte_level else answer
 
 
 @_ids_fault(_REPLACE, "cl100k", (_B8, _B8))
@@ -142,7 +147,7 @@ def unfinished_character_dropped(answer: Text, case: Case, reference: Reference)
 @fault(Stage.ERROR, Hook.FAILS, fix=_REPLACE, witness=Witness("cl100k", (_E4,), op=Decode()))
 def broken_utf8_fails(case: Case, model: Model) -> Stage | None:
     """Decoding fails when the tokens' bytes are not UTF-8."""
-    broken = isinstance(case.op, Decode) and _is_broken(_tokens_bytes(case, _reference(model)))
+    broken = isinstance(case.op, Decode) and not is_utf8(_tokens_bytes(case, _reference(model)))
     return Stage.ERROR if broken else None
 
 
@@ -162,9 +167,8 @@ def byte_run_partly_replaced(stages: Stages, model: Model, by_byte: bool) -> Sta
 
     def mended(run: Iterable[int]) -> list[int]:
         content = b"".join(reference.token_bytes(token_id) or b"" for token_id in run)
-        text = content.decode(errors="surrogateescape" if by_byte else "replace")
-        spelled = re.sub("[\udc80-\udcff]", "\ufffd", text).encode()
-        return [tokens.get(bytes([byte]), -1) for byte in spelled]
+        text = replaced_by_byte(content) if by_byte else content.decode(errors="replace")
+        return [tokens.get(bytes([byte]), -1) for byte in text.encode()]
 
     def decode(ids: Iterable[int]) -> str:
         runs = groupby(ids, reference.is_byte_token)
@@ -221,7 +225,3 @@ def special_tokens_skipped_by_spelling(answer: Text, case: Case, reference: Refe
     return (
         Text(reference.decode(kept_by_spelling(reference.model, case.ids))) if case.skip_special else answer
     )
-
-
-def _is_broken(content: bytes) -> bool:
-    return content.decode(errors="ignore").encode() != content

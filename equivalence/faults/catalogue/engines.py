@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 from equivalence import patterns
 from equivalence.core.case import Case, Decode, Encode, RoundTrip, Stream
 from equivalence.core.stage import Stage
+from equivalence.faults.algorithms import MISSING_ID
 from equivalence.faults.catalogue.decoding import kept_by_spelling
 from equivalence.faults.catalogue.specials import tokens_with_a_prefix, without_tokens
 from equivalence.faults.catalogue.streams import through_a_window
-from equivalence.faults.fault import Fault, Hook, Witness, bpe_fault, fault, one_of
+from equivalence.faults.fault import Fault, Hook, Witness, bpe_fault, fault, one_of, text_pieces
 from equivalence.model import AddedToken, Algorithm, Bpe, Model, Quirk, decoders, releases
 from equivalence.model.alphabet import from_mixed_spelling
 from equivalence.model.pre_tokenizers import ByteLevel, FixedLength, Metaspace, Split
@@ -34,7 +35,6 @@ _NO_UNKNOWN = "fixtures/engines/witnesses/no-unknown.json"
 _SPECIALS = "fixtures/engines/witnesses/specials.json"
 
 _FOLLOW_1_0 = "Follow tokenizers 1.0, or pass `--oracle tokenizers==0.23.3` if the old rule is wanted."
-_MISSING = 2**32
 _OUTCOMES = one_of("outcome", range(1, 8))
 
 
@@ -259,13 +259,12 @@ def zero_length_panics(case: Case, model: Model) -> Stage | None:
     if isinstance(case.op, RoundTrip) or FixedLength(0) not in model.pre_tokenizers:
         return None
     before = model.pre_tokenizers[: model.pre_tokenizers.index(FixedLength(0))]
-    pieces = Reference(replace(model, pre_tokenizers=before)).pieces(case.text, case.special)
-    return _error_if(any(isinstance(piece, bytes) for piece in pieces))
+    return _error_if(text_pieces(replace(model, pre_tokenizers=before), case))
 
 
 @lru_cache(maxsize=4)
 def _with_entries(bpe: Bpe, entries: tuple[bytes, ...]) -> Bpe:
-    return replace(bpe, vocabulary=dict.fromkeys(entries, _MISSING) | dict(bpe.vocabulary))
+    return replace(bpe, vocabulary=dict.fromkeys(entries, MISSING_ID) | dict(bpe.vocabulary))
 
 
 def _needs_missing(entries: Iterable[bytes], case: Case, model: Model) -> bool:
@@ -274,7 +273,7 @@ def _needs_missing(entries: Iterable[bytes], case: Case, model: Model) -> bool:
     if not missing or not isinstance(case.op, Encode):
         return False
     filled = Reference(replace(model, algorithm=_with_entries(model.as_bpe(), missing)))
-    return _MISSING in filled.encode(case.text, case.special)
+    return MISSING_ID in filled.encode(case.text, case.special)
 
 
 @_panic("Add the unknown token to the vocabulary.", Witness(_NO_UNKNOWN, "x"), only_for=Bpe)

@@ -7,9 +7,8 @@ from functools import cache
 from equivalence.core.answer import Failure
 from equivalence.core.case import Case, RoundTrip, has_surrogates
 from equivalence.core.stage import Stage
-from equivalence.faults.fault import Evidence, Guess, Hook, Parameters, Witness, fault
+from equivalence.faults.fault import Evidence, Guess, Hook, Parameters, Witness, fault, text_pieces
 from equivalence.model import Model
-from equivalence.reference import Reference
 from equivalence.reference.normalize import SPACES
 from equivalence.unicode.charset import CharSet
 
@@ -72,8 +71,7 @@ def long_piece_fails(case: Case, model: Model, length: int, how: str) -> str | N
     """
     if len(case.text) * 4 < length:
         return None
-    pieces = Reference(model).pieces(case.text, case.special)
-    return how if any(isinstance(piece, bytes) and len(piece) >= length for piece in pieces) else None
+    return how if any(len(piece) >= length for piece in text_pieces(model, case)) else None
 
 
 @fault(

@@ -1,14 +1,15 @@
 """Faults of llama.cpp's two tokenizers with scores: SPM, which is SentencePiece's BPE, and UGM, its Unigram."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from equivalence.core.answer import Answer, Streamed, Text
 from equivalence.core.case import Case, Decode, Encode, Stream
 from equivalence.core.stage import Stage
+from equivalence.faults.catalogue.character_maps import with_normalizers
+from equivalence.faults.catalogue.decoding import replaced_by_byte
 from equivalence.faults.catalogue.llama_cpp import REPORT, WITNESSES, retyped
-from equivalence.faults.fault import Hook, Witness, fault
+from equivalence.faults.fault import Hook, Witness, fault, text_pieces
 from equivalence.formats.gguf.pre import MARKER
 from equivalence.model import (
     EntryType,
@@ -51,18 +52,18 @@ def _with_normal(stages: Stages, model: Model, *kinds: EntryType) -> Stages:
 def marker_goes_with_a_word(model: Model) -> Model:
     """The dummy prefix is added only if some character is no space. Where extra spaces are removed, the text gets
     one whatever the model says, and a U+2581 at its end is kept."""
-    steps: list[normalizers.Normalizer] = []
-    for step in model.normalizers:
-        if not isinstance(step, normalizers.SentencePiece) or step.whitespace_as_suffix:
-            steps.append(step)
-            continue
+
+    def rewrite(step: normalizers.SentencePiece) -> list[normalizers.Normalizer]:
+        if step.whitespace_as_suffix:
+            return [step]
         if step.remove_extra_whitespaces:
             rules = [("(?<! ) ++$", ""), ("^ *+(?=[^ ])| +", step.marker)]
         else:
             rules = [("^(?= *+[^ ])", step.marker)] * step.add_dummy_prefix + [(" ", step.marker)]
-        steps.append(normalizers.SentencePiece(step.character_map, False, False, escape_whitespaces=False))
-        steps += (normalizers.Replace(Pattern(source), content) for source, content in rules)
-    return replace(model, normalizers=tuple(steps))
+        map_only = normalizers.SentencePiece(step.character_map, False, False, escape_whitespaces=False)
+        return [map_only, *(normalizers.Replace(Pattern(source), content) for source, content in rules)]
+
+    return with_normalizers(model, normalizers.SentencePiece, rewrite)
 
 
 @fault(
@@ -78,7 +79,7 @@ def no_byte_pieces_aborts(case: Case, model: Model) -> str | None:
     assert isinstance(algorithm, ScoredBpe)
     if algorithm.byte_fallback or not isinstance(case.op, Encode):
         return None
-    pieces = (piece for piece in Reference(model).pieces(case.text, case.special) if isinstance(piece, bytes))
+    pieces = text_pieces(model, case)
     unknown = any(
         character.encode() not in model.vocabulary for piece in pieces for character in piece.decode()
     )
@@ -100,7 +101,9 @@ def pieces_joined_as_bytes(stages: Stages, model: Model) -> Stages:
 
     def decode(ids: Iterable[int]) -> str:
         first, *rest = [pieces.get(token_id, b"") for token_id in ids] or [b""]
-        return _text((first.removeprefix(b" ") if step.add_dummy_prefix else first) + b"".join(rest))
+        return replaced_by_byte(
+            (first.removeprefix(b" ") if step.add_dummy_prefix else first) + b"".join(rest)
+        )
 
     return replace(stages, decode=decode)
 
@@ -113,10 +116,9 @@ def pieces_joined_as_bytes(stages: Stages, model: Model) -> Stages:
 )
 def stream_keeps_first_space(answer: Answer, case: Case, reference: Reference) -> Answer:
     """A stream starts with the space that the dummy prefix stands for, which decoding all the ids at once removes."""
-    ids = [token_id for step in case.steps for token_id in step]
-    if not (isinstance(answer, Streamed) and ids and isinstance(reference.model.algorithm, Scored)):
+    if not (isinstance(answer, Streamed) and case.ids and isinstance(reference.model.algorithm, Scored)):
         return answer
-    if _after_a_token(reference, ids) != " " + answer.joined:
+    if _after_a_token(reference, case.ids) != " " + answer.joined:
         return answer
     first = next(index for index, step in enumerate(case.steps) if step)
     return Streamed([" " * (index == first) + text for index, text in enumerate(answer.texts)])
@@ -155,8 +157,3 @@ def _pieces(model: Model) -> dict[int, bytes]:
         elif kind is EntryType.BYTE:
             pieces[token_id] = bytes.fromhex(entry[3:5].decode())
     return pieces | {token.id: token.content.encode() for token in model.added_tokens}
-
-
-def _text(content: bytes) -> str:
-    """The bytes as UTF-8, with a U+FFFD for each bad byte."""
-    return re.sub("[\udc80-\udcff]", "\ufffd", content.decode(errors="surrogateescape"))

@@ -6,6 +6,7 @@ from functools import cache, lru_cache, partial, reduce
 
 from equivalence.core.case import Decode, RoundTrip
 from equivalence.core.stage import Stage
+from equivalence.faults.catalogue.character_maps import with_normalizers
 from equivalence.faults.catalogue.llama_cpp import REPORT, UPGRADE, WITNESSES
 from equivalence.faults.fault import Hook, Witness, fault
 from equivalence.formats.gguf.pre import MARKER
@@ -49,8 +50,7 @@ def _strips_accents(model: Model) -> bool:
 
 
 def _with_bert(model: Model, **settings: bool) -> Model:
-    steps = (replace(s, **settings) if isinstance(s, normalizers.Bert) else s for s in model.normalizers)
-    return replace(model, normalizers=tuple(steps))
+    return with_normalizers(model, normalizers.Bert, lambda bert: [replace(bert, **settings)])
 
 
 def _before_bert(model: Model, source: str, content: str) -> Model:

@@ -8,12 +8,24 @@ from typing import cast
 from equivalence.core.stage import Stage
 from equivalence.faults.algorithms import (
     Merge,
+    Rerank,
     longest_first,
     mirrored_by_score,
+    reranked,
     reranked_by_score,
     without_entries,
 )
-from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, bpe_fault, fault, one_of
+from equivalence.faults.fault import (
+    Evidence,
+    Hook,
+    Parameters,
+    Witness,
+    bpe_fault,
+    fault,
+    one_of,
+    text_pieces,
+)
+from equivalence.formats.source import is_utf8
 from equivalence.model import AddedToken, Bpe, ByRank, Model, Scored, ScoredBpe
 from equivalence.reference import Reference, Segment, Stages
 from equivalence.reference.merge import Joined
@@ -67,19 +79,17 @@ class _Mirrored(_FaultyMerger):
 
 
 class _Reranked(_FaultyMerger):
-    """Gives each merge the rank `rerank(rank, id)`. If that is None, the merge is not made."""
+    """Gives each merge the rank that `rerank` gives."""
 
-    def __init__(self, bpe: Bpe, rerank: Callable[[int, int], int | None]) -> None:
+    def __init__(self, bpe: Bpe, rerank: Rerank) -> None:
         super().__init__(bpe)
         self._rerank = rerank
 
     def join(self, left: int, right: int) -> Joined | None:
-        joined = self.correct.join(left, right)
-        rank = self._rerank(*joined) if joined else None
-        return (rank, joined[1]) if joined and rank is not None else None
+        return reranked(self.correct.join(left, right), self._rerank)
 
 
-def _reranked(model: Model, rerank: Callable[[int, int], int | None]) -> Merge:
+def _reranked(model: Model, rerank: Rerank) -> Merge:
     """Returns the merging of either kind of BPE, with each merge at the rank `rerank(rank, id)`."""
     if isinstance(model.algorithm, ScoredBpe):
         return reranked_by_score(model, rerank)
@@ -250,8 +260,7 @@ def partial_utf8_entries_missed(stages: Stages, model: Model) -> Stages:
     """Entries that are not valid UTF-8 are never formed."""
 
     def rank_if_whole(rank: int, token_id: int) -> int | None:
-        token = model.tokens[token_id]
-        return rank if token.decode(errors="ignore").encode() == token else None
+        return rank if is_utf8(model.tokens[token_id]) else None
 
     return _merging_from_size(stages, 0, _Reranked(model.as_bpe(), rank_if_whole).merge)
 
@@ -268,7 +277,7 @@ class _ThroughTextDecoder(_FaultyMerger):
     def join(self, left: int, right: int) -> Joined | None:
         joined, vocabulary = self.token(left) + self.token(right), self._bpe.vocabulary
         rest = joined.removeprefix(_BOM)
-        is_text = rest.decode(errors="ignore").encode() == rest and not rest.startswith(_BOM)
+        is_text = is_utf8(rest) and not rest.startswith(_BOM)
         if rest != joined and is_text and rest in vocabulary:
             return vocabulary[rest], vocabulary[rest] + _AFTER_BOM
         return (vocabulary[joined],) * 2 if joined in vocabulary else None
@@ -339,9 +348,7 @@ def _guess_missing_entries(evidence: Evidence) -> Iterator[Parameters]:
     ):
         return
     reference, bpe = Reference(evidence.model), evidence.model.algorithm
-    pieces = [
-        piece for piece in reference.pieces(evidence.text, evidence.case.special) if isinstance(piece, bytes)
-    ]
+    pieces = text_pieces(evidence.model, evidence.case)
     vocabulary, skip = evidence.model.vocabulary, len(evidence.model.continuing_prefix)
     formed = [
         vocabulary.get(step.left + step.right[skip:]) for piece in pieces for step in reference.trace(piece)
@@ -379,9 +386,7 @@ def entries_missing(stages: Stages, model: Model, ids: list[int], found_whole: b
         return _merging_from_size(stages, 0, without_entries(model, missing.__contains__))
     merger = _Reranked(model.as_bpe(), lambda rank, token_id: None if token_id in missing else rank)
     tokens = [model.tokens[token_id] for token_id in ids if token_id in model.tokens]
-    plain = not (
-        model.as_bpe().continuing_prefix or model.as_bpe().end_of_word_suffix or model.as_bpe().byte_fallback
-    )
+    plain = not (model.algorithm.has_affixes or model.algorithm.byte_fallback)
 
     def merge(piece: bytes) -> Sequence[int]:
         if plain and not any(token in piece for token in tokens):

@@ -8,7 +8,8 @@ from functools import lru_cache
 
 from equivalence.core.case import Case, Encode
 from equivalence.core.stage import Stage
-from equivalence.faults.fault import Hook, Witness, fault
+from equivalence.faults.algorithms import MISSING_ID, with_algorithm
+from equivalence.faults.fault import Hook, Witness, fault, one_of, text_pieces
 from equivalence.model import (
     Algorithm,
     EntryType,
@@ -24,14 +25,6 @@ from equivalence.reference.algorithms import encoder_of, quick_merge
 from equivalence.reference.unigram import UnigramEncoder
 
 _UPGRADE = "Use sentencepiece 0.2.3, or pass `--oracle sentencepiece==VERSION` if an earlier rule is wanted."
-_MISSING = 2**32
-
-
-@lru_cache(maxsize=4)
-def _with_old_sums(algorithm: Algorithm) -> Algorithm:
-    if isinstance(algorithm, Unigram) and algorithm.rules is UnigramRules.SENTENCEPIECE:
-        return replace(algorithm, rules=UnigramRules.SENTENCEPIECE_0_2_1)
-    return algorithm
 
 
 @fault(
@@ -47,7 +40,9 @@ def sums_of_old_sentencepiece(model: Model) -> Model:
 
     A float64 sum is compared with a float32 one, and a user-defined entry scores about -0.1.
     """
-    return replace(model, algorithm=_with_old_sums(model.algorithm))
+    if isinstance(model.algorithm, Unigram) and model.algorithm.rules is UnigramRules.SENTENCEPIECE:
+        return with_algorithm(model, rules=UnigramRules.SENTENCEPIECE_0_2_1)
+    return model
 
 
 @lru_cache(maxsize=4)
@@ -76,7 +71,7 @@ def _with_normal_characters(algorithm: Algorithm, kinds: tuple[EntryType, ...]) 
     Hook.STAGES,
     fix=_UPGRADE,
     witness=Witness("tiny-scores", "ae", {"empties": False}),
-    guess=lambda _: [{"empties": False}, {"empties": True}],
+    guess=one_of("empties", (False, True)),
     only_for=ScoredBpe,
 )
 def reserved_character_matches(stages: Stages, model: Model, empties: bool) -> Stages:
@@ -99,7 +94,7 @@ def reserved_character_matches(stages: Stages, model: Model, empties: bool) -> S
 def _with_unknown_token(algorithm: WordPiece | WordLevel) -> Algorithm:
     """The algorithm with an unknown token that is too long for any piece to match."""
     token = b"\0" * (1 << 17)
-    return replace(algorithm, vocabulary={**algorithm.vocabulary, token: _MISSING}, unknown_token=token)
+    return replace(algorithm, vocabulary={**algorithm.vocabulary, token: MISSING_ID}, unknown_token=token)
 
 
 def _meets_unknown(encoder: UnigramEncoder, piece: bytes) -> bool:
@@ -125,9 +120,8 @@ def unknown_text_fails(case: Case, model: Model) -> Stage | None:
     if isinstance(algorithm, Unigram):
         encoder = encoder_of(algorithm)
         assert isinstance(encoder, UnigramEncoder)
-        pieces = Reference(model).pieces(case.text, case.special)
-        fails = any(isinstance(piece, bytes) and _meets_unknown(encoder, piece) for piece in pieces)
+        fails = any(_meets_unknown(encoder, piece) for piece in text_pieces(model, case))
     else:
         filled = Reference(replace(model, algorithm=_with_unknown_token(algorithm)))
-        fails = _MISSING in filled.encode(case.text, case.special)
+        fails = MISSING_ID in filled.encode(case.text, case.special)
     return Stage.ERROR if fails else None

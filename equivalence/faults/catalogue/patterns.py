@@ -38,6 +38,7 @@ def _with_pattern(advice: str) -> Wording:
     return fix
 
 
+_ENDINGS = ("s", "t", "re", "ve", "m", "ll", "d")
 _CONTRACTIONS = (
     r"'?\(\?i?:(?:'s\|'t\|'re\|'ve\|'m\|'ll\|'d|\[sdmt\]\|ll\|ve\|re)\)|'s\|'t\|'re\|'ve\|'m\|'ll\|'d"
 )
@@ -94,9 +95,15 @@ def contractions_case_insensitive(model: Model) -> Model:
     return _rewritten(model, _CONTRACTIONS, "(?i:'s|'t|'re|'ve|'m|'ll|'d)")
 
 
+def _contraction_group(model: Model, without: str = "") -> str:
+    """A regex for the contractions, other than the ending `without`. It ignores case if the model's does."""
+    flag = "i" if any("(?i:" in split.pattern.source for split in splits_of(model)) else ""
+    kept = "|".join(f"'{ending}" for ending in _ENDINGS if ending != without)
+    return f"(?{flag}:{kept})"
+
+
 def _contractions(evidence: Evidence) -> Iterator[Parameters]:
-    endings = ("s", "t", "re", "ve", "m", "ll", "d")
-    return ({"ending": ending} for ending in endings if f"'{ending}" in evidence.text.casefold())
+    return ({"ending": ending} for ending in _ENDINGS if f"'{ending}" in evidence.text.casefold())
 
 
 @fault(
@@ -109,9 +116,7 @@ def _contractions(evidence: Evidence) -> Iterator[Parameters]:
 )
 def contraction_missing(model: Model, ending: str) -> Model:
     """The contraction '{ending} is not recognised."""
-    flag = "i" if any("(?i:" in split.pattern.source for split in splits_of(model)) else ""
-    kept = "|".join(f"'{other}" for other in ("s", "t", "re", "ve", "m", "ll", "d") if other != ending)
-    return _rewritten(model, _CONTRACTIONS, f"(?{flag}:{kept})")
+    return _rewritten(model, _CONTRACTIONS, _contraction_group(model, without=ending))
 
 
 @fault(
@@ -134,8 +139,7 @@ def contraction_takes_every_letter(model: Model) -> Model:
 )
 def contraction_needs_word_end(model: Model) -> Model:
     """A contraction counts only where no letter follows it."""
-    flag = "i" if any("(?i:" in split.pattern.source for split in splits_of(model)) else ""
-    return _rewritten(model, _CONTRACTIONS, rf"(?:(?{flag}:'s|'t|'re|'ve|'m|'ll|'d)(?!\p{{L}}))")
+    return _rewritten(model, _CONTRACTIONS, rf"(?:{_contraction_group(model)}(?!\p{{L}}))")
 
 
 @fault(

@@ -12,7 +12,9 @@ from itertools import groupby
 from equivalence.core.answer import Answer, Text
 from equivalence.core.case import Case, Decode, Encode, RoundTrip
 from equivalence.core.stage import Stage
+from equivalence.faults.catalogue.character_maps import with_normalizers
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
+from equivalence.formats.gguf.pre import MARKER
 from equivalence.model import AddedToken, EntryType, Model, Pattern, WordPiece, decoders, normalizers
 from equivalence.reference import Reference, Segment, Stages, sentencepiece
 from equivalence.reference.normalize import normalize
@@ -20,7 +22,6 @@ from equivalence.reference.normalize import normalize
 _USE_FAST = (
     "Use the fast tokenizer, or check with `--oracle` if the slow one's behaviour is the one that you want."
 )
-_MARKER = "\u2581"
 # Of a model's added tokens, this many are asked about to guess which are named.
 _MOST_ASKED = 300
 
@@ -35,7 +36,7 @@ def _tokens_where(
 
 
 def _marks_spaces(model: Model) -> bool:
-    return not model.byte_level and _MARKER.encode() in model.vocabulary
+    return not model.byte_level and MARKER.encode() in model.vocabulary
 
 
 @fault(
@@ -65,12 +66,12 @@ def strip_python_whitespace(stages: Stages, model: Model) -> Stages:
     Stage.NORMALIZE,
     Hook.STAGES,
     fix=_USE_FAST,
-    witness=Witness("tiny-added", f"<right>{_MARKER}", op=Encode(special=True)),
-    guess=lambda evidence: [{}] if _MARKER in evidence.text else [],
+    witness=Witness("tiny-added", f"<right>{MARKER}", op=Encode(special=True)),
+    guess=lambda evidence: [{}] if MARKER in evidence.text else [],
 )
 def marker_read_as_space(stages: Stages, _: Model) -> Stages:
     """A U+2581 in the text becomes a space before added tokens are cut out, so `lstrip` and `rstrip` take it."""
-    return replace(stages, cut=lambda text, special: stages.cut(text.replace(_MARKER, " "), special))
+    return replace(stages, cut=lambda text, special: stages.cut(text.replace(MARKER, " "), special))
 
 
 def _guess_unmarked(evidence: Evidence) -> Iterator[Parameters]:
@@ -97,7 +98,7 @@ def marker_before_first_added_token(stages: Stages, _: Model, named: list[str]) 
     def cut(text: str, special: bool) -> list[Segment | AddedToken]:
         parts = stages.cut(text, special)
         marked = parts and isinstance(parts[0], AddedToken) and parts[0].content not in named
-        return [Segment(_MARKER, True), *parts] if marked else parts
+        return [Segment(MARKER, True), *parts] if marked else parts
 
     return replace(stages, cut=cut)
 
@@ -171,8 +172,8 @@ def _with_named_tokens(tokens: Sequence[tuple[str, EntryType]], rules: str) -> s
             text += " " * space + "".join(sentencepiece.decode(step, stretch)) + spelling
             stretch = []
         else:
-            text += " " * (rules != "T5" and after_named and place == 1 and not spelling.startswith(_MARKER))
-            stretch.append((spelling if place else spelling.removeprefix(_MARKER), kind))
+            text += " " * (rules != "T5" and after_named and place == 1 and not spelling.startswith(MARKER))
+            stretch.append((spelling if place else spelling.removeprefix(MARKER), kind))
         after_named = kind is EntryType.CONTROL
     text += "".join(sentencepiece.decode(step, stretch))
     return text.strip() if rules == "T5" else text
@@ -200,14 +201,6 @@ def only_named_tokens_skipped(answer: Text, case: Case, reference: Reference, na
     return Text(reference.decode([i for i in case.ids if i not in skipped])) if case.skip_special else answer
 
 
-def _around_bert(
-    model: Model, steps_for: Callable[[normalizers.Bert], Iterable[normalizers.Normalizer]]
-) -> Model:
-    """The model with other steps in the place of BERT's normalizer."""
-    steps = (steps_for(step) if isinstance(step, normalizers.Bert) else [step] for step in model.normalizers)
-    return replace(model, normalizers=tuple(step for group in steps for step in group))
-
-
 @fault(
     Stage.NORMALIZE,
     Hook.MODEL,
@@ -231,7 +224,9 @@ def bert_cleaning_by_python(model: Model, version: int) -> Model:
     if not any(isinstance(step, normalizers.Bert) for step in model.normalizers):
         return model
     versions = dict.fromkeys(("regex", "punctuation", "lowercase", "normal_forms"), version)
-    return replace(_around_bert(model, steps_for), unicode=replace(model.unicode, **versions))
+    return replace(
+        with_normalizers(model, normalizers.Bert, steps_for), unicode=replace(model.unicode, **versions)
+    )
 
 
 @fault(
@@ -245,7 +240,7 @@ def all_of_extension_e_padded(model: Model) -> Model:
     """U+2B820 to U+2B91F are set apart like other Chinese characters, as in BERT's own code. The list in tokenizers
     starts that block at U+2B920."""
     edges = normalizers.Replace(Pattern(r"(?=[\x{2B820}-\x{2B91F}])|(?<=[\x{2B820}-\x{2B91F}])"), " ")
-    return _around_bert(model, lambda bert: [bert, *[edges] * bert.pad_chinese])
+    return with_normalizers(model, normalizers.Bert, lambda bert: [bert, *[edges] * bert.pad_chinese])
 
 
 @fault(
@@ -258,7 +253,9 @@ def all_of_extension_e_padded(model: Model) -> Model:
 def composed_after_cleaning(model: Model) -> Model:
     """The text is normalized to NFC after control characters are removed, which the model does not ask for."""
     composition = normalizers.Normalize(normalizers.NormalForm.NFC)
-    return _around_bert(model, lambda bert: [bert, *[composition] * (not bert.strip_accents)])
+    return with_normalizers(
+        model, normalizers.Bert, lambda bert: [bert, *[composition] * (not bert.strip_accents)]
+    )
 
 
 @fault(

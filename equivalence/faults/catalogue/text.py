@@ -6,13 +6,16 @@ from dataclasses import replace
 
 from equivalence.core.case import Case, Encode
 from equivalence.core.stage import Stage
+from equivalence.faults.catalogue.character_maps import with_normalizers
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
-from equivalence.model import AddedToken, Bpe, Model, Pattern, normalizers
+from equivalence.model import AddedToken, Model, Pattern, normalizers
 from equivalence.model.normalizers import NormalForm
 from equivalence.model.pre_tokenizers import ByteLevel, Metaspace, PrependScheme
 from equivalence.reference import Segment, Stages
 from equivalence.reference.normalize import SPACES
 from equivalence.unicode.charset import CharSet
+
+_PREFIX_SPACE = normalizers.Replace(Pattern(r"\A(?=[^ ])"), " ")
 
 
 def _altered(stages: Stages, alter: Callable[[str], str]) -> Stages:
@@ -130,13 +133,11 @@ def final_sigma(stages: Stages, model: Model) -> Stages:
 def prefix_space_flipped(model: Model) -> Model:
     """A space is added before the text although the model adds none, or is left out although the model adds one."""
     if any(isinstance(step, normalizers.SentencePiece) for step in model.normalizers):
-        changed = (
-            replace(step, add_dummy_prefix=not step.add_dummy_prefix)
-            if isinstance(step, normalizers.SentencePiece)
-            else step
-            for step in model.normalizers
+        return with_normalizers(
+            model,
+            normalizers.SentencePiece,
+            lambda step: [replace(step, add_dummy_prefix=not step.add_dummy_prefix)],
         )
-        return replace(model, normalizers=tuple(changed))
     flipped = {PrependScheme.NEVER: PrependScheme.ALWAYS}
     steps = [
         replace(step, add_prefix_space=not step.add_prefix_space)
@@ -146,14 +147,8 @@ def prefix_space_flipped(model: Model) -> Model:
         else step
         for step in model.pre_tokenizers
     ]
-    if (
-        tuple(steps) == model.pre_tokenizers
-        and isinstance(model.algorithm, Bpe)
-        and model.algorithm.byte_level
-    ):
-        return replace(
-            model, normalizers=(*model.normalizers, normalizers.Replace(Pattern(r"\A(?=[^ ])"), " "))
-        )
+    if tuple(steps) == model.pre_tokenizers and model.byte_level:
+        return replace(model, normalizers=(*model.normalizers, _PREFIX_SPACE))
     return replace(model, pre_tokenizers=tuple(steps))
 
 
@@ -171,8 +166,7 @@ def prefix_space_once(model: Model) -> Model:
     steps = (
         replace(s, add_prefix_space=False) if isinstance(s, ByteLevel) else s for s in model.pre_tokenizers
     )
-    once = normalizers.Replace(Pattern(r"\A(?=[^ ])"), " ")
-    return replace(model, normalizers=(*model.normalizers, once), pre_tokenizers=tuple(steps))
+    return replace(model, normalizers=(*model.normalizers, _PREFIX_SPACE), pre_tokenizers=tuple(steps))
 
 
 @fault(

@@ -7,7 +7,7 @@ from typing import Any
 
 from equivalence.formats.character_maps import check_character_map
 from equivalence.formats.sentencepiece import schema
-from equivalence.formats.source import MAX_ENTRIES, Source, Supplement, quoted
+from equivalence.formats.source import MAX_ENTRIES, Source, Supplement, is_utf8, quoted
 from equivalence.model import EntryType, Model, ScoredBpe, Unigram, decoders, normalizers
 
 MAX_MODEL_BYTES = 32 << 20
@@ -110,7 +110,7 @@ def _piece(source: Source, index: int, piece: Any) -> tuple[bytes, float, EntryT
         cause = f"has the score {score}"
     elif kind is EntryType.BYTE and not _BYTE_PIECE.fullmatch(entry):
         cause = "is a byte piece that is not spelled like <0x0A>"
-    elif entry.decode(errors="ignore").encode() != entry:
+    elif not is_utf8(entry):
         cause = "is not UTF-8"
     else:
         return entry, score, kind
