@@ -6,19 +6,13 @@ from rich.text import Text
 
 from equivalence.core.stage import Stage
 from equivalence.render import describe, summary
-from equivalence.render.layout import Layout, hang, pad, table
+from equivalence.render.layout import VERDICT_STYLES, Layout, hang, pad, table
 from equivalence.render.text import counted, message_lines, share
 from equivalence.report.records import Audit, AuditRow, Finding, Report, Verdict
 from equivalence.report.shards import code_points
 
 HEADING = ("Loaded with", "Tokens", "Lines", "Cause and example")
 WORDS = {**summary.VERDICT_WORDS, Verdict.NOT_RUN: "not run"}
-_STYLES = {
-    Verdict.SAME: "green",
-    Verdict.KNOWN: "yellow",
-    Verdict.DIFFERENT: "bold red",
-    Verdict.NOT_RUN: "dim",
-}
 _MOST_CAUSES = 3
 _MOST_SCRIPTS = 6
 _LONGEST_SENTENCE = 200
@@ -75,7 +69,7 @@ def terminal_table(report: Report, layout: Layout) -> list[Text]:
     worded = rows(report)
     cells = [[Text(word, style="dim") for word in HEADING[:3]]]
     cells += (
-        [layout.text(r.way, "bold"), Text(WORDS[r.verdict], _STYLES[r.verdict]), Text(r.lines)]
+        [layout.text(r.way, "bold"), Text(WORDS[r.verdict], VERDICT_STYLES[r.verdict]), Text(r.lines)]
         for r in worded
     )
     heading, *starts = table(cells, right=[2])

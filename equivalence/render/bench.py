@@ -14,7 +14,7 @@ from equivalence.files import write_atomically
 from equivalence.render.html import templates
 from equivalence.render.layout import Layout, table
 from equivalence.render.terminal import current_layout, print_sections
-from equivalence.render.text import last_part
+from equivalence.render.text import counted, last_part
 
 JSON_NAME, HTML_NAME = "bench.json", "bench.html"
 _MOST_FILES = 20
@@ -50,9 +50,7 @@ class _View:
         size = sum(file.bytes for file in benchmark.files)
         self.total = _row("all files", size, [[*map(sum, timing.seconds)] for timing in timed])
         self.threads = [
-            _row(
-                f"batch, {count} thread{'s' * (count > 1)}", size, [t.batch_seconds.get(count) for t in timed]
-            )
+            _row(f"batch, {counted(count, 'thread')}", size, [t.batch_seconds.get(count) for t in timed])
             for count in sorted({count for timing in timed for count in timing.batch_seconds})
         ]
         largest = sorted(range(len(self.files)), key=lambda index: -self.files[index].mebibytes)[:_MOST_FILES]

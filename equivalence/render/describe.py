@@ -4,12 +4,8 @@ import json
 
 from equivalence.core.stage import Stage
 from equivalence.core.verdict import Topic
-from equivalence.render.text import counted, listed
-from equivalence.report.records import (
-    Diff,
-    Finding,
-    Report,
-)
+from equivalence.render.text import counted, listed, share
+from equivalence.report.records import Diff, Finding, Report
 
 _UNEXPLAINED = {
     Stage.SPECIAL: "added tokens are matched differently",
@@ -64,7 +60,7 @@ def ordinary_sentence(finding: Finding) -> str:
     if not sample.touched:
         return f"none of {lines}"
     scripts = listed([f"{count:,} {script}" for script, count in sample.by_script.items()], 3)
-    return f"{sample.touched:,} of {lines} ({sample.touched / sample.lines:.1%}): {scripts}"
+    return f"{sample.touched:,} of {lines} ({share(sample.touched, sample.lines)}): {scripts}"
 
 
 def oracle_fault_sentence(finding: Finding, oracle: str) -> str:

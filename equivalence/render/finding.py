@@ -179,8 +179,7 @@ def _trace(diff: Diff, names: Names, layout: Layout, *, short: bool) -> list[Tex
     diverging = next((index for index, step in enumerate(diff.trace) if step.diverges), None)
     stop = diverging + 1 if short and diverging is not None else len(diff.trace)
     start = max(0, stop - _SHORT_TRACE) if short else 0
-    piece = bytes.fromhex(diff.traced)
-    label = DiffItem(piece, len(piece)).label(ascii_only=layout.ascii_only)
+    label = algorithms.label(diff.traced, ascii_only=layout.ascii_only)
     if diff.looked_up:
         return [Text(f"none: the reference finds {label} whole in the vocabulary", style="dim")]
     lines = [Text(f"of the reference, in {label}", style="dim")]

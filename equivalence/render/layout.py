@@ -9,10 +9,17 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from equivalence.render.text import is_right_to_left, printable, visible
+from equivalence.report.records import Verdict
 
 LABEL_WIDTH = 12
 # The styles of the expected side and of the actual one.
 SIDE_STYLES = ("cyan", "red")
+VERDICT_STYLES = {
+    Verdict.SAME: "green",
+    Verdict.KNOWN: "yellow",
+    Verdict.DIFFERENT: "bold red",
+    Verdict.NOT_RUN: "dim",
+}
 
 _Item = TypeVar("_Item")
 

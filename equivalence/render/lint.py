@@ -2,6 +2,7 @@
 
 import json
 
+from more_itertools import map_reduce
 from rich.text import Text
 
 from equivalence.proof.lint import Defect, Level, Lint
@@ -46,9 +47,7 @@ def _record(defect: Defect) -> dict[str, object]:
 def print_lint(lint: Lint) -> None:
     """Prints a few defects of each kind, and then the totals."""
     layout = current_layout()
-    groups: dict[tuple[Level, str], list[Defect]] = {}
-    for defect in lint.defects:
-        groups.setdefault((defect.level, defect.kind), []).append(defect)
+    groups = map_reduce(lint.defects, lambda defect: (defect.level, defect.kind))
     sections = [_group(defects, lint.meanings[kind], layout) for (_, kind), defects in groups.items()]
     totals = ", ".join(counted(lint.count(level), level) for level in Level) if groups else "no defects"
     incomplete = " Some errors could not be ruled out." * (not lint.complete)

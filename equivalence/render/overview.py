@@ -5,18 +5,12 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from equivalence.render import audit, corpus_change, describe, summary
-from equivalence.render.layout import Layout, pad, table
+from equivalence.render.layout import VERDICT_STYLES, Layout, pad, table
 from equivalence.render.text import counted, last_part, listed, message_lines
 from equivalence.report.records import Cell, Report, Verdict
 
 STATUS_STYLES = ("bold green", "bold red", "bold yellow")
 
-_STYLES = {
-    Verdict.SAME: "green",
-    Verdict.KNOWN: "yellow",
-    Verdict.DIFFERENT: "bold red",
-    Verdict.NOT_RUN: "dim",
-}
 _GUTTER = "    "
 _LONGEST_MODEL_NAME = 40
 
@@ -144,7 +138,7 @@ def _column(cells: list[Cell | None], numbers: dict[tuple[str, str], int], headi
     rows = [[Text(word, style="dim") for word in ("ids   ", "pieces", "cases")]]
     for cell in cells:
         verdicts = (cell.ids, cell.pieces) if cell else (Verdict.NOT_RUN, Verdict.NOT_RUN)
-        words = [Text(summary.VERDICT_WORDS[verdict], style=_STYLES[verdict]) for verdict in verdicts]
+        words = [Text(summary.VERDICT_WORDS[verdict], style=VERDICT_STYLES[verdict]) for verdict in verdicts]
         rows.append([*words, Text(f"{cell.cases:,}" if cell else "")])
     lines = [heading, *table(rows, right=[2])]
     for index, cell in enumerate(cells, 2):

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from more_itertools import map_reduce
 from rich.text import Text
 
 from equivalence.render import describe, markdown, summary
-from equivalence.render.layout import Layout
 from equivalence.render.overview import STATUS_STYLES, bullets, section
 from equivalence.render.terminal import current_layout, finding_sections, print_sections
 from equivalence.render.text import counted, listed, visible
@@ -15,7 +15,7 @@ from equivalence.report.regression import Regression
 
 def print_regression(regression: Regression) -> None:
     """Prints the new findings in full, then what else changed, and the verdict last."""
-    layout: Layout = current_layout()
+    layout = current_layout()
     word, sentence = _verdict(regression)
     print_sections(
         [
@@ -86,7 +86,6 @@ def _line(group: Sequence[Finding]) -> str:
 
 
 def _coverage(regression: Regression) -> list[str]:
-    models: dict[tuple[str, str], list[str]] = {}
-    for loss in regression.coverage_lost:
-        models.setdefault((loss.subject, loss.what), []).append(loss.model)
+    losses = regression.coverage_lost
+    models = map_reduce(losses, lambda loss: (loss.subject, loss.what), lambda loss: loss.model)
     return [f"{subject} on {listed(names, 2)}: {what}" for (subject, what), names in models.items()]

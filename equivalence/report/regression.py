@@ -126,14 +126,20 @@ def _successors(old: Report, new: Report) -> dict[str, str]:
     return successors
 
 
+def _same_model(old: Report, new: Report, model: str) -> bool:
+    """Whether the model of this name has the same definition in both runs."""
+    return len({info.sha256 for info in (*old.models, *new.models) if info.name == model}) <= 1
+
+
 def _same_inputs(old: Report, new: Report, model: str) -> bool:
-    hashes = {info.sha256 for info in (*old.models, *new.models) if info.name == model}
+    """Whether both runs asked the same questions about this model, so that their counts can be compared."""
     runs = {(report.seed, report.version, report.shard, repr(report.settings)) for report in (old, new)}
     texts = [
         {(run.phase, run.inputs) for cell in report.cells if cell.model == model for run in cell.phases}
         for report in (old, new)
     ]
-    return len(hashes) <= 1 and len(runs) == 1 and texts[0] == texts[1] and old.corpus == new.corpus
+    same_texts = texts[0] == texts[1] and old.corpus == new.corpus
+    return same_texts and len(runs) == 1 and _same_model(old, new, model)
 
 
 def _change(old: Finding, new: Finding, *, same_inputs: bool) -> Change | None:
@@ -227,8 +233,7 @@ def _wider(old: list[Gap], new: list[Gap]) -> list[str]:
 def _asked_again(finding: Finding, losses: list[Loss], old: Report, new: Report, again: Cell) -> bool:
     """Whether every phase that showed the finding put the same texts to the same model and oracle again."""
     lost = {loss.phase for loss in losses}
-    hashes = {info.sha256 for info in (*old.models, *new.models) if info.name == finding.model}
-    if None in lost or not new.whole or len(hashes) > 1:
+    if None in lost or not new.whole or not _same_model(old, new, finding.model):
         return False
     if new.shard not in (None, old.shard) or old.oracle.spec != new.oracle.spec:
         return False

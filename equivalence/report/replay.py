@@ -25,10 +25,7 @@ def replay_command(
 
     A text with no short spelling is read from `file`, by default the one that `input_file` names.
     """
-    options = ["--against", subject]
-    if oracle not in (None, "reference"):
-        options += ["--oracle", oracle]
-    options += ["--special"] * special + ["--wrap"] * wrap
+    options = _sides(subject, oracle) + ["--special"] * special + ["--wrap"] * wrap
     spelling, whole = spell(text, _LONGEST_SPELLING, ascii_only=True)
     if not whole:
         options += ["--file", fspath(file) if file else input_file(text)]
@@ -42,13 +39,16 @@ def replay_command(
 def sequence_replay_command(
     model_args: Sequence[str], subject: str, case: Case, *, oracle: str | None = None
 ) -> str:
-    """The same for ids to decode or steps to stream."""
+    """The command that replays a case of ids to decode, or of steps to stream."""
     spelling = "/".join(",".join(map(str, step)) for step in case.steps)
     options = ["--stream" if isinstance(case.op, Stream) else "--ids", spelling]
-    options += ["--skip-special"] * case.skip_special + ["--against", subject]
-    if oracle not in (None, "reference"):
-        options += ["--oracle", oracle]
+    options += ["--skip-special"] * case.skip_special + _sides(subject, oracle)
     return shell.command_line(["equivalence", "diff", *model_args, *options])
+
+
+def _sides(subject: str, oracle: str | None) -> list[str]:
+    """The options that name the subject, and the oracle unless it is the reference."""
+    return ["--against", subject] + ([] if oracle in (None, "reference") else ["--oracle", oracle])
 
 
 def input_file(text: str) -> str:
@@ -57,9 +57,10 @@ def input_file(text: str) -> str:
 
 
 def to_file(text: str) -> bytes:
+    """The content of a saved input: UTF-8, with any lone surrogates kept."""
     return text.encode("utf-8", "surrogatepass")
 
 
 def from_file(content: bytes) -> str:
-    """Nothing is altered: a byte order mark and CRLF are part of the text."""
+    """The text in a saved input. A byte order mark and CRLF are kept, since they are part of the text."""
     return content.decode("utf-8", "surrogatepass")

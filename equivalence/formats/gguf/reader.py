@@ -29,7 +29,7 @@ from equivalence.model import (
     normalizers,
     pre_tokenizers,
 )
-from equivalence.model.alphabet import STAND_INS, UTF8_BYTES
+from equivalence.model.alphabet import BYTE_ENTRIES, STAND_INS, UTF8_BYTES
 
 _ADDED = (EntryType.CONTROL, EntryType.UNKNOWN, EntryType.USER_DEFINED)
 _BYTES_OF_TEXT = frozenset(STAND_INS[byte] for byte in UTF8_BYTES)
@@ -236,9 +236,8 @@ def _scored_entries(
         kind or (EntryType.UNKNOWN if token_id == unknown_id else EntryType.CONTROL)
         for token_id, kind in enumerate(keys.types)
     ]
-    names = {f"<0x{byte:02X}>" for byte in range(256)}
     for token_id, text in enumerate(keys.tokens):
-        if types[token_id] is EntryType.BYTE and text not in names:
+        if types[token_id] is EntryType.BYTE and text.encode() not in BYTE_ENTRIES:
             cause = f"{quoted(text)} is a byte token that is not spelled like <0x0A>"
             raise keys.source.error(cause, f"{TOKENIZER}tokens[{token_id}]")
     return tuple(map(str.encode, keys.tokens)), tuple(keys.scores), tuple(types), unknown_id
