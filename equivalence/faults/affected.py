@@ -32,7 +32,7 @@ def _broad_classes(model: Model) -> dict[str, CharSet]:
 
 
 def confusion(model: Model, character: str, like: str) -> Confusion:
-    """The confusion that it is to treat `character` as `like` is treated."""
+    """The class of `character`, and the class that it gets if it is treated as `like`."""
     classes = _broad_classes(model).items()
     return Confusion(
         *(next((name for name, each in classes if c in each), _OTHER) for c in (character, like))

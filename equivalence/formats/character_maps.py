@@ -1,4 +1,4 @@
-"""Checks a stored character map, so that the reference can follow it without further care."""
+"""Validates a stored character map. The reference assumes that every map has passed these checks."""
 
 from functools import lru_cache
 

@@ -106,7 +106,7 @@ def _own_file(model: Model, format_name: str) -> Source | None:
 
 
 def converted(key: str, suffix: str, convert: Callable[[], bytes]) -> Path:
-    """A cached file that holds what `convert` returns. A refusal takes as long, so it is cached too."""
+    """A cached file that holds what `convert` returns. An InexpressibleError is cached too, as it is as slow."""
 
     def build() -> bytes:
         refusal = Entry("models", ".refused", f"{key} {suffix}".encode(), convert.__module__)

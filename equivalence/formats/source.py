@@ -75,7 +75,9 @@ class Source:
         if path.is_file():
             with source.stream() as file:
                 source = replace(source, head=file.read(HEAD_BYTES), complete=not file.read(1))
-        if not source.start.strip():  # A pipe can be read only once, and white space says nothing.
+        if (
+            not source.start.strip()
+        ):  # Read all of a pipe now, and of a file that starts with only white space.
             source = replace(source, head=source.content, complete=True)
         for signature, cause in _NOT_MODELS.items():
             if re.match(signature, source.start):

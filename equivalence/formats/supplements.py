@@ -45,7 +45,7 @@ def special_tokens_of(model: Model) -> dict[str, int]:
 
 
 def options_for(supplement: Supplement) -> list[str]:
-    """The command-line options that give this supplement, each quoted for a POSIX shell."""
+    """The command-line options that give this supplement, each quoted for this platform's shell."""
     pattern = supplement.pattern
     options = [["--pattern", name_of(pattern) or pattern.source]] if pattern else []
     options += [["--special-token", f"{text}={i}"] for text, i in supplement.special_tokens.items()]

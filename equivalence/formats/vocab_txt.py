@@ -70,7 +70,7 @@ def _lines(model: Model) -> bytes:
 
 
 def with_settings(model: Model, settings: Mapping[str, Any], unknown_token: str) -> Model:
-    """The model of a vocab.txt under the settings of a tokenizer_config.json, as yet without special tokens."""
+    """The model of a vocab.txt under the settings of a tokenizer_config.json. The caller adds the special tokens."""
     lowercase, strip_accents = bool(settings.get("do_lower_case", True)), settings.get("strip_accents")
     normalizer = normalizers.Bert(
         pad_chinese=bool(settings.get("tokenize_chinese_chars", True)),

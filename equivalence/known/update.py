@@ -102,6 +102,7 @@ def _values(entry: Known) -> dict[str, object]:
 
 
 def _rewrite(table: Table, accepted: Accepted) -> None:
+    """Replaces every key of an entry except the user's `reason`."""
     values = _values(accepted.entry)
     for key in set(table) - set(values) - {"reason"}:
         del table[key]

@@ -10,7 +10,7 @@ from equivalence.report.records import Cell, Report
 
 
 def with_gaps(report: Report) -> Report:
-    """The report keeps its exit status: its `problems` kept it from passing, and nothing else did."""
+    """Returns the report with `gaps` filled in. Only its `problems` become problems, so its exit status stays."""
     gaps = [*map(problem, report.problems)]
     for cell in report.cells:
         gaps += (replace(gap, model=cell.model, subject=cell.subject) for gap in _of_cell(cell))

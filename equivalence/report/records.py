@@ -41,7 +41,7 @@ class Side(Struct, frozen=True, kw_only=True):
 
     @property
     def silent(self) -> bool:
-        """It failed to encode, as opposed to giving no tokens or failing to decode them."""
+        """Whether this side failed to encode. Giving no tokens, or failing to decode them, does not count."""
         return bool(self.failure) and not self.tokens
 
 
@@ -290,7 +290,7 @@ class SubjectInfo(Struct, frozen=True, kw_only=True):
 
     @property
     def identity(self) -> str:
-        """`tiktoken 0.14.0`."""
+        """The name and version, such as `tiktoken 0.14.0`. The spec, if the subject gave neither."""
         return f"{self.name} {self.version}".strip() or self.spec
 
 
@@ -401,14 +401,14 @@ class Report(Struct, frozen=True, kw_only=True):
 
     @property
     def departs_from_stored(self) -> bool:
-        """Against stored digests, ids can be shown to differ with no finding to say where."""
+        """Whether some ids differ from the stored digests. There may be no finding that shows where."""
         return bool(self.settings.get("digests")) and any(
             cell.ids is Verdict.DIFFERENT for cell in self.cells
         )
 
     @property
     def whole(self) -> bool:
-        """The run checked what it was asked to check."""
+        """Whether the run checked what it was asked to check."""
         return verdict(differs=False, cases=self.cases, gaps=self.all_gaps) is Status.PASSED
 
     @property

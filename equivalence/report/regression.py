@@ -34,7 +34,7 @@ class Loss:
 
 @dataclass(frozen=True)
 class Regression:
-    """`report` is the new run. `unchecked` findings are absent from it only because it did not look."""
+    """What changed between two runs. `report` is the new run, which did not ask about the `unchecked` findings."""
 
     report: Report
     moved: list[str]
@@ -57,6 +57,7 @@ class Regression:
 
 
 def compare(old: Report, new: Report) -> Regression:
+    """Matches the findings of two runs, and lists what the new run no longer checks."""
     successors = _successors(old, new)
     cells = {(cell.model, cell.subject): cell for cell in new.cells}
     losses = {
@@ -73,7 +74,7 @@ def compare(old: Report, new: Report) -> Regression:
         return finding.model, subject, finding.stage, finding.cause, finding.in_oracle
 
     unmatched, arrived = list(old.findings), list(new.findings)
-    # The same input first, then the same standing, and only then the same cause alone.
+    # Among findings of one cause, first pair those with the same text, then those that are both known or both new.
     for alike in (("text", "known"), ("text",), ("known",), ()):
         waiting: dict[tuple[object, ...], list[Finding]] = {}
         for finding in unmatched:
@@ -109,7 +110,7 @@ def _fields(finding: Finding, names: tuple[str, ...]) -> tuple[object, ...]:
 
 
 def _successors(old: Report, new: Report) -> dict[str, str]:
-    """Old specs to new ones, where a subject was named anew: `tiktoken==0.7.0`, then `tiktoken`."""
+    """Maps a subject's old spec to its new one, if that changed: `tiktoken==0.7.0` to `tiktoken`."""
     gone, come = (
         [
             subject
@@ -276,6 +277,7 @@ def _same_texts(old: Report, new: Report, before: PhaseRun, after: PhaseRun) -> 
 
 
 def _moves(old: Report, new: Report, successors: dict[str, str]) -> Iterator[str]:
+    """Returns a line for each version, setting or hash that differs between the runs."""
     facts = [
         ("equivalence", old.version, new.version),
         ("Python", old.python, new.python),

@@ -62,6 +62,7 @@ def merge_reports(reports: Sequence[Report]) -> Report:
 
 
 def join_phases(runs: Sequence[PhaseRun]) -> PhaseRun:
+    """Adds up several runs of one phase."""
     coverage: Counter[str] = Counter()
     for run in runs:
         coverage.update(run.coverage)
@@ -138,7 +139,7 @@ def _facts(report: Report) -> dict[str, object]:
 
 
 def _join_gaps(reports: Sequence[Report]) -> list[Gap]:
-    """The gaps of every shard. Having no cases is no gap if another shard had some, and a problem if none had."""
+    """The gaps of every shard. A gap of no cases is dropped if another shard had cases, and is a problem otherwise."""
     counts = Counter(gap for report in reports for gap in set(report.gaps))
     gaps = []
     for gap in _distinct(gap for report in reports for gap in report.gaps):

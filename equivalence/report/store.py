@@ -69,13 +69,14 @@ def schema() -> dict[str, Any]:
 
 
 def _by_line(value: object) -> str:
-    """A record per line: readable with grep, and a million ids do not take a million lines."""
+    """Returns JSON with each item of a list on one line. Indenting would put every id on a line of its own."""
     if isinstance(value, list) and value:
         return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n]"
     return json.dumps(value)
 
 
 def _save_input(finding: Finding, folder: Path) -> Finding:
+    """If the replay command reads its text from a file, saves that in `folder` and points the command to it."""
     name = input_file(finding.text)
     if not finding.replay.rstrip("'\"").endswith(Path(name).name):
         return finding

@@ -22,7 +22,7 @@ _MOST_MEMBERS = 200
 
 
 def run_of(pattern: str, size: int, unit: Unit = Unit.CHARACTERS) -> str:
-    """`pattern` again and again, cut to `size` characters or, if it cannot be cut there, to a few bytes more."""
+    """Repeats `pattern` to a length of `size`. A length in bytes is rounded up to a whole character."""
     if unit is Unit.CHARACTERS or pattern.isascii():
         return (pattern * (size // len(pattern) + 1))[:size]
     text = pattern * (size // length(pattern, unit))
@@ -49,7 +49,7 @@ def _pools(choice: Choice) -> list[str]:
 
 
 def _member(trigger: Trigger, part: Part, random: Random) -> str:
-    """One member of a part. Each of its kinds is as likely as its other characters together, or as its texts."""
+    """A random member of a part. A pool is drawn first: one of its kinds, its other characters, or its texts."""
     pools: list[Sequence[str]] = [*_pools(part.choice), trigger.members(part)]
     return random.choice(random.choice(list(filter(None, pools))))
 
@@ -73,7 +73,7 @@ def random_instance(trigger: Trigger, example: Instance, random: Random) -> Inst
 
 
 def near_misses(trigger: Trigger, example: Instance) -> list[str]:
-    """The example with one thing changed so that it no longer holds the trigger. The changes take turns by part."""
+    """Texts that differ from the example in one way and do not hold the trigger. The parts are varied in turn."""
     whole = "".join(example)
     rows = [
         [_with(example, index, text) for text in _misses_of_part(part, example[index])]

@@ -59,7 +59,7 @@ TOKEN_KINDS: Mapping[str, Callable[[AddedToken], bool]] = {
     "special token with rstrip": lambda token: token.special and token.rstrip,
 }
 
-# The characters that are tried first. However few of them are taken, they differ as much as they can.
+# The characters that are tried first. They are ordered so that any prefix is as varied as possible.
 BROAD = (
     "a1 .A\n\u00e9\u4e2d\U0001f600z7\t!Q\u0301\u0663\u00a0\u00c9_'\r-\0\U00020bb7\u20acse0,\u0431\u3002\u00bd"
 )

@@ -39,7 +39,7 @@ class Match(NamedTuple):
 
 
 class _Byte(NamedTuple):
-    """One byte of a sequence, with the position of its token and step. An id that names nothing has one of -1."""
+    """One byte of a sequence, with the position of its token and step. An id with no token is one byte, -1."""
 
     value: int
     token: int
@@ -132,7 +132,7 @@ def _with_byte_tokens_beside(
 
 
 def replaced(case: Case, place: int, *token_ids: int) -> Case:
-    """The case with these ids, in the same step, for the one at `place`."""
+    """The case with the id at `place` replaced by these ids, in the same step. An emptied step is dropped."""
     steps, passed = [], 0
     for step in case.steps:
         at, passed = place - passed, passed + len(step)

@@ -20,7 +20,7 @@ from equivalence.reference import Reference
 from equivalence.triggers.kinds import ANY, TOKEN_KINDS, kinds
 from equivalence.unicode.charset import CharSet
 
-# From this length on, a run is taken to be about its length.
+# For a run of this length or more, the length is assumed to be what sets the fault off.
 LONG_RUN = 8
 
 # To count bytes with a regex, each character is followed by one of these for each byte after its first.

@@ -172,8 +172,9 @@ def _is_graphic(text: str) -> bool:
 
 
 def _merges(keys: Keys, pre: Pre) -> Iterator[tuple[int, str, str]]:
-    """The index and the two tokens of each merge. It is cut at a space after its first character; of equal merges,
-    the first counts.
+    """The index and the two tokens of each merge.
+
+    A merge is cut at the first space after its first character. A repeated merge keeps only its first place.
     """
     stored = keys.array("merges", Type.STRING)
     if stored is None and pre.name != "kimi-k2":

@@ -28,7 +28,7 @@ Values = dict[str, Value]
 # Whether two models are known to cut every text in the same places.
 SplitTest = Callable[[Model, Model], bool]
 
-# Texts on which the splits of the table differ. They rank the names; a proof decides.
+# Texts on which the splits of the table differ. They only order the candidates, which a proof then tests.
 _PROBES = (
     *("It's", "IT'S", "a'b", "aB", "\xe9\xc9", "a\u0301b", "a\u200cb", "[\u200c", "a b", "a_b", "-a", "(a)"),
     *("1234567", " 12", "a1", "  1", "1a", "\u0661\u0662\u0663\u0664"),
