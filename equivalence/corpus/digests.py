@@ -49,7 +49,7 @@ class IdsDigest:
             self.whole = False
             return
         self.numbers += len(stream)
-        data = self._rest + stream.astype("<u4", copy=False).tobytes()
+        data = self._rest + stream.astype("<u4", copy=False).data
         end = len(data) - len(data) % _BLOCK_BYTES
         for start in range(0, end, _BLOCK_BYTES):
             self._chain = sha256(self._chain + data[start : start + _BLOCK_BYTES]).digest()

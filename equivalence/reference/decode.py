@@ -43,6 +43,8 @@ class Decoder:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._joins_bytes = model.decodes_bytes
+        self._falls_back = isinstance(model.algorithm, Bpe | Scored) and model.algorithm.byte_fallback
+        self._has_affixes = bool(model.continuing_prefix or model.end_of_word_suffix)
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text of these ids."""
@@ -66,13 +68,11 @@ class Decoder:
         """The text that an id stands for: an entry without its affixes, or the byte that `<0xHH>` names."""
         if token_id in self._added:
             return self._added[token_id].content.encode()
-        model, token = self._model, self._bytes.get(token_id)
-        if token is None:
+        if (token := self._bytes.get(token_id)) is None:
             return None
-        falls_back = isinstance(model.algorithm, Bpe | Scored) and model.algorithm.byte_fallback
-        if falls_back and (byte := _BYTE_TOKEN.fullmatch(token.decode("latin-1"))):
+        if self._falls_back and (byte := _BYTE_TOKEN.fullmatch(token.decode("latin-1"))):
             return bytes.fromhex(byte[1])
-        return model.without_affixes(token)
+        return self._model.without_affixes(token) if self._has_affixes else token
 
     def token(self, token_id: int) -> Token:
         """Everything that decoding uses of an id."""

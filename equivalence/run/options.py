@@ -88,6 +88,8 @@ class Options:
                 raise EquivalenceError(f"--{name} needs a corpus: add --corpus PATH.")
         if self.digests and self.oracle not in (None, "reference"):
             raise EquivalenceError("--digests stands in for an oracle: give it or --oracle, not both.")
+        if self.budget is not None and not self.budget >= 0:
+            raise EquivalenceError(f"The budget must be a number of seconds, not {self.budget}.")
         if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
             raise EquivalenceError("A shard is I/N with I from 1 to N, as in 2/4.")
         if self.update_known and not self.known:

@@ -146,7 +146,7 @@ class Supervisor:
         for item in batch:
             alone = answer
             if len(batch) > 1:
-                retried = self._attempt(request, [item], _size([item]), shape, timeout, budget)
+                retried = self._attempt(request, [item], _sizes([item])[0], shape, timeout, budget)
                 alone = retried if isinstance(retried, Failure) else retried[0]
             results.append(alone)
             self._count_failure(alone, budget)
@@ -168,16 +168,13 @@ class Supervisor:
 
     def _batches(self, inputs: Sequence[Any], *, whole: bool) -> Iterator[tuple[Sequence[Any], int]]:
         """Yields the inputs in batches, each with its size in bytes. `whole` allows much larger batches."""
-        start = 0
+        edges, start = list(accumulate(_sizes(inputs), initial=0)), 0
         while start < len(inputs):
             limit = timeouts.LARGEST_BATCH_BYTES * 16 if whole else self._limits.batch_bytes()
-            batch = inputs[start : start + timeouts.LARGEST_BATCH_TEXTS]
-            # Lengths are quick to add up, and are never more than the sizes.
-            batch = batch[: max(1, bisect_right(list(accumulate(map(len, batch))), limit))]
-            while (size := _size(batch)) > limit and len(batch) > 1:
-                batch = batch[: max(1, len(batch) * limit // size)]
-            yield batch, size
-            start += len(batch)
+            fitting = bisect_right(edges, edges[start] + limit) - 1
+            stop = min(max(fitting, start + 1), start + timeouts.LARGEST_BATCH_TEXTS)
+            yield inputs[start:stop], edges[stop] - edges[start]
+            start = stop
 
     def _attempt(
         self,
@@ -282,12 +279,12 @@ class Supervisor:
         return json.dumps(request).encode()
 
 
-def _size(batch: Sequence[Any]) -> int:
-    """The bytes that these texts or lists of ids count for."""
-    overhead = timeouts.TEXT_OVERHEAD_BYTES * len(batch)
-    if isinstance(batch[0], str):
-        return overhead + len("".join(batch).encode(errors="replace"))
-    return overhead + 4 * sum(map(len, batch))
+def _sizes(inputs: Sequence[Any]) -> list[int]:
+    """The bytes that each of these texts or lists of ids counts for."""
+    overhead = timeouts.TEXT_OVERHEAD_BYTES
+    if inputs and isinstance(inputs[0], str):
+        return [overhead + len(text if text.isascii() else text.encode(errors="replace")) for text in inputs]
+    return [overhead + 4 * len(ids) for ids in inputs]
 
 
 def _explains(result: object, failure: Failure) -> bool:

@@ -48,11 +48,11 @@ _NOT_A_CORPUS = {
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[io.BufferedReader]:
+def opened(path: Path) -> Iterator["io.BufferedReader[Any]"]:
     """Opens a file and decompresses it according to its extension. Any failure to read it is an EquivalenceError."""
     suffix = path.suffix.lower()
     try:
-        with path.open("rb") as file:
+        with io.BufferedReader(path.open("rb", 0), BLOCK_BYTES) as file:
             stream = file
             if suffix in COMPRESSIONS:
                 if not file.peek(1):
@@ -87,7 +87,7 @@ def undecodable(place: str, read: int, error: UnicodeDecodeError) -> Equivalence
     )
 
 
-def _refuse_other_formats(stream: io.BufferedReader, path: Path, *, compressed: bool) -> None:
+def _refuse_other_formats(stream: "io.BufferedReader[Any]", path: Path, *, compressed: bool) -> None:
     """Raises if the stream starts like a file that is no corpus. If it is still `compressed`, only pointers count."""
     head = stream.peek(1)[:1024]
     for signature, what in _NOT_A_CORPUS.items():

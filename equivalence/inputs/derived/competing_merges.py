@@ -5,6 +5,8 @@ enough to test each merge against its nearest competitor on either side in the o
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import chain, compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,14 +47,19 @@ class CompetingMerges:
         self._marker, self._isolated = space_marker(model), isolated
         self._bytes = {token_id: reference.token_bytes(token_id) or b"" for token_id in model.tokens}
         self.merges = _merges_of(model)
-        self._left, self._right = np.array(self.merges, np.int64).reshape(-1, 2).T
-        tokens, skip = model.tokens, len(model.continuing_prefix)
-        made = (model.vocabulary.get(tokens[left] + tokens[right][skip:], -1) for left, right in self.merges)
+        self._left, self._right = np.fromiter(chain.from_iterable(self.merges), np.int64).reshape(-1, 2).T
+        self._left_bytes, self._right_bytes = (
+            np.fromiter(map(self._bytes.get, ids.tolist()), object) for ids in (self._left, self._right)
+        )
+        tokens, ids, skip = model.tokens, model.vocabulary, len(model.continuing_prefix)
+        made = (ids.get(tokens[left] + tokens[right][skip:], -1) for left, right in self.merges)
         self._made = np.fromiter(made, np.int64)
 
     def spell(self, ids: Sequence[int]) -> str:
         """A text that holds these tokens' bytes, or the empty string if no text can."""
-        joined = b"".join([self._bytes[token_id] for token_id in ids])
+        return self._text_of(b"".join([self._bytes[token_id] for token_id in ids]))
+
+    def _text_of(self, joined: bytes) -> str:
         try:
             text = joined.decode()
         except UnicodeDecodeError:
@@ -69,6 +76,21 @@ class CompetingMerges:
         unbroken: NDArray[np.bool_] = np.diff(self._encoder.pieces(texts).firsts) == 1
         return formed & unbroken
 
+    @cached_property
+    def _neighbours(self) -> tuple[Numbers, Numbers, Numbers]:
+        """For each of two sides: the token that each merge shares with its competitors, all merges sorted by such a
+        token and then by rank, and each merge's place among those.
+
+        Side 0 holds the merges `b c` that follow an `a b`, and side 1 those that precede it.
+        """
+        ranks, shared = np.arange(len(self._left)), np.stack([self._right, self._left])
+        keys = np.sort(shared[::-1] << 32 | ranks)
+        return (
+            shared,
+            keys,
+            np.stack([keys[side].searchsorted(shared[side] << 32 | ranks) for side in (0, 1)]),
+        )
+
     def texts(self, *, later: bool, within: int = _FAR - 1) -> dict[str, int]:
         """For each merge, a text in which it competes with the nearest later merge, or the nearest earlier one.
 
@@ -77,11 +99,9 @@ class CompetingMerges:
         """
         left, right, ranks = self._left, self._right, np.arange(len(self._left))
         step = 1 if later else -1
-        # Side 0 holds the merges `b c` that follow an `a b`, and side 1 those that precede it.
-        shared = np.stack([right, left])
-        keys = np.stack([np.sort(tokens << 32 | ranks) for tokens in (left, right)])
-        wanted = shared << 32 | ranks
-        places = np.stack([keys[side].searchsorted(wanted[side] + later) for side in (0, 1)]) - (not later)
+        shared, keys, first_not_earlier = self._neighbours
+        # A merge of a token with itself is its own neighbour, and is stepped over.
+        places = first_not_earlier + (left == right) if later else first_not_earlier - 1
         found: dict[str, int] = {}
         for _ in range(_ROUNDS if len(ranks) else 0):
             place = places[:, ranks]
@@ -92,11 +112,10 @@ class CompetingMerges:
             ranks, sides = ranks[near], distances.argmin(axis=0)[near]
             others = ranks + step * distances.min(axis=0)[near]
             first, second = np.where(sides, [others, ranks], [ranks, others])
-            triples = zip(left[first].tolist(), right[first].tolist(), right[second].tolist(), strict=True)
-            texts, winners = list(map(self.spell, triples)), np.minimum(ranks, others)
+            joined = self._left_bytes[first] + self._right_bytes[first] + self._right_bytes[second]
+            texts, winners = list(map(self._text_of, joined.tolist())), np.minimum(ranks, others)
             shown = self._formed(texts, winners)
-            rows = zip(texts, self._made[winners].tolist(), shown.tolist(), strict=True)
-            found.update((text, made) for text, made, formed in rows if formed)
+            found.update(compress(zip(texts, self._made[winners].tolist(), strict=True), shown.tolist()))
             places[sides, ranks] += step
             ranks = ranks[~shown]
         return found

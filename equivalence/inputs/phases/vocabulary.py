@@ -33,11 +33,8 @@ def _inside_longer_pieces(facts: ModelFacts, built: Container[int]) -> Iterator[
     The entries in `built` need less of this, because a text of competing merges already builds them.
     """
     alphabet, model = facts.alphabet(), facts.model
-    rarest = {
-        character: alphabet.rarest[alphabet.group_of(character)]
-        for entry in facts.entries().values()
-        for character in (entry[0], entry[-1])
-    }
+    characters = set("".join(facts.entries().values()))
+    rarest = {character: alphabet.rarest[alphabet.group_of(character)] for character in characters}
     positional = model.continuing_prefix or model.end_of_word_suffix or space_marker(model)
     for token_id, entry in facts.entries().items():
         if token_id not in built:

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import IO, Any
 
+# About this many characters are encoded before their ids are hashed.
+_HASHED_TOGETHER = 4000
+
 
 class Refused(Exception):
     """Raised by an adapter to answer a request with `unsupported`."""
@@ -91,7 +94,8 @@ def digest(ids: Iterable[int]) -> str:
     """Returns the hex SHA-256 of the ids as little-endian uint32."""
     if hasattr(ids, "astype"):
         return hashlib.sha256(ids.astype("<u4", order="C", copy=False)).hexdigest()
-    packed = array.array("I", ids)
+    packed = array.array("I")
+    packed.fromlist(ids if type(ids) is list else list(ids))  # a third quicker than the constructor
     if sys.byteorder == "big":
         packed.byteswap()
     return hashlib.sha256(packed).hexdigest()
@@ -194,16 +198,26 @@ def _answer(loaded: LoadedTokenizer, request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _encode(loaded: LoadedTokenizer, request: dict[str, Any]) -> dict[str, Any]:
+    texts, threads = request["texts"], request.get("threads")
     special, wrap = request.get("special", False), request.get("wrap", False)
-    began = time.perf_counter()
-    if request.get("threads"):
-        results = loaded.encode_batch(request["texts"], special, wrap, request["threads"])
-    else:
-        results = loaded.encode_each(request["texts"], special, wrap)
-    seconds = time.perf_counter() - began
-    if request.get("digest"):
-        results = _each(lambda ids: ids if isinstance(ids, dict) else digest(ids), results)
+    # Ids are hashed a few at a time, while the processor's cache still holds them.
+    in_groups = request.get("digest") and not threads
+    step = len(texts) * _HASHED_TOGETHER // (sum(map(len, texts)) + 1) + 1 if in_groups else len(texts) + 1
+    results, seconds = [], 0.0
+    for group in (texts[start : start + step] for start in range(0, len(texts), step)):
+        began = time.perf_counter()
+        ids = (
+            loaded.encode_batch(group, special, wrap, threads)
+            if threads
+            else loaded.encode_each(group, special, wrap)
+        )
+        seconds += time.perf_counter() - began
+        results += _each(_digest_unless_error, ids) if request.get("digest") else ids
     return {"results": results, "seconds": seconds}
+
+
+def _digest_unless_error(ids: Any) -> Any:
+    return ids if isinstance(ids, dict) else digest(ids)
 
 
 def _each(function: Callable[[Any], Any], inputs: list[Any]) -> list[Any]:
