@@ -62,6 +62,10 @@ class Entry:
         self._obtain(build, self._write)
         return self._path
 
+    def exists(self) -> bool:
+        """Whether the entry has been written. It may still be damaged."""
+        return os.access(self._checksum_path, os.R_OK)
+
     def read(self) -> bytes | None:
         """Returns the stored content, or None if it is missing or damaged."""
         with suppress(OSError):

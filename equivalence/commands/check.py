@@ -24,14 +24,16 @@ from equivalence.known.update import update_known
 from equivalence.model import Model
 from equivalence.report.records import Report
 from equivalence.run.clock import Clock
-from equivalence.run.diagnosing import diagnose_pair
+from equivalence.run.diagnosing import diagnose_pair, load_for_diagnosis
 from equivalence.run.early import EarlyDiagnosis, StopEarly
 from equivalence.run.lane import Lane
 from equivalence.run.matrix import FLAGSHIPS, divided, pairs_that_load
 from equivalence.run.options import Options
 from equivalence.run.pair import Pair
 from equivalence.run.pattern_vocabulary import with_vocabulary
+from equivalence.run.planning_ahead import planning_ahead
 from equivalence.run.results import Diagnosed
+from equivalence.run.sessions import Sessions
 from equivalence.run.shared import Collector, Run
 from equivalence.run.summary import RunFacts, summarize
 from equivalence.run.undiagnosed import what_is_known
@@ -43,6 +45,8 @@ Value = TypeVar("Value")
 
 # Small models are dealt out to this many lanes, since starting a process costs as much as checking one of them.
 _SHARED_LANES = 8
+# In a run of up to this many pairs, the processes for all their diagnoses may be kept waiting at once.
+_LOADED_AHEAD = 8
 
 
 class Interrupted(KeyboardInterrupt):
@@ -109,6 +113,8 @@ class _Check:
         self._rows = list(self._pair_up(models, fixtures))
         self._fixture_gaps = list(unmatched_names([row[0].facts.model for row in self._rows], fixtures))
         self._run = Run(options, clock, self._pairs, oracle, entries)
+        # By the pair's number, the processes in which it is diagnosed.
+        self._fresh = {pair.number: Sessions() for pair in self._pairs}
         self._collector = Collector(self._run)
         self._early = EarlyDiagnosis(self._run, self._collector, models_named=self._models_named)
 
@@ -136,6 +142,8 @@ class _Check:
                 raise Interrupted(self._report(complete=False)) from None
             raise
         pool.shutdown()
+        for sessions in self._fresh.values():
+            sessions.close()
         if self._corpus:
             self._corpus.close(completed=True)
         if self._options.update_known and self._options.known:
@@ -195,13 +203,19 @@ class _Check:
         if self._corpus:
             # Digests of another model are refused now, and not after all the phases have run.
             self._corpus.stored_digests(rows)
+        pairs = [pair for row in rows for pair in row]
         lanes = [lane for lane in self._lanes(rows) if lane.steps]
-        self._collector.steps = sum(lane.steps for lane in lanes) + sum(map(len, rows))
+        self._collector.steps = sum(lane.steps for lane in lanes) + len(pairs)
         take_turn = partial(self._early.take_turn, self._pairs)
         if (seconds := run.clock.seconds_for_cases()) is not None:
             seconds *= (0.5 if self._corpus else 1) * min(threads / max(len(lanes), 1), 1)
         if self._concurrent:
-            self._on(pool, (partial(consume, lane.run(seconds)) for lane in lanes), take_turn)
+            tasks = [partial(consume, lane.run(seconds)) for lane in lanes]
+            # These are run by the threads that fall idle while the last lanes finish.
+            if len(pairs) <= _LOADED_AHEAD:
+                tasks += (partial(load_for_diagnosis, run, pair, self._fresh[pair.number]) for pair in pairs)
+            with planning_ahead(pairs if threads > 1 else []):
+                self._on(pool, tasks, take_turn)
         else:
             for items in (lane.run(seconds) for lane in lanes):
                 while self._on(pool, [partial(next, items, False)])[0]:
@@ -214,7 +228,8 @@ class _Check:
                 take_turn if self._concurrent else self._collector.collect,
             )
         ran = [results for results in map(results_of, self._pairs) if results.loaded]
-        self._on(pool, (partial(diagnose_pair, run, results) for results in ran), self._early.stop_if_asked)
+        diagnoses = (partial(diagnose_pair, run, each, self._fresh[each.pair.number]) for each in ran)
+        self._on(pool, diagnoses, self._early.stop_if_asked)
 
     def _lanes(self, rows: Sequence[Sequence[Pair]]) -> Iterator[Lane]:
         """A model that is checked in full has a lane for each group of phases. The other models share lanes."""

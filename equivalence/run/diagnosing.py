@@ -26,6 +26,7 @@ from equivalence.known.update import Accepted
 from equivalence.report.records import Finding, Stale, Touched
 from equivalence.run.clock import LONGEST_DIAGNOSIS_SECONDS
 from equivalence.run.ordinary_lines import audited_differences, lines_changed
+from equivalence.run.pair import Pair
 from equivalence.run.results import Diagnosed, Loaded, PairResults, PhaseResult, WrongEverywhere
 from equivalence.run.sessions import Sessions
 from equivalence.run.shared import Run
@@ -39,13 +40,26 @@ _LATE = Gap(
 )
 
 
-def diagnose_pair(run: Run, results: PairResults) -> None:
-    """Sends the run the findings about the subject and, if the oracle is a subject too, those about the oracle."""
+def load_for_diagnosis(run: Run, pair: Pair, sessions: Sessions) -> None:
+    """Starts the fresh process that `diagnose_pair` needs, if it is already known that it will need one."""
+    spec = pair.subject.spec
+    if (run.differs[pair.number].is_set() or run.options.audit.lines) and not run.abandoned[spec].is_set():
+        # The diagnosis tries again, and reports the error.
+        with suppress(SubjectError):
+            sessions.of(pair.subject).load(pair.facts.model)
+
+
+def diagnose_pair(run: Run, results: PairResults, sessions: Sessions) -> None:
+    """Sends the run the findings about the subject and, if the oracle is a subject too, those about the oracle.
+
+    It closes `sessions`, whose processes must have answered no case yet.
+    """
     pair = results.pair
     seconds = LONGEST_DIAGNOSIS_SECONDS if run.options.update_known else run.clock.seconds_for_diagnosis()
     try:
-        for part in _diagnose_both(run, results, seconds):
-            run.send(pair, part)
+        with sessions:
+            for part in _diagnose_both(run, results, seconds, sessions):
+                run.send(pair, part)
         run.send(pair, Diagnosed(finished=True))
     except SubjectError as error:
         if not run.stop.is_set():
@@ -60,7 +74,9 @@ def diagnose_sample(
     only_sample = PairResults(
         results.pair, [*results.of_kind(Loaded), *results.of_kind(WrongEverywhere), *sample]
     )
-    return [finding for part in _diagnose_both(run, only_sample, seconds) for finding in part.findings]
+    with Sessions() as sessions:
+        parts = _diagnose_both(run, only_sample, seconds, sessions)
+        return [finding for part in parts for finding in part.findings]
 
 
 def is_surely_new(run: Run, results: PairResults, parts: Iterable[PhaseResult]) -> bool:
@@ -72,41 +88,41 @@ def is_surely_new(run: Run, results: PairResults, parts: Iterable[PhaseResult]) 
     return any(bool(each.failure) not in accepted for part in parts for each in part.differences)
 
 
-def _diagnose_both(run: Run, results: PairResults, seconds: float) -> Iterator[Diagnosed]:
+def _diagnose_both(run: Run, results: PairResults, seconds: float, sessions: Sessions) -> Iterator[Diagnosed]:
     pair, loaded, deadline = results.pair, results.loaded, time.monotonic() + seconds
     assert loaded
     own = run.own_entries(pair, loaded.identity)
     differs = any(phase.differences or phase.oracle_differences for phase in results.phases.values())
     if not (own or differs or run.options.audit.lines):
         return
-    with Sessions() as sessions:
 
-        def started(subject: Subject) -> SubjectTokenizer:
-            if isinstance(answer := sessions.of(subject).load(pair.facts.model), Unsupported):
-                raise SubjectError(f"{subject.spec} refuses a model that it had loaded: {answer.reason}")
-            return SubjectTokenizer(sessions.of(subject), pair.facts.reference)
+    def started(subject: Subject) -> SubjectTokenizer:
+        session = sessions.of(subject)
+        if isinstance(answer := session.identity or session.load(pair.facts.model), Unsupported):
+            raise SubjectError(f"{subject.spec} refuses a model that it had loaded: {answer.reason}")
+        return SubjectTokenizer(session, pair.facts.reference)
 
-        subject, oracle = started(pair.subject), started(run.oracle) if run.oracle else None
-        target = Target(
-            facts=pair.facts,
-            model_args=pair.model_args,
-            subject=pair.subject,
-            subject_name=loaded.identity.name,
-            oracle_spec=run.oracle.spec if run.oracle else None,
-            reference=Simulation(
-                pair.facts.model,
-                fast=not pair.subject.shares_fast_path,
-                always_special="always_special" in subject.features,
-            ),
-            probe=SubjectProbe(subject, oracle),
-        )
-        shipped = run.shipped_entries(pair, pair.subject, loaded.identity)
-        yield (first := _diagnose(run, results, target, own, shipped, deadline))
-        if run.oracle and oracle and loaded.oracle_identity:
-            target = replace(target, probe=SubjectProbe(oracle, subject), in_oracle=True)
-            shipped = run.shipped_entries(pair, run.oracle, loaded.oracle_identity)
-            results = PairResults(pair, [*results.results, first])
-            yield _diagnose(run, results, target, own, shipped, deadline)
+    subject, oracle = started(pair.subject), started(run.oracle) if run.oracle else None
+    target = Target(
+        facts=pair.facts,
+        model_args=pair.model_args,
+        subject=pair.subject,
+        subject_name=loaded.identity.name,
+        oracle_spec=run.oracle.spec if run.oracle else None,
+        reference=Simulation(
+            pair.facts.model,
+            fast=not pair.subject.shares_fast_path,
+            always_special="always_special" in subject.features,
+        ),
+        probe=SubjectProbe(subject, oracle),
+    )
+    shipped = run.shipped_entries(pair, pair.subject, loaded.identity)
+    yield (first := _diagnose(run, results, target, own, shipped, deadline))
+    if run.oracle and oracle and loaded.oracle_identity:
+        target = replace(target, probe=SubjectProbe(oracle, subject), in_oracle=True)
+        shipped = run.shipped_entries(pair, run.oracle, loaded.oracle_identity)
+        results = PairResults(pair, [*results.results, first])
+        yield _diagnose(run, results, target, own, shipped, deadline)
 
 
 def _diagnose(

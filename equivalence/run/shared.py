@@ -38,12 +38,16 @@ class Run:
         self.abandoned = {spec: Event() for spec in self._specs}
         # By the pair's number: set when nearly all its ids are wrong. It gets no further phase.
         self.wrong_everywhere = {pair.number: Event() for pair in pairs}
+        # By the pair's number: set when it has a difference, and so will be diagnosed.
+        self.differs = {pair.number: Event() for pair in pairs}
         # Results with their pair's number, and the labels of finished steps.
         self.messages: SimpleQueue[tuple[int, Result | Preview] | str] = SimpleQueue()
 
     def send(self, pair: Pair, *results: Result | Preview) -> None:
         for result in results:
             self.messages.put((pair.number, result))
+            if isinstance(result, PhaseResult) and result.differences:
+                self.differs[pair.number].set()
 
     def step_done(self, label: str) -> None:
         self.messages.put(label)

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from equivalence import load
 from equivalence.inputs.derived.facts import ModelFacts
-from equivalence.inputs.phases.stored_plans import stored
+from equivalence.inputs.phases.stored_plans import Stored
 from equivalence.inputs.plan import Batch, Plan
 from equivalence.run.pattern_vocabulary import with_vocabulary
 
@@ -11,7 +11,7 @@ def test_a_large_models_plan_is_derived_once_and_never_serves_another_model(tmp_
     monkeypatch.setenv("EQUIVALENCE_CACHE_DIR", str(tmp_path))
     derived = []
 
-    @stored
+    @Stored
     def plan(facts):
         derived.append(facts.model.name)
         return Plan([Batch([facts.model.name, "\ud800"])])
@@ -25,7 +25,7 @@ def test_a_large_models_plan_is_derived_once_and_never_serves_another_model(tmp_
 
 def test_a_plan_with_a_changed_text_is_derived_again(tmp_path, monkeypatch):
     monkeypatch.setenv("EQUIVALENCE_CACHE_DIR", str(tmp_path))
-    plan = stored(lambda facts: Plan([Batch(["zebra"])]))
+    plan = Stored(lambda facts: Plan([Batch(["zebra"])]))
     facts = ModelFacts(with_vocabulary(load("regex:a+")))
     plan(facts)
     (path,) = tmp_path.glob("models/*.plan")

@@ -18,7 +18,7 @@ from equivalence.inputs.phases import (
     state,
     vocabulary,
 )
-from equivalence.inputs.phases.stored_plans import stored, stored_by_seed
+from equivalence.inputs.phases.stored_plans import Stored
 from equivalence.inputs.plan import Plan
 from equivalence.model import Model
 
@@ -54,20 +54,20 @@ FIXTURES = "fixtures"
 
 PHASES = {
     FIXTURES: Phase(fixtures.plan),
-    "properties": Phase(stored_by_seed(properties.plan), seeded=True),
+    "properties": Phase(Stored(properties.plan, by_seed=True), seeded=True),
     "characters": Phase(
-        stored(characters.plan), group=PhaseGroup.SWEEPS, tested_parts=characters.tested_parts
+        Stored(characters.plan), group=PhaseGroup.SWEEPS, tested_parts=characters.tested_parts
     ),
-    "boundaries": Phase(stored(boundaries.plan), tested_parts=boundaries.tested_parts),
+    "boundaries": Phase(Stored(boundaries.plan), tested_parts=boundaries.tested_parts),
     "normalizers": Phase(
-        stored(normalizers.plan), tested_parts=normalizers.tested_parts, applies_to=normalizers.applies_to
+        Stored(normalizers.plan), tested_parts=normalizers.tested_parts, applies_to=normalizers.applies_to
     ),
-    "vocabulary": Phase(stored(vocabulary.plan), group=PhaseGroup.SWEEPS),
+    "vocabulary": Phase(Stored(vocabulary.plan), group=PhaseGroup.SWEEPS),
     "specials": Phase(specials.plan),
-    "decoding": Phase(stored(decoding.plan), tested_parts=decoding.tested_parts),
+    "decoding": Phase(Stored(decoding.plan), tested_parts=decoding.tested_parts),
     "offsets": Phase(offsets.plan, tested_parts=offsets.tested_parts),
-    "sizes": Phase(stored(sizes.plan), group=PhaseGroup.LONG_TEXTS, tested_parts=sizes.tested_parts),
-    "state": Phase(stored(state.plan), tested_parts=state.tested_parts),
+    "sizes": Phase(Stored(sizes.plan), group=PhaseGroup.LONG_TEXTS, tested_parts=sizes.tested_parts),
+    "state": Phase(Stored(state.plan), tested_parts=state.tested_parts),
 }
 
 

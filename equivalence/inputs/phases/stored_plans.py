@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from equivalence.cache import Entry
 from equivalence.formats.fingerprint import fingerprint
@@ -9,32 +10,39 @@ from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.plan import Plan
 
-Planner = Callable[[ModelFacts], Plan]
-
 _STORED_FROM_ENTRIES = 10_000
 
 
-def stored(plan: Planner) -> Planner:
-    """Caches a phase's plans for large models. The phase must read neither the seed nor any fixture."""
+@dataclass(frozen=True)
+class Stored:
+    """A phase's `plan` function, with its plans cached for large models. The phase must read no fixture.
 
-    def from_disk(facts: ModelFacts) -> Plan:
-        if facts.depth < Depth.EXHAUSTIVE or len(facts.model.vocabulary) < _STORED_FROM_ENTRIES:
-            return plan(facts)
-        return _cached(plan, facts, seed=None)
+    With `by_seed`, it may read the seed, and its plans are cached for every model.
+    """
 
-    return from_disk
+    plan: Callable[[ModelFacts], Plan]
+    by_seed: bool = False
+
+    def __call__(self, facts: ModelFacts) -> Plan:
+        if not (self.by_seed or is_large(facts)):
+            return self.plan(facts)
+        loaded: Plan = pickle.loads(self.content(facts))
+        return loaded
+
+    def content(self, facts: ModelFacts) -> bytes:
+        """The pickled plan. If the cache lacks it, it is derived and stored."""
+        return self.entry(facts).content(lambda: _pickled(self.plan(facts)))
+
+    def entry(self, facts: ModelFacts) -> Entry:
+        """The plan's place in the cache."""
+        plan, seed = self.plan, facts.seed if self.by_seed else None
+        key = f"{plan.__module__}.{plan.__qualname__} {facts.depth.name} {seed} {fingerprint(facts.model)}"
+        return Entry("models", ".plan", key.encode(), plan.__module__, __name__)
 
 
-def stored_by_seed(plan: Planner) -> Planner:
-    """Caches a phase's plans for every model and seed. The phase must read no fixture."""
-    return lambda facts: _cached(plan, facts, facts.seed)
-
-
-def _cached(plan: Planner, facts: ModelFacts, seed: int | None) -> Plan:
-    key = f"{plan.__module__}.{plan.__qualname__} {facts.depth.name} {seed} {fingerprint(facts.model)}"
-    entry = Entry("models", ".plan", key.encode(), plan.__module__, __name__)
-    loaded: Plan = pickle.loads(entry.content(lambda: _pickled(plan(facts))))
-    return loaded
+def is_large(facts: ModelFacts) -> bool:
+    """Whether the model's plans take long enough to derive that they are cached."""
+    return facts.depth is Depth.EXHAUSTIVE and len(facts.model.vocabulary) >= _STORED_FROM_ENTRIES
 
 
 def _pickled(plan: Plan) -> bytes:
