@@ -1,6 +1,11 @@
-"""Comparisons of byte strings that the standard library lacks."""
+"""Tests and comparisons of byte strings and other sequences that the standard library lacks."""
 
 from collections.abc import Sequence
+
+
+def is_utf8(content: bytes) -> bool:
+    """Whether the bytes are whole, valid characters."""
+    return content.decode(errors="ignore").encode() == content
 
 
 def is_subsequence(part: bytes, whole: bytes) -> bool:

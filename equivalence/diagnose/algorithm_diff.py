@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from equivalence.core.sequences import common_prefix_length
+from equivalence.core.sequences import common_prefix_length, is_utf8
 from equivalence.model import AddedToken, Unigram, WordPiece
 from equivalence.reference import Reference
 from equivalence.reference.algorithms import encoder_of
@@ -32,7 +32,7 @@ def paths_of(reference: Reference, expected: Sequence[int], actual: Sequence[int
     parting = common_prefix_length(expected, actual)
     rests = [ids[parting : parting + _MOST_TOKENS] for ids in (expected, actual)]
     left, right = (_spellings(reference, ids) for ids in rests)
-    shared = next((text for text in left if text in right and _is_whole(text)), None)
+    shared = next((text for text in left if text in right and is_utf8(text)), None)
     if shared is None:
         return None
     one, other = (
@@ -57,10 +57,6 @@ def _spellings(reference: Reference, ids: Sequence[int]) -> list[bytes]:
     """The bytes of the first token, of the first two, and so on."""
     parts = [reference.token_bytes(token_id) or b"" for token_id in ids]
     return [b"".join(parts[: count + 1]) for count in range(len(parts))]
-
-
-def _is_whole(text: bytes) -> bool:
-    return text.decode(errors="ignore").encode() == text
 
 
 def _scored(reference: Reference, unigram: Unigram, ids: Sequence[int]) -> list[ScoredToken]:

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+from equivalence.core.sequences import is_utf8 as is_utf8
 from equivalence.errors import ModelError
 from equivalence.model import Origin, Pattern
 
@@ -166,11 +167,6 @@ class Source:
             end = int(found[1]) if found else len(body) if "truncated" in str(error) else None
             place = "" if end is None else "line " + str(body.count(b"\n", 0, end) + 1)
             raise self.error(f"{error}. Download or write it again", place) from None
-
-
-def is_utf8(content: bytes) -> bool:
-    """Whether the bytes are whole, valid characters."""
-    return content.decode(errors="ignore").encode() == content
 
 
 def quoted(value: object) -> str:

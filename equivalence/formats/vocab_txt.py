@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from equivalence.core.sequences import is_utf8
 from equivalence.errors import InexpressibleError, ModelError
-from equivalence.formats.source import MAX_TOKEN_BYTES, Source, Supplement, is_utf8, quoted
+from equivalence.formats.source import MAX_TOKEN_BYTES, Source, Supplement, quoted
 from equivalence.model import AddedToken, Model, WordPiece, decoders, normalizers, pre_tokenizers
 from equivalence.model.algorithm import same_algorithm
 

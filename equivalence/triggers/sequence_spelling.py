@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from more_itertools import consecutive_groups
 
+from equivalence.core.sequences import is_utf8
 from equivalence.errors import EquivalenceError, refuse_unknown_keys, suggestion
 from equivalence.triggers.sequence import SequenceTrigger, Slot
 from equivalence.triggers.token_kinds import KINDS, PARTIAL_KINDS, Vocabulary
@@ -142,5 +143,4 @@ def _kinds(names: Sequence[str]) -> list[str]:
 
 def _quoted(data: bytes) -> str:
     """The bytes as a text in quotes or, if they are not whole characters, in hexadecimal."""
-    text = data.decode(errors="ignore")
-    return quote(text) if text.encode() == data else data.hex(" ").upper()
+    return quote(data.decode()) if is_utf8(data) else data.hex(" ").upper()

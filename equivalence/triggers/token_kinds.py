@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 from more_itertools import map_reduce
 
+from equivalence.core.sequences import is_utf8
 from equivalence.reference import Reference
 
 _SPECIAL, _ADDED, _ASCII_BYTE = "special token", "added token that is not special", "ASCII byte token"
@@ -34,11 +35,11 @@ class Vocabulary:
             return _SPECIAL if self._added[token_id] else _ADDED
         if not (token := self.reference.token_bytes(token_id)):
             return None
-        text = token.decode(errors="ignore")
-        if text.encode() != token:
+        if not is_utf8(token):
             return _STARTS_INSIDE if token[0] & 0xC0 == 0x80 else _ENDS_INSIDE
         if self.reference.is_byte_token(token_id):
             return _ASCII_BYTE
+        text = token.decode()
         if not text.strip().strip("\u2581"):
             return _BLANK
         return _SPACED if text[0] in " \u2581" else _WORD if text.isalnum() else _OTHER

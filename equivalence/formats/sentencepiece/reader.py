@@ -5,9 +5,10 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from equivalence.core.sequences import is_utf8
 from equivalence.formats.character_maps import check_character_map
 from equivalence.formats.sentencepiece import schema
-from equivalence.formats.source import MAX_ENTRIES, Source, Supplement, is_utf8, quoted
+from equivalence.formats.source import MAX_ENTRIES, Source, Supplement, quoted
 from equivalence.model import EntryType, Model, ScoredBpe, Unigram, decoders, normalizers
 
 MAX_MODEL_BYTES = 32 << 20
