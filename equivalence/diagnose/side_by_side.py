@@ -12,6 +12,7 @@ from equivalence.core.case import Case
 from equivalence.core.sequences import common_prefix_length
 from equivalence.diagnose.effect import spelled
 from equivalence.model import AddedToken, Bpe
+from equivalence.model.alphabet import MARKER
 from equivalence.reference import Reference
 
 # If more of a text than this is spelled otherwise by its tokens, that part is not lined up character by character.
@@ -116,7 +117,7 @@ class SideBySide:
         """Offsets that correspond, in the text and in the characters that are spelled; and each of those in bytes."""
         characters = self.right.data.decode(errors="surrogateescape")
         sizes = (len(character.encode(errors="surrogateescape")) for character in characters)
-        text, other = (each.replace("\u2581", " ") for each in (self.case.text, characters))
+        text, other = (each.replace(MARKER, " ") for each in (self.case.text, characters))
         tail = common_prefix_length(text[::-1], other[::-1])
         head = common_prefix_length(text[: len(text) - tail], other[: len(other) - tail])
         middles = text[head : len(text) - tail], other[head : len(other) - tail]

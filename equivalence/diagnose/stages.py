@@ -24,6 +24,7 @@ from equivalence.core.stage import Stage
 from equivalence.diagnose.effect import Damage, SplitText, ends, spelled
 from equivalence.diagnose.experiment import Experiment
 from equivalence.model import pre_tokenizers
+from equivalence.model.alphabet import MARKER
 from equivalence.reference import Reference, Segment
 from equivalence.triggers.trigger import Trigger
 
@@ -213,7 +214,7 @@ def _merged_after_the_change(wrongs: Sequence[_Wrong]) -> bool:
     )
 
     def letters(text: bytes | None) -> bytes:
-        return (text or b"").replace("\u2581".encode(), b"").replace(b" ", b"")
+        return (text or b"").replace(MARKER.encode(), b"").replace(b" ", b"")
 
     if adds_spaces and letters(wrongs[0].right_text) == letters(wrongs[0].their_text):
         # A pre-tokenizer of this model could have done the same.

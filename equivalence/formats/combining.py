@@ -18,6 +18,7 @@ from equivalence.formats.tokenizer_json.json_object import JsonObject
 from equivalence.formats.tokenizer_json.post_processors import write_post_processor
 from equivalence.formats.tokenizer_json.reader import read_document
 from equivalence.model import AddedToken, Model
+from equivalence.model.alphabet import MARKER
 
 _NOT_IMPLEMENTED = ("split_special_tokens", "fix_mistral_regex", "language", "task", "predict_timestamps")
 
@@ -156,7 +157,7 @@ class Combination:
             kept = [each for each in normalizers if each["type"] != "Prepend"]
             self._edits["normalizer"] = normalizer | {"normalizers": kept}
         elif not is_metaspace:
-            prepend = {"type": "Prepend", "prepend": "\u2581"}
+            prepend = {"type": "Prepend", "prepend": MARKER}
             steps = [prepend, normalizer] if normalizer else [prepend]
             self._edits["normalizer"] = {"type": "Sequence", "normalizers": steps}
         if "decoders" in decoder:

@@ -26,13 +26,12 @@ from equivalence.model import (
     UnigramRules,
     decoders,
 )
-from equivalence.model.alphabet import BYTE_ENTRIES
+from equivalence.model.alphabet import BYTE_ENTRIES, MARKER
 from equivalence.model.normalizers import Normalizer, Precompiled, Prepend, Replace, SentencePiece
 from equivalence.reference import Reference
 from equivalence.reference.normalize import normalize
 from equivalence.reference.unigram import UnigramEncoder, float32
 
-_MARKER = "\u2581"
 # Texts that tell SentencePiece's settings for spaces apart.
 _SPACED = ("a", "a b", "a  b", " a", "a ")
 
@@ -132,7 +131,7 @@ def space_steps(step: SentencePiece) -> list[Normalizer]:
     if step.add_dummy_prefix and not step.whitespace_as_suffix:
         steps.append(Prepend(step.marker))
     if step.escape_whitespaces:
-        steps.append(Replace(Pattern(" ", Dialect.LITERAL), _MARKER))
+        steps.append(Replace(Pattern(" ", Dialect.LITERAL), MARKER))
     if step.remove_extra_whitespaces:
         steps.append(replacing(step.marker + r"+\z", ""))
     if step.add_dummy_prefix and step.whitespace_as_suffix:
@@ -230,7 +229,7 @@ def _plain_decoders(model: Model) -> tuple[decoders.Decoder, ...] | None:
         case (decoders.SentencePiece() as step, *rest):
             strips = step.add_dummy_prefix or step.remove_extra_whitespaces
             return (
-                decoders.Replace(Pattern(_MARKER, Dialect.LITERAL), " "),
+                decoders.Replace(Pattern(MARKER, Dialect.LITERAL), " "),
                 *[decoders.ByteFallback()] * getattr(model.algorithm, "byte_fallback", False),
                 decoders.Fuse(),
                 *[decoders.Strip(" ", 1, 0)] * strips,

@@ -1,10 +1,13 @@
-"""The ways to write a byte as a token: as itself, as `<0xHH>`, and in the byte alphabet.
+"""The ways to write a byte as a token: as itself, as `<0xHH>`, in the byte alphabet, and a space as a marker.
 
 The byte alphabet has a printable character, or *stand-in*, for each byte. A byte-level tokenizer.json uses it.
 A byte that is printable in Latin-1 stands for itself. The other 68 take U+0100 onward, in order.
 """
 
 import codecs
+
+# What SentencePiece and Metaspace write in place of a space.
+MARKER = "\u2581"
 
 BYTES = [bytes([byte]) for byte in range(256)]
 # The entry that byte fallback gives for each byte.

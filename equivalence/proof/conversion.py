@@ -7,6 +7,7 @@ from equivalence.collector import collector_paused
 from equivalence.formats.gguf.writer import nearest_files
 from equivalence.formats.source import quoted
 from equivalence.model import Model
+from equivalence.model.alphabet import MARKER
 from equivalence.proof.decide import Proof, ProofVerdict, prove
 from equivalence.proof.splits import compare_splits
 from equivalence.reference import Reference
@@ -52,7 +53,7 @@ def nearest_gguf(model: Model) -> NearestGguf:
         return tried[0]
     # A split cuts no word of letters alone, so only the other entries tell splits apart.
     source = Reference(model)
-    texts = (entry.decode(errors="ignore").replace("\u2581", " ") for entry in model.vocabulary)
+    texts = (entry.decode(errors="ignore").replace(MARKER, " ") for entry in model.vocabulary)
     expected = {
         text: source.encode(text) for text in [t for t in texts if not t.strip().isalpha()][:_ENTRIES_TRIED]
     }

@@ -11,6 +11,7 @@ from equivalence.errors import InexpressibleError
 from equivalence.formats.counterparts import space_steps
 from equivalence.model import Dialect, Model
 from equivalence.model import normalizers as steps
+from equivalence.model.alphabet import MARKER
 from equivalence.model.normalizers import NormalForm, Normalizer
 from equivalence.model.pre_tokenizers import Behavior, Metaspace, Split
 from equivalence.proof.character_maps import differing_rules, rule_texts
@@ -36,7 +37,7 @@ _IDLE = (
 _MAPPING = steps.SentencePiece, steps.Precompiled
 # Characters that the usual normalizers change. They are tried before the slow scan of all characters.
 _OFTEN_CHANGED = "A\xa0\xe9\u0301\u0340\u4e2d\uac00\x01\x85\u200b"
-_SPACED = ("a a", " a", "a ", "a  a", "  a", "\u2581", "a\u2581", "\u2581a", "a \u2581a")
+_SPACED = ("a a", " a", "a ", "a  a", "  a", MARKER, f"a{MARKER}", f"{MARKER}a", f"a {MARKER}a")
 # The Unicode tables that each step reads.
 _TABLES: dict[type, tuple[str, ...]] = {
     steps.Normalize: ("normal_forms",),

@@ -8,14 +8,14 @@ from dataclasses import replace
 
 from equivalence.formats.counterparts import user_defined_as_added
 from equivalence.model import Bpe, Dialect, EntryType, Model, Pattern, Quirk, ScoredBpe
+from equivalence.model.alphabet import MARKER
 from equivalence.model.normalizers import Prepend, Replace
 from equivalence.model.pre_tokenizers import Metaspace, PrependScheme
 from equivalence.proof.added import overlaps
 from equivalence.proof.normalizers import simplified
 from equivalence.proof.stripping import without_idle_stripping
 
-_MARKER = "\u2581"
-_MARKING = {Replace(Pattern(" ", Dialect.LITERAL), _MARKER), Prepend(_MARKER)}
+_MARKING = {Replace(Pattern(" ", Dialect.LITERAL), MARKER), Prepend(MARKER)}
 
 
 def with_same_pieces(a: Model, b: Model) -> tuple[Model, Model]:
@@ -68,7 +68,7 @@ def _without_shadowed(model: Model) -> Model:
         return model
     raw = [token for token in model.added_tokens if not token.normalized]
     may_fail = {token.content for token in raw if token.special or token.single_word}
-    taken = {token.content for token in raw if _MARKER not in token.content} - may_fail
+    taken = {token.content for token in raw if MARKER not in token.content} - may_fail
     taken -= overlaps(taken, may_fail).keys()
     return _as_control(model, scored, taken)
 

@@ -9,6 +9,7 @@ from itertools import chain, islice, product
 from equivalence.analysis.character_classes import character_classes
 from equivalence.errors import PatternError
 from equivalence.model import Model
+from equivalence.model.alphabet import MARKER
 from equivalence.patterns import partition
 from equivalence.proof.doubt import Doubt
 from equivalence.proof.splits.marked import example
@@ -26,7 +27,6 @@ CHARACTERS = f"{string.ascii_letters}{string.digits} {string.punctuation}\n\t\r\
 UNKNOWN_TEXTS = ("\u0f03", "\ua66e", "\U0001f9ff", "\U00013000")
 # Neighbours from the usual classes. The rare ones make a piece longer and merge with nothing.
 _NEIGHBOURS = ("", " ", "q", "Q", "a", "7", "~", "\n", "\v", "\u02b6", "\u0667", "\u2a2f", "\u0301", "\u0338")
-_LOOK_ALIKES = {"\u2581": " "}
 
 
 def characters_holding(wanted: Iterable[int]) -> Iterator[str]:
@@ -99,5 +99,5 @@ def _smaller(text: str) -> Iterator[str]:
         for width in widths
         for start in range(0, size, 1 if width < 4 else width)
     )
-    plainer = (text.replace(odd, plain) for odd, plain in _LOOK_ALIKES.items() if odd in text)
+    plainer = [text.replace(MARKER, " ")] if MARKER in text else []
     return chain(stretches, cuts, plainer)

@@ -23,13 +23,13 @@ from functools import lru_cache
 from itertools import groupby, pairwise, takewhile
 
 from equivalence.model import EntryType, decoders, normalizers
+from equivalence.model.alphabet import MARKER
 from equivalence.reference.aligned import Aligned
 from equivalence.reference.character_map import character_map
 from equivalence.reference.located import Located, edit, prepend
 from equivalence.reference.prefixes import Prefixes
 from equivalence.unicode.edits import Edit
 
-_MARKER = "\u2581"
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -127,9 +127,7 @@ def decode(step: decoders.SentencePiece, tokens: Iterable[tuple[str, EntryType]]
             leading = False
         elif kind is not EntryType.CONTROL:
             for spelling in spellings:
-                bare = spelling.removeprefix(_MARKER) if leading else spelling
-                parts.append(
-                    step.unknown_surface if kind is EntryType.UNKNOWN else bare.replace(_MARKER, " ")
-                )
+                bare = spelling.removeprefix(MARKER) if leading else spelling
+                parts.append(step.unknown_surface if kind is EntryType.UNKNOWN else bare.replace(MARKER, " "))
                 leading = leading and not parts[-1] and (step.remove_extra_whitespaces or bare == spelling)
     return [normalize(step.denormalizer, "".join(parts))] if step.denormalizer else parts

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from more_itertools import map_reduce
 
 from equivalence.core.sequences import is_utf8
+from equivalence.model.alphabet import MARKER
 from equivalence.reference import Reference
 
 _SPECIAL, _ADDED, _ASCII_BYTE = "special token", "added token that is not special", "ASCII byte token"
@@ -40,9 +41,9 @@ class Vocabulary:
         if self.reference.is_byte_token(token_id):
             return _ASCII_BYTE
         text = token.decode()
-        if not text.strip().strip("\u2581"):
+        if not text.strip().strip(MARKER):
             return _BLANK
-        return _SPACED if text[0] in " \u2581" else _WORD if text.isalnum() else _OTHER
+        return _SPACED if text[0] in (" ", MARKER) else _WORD if text.isalnum() else _OTHER
 
     def is_added(self, token_id: int) -> bool:
         return token_id in self._added

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from equivalence.model import Dialect, Pattern
+from equivalence.model.alphabet import MARKER as MARKER
 from equivalence.model.normalizers import Lowercase, Normalizer, Replace
 from equivalence.model.pattern import GPT2
 from equivalence.model.pre_tokenizers import Behavior, ByteLevel, PreTokenizer, Split
 
-MARKER = "\u2581"
 # Under these names, `<mask>` has `lstrip`.
 MASK_STRIPPING_NAMES = ("jina-v2-de", "jina-v2-es", "jina-v2-code", "mmbert")
 _SPACE_TO_MARKER = Replace(Pattern(" ", Dialect.LITERAL), MARKER)

@@ -11,7 +11,7 @@ from equivalence.errors import ModelError, suggestion
 from equivalence.formats.character_maps import check_character_map
 from equivalence.formats.gguf.keys import Keys
 from equivalence.formats.gguf.metadata import ARCHITECTURE, NAME, TOKENIZER, Type, read_metadata
-from equivalence.formats.gguf.pre import MARKER, MASK_STRIPPING_NAMES, Pre, pre_table
+from equivalence.formats.gguf.pre import MASK_STRIPPING_NAMES, Pre, pre_table
 from equivalence.formats.source import Source, Supplement, quoted
 from equivalence.formats.stand_ins import read_bpe
 from equivalence.model import (
@@ -29,7 +29,7 @@ from equivalence.model import (
     normalizers,
     pre_tokenizers,
 )
-from equivalence.model.alphabet import BYTE_ENTRIES, STAND_INS, UTF8_BYTES
+from equivalence.model.alphabet import BYTE_ENTRIES, MARKER, STAND_INS, UTF8_BYTES
 
 _ADDED = (EntryType.CONTROL, EntryType.UNKNOWN, EntryType.USER_DEFINED)
 _BYTES_OF_TEXT = frozenset(STAND_INS[byte] for byte in UTF8_BYTES)

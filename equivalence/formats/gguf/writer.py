@@ -14,13 +14,13 @@ from equivalence.errors import InexpressibleError, ModelError
 from equivalence.formats.counterparts import merges_as_scores, nearest_normalizer
 from equivalence.formats.fingerprint import fingerprint
 from equivalence.formats.gguf.metadata import ARCHITECTURE, NAME, TOKENIZER, Type, Value, serialize
-from equivalence.formats.gguf.pre import MARKER, MASK_STRIPPING_NAMES, Pre, pre_table
+from equivalence.formats.gguf.pre import MASK_STRIPPING_NAMES, Pre, pre_table
 from equivalence.formats.gguf.reader import read
 from equivalence.formats.merge_modes import as_merge_list
 from equivalence.formats.source import MAX_ENTRIES, Source
 from equivalence.formats.stand_ins import spell_bpe
 from equivalence.model import Bpe, EntryType, Model, Scored, Unigram, WordPiece, normalizers
-from equivalence.model.alphabet import BYTE_ENTRIES
+from equivalence.model.alphabet import BYTE_ENTRIES, MARKER
 from equivalence.reference import Reference
 from equivalence.reference.unigram import float32
 
