@@ -20,7 +20,7 @@ from typing import NamedTuple
 from equivalence.diagnose.edits import Edit, EditShape, edit_between, edits_giving
 from equivalence.diagnose.side_by_side import Placed, SideBySide
 from equivalence.reference import Segment
-from equivalence.triggers.trigger import LONG_RUN, Trigger, Unit
+from equivalence.triggers.trigger import LONG_RUN, Trigger
 
 # A split that starts again is followed for this many bytes, or else for the next number, until it meets the model's.
 _FOLLOWED = (256, 8192)
@@ -52,8 +52,8 @@ class Way:
         """The way that these instances have in common. Those with neighbours come with their bare form."""
         found = [(each, next(trigger.places(each.case.text))) for each in instances]
         bare = {(e.case.text, e.case.op): e for e, edges in found if edges[-1] - edges[0] == len(e.case.text)}
-        unit = max((part.unit for part in trigger.parts), key=Unit.BYTES.__eq__, default=Unit.CHARACTERS)
-        way = cls(trigger, EditShape.of([(each.right.data, each.given.data) for each in bare.values()], unit))
+        texts = [(each.right.data, each.given.data) for each in bare.values()]
+        way = cls(trigger, EditShape.of(texts, trigger.unit))
         for each, edges in found:
             text = each.case.text
             if alone := bare.get((text[edges[0] : edges[-1]], each.case.op)):

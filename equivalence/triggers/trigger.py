@@ -20,11 +20,10 @@ from equivalence.reference import Reference
 from equivalence.triggers.kinds import ANY, TOKEN_KINDS, kinds
 from equivalence.unicode.charset import CharSet
 
-# For a run of this length or more, the length is assumed to be what sets the fault off.
+# For a run of this length or more, the length is assumed to be what causes the fault.
 LONG_RUN = 8
 
-# To count bytes with a regex, each character is followed by one of these for each byte after its first.
-_PAD = "\udfff"
+# The characters of two, three and four bytes.
 _BY_SIZE = [re.compile(f"[{span}]") for span in ("\x80-\u07ff", "\u0800-\uffff", "\U00010000-\U0010ffff")]
 # How far the first and the second run that could overlap a later part may grow. Further ones do not grow at all,
 # because the time to match is the product of these.
@@ -120,6 +119,11 @@ class Trigger:
         """Whether each part has one member only."""
         return all(part.choice.only for part in self.parts)
 
+    @cached_property
+    def unit(self) -> Unit:
+        """Bytes if any part counts those, and otherwise characters."""
+        return Unit.BYTES if any(part.unit is Unit.BYTES for part in self.parts) else Unit.CHARACTERS
+
     def members(self, part: Part) -> list[str]:
         """The members of a part that are not single characters."""
         assert self.model
@@ -140,7 +144,8 @@ class Trigger:
     def places(self, text: str) -> Iterator[list[int]]:
         """For each place at which the text holds the trigger, where each part starts and where the last one ends.
 
-        Places may overlap: "1234" holds three digits twice.
+        Places may overlap: "1234" holds three digits twice. A last part that counts bytes may reach its length inside
+        a character, and then includes all of that character.
         """
         if self.tokens and (len(text) * 4 < self.tokens or len(self._reference.encode(text)) < self.tokens):
             return
@@ -148,12 +153,14 @@ class Trigger:
         if once and len(quoted := self.parts[0].choice.only or "") > _LONGEST_IN_A_REGEX:
             yield from self._place_of_long_text(quoted, text)
             return
-        pads = []
-        if self._counts_bytes and not text.isascii():
-            text = _padded(text)
-            pads = [pad.start() for pad in re.finditer(_PAD, text)]
+        pad, pads = _pad_for(text) if self.unit is Unit.BYTES else "", []
+        if pad and not text.isascii():
+            text = _padded(text, pad)
+            pads = [found.start() for found in re.finditer(pad, text)]
+        if pad not in self._regexes:
+            self._regexes[pad] = _RegexWriter(self, pad).compile()
         at = 0
-        while at <= len(text) and (match := self._regex.search(text, at)):
+        while at <= len(text) and (match := self._regexes[pad].search(text, at)):
             edges = [*(match.start(f"part{index}") for index in range(len(self.parts))), match.end()]
             yield [edge - bisect_left(pads, edge) for edge in edges]
             at = len(text) + 1 if self.at_start else max(match.start() + 1, match.end() - _SLACK)
@@ -164,8 +171,9 @@ class Trigger:
         stop = start + len(quoted)
         if start < 0 or (self.at_start and start) or (self.at_end and stop < len(text)):
             return
-        neighbours = ((text[start - 1 : start], self.not_after), (text[stop : stop + 1], self.not_before))
-        if not any(character and character in choice.all_characters for character, choice in neighbours):
+        writer = _RegexWriter(self, "")
+        sides = ((writer.not_after(self.not_after), start), (writer.not_before(self.not_before), stop))
+        if all(re.compile(source).match(text, at) for source, at in sides):
             yield [start, stop]
 
     @cached_property
@@ -174,47 +182,88 @@ class Trigger:
         return Reference(self.model)
 
     @cached_property
-    def _counts_bytes(self) -> bool:
-        return any(part.unit is Unit.BYTES for part in self.parts)
+    def _regexes(self) -> dict[str, re.Pattern[str]]:
+        """The trigger's regex for each pad that has been used."""
+        return {}
 
-    @cached_property
-    def _regex(self) -> re.Pattern[str]:
-        not_after = f"(?<!{_class_source(self.not_after.all_characters)})" * bool(self.not_after)
-        source = r"\A" if self.at_start else not_after
-        overlaps = 0
-        for index, part in enumerate(self.parts):
-            if not (index or self.at_start or self.members(part)) and (part.step or part.least > _SLACK):
+
+class _RegexWriter:
+    """Writes a trigger as a regex.
+
+    To count bytes, the regex runs on a padded text, in which each character is followed by one `pad` for each of its
+    bytes after the first. `pad` is empty if the trigger counts only characters.
+    """
+
+    def __init__(self, trigger: Trigger, pad: str) -> None:
+        self._trigger = trigger
+        self._pad = pad
+        # What may follow a character in the text, before the next one.
+        self._paddings = [pad * count for count in range(4 if pad else 1)]
+        self._rest_of_character = f"{pad}*+" if pad else ""
+
+    def compile(self) -> re.Pattern[str]:
+        """The regex, with a group `partN` for each part."""
+        trigger, overlaps = self._trigger, 0
+        source = r"\A" if trigger.at_start else self.not_after(trigger.not_after)
+        for index, part in enumerate(trigger.parts):
+            # No part starts inside a character.
+            source += f"(?!{self._pad})" if self._pad else ""
+            if not (index or trigger.at_start or trigger.members(part)) and (
+                part.step or part.least > _SLACK
+            ):
                 # A run that starts the trigger is tried from its start only, and not again from each character.
                 part = replace(part, step=1)
-                source += r"(?=(?P<run>.))(?<!(?P=run))" if part.same else f"(?<!{self._class(part)})"
+                source += (
+                    f"(?=(?P<run>.)){self._not_after('(?P=run)')}"
+                    if part.same
+                    else self.not_after(part.choice)
+                )
             overlapping = bool(part.step) and any(
-                self._overlap(part, other) for other in self.parts[index + 1 :]
+                self._overlap(part, other) for other in trigger.parts[index + 1 :]
             )
             overlaps += overlapping
             more = _GROWTH.get(overlaps, "{0}") if overlapping and index else "*"
             source += f"(?P<part{index}>{self._run(part, index, more)})"
-        end = r"\Z" if self.at_end else f"(?!{_class_source(self.not_before.all_characters)})"
+        end = r"\Z" if trigger.at_end else self._rest_of_character + self.not_before(trigger.not_before)
         return re.compile(source + end, re.DOTALL)
 
+    def not_after(self, choice: Choice) -> str:
+        """The regex that matches where no member of the choice has just ended."""
+        texts = "".join(f"(?<!{text})" for text in self._texts(choice))
+        return self._not_after(self._class(choice)) + texts if choice else ""
+
+    def not_before(self, choice: Choice) -> str:
+        """The regex that matches where no member of the choice starts."""
+        return f"(?!{'|'.join([*self._texts(choice), self._class(choice)])})"
+
+    def _not_after(self, character: str) -> str:
+        return "".join(f"(?<!{character}{padding})" for padding in self._paddings)
+
     def _overlap(self, part: Part, other: Part) -> bool:
-        starts = other.choice.all_characters | CharSet.of(text[0] for text in self.members(other))
+        starts = other.choice.all_characters | CharSet.of(text[0] for text in self._trigger.members(other))
         return bool(part.choice.all_characters & starts)
 
-    def _class(self, part: Part) -> str:
-        characters = part.choice.all_characters
-        return _class_source(characters | CharSet.of(_PAD) if part.unit is Unit.BYTES else characters)
+    def _class(self, choice: Choice, *, with_pad: bool = False) -> str:
+        characters, pad = choice.all_characters, CharSet.of(self._pad)
+        return _class_source(characters | pad if with_pad else characters - pad)
+
+    def _texts(self, choice: Choice) -> list[str]:
+        """The regex of each member that is not a single character, the longest first."""
+        texts = sorted(self._trigger.members(Part(choice)), key=len, reverse=True)
+        return [re.escape(_padded(text, self._pad) if self._pad else text) for text in texts]
 
     def _run(self, part: Part, index: int, more: str) -> str:
         """The regex of one part. `more` says how often it may grow by its step."""
-        one = self._class(part)
-        if texts := sorted(self.members(part), key=len, reverse=True):
-            spelled = map(re.escape, map(_padded, texts) if self._counts_bytes else texts)
-            one = f"(?:{'|'.join(spelled)}|{one})"
-        if self._counts_bytes and part.unit is Unit.CHARACTERS:
-            one = f"(?:{one}{_PAD}*+)"
+        in_bytes = part.unit is Unit.BYTES
+        one = self._class(part.choice, with_pad=in_bytes)
+        if texts := self._texts(part.choice):
+            one = f"(?:{'|'.join(texts)}|{one})"
+        if self._pad and not in_bytes:
+            one = f"(?:{one}{self._rest_of_character})"
         first, least = "", part.least
         if part.same:
             first, one, least = f"(?P<first{index}>{one})", f"(?P=first{index})", least - 1
+            one = f"(?:{one}|{self._pad})" if in_bytes else one
         growth = "" if not part.step else one + more if part.step == 1 else f"(?:{one}{{{part.step}}}){more}"
         return f"{first}{one}{{{least}}}{growth}"
 
@@ -225,10 +274,15 @@ def _class_source(characters: CharSet) -> str:
     return f"[{spans}]" if spans else r"[^\s\S]"
 
 
-def _padded(text: str) -> str:
-    # The padding is itself a character of three bytes, so those go first.
+def _pad_for(text: str) -> str:
+    """A surrogate that the text does not hold, unless it holds them all."""
+    return next((pad for pad in map(chr, range(0xDFFF, 0xD7FF, -1)) if pad not in text), "\udfff")
+
+
+def _padded(text: str, pad: str) -> str:
+    # The pad is itself a character of three bytes, so those go first.
     for size in (1, 0, 2):
-        text = _BY_SIZE[size].sub(r"\g<0>" + _PAD * (size + 1), text)
+        text = _BY_SIZE[size].sub(r"\g<0>" + pad * (size + 1), text)
     return text
 
 

@@ -92,3 +92,36 @@ def test_long_runs_that_nearly_hold_a_trigger_are_read_once():
 def test_a_quoted_text_of_any_length_must_be_in_its_place(text, before, after, holding, lacking):
     trigger = from_values([*before, {"text": text}, *after]).under(load("tiny-added"))
     assert [trigger.is_in(each.format(text)) for each in (holding, lacking)] == [True, False]
+
+
+def in_bytes(kind, least, **more):
+    return {"kinds": [kind], "least": least, "unit": "bytes", **more}
+
+
+@pytest.mark.parametrize(
+    ("values", "text", "matches"),
+    [
+        ([in_bytes("ASCII digit", 2)], "\u4e2d", []),
+        ([in_bytes("ASCII digit", 2, step=1)], "\xe91", []),
+        ([in_bytes("ASCII digit", 2, step=1)], "\u4e2d12", [["12"]]),
+        ([in_bytes("letter", 4, step=1)], "1\u4e2d\xe9.", [["\u4e2d\xe9"]]),
+        ([in_bytes("letter", 2)], "\u4e2d", [["\u4e2d"]]),
+        (["start", in_bytes("character", 2), in_bytes("ASCII digit", 2)], "a\u4e2d", []),
+        ([in_bytes("letter", 4, same=True)], "\xe9\xe9 \xe9\xe8", [["\xe9\xe9"]]),
+        ([{"not_after": {"kinds": ["letter"]}}, in_bytes("digit", 2)], "\u4e2d12 \u300234", [["34"]]),
+        ([in_bytes("letter", 2), {"not_before": {"text": "1"}}], "\u4e2d1", []),
+        ([in_bytes("digit", 2), {"text": "x"}], "\udfff12x.", [["12", "x"]]),
+        ([in_bytes("digit", 1), {"kinds": ["lone surrogate"]}], "1\udfff \u0663", [["1", "\udfff"]]),
+    ],
+)
+def test_a_trigger_that_counts_bytes_matches_whole_characters(values, text, matches):
+    assert list(from_values(values).under(load("tiny-added")).matches(text)) == matches
+
+
+@pytest.mark.parametrize("text", ["ab", "ab" * 600], ids=["short", "long"])
+@pytest.mark.parametrize("neighbour", [{"text": "<right>"}, {"kinds": ["added token with rstrip"]}])
+def test_a_neighbour_may_be_a_text_or_an_added_token(text, neighbour):
+    values = [{"not_after": neighbour}, {"text": text}, {"not_before": neighbour}]
+    trigger = from_values(values).under(load("tiny-added"))
+    texts = [f">{text}<", f"<right>{text}", f"{text}<right>"]
+    assert list(map(trigger.is_in, texts)) == [True, False, False]
