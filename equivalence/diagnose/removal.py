@@ -54,7 +54,7 @@ class AcceptedTriggers:
             for d, triggers in holding.items()
             if not d.failure
         }
-        self._answers |= {d.case: d.actual for d in places if d.case not in self._answers}
+        # A text that is only a trigger is asked again too, since its wrong answer may depend on an earlier text.
         self.ask(_alone(d.case, edges) for d, found in places.items() for _, edges in found)
         expected = dict(zip(places, hypothesis.expected(list(places)), strict=True))
         covered: dict[Known, list[Difference]] = {}
@@ -101,10 +101,8 @@ class AcceptedTriggers:
     def _fails_alone(self, accepted: StoredTrigger, failed: Difference) -> bool:
         """Whether the subject fails alike on the trigger with only its two neighbours. A crash is not tried again."""
         texts = list(dict.fromkeys(accepted.trigger.excerpts(failed.case.text)))[:_MOST_ASKED_ALONE]
-        return failed.fatal or any(
-            text == failed.case.text or same(self.ask([failed.case.with_text(text)])[0], failed.actual)
-            for text in texts
-        )
+        answers = (self.ask([failed.case.with_text(text)])[0] for text in texts)
+        return failed.fatal or any(same(answer, failed.actual) for answer in answers)
 
 
 def _alone(case: Case, edges: Sequence[int]) -> Case:

@@ -67,6 +67,30 @@ def test_another_output_on_one_instance_makes_the_entry_stale(gate):
     assert "another input with its trigger" in report.stale[0].what
 
 
+@pytest.mark.usefixtures("accepted")
+def test_another_output_on_an_instance_after_some_other_text_still_fails(gate):
+    seen = [""]
+
+    def encode(text):
+        seen.append(text)
+        return port()("8") if seen[-2:] == ["zebra", "7\xad"] else dropping(SOFT_HYPHEN)(text)
+
+    assert new(gate(encode, "zebra", "7\xad")) == ["7\xad"]
+
+
+def test_an_error_that_needs_an_earlier_text_is_not_excused_by_a_trigger_in_its_text(gate):
+    seen = [""]
+
+    def encode(text):
+        seen.append(text)
+        fails = re.search("(?<!~)[0-9]\xad", text) or seen[-2:] == ["zebra", "~1\xad"]
+        return 1 / 0 if fails else port()(text)
+
+    assert gate(encode, "1\xad", update_known=True).passed
+    assert gate(encode, "~1\xad").passed
+    assert new(gate(encode, "zebra", "~1\xad")) == ["~1\xad"]
+
+
 def test_a_lower_threshold_is_not_excused(gate):
     def halving(least):
         return lambda text: port()(re.sub(f"[0-9]{{{least},}}", lambda run: run[0][1:], text))
