@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from equivalence.core.answer import Answer, Failure, Pieces, Text
 from equivalence.core.sequences import common_prefix_length
 from equivalence.diagnose.algorithm_diff import paths_of, word_of
+from equivalence.diagnose.effect import piece_bytes
 from equivalence.diagnose.output_diff import token_of
 from equivalence.model import AddedToken, Bpe, Scored, ScoredBpe, WordPiece
 from equivalence.reference import Reference
@@ -59,7 +60,7 @@ def build_diff(
     """
     expected_pieces, actual_pieces = (side.texts if isinstance(side, Pieces) else None for side in pieces)
     own = reference.pieces(text, special)
-    own_bytes = [_bytes(piece.content) if isinstance(piece, AddedToken) else piece for piece in own]
+    own_bytes = list(map(piece_bytes, own))
     left_ids, right_ids = ([] if isinstance(ids, Failure) else list(ids) for ids in (expected, actual))
     left, right = (_Tokens.of(reference, _unwrapped(reference, ids, own)) for ids in (left_ids, right_ids))
     parting = common_prefix_length(left.ids, right.ids)
@@ -73,9 +74,9 @@ def build_diff(
     left_pieces = infer(reference, own_bytes, left, parting) or own_bytes
     left_inferred = expected_pieces is None and left_pieces != own_bytes
     if expected_pieces is not None:
-        left_pieces = [_bytes(piece) for piece in expected_pieces]
+        left_pieces = list(map(piece_bytes, expected_pieces))
     if actual_pieces is not None:
-        right_pieces = [_bytes(piece) for piece in actual_pieces]
+        right_pieces = list(map(piece_bytes, actual_pieces))
     else:
         right_pieces = infer(reference, left_pieces, right, parting)
 
@@ -146,13 +147,6 @@ def _spelt(reference: Reference, token_id: int) -> Token:
     if isinstance(model.algorithm, WordPiece) and token_id in model.tokens:
         return Token(int(token_id), model.tokens[token_id].hex())
     return token_of(reference, token_id)
-
-
-def _bytes(piece: str) -> bytes:
-    try:
-        return piece.encode("utf-8", "surrogateescape")
-    except UnicodeEncodeError:
-        return piece.encode("utf-8", "surrogatepass")
 
 
 def _unwrapped(reference: Reference, ids: list[int], own: Sequence[bytes | AddedToken]) -> list[int]:
@@ -228,7 +222,7 @@ def _bytes_to_trace(
     reference: Reference, own: Sequence[bytes | AddedToken], tokens: _Tokens, parting: int | None
 ) -> tuple[bytes, int]:
     """The piece that holds token `parting`, or else the longest, and where it starts in the tokens' bytes."""
-    contents = [_bytes(piece.content) if isinstance(piece, AddedToken) else piece for piece in own]
+    contents = list(map(piece_bytes, own))
     if not contents:
         return b"", 0
     tiled = tokens.text == b"".join(contents)

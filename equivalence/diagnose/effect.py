@@ -9,6 +9,7 @@ from equivalence.core.answer import Answer, Failure, Pieces, Text, same
 from equivalence.core.case import Case
 from equivalence.core.sequences import is_subsequence
 from equivalence.core.stage import Stage
+from equivalence.model import AddedToken
 from equivalence.reference import Reference
 
 _MOST_NEW_CUTS = 8
@@ -26,6 +27,17 @@ class Damage(IntEnum):
 Effect = Damage | Stage
 
 
+def piece_bytes(piece: str | bytes | AddedToken) -> bytes:
+    """The bytes of a piece. In a text, a surrogate may escape one byte, or be half of a pair that a subject cut."""
+    if isinstance(piece, bytes):
+        return piece
+    text = piece.content if isinstance(piece, AddedToken) else piece
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="surrogatepass")
+
+
 def spelled(reference: Reference, answer: Answer) -> bytes | None:
     """The bytes that ids, pieces or a decoded text stand for. None if an id names nothing, and for other answers."""
     match answer:
@@ -33,9 +45,7 @@ def spelled(reference: Reference, answer: Answer) -> bytes | None:
             tokens = list(map(reference.token_bytes, answer))
             return None if None in tokens else b"".join(filter(None, tokens))
         case Pieces(texts):
-            return b"".join(
-                text.encode(errors="surrogateescape" if len(text) < 4 else "replace") for text in texts
-            )
+            return b"".join(map(piece_bytes, texts))
         case Text(text):
             return text.encode(errors="surrogatepass")
     return None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from equivalence.core.answer import Answer, Pieces, Text
 from equivalence.core.case import Case
 from equivalence.core.sequences import common_prefix_length
-from equivalence.diagnose.effect import spelled
+from equivalence.diagnose.effect import piece_bytes, spelled
 from equivalence.model import AddedToken, Bpe
 from equivalence.model.alphabet import MARKER
 from equivalence.reference import Reference
@@ -51,7 +51,7 @@ def _spelled(reference: Reference, answer: Answer) -> Spelled:
         return Spelled(spelled(reference, answer) or b"", [])
     tokens: Iterable[Hashable]
     if isinstance(answer, Pieces):
-        tokens = parts = [spelled(reference, Pieces([text])) or b"" for text in answer.texts]
+        tokens = parts = list(map(piece_bytes, answer.texts))
     else:
         assert isinstance(answer, list)
         tokens, parts = answer, _bytes_of_ids(reference, answer)
