@@ -348,5 +348,5 @@ class Diagnosis:
             if cause.stage is Stage.STATE:
                 return cause
         fault = self._matcher.name(root, self.hypothesis, [], after) if after else None
-        self.causes.append(cause := Cause(Stage.STATE, root, fault, after=after))
+        self.causes.append(cause := Cause(Stage.STATE, root, fault, after=self._probe.shortened(after, root)))
         return cause

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from more_itertools import sliced
 
@@ -31,10 +32,22 @@ _HALVINGS = 12
 # The clock is looked at after this many cases.
 _CASES_AT_ONCE = 500
 
+_Row = TypeVar("_Row", str, list[str])
+
 
 def padded(text: str) -> str:
     """Pads `text` on both sides. If the result fails too, the fault is not limited to that exact text or length."""
     return f"a {text}{text[-1:]}"
+
+
+def _halved(whole: _Row, repeats: Callable[[_Row], bool]) -> _Row:
+    """Keeps a half for as long as one of the two `repeats` a difference. Each try costs a fresh process."""
+    for _ in range(_HALVINGS):
+        halves = (whole[len(whole) // 2 :], whole[: len(whole) // 2])
+        if len(whole) < 2 or not (half := next(filter(repeats, halves), None)):
+            break
+        whole = half
+    return whole
 
 
 class OutOfTime(GaveUp):
@@ -197,18 +210,22 @@ class SubjectProbe:
     def history(self, difference: Difference) -> list[str]:
         """The fewest texts after which a fresh process repeats the difference. Empty if it will not."""
         case, request = difference.case, list(map(str, difference.request))
-
-        def repeats(before: Sequence[str]) -> bool:
-            return same(self.ask_fresh_process([*map(case.with_text, before), case])[-1], difference.actual)
-
+        repeats = partial(self._repeats_after, difference)
         earlier = request[: request.index(case.text)] if case.text in request else []
-        history = next((before for before in (earlier, request) if before and repeats(before)), [])
-        for _ in range(_HALVINGS):
-            halves = (history[len(history) // 2 :], history[: len(history) // 2])
-            if len(history) < 2 or not (half := next(filter(repeats, halves), None)):
-                break
-            history = half
+        return _halved(
+            next((before for before in (earlier, request) if before and repeats(before)), []), repeats
+        )
+
+    def shortened(self, history: Sequence[str], difference: Difference) -> Sequence[str]:
+        """The history, with its text cut down to a part that has the same effect if it is a single text."""
+        with suppress(GaveUp):
+            if len(history) == 1:
+                return [_halved(history[0], lambda part: self._repeats_after(difference, [part]))]
         return history
+
+    def _repeats_after(self, difference: Difference, before: Sequence[str]) -> bool:
+        case = difference.case
+        return same(self.ask_fresh_process([*map(case.with_text, before), case])[-1], difference.actual)
 
     def _restart(self) -> None:
         if not self._fresh:

@@ -9,7 +9,7 @@ from equivalence.cli import main
 from equivalence.diagnose.fault_matcher import FaultMatcher
 from equivalence.faults.catalogue import applied
 from equivalence.inputs.phases import PHASES, Phase
-from equivalence.inputs.plan import Plan, Sweep
+from equivalence.inputs.plan import Batch, Plan, Sweep
 from equivalence.render.terminal import finding_text
 from tests.fakes import BYTES, fake
 from tests.fakes.ports import DIGITS_IN_TWOS, MODEL, NO_LONG_S, port, ranks, reversing, rightmost
@@ -150,3 +150,16 @@ def test_a_careless_cache_is_a_state_finding_with_the_text_that_poisons_it():
 
 def test_an_inexplicable_word_is_found_whole():
     assert found(reversing("they'll go"))[None].text == "they'll go"
+
+
+def test_the_text_that_disturbs_a_later_one_is_cut_down(monkeypatch):
+    seen = [""]
+
+    def encode(text):
+        seen.append(text)
+        return port()(text)[:: -1 if text == "a b" and "!" in seen[-2] else 1]
+
+    texts = ["one two three " * 20 + "!" + " four" * 20, "a b"]
+    monkeypatch.setitem(PHASES, "vocabulary", Phase(lambda _: Plan([Batch(texts)])))
+    (finding,) = check(MODEL, encode, phases="vocabulary").findings
+    assert (finding.stage, finding.text, finding.after) == ("state", "a b", ["!"])
