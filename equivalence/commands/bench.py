@@ -120,6 +120,11 @@ def bench(
     """Verifies and times the subjects. Each one that has a batch call is also timed with each number of `threads`."""
     if model.split_only:
         raise EquivalenceError(f"{model.name} is a split alone. Timing needs a model with a vocabulary.")
+    for path in files:
+        if path.exists() and not path.is_file():
+            raise EquivalenceError(
+                f"Every run reads the corpus again, and {path} is no regular file. Save it to a file."
+            )
     corpus = _Corpus(model, field)
     timings = [Timing(spec=subject.spec) for subject in subjects]
     progress("Verifying ids", 0, rounds + 1)
@@ -194,11 +199,15 @@ def _verify(
                             right = corpus.encoder.encode_batch(texts, special) if special else expected
                             own = list(map(corpus.reference.encode, texts)) if plain else right
                             confirmed |= not (_compare(corpus, tokenizer, batch, own).mismatches or special)
-                size += sum(len(text.encode(errors="surrogatepass")) for text in texts)
+                size += _size_in_bytes(texts)
                 tokens += sum(map(len, expected))
             if size:
                 sizes.append(File(path=str(path), bytes=size, tokens=tokens))
     return sizes
+
+
+def _size_in_bytes(texts: Sequence[str]) -> int:
+    return sum(len(text.encode(errors="surrogatepass")) for text in texts)
 
 
 def _compare(
@@ -241,11 +250,17 @@ def _time(
         tokenizer, seconds = SubjectTokenizer(session, corpus.reference), []
         for file in files:
             seconds.append(0.0)
+            size = 0
             for batch in corpus.batches(Path(file.path)):
                 texts = [document.text for document in batch]
                 expected = corpus.encoder.encode_batch(texts, "always_special" in session.features)
                 seconds[-1] += _compare(corpus, tokenizer, batch, expected, threads, how).seconds
                 timing.timed_inside &= session.timed
+                size += _size_in_bytes(texts)
+            if size != file.bytes:
+                raise EquivalenceError(
+                    f"{file.path} changed while it was being timed. Run the command again."
+                )
     if threads:
         timing.batch_seconds[threads].append(sum(seconds))
     else:

@@ -1,5 +1,7 @@
 import json
+import os
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -53,6 +55,24 @@ def test_a_subject_that_goes_wrong_after_verification_loses_its_times(corpus):
 
     (timing,) = bench(BYTES, [resolve(tiring)], corpus, rounds=3).subjects
     assert timing.wrong_ids and "right at first" in timing.reason and not timing.seconds
+
+
+def test_a_corpus_that_changes_between_runs_is_an_error(corpus):
+    def progress(label, *_):
+        if label.startswith("Round"):
+            corpus[0].write_text("")
+
+    with pytest.raises(EquivalenceError, match=r"a\.txt changed"):
+        bench(BYTES, [resolve(fake())], corpus, rounds=1, progress=progress)
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="needs a path for a pipe")
+def test_a_pipe_is_refused_as_a_corpus():
+    reading, writing = os.pipe()
+    os.write(writing, b"some words")
+    os.close(writing)
+    with os.fdopen(reading), pytest.raises(EquivalenceError, match="Save it to a file"):
+        bench(BYTES, [resolve(fake())], [Path(f"/dev/fd/{reading}")], rounds=1)
 
 
 def test_the_reference_overrules_a_wrong_fast_encoder(corpus, monkeypatch):
