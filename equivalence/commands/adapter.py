@@ -1,4 +1,4 @@
-"""Tries an adapter, to tell its author what is wrong with it. It tests the plumbing, not the tokenizer."""
+"""Tries an adapter, to tell its author what is wrong with it. It tests the protocol, not the tokenizer."""
 
 import json
 import time
@@ -208,7 +208,11 @@ class _Trials:
         self, name: str, texts: Sequence[Input], advice: str, op: Operation = ENCODE, **how: Any
     ) -> Trial:
         """Compares with the reference, and describes the first mismatch."""
-        for place, expected, actual in compare(self._oracle, self._subject, op, texts, **how).mismatches:
+        comparison = compare(self._oracle, self._subject, op, texts, **how)
+        if not comparison.compared:
+            reason = comparison.gaps[0].detail if comparison.gaps else "The model has no tokens of that kind."
+            return Trial(name, note=f"not tried. {reason}")
+        for place, expected, actual in comparison.mismatches:
             where = f"On {_brief(texts[place])}"
             if isinstance(actual, Failure):
                 problem = f"{where}, {actual.kind}: {actual.message}"

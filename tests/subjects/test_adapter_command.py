@@ -58,6 +58,12 @@ def test_each_feature_that_is_declared_and_missing_is_named(monkeypatch):
     assert "Did you mean 'batch'?" in output
 
 
+def test_a_feature_that_the_model_gives_no_input_for_is_said_to_be_untried(monkeypatch):
+    monkeypatch.setattr(trial, "_TEXT_TRIALS", ())
+    _, output = run(fake(features=["control_tokens"]), *BYTE_MODEL)
+    assert "feature control_tokens: not tried" in output
+
+
 def test_a_subject_that_refuses_the_model_is_shown_a_command():
     status, output = run(fake("refuse models"), *BYTE_MODEL)
     assert status == 2
