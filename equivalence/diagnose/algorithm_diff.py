@@ -1,13 +1,14 @@
 """Builds the parts of a diff that explain Unigram and WordPiece: the two paths, and the matching of a word."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from math import fsum, isfinite
 from typing import cast
 
 import numpy as np
 
 from equivalence.core.sequences import common_prefix_length, is_utf8
+from equivalence.diagnose.effect import bytes_of_tokens
 from equivalence.model import AddedToken, Unigram, WordPiece
 from equivalence.reference import Reference
 from equivalence.reference.algorithms import encoder_of
@@ -55,8 +56,7 @@ def _encoder(unigram: Unigram) -> UnigramEncoder:
 
 def _spellings(reference: Reference, ids: Sequence[int]) -> list[bytes]:
     """The bytes of the first token, of the first two, and so on."""
-    parts = [reference.token_bytes(token_id) or b"" for token_id in ids]
-    return [b"".join(parts[: count + 1]) for count in range(len(parts))]
+    return list(accumulate(bytes_of_tokens(reference, ids)))
 
 
 def _scored(reference: Reference, unigram: Unigram, ids: Sequence[int]) -> list[ScoredToken]:
@@ -72,7 +72,7 @@ def _scored(reference: Reference, unigram: Unigram, ids: Sequence[int]) -> list[
                 return []
             path.append(ScoredToken(text.encode().hex(), encoder.scores[token_id]))
         if is_byte:
-            characters = b"".join(reference.token_bytes(i) or b"" for i in run).decode(errors="ignore")
+            characters = b"".join(bytes_of_tokens(reference, run)).decode(errors="ignore")
             path += (ScoredToken(character.encode().hex(), encoder.unknown_score) for character in characters)
     return path if all(isfinite(token.score) for token in path) else []
 

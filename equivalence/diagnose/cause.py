@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from equivalence.compare.difference import Difference
+from equivalence.core.sequences import even_sample
 from equivalence.core.stage import Stage
 from equivalence.diagnose.form import Form
 from equivalence.diagnose.sequence_trigger import SequenceForm
@@ -38,6 +39,6 @@ class Cause:
     @property
     def is_diffuse(self) -> bool:
         """Whether many triggers were found, and most of the differences still hold none of them."""
-        sample = self.differences[:: 1 + len(self.differences) // _SAMPLE]
+        sample = even_sample(self.differences, _SAMPLE)
         held = sum(any(form.trigger.is_in(each.case.text) for form in self.forms) for each in sample)
         return len(self.forms) >= _MANY_FORMS and 2 * held < len(sample)

@@ -8,6 +8,7 @@ from itertools import compress
 from equivalence.compare.difference import KNOWN, Difference
 from equivalence.core.answer import Answer, not_probed, same
 from equivalence.core.case import Case, Encode, PreTokenize, Stream
+from equivalence.core.sequences import even_sample
 from equivalence.core.stage import Stage
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.experiment import EFFORT, Experiment
@@ -52,7 +53,7 @@ class Description:
         else:
             self._without = faults.with_faults(())
             self._with = faults.with_faults([cause.fault])
-        self._sample = self._found[:: 1 + len(self._found) // _SAMPLE]
+        self._sample = even_sample(self._found, _SAMPLE)
         self._affected = affected_characters(cause.fault, self._without.model) if cause.fault else None
         self._forms = self._forms_of_fault() if cause.fault else cause.forms
         self._examples = {form.trigger: form.smallest.case.text for form in self._forms}

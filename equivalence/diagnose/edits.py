@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from equivalence.core.sequences import common_prefix_length, is_subsequence
+from equivalence.core.sequences import common_end_lengths, common_prefix_length, is_subsequence
 from equivalence.triggers.trigger import Unit
 
 # So many ways to line two texts up are followed at once.
@@ -23,8 +23,7 @@ class Edit(NamedTuple):
 def edit_between(right: bytes, given: bytes) -> Edit:
     """The shortest edit of whole characters that turns one text into the other."""
     one, other = _characters(right), _characters(given)
-    head = common_prefix_length(one, other)
-    tail = common_prefix_length(one[head:][::-1], other[head:][::-1])
+    head, tail = common_end_lengths(one, other)
     before, after = len(_bytes(one[:head])), len(_bytes(one[len(one) - tail :]))
     return Edit(before, len(right) - after, given[before : len(given) - after])
 

@@ -38,6 +38,11 @@ def piece_bytes(piece: str | bytes | AddedToken) -> bytes:
         return text.encode(errors="surrogatepass")
 
 
+def bytes_of_tokens(reference: Reference, ids: Iterable[int]) -> list[bytes]:
+    """The bytes of each token. An id that names nothing has none."""
+    return [reference.token_bytes(token_id) or b"" for token_id in ids]
+
+
 def spelled(reference: Reference, answer: Answer) -> bytes | None:
     """The bytes that ids, pieces or a decoded text stand for. None if an id names nothing, and for other answers."""
     match answer:
@@ -92,8 +97,8 @@ class SplitText:
         """The change of the split, with at most two new cuts, that gives these ids. None if there is none."""
         if self.cuts is None or spelled(self._reference, actual) != self.data:
             return None
-        theirs = ends(self._reference.token_bytes(i) or b"" for i in actual)
-        ours = ends(self._reference.token_bytes(i) or b"" for i in self.ids(self.cuts))
+        theirs = ends(bytes_of_tokens(self._reference, actual))
+        ours = ends(bytes_of_tokens(self._reference, self.ids(self.cuts)))
         between_characters = (end for end in theirs - self.cuts if self.data[end] & 0xC0 != 0x80)
         possible = sorted(between_characters, key=lambda end: (end in ours, -end))[:_MOST_NEW_CUTS]
         for added in (added for count in range(3) for added in combinations(possible, count)):

@@ -25,6 +25,15 @@ Outcome = bool | None
 Excused = Callable[[Sequence[Difference]], Collection[Difference]]
 
 
+def simulated_answers(
+    simulation: Simulation, cases: Sequence[Case], example: Difference
+) -> dict[Case, Answer]:
+    """The answers to variations of `example`. If that is a failure, ids are left empty: the texts may be very long."""
+    if example.failure:
+        return {case: simulation.failure(case) or [] for case in cases}
+    return dict(zip(cases, simulation.answers(cases), strict=True))
+
+
 class Experiment:
     """Compares `wrong`, a subject or the simulation of its fault, with `baseline` on variations of `example`.
 
@@ -73,9 +82,10 @@ class Experiment:
                 self._effort -= len(case.text) + _COST_OF_A_TEXT
                 new.append(case)
         answers = {case: answer for case, answer in self.ask(new).items() if not not_probed(answer)}
-        for (case, actual), expected in zip(answers.items(), self._expected(list(answers)), strict=True):
+        expected = simulated_answers(self.baseline, list(answers), self.example)
+        for case, actual in answers.items():
             ignored = self.example.failure and not isinstance(actual, Failure)
-            effect = None if ignored else effect_of(self.baseline.correct, expected, actual)
+            effect = None if ignored else effect_of(self.baseline.correct, expected[case], actual)
             self._outcomes[case] = effect is not None and (effect is self.effect or None)
         wrong = [Difference(c, actual, "") for c, actual in answers.items() if self._outcomes[c] is not False]
         with suppress(GaveUp):
@@ -83,19 +93,11 @@ class Experiment:
         self.failing |= {case: actual for case, actual in answers.items() if self._outcomes[case]}
         return [self._outcomes.get(case) for case in cases]
 
-    def _expected(self, cases: Sequence[Case]) -> list[Answer]:
-        """The baseline's answers. Where only failures matter, ids are left empty: the texts may be very long."""
-        if self.example.failure:
-            return [self.baseline.failure(case) or [] for case in cases]
-        return self.baseline.answers(cases)
-
     def ask(self, cases: Sequence[Case]) -> dict[Case, Answer]:
         """The wrong side's answers, to as many of the cases as it can be asked."""
-        answers: dict[Case, Answer] = {}
         if isinstance(self._wrong, Simulation):
-            if self.example.failure:
-                return {case: self._wrong.failure(case) or [] for case in cases}
-            return dict(zip(cases, self._wrong.answers(cases), strict=True))
+            return simulated_answers(self._wrong, cases, self.example)
+        answers: dict[Case, Answer] = {}
         with suppress(GaveUp):
             if not self._costly:
                 return self._wrong.ask_safely(cases)

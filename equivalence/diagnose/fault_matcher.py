@@ -12,6 +12,7 @@ from random import Random
 from equivalence.compare.difference import Difference
 from equivalence.core.answer import Answer, Failure, Spans, same
 from equivalence.core.case import Case, Encode, RoundTrip, has_surrogates
+from equivalence.core.sequences import even_sample
 from equivalence.core.stage import Stage
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.prediction import Predictions
@@ -138,7 +139,7 @@ class FaultMatcher:
             )
         short = [difference for difference in pending if len(difference.case.text) < _SHORT]
         observed = self._controls | self._nearby(smallest.case)
-        observed |= {difference.case: difference.actual for difference in short[:: 1 + len(short) // _SAMPLE]}
+        observed |= {difference.case: difference.actual for difference in even_sample(short, _SAMPLE)}
         required = {} if smallest.failure else self._as_long(evidence)
         unexplained: Answers = {}
         for (case, output), expected in zip(observed.items(), current.answers(list(observed)), strict=True):

@@ -5,25 +5,17 @@ from itertools import accumulate
 
 from equivalence.core.answer import Answer, Failure, Pieces, Spans, elements
 from equivalence.core.case import Case
-from equivalence.core.sequences import common_prefix_length, is_subsequence
+from equivalence.core.sequences import common_end_lengths, is_subsequence
 from equivalence.core.stage import Stage
+from equivalence.diagnose.effect import bytes_of_tokens, ends, piece_bytes
 from equivalence.reference import Reference
 
 # One place at which two answers differ, as in a diff: the expected elements there, and the actual ones.
 Hunk = tuple[tuple[object, ...], tuple[object, ...]]
 
 
-def _tokens(reference: Reference, ids: Sequence[int]) -> list[bytes]:
-    return [reference.token_bytes(token_id) or b"" for token_id in ids]
-
-
-def _ends(parts: Sequence[bytes]) -> list[int]:
-    return list(accumulate(map(len, parts)))
-
-
 def _without_common_ends(expected: Sequence[object], actual: Sequence[object]) -> Hunk:
-    head = common_prefix_length(expected, actual)
-    tail = common_prefix_length(expected[head:][::-1], actual[head:][::-1])
+    head, tail = common_end_lengths(expected, actual)
     return tuple(expected[head : len(expected) - tail]), tuple(actual[head : len(actual) - tail])
 
 
@@ -35,13 +27,13 @@ def hunks(reference: Reference, expected: Answer, actual: Answer) -> set[Hunk]:
         return {((), tuple(elements(actual)))}
     if not (isinstance(expected, list) and isinstance(actual, list)):
         return {_without_common_ends(elements(expected), elements(actual))}
-    tokens, their_tokens = _tokens(reference, expected), _tokens(reference, actual)
+    tokens, their_tokens = bytes_of_tokens(reference, expected), bytes_of_tokens(reference, actual)
     if not (tokens and all(tokens) and all(their_tokens)) or b"".join(tokens) != b"".join(their_tokens):
         return {_without_common_ends(expected, actual)}
-    their_ends = {end: count for count, end in enumerate(_ends(their_tokens), 1)}
+    their_ends = {end: count for count, end in enumerate(accumulate(map(len, their_tokens)), 1)}
     found: set[Hunk] = set()
     start = their_start = 0
-    for stop, end in enumerate(_ends(tokens), 1):
+    for stop, end in enumerate(accumulate(map(len, tokens)), 1):
         if their_stop := their_ends.get(end):
             if expected[start:stop] != actual[their_start:their_stop]:
                 found.add((tuple(expected[start:stop]), tuple(actual[their_start:their_stop])))
@@ -53,11 +45,11 @@ def _is_another_split(
     reference: Reference, case: Case, tokens: list[bytes], their_tokens: list[bytes]
 ) -> bool:
     """Whether a token crosses one of the reference's cuts, or there is a new cut outside a run of plain letters."""
-    pieces = [piece.encode(errors="surrogateescape") for piece in reference.split(case.text, case.special)]
+    pieces = list(map(piece_bytes, reference.pieces(case.text, case.special)))
     text = b"".join(tokens)
-    if b"".join(pieces) == text and not set(_ends(pieces)) <= set(_ends(their_tokens)):
+    if b"".join(pieces) == text and not ends(pieces) <= ends(their_tokens):
         return True
-    around = (text[end - 1 : end + 1] for end in set(_ends(their_tokens)) - set(_ends(tokens)))
+    around = (text[end - 1 : end + 1] for end in ends(their_tokens) - ends(tokens))
     return len(text) < 100 and any(
         not (pair.isalpha() and (pair.islower() or pair.isupper())) and pair[1:] < b"\x80" for pair in around
     )
@@ -80,7 +72,7 @@ def stage_of(reference: Reference, case: Case, expected: Answer, actual: Answer)
     added = {token.id for token in model.added_tokens} | {*model.prefix_ids, *model.suffix_ids}
     if [i for i in expected if i in added] != [i for i in actual if i in added]:
         return Stage.SPECIAL
-    tokens, their_tokens = _tokens(reference, expected), _tokens(reference, actual)
+    tokens, their_tokens = bytes_of_tokens(reference, expected), bytes_of_tokens(reference, actual)
     text, their_text = b"".join(tokens), b"".join(their_tokens)
     if not all(their_tokens) or sorted(tokens) == sorted(their_tokens):
         return Stage.MERGE

@@ -6,13 +6,13 @@ about, and the variations that a search for its trigger finds.
 
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import TypeVar
 
 from equivalence.compare.difference import Difference
 from equivalence.core.answer import Answer, is_fatal, not_probed, same
 from equivalence.core.case import Case, Encode, has_surrogates
+from equivalence.core.sequences import Item, even_sample
 from equivalence.core.stage import Stage
-from equivalence.diagnose.experiment import EFFORT, Experiment
+from equivalence.diagnose.experiment import EFFORT, Experiment, simulated_answers
 from equivalence.diagnose.locate import hunks
 from equivalence.diagnose.probe import SubjectProbe, padded
 from equivalence.diagnose.trigger_search import find_trigger
@@ -23,8 +23,6 @@ from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.triggers.instances import words
 from equivalence.triggers.kinds import spread
 from equivalence.unicode.charset import SCALARS
-
-Item = TypeVar("Item")
 
 _MOST_VARIATIONS = 80
 _MOST_OF_A_CRASH = 3
@@ -48,7 +46,7 @@ class Predictions:
             cases = [smallest.case.with_text(padded(smallest.case.text))]
         else:
             cases = [*self._variations(smallest, current, candidate), *self._about(fault, smallest, current)]
-        before, after = (_answers(side, cases, smallest) for side in (current, candidate))
+        before, after = (simulated_answers(side, cases, smallest) for side in (current, candidate))
         new = [case for case in before if case != smallest.case and not same(before[case], after[case])]
         if smallest.fatal:
             asked = {c: self._probe.ask_with_short_timeout(c) for c in _evenly(new, _MOST_OF_A_CRASH)}
@@ -145,15 +143,9 @@ class Predictions:
         return [each for each in cases if "surrogates" in features or not has_surrogates(each.text)]
 
 
-def _answers(side: Simulation, cases: Sequence[Case], smallest: Difference) -> dict[Case, Answer]:
-    """A side's answers. Where the subject failed, only failures are predicted: the texts may be very long."""
-    if smallest.failure:
-        return {case: side.failure(case) or [] for case in cases}
-    return dict(zip(cases, side.answers(cases), strict=True))
-
-
 def _evenly(items: Sequence[Item], most: int) -> Sequence[Item]:
-    return items[:: 1 + len(items) // (most + 1)][:most]
+    """Like `even_sample`, but a list of exactly `most` items is kept whole."""
+    return even_sample(items, most + 1)[:most]
 
 
 def _rows_like(texts: Sequence[str]) -> Iterator[str]:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from equivalence.compare.difference import Difference
 from equivalence.core.answer import Answer, same
 from equivalence.core.case import Case, Decode
+from equivalence.core.sequences import even_sample
 from equivalence.diagnose.experiment import Excused
 from equivalence.diagnose.probe import SubjectProbe
 from equivalence.faults.simulation import Simulation
@@ -145,7 +146,7 @@ class _Search:
         for place, edge in ((0, -1), (len(spelled.ids) - 1, 0)):
             own = vocabulary.sample.get(spelled.ids[place])
             ids = [token_id for token_id, token in longer.items() if own and token[edge] == own[0]]
-            cases += (replaced(spelled, place, i) for i in ids[:: 1 + len(ids) // _LONGER_TOKENS])
+            cases += (replaced(spelled, place, i) for i in even_sample(ids, _LONGER_TOKENS))
         return [case for case in cases if trigger.is_in(case, vocabulary)]
 
     def _tried(self, trigger: SequenceTrigger, example: Case) -> SequenceForm:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from equivalence.core.answer import Answer, Pieces, Text
 from equivalence.core.case import Case
-from equivalence.core.sequences import common_prefix_length
+from equivalence.core.sequences import common_end_lengths
 from equivalence.diagnose.effect import piece_bytes, spelled
 from equivalence.model import AddedToken, Bpe
 from equivalence.model.alphabet import MARKER
@@ -118,8 +118,7 @@ class SideBySide:
         characters = self.right.data.decode(errors="surrogateescape")
         sizes = (len(character.encode(errors="surrogateescape")) for character in characters)
         text, other = (each.replace(MARKER, " ") for each in (self.case.text, characters))
-        tail = common_prefix_length(text[::-1], other[::-1])
-        head = common_prefix_length(text[: len(text) - tail], other[: len(other) - tail])
+        tail, head = common_end_lengths(text[::-1], other[::-1])
         middles = text[head : len(text) - tail], other[head : len(other) - tail]
         pairs = [(0, 0), (head, head)]
         if all(middles) and len(middles[0]) <= _LONGEST_LINED_UP:

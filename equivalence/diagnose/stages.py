@@ -20,8 +20,9 @@ from itertools import accumulate, chain, groupby, pairwise
 
 from equivalence.core.answer import Answer, Pieces
 from equivalence.core.case import Case, Encode, Offsets, PreTokenize
+from equivalence.core.sequences import even_sample
 from equivalence.core.stage import Stage
-from equivalence.diagnose.effect import Damage, SplitText, ends, spelled
+from equivalence.diagnose.effect import Damage, SplitText, bytes_of_tokens, ends, spelled
 from equivalence.diagnose.experiment import Experiment
 from equivalence.model import pre_tokenizers
 from equivalence.model.alphabet import MARKER
@@ -54,7 +55,7 @@ class _Wrong:
 
     @cached_property
     def their_ends(self) -> set[int]:
-        return ends(self.reference.token_bytes(token_id) or b"" for token_id in self.actual)
+        return ends(bytes_of_tokens(self.reference, self.actual))
 
     @cached_property
     def pieces(self) -> list[str]:
@@ -147,7 +148,7 @@ class _Wrong:
             return True
         data, cuts = self.split.data, self.new_cuts()
         if cuts is None:
-            ours = ends(self.reference.token_bytes(token_id) or b"" for token_id in self.expected)
+            ours = ends(bytes_of_tokens(self.reference, self.expected))
             cuts = [data[at - 1 : at + 1].decode(errors="replace") for at in self.their_ends - ours]
         short = len(data) <= _SHORT_PIECE and "'" not in self.case.text
         return short and any(pair.isascii() and pair.isalpha() and _alike(pair) for pair in cuts)
@@ -193,11 +194,11 @@ def proved_stage(experiment: Experiment, trigger: Trigger) -> Stage:
 def _sample(experiment: Experiment) -> list[_Wrong]:
     """The example, and an even sample of the other wrong answers to its operation."""
     example, baseline = experiment.example, experiment.baseline
-    rows = [
+    failing = [
         (c, ids) for c, ids in experiment.failing.items() if c.op == example.case.op and isinstance(ids, list)
     ]
     most = max(min(_MOST_CASES, _MOST_CHARACTERS // (len(example.case.text) + 1)), 3)
-    rows = rows[:: 1 + len(rows) // most]
+    rows = even_sample(failing, most)
     expected = baseline.answers([case for case, _ in rows])
     return [
         _Wrong(baseline.reference, case, right, actual)

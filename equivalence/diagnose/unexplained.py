@@ -13,6 +13,7 @@ from more_itertools import interleave_longest, map_reduce
 
 from equivalence.compare.difference import Difference
 from equivalence.core.case import Encode, PreTokenize, has_surrogates
+from equivalence.core.sequences import even_sample
 from equivalence.core.stage import FAILURES, Stage
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.effect import effect_of
@@ -47,7 +48,7 @@ def _by_turns(differences: Sequence[Difference], examined: list[str]) -> Iterato
     """Yields a sample of each phase's differences in turn, starting with the phase that was examined least."""
     by_phase = map_reduce(differences, lambda difference: difference.phase)
     queues = (by_phase[phase] for phase in sorted(by_phase, key=examined.count))
-    samples = (queue[:: 1 + len(queue) // _CANDIDATES_OF_A_PHASE] for queue in queues)
+    samples = (even_sample(queue, _CANDIDATES_OF_A_PHASE) for queue in queues)
     return interleave_longest(*samples)
 
 

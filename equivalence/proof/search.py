@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice, product
 
-from equivalence.analysis.character_classes import character_classes
 from equivalence.errors import PatternError
 from equivalence.model import Model
 from equivalence.model.alphabet import MARKER
-from equivalence.patterns import partition
 from equivalence.proof.doubt import Doubt
-from equivalence.proof.splits.marked import example
+from equivalence.proof.splits.compare import class_examples
 
 Differs = Callable[[str], bool]
 
@@ -73,7 +71,7 @@ def _in_context(texts: Sequence[str], neighbours: Sequence[str]) -> Iterator[str
 
 
 def _random_texts(a: Model, b: Model, seeds: Sequence[str]) -> Iterator[str]:
-    characters = [*map(example, partition(character_classes(a) + character_classes(b))), *_NEIGHBOURS]
+    characters = [*class_examples(a, b), *_NEIGHBOURS]
     yield from map("".join, islice(product(characters, repeat=2), RANDOM_TEXTS))
     entries = [entry.decode(errors="ignore") for model in (a, b) for entry in model.vocabulary]
     added = [token.content for model in (a, b) for token in model.added_tokens]

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 from more_itertools import map_reduce
 
-from equivalence.core.sequences import is_utf8
+from equivalence.core.sequences import even_sample, is_utf8
 from equivalence.model.alphabet import MARKER
 from equivalence.reference import Reference
 
@@ -60,9 +60,7 @@ class Vocabulary:
     def by_kind(self) -> dict[str, list[int]]:
         """A few ids of each kind that the model has."""
         groups = map_reduce([*self.sample, *self._added], self.kind)
-        return {
-            kind: groups[kind][:: 1 + len(groups[kind]) // _OF_A_KIND] for kind in KINDS if kind in groups
-        }
+        return {kind: list(even_sample(groups[kind], _OF_A_KIND)) for kind in KINDS if kind in groups}
 
     @cached_property
     def by_byte(self) -> dict[int, int]:

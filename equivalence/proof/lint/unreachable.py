@@ -47,14 +47,18 @@ def _unreached(inspected: Inspected, entry: bytes, token_id: int) -> Defect:
     name, gives = f"{quoted(entry)} (id {token_id})", partial(inspected.gives, token_id)
     if not pieces.can_hold(content):
         return Defect(Level.WARNING, f"{name} is never formed, and no piece can hold it", entry, token_id)
+
+    def is_missed_in(text: str) -> bool:
+        return inspected.holds(content, text) and not gives(text)
+
     whole = pieces.examples(content, Containment.WHOLE)
     if merger.whole(entry) == token_id and any(map(gives, whole)):
         longer = pieces.examples(content, Containment.PROPER)
-        example = inspected.example(longer, lambda text: inspected.holds(content, text) and not gives(text))
+        example = inspected.example(longer, is_missed_in)
         message = f"{name} is found by whole-piece lookup, but never inside a longer piece"
         return Defect(Level.WARNING, message, entry, token_id, example)
     texts = whole or pieces.examples(content)
-    example = inspected.example(texts, lambda text: inspected.holds(content, text) and not gives(text))
+    example = inspected.example(texts, is_missed_in)
     parts = _parts(inspected, entry) if example else []
     # bpe.cpp's trainer leaves such entries, and its format has no place for a second merge that makes one.
     if len(parts) < 2 or inspected.model.origin.format == "bpe":

@@ -97,10 +97,13 @@ def _settings(model: Model) -> tuple[int, bool]:
     return model.unicode.scripts, prepends_at_offset_zero(model)
 
 
+def class_examples(a: Model, b: Model) -> list[str]:
+    """One character of each group that the two models' splits tell apart."""
+    return list(map(example, partition(character_classes(a) + character_classes(b))))
+
+
 def _search_texts(a: Model, b: Model) -> Iterator[str]:
-    characters = sorted(
-        map(example, partition(character_classes(a) + character_classes(b))), key=simplest_first
-    )
+    characters = sorted(class_examples(a, b), key=simplest_first)
     short = chain.from_iterable(product(characters, repeat=length) for length in range(1, 13))
     yield from map("".join, islice(short, SEARCH_TEXTS))
     yield from (character * length for character in characters[:40] for length in _RUN_LENGTHS)
