@@ -101,7 +101,7 @@ class Forest:
         self.has_affixes = bpe.has_affixes
         self.symbols = dict(self._symbols())
         self.trees = {spelling: Tree(spelling, token_id) for spelling, token_id in self.symbols.items()}
-        # Shortest first, so that every merge that could cross between two parts is known by then.
+        # Trees grow shortest first, so that every merge that could cross between two parts is known by then.
         if isinstance(bpe.order, ByRank):
             self._grow_by_rank()
         elif twin and self._lists_merges_of(twin):
@@ -111,7 +111,7 @@ class Forest:
 
     @cached_property
     def merger(self) -> Merger:
-        """What merges a piece by the same rules."""
+        """The reference's merger for this vocabulary."""
         return merger_of(self.bpe)
 
     @cached_property

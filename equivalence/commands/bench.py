@@ -218,7 +218,7 @@ def _compare(
     threads: int | None = None,
     timed_run: str = "",
 ) -> Comparison:
-    """Raises an error if the subject fails or is wrong. Where it is not as expected, the reference decides."""
+    """Raises an error if the subject fails, or gives ids that are neither `expected` nor the plain reference's."""
     texts = [document.text for document in batch]
     op = in_shared_mode(ENCODE, subject)
     oracle = StoredAnswers({op: dict(zip(texts, expected, strict=True))})

@@ -72,7 +72,7 @@ class _Setting:
     """The model, and the cases to ask by the names of their answers."""
 
     reference: Reference
-    # Whether the user gave only a split pattern, whose vocabulary is just a means to see its cuts.
+    # Whether the user gave only a split pattern. Its vocabulary is then made up, so that cuts show in the ids.
     split_only: bool
     # The first is the one that the user gave.
     cases: Mapping[str, Case]
@@ -215,7 +215,10 @@ def _ask_subject(subject: Subject, loading: Future[_Setting], expected: Future[_
 
 
 def _stored(answers: Mapping[Case, Answer]) -> StoredAnswers:
-    """These answers, also for a subject that always recognises special tokens. Its texts hold none."""
+    """An oracle with these answers. It gives them with special tokens recognised too, for an `always_special` subject.
+
+    That is right because such a subject is asked without `special` only about a text that holds no special token.
+    """
     return StoredAnswers(
         {
             op: {case.input: answer}

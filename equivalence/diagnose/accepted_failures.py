@@ -31,8 +31,8 @@ def parts_without_trigger(case: Case, fails: Callable[[Case], object]) -> list[s
 class ListedFailures:
     """Tells whether an input that is listed as failing is what makes a longer text fail.
 
-    Holding it is not enough. If blank text is accepted as failing, " " is listed; but "a b" does not fail for
-    that reason. So the subject must also fail on the listed input with the characters on either side of it.
+    That the text holds the input is not enough. If blank text is accepted as failing, " " is listed; but "a b" does
+    not fail for that reason. So the subject must also fail on the input with the characters on either side of it.
     """
 
     def __init__(self, probe: SubjectProbe) -> None:

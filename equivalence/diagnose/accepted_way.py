@@ -22,9 +22,10 @@ from equivalence.diagnose.side_by_side import Placed, SideBySide
 from equivalence.reference import Segment
 from equivalence.triggers.trigger import LONG_RUN, Trigger
 
-# A split that starts again is followed for this many bytes, or else for the next number, until it meets the model's.
+# A split that starts again must meet one of the model's cuts. It is followed for the first number of bytes, and if it
+# has not met one by then, for the second.
 _FOLLOWED = (256, 8192)
-# It starts again from so many of a trigger's changed cuts.
+# The split starts again from at most this many of the cuts that a trigger changes.
 _MOST_RESTARTS = 4
 
 # A spot in a trigger: a part, and the offset in it in bytes. The offset is None inside a part that can vary.
@@ -44,12 +45,12 @@ class Way:
     cuts_off: bool = False
     gained_cuts: frozenset[Spot] = frozenset()
     lost_cuts: frozenset[Spot] = frozenset()
-    # It gives tokens that no cuts account for, as when it takes some text for an added token.
+    # The subject gives tokens that no cuts account for, as when it takes some text for an added token.
     odd_tokens: bool = False
 
     @classmethod
     def of(cls, trigger: Trigger, instances: Sequence[SideBySide]) -> "Way":
-        """The way that these instances have in common. Those with neighbours come with their bare form."""
+        """The way that these instances have in common. One with neighbours counts if it is also given without them."""
         found = [(each, next(trigger.places(each.case.text))) for each in instances]
         bare = {(e.case.text, e.case.op): e for e, edges in found if edges[-1] - edges[0] == len(e.case.text)}
         texts = [(each.right.data, each.given.data) for each in bare.values()]

@@ -52,7 +52,7 @@ _WORDS_LEFT_WHOLE = 0.75
 
 
 def entries_for(new: Sequence[Cause], holding: Sequence[Known], target: Target) -> dict[Cause, Known]:
-    """The entry for each new cause, and for any other that turns up. Raises `SubjectError` if one can have none."""
+    """The entry for each new cause, and for others that are found. Raises `SubjectError` if one cannot be accepted."""
     entries = {cause: _entry(cause, target) for cause in new}
     by_trigger = [cause for cause, entry in entries.items() if entry.has_triggers]
     differences = [difference for cause in by_trigger for difference in cause.differences]
@@ -126,7 +126,7 @@ def _entry(cause: Cause, target: Target, *, exact: bool = False) -> Known:
 
 
 def _usable_forms(cause: Cause, target: Target) -> Sequence[Form | SequenceForm]:
-    """The forms whose triggers can be reviewed. None if they would hide much ordinary input, or cover little."""
+    """The forms whose triggers can be reviewed. Empty if they would hide much ordinary input, or cover little."""
     if cause.sequence_forms:
         vocabulary = vocabulary_of(target.reference.correct)
         ordinary = tuple((token_id,) for token_id in vocabulary.reference.encode(ORDINARY_TEXT))

@@ -89,7 +89,10 @@ class Description:
         return forms
 
     def _form(self, smallest: Difference) -> Form:
-        """Searches on the fault's simulation, and tries what it finds on the subject. A long text is quicker there."""
+        """Finds a trigger with the fault's simulation, and tries it on the subject.
+
+        For a long text the search uses the subject too, which is faster than the simulation.
+        """
         cause = self._cause
         effort = 0 if self._probe.ran_out_of_time else EFFORT // 8 if cause.known else EFFORT
         simulated = Experiment(smallest, self._without, self._with, effort)

@@ -39,7 +39,7 @@ from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.known.entries import Known
 from equivalence.subjects import GaveUp
 
-# After this many faults, or wider guesses at one, further differences go unnamed.
+# At most this many faults are named. One that replaces an earlier fault counts too.
 _GUESSES = 64
 # A longer input of a known difference is shown as it was found.
 _WORTH_SHRINKING = 5000
@@ -47,7 +47,7 @@ _SHORT = 100
 
 
 def _order(difference: Difference) -> tuple[object, ...]:
-    """What kills the subject comes first, so that later questions can keep clear of it. Then the smallest does."""
+    """A sort key: crashes and hangs first, so that later questions can avoid their texts, and then the smallest."""
     return not difference.fatal, difference.case.size(), difference.phase
 
 
@@ -72,7 +72,7 @@ class Diagnosis:
         self._definition = Definition(facts.model, probe, known)
         self._guesses_left = _GUESSES
         self._unexplained = Unexplained(facts.model, probe, self._with_accepted_triggers, brief=brief)
-        # Each cause that has a fault, with the simulations that first included it.
+        # Each cause that has a fault, once for each simulation with which its differences were first found.
         self._applied: list[tuple[Cause, Simulation]] = []
         self._pending: list[Difference] = []
         self._taken_apart: set[Difference] = set()
@@ -328,7 +328,7 @@ class Diagnosis:
         cause.differences += self._take(differences)
 
     def _explain_by_state(self, root: Difference) -> None:
-        """Gives the `state` cause `root`, which a fresh process does not repeat, and all others that it does not."""
+        """Moves `root`, and each pending difference that a fresh process does not repeat, to the `state` cause."""
         others = [
             difference for difference in self._pending if difference is not root and not difference.fatal
         ]

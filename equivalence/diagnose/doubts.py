@@ -40,7 +40,7 @@ def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: S
     for place, (cause, guess) in enumerate(guesses.items(), 1):
         if guess not in simulation.faults or not (guess in loose or guess.stage is Stage.MERGE):
             continue
-        # It had its say on these texts, and something else was still needed to explain them.
+        # A fault is doubted if it changes the answer to a text that another fault or a trigger had to explain.
         later = [each.smallest for each, fault in list(guesses.items())[place:] if fault in loose]
         cases = [each.case for each in (*(form.smallest for form in forms), *later) if not each.failure]
         so_far = simulation.faults[: simulation.faults.index(guess) + 1]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from equivalence.core.sequences import common_end_lengths, common_prefix_length, is_subsequence
 from equivalence.triggers.trigger import Unit
 
-# So many ways to line two texts up are followed at once.
+# At most this many ways to line two texts up are followed at once.
 _MOST_ALIGNMENTS = 64
 
 
@@ -58,7 +58,8 @@ def _folded(text: str) -> str:
     return unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
 
 
-# What may be true of the part that an edit takes out and the part that it puts in. None says nothing.
+# What may be true of the part that an edit takes out and the part that it puts in. A trait whose
+# value is None is never part of a shape.
 _TRAITS: Mapping[str, Callable[[str, str], object]] = {
     "new text": lambda _, new: new,
     "new length": lambda _, new: len(new),

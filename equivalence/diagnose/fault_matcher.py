@@ -127,7 +127,7 @@ class FaultMatcher:
             return self._predictions.hold(applied, smallest, current, candidate)
 
         if after:
-            # Controls would disturb a cache.
+            # No control texts are asked, because they would change what the subject has cached.
             holding = (
                 a for a, each in candidates() if self._predictions.hold_in_order(smallest, after, each)
             )
@@ -162,7 +162,7 @@ class FaultMatcher:
         return named
 
     def _told_apart(self, rivals: Sequence[tuple[Applied, Simulation]], case: Case) -> Applied | None:
-        """A fault that the subject follows wherever the rivals disagree. `look_alikes` gets all of those.
+        """The rival that best predicts the subject where the rivals disagree. All that tie go into `look_alikes`.
 
         Wrong scores, wrong sums and a wrong search all choose among the same few paths, so each predicts much of
         what the others do.

@@ -55,7 +55,7 @@ class Found:
         return [None if wrong is False and self.hides(experiment, each) else wrong for each, wrong in rows]
 
     def random_outcomes(self, experiment: Experiment, seed: int, count: int = _INSTANCES) -> list[bool]:
-        """The outcomes of up to `count` random instances, without those that say nothing."""
+        """The outcomes of up to `count` random instances, without those that are None."""
         random = Random(seed)
         tries = min(count * (3 if self.cuts else 1), experiment.breadth)
         drawn = [random_instance(self.trigger, self.example, random) for _ in range(tries)]

@@ -91,7 +91,7 @@ class Predictions:
         ) <= _SPOILED * len(wrong)
 
     def hold_in_order(self, smallest: Difference, after: Sequence[str], candidate: Simulation) -> bool:
-        """The same for a fault that depends on earlier texts. Both sides get one long row of texts, from the start."""
+        """Like `hold`, for a fault that depends on earlier texts. Both sides start afresh and get the same texts."""
         texts = [*after, smallest.case.text]
         if sum(map(len, texts)) > 100 * _SHORT:
             return False

@@ -29,7 +29,7 @@ _CHARACTERS_PER_SECOND = 50_000
 # How many more crashes or hangs the shrinking of one may cause.
 _MOST_FAILURES: dict[Stage | None, int] = {Stage.CRASH: 24, Stage.TIMEOUT: 8}
 _HALVINGS = 12
-# The clock is looked at after this many cases.
+# The time limit is checked once for this many cases.
 _CASES_AT_ONCE = 500
 
 _Row = TypeVar("_Row", str, list[str])

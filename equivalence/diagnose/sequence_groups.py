@@ -1,7 +1,7 @@
 """Groups the wrong decodings and streams that no fault explains into a few causes, by their triggers.
 
-Two triggers of one stage belong to one cause if they are about the same bytes or kinds of token. Three or more
-that are not belong to one all the same.
+Two triggers of one stage belong to one cause if they are about the same bytes or kinds of token. If that leaves
+three or more groups in one stage, they are joined into one cause.
 """
 
 from collections.abc import Hashable, Mapping, Sequence

@@ -26,7 +26,7 @@ from equivalence.triggers.token_kinds import vocabulary_of
 _LONGEST = 8
 _MOST_BYTES = 24
 _LONGER_TOKENS = 12
-# A place that takes this many bytes is about tokens, and not about what they spell.
+# If this many different bytes go wrong in one place, the trigger is about tokens, and not about what they spell.
 _ANY_BYTE = 200
 
 

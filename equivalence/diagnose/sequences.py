@@ -4,7 +4,8 @@ The method is that of `diagnosis` for texts: shrink the smallest difference, loo
 and set aside every difference that the faults found so far reproduce. Where no fault does, the difference's
 trigger is found, and the others that hold it are set aside.
 
-A decoder's fault shows on the ids of a text, on other ids and in streams. It is one cause, of the first of these.
+A decoder's fault shows on the ids of a text, on other ids and in streams. It is reported as one cause, with an input
+of the first of those kinds on which it shows.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -304,7 +305,7 @@ class SequenceDiagnosis:
         return explained[max(explained)] if explained else None
 
     def _explain_by_state(self, root: Difference) -> None:
-        """Gives a `state` cause to `root`, which a fresh process does not repeat, and to the others of its stage."""
+        """Makes a `state` cause of `root`, which a fresh process does not repeat, and of all others of its stage."""
         case, request = root.case, list(root.request)
         place = request.index(case.input) if case.input in request else 0
         how = "in a request of several inputs" if root.only_in_bulk else "after other inputs"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-# Is given candidates, best first, and returns the first that still fails.
+# Takes candidates, the best first, and returns the first that still fails, or None.
 FirstFailing = Callable[[Sequence[str]], str | None]
 
 _SHORT = 48
@@ -24,7 +24,7 @@ class _Search:
     """The smallest failing text so far, and the ways to look for a smaller one."""
 
     def __init__(self, text: str, first_failing: FirstFailing, costly: bool) -> None:
-        # A search that steps an eighth of the way at a time asks more often, and fails less often.
+        # If a failure is costly, the bisection steps an eighth of the way: more tries, of which fewer fail.
         self._parts = 8 if costly and len(text) < _EFFORT // 300 else 2
         self.text = text
         self._first_failing = first_failing

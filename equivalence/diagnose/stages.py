@@ -144,7 +144,7 @@ class _Wrong:
         if self.split.cuts is None or self.their_text != self.split.data or len(self.case.text) > _SHORT:
             return False
         if self.split.ids(self.their_ends) != self.actual:
-            # Not even a cut after each of its tokens would.
+            # Not even a cut after each of the subject's tokens gives these ids.
             return True
         data, cuts = self.split.data, self.new_cuts()
         if cuts is None:

@@ -63,7 +63,7 @@ class StoredTrigger:
 
 @dataclass(frozen=True, eq=False)
 class StoredSequence:
-    """The same for the trigger of a sequence of ids."""
+    """One trigger of ids of an entry, under one model, with the example that the entry gives for it."""
 
     entry: Known
     trigger: SequenceTrigger

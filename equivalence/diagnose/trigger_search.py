@@ -37,7 +37,7 @@ def find_trigger(experiment: Experiment, suspects: str = "") -> Found:
 
 
 class _Search:
-    """The trigger so far. Each step widens it, or leaves it as it is if the experiment says nothing."""
+    """The trigger so far. Each step widens it, or leaves it as it is if the experiment gives no outcome."""
 
     def __init__(self, experiment: Experiment, suspects: str) -> None:
         self._experiment = experiment
@@ -100,7 +100,7 @@ class _Search:
         return True
 
     def _pad(self) -> None:
-        """Finds the longest start of the text whose place any other text of its length can take."""
+        """Finds the longest start of the text that can be replaced by any other text of its length."""
         text, outcomes = self._case.text, self._experiment.outcomes
         for kept in (kept for kept in (0, 1, 2, 3, 4, 6, 8, 12) if len(text) - kept >= LONG_RUN):
             head, tail = text[: len(text) - kept], text[len(text) - kept :]

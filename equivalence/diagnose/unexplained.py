@@ -34,7 +34,7 @@ _MOST_SUSPECTS = 5000
 _VERY_SHORT = 4
 # So many separate groups of one stage are taken for one fault.
 _MANY = 3
-# The tokens of a longer text are not worked out only to place it.
+# A longer text is not encoded just to choose its cause.
 _PLACEABLE = 1000
 
 
@@ -108,11 +108,11 @@ class Unexplained:
         self._forms = {root: form for root, form in self._forms.items() if form in placed}
 
     def like(self, difference: Difference) -> list[Difference]:
-        """Those of the same sort."""
+        """The differences examined so far that are of the same sort as this one."""
         return [root for root in self._forms if sort_of(root) == sort_of(difference)]
 
     def drop_solved(self, hypothesis: FaultHypothesis) -> None:
-        """Forgets those that the hypothesis now explains, as when one text had two faults."""
+        """Forgets the forms that the hypothesis now explains, as when one text had two faults."""
         self._forms = {root: f for root, f in self._forms.items() if not hypothesis.reproduces(f.smallest)}
 
     def next_root(self, pending: Sequence[Difference]) -> Difference | None:

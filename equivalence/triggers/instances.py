@@ -40,7 +40,7 @@ def words(size: int) -> str:
 
 @lru_cache(maxsize=256)
 def _pools(choice: Choice) -> list[str]:
-    """Characters to draw from. Most members of a large kind are ideographs or unassigned, so the probes are added."""
+    """Characters to draw from, by kind. The probes are included, since a large kind is mostly rare characters."""
     sets = [kinds()[name].members - choice.but for name in choice.kinds if name not in TOKEN_KINDS]
     sets += [choice.characters] * bool(choice.characters)
     return [

@@ -26,9 +26,9 @@ LONG_RUN = 8
 # The characters of two, three and four bytes.
 _BY_SIZE = [re.compile(f"[{span}]") for span in ("\x80-\u07ff", "\u0800-\uffff", "\U00010000-\U0010ffff")]
 # How far the first and the second run that could overlap a later part may grow. Further ones do not grow at all,
-# because the time to match is the product of these.
+# because the time to match is the product of these limits.
 _GROWTH = {1: "{0,64}", 2: "{0,3}"}
-# A longer run that starts a trigger is matched as a whole.
+# A longer run that starts a trigger is matched as a whole, and two places overlap by at most this much.
 _SLACK = 64
 _LONGEST_IN_A_REGEX = 1000
 

@@ -16,7 +16,7 @@ _LONGEST_QUOTE = 80
 # A choice with all characters but so many is described by those that it lacks.
 _FEW_MISSING = 2000
 _NEARLY_ALL = 1_000_000
-# The kind that is shorter to give as the class of the usual split patterns.
+# A kind with these words is given as a class, `[^\s\p{L}\p{N}]`, which is shorter and is in the usual split patterns.
 _NO_WORD_OR_SPACE = "non-alphanumeric non-space "
 
 

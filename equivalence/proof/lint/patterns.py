@@ -97,7 +97,7 @@ def _other_readings(model: Model, step: Split) -> Iterator[Defect]:
             if parse(pattern, model.unicode.regex) == own:
                 continue
         except PatternError:
-            continue  # A pattern that is refused misleads nobody.
+            continue  # That engine refuses the pattern, so it cannot misread it.
         other = replace(model, pre_tokenizers=(replace(step, pattern=pattern),))
         verdict = compare_splits(model, other)
         if verdict.equal is None:
