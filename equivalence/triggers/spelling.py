@@ -93,14 +93,24 @@ def _read(table: object) -> _Part:
     return msgspec.convert(table, _Part)
 
 
+def _characters(labels: Sequence[str]) -> CharSet:
+    for label in labels:
+        ends = [int(end, 16) for end in label.removeprefix("U+").split("-")]
+        if ends[0] > ends[-1]:
+            raise EquivalenceError(
+                f"The range {label} ends before it starts. Put the lower code point first."
+            )
+    return CharSet.of_labels(labels)
+
+
 def _part(written: _Part) -> Part:
     names = [*kinds(), *TOKEN_KINDS]
     for name in (name for name in written.kinds if name not in names):
         raise EquivalenceError(f"No kind of character or token is named {name!r}.{suggestion(name, names)}")
     texts = [from_toml(text) for text in (*written.texts, written.text) if text is not None]
-    characters = CharSet.of_labels(written.code_points) | CharSet.of(text for text in texts if len(text) == 1)
+    characters = _characters(written.code_points) | CharSet.of(text for text in texts if len(text) == 1)
     longer = tuple(text for text in texts if len(text) > 1)
-    choice = Choice(tuple(written.kinds), characters, longer, CharSet.of_labels(written.but))
+    choice = Choice(tuple(written.kinds), characters, longer, _characters(written.but))
     if not choice or (written.same and not written.least):
         raise EquivalenceError(
             "A part of its trigger matches nothing. Give it `text`, `kinds` or `code_points`."

@@ -138,6 +138,7 @@ def test_an_entry_of_the_first_release_still_holds_and_excuses_no_more(gate, kno
         ("[{ least = 2 }]", "matches nothing"),
         ('[{ text = "a", least = -1 }]', ">= 0"),
         ('[{ code_points = ["85"] }]', "code_points"),
+        ('[{ kinds = ["digit"], but = ["U+0041-0030"] }]', "ends before it starts"),
         ('[{ text = "a" }]\ncause = "long-s-not-folded"', "has no `cause`"),
     ],
 )
