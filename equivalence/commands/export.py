@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import nsmallest
 from importlib.metadata import version
-from itertools import chain, filterfalse
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -100,24 +100,26 @@ def _usable(items: Iterable[Item], *, sampled: bool, surrogates: bool) -> tuple[
     """The distinct cases that can be exported, in order, and the number of all distinct cases."""
     seen: dict[Operation, set[Input]] = defaultdict(set)
     usable: list[_Question] = []
-    for op, inputs in chain.from_iterable(_inputs(item, sampled=sampled) for item in items):
-        new = list(filterfalse(seen[op].__contains__, dict.fromkeys(inputs)))
-        seen[op].update(new)
-        usable += (
-            (each, op)
-            for each in new
-            if len(each) <= LONGEST_TEXT
-            and (surrogates or not (isinstance(each, str) and has_surrogates(each)))
-        )
+    for item in items:
+        step = _UNIFORM_STEP if sampled and isinstance(item, Questions) and item.uniform else 1
+        for op, inputs in _inputs(item):
+            new = list(filterfalse(seen[op].__contains__, dict.fromkeys(inputs)))
+            seen[op].update(new)
+            usable += (
+                (each, op)
+                for each in new[::step]
+                if len(each) <= LONGEST_TEXT
+                and (surrogates or not (isinstance(each, str) and has_surrogates(each)))
+            )
     return usable, sum(map(len, seen.values()))
 
 
-def _inputs(item: Item, *, sampled: bool) -> Iterator[tuple[Operation, Iterable[Input]]]:
+def _inputs(item: Item) -> Iterator[tuple[Operation, Iterable[Input]]]:
     """Each operation of one item of a plan, with its inputs."""
     if isinstance(item, Batch):
         yield Encode(item.special, item.wrap), item.texts
     elif isinstance(item, Questions) and not item.needs:
-        yield item.op, item.inputs[::_UNIFORM_STEP] if sampled and item.uniform else item.inputs
+        yield item.op, item.inputs
     elif isinstance(item, Sweep):
         for row in item.rows:
             yield ENCODE, [item.text(row[at : at + _SWEEP_ROW]) for at in range(0, len(row), _SWEEP_ROW)]

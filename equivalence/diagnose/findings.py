@@ -149,6 +149,7 @@ def finding_of(cause: Cause, target: Target, faults: Simulation, *, known: bool)
         # `diff` puts one text to a fresh process, which would show nothing.
         oracle = ["--oracle", target.oracle_spec] if target.oracle_spec else []
         phase = ["--phase", smallest.phase] if smallest.phase in (*PHASES, CORPUS) else []
+        phase += ["--seed", str(target.facts.seed)] * bool(target.facts.seed)
         replay = command_line(["equivalence", "check", *model_args, "--against", spec, *oracle, *phase])
     elif not case.is_text:
         replay = sequence_replay_command(model_args, spec, case, oracle=target.oracle_spec)

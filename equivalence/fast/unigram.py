@@ -36,13 +36,14 @@ from equivalence.fast.strings import NOT_FOUND, home, key_of, strings_in
 from equivalence.fast.trie import NO_VALUE, child, trie_of, value_at
 from equivalence.fast.unknown import UNKNOWN, Unknowns, resolving_step, unknown_tables, unknowns_in
 from equivalence.model import EntryType, Unigram, UnigramRules
+from equivalence.model.alphabet import MARKER
 from equivalence.reference.unigram import LARGEST_SUM, UnigramEncoder
 
 # The last token of a path is one number: its length in bytes, and then this many bits for its id.
 _ID_BITS = 21
 _MOST_BYTES = 1023
 _ID_MASK = (1 << _ID_BITS) - 1
-_MARKER = "\u2581".encode()
+_MARKER = MARKER.encode()
 _MARKER_WORD = int.from_bytes(_MARKER, "little")
 _BEFORE_MARKER = re.compile(b".(?=%b)" % _MARKER, re.DOTALL)
 # A longer word seldom comes again.

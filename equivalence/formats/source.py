@@ -14,7 +14,6 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from equivalence.core.sequences import is_utf8 as is_utf8
 from equivalence.errors import ModelError
 from equivalence.model import Origin, Pattern
 

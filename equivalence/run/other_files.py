@@ -11,6 +11,7 @@ from dataclasses import replace
 from equivalence.errors import InexpressibleError, PatternError
 from equivalence.inputs.plan import Batch, Plan, batches
 from equivalence.model import Model
+from equivalence.model.alphabet import MARKER
 from equivalence.proof.decide import counterexample_of
 from equivalence.reference import Reference
 from equivalence.subjects import Subject
@@ -40,5 +41,5 @@ def _entries_and_proof(model: Model, other: Model) -> Iterator[Batch]:
             yield Batch([example.text], example.special, example.wrap)
     spell = Reference(other).token_bytes
     new = (spell(token_id) for token, token_id in other.vocabulary.items() if token not in model.vocabulary)
-    texts = [content.decode(errors="ignore").replace("\u2581", " ") for content in new if content]
+    texts = [content.decode(errors="ignore").replace(MARKER, " ") for content in new if content]
     yield from batches(text for entry in texts for text in (entry, f"a{entry}"))

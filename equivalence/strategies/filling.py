@@ -5,6 +5,7 @@ from typing import NamedTuple, assert_never
 from equivalence.analysis.character_classes import character_classes
 from equivalence.analysis.reserved_entries import reserved_entries
 from equivalence.model import EntryType, Model, normalizers
+from equivalence.model.alphabet import MARKER
 from equivalence.patterns import partition
 from equivalence.reference import Reference
 from equivalence.strategies.parts import Alteration, ClassRun, Outline, Part, Replacement, Sizes, Token
@@ -87,7 +88,7 @@ class Filler:
     def _spell(self, token_id: int) -> str:
         """The whole characters of a token, with a space in place of the usual marker."""
         content = self._reference.token_bytes(token_id) or b""
-        return content.decode(errors="ignore").replace("\u2581", " ")
+        return content.decode(errors="ignore").replace(MARKER, " ")
 
 
 def _wrapping(texts: list[str], index: int) -> str:

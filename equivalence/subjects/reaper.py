@@ -26,14 +26,15 @@ def tree_of(pid: int) -> set[psutil.Process]:
 def kill(group: int, tree: Iterable[psutil.Process]) -> None:
     """Kills every process in `tree`, and the process group `group`.
 
-    Both are needed: a descendant may have left the group, and an orphan is no longer in the tree.
+    Both are needed: a descendant may have left the group, and an orphan is no longer in the tree. The group goes
+    first, all at once, so that no shell lives to report its command's death as if that were the subject's output.
     """
-    for process in tree:
-        with suppress(psutil.Error):
-            process.kill()
     if sys.platform != "win32":
         with suppress(OSError):
             os.killpg(group, signal.SIGKILL)
+    for process in tree:
+        with suppress(psutil.Error):
+            process.kill()
 
 
 def _main() -> None:

@@ -141,11 +141,12 @@ def test_a_failure_is_narrowed_to_its_character_and_the_run_goes_on(behaviour, s
 
 
 def test_a_careless_cache_is_a_state_finding_with_the_text_that_poisons_it():
-    report = check(MODEL, "py:tests.fakes.ports:careless_cache", phases=["state"])
+    report = check(MODEL, "py:tests.fakes.ports:careless_cache", phases=["state"], seed=7)
     (finding,) = report.findings
     assert finding.stage == "state"
     assert len(finding.after) == 1
     assert finding.after[0][:16] == finding.text[:16]
+    assert finding.replay.endswith("--phase state --seed 7")
 
 
 def test_an_inexplicable_word_is_found_whole():

@@ -15,6 +15,7 @@ from equivalence.inputs.plan import Batch, Plan
 from equivalence.report.shards import merge_reports
 from equivalence.run.growth import too_slow
 from equivalence.run.pattern_vocabulary import with_vocabulary
+from equivalence.subjects.process_session import ProcessSession
 from tests.fakes import BYTES, fake
 from tests.fakes.ports import DIGITS_IN_TWOS, MODEL, NO_LONG_S, port
 
@@ -69,6 +70,26 @@ def test_shards_add_up_to_the_whole_run():
     parts = [check(MODEL, subject, phases=QUICK, shard=(index, 2)) for index in (1, 2)]
     assert all(0 < part.cases < whole.cases for part in parts)
     assert essence(merge_reports(parts)) == essence(whole)
+
+
+@pytest.mark.parametrize("budget", [float("nan"), -1])
+def test_a_budget_must_be_a_number_of_seconds(budget):
+    with pytest.raises(EquivalenceError, match="must be a number of seconds"):
+        check(MODEL, port(), budget=budget)
+
+
+def test_a_process_that_was_loaded_ahead_serves_the_diagnosis_and_is_then_closed(monkeypatch):
+    loaded, load_model = [], ProcessSession.load
+
+    def recording(session, model):
+        loaded.append(session.pid)
+        return load_model(session, model)
+
+    monkeypatch.setattr(ProcessSession, "load", recording)
+    assert check(MODEL, "py:tests.fakes.ports:make", phases="fixtures", workers=1).findings
+    lane, diagnosis = loaded
+    assert lane != diagnosis
+    assert not psutil.pid_exists(diagnosis)
 
 
 def test_a_budget_says_what_it_left_out():

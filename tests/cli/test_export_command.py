@@ -6,8 +6,11 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from equivalence import load
 from equivalence.cli import main
+from equivalence.commands.export import export_vectors
 from equivalence.files import SHIPPED
+from equivalence.run.options import Options
 
 GPT2_IN_JAVASCRIPT = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 
@@ -68,3 +71,12 @@ def test_lone_surrogates_are_exported_only_on_request(tmp_path, options):
 def test_what_cannot_be_exported_is_refused(tmp_path, name, options, message):
     result = export("tiny-ranks", tmp_path / name, *options)
     assert result.exit_code == 2 and message in result.stderr and not (tmp_path / name).exists()
+
+
+def test_a_sample_says_how_many_cases_the_whole_phase_has(tmp_path):
+    options = Options(phases=["decoding"])
+    sample, whole = (
+        export_vectors(load("tiny-scores"), tmp_path / "v.jsonl", options, limit=limit, surrogates=True)
+        for limit in (5, 0)
+    )
+    assert sample.phases["decoding"] == (5, whole.phases["decoding"][1])

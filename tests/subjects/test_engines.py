@@ -25,7 +25,9 @@ def test_every_declared_feature_agrees_with_the_reference(loaded, spec):
     ids = [reference.encode(text) for text in TEXTS]
     assert session.encode(TEXTS) == ids
     assert session.timed
-    assert session.digests(TEXTS) == list(map(digest, ids))
+    # The second request is long enough to be hashed in several groups.
+    for times in (1, 150):
+        assert session.digests(TEXTS * times) == list(map(digest, ids)) * times
     assert (
         session.encode(TEXTS, special=True) == [reference.encode(text, special=True) for text in TEXTS] != ids
     )

@@ -10,9 +10,9 @@ from typing import Any
 
 from equivalence.core.answer import Text
 from equivalence.core.case import Case, Decode, Ids, RoundTrip
+from equivalence.core.sequences import is_utf8
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Fault, Hook, Parameters, Witness, fault, one_of
-from equivalence.formats.source import is_utf8
 from equivalence.model import Model, decoders
 from equivalence.reference import Reference, Stages
 from equivalence.reference.decode import Decoder

@@ -15,14 +15,14 @@ from equivalence.core.case import Case, Encode, RoundTrip
 from equivalence.core.stage import Stage
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, bpe_fault, fault
 from equivalence.faults.reclassify import reclassified, splits_of, with_patterns
-from equivalence.formats.gguf.pre import MARKER, pre_table
+from equivalence.formats.gguf.pre import pre_table
 from equivalence.model import (
     AddedToken,
     EntryType,
     Model,
     Scored,
 )
-from equivalence.model.alphabet import UTF8_BYTES
+from equivalence.model.alphabet import MARKER, UTF8_BYTES
 from equivalence.model.pattern import GPT2
 from equivalence.model.pre_tokenizers import Behavior
 from equivalence.patterns import matcher

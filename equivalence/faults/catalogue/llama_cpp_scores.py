@@ -10,7 +10,6 @@ from equivalence.faults.catalogue.character_maps import with_normalizers
 from equivalence.faults.catalogue.decoding import replaced_by_byte
 from equivalence.faults.catalogue.llama_cpp import REPORT, WITNESSES, retyped
 from equivalence.faults.fault import Hook, Witness, fault, text_pieces
-from equivalence.formats.gguf.pre import MARKER
 from equivalence.model import (
     EntryType,
     Model,
@@ -21,6 +20,7 @@ from equivalence.model import (
     decoders,
     normalizers,
 )
+from equivalence.model.alphabet import MARKER
 from equivalence.reference import Reference, Stages, stages_of
 
 _SPM, _UGM = f"{WITNESSES}spm.gguf", f"{WITNESSES}ugm.gguf"

@@ -9,8 +9,8 @@ from equivalence.core.stage import Stage
 from equivalence.faults.catalogue.character_maps import with_normalizers
 from equivalence.faults.catalogue.llama_cpp import REPORT, UPGRADE, WITNESSES
 from equivalence.faults.fault import Hook, Witness, fault
-from equivalence.formats.gguf.pre import MARKER
 from equivalence.model import AddedToken, Model, Pattern, WordPiece, normalizers
+from equivalence.model.alphabet import MARKER
 from equivalence.model.normalizers import NormalForm
 from equivalence.reference import Stages
 from equivalence.reference.added import Cutter, Segment

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import cast
 
+from equivalence.core.sequences import is_utf8
 from equivalence.core.stage import Stage
 from equivalence.faults.algorithms import (
     Merge,
@@ -25,7 +26,6 @@ from equivalence.faults.fault import (
     one_of,
     text_pieces,
 )
-from equivalence.formats.source import is_utf8
 from equivalence.model import AddedToken, Bpe, ByRank, Model, Scored, ScoredBpe
 from equivalence.reference import Reference, Segment, Stages
 from equivalence.reference.merge import Joined

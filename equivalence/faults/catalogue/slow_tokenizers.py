@@ -14,8 +14,8 @@ from equivalence.core.case import Case, Decode, Encode, RoundTrip
 from equivalence.core.stage import Stage
 from equivalence.faults.catalogue.character_maps import with_normalizers
 from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault, one_of
-from equivalence.formats.gguf.pre import MARKER
 from equivalence.model import AddedToken, EntryType, Model, Pattern, WordPiece, decoders, normalizers
+from equivalence.model.alphabet import MARKER
 from equivalence.reference import Reference, Segment, Stages, sentencepiece
 from equivalence.reference.normalize import normalize
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from equivalence.model import Dialect, Pattern
-from equivalence.model.alphabet import MARKER as MARKER
+from equivalence.model.alphabet import MARKER
 from equivalence.model.normalizers import Lowercase, Normalizer, Replace
 from equivalence.model.pattern import GPT2
 from equivalence.model.pre_tokenizers import Behavior, ByteLevel, PreTokenizer, Split
