@@ -120,7 +120,7 @@ def test_random_models_leave_no_unexplained_difference(family, tmp_path):
 
 
 def test_random_models_show_a_wrong_rule(tmp_path, monkeypatch):
-    monkeypatch.setattr("equivalence.reference.sentencepiece._MARKER", "_")
+    monkeypatch.setattr("equivalence.reference.sentencepiece.MARKER", "_")
     assert "RoundTrip" in differential.run(300, 0, tmp_path, [], "sentencepiece").unexplained[0]
 
 
