@@ -1,12 +1,20 @@
-"""Finds what in a text makes a subject fail in an accepted way, and takes it out."""
+"""Finds what in an input makes a subject fail in an accepted way, and takes it out."""
 
 from collections.abc import Callable, Iterable
 from itertools import compress
+from operator import itemgetter
+from typing import TypeVar
+
+from more_itertools import map_reduce
 
 from equivalence.compare.difference import Difference
 from equivalence.core.answer import Answer, same
 from equivalence.core.case import Case
 from equivalence.diagnose.probe import SubjectProbe, padded
+
+# Each id of a sequence, after the number of its step.
+_Tokens = tuple[tuple[int, int], ...]
+Whole = TypeVar("Whole", str, _Tokens)
 
 
 def parts_without_trigger(case: Case, fails: Callable[[Case], object]) -> list[str]:
@@ -14,18 +22,31 @@ def parts_without_trigger(case: Case, fails: Callable[[Case], object]) -> list[s
 
     If any text with a NUL fails, "a\\0b" gives ["ab"]. If a run of three spaces fails, "a   b" gives ["a ", "  b"].
     """
+    return _passing_parts(case.text, lambda text: fails(case.with_text(text)))
 
-    def parts(text: str) -> list[str]:
-        if not fails(case.with_text(text)):
-            return [text]
-        if len(text) < 2:
-            return []
-        left, right = parts(text[: len(text) // 2]), parts(text[len(text) // 2 :])
-        if left and right and not fails(case.with_text(joined := left[-1] + right[0])):
-            return [*left[:-1], joined, *right[1:]]
-        return left + right
 
-    return parts(case.text)
+def sequences_without_trigger(case: Case, fails: Callable[[Case], object]) -> list[Case]:
+    """The same for ids: a few sequences, none of which `fails`. Ids that shared a step of a stream still do."""
+
+    def as_case(tokens: _Tokens) -> Case:
+        steps = map_reduce(tokens, itemgetter(0), itemgetter(1), tuple)
+        return case.with_steps(tuple(steps.values()))
+
+    whole = tuple((number, token_id) for number, step in enumerate(case.steps) for token_id in step)
+    return list(map(as_case, _passing_parts(whole, lambda tokens: fails(as_case(tokens)))))
+
+
+def _passing_parts(whole: Whole, fails: Callable[[Whole], object]) -> list[Whole]:
+    """Halves `whole` until its parts do not fail, and joins neighbours again where the result does not fail either."""
+    if not fails(whole):
+        return [whole]
+    if len(whole) < 2:
+        return []
+    middle = len(whole) // 2
+    left, right = _passing_parts(whole[:middle], fails), _passing_parts(whole[middle:], fails)
+    if left and right and not fails(joined := left[-1] + right[0]):
+        return [*left[:-1], joined, *right[1:]]
+    return left + right
 
 
 class ListedFailures:

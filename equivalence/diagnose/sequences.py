@@ -20,6 +20,7 @@ from equivalence.compare.difference import DIAGNOSIS, KNOWN, Difference
 from equivalence.core.answer import same
 from equivalence.core.case import Case, RoundTrip
 from equivalence.core.stage import Stage
+from equivalence.diagnose.accepted_failures import sequences_without_trigger
 from equivalence.diagnose.accepted_sequences import AcceptedSequences, as_decoding
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.listed_inputs import fingerprint
@@ -119,7 +120,12 @@ class SequenceDiagnosis:
         return differences
 
     def _take_reproduced(self, simulation: Simulation) -> list[Difference]:
-        return self._take([difference for difference in self._pending if _reproduces(simulation, difference)])
+        """Takes the differences that `simulation` reproduces. Where it fails, the other ids are asked about again."""
+        taken = self._take([each for each in self._pending if _reproduces(simulation, each)])
+        failed = (each.case for each in taken if each.failure)
+        rest = (part for case in failed for part in sequences_without_trigger(case, simulation.failure))
+        self._pending += self._probe.differences(list(dict.fromkeys(rest)), simulation, DIAGNOSIS)
+        return taken
 
     def _accept_listed(self) -> None:
         """Accepts the differences whose input and wrong output an entry without a fault lists."""
@@ -188,7 +194,7 @@ class SequenceDiagnosis:
     def _accept_named(self) -> None:
         """Adds the fault of each known difference that explains something, until none does."""
         while self._pending:
-            before, used = len(self._pending), {cause.known for cause in self._causes}
+            before, used = len(self._causes), {cause.known for cause in self._causes}
             # The entries that were seen on ids are the likeliest, and the quickest to try.
             unused = sorted((e for e in self._known if e not in used), key=lambda entry: entry.lists_texts)
             for entry in takewhile(lambda _: self._pending, unused):
@@ -201,7 +207,7 @@ class SequenceDiagnosis:
                             self._causes.append(
                                 Cause(sequence_stage(taken[0]), taken[0], fault, entry, taken)
                             )
-            if len(self._pending) == before:
+            if len(self._causes) == before:
                 return
 
     def _next_root(

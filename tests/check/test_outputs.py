@@ -7,12 +7,15 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from equivalence import EquivalenceError, check
+from equivalence import EquivalenceError, Reference, check, load
 from equivalence.cli import main
 from equivalence.commands import check as run
 from equivalence.commands.keep import keep_as_fixtures
+from equivalence.core.case import Decode
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.fixtures import load_fixtures
+from equivalence.inputs.phases import PHASES, Phase
+from equivalence.inputs.plan import Plan, Questions
 from equivalence.render import write_all
 from equivalence.report.store import read_report
 from tests.fakes import faulty
@@ -110,6 +113,21 @@ def test_an_accepted_difference_without_a_fault_excuses_no_other(tmp_path):
     accepted = gate()
     assert accepted.passed and all(f.known and not f.cause and f.text == "\u2028" for f in accepted.findings)
     assert "stream-not-flushed" in [f.cause for f in gate({"stream-not-flushed": {}}).findings if not f.known]
+
+
+def test_a_named_error_excuses_only_the_ids_that_cause_it(tmp_path, monkeypatch):
+    ids = Reference(load("cl100k")).encode("a zebra\u2028")
+    questions = Questions(Decode(), [(0xFF,), (*ids, 0xFF, *ids)])
+    monkeypatch.setitem(PHASES, "decoding", Phase(lambda _: Plan([questions])))
+
+    def gate(replaces, **options):
+        subject = faulty("cl100k", ["decode"], {"broken-utf8-fails": {}}, replaces=replaces)
+        return check("cl100k", subject, phases=["decoding"], known=tmp_path / "known.toml", **options)
+
+    assert gate(["", ""], update_known=True).passed
+    assert [(f.cause, f.known) for f in gate(["", ""]).findings] == [("broken-utf8-fails", True)]
+    report = gate(["zebra", "zebr"])
+    assert (report.exit_status, report.stale) == (1, [])
 
 
 def test_a_fault_that_fits_only_the_smallest_sequence_is_not_named():
