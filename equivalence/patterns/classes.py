@@ -155,7 +155,8 @@ def _union(cursor: Cursor, parts: list[tuple[int, int]]) -> CharSet:
     while not _operator(cursor) and (cursor.peek() != "]" or not (parts or dialect is Dialect.JAVASCRIPT)):
         start = cursor.at
         first = last = _member(cursor)
-        ambiguous = start == cursor.at - 1 and first in ("]", "-") and dialect in FANCY
+        first_end = cursor.at
+        ambiguous = start == first_end - 1 and first in ("]", "-") and dialect in FANCY
         if not _operator(cursor) and cursor.match(r"-(?=[^\]])"):
             if _operator(cursor) == "&&":
                 raise cursor.refusal("a `-` before `&&` (write `\\-`)")
@@ -163,7 +164,7 @@ def _union(cursor: Cursor, parts: list[tuple[int, int]]) -> CharSet:
             if isinstance(first, CharSet) or isinstance(last, CharSet) or ambiguous:
                 if dialect not in (Dialect.PYTHON, Dialect.RE2) or isinstance(first, str):
                     raise cursor.refusal("a range that starts or ends at a class, `]` or `-` (write `\\-`)")
-                cursor.at, last = cursor.pattern.source.index("-", start + 1), first
+                cursor.at, last = first_end, first
             elif first > last:
                 raise cursor.error(f"the range from {first!a} to {last!a} runs backwards")
         if isinstance(first, CharSet):

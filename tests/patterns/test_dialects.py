@@ -44,6 +44,7 @@ MEANINGS = [
     ("[a[bc]]+", "abc[]", {(OLD, NEW, TT): "abc", (PY, RE2): "[]"}),
     ("[a~~b]", "a~b", {(OLD, PY): "a|~|b", (NEW, TT): "a|b"}),
     ("[+--]", "+,-", {(OLD, PY): "+|,|-", (NEW, TT): "+"}),
+    (r"[\p{Old-Italic}-~]", "a}-~", {(PY,): "-|~"}),
     ("[a-c--b]", "abc", {(NEW, TT): "a|c"}),
     ("[[:alpha:]]+", "aé", {(OLD,): "aé", (NEW, TT, RE2): "a"}),
     ("[[:punct:]]", "$«€", {(OLD,): "$|«|€", (NEW, TT): "$"}),
