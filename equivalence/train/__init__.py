@@ -11,6 +11,7 @@ other starting symbols; one token for each merge; the added tokens.
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from equivalence.fast.encoder import FastEncoder, groups_of
 from equivalence.fast.jit import Array
 from equivalence.fast.strings import tally
 from equivalence.model import Bpe, ByList, Model, Origin
+from equivalence.model.alphabet import BYTE_ENTRIES, BYTES, to_stand_ins
 from equivalence.train.greedy import NONE, Greedy
 
 # Training takes about 100 bytes of memory for each of these.
@@ -88,11 +90,11 @@ def _symbols(pieces: Counter[bytes], bpe: Bpe) -> tuple[Array, Array, Array]:
 
 def _starting_entries(bpe: Bpe, counts: Array, alphabet: int | None) -> tuple[dict[bytes, int], Array]:
     """The vocabulary before any merge, and the id of each symbol."""
-    entries = [bytes([byte]) for byte in range(256)] if bpe.byte_level else []
+    entries = list(BYTES) if bpe.byte_level else []
     if bpe.unknown_token is not None:
         entries.append(bpe.unknown_token)
     if bpe.byte_fallback:
-        entries += [b"<0x%02X>" % byte for byte in range(256)]
+        entries += BYTE_ENTRIES
     if bpe.byte_level:
         affixes = _PREFIXED * bool(bpe.continuing_prefix) + _SUFFIXED * bool(bpe.end_of_word_suffix)
         kept = [symbol for symbol in range(1024) if symbol & 3 & ~affixes == 0]
@@ -132,10 +134,14 @@ def _learn(
 
 def _with_bpe(template: Model, bpe: Bpe) -> Model:
     """The template with the new vocabulary, and its added tokens numbered as tokenizers would number them."""
-    entries = dict(bpe.vocabulary)
-    renumbered = {
-        token.id: entries.setdefault(token.content.encode(), len(entries)) for token in template.added_tokens
-    }
+    ids: dict[str, int] = {}
+    unused = count(len(bpe.vocabulary))
+    for content in dict.fromkeys(token.content for token in template.added_tokens):
+        entry = content.encode()
+        # tokenizers looks an added token up by its spelling, and a byte-level file spells "\n" as "Ċ".
+        is_entry = entry in bpe.vocabulary and (not bpe.byte_level or to_stand_ins(entry) == content)
+        ids[content] = bpe.vocabulary[entry] if is_entry else next(unused)
+    renumbered = {token.id: ids[token.content] for token in template.added_tokens}
     for token_id in (*template.prefix_ids, *template.suffix_ids):
         if token_id not in renumbered:
             raise EquivalenceError(

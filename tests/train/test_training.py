@@ -81,6 +81,11 @@ def test_added_tokens_are_not_learned_and_follow_the_entries():
     assert Reference(model).encode("ab<s>", special=True, wrap=True) == [257, 256, 257]
 
 
+def test_an_added_token_shares_the_id_of_a_byte_only_if_tokenizers_spells_them_alike():
+    template = replace(BYTES, added_tokens=(AddedToken("a", 0), AddedToken("\n", 1)))
+    assert [token.id for token in train([], template, 256).added_tokens] == [97, 256]
+
+
 def test_no_text_gives_the_starting_entries():
     assert len(train([], BYTES, 300).vocabulary) == 256
 
