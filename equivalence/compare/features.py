@@ -1,8 +1,8 @@
 """The gaps that come from the features that a subject declares, or does not."""
 
 from collections.abc import Iterable, Iterator
+from typing import Protocol
 
-from equivalence.compare.tokenizer import Tokenizer
 from equivalence.core.case import AnyOperation, with_special
 from equivalence.core.verdict import Gap, GapKind, Topic
 from equivalence.errors import suggestion
@@ -22,7 +22,14 @@ _NOT_DONE = {
 }
 
 
-def missing_features(needed: Iterable[str], oracle: Tokenizer, subject: Tokenizer) -> list[Gap]:
+class Side(Protocol):
+    """A tokenizer, or the identity that it declared."""
+
+    @property
+    def features(self) -> frozenset[str]: ...
+
+
+def missing_features(needed: Iterable[str], oracle: Side, subject: Side) -> list[Gap]:
     """A gap for each needed feature that one of the two sides lacks."""
     return [
         missing_feature(feature, in_oracle=feature in subject.features)
@@ -39,7 +46,7 @@ def missing_feature(feature: str, *, in_oracle: bool = False) -> Gap:
     return Gap(GapKind.CHOSEN, Topic.FEATURE, detail, feature)
 
 
-def in_shared_mode(op: AnyOperation, *sides: Tokenizer) -> AnyOperation:
+def in_shared_mode(op: AnyOperation, *sides: Side) -> AnyOperation:
     """The operation as all sides can be asked it: with special tokens recognised, if one always recognises them."""
     return with_special(op) if any("always_special" in side.features for side in sides) else op
 

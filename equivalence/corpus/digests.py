@@ -28,7 +28,7 @@ _BLOCK_BYTES = 4 * 4096
 
 
 def id_stream(chunks: Sequence[Chunk], outputs: Sequence[Array | Failure]) -> Array | None:
-    """None if some chunk has no ids."""
+    """The chunks' ids end to end, with the mark before each document. None if some chunk has no ids."""
     arrays = [_MARK[:0]]
     for chunk, ids in zip(chunks, outputs, strict=True):
         if isinstance(ids, Failure):
@@ -39,7 +39,11 @@ def id_stream(chunks: Sequence[Chunk], outputs: Sequence[Array | Failure]) -> Ar
 
 @dataclass
 class IdsDigest:
+    """The digest of one file, as far as it has been read."""
+
+    # How many ids and marks it has taken.
     numbers: int = 0
+    # False once some chunk had no ids.
     whole: bool = True
     _chain: bytes = bytes(32)
     _rest: bytes = b""
@@ -59,6 +63,17 @@ class IdsDigest:
         return sha256(self._chain + self._rest).hexdigest() if self.whole else None
 
 
+def text_key(sha256: str, kind: str) -> tuple[str, bool]:
+    """Equal for two files that give the same documents. The same bytes give others as text than as records."""
+    return sha256, kind == "text"
+
+
+def text_keys(digest: CorpusDigest) -> set[tuple[str, bool]]:
+    """The `text_key` of each file that a digest is of. Release 0.1.0 did not say how it read a file."""
+    kinds = [digest.read_as] if digest.read_as else ["text", "json lines"]
+    return {text_key(digest.file_sha256, kind) for kind in kinds}
+
+
 class StoredDigests:
     """The digests of an earlier report."""
 
@@ -67,6 +82,7 @@ class StoredDigests:
         self._report = read_report(path)
         if not self._report.digests:
             raise EquivalenceError(f"{path} holds no digests. Name the report of a run that had --corpus.")
+        self.always_special = "always_special" in self._report.oracle.features
         earlier = self._report.settings.get("field")
         if (earlier or DEFAULT_FIELD) != (field or DEFAULT_FIELD):
             raise EquivalenceError(
@@ -90,7 +106,7 @@ class StoredDigests:
                 )
 
     def of(self, model: Model) -> list[CorpusDigest]:
-        """Those of the model of that name, or else of that definition."""
+        """The digests of the model of that name, or else of that definition."""
         names = [
             model.name,
             *(info.name for info in self._report.models if info.sha256 == fingerprint(model)),

@@ -12,16 +12,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from equivalence.compare.difference import Difference
-from equivalence.core.case import Case
+from equivalence.compare.features import in_shared_mode, missing_features
+from equivalence.core.case import ENCODE, Case
 from equivalence.core.verdict import Gap, GapKind, Topic, problem
 from equivalence.corpus.differences import CorpusDifferences
-from equivalence.corpus.digests import StoredDigests
+from equivalence.corpus.digests import StoredDigests, text_key, text_keys
 from equivalence.corpus.journal import Hit, Journal, side_of
 from equivalence.corpus.pools import Pool, local_pool
 from equivalence.corpus.scan import ORACLE, Scan
 from equivalence.corpus.tasks import readable_files, task_characters
 from equivalence.corpus.worker import Job, Participant
 from equivalence.errors import EquivalenceError
+from equivalence.files import file_sha256
 from equivalence.formats.fingerprint import fingerprint
 from equivalence.inputs.corpus import file_kind
 from equivalence.inputs.phases import CORPUS
@@ -103,9 +105,10 @@ class Corpus:
             [Participant(pair.subject, loaded.identity) for pair, loaded in pairs.items()],
             Participant(run.oracle, oracle) if run.oracle and oracle else None,
             digest_subjects=stored is not None,
+            stored_special=bool(self._stored and self._stored.always_special),
         )
         sides = [*job.subjects, *filter(None, [job.oracle])]
-        self._journals.append(journal := Journal(self._journal_name(job, sides)))
+        self._journals.append(journal := Journal(self._journal_name(job, sides, stored)))
         resumable = self._options.resume or all(side.subject.built_in for side in sides)
         scan = Scan(job, self._files, self._options, journal, resumable)
         try:
@@ -127,7 +130,7 @@ class Corpus:
         finally:
             notes = self._record_digests(scan, model.name)
             for number, pair in enumerate(pairs):
-                run.send(pair, self._counts(scan, number, time.monotonic() - started, notes))
+                run.send(pair, self._counts(scan, job, number, time.monotonic() - started, notes))
         for number, pair in enumerate(pairs):
             departs = stored is not None and self._compare_with_stored(
                 run, scan, journal, number, pair, stored
@@ -179,12 +182,16 @@ class Corpus:
 
         return cluster_pool(job, client)
 
-    def _journal_name(self, job: Job, sides: Sequence[Participant]) -> str:
+    def _journal_name(
+        self, job: Job, sides: Sequence[Participant], stored: Sequence[CorpusDigest] | None
+    ) -> str:
         """A hash of everything that the results depend on, except the files' contents, which a resumed run checks."""
         options = self._options
         facts = [
             own_build(),
-            (job.model.name, fingerprint(job.model), bool(job.oracle), job.digest_subjects),
+            (job.model.name, fingerprint(job.model), bool(job.oracle)),
+            # The journal loses the differences of each file that has the stored ids.
+            (stored, job.stored_special),
             [
                 (subject.spec, it.name, it.version, sorted(it.features), subject.build)
                 for subject, it in sides
@@ -194,10 +201,13 @@ class Corpus:
         ]
         return hashlib.sha256(ascii(facts).encode()).hexdigest()[:40]
 
-    def _counts(self, scan: Scan, number: int, seconds: float, notes: Sequence[str]) -> PhaseResult:
+    def _counts(self, scan: Scan, job: Job, number: int, seconds: float, notes: Sequence[str]) -> PhaseResult:
         """How much has been compared for one subject."""
-        counts, gaps = scan.progress.counts[number], []
-        if counts["unsent"]:
+        counts, gaps = scan.progress.counts[number], list[Gap]()
+        if job.oracle:
+            sides = job.oracle.identity, job.subjects[number].identity
+            gaps += missing_features(in_shared_mode(ENCODE, *sides).features, *sides)
+        if counts["unsent"] and not gaps:
             lacking = "the subject or the oracle lacks the `surrogates` feature"
             detail = f"{counts['unsent']:,} texts with lone surrogates were not sent: {lacking}."
             gaps.append(Gap(GapKind.CHOSEN, Topic.FEATURE, detail, "surrogates", counts["unsent"]))
@@ -243,11 +253,12 @@ class Corpus:
         Drops the differences of the files that match, and reports those that are new or changed. Returns whether
         some file's stored ids are neither the subject's nor the reference's, so that no finding can show where.
         """
-        by_content = {digest.file_sha256: digest.ids_sha256 for digest in stored}
+        by_content = {key: digest.ids_sha256 for digest in stored for key in text_keys(digest)}
         names = {digest.file for digest in stored}
         repeated, changed, new, moved = list[int](), list[Path](), list[Path](), list[Path]()
         for file, record in scan.finished.items():
-            path, earlier = self._files[file], by_content.get(record.sha256)
+            path = self._files[file]
+            earlier = by_content.get(text_key(record.sha256, file_kind(path)))
             if number not in record.digests:
                 continue
             if earlier is None:
@@ -276,13 +287,29 @@ class Corpus:
         ):
             if files:
                 run.send(pair, problem(sentence, Topic.CORPUS))
-        contents, paths = {record.sha256 for record in scan.finished.values()}, set(self._files)
-        if unread := [
-            Path(d.file) for d in stored if d.file_sha256 not in contents and Path(d.file) not in paths
-        ]:
-            detail = f"{report} has digests of {_named(unread)}, which the corpus lacks, so those ids were not checked."
+        if absent := self._absent(scan, stored):
+            detail = f"{report} has digests of {_named(absent)}, which the corpus lacks, so those ids were not checked."
+            run.send(pair, problem(detail, Topic.CORPUS))
+        if not (scan.finished or number in scan.errors or self._options.shard):
+            detail = "No stored digest was compared: the budget ran out before the end of the first file."
             run.send(pair, problem(detail, Topic.CORPUS))
         return bool(moved)
+
+    def _absent(self, scan: Scan, stored: Sequence[CorpusDigest]) -> list[Path]:
+        """The stored files whose text is in no file of the corpus, except those that are reported as changed."""
+        found = {
+            self._files[file]: text_key(record.sha256, file_kind(self._files[file]))
+            for file, record in scan.finished.items()
+        }
+        held, known = set(found.values()), {key for digest in stored for key in text_keys(digest)}
+        changed = {path for path, key in found.items() if key not in known}
+        unfinished = set(self._files).difference(found)
+        excused = changed | unfinished
+        absent = [each for each in stored if not text_keys(each) & held and Path(each.file) not in excused]
+        if absent:
+            # They may have moved to files that the run did not reach.
+            held = {text_key(file_sha256(path), file_kind(path)) for path in unfinished}
+        return [Path(each.file) for each in absent if not text_keys(each) & held]
 
 
 def _preview(hits: Sequence[Hit]) -> Preview:

@@ -62,10 +62,10 @@ def task_characters(options: Options) -> int:
 def read_tasks(
     files: Sequence[Path], models: Sequence[Model], options: Options, first_file: int, skipped: int
 ) -> Iterator[list[Part]]:
-    """From the file numbered `first_file`, less its first `skipped` chunks.
+    """Yields the tasks, starting after the first `skipped` chunks of the file numbered `first_file`.
 
     Shards take documents in turn, and the shard that has a file's first document records the file's digest.
-    StoredDigests digests are of whole files, so against them that shard takes all of it.
+    Stored digests are of whole files, so with `--digests` that shard takes the whole file.
     """
     shard, shards = options.shard or (1, 1)
     limit, task, size = task_characters(options), list[Part](), 0

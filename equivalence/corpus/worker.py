@@ -52,6 +52,8 @@ class Job:
     oracle: Participant | None
     # Whether each subject's ids are wanted for digests, beside the oracle's.
     digest_subjects: bool
+    # Whether the stored digests are of an oracle that declared `always_special`.
+    stored_special: bool = False
 
     @property
     def models(self) -> list[Model]:
@@ -142,7 +144,8 @@ class _Worker:
             try:
                 subject = self._tokenizer(*self._job.subjects[number])
                 op = in_shared_mode(ENCODE, subject, *oracles)
-                results[number] = self._compare(subject, op, task, expected_for(op), expected)
+                digested = expected_for(op) if self._job.stored_special else expected
+                results[number] = self._compare(subject, op, task, expected_for(op), digested)
             except SubjectError as error:
                 results[number] = SubjectResult(error=str(error))
         return TaskResult(_streams(task, expected), results)
@@ -193,7 +196,11 @@ class _Worker:
         expected: list[Array | Failure],
         digested: list[Array | Failure],
     ) -> SubjectResult:
-        """`digested` are the ids in the oracle's digests. They are `expected` too, unless `op` had to be another."""
+        """Compares one subject with the `expected` ids, and narrows down the texts on which it differs.
+
+        Where it gives the expected ids, its digest takes those in `digested`. The two are not the same only if the
+        subject always recognises special tokens, and the stored digests treat them as ordinary text.
+        """
         chunks = [(part, chunk) for part in task for chunk in part.chunks]
         texts = {index: chunk.text for index, (_, chunk) in enumerate(chunks) if chunk.compared}
         oracle = self._tokenizer(*self._job.oracle) if self._job.oracle else None

@@ -7,11 +7,14 @@ import pytest
 from msgspec.structs import replace
 
 from equivalence import check
+from equivalence.commands.check import Interrupted
 from equivalence.corpus import tasks
+from equivalence.corpus.differences import CorpusDifferences
 from equivalence.errors import EquivalenceError
 from equivalence.render.summary import last_line
 from equivalence.report.store import write_report
-from tests.corpus.helpers import BOM_LINE, PROSE, run, subject, write_records
+from tests.corpus.helpers import BOM_LINE, MODEL, PROSE, run, subject, write_records
+from tests.fakes import faulty
 
 right = subject()
 javascript = subject("javascript-whitespace")
@@ -70,6 +73,48 @@ def test_a_file_that_changed_or_was_not_stored_is_no_pass(records):
     assert new.exit_status == 2 and "no digest" in new.problems[0]
     changed = run(right, write_records(records, ["b"]), digests=old)
     assert changed.exit_status == 2 and "has changed" in changed.problems[0]
+
+
+def test_a_file_overwritten_with_another_stored_file_is_no_pass(tmp_path):
+    files = [write_records(tmp_path / f"{name}.jsonl", [name]) for name in "ab"]
+    write_report(run(right, files), tmp_path / "old")
+    files[0].write_bytes(files[1].read_bytes())
+    report = run(right, files, digests=tmp_path / "old")
+    assert report.exit_status == 2 and "a.jsonl, which the corpus lacks" in report.problems[0]
+
+
+def test_the_same_bytes_as_text_and_as_records_have_a_digest_each(tmp_path):
+    files = [write_records(tmp_path / name, ["a b"]) for name in ("a.jsonl", "a.txt")]
+    write_report(run(right, files), tmp_path / "old")
+    assert run(right, files, digests=tmp_path / "old").passed
+
+
+def test_a_budget_must_finish_some_file_and_the_others_may_have_moved(tmp_path):
+    files = [write_records(tmp_path / f"{count}.jsonl", [PROSE] * count) for count in (1, 1000)]
+    write_report(run(right, files), tmp_path / "old")
+    options = {"digests": tmp_path / "old", "budget": 1e-6}
+    assert run(right, [files[0], files[1].rename(tmp_path / "moved.jsonl")], **options).passed
+    report = run(right, tmp_path / "moved.jsonl", **options)
+    assert report.exit_status == 2 and "No stored digest was compared" in report.problems[-1]
+
+
+def test_a_run_is_not_resumed_against_other_digests(tmp_path, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    records = write_records(tmp_path / "a.jsonl", [BOM_LINE])
+    old = stored(records, javascript)
+    with monkeypatch.context() as patch, pytest.raises(Interrupted):
+        patch.setattr(CorpusDifferences, "first_page", interrupt)
+        run(javascript, records, digests=old)
+    assert run(javascript, records, digests=stored(records, right), resume=True).exit_status == 1
+
+
+@pytest.mark.parametrize("earlier", [["always_special"], []])
+def test_a_subject_that_always_recognises_special_tokens_gives_the_stored_ids(tmp_path, earlier):
+    records = write_records(tmp_path / "a.jsonl", ["one <|endoftext|> two"])
+    old = stored(records, faulty(MODEL, earlier))
+    assert run(faulty(MODEL, ["always_special"]), records, digests=old).passed
 
 
 def test_digests_of_another_model_or_field_are_refused(records):

@@ -27,6 +27,7 @@ from tests.corpus.helpers import (
     subject,
     write_records,
 )
+from tests.fakes import faulty
 
 right = subject()
 javascript = subject("javascript-whitespace")
@@ -137,6 +138,12 @@ def test_a_subject_that_keeps_crashing_is_given_up_on(tmp_path, monkeypatch):
 def test_lone_surrogates_that_cannot_be_sent_are_said_to_be_left_out(tmp_path):
     report = run(right, write_records(tmp_path / "a.jsonl", ["a", "b\ud800"]))
     assert report.cases == 1 and "surrogates" in phase_of(report).left_out[0]
+
+
+def test_text_that_is_not_sent_for_want_of_special_tokens_is_not_put_down_to_surrogates(tmp_path):
+    report = run(right, write_records(tmp_path / "a.jsonl", ["a"]), oracle=faulty(MODEL, ["always_special"]))
+    names = {gap.name for gap in report.gaps}
+    assert report.exit_status == 2 and "special" in names and "surrogates" not in names
 
 
 def test_shards_add_up_to_the_whole_run(corpus):
