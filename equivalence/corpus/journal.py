@@ -25,7 +25,7 @@ from equivalence.core.case import Case
 from equivalence.errors import EquivalenceError
 from equivalence.inputs.phases import CORPUS
 
-PAGE_STRETCHES = 10_000
+PAGE_EXCERPTS = 10_000
 _PAGE_CHARACTERS = 1 << 21
 _ABANDONED_SECONDS = 14 * 24 * 3600
 # A file's number and a line or a document in it make one integer.
@@ -173,7 +173,7 @@ class Journal:
                     actual = output[0] if len(output) == 1 else Failure(FailureKind(output[0]), *output[1:])
                     page.append(Difference(Case(text), actual, CORPUS))
                     after, characters = (size, key), characters + size
-                    if len(page) >= PAGE_STRETCHES or characters >= _PAGE_CHARACTERS:
+                    if len(page) >= PAGE_EXCERPTS or characters >= _PAGE_CHARACTERS:
                         break
             if not page:
                 return

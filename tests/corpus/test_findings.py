@@ -68,7 +68,7 @@ def test_a_cause_is_named_placed_and_counted_alike_in_one_page_or_many(corpus, m
     assert named.corpus == Touched(documents=3, tokens=4 * lost, file=(corpus / "a.txt").as_posix(), line=71)
     assert (other.text, other.corpus.documents, other.corpus.line) == ("zebra", 2, 2)
     assert len(named.text) <= 3 and report.exit_status == 1
-    monkeypatch.setattr(journal, "PAGE_STRETCHES", 1)
+    monkeypatch.setattr(journal, "PAGE_EXCERPTS", 1)
     assert essence(run(wrong, corpus)) == essence(report)
 
 
@@ -84,7 +84,7 @@ def test_an_accepted_difference_excuses_no_other_even_in_the_same_word(corpus, t
     assert accepted.known and accepted.corpus.documents == 3
     swap = ("zebra", "cobra")
     write_records(corpus / "c.jsonl", [PROSE, "a considerable \ufeffthezebra grazing"])
-    monkeypatch.setattr(journal, "PAGE_STRETCHES", 1)
+    monkeypatch.setattr(journal, "PAGE_EXCERPTS", 1)
     report = run(port, corpus, known=known)
     assert [(f.text, f.corpus.line) for f in report.findings if not f.known] == [("zebra", 2)]
     assert report.exit_status == 1
