@@ -19,6 +19,7 @@ from equivalence.model import AddedToken, Model
 from equivalence.model.pre_tokenizers import Metaspace
 from equivalence.reference import Reference, Segment
 from equivalence.reference.added import Cutter
+from equivalence.reference.tokenizer import require_text, scalars
 
 # Texts go through the kernels in groups of about this many characters, which bounds the working memory.
 GROUP_CHARACTERS = 1 << 17
@@ -59,8 +60,8 @@ class FastEncoder:
         """The ids of a text. `special` recognises special tokens, and `wrap` adds the post-processor's tokens."""
         try:
             data = str.encode(text)
-        except UnicodeEncodeError:
-            data = self._reference.stages.scalars(text).encode()
+        except (UnicodeEncodeError, TypeError):
+            data = scalars(text).encode()
         # The usual case, in which a workspace is idle and has room, makes no further Python call.
         try:
             idle = self._idle[special][wrap]
@@ -137,14 +138,13 @@ class FastEncoder:
 
     def _packed(self, texts: Sequence[str], special: bool) -> PackedPieces:
         """The texts as UTF-8, after the reference has run any early stages that are not compiled."""
-        stages = self._reference.stages
         rows: Sequence[Sequence[bytes | Segment | AddedToken]]
         if isinstance(self._splitting, str):
             rows = [self._reference.pieces(text, special) for text in texts]
         elif isinstance(self._normalizing, str):
-            rows = [stages.cut(stages.scalars(text), special) for text in texts]
+            rows = [self._cutter.cut(scalars(text), special) for text in texts]
         else:
-            return pack(self._as_utf8(texts))
+            return pack(_as_utf8(texts))
         parts = [
             part.text.encode() if isinstance(part, Segment) else part for part in chain.from_iterable(rows)
         ]
@@ -154,19 +154,13 @@ class FastEncoder:
                 packed.spans[2 * item : 2 * item + 2] = 0, TOKEN - self._token_numbers[part]
         return packed
 
-    def _as_utf8(self, texts: Sequence[str]) -> list[bytes]:
-        try:
-            return [*map(str.encode, texts)]
-        except UnicodeEncodeError:
-            return [self._reference.stages.scalars(text).encode() for text in texts]
-
     @cached_property
     def _token_numbers(self) -> dict[AddedToken, int]:
         return {token: number for number, token in enumerate(self.model.added_tokens)}
 
     def _encode_group(self, texts: Sequence[str], special: bool, wrap: bool) -> tuple[Array, Array]:
         if self._is_compiled:
-            return self._pipeline(special, bool(wrap)).ids_of_texts(self._as_utf8(texts))
+            return self._pipeline(special, bool(wrap)).ids_of_texts(_as_utf8(texts))
         packed = self._packed(texts, special)
         if isinstance(self._merger, MergeTables):
             return self._pipeline(special, bool(wrap)).ids(packed)
@@ -188,6 +182,14 @@ class FastEncoder:
         return np.fromiter(chain.from_iterable(rows), np.uint32), offsets
 
 
+def _as_utf8(texts: Sequence[str]) -> list[bytes]:
+    try:
+        return [*map(str.encode, texts)]
+    except (UnicodeEncodeError, TypeError):
+        # `scalars` replaces surrogates, and raises a clearer error for what is no str.
+        return [scalars(text).encode() for text in texts]
+
+
 def _or_why_not(compile_stage: Callable[[Any], Compiled], definition: Any) -> Compiled | str:
     try:
         return compile_stage(definition)
@@ -203,16 +205,30 @@ def groups_of(texts: Iterable[str], characters: int | None = None) -> Iterator[S
         raise TypeError("Expected several texts but got one str. Put it in a list.")
     characters = characters or GROUP_CHARACTERS
     if isinstance(texts, list):
-        numbers = (np.fromiter(map(len, texts), np.int64, len(texts)) + 1).cumsum() // characters
+        numbers = (_lengths(texts) + 1).cumsum() // characters
         edges = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(texts)]
         yield from (texts[start:stop] for start, stop in pairwise(edges))
         return
     group: list[str] = []
     size = 0
     for text in texts:
-        if group and size + len(text) > characters:
+        try:
+            length = len(text)
+        except TypeError:
+            require_text(text)
+            raise
+        if group and size + length > characters:
             yield group
             group, size = [], 0
         group.append(text)
-        size += len(text) + 1
+        size += length + 1
     yield group
+
+
+def _lengths(texts: list[str]) -> Array:
+    try:
+        return np.fromiter(map(len, texts), np.int64, len(texts))
+    except TypeError:
+        for text in texts:
+            require_text(text)
+        raise

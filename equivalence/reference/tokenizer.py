@@ -1,11 +1,12 @@
 """The stages put together: text to segments, segments to pieces, pieces to ids."""
 
+import operator
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from equivalence.core.units import character_edges
 from equivalence.model import AddedToken, Model
@@ -56,8 +57,15 @@ def plain_stages(model: Model) -> Stages:
     return Stages(scalars, Cutter(model).cut, Splitter(model).split_plainly, merge, Decoder(model).decode)
 
 
+def require_text(text: object) -> None:
+    """Raises TypeError unless this is a str."""
+    if not isinstance(text, str):
+        raise TypeError(f"Expected a text as a str but got {type(text).__name__}.") from None
+
+
 def scalars(text: str) -> str:
     """The text without surrogates, by tiktoken's rule: a pair becomes its character, and a lone one U+FFFD."""
+    require_text(text)
     return (
         text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
     )
@@ -72,8 +80,14 @@ class Reference:
     """A model's tokenizer. `special` recognises special tokens; without it they are ordinary text."""
 
     def __init__(self, model: Model, stages: Stages | None = None) -> None:
+        if not isinstance(model, Model):
+            raise TypeError(f"Expected a Model but got {type(model).__name__}. `equivalence.load` gives one.")
         self.model = model
         self.stages = stages or stages_of(model)
+        self._given_stages = stages
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reference, (self.model, self._given_stages)
 
     def encode(self, text: str, special: bool = False, wrap: bool = False) -> list[int]:
         """The ids of a text. `wrap` adds the post-processor's prefix and suffix tokens, even to empty text."""
@@ -89,6 +103,8 @@ class Reference:
 
     def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
         """The text of these ids. Unknown ids are skipped, and with `skip_special` so are special tokens."""
+        # `index` raises TypeError for anything but an integer, which would otherwise be skipped as an unknown id.
+        ids = list(map(operator.index, ids))
         return self.stages.decode([i for i in ids if i not in self.special_ids] if skip_special else ids)
 
     def pieces(self, text: str, special: bool = False) -> list[bytes | AddedToken]:
