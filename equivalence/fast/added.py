@@ -29,9 +29,14 @@ class _Tokens(NamedTuple):
     resume_at_match_end: bool
 
 
+def token_numbers(model: Model) -> dict[AddedToken, int]:
+    """The number that stands for each added token in a marker: its place among the model's."""
+    return {token: number for number, token in enumerate(model.added_tokens)}
+
+
 def cutting_stage(tokens: Mapping[str, AddedToken], model: Model, special: bool) -> Stage:
     """The stage that finds these tokens of the model by these texts, none of which is empty."""
-    numbers = {token: number for number, token in enumerate(model.added_tokens)}
+    numbers = token_numbers(model)
     keys = {text.encode(errors="surrogatepass"): numbers[token] for text, token in tokens.items()}
     flags = [
         _IGNORED * (t.special and not special)

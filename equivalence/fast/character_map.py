@@ -19,9 +19,8 @@ from equivalence.fast.pipeline import FULL, Stage, room_in, span_of, stage
 from equivalence.fast.rewriting import Constant, append, bytes_of, constant, put_rewritten, starts_with
 from equivalence.fast.trie import longest_key, trie_of
 from equivalence.model import normalizers
-from equivalence.reference.character_map import character_map
+from equivalence.reference.character_map import ENDS_A_RULE, LABEL, VALUE, character_map
 
-_LABEL, _ENDS_A_RULE, _VALUE = 0x800000FF, 0x100, 0x7FFFFFFF
 _SPACE = ord(" ")
 # The bytes of the shortest cluster that `Precompiled` does not replace whole.
 _LONG_CLUSTER = 6
@@ -91,11 +90,11 @@ def _match(rules: _Map, data: Array, at: int, stop: int, longest: bool) -> tuple
     node = _node_of(units, 0)
     while at < stop and data[at]:
         position, at = node ^ data[at], at + 1
-        if position >= len(units) or units[position] & _LABEL != data[at - 1]:
+        if position >= len(units) or units[position] & LABEL != data[at - 1]:
             break
         node = _node_of(units, position)
-        if units[position] & _ENDS_A_RULE:
-            end, found = at, units[node] & _VALUE
+        if units[position] & ENDS_A_RULE:
+            end, found = at, units[node] & VALUE
             if not longest:
                 break
     after = found

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from equivalence.errors import InexpressibleError
+from equivalence.fast.added import token_numbers
 from equivalence.fast.algorithms import compiled_merger
 from equivalence.fast.jit import Array
 from equivalence.fast.merger import MergeTables, merging_stage
@@ -156,7 +157,7 @@ class FastEncoder:
 
     @cached_property
     def _token_numbers(self) -> dict[AddedToken, int]:
-        return {token: number for number, token in enumerate(self.model.added_tokens)}
+        return token_numbers(self.model)
 
     def _encode_group(self, texts: Sequence[str], special: bool, wrap: bool) -> tuple[Array, Array]:
         if self._is_compiled:

@@ -10,6 +10,7 @@ from equivalence.fast.lexer import Lexer, lexer_of
 from equivalence.fast.store import stored
 from equivalence.model import Pattern
 from equivalence.model.pre_tokenizers import Split
+from equivalence.reference.split import class_source
 from equivalence.unicode.charset import CODE_POINTS, SCALARS, CharSet
 from equivalence.unicode.graphemes import cluster_source, stand_ins
 from equivalence.unicode.tables import VERSIONS
@@ -32,7 +33,6 @@ def _source(version: int) -> str:
 
     def one_of(members: str) -> str:
         runs = regex.finditer(f"[{members}]+", characters)
-        ranges = (CharSet.of_ranges((run.start(), run.end() - 1) for run in runs) & SCALARS).ranges()
-        return "[" + "".join(rf"\x{{{first:X}}}-\x{{{last:X}}}" for first, last in ranges) + "]"
+        return class_source(CharSet.of_ranges((run.start(), run.end() - 1) for run in runs) & SCALARS)
 
     return cluster_source(one_of)

@@ -22,6 +22,7 @@ from equivalence.reference.split import PREFIX_SPACE, SPELL_BYTES, Splitter
 
 _REMOVE_SPACES = Split(Pattern(r"\s+"), Behavior.REMOVED)
 _KEEP_OTHERS = Split(Pattern(r"\S+"), Behavior.REMOVED, invert=True)
+# Matches what `class_source` writes.
 _RANGES = re.compile(r"\[((?:\\x\{\w+\}-\\x\{\w+\})+)\]")
 
 

@@ -13,6 +13,7 @@ from equivalence.fast.memory import character_at
 from equivalence.fast.pairs import ABSENT, Pairs, pairs_of, value_of
 from equivalence.fast.parts import Parts, row_of
 from equivalence.model import Bpe
+from equivalence.model.alphabet import BYTE_ENTRIES, BYTES
 
 PREFIXED, SUFFIXED = 1, 2
 
@@ -41,7 +42,7 @@ class SymbolTable(NamedTuple):
 def alphabet_of(bpe: Bpe, entries: dict[bytes, int]) -> SymbolTable:
     """The table of a vocabulary's starting symbols."""
     prefix, suffix = bpe.continuing_prefix, bpe.end_of_word_suffix
-    byte_ids = ids_of(entries, [bytes([byte]) for byte in range(256)])
+    byte_ids = ids_of(entries, BYTES)
     plain = bpe.byte_level and not prefix and not suffix and ABSENT not in byte_ids
     symbols = [] if plain else _symbols(bpe, entries)
     return SymbolTable(
@@ -67,7 +68,7 @@ def ids_of(entries: Mapping[bytes, int], tokens: list[bytes]) -> Array:
 
 def fallback_ids_of(entries: Mapping[bytes, int]) -> Array:
     """The id of each byte's `<0xHH>` token, or ABSENT."""
-    return ids_of(entries, [b"<0x%02X>" % byte for byte in range(256)])
+    return ids_of(entries, BYTE_ENTRIES)
 
 
 def _symbols(bpe: Bpe, entries: dict[bytes, int]) -> list[tuple[int, int, int]]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from equivalence.model import normalizers
+from equivalence.model.alphabet import MARKER
 from equivalence.model.pattern import Pattern
 from equivalence.model.pre_tokenizers import PrependScheme
 
@@ -21,7 +22,7 @@ class ByteFallback:
 class Metaspace:
     """Turns the marker back into a space. Unless `prepend` is never, the first token's markers are deleted."""
 
-    marker: str = "\u2581"
+    marker: str = MARKER
     prepend: PrependScheme = PrependScheme.ALWAYS
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from equivalence.model.alphabet import MARKER
 from equivalence.model.pattern import Pattern
 
 
@@ -93,7 +94,7 @@ class SentencePiece:
     @property
     def marker(self) -> str:
         """What a space is written as."""
-        return "\u2581" if self.escape_whitespaces else " "
+        return MARKER if self.escape_whitespaces else " "
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from equivalence.model.alphabet import MARKER
 from equivalence.model.pattern import Dialect, Pattern
 
 
@@ -45,7 +46,7 @@ class ByteLevel:
 class Metaspace:
     """Replaces spaces with `marker`. With `split`, a piece starts at each marker."""
 
-    marker: str = "\u2581"
+    marker: str = MARKER
     prepend: PrependScheme = PrependScheme.ALWAYS
     split: bool = True
 

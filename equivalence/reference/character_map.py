@@ -16,7 +16,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
 
-_LABEL, _ENDS_A_RULE, _VALUE = 0x800000FF, 0x100, 0x7FFFFFFF
+# The masks of the fields of a unit.
+LABEL, ENDS_A_RULE, VALUE = 0x800000FF, 0x100, 0x7FFFFFFF
 
 # A byte, the node that it leads to, and whether a rule ends there.
 Child = tuple[int, int, bool]
@@ -37,10 +38,10 @@ class CharacterMap:
         for at in range(start, len(text)):
             for byte in text[at].encode(errors="surrogatepass"):
                 position = node ^ byte
-                if not byte or position >= len(units) or units[position] & _LABEL != byte:
+                if not byte or position >= len(units) or units[position] & LABEL != byte:
                     return
                 node = self._node_of(position)
-            if units[position] & _ENDS_A_RULE:
+            if units[position] & ENDS_A_RULE:
                 yield at + 1, self.replacement_at(node)
 
     def rules(self) -> Iterator[tuple[str, str]]:
@@ -55,7 +56,7 @@ class CharacterMap:
 
     def replacement_at(self, node: int) -> str:
         """The replacement of the rule that ends at a node."""
-        start = self.units[node] & _VALUE
+        start = self.units[node] & VALUE
         return self.replacements[start : self.replacements.index(0, start)].decode()
 
     @cached_property
@@ -63,8 +64,8 @@ class CharacterMap:
         """The children of each node that has any."""
         children = defaultdict(list)
         for position, unit in enumerate(self.units):
-            if 0 < (byte := unit & _LABEL) < 256:
-                children[position ^ byte].append((byte, self._node_of(position), bool(unit & _ENDS_A_RULE)))
+            if 0 < (byte := unit & LABEL) < 256:
+                children[position ^ byte].append((byte, self._node_of(position), bool(unit & ENDS_A_RULE)))
         return dict(children)
 
     def _node_of(self, position: int) -> int:

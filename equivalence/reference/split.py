@@ -38,10 +38,10 @@ def as_splits(step: PreTokenizer, unicode: UnicodeVersions) -> tuple[Split, ...]
         case steps.Punctuation(behavior):
             version = unicode.joining_punctuation if behavior in JOINING else unicode.punctuation
             punctuation = tables.category("P", version) | _ASCII_SYMBOLS
-            return (Split(Pattern(_one_of(punctuation)), behavior),)
+            return (Split(Pattern(class_source(punctuation)), behavior),)
         case steps.Whitespace():
             word = tables.word(unicode.words)
-            runs = f"{_one_of(word)}+|{_one_of(SCALARS - word - tables.WHITE_SPACE)}+"
+            runs = f"{class_source(word)}+|{class_source(SCALARS - word - tables.WHITE_SPACE)}+"
             return (Split(Pattern(runs), Behavior.REMOVED, invert=True),)
         case steps.WhitespaceSplit():
             return (Split(Pattern(r"\s+"), Behavior.REMOVED),)
@@ -55,10 +55,11 @@ def as_splits(step: PreTokenizer, unicode: UnicodeVersions) -> tuple[Split, ...]
 
 
 def _digits(digits: CharSet, individual: bool) -> Split:
-    return Split(Pattern(_one_of(digits) + ("" if individual else "+")))
+    return Split(Pattern(class_source(digits) + ("" if individual else "+")))
 
 
-def _one_of(charset: CharSet) -> str:
+def class_source(charset: CharSet) -> str:
+    r"""A pattern that matches one member of the set: a to c gives `[\x{61}-\x{63}]`."""
     return "[" + "".join(rf"\x{{{first:X}}}-\x{{{last:X}}}" for first, last in charset.ranges()) + "]"
 
 
