@@ -40,7 +40,7 @@ class FastEncoder:
         self._cutter = Cutter(model)
         # By `special` and `wrap`. A `wrap` of None stands for the pipeline that stops at the pieces.
         self._pipelines: dict[tuple[bool, bool | None], Pipeline] = {}
-        # By `special` and then `wrap`, the idle workspaces of those that `encode` has used.
+        # The `idle` list of each pipeline that `encode` has used, by `special` and then by `wrap`.
         self._idle: dict[bool, dict[bool, list[Workspace]]] = {False: {}, True: {}}
 
     def __reduce__(self) -> tuple[Any, ...]:

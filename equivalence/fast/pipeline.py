@@ -5,7 +5,8 @@ writes. It either *cuts*, writing new spans of the same data, or *rewrites*, wri
 on, and must cope with empty pieces. If its output does not fit it returns FULL, and the chain runs again in twice
 the room.
 
-A stream's items and bytes together never exceed the workspace's capacity. So a cut always fits.
+In the first stream and after each rewrite, the items and the bytes together never exceed the workspace's capacity.
+A cut adds at most one item for each byte, so it always fits.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,7 +22,8 @@ from equivalence.fast.pieces import END, MAX_BYTES, PackedPieces, Stream, as_pie
 from equivalence.fast.python_objects import Interpreter, copy_bytes, interpreter, new_ids, number_of
 
 FULL = -1
-# Only what is written takes memory. A text that needs a larger workspace starts with an empty cache.
+# The least capacity is large, because a text that outgrows a workspace gets a new one, with an empty cache. Only the
+# part that is written takes memory.
 _LEAST_CAPACITY = 1 << 21
 _MOST_CAPACITY = MAX_BYTES * 3 // 2
 # A larger workspace is freed after its call.

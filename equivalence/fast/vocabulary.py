@@ -16,7 +16,7 @@ from equivalence.fast.symbols import SymbolTable, alphabet_of, as_text, ids_of, 
 from equivalence.model import Bpe, ByRank
 from equivalence.reference.merge_heap import merger_of
 
-# A workspace has room for this many times its text.
+# A workspace reserves room for the most symbols that its text can become, so their number is limited.
 _MOST_SYMBOLS_PER_BYTE = 64
 
 
@@ -129,7 +129,7 @@ def _add_merges(rules: Rules, left: Array, right: Array, ranks: Array) -> None:
 
 
 def _tokens_spell_their_text(alphabet: SymbolTable, left: Array, right: Array) -> bool:
-    """Whether each token that merges stands for its own text and no symbol is dropped, as the filter needs."""
+    """Whether each token that merges stands for its own text and no symbol is dropped, as `seams` needs."""
     if alphabet.plain:
         return True
     if alphabet.prefix_length or alphabet.suffix_length or ABSENT in alphabet.fallback_ids:

@@ -1,8 +1,8 @@
 """Decoding: ids back to text. Special tokens are kept, and an id that names nothing is skipped.
 
 A byte-level model joins its tokens' bytes and reads them as UTF-8, with one U+FFFD for each broken sequence,
-whatever decoders it declares. Any other model passes its tokens, as a list of strings, through each decoder
-in turn, and joins what is left.
+whatever decoders it declares. Any other model, and any with `Quirk.DECLARED_DECODERS`, passes its tokens, as a list
+of strings, through each decoder in turn, and joins what is left. With no decoder, spaces go between the tokens.
 """
 
 import re

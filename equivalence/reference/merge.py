@@ -4,7 +4,8 @@
 2. The piece starts as symbols: its bytes, or its characters. All but the first take the continuing prefix,
    and the last takes the end-of-word suffix.
 3. A symbol that is no entry becomes `<0xHH>` tokens if byte fallback is on and each of its bytes has one;
-   failing that the unknown token; failing that nothing, and its neighbours meet.
+   failing that the unknown token, once for a whole run with `fuse_unknown`; failing that nothing, and its
+   neighbours meet. With ranks, such a byte stays, may join a neighbour, and is dropped only if it has not.
 4. Of all the neighbours that may join, join the one pair of lowest rank, the leftmost on a tie. Repeat.
 
 With a merge list the listed pairs may join, and a pair's rank is its last place in the list. With ranks, any
