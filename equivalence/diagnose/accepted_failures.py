@@ -38,15 +38,18 @@ def sequences_without_trigger(case: Case, fails: Callable[[Case], object]) -> li
 
 def _passing_parts(whole: Whole, fails: Callable[[Whole], object]) -> list[Whole]:
     """Halves `whole` until its parts do not fail, and joins neighbours again where the result does not fail either."""
-    if not fails(whole):
-        return [whole]
-    if len(whole) < 2:
-        return []
-    middle = len(whole) // 2
-    left, right = _passing_parts(whole[:middle], fails), _passing_parts(whole[middle:], fails)
-    if left and right and not fails(joined := left[-1] + right[0]):
-        return [*left[:-1], joined, *right[1:]]
-    return left + right
+
+    def parts(stretch: Whole) -> list[Whole]:
+        if not fails(stretch):
+            return [stretch]
+        if len(stretch) < 2:
+            return []
+        left, right = parts(stretch[: len(stretch) // 2]), parts(stretch[len(stretch) // 2 :])
+        if left and right and not fails(joined := left[-1] + right[0]):
+            return [*left[:-1], joined, *right[1:]]
+        return left + right
+
+    return parts(whole)
 
 
 class ListedFailures:
