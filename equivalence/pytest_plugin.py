@@ -71,13 +71,19 @@ def parity_tests(
         # `check` runs the user's fixtures and corpus under any phase, so each goes to its own phase's test alone.
         unused = [name for owner, names in _OPTIONS_OF_PHASE.items() if owner != phase for name in names]
         keywords = {name: value for name, value in options.items() if name not in unused}
-        _run(model, subject, phase, keywords if seed is None else keywords | {"seed": seed})
+        if seed is not None:
+            keywords["seed"] = seed
+        _run(model, subject, phase, keywords, required=phases is not None or phase in _OPTIONS_OF_PHASE)
 
     return test
 
 
-def _run(model: ModelSpec, subject: SubjectSpec, phase: str, options: dict[str, Any]) -> None:
+def _run(
+    model: ModelSpec, subject: SubjectSpec, phase: str, options: dict[str, Any], *, required: bool
+) -> None:
+    """Runs one phase. If it has no case for this pair, the test is skipped, or fails if the phase is `required`."""
     from equivalence.commands.check import check
+    from equivalence.core.verdict import GapKind, Status, Topic
     from equivalence.errors import EquivalenceError
     from equivalence.render import summary
     from equivalence.render.terminal import report_text
@@ -89,5 +95,9 @@ def _run(model: ModelSpec, subject: SubjectSpec, phase: str, options: dict[str, 
     if report.passed:
         print(report_text(report))  # what was known or left out, for `pytest -rP`
         return
+    problems = {gap.topic for gap in report.gaps if gap.kind is GapKind.PROBLEM}
+    if not required and report.exit_status == Status.INCOMPLETE and problems == {Topic.NO_CASES}:
+        reasons = " ".join(gap.detail for gap in report.gaps if gap.topic is Topic.FEATURE)
+        pytest.skip(reasons or f"The {phase} phase has no case for this model.")
     # pytest's short summary shows the first line.
     pytest.fail(f"{summary.last_line(report)[1]}\n\n{report_text(report)}", pytrace=False)

@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from equivalence import Reference, load
 from equivalence.errors import EquivalenceError
 from equivalence.pytest_plugin import parity_tests
 
@@ -41,6 +42,27 @@ def test_a_users_project_gets_a_test_per_pair_and_phase_under_xdist(tmp_path):
     )
     assert "did not run llama2" in failures["test_refused[llama2-tiktoken-vocabulary]"]
     assert "tiny-ranks" in failures["test_misspelt[tiny-rank-encode-vocabulary]"]
+
+
+def outcome(pytestconfig, model, subject, phase, **keywords):
+    try:
+        parity_tests(model, subject, **keywords)(pytestconfig, model, subject, phase)
+    except (pytest.skip.Exception, pytest.fail.Exception) as ended:
+        return type(ended).__name__, ended.msg
+    return "Passed", ""
+
+
+@pytest.mark.parametrize(("phase", "reason"), [("normalizers", "no case"), ("decoding", "`decode` feature")])
+def test_a_phase_with_no_case_is_skipped_unless_it_was_named(pytestconfig, phase, reason):
+    right = Reference(load("tiny-ranks")).encode
+    ending, message = outcome(pytestconfig, "tiny-ranks", right, phase)
+    assert ending == "Skipped" and reason in message
+    ending, message = outcome(pytestconfig, "tiny-ranks", right, phase, phases=[phase])
+    assert ending == "Failed" and "have no case" in message and "did not finish" not in message
+
+
+def test_a_subject_that_does_not_run_the_model_is_never_skipped(pytestconfig):
+    assert outcome(pytestconfig, "llama2", "tiktoken", "decoding")[0] == "Failed"
 
 
 def test_loading_the_plugin_imports_nothing_else():

@@ -185,7 +185,9 @@ class PairResults:
 
     @property
     def diagnosed(self) -> bool:
-        return any(part.finished for part in self.of_kind(Diagnosed))
+        """Whether its diagnosis has finished, or is not needed because none of the chosen phases suits its model."""
+        idle = not (self.pair.phases or self.loaded or self.refusal)
+        return idle or any(part.finished for part in self.of_kind(Diagnosed))
 
     @cached_property
     def gaps(self) -> list[Gap]:
