@@ -152,9 +152,12 @@ class Journal:
             database.executemany("INSERT OR REPLACE INTO records VALUES (?, ?)", rows)
 
     def forget_files(self, side: int, files: Sequence[int]) -> None:
+        """Deletes the wrong ids that were found in these files. Errors, crashes and hangs are kept."""
         with self.transaction() as database:
-            database.executemany(
-                "DELETE FROM hits WHERE side = ? AND file = ?", [(side, file) for file in files]
+            database.execute(
+                "DELETE FROM hits WHERE side = ?1 AND file IN (SELECT value FROM json_each(?2)) AND key NOT IN "
+                "(SELECT key FROM excerpts WHERE side = ?1 AND json_array_length(body) > 2)",
+                [side, json.dumps(files)],
             )
             database.execute(
                 "DELETE FROM excerpts WHERE key NOT IN (SELECT key FROM hits WHERE side = ?1) AND side = ?1",

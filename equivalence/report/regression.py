@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from equivalence.core.verdict import Gap, Topic, verdict
+from equivalence.inputs.corpus import file_kind
 from equivalence.inputs.phases import CORPUS, FIXTURES, PHASES
 from equivalence.report.records import Cell, CorpusDigest, Finding, PhaseRun, Report, Verdict
 from equivalence.report.shards import code_points
@@ -307,5 +309,8 @@ def _moves(old: Report, new: Report, successors: dict[str, str]) -> Iterator[str
 
 
 def _digest_key(digest: CorpusDigest) -> tuple[str, str, bool]:
-    """Two digests are of the same text if this is equal. Release 0.1.0 read a `.json` file as text."""
-    return digest.model, digest.file_sha256, digest.read_as == "json"
+    """Two digests are of the same documents if this is equal. The same bytes give others as text than as records."""
+    if digest.read_as:
+        return digest.model, digest.file_sha256, digest.read_as == "text"
+    # Release 0.1.0 did not say how it read a file, and read `.json` as text.
+    return digest.model, digest.file_sha256, file_kind(Path(digest.file)) in ("text", "json")

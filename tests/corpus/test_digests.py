@@ -12,6 +12,7 @@ from equivalence.corpus import tasks
 from equivalence.corpus.differences import CorpusDifferences
 from equivalence.errors import EquivalenceError
 from equivalence.render.summary import last_line
+from equivalence.report.regression import compare
 from equivalence.report.store import write_report
 from tests.corpus.helpers import BOM_LINE, MODEL, PROSE, run, subject, write_records
 from tests.fakes import faulty
@@ -55,6 +56,17 @@ def test_the_stored_ids_pass_even_where_they_are_not_the_reference_and_the_file_
     assert report.passed and not report.findings
 
 
+def test_the_stored_ids_do_not_excuse_an_error_on_a_part_of_their_text(tmp_path):
+    def fails_on_parts(text):
+        if BOM_LINE in text and text != whole:
+            raise ValueError("no")
+        return javascript(text)
+
+    records = write_records(tmp_path / "a.jsonl", [whole := PROSE * 9 + BOM_LINE + PROSE * 9])
+    report = run(fails_on_parts, records, digests=stored(records, javascript))
+    assert [finding.stage for finding in report.findings] == ["error"]
+
+
 def test_other_ids_than_the_stored_ones_fail_even_if_they_are_the_reference(records):
     report = run(right, records, digests=stored(records, javascript))
     assert report.exit_status == 1 and "a.jsonl" in report.problems[0]
@@ -85,8 +97,9 @@ def test_a_file_overwritten_with_another_stored_file_is_no_pass(tmp_path):
 
 def test_the_same_bytes_as_text_and_as_records_have_a_digest_each(tmp_path):
     files = [write_records(tmp_path / name, ["a b"]) for name in ("a.jsonl", "a.txt")]
-    write_report(run(right, files), tmp_path / "old")
+    write_report(report := run(right, files), tmp_path / "old")
     assert run(right, files, digests=tmp_path / "old").passed
+    assert compare(report, report).moved == []
 
 
 def test_a_budget_must_finish_some_file_and_the_others_may_have_moved(tmp_path):
