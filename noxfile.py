@@ -39,6 +39,15 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def bounds(session: nox.Session) -> None:
+    """The tests of the fast path, with every index in its kernels checked."""
+    install(session)
+    session.run(
+        "pytest", "--numprocesses=auto", "tests/fast", *session.posargs, env={"NUMBA_BOUNDSCHECK": "1"}
+    )
+
+
+@nox.session
 def lint(session: nox.Session) -> None:
     """ruff on all code, strict mypy on the source, and the direction of imports."""
     install(session)
