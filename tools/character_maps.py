@@ -4,8 +4,10 @@ import struct
 from collections.abc import Mapping
 from itertools import count
 
+from equivalence.reference.character_map import ENDS_A_RULE
+
 _BLOCK = 256
-_ENDS_A_RULE, _IS_A_VALUE = 0x100, 1 << 31
+_IS_A_VALUE = 1 << 31
 
 
 def stored_map(rules: Mapping[str, str]) -> bytes:
@@ -23,7 +25,7 @@ def stored_map(rules: Mapping[str, str]) -> bytes:
             n for n in candidates if n not in nodes and all(n ^ label not in units for label in labels)
         )
         nodes.add(node)
-        units[position] |= (position ^ node) << 10 | _ENDS_A_RULE * (b"" in below)
+        units[position] |= (position ^ node) << 10 | ENDS_A_RULE * (b"" in below)
         units.update({node ^ label: label for label in labels})
         if b"" in below:
             units[node] = _IS_A_VALUE | len(replacements)

@@ -4,7 +4,7 @@ import shutil
 
 import click
 
-from equivalence.model import Bpe, ByRank
+from equivalence.model.algorithm import algorithm_name
 
 
 def _models() -> list[tuple[str, str]]:
@@ -13,11 +13,8 @@ def _models() -> list[tuple[str, str]]:
     rows = []
     for model in map(load, embedded.names()):
         steps = [type(step).__name__ for step in (*model.normalizers, *model.pre_tokenizers)]
-        algorithm = model.algorithm
-        merging = type(algorithm).__name__
-        if isinstance(algorithm, Bpe):
-            merging = "ranks" if isinstance(algorithm.order, ByRank) else "merge list"
-        rows.append((model.name, f"{len(model.vocabulary):,} entries; {', '.join([*steps, merging])}"))
+        steps.append(algorithm_name(model.algorithm))
+        rows.append((model.name, f"{len(model.vocabulary):,} entries; {', '.join(steps)}"))
     return rows
 
 

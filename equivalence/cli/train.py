@@ -26,7 +26,7 @@ from equivalence.model.pre_tokenizers import SplitBytes, matches_of
 @click.option(
     "--split-bytes", metavar="BYTES", help="Start a piece before each of these bytes, as bpe.cpp does."
 )
-@click.option("--like", metavar="MODEL", help="Take the pipeline and the merge mode of this model.")
+@click.option("--like", metavar="MODEL", help="Take the pipeline and the merge mode of this BPE model.")
 @dialect_option("--pattern")
 @click.option(
     "--special",
@@ -54,7 +54,7 @@ def command(
     field: str | None,
 ) -> None:
     """Learn a vocabulary from CORPUS (files, folders and globs) and write it as OUT: a .tiktoken, .ttkb, .json
-    (tokenizer.json) or .bpe file, or vocab.json with merges.txt.
+    (tokenizer.json), tekken.json or .bpe file, or vocab.json with merges.txt.
 
     Training joins the commonest pair of neighbours, and repeats. Ties go to the lowest ids, so the same text
     always gives the same file.

@@ -8,11 +8,18 @@ from array import array
 from dataclasses import fields
 from typing import TypeAlias
 
-from equivalence.model.bpe import Bpe
+from equivalence.model.bpe import Bpe, ByRank
 from equivalence.model.scored import Scored, ScoredBpe, Unigram
 from equivalence.model.words import WordLevel, WordPiece
 
 Algorithm: TypeAlias = Bpe | ScoredBpe | Unigram | WordPiece | WordLevel
+
+
+def algorithm_name(algorithm: Algorithm) -> str:
+    """What the algorithm is called in messages."""
+    if isinstance(algorithm, Bpe):
+        return "BPE by ranks" if isinstance(algorithm.order, ByRank) else "BPE by merges"
+    return "BPE by scores" if isinstance(algorithm, ScoredBpe) else type(algorithm).__name__
 
 
 def same_algorithm(a: Algorithm, b: Algorithm) -> bool:

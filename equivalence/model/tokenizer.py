@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from equivalence.errors import InexpressibleError
-from equivalence.model.algorithm import Algorithm
+from equivalence.model.algorithm import Algorithm, algorithm_name
 from equivalence.model.alphabet import to_stand_ins
 from equivalence.model.bpe import Bpe
 from equivalence.model.decoders import Decoder
@@ -177,5 +177,5 @@ class Model:
         if isinstance(self.algorithm, Bpe):
             return self.algorithm
         raise InexpressibleError(
-            f"the model's algorithm is {type(self.algorithm).__name__}, not BPE by ranks or merges"
+            f"the model's algorithm is {algorithm_name(self.algorithm)}, not BPE by ranks or merges"
         )

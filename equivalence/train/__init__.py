@@ -20,6 +20,7 @@ from equivalence.fast.encoder import FastEncoder, groups_of
 from equivalence.fast.jit import Array
 from equivalence.fast.strings import tally
 from equivalence.model import Bpe, ByList, Model, Origin
+from equivalence.model.algorithm import algorithm_name
 from equivalence.model.alphabet import BYTE_ENTRIES, BYTES, to_stand_ins
 from equivalence.train.greedy import NONE, Greedy
 
@@ -39,7 +40,11 @@ def train(texts: Iterable[str], template: Model, size: int, *, alphabet: int | N
     It has fewer entries if the text runs out of pairs. A character-level model starts from every symbol of the
     text, or from only the `alphabet` commonest ones. No merge joins across a symbol that is left out.
     """
-    bpe = template.as_bpe()
+    if not isinstance(bpe := template.algorithm, Bpe):
+        raise EquivalenceError(
+            f"Only BPE by ranks or merges can be trained, and the template is {algorithm_name(bpe)}. "
+            "Take a model such as cl100k or llama2 as the template."
+        )
     pieces = _count_pieces(texts, template)
     symbols, joined, weights = _symbols(pieces, bpe)
     vocabulary, ids = _starting_entries(bpe, np.bincount(symbols, weights, minlength=1024), alphabet)

@@ -41,6 +41,7 @@ def test_a_model_can_be_trained_like_another(run):
         ("m.json text.txt --size 300", "exactly one of"),
         ("m.json text.txt --size 300 --pattern gpt2 --split-bytes x", "exactly one of"),
         ("m.json text.txt --size 100 --pattern gpt2", "too small"),
+        ("m.json text.txt --size 300 --like tiny-scores", "the template is BPE by scores"),
         ("m.json empty.txt --size 300 --pattern gpt2", "no text to learn from"),
         ("m.json absent.txt --size 300 --pattern gpt2", "No file matches"),
         ("m.bpe text.txt --size 300 --pattern gpt2", "splits by a pattern"),

@@ -27,6 +27,7 @@ from equivalence.faults.fault import (
     text_pieces,
 )
 from equivalence.model import AddedToken, Bpe, ByRank, Model, Scored, ScoredBpe
+from equivalence.model.alphabet import BYTE_ENTRIES
 from equivalence.reference import Reference, Segment, Stages
 from equivalence.reference.merge import Joined
 from equivalence.reference.merge_heap import Merger, merger_of
@@ -328,7 +329,7 @@ def grapheme_symbols(stages: Stages, model: Model) -> Stages:
         for at, character in enumerate(text):
             if character in marks or (at + 1 < len(text) and text[at + 1] in marks):
                 ids += stages.merge(text[start:at].encode()) if start < at else ()
-                ids += (vocabulary.get(b"<0x%02X>" % byte, 0) for byte in character.encode())
+                ids += (vocabulary.get(BYTE_ENTRIES[byte], 0) for byte in character.encode())
                 start = at + 1
         return [*ids, *stages.merge(text[start:].encode())]
 
