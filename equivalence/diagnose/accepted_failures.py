@@ -38,18 +38,15 @@ def sequences_without_trigger(case: Case, fails: Callable[[Case], object]) -> li
 
 def _passing_parts(whole: Whole, fails: Callable[[Whole], object]) -> list[Whole]:
     """Halves `whole` until its parts do not fail, and joins neighbours again where the result does not fail either."""
-
-    def parts(stretch: Whole) -> list[Whole]:
-        if not fails(stretch):
-            return [stretch]
-        if len(stretch) < 2:
-            return []
-        left, right = parts(stretch[: len(stretch) // 2]), parts(stretch[len(stretch) // 2 :])
-        if left and right and not fails(joined := left[-1] + right[0]):
-            return [*left[:-1], joined, *right[1:]]
-        return left + right
-
-    return parts(whole)
+    if not fails(whole):
+        return [whole]
+    if len(whole) < 2:
+        return []
+    left = _passing_parts(whole[: len(whole) // 2], fails)
+    right = _passing_parts(whole[len(whole) // 2 :], fails)
+    if left and right and not fails(left[-1] + right[0]):
+        left[-1] += right.pop(0)
+    return left + right
 
 
 class ListedFailures:
