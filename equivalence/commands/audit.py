@@ -18,6 +18,7 @@ from equivalence.commands.audit_files import AuditedFile, AuditedFiles, audit_fi
 from equivalence.commands.check import Interrupted, check
 from equivalence.core.case import Case, Encode
 from equivalence.core.verdict import Gap, GapKind, Topic, problem, problem_details
+from equivalence.formats.hub import asking_once
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.ordinary_lines import by_script, corpus_lines, sample_lines
 from equivalence.proof import ProofVerdict
@@ -32,6 +33,7 @@ _WORST_FIRST = (Verdict.DIFFERENT, Verdict.KNOWN, Verdict.SAME, Verdict.NOT_RUN)
 _BEYOND_IDS = ("split", "decode", "skip_special", "stream", "offsets")
 
 
+@asking_once()
 def audit(model: str | PathLike[str], subjects: str | Sequence[str] = (), **options: Any) -> Report:
     """Audits one model. `Report.audit` has the table, and the keywords are those of `check`.
 

@@ -228,6 +228,8 @@ class _Check:
                 take_turn if self._concurrent else self._collector.collect,
             )
         ran = [results for results in map(results_of, self._pairs) if results.loaded]
+        # The longest diagnoses start first, so that the others run while those wait for their subjects.
+        ran.sort(key=lambda results: -sum(len(phase.differences) for phase in results.phases.values()))
         diagnoses = (partial(diagnose_pair, run, each, self._fresh[each.pair.number]) for each in ran)
         self._on(pool, diagnoses, self._early.stop_if_asked)
 

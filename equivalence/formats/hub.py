@@ -1,6 +1,9 @@
 """`hf:ORG/NAME[/PATH][@REVISION]`: tokenizer files from the Hugging Face Hub, through its cache."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -40,10 +43,25 @@ def parse_name(name: str) -> Location:
     return Location("/".join(parts[:2]), PurePosixPath(*parts[2:]), revision or None)
 
 
+# Inside `asking_once`: each repository that has been asked for files, by its name and revision.
+_asked: ContextVar[dict[tuple[str, str | None], "_Repository"]] = ContextVar("repositories")
+
+
+@contextmanager
+def asking_once() -> Iterator[None]:
+    """Inside the block, this thread asks the Hub about each file only once, however often a model is loaded."""
+    token = _asked.set({})
+    try:
+        yield
+    finally:
+        _asked.reset(token)
+
+
 def locate(name: str) -> Path | Folder:
     """Downloads the file that `name` gives. For a folder, each file is downloaded only when it is asked for."""
     location = parse_name(name)
-    repository, path = _Repository(name, location), location.path
+    key, path = (location.repository, location.revision), location.path
+    repository = _asked.get({}).setdefault(key, _Repository(name, location))
     if not (format_named(Path(path)) or ".model" in path.suffixes):
         return Folder(name, lambda file: repository.find(path / file))
     for ends in vocab_merges.PAIRS:

@@ -11,6 +11,7 @@ from huggingface_hub import constants
 
 from equivalence.errors import ModelError
 from equivalence.formats import load
+from equivalence.formats.hub import asking_once
 from equivalence.formats.listing import tokenizer_files
 from equivalence.proof import prove
 from equivalence.reference import Reference
@@ -85,6 +86,17 @@ def test_side_files_come_from_the_same_revision_and_subfolder(hub):
     assert abc("hf:org/name") == abc("hf:org/name/sub@v2") == abc("hf:org/name/tokenizer.json@v2") == [257]
     assert abc("hf:org/name@v2") == abc("hf:org/name/sub") == [32, 257]
     assert prove("hf:org/name", "hf:org/name@v2").ids == "differ"
+
+
+def test_the_hub_is_asked_once_about_each_file_inside_a_block(hub):
+    with asking_once():
+        assert abc("hf:org/name") == [257]
+        hub.asked.clear()
+        hub.files["main/tokenizer_config.json"] = SPACED
+        assert abc("hf:org/name") == abc("hf:org/name/tokenizer.json") == [257]
+        assert not hub.asked
+    load("hf:org/name")
+    assert "main/tokenizer.json" in hub.asked
 
 
 def test_a_repository_may_have_only_vocab_and_merges(hub):
