@@ -29,6 +29,12 @@ def test_a_repositorys_own_code_is_never_run(folder):
     assert "the repository's own code" in report.problems[0]
 
 
+def test_a_fast_tokenizer_does_not_pass_for_the_slow_one(folder):
+    configure(folder, tokenizer_class="PreTrainedTokenizerFast")
+    report = check(folder, "transformers-slow==4.57.6", phases=["fixtures"])
+    assert report.exit_status == 2 and "There is no slow tokenizer" in report.problems[0]
+
+
 def test_a_file_stands_for_its_folder_only_beside_a_config(folder):
     assert offer(load(folder / "tokenizer.json"), ["folder"])["folder"] is None
     assert Path(offer(load(folder), ["folder"])["folder"]) == folder

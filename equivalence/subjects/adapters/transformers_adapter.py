@@ -37,6 +37,8 @@ class Transformers(LoadedTokenizer):
     version = transformers.__version__
 
     def __init__(self, tokenizer: Any) -> None:
+        if _NAME == "transformers-slow" and tokenizer.is_fast:
+            raise Refused(f"There is no slow tokenizer: `use_fast=False` gives {type(tokenizer).__name__}.")
         self.tokenizer = tokenizer
         # Told to split special tokens, a slow tokenizer splits all other added tokens too.
         own = ("special", "pickle") if tokenizer.is_fast else ("always_special",)
@@ -111,6 +113,8 @@ def load(request: dict[str, Any]) -> LoadedTokenizer:
         if request["repository"] and release_of(transformers.__version__) >= (5,):
             return Transformers(_load_under_name(folder, request["repository"], options))
         return Transformers(transformers.AutoTokenizer.from_pretrained(str(folder), **options))
+    except Refused:
+        raise
     except Exception as error:
         if not any(_config(folder, name) for name in _CONFIGS):
             raise Refused(
