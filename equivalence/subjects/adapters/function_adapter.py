@@ -8,6 +8,9 @@ from __future__ import annotations
 
 import functools
 import importlib
+import importlib.machinery
+import importlib.util
+import os
 import sys
 from pathlib import Path
 
@@ -77,14 +80,27 @@ def _find(target: str) -> tuple[Any, Any]:
     """Imports MODULE:FUNCTION and returns both. Exits with a message if either is missing."""
     name, _, attribute = target.rpartition(":")
     sys.path.insert(0, str(Path.cwd()))
-    if name.endswith(".py"):
-        sys.path.insert(0, str(Path(name).resolve().parent))
-        name = Path(name).stem
     try:
-        module = importlib.import_module(name)
+        module = _import_file(name) if name.endswith(".py") else importlib.import_module(name)
     except ModuleNotFoundError as error:
         sys.exit(f"{error}, in {Path.cwd()} or in the environment of {sys.executable}.")
     try:
         return module, functools.reduce(getattr, attribute.split("."), module)
     except AttributeError as error:
         sys.exit(f"{error}.")
+
+
+def _import_file(name: str) -> Any:
+    """Imports the file at this path. Importing it by its module name could find another module of that name."""
+    path = Path(os.path.expanduser(name)).resolve()  # noqa: PTH111 (Path's raises for an unknown user)
+    if not path.is_file():
+        sys.exit(f"There is no file {name}. The working directory is {Path.cwd()}.")
+    sys.path.insert(0, str(path.parent))
+    # Pickling and dataclasses look a module up by its name. A name that is taken stays with its module.
+    stem = Path(name).stem
+    module_name = f"_subject_{stem}" if stem in sys.modules else stem
+    loader = importlib.machinery.SourceFileLoader(module_name, str(path))
+    spec: Any = importlib.util.spec_from_loader(module_name, loader)
+    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    return module
