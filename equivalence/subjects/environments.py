@@ -24,6 +24,7 @@ from equivalence.errors import EquivalenceError, SubjectError
 from equivalence.files import file_sha256, write_atomically
 from equivalence.subjects import installer
 from equivalence.subjects.fork_files import ForkFiles
+from equivalence.subjects.paths import exists, expanded
 
 _ARCHIVES = (".whl", ".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _LISTING = "files.json"
@@ -153,9 +154,9 @@ def local_source(spec: str, source: str) -> Path:
         from urllib.request import url2pathname
 
         source = url2pathname(urlsplit(source).path)
-    path = Path(source).expanduser().resolve()
-    if not (source and path.exists()):
+    if not exists(source):
         raise SubjectError(f"{spec!r}: there is no such file or folder. For a release, write NAME==VERSION.")
+    path = Path(expanded(source)).resolve()
     if path.is_file():
         return path
     # The tokenizers repository keeps its Python package in bindings/python.

@@ -42,11 +42,12 @@ class ForkFiles:
         return cls(project, Path(os.path.commonpath(roots)), tuple(sorted(files)))
 
     def fingerprint(self) -> str:
-        """Returns a hash of the files' names and content.
+        """Returns a hash of the files' names and content, and of where the project lies among them.
 
         Times and sizes are not enough: a checkout or a copy can change a file and leave both as they were.
         """
-        total = hashlib.sha256()
+        # Two projects of one Cargo workspace have the same files.
+        total = hashlib.sha256(os.fsencode(self.project.relative_to(self.base).as_posix()) + b"\0")
         for file in self.files:
             try:
                 with file.open("rb") as stream:

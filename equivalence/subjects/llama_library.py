@@ -12,6 +12,7 @@ from equivalence.formats.forms import converted
 from equivalence.formats.gguf.pre import pre_table
 from equivalence.formats.offer import why_not
 from equivalence.model import Model
+from equivalence.subjects.paths import exists, is_file
 
 _NAMES = ("libllama.so", "libllama.dylib", "llama.dll", "libllama.dll", "libllama.so.*", "libllama.*.so")
 # Where the library lies under a prefix, a build folder or a checkout.
@@ -41,10 +42,10 @@ def find_libllama(place: str | None) -> Path:
     """
     if place is None:
         folders = _usual_folders()
-    elif Path(place).is_file():
+    elif is_file(place):
         return Path(place).resolve()
     else:
-        folders = iter([Path(place)] if place else [])
+        folders = iter([Path(place)] if exists(place) else [])
     for folder in folders:
         for pattern in (f"{subfolder}/{name}".lstrip("/") for subfolder in _SUBFOLDERS for name in _NAMES):
             for library in sorted(folder.glob(pattern)):

@@ -14,6 +14,7 @@ from equivalence.formats.registry import FORMATS, format_named
 from equivalence.formats.source import MAX_FILE_BYTES
 from equivalence.model import Model
 from equivalence.subjects.engines import ENGINES, Engine
+from equivalence.subjects.paths import exists
 
 # The files of a folder that a tokenizer's loader may read.
 _TOKENIZER_SUFFIXES = (".json", ".txt", ".model", ".tiktoken")
@@ -105,13 +106,3 @@ def names_a_model(spec: str) -> bool:
         return True
     written_like_a_path = "/" in spec or os.sep in spec or format_named(Path(spec))
     return bool(written_like_a_path) and "@" not in spec and " on " not in spec
-
-
-def exists(path: str) -> bool:
-    """Whether there is such a file or folder. False for a name that is empty, too long or otherwise impossible."""
-    return os.path.exists(expanded(path))  # noqa: PTH110
-
-
-def expanded(path: str) -> str:
-    """The path with a leading ~ expanded, which no shell does inside quotes. It is otherwise spelled as it was."""
-    return os.path.expanduser(path)  # noqa: PTH111

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from equivalence.errors import ModelError, SubjectError, suggestion
 from equivalence.files import file_sha256
@@ -16,7 +17,8 @@ from equivalence.subjects import builds
 from equivalence.subjects.callable_session import CallableSession
 from equivalence.subjects.engines import ENGINES, Engine, Package
 from equivalence.subjects.environments import Requirement, local_source
-from equivalence.subjects.model_file import ModelFile, exists, expanded, names_a_model
+from equivalence.subjects.model_file import ModelFile, names_a_model
+from equivalence.subjects.paths import exists, expanded
 from equivalence.subjects.process_session import ProcessSession
 from equivalence.subjects.session import Session
 from equivalence.subjects.supervisor import Supervisor
@@ -177,7 +179,7 @@ def resolve(
     if not names_a_model(spec):
         raise SubjectError(f"Unknown subject {spec!r}.{suggestion(name, ENGINES)} A subject is {_FORMS}.")
     try:
-        file = ModelFile(spec, load_options or {})
+        file = ModelFile(expanded(spec), load_options or {})
     except ModelError as error:
         advice = "To run an adapter, write cmd:COMMAND or py:MODULE:FUNCTION."
         raise SubjectError(f"The subject {spec!r} is read as a model. {error} {advice}") from error
@@ -205,8 +207,13 @@ def _requirement(engine: Engine, separator: str, source: str) -> Requirement:
         if not re.fullmatch(r"[0-9][0-9A-Za-z.+!]*", source):
             raise SubjectError(f"{spec!r} names no exact version. Write it as in tokenizers==0.23.3.")
         return _required(engine.package, version=source)
-    if "://" in source and not source.startswith("file:"):
-        return _required(engine.package, url=source)
+    if "://" in source or source.startswith("file:"):
+        try:
+            urlsplit(source)
+        except ValueError as error:
+            raise SubjectError(f"{spec!r}: {source} is not a URL: {error}.") from None
+        if not source.startswith("file:"):
+            return _required(engine.package, url=source)
     return _required(engine.package, path=local_source(spec, source))
 
 

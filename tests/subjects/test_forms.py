@@ -1,5 +1,6 @@
 import ast
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -79,6 +80,11 @@ def fork(tmp_path, monkeypatch):
         ("reference==1", "comes in no other version"),
         ("tiktoken@./no-such-folder", "no such file or folder"),
         ("tiktoken@", "no such file or folder"),
+        ("tiktoken@~no-such-user/fork", "no such file or folder"),
+        pytest.param("tiktoken@" + "a" * 300, "no such file or folder", id="long fork"),
+        pytest.param("llama.cpp@" + "a" * 300, "no libllama", id="long library"),
+        ("tiktoken@file://[fork", "not a URL"),
+        ("tiktoken@https://[fork", "not a URL"),
         ("py:module", "not py:MODULE:FUNCTION"),
         ("cmd: ", "no command"),
         (7, "a string or a function"),
@@ -142,6 +148,12 @@ def test_build_outputs_are_not_sources_but_a_package_named_build_is(fork):
         (fork / "python/shard-1" / name).touch()
     assert ForkFiles.of(fork / "python").fingerprint() == before
     assert fingerprint_with("python/package/build/__init__.py") != before
+
+
+def test_two_projects_of_one_workspace_are_different_builds(fork):
+    (fork / "Cargo.toml").write_text("[workspace]")
+    shutil.copytree(fork / "python", fork / "other")
+    assert resolve(f"tiktoken@{fork / 'python'}").build != resolve(f"tiktoken@{fork / 'other'}").build
 
 
 def test_a_fork_that_does_not_build_is_an_error_with_the_cause(fork):

@@ -143,3 +143,9 @@ def test_a_token_that_only_the_other_file_has_is_shown_by_its_text(command):
     output = run(command[0], "bytes.json", command[1], "--against=extended.json").output
     assert "no such id" not in output and re.search(r'"<new>".*\n +256\b', output)
     assert command[0] == "diff" or "extended.json (tokenizers " in output
+
+
+@pytest.mark.parametrize("spec", ["~/bytes.json", "reference on ~/bytes.json"])
+def test_a_quoted_path_may_start_at_the_home_folder(spec, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert resolve(spec).file.name == str(tmp_path / "bytes.json")
