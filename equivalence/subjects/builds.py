@@ -2,15 +2,19 @@
 
 import hashlib
 import json
+import os
 import re
+import shlex
 import shutil
 import subprocess
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from equivalence.code_digest import package_digest
 from equivalence.errors import SubjectError
 from equivalence.files import file_sha256
+from equivalence.subjects.paths import expanded, is_file
 
 _LOCATE = str(Path(__file__).parent / "adapters" / "locate.py")
 
@@ -42,18 +46,24 @@ def adapter_build(spec: str) -> str:
 
     Other files that the subject loads are not covered.
     """
-    words = re.split(r"""[\s:='"]+""", spec)
-    programs = [shutil.which(word) or word for word in words]
-    modules = [f"{word.replace('.', '/')}.py" for word in words]
-    return _hash_of(Path(name) for name in programs + modules if _is_file(name))
+    names: set[str] = set()
+    for word in _words(spec):
+        path, module = expanded(os.path.expandvars(word)), word.replace(".", "/")
+        names |= {path, shutil.which(path) or path, f"{module}.py", f"{module}/__init__.py"}
+    return _hash_of({Path(name).resolve() for name in names if is_file(name)})
+
+
+def _words(spec: str) -> list[str]:
+    """Returns each part of a SUBJECT string that may name a program, a file or a module."""
+    form, _, rest = spec.partition(":")
+    if form == "py":
+        return [rest.rpartition(":")[0]]
+    words = re.findall(r"""[^\s:='";&|()]+""", rest)
+    with suppress(ValueError):  # a quotation that is not closed
+        # A path with a space in it is whole only among the shell's own words.
+        words += [part for word in shlex.split(rest) for part in word.split("=")]
+    return words
 
 
 def _hash_of(files: Iterable[Path]) -> str:
     return hashlib.sha256(" ".join(sorted(map(file_sha256, files))).encode()).hexdigest()
-
-
-def _is_file(name: str) -> bool:
-    try:
-        return Path(name).is_file()
-    except (OSError, ValueError):
-        return False
