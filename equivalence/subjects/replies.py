@@ -36,7 +36,7 @@ class Shape:
         try:
             # msgspec would also turn a set into a list.
             return bool(msgspec.convert(value, self.annotation) == value)
-        except msgspec.ValidationError:
+        except (msgspec.ValidationError, UnicodeEncodeError):  # the second is for a lone surrogate
             return False
 
 
@@ -103,7 +103,7 @@ def read_results(line: bytes, count: int, shape: Shape) -> tuple[list[Any], floa
         try:
             clean = _CLEAN_IDS.decode(line)
             if len(clean.results) == count:
-                return clean.results, clean.seconds
+                return clean.results, _duration(clean.seconds)
         except ValueError:
             pass  # the slower reading below says what is wrong, and with which text
     reply = read_object(line)
@@ -114,7 +114,12 @@ def read_results(line: bytes, count: int, shape: Shape) -> tuple[list[Any], floa
         raise _malformed(f"a reply whose count of results is {len(results)}, not {count}", line)
     if not (shape is TEXT and set(map(type, results)) <= {str}):
         results = [result if shape.fits(result) else _failure(result, shape, line) for result in results]
-    return results, seconds if type(seconds) in (int, float) else None
+    return results, _duration(seconds)
+
+
+def _duration(seconds: Any) -> float | None:
+    """Returns the time that a subject reports. None if it is not a number, or is negative or NaN."""
+    return seconds if type(seconds) in (int, float) and seconds >= 0 else None
 
 
 def _failure(result: object, shape: Shape, line: bytes) -> Failure:
