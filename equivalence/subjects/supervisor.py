@@ -52,7 +52,8 @@ class Supervisor:
         self._memory_cap = memory or default_memory_cap()
         self._group = lifetime.current_group()
         self._load_request: Request = {}
-        self._always_special = False
+        # The first reply to that request, which a restarted process must give too.
+        self._identity: Identity | Unsupported | None = None
         self._limits = RequestLimits(timeout)
         self._budget = FailureBudget()
         # The time taken by all the requests that were answered.
@@ -79,7 +80,9 @@ class Supervisor:
         """Loads a model, and keeps the request for use after a restart. Raises SubjectError if loading fails."""
         self._load_request = request
         self._limits = RequestLimits(self._timeout)
-        return self._load()
+        self._identity = None
+        self._identity = self._load()
+        return self._identity
 
     def restart(self) -> None:
         """Replaces the process with a new one that has loaded the same model."""
@@ -217,7 +220,8 @@ class Supervisor:
     def _calibrate(self, budget: FailureBudget) -> None:
         """Times the subject on an ordinary text, which sets the time allowed for long ones."""
         seconds, text = self.busy_seconds, timeouts.CALIBRATION_TEXT
-        request = {"op": "encode", "special": self._always_special}
+        always_special = isinstance(self._identity, Identity) and "always_special" in self._identity.features
+        request = {"op": "encode", "special": always_special}
         answer = self._attempt(request, [text], len(text), replies.IDS, None, budget)
         result = answer if isinstance(answer, Failure) else answer[0]
         if isinstance(result, Failure):
@@ -243,10 +247,23 @@ class Supervisor:
 
     def _ready(self) -> Process:
         """Returns the running process, or starts a new one and loads the model in it."""
-        if not (self.process and self.process.alive) and isinstance(answer := self._load(), Unsupported):
-            raise SubjectError(f"After a restart, {self._name} refused the model it had: {answer.reason}")
+        if not (self.process and self.process.alive):
+            self._reload()
         assert self.process
         return self.process
+
+    def _reload(self) -> None:
+        """Loads the model in a new process. Raises SubjectError unless that replies as the first process did."""
+        answer = self._load()
+        if isinstance(answer, Identity) and self._identity in (None, answer):
+            return
+        self.close()
+        if isinstance(answer, Unsupported):
+            raise SubjectError(f"After a restart, {self._name} refused the model it had: {answer.reason}")
+        raise SubjectError(
+            f"After a restart, {self._name} gave another reply to `load`, as {answer.name} {answer.version}. "
+            "Every process must give the same reply. If it was rebuilt during the run, run the command again."
+        )
 
     def _load(self) -> Identity | Unsupported:
         try:
@@ -261,7 +278,6 @@ class Supervisor:
             model = self._load_request["model"]
             raise SubjectError(f"Asked to load {model}, {self._name} {verb}{error}\n{advice}") from None
         process.note_descendants()
-        self._always_special = isinstance(answer, Identity) and "always_special" in answer.features
         return answer
 
     def _check_not_stopped(self) -> None:

@@ -177,3 +177,13 @@ def test_a_refused_model_cannot_be_encoded_with():
 def test_a_subject_that_does_not_speak_the_protocol_is_an_error(spec, evidence):
     with resolve(spec).open() as session, pytest.raises(SubjectError, match=evidence):
         session.load(BYTES)
+
+
+def test_a_restart_that_gives_another_build_is_an_error(loaded, tmp_path):
+    adapter = tmp_path / "port.py"
+    adapter.write_text("__version__ = '1'\ndef load(request): return lambda text: [1]")
+    session = loaded(f"py:{adapter}:load")
+    adapter.write_text(adapter.read_text().replace("'1'", "'2.0'"))
+    for use in (session.restart, lambda: session.encode(["a"])):
+        with pytest.raises(SubjectError, match="gave another reply to `load`"):
+            use()
