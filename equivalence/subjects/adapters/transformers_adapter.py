@@ -49,12 +49,12 @@ class Transformers(LoadedTokenizer):
             self.features += ("offsets",)
 
     def encoder(self, special: bool, wrap: bool) -> Callable[[str], Any]:
-        return lambda text: self._call(text, special, wrap)
+        return lambda text: self._call(text, special, wrap)["input_ids"]
 
     def encode_each(self, texts: list[str], special: bool, wrap: bool) -> list[Any]:
         # One call for all the texts is several times as fast. If it fails, single calls show which text is at fault.
         try:
-            return list(self._call(texts, special, wrap))
+            return list(self._call(texts, special, wrap)["input_ids"])
         except BaseException as error:  # a Rust panic is not an Exception
             return self.find_failing_texts(texts, special, wrap, error)
 
@@ -65,9 +65,7 @@ class Transformers(LoadedTokenizer):
         return self._decode(ids, skip_special_tokens=True)
 
     def offsets(self, text: str, special: bool) -> Any:
-        self.tokenizer.split_special_tokens = not special
-        options = {"add_special_tokens": False, "split_special_tokens": not special, **_IDS_ONLY}
-        return self.tokenizer(text, return_offsets_mapping=True, **options)["offset_mapping"]
+        return self._call(text, special, wrap=False, return_offsets_mapping=True)["offset_mapping"]
 
     def definition(self) -> Any:
         tokenizer = self.tokenizer
@@ -95,11 +93,11 @@ class Transformers(LoadedTokenizer):
         # The base class's method, because Whisper's own also deletes timestamps.
         return transformers.PreTrainedTokenizerBase.decode(tokenizer, ids, skip_special_tokens, **options)
 
-    def _call(self, texts: str | list[str], special: bool, wrap: bool) -> Any:
+    def _call(self, texts: str | list[str], special: bool, wrap: bool, **extra: bool) -> Any:
         # Some classes read the attribute and others the keyword.
         self.tokenizer.split_special_tokens = not special
         options = {"add_special_tokens": wrap, "split_special_tokens": not special, **_IDS_ONLY}
-        return self.tokenizer(texts, **options)["input_ids"]
+        return self.tokenizer(texts, **options, **extra)
 
 
 def load(request: dict[str, Any]) -> LoadedTokenizer:
