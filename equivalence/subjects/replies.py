@@ -87,7 +87,8 @@ def read_identity(line: bytes) -> Identity | Unsupported:
         raise _malformed('a reply with neither "name" nor "unsupported"', line)
     if not PIECES.fits(features):
         raise _malformed('"features" that are not a list of names', line)
-    backend = tuple(reply["backend"].items()) if isinstance(reply.get("backend"), dict) else ()
+    libraries = reply["backend"] if isinstance(reply.get("backend"), dict) else {}
+    backend = tuple((name, str(version)) for name, version in libraries.items())
     unit = reply.get("offset_unit") or "code_points"
     if unit not in UNITS:
         raise _malformed(f'an "offset_unit" that is none of {", ".join(UNITS)}', line)

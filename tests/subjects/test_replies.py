@@ -1,7 +1,7 @@
 import pytest
 
 from equivalence.subjects.adapters.serve import LoadedTokenizer
-from equivalence.subjects.replies import DIGEST, IDS, PIECES, TEXT, read_results
+from equivalence.subjects.replies import DIGEST, IDS, PIECES, TEXT, read_identity, read_results
 
 
 @pytest.mark.parametrize(
@@ -34,3 +34,7 @@ def test_a_built_in_adapter_does_not_hide_an_error_that_needs_several_texts():
 @pytest.mark.parametrize(("written", "seconds"), [(b"0", 0), (b"0.5", 0.5), (b"-4", None), (b"NaN", None)])
 def test_a_time_that_is_no_duration_is_ignored(written, seconds):
     assert read_results(b'{"results": [[1]], "seconds": %b}' % written, 1, IDS) == ([[1]], seconds)
+
+
+def test_the_versions_of_a_backend_are_read_as_text():
+    assert read_identity(b'{"name": "port", "backend": {"core": [1, 2]}}').backend == (("core", "[1, 2]"),)
