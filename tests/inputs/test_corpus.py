@@ -213,9 +213,17 @@ def test_a_folder_that_cannot_be_listed_is_an_error(tmp_path, monkeypatch, spec)
 
     def iterdir(folder):
         if folder.name == "shut":
-            raise PermissionError(13, "Permission denied")
+            raise PermissionError(13, "Permission denied", str(folder))
         return listing(folder)
 
     monkeypatch.setattr(Path, "iterdir", iterdir)
     with pytest.raises(EquivalenceError, match="shut: Permission denied"):
         corpus_files([tmp_path / spec])
+
+
+@pytest.mark.parametrize("spec", [".", "~no-such-user/*.txt", "a" * 300], ids=["loop", "tilde", "long"])
+def test_a_path_that_leads_nowhere_is_an_error(tmp_path, monkeypatch, spec):
+    monkeypatch.chdir(tmp_path)
+    Path("loop").symlink_to("loop")
+    with pytest.raises(EquivalenceError, match=r"Cannot read|No file matches"):
+        list(map(read, corpus_files([spec])))

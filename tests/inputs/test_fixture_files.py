@@ -179,3 +179,10 @@ def test_any_text_survives_toml(runs):
 )
 def test_a_text_is_written_so_that_it_can_be_read(text, source):
     assert toml_source(text) == source
+
+
+@pytest.mark.parametrize("name", [".", "a" * 300], ids=["loop", "long"])
+def test_a_path_that_leads_nowhere_is_an_error(tmp_path, name):
+    (tmp_path / "loop.toml").symlink_to("loop.toml")
+    with pytest.raises(EquivalenceError, match="Cannot read the fixtures"):
+        load_fixtures([tmp_path / name])

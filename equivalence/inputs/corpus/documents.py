@@ -7,13 +7,14 @@ Parquet each record is one. The kind of a file follows its extension, after any 
 import codecs
 import glob
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 from equivalence.errors import EquivalenceError
+from equivalence.files import File, real_path
 from equivalence.inputs.corpus.records import json_lines, json_values, parquet_rows
 from equivalence.inputs.corpus.streams import COMPRESSIONS, opened, text_blocks
 from equivalence.inputs.derived.cuts import Cuts
@@ -44,25 +45,34 @@ class Document:
     continued: bool = False
 
 
-def corpus_files(specs: Iterable[str | PathLike[str]], field: str | None = None) -> list[Path]:
+def corpus_files(specs: Iterable[File], field: str | None = None) -> list[Path]:
     """The files that these paths and globs name, each once. A hidden file is included only if it is named itself."""
     files: dict[Path, Path] = {}
     for spec in map(str, specs):
-        pattern = glob.escape(spec) if Path(spec).exists() else str(Path(spec).expanduser())
-        # Path.glob takes no absolute pattern, and its wildcards match hidden files.
-        matches = glob.glob(pattern, recursive=True)  # noqa: PTH207
-        _check_searched_folders(pattern)
-        entered: set[Path] = set()
-        found = [file for match in sorted(matches) for file in _within(Path(match), entered)]
+        try:
+            found = _named_by(spec)
+        except OSError as error:
+            raise EquivalenceError(f"Cannot read {error.filename}: {error.strerror}.") from error
         if not found:
             raise EquivalenceError(f"No file matches the corpus {spec!r}. Give a file, a folder or a glob.")
         for file in found:
-            files.setdefault(file.resolve(), file)
+            files.setdefault(real_path(file), file)
     if field is not None and all(file_kind(file) == "text" for file in files.values()):
         raise EquivalenceError(
             f"The field {field!r} was asked for, but no file of the corpus is .jsonl, .ndjson, .json or .parquet."
         )
     return list(files.values())
+
+
+def _named_by(spec: str) -> list[Path]:
+    """The files that one path or glob names. Raises OSError if a folder on the way cannot be read."""
+    # Path.expanduser raises if a name starts with `~` and no user has that name.
+    pattern = glob.escape(spec) if Path(spec).exists() else os.path.expanduser(Path(spec))  # noqa: PTH111
+    # Path.glob takes no absolute pattern, and its wildcards match hidden files.
+    matches = glob.glob(pattern, recursive=True)  # noqa: PTH207
+    _check_searched_folders(pattern)
+    entered: set[Path] = set()
+    return [file for match in sorted(matches) for file in _within(Path(match), entered)]
 
 
 def _check_searched_folders(pattern: str) -> None:
@@ -72,14 +82,7 @@ def _check_searched_folders(pattern: str) -> None:
         if re.search("[*?[]", part):
             above = Path(*parts[: end + (part == "**")])
             for folder in glob.glob(f"{above}/", recursive=True):  # noqa: PTH207
-                _children(Path(folder))
-
-
-def _children(folder: Path) -> list[Path]:
-    try:
-        return sorted(folder.iterdir())
-    except OSError as error:
-        raise EquivalenceError(f"Cannot read {folder}: {error.strerror}.") from error
+                list(Path(folder).iterdir())
 
 
 def _within(path: Path, entered: set[Path]) -> Iterator[Path]:
@@ -87,12 +90,12 @@ def _within(path: Path, entered: set[Path]) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
-    if path.resolve() in entered:
+    if (folder := real_path(path)) in entered:
         return
-    entered.add(path.resolve())
-    for child in _children(path):
+    entered.add(folder)
+    for child in sorted(path.iterdir()):
         # A link to a folder above this one would bring in files that were not named.
-        if not child.name.startswith(".") and not path.resolve().is_relative_to(child.resolve()):
+        if not child.name.startswith(".") and not folder.is_relative_to(real_path(child)):
             yield from _within(child, entered)
 
 
