@@ -9,11 +9,10 @@ from typing import Any
 
 from equivalence.core.case import Case
 from equivalence.errors import EquivalenceError, suggestion
+from equivalence.files import File
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.phases import CORPUS, FIXTURES, PHASES
 from equivalence.report.records import Finding
-
-File = str | PathLike[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,11 +89,13 @@ class Options:
             raise EquivalenceError("--digests stands in for an oracle: give it or --oracle, not both.")
         if self.budget is not None and not self.budget >= 0:
             raise EquivalenceError(f"The budget must be a number of seconds, not {self.budget}.")
+        if self.workers is not None and self.workers < 1:
+            raise EquivalenceError(f"The number of workers must be at least 1, not {self.workers}.")
         if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
             raise EquivalenceError("A shard is I/N with I from 1 to N, as in 2/4.")
         if self.update_known and not self.known:
             raise EquivalenceError("--update-known needs the file to write: add --known known.toml.")
-        if self.update_known and (self.shard or self.budget or self.fail_fast):
+        if self.update_known and (self.shard or self.budget is not None or self.fail_fast):
             raise EquivalenceError(
                 "--update-known needs a whole run: drop --shard, --budget and --fail-fast."
             )

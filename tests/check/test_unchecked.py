@@ -3,6 +3,7 @@
 import pytest
 
 from equivalence import check
+from equivalence.errors import EquivalenceError
 from equivalence.inputs.plan import Sweep
 from equivalence.report.shards import merge_reports
 from equivalence.run.fatal_inputs import FatalInput
@@ -72,3 +73,13 @@ def test_a_crash_on_the_text_that_times_the_subject_is_a_finding(tmp_path):
     cases.write_text('[[case]]\nname = "n"\nreason = "r"\ntext = [{ repeat = "a ", times = 30000 }]\n')
     report = check(BYTES, fake("crash", on="word1999"), phases="specials", fixtures=cases)
     assert [finding.stage for finding in report.findings] == ["crash"]
+
+
+def test_known_differences_are_not_updated_under_a_budget_of_zero(known):
+    with pytest.raises(EquivalenceError, match="needs a whole run"):
+        check(BYTES, fake(), phases="specials", known=known, update_known=True, budget=0)
+
+
+def test_a_negative_number_of_workers_is_refused():
+    with pytest.raises(EquivalenceError, match="at least 1"):
+        check(BYTES, fake(), phases="specials", workers=-1)
