@@ -72,6 +72,12 @@ def test_a_fixture_for_another_model_passes_and_is_mentioned_unless_none_ran(cas
     assert check(MODEL, port(), phases="specials", fixtures=cases(other)).exit_status == 2
 
 
+def test_two_names_of_one_model_cannot_expect_different_ids(cases):
+    fixtures = cases('text = "a"\nids.cl100k = [1, 2]\nids."embedded:cl100k" = [97]')
+    with pytest.raises(EquivalenceError, match="two different results of cl100k"):
+        check("cl100k", "reference", phases="specials", fixtures=fixtures)
+
+
 def test_a_misspelt_feature_gets_a_suggestion():
     report = check(BYTES, fake(features=["specials"]), phases="specials")
     assert report.exit_status == 2
