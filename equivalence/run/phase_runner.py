@@ -1,6 +1,7 @@
 """Runs the items of a phase against one subject: batches, sweeps of characters, size series and reruns."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from random import Random
 
 from equivalence.compare.comparison import compare
@@ -43,7 +44,8 @@ class PhaseRunner:
 
     def run(self, item: Item, deadline: float | None) -> tuple[PhaseResult, SubjectError | None]:
         """Runs one item. Returns what that checked, and the error that cut it short, if any did."""
-        deadline = None if getattr(item, "required", False) else deadline
+        required = getattr(item, "required", False)
+        deadline = None if required else deadline
         tally, error = Tally(self._phase, self._oracle, self._subject, deadline, self._cases), None
         try:
             match item:
@@ -60,7 +62,7 @@ class PhaseRunner:
         except SubjectError as raised:
             error = raised
         self._cases += tally.cases
-        return tally.result(), error
+        return replace(tally.result(), own_cases=tally.cases if required else 0), error
 
     def _batch(self, tally: Tally, batch: Batch) -> None:
         op = Encode(batch.special, batch.wrap)

@@ -57,6 +57,8 @@ class PhaseResult:
 
     phase: str
     cases: int = 0
+    # How many of those cases come from the user's own fixtures.
+    own_cases: int = 0
     seconds: float = 0.0
     coverage: Mapping[str, int] = field(default_factory=dict)
     # The hash of all the phase's texts.
@@ -80,6 +82,7 @@ def added_up(parts: Sequence[PhaseResult]) -> PhaseResult:
     return PhaseResult(
         phase=parts[0].phase,
         cases=sum(part.cases for part in parts),
+        own_cases=sum(part.own_cases for part in parts),
         seconds=sum(part.seconds for part in parts),
         coverage=coverage,
         inputs=next((part.inputs for part in parts if part.inputs), None),

@@ -78,6 +78,14 @@ def test_two_names_of_one_model_cannot_expect_different_ids(cases):
         check("cl100k", "reference", phases="specials", fixtures=fixtures)
 
 
+@pytest.mark.parametrize("body", ['text = "a"\nspecial = true', 'decode = [97]\nonly = ["bytes"]'])
+def test_a_run_does_not_pass_if_the_subject_lacks_a_feature_for_every_fixture(cases, body):
+    report = check(BYTES, as_bytes, phases="specials", fixtures=cases(body))
+    assert report.exit_status == 2
+    assert "None of your fixtures ran" in report.problems[0]
+    assert check(BYTES, as_bytes, phases="specials", fixtures=cases(body, 'text = "b"')).passed
+
+
 def test_a_misspelt_feature_gets_a_suggestion():
     report = check(BYTES, fake(features=["specials"]), phases="specials")
     assert report.exit_status == 2
