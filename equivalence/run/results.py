@@ -35,6 +35,8 @@ class Refused:
     """A process did not load the model."""
 
     gap: Gap
+    # The oracle refused it, so the subject was not asked.
+    by_oracle: bool = False
 
 
 @dataclass(frozen=True)

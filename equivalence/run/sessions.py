@@ -41,10 +41,10 @@ class Sessions(ExitStack):
         return running
 
     def _load(self, run: Run, pair: Pair, oracle: Identity | Unsupported | None) -> Loaded | Refused:
-        # A built-in engine refuses only what it cannot read. An adapter's refusal is its author's choice.
-        kind = GapKind.INEXPRESSIBLE if pair.subject.built_in else GapKind.CHOSEN
         if isinstance(oracle, Unsupported):
-            return _refused(kind, f"The oracle does not run this model: {oracle.reason}")
+            assert run.oracle
+            reason = f"The oracle does not run this model: {oracle.reason}"
+            return _refused(_kind_of_refusal(run.oracle), reason, by_oracle=True)
         if run.abandoned[pair.subject.spec].is_set():
             return _refused(GapKind.LIMIT, "It had kept failing by then.")
         try:
@@ -53,8 +53,15 @@ class Sessions(ExitStack):
             run.abandoned[pair.subject.spec].set()
             run.send(pair, problem(str(error)))
             return _refused(GapKind.LIMIT, "It did not load the model.")
-        return Loaded(answer, oracle) if isinstance(answer, Identity) else _refused(kind, answer.reason)
+        if isinstance(answer, Identity):
+            return Loaded(answer, oracle)
+        return _refused(_kind_of_refusal(pair.subject), answer.reason)
 
 
-def _refused(kind: GapKind, reason: str) -> Refused:
-    return Refused(Gap(kind, Topic.MODEL, reason))
+def _kind_of_refusal(subject: Subject) -> GapKind:
+    """A built-in engine refuses only what it cannot read. An adapter's refusal is its author's choice."""
+    return GapKind.INEXPRESSIBLE if subject.built_in else GapKind.CHOSEN
+
+
+def _refused(kind: GapKind, reason: str, *, by_oracle: bool = False) -> Refused:
+    return Refused(Gap(kind, Topic.MODEL, reason), by_oracle)

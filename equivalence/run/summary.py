@@ -23,7 +23,7 @@ from equivalence.report.records import (
     Verdict,
 )
 from equivalence.run.options import Options
-from equivalence.run.results import Diagnosed, PairResults, PhaseResult
+from equivalence.run.results import Diagnosed, PairResults, PhaseResult, Refused
 from equivalence.shell import command_line
 from equivalence.subjects import Identity, Subject
 from equivalence.subjects.builds import own_build
@@ -237,9 +237,20 @@ def _named_and_not_run(pairs: Sequence[PairResults], run: RunFacts) -> list[str]
             for pair, gap in refused.items()
             if pair.subject.spec not in run.options.audit.optional
         ]
+    models = {each.pair.model_name for each in pairs}
+    oracle_refused = {e.pair.model_name for e in pairs if any(r.by_oracle for r in e.of_kind(Refused))}
     if run.models_named:
-        idle = {each.pair.model_name for each in pairs} - {e.pair.model_name for e in pairs if not e.refusal}
-        return [f"No subject ran {name}. Name one that can with --against." for name in sorted(idle)]
+        idle = models - {e.pair.model_name for e in pairs if not e.refusal}
+        return [
+            f"The oracle did not run {name}. Name one that can with --oracle."
+            if name in oracle_refused
+            else f"No subject ran {name}. Name one that can with --against."
+            for name in sorted(idle)
+        ]
+    if oracle_refused == models:
+        return [
+            "The oracle refused every embedded model. If its vocabularies are built in, name one as MODEL."
+        ]
     idle = {pair.subject.spec for pair in refused} - {
         e.pair.subject.spec for e in pairs if e.pair not in refused
     }

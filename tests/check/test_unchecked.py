@@ -4,6 +4,7 @@ import pytest
 
 from equivalence import check
 from equivalence.errors import EquivalenceError
+from equivalence.formats import embedded
 from equivalence.inputs.plan import Sweep
 from equivalence.report.shards import merge_reports
 from equivalence.run.fatal_inputs import FatalInput
@@ -83,3 +84,15 @@ def test_known_differences_are_not_updated_under_a_budget_of_zero(known):
 def test_a_negative_number_of_workers_is_refused():
     with pytest.raises(EquivalenceError, match="at least 1"):
         check(BYTES, fake(), phases="specials", workers=-1)
+
+
+def test_a_model_that_the_oracle_refuses_is_not_blamed_on_the_subject():
+    report = check(BYTES, oracle=fake("refuse models"), phases="specials")
+    assert report.problems == ["The oracle did not run bytes. Name one that can with --oracle."]
+    assert {gap.kind for gap in report.gaps if gap.topic == "model"} == {"chosen"}
+
+
+def test_an_oracle_that_refuses_every_embedded_model_is_named(monkeypatch):
+    monkeypatch.setattr(embedded, "names", lambda: ["tiny-ranks"])
+    (problem,) = check(None, fake(), oracle=fake("refuse models"), phases="specials").problems
+    assert problem.startswith("The oracle refused every embedded model")
