@@ -93,6 +93,6 @@ def test_a_model_that_the_oracle_refuses_is_not_blamed_on_the_subject():
 
 
 def test_an_oracle_that_refuses_every_embedded_model_is_named(monkeypatch):
-    monkeypatch.setattr(embedded, "names", lambda: ["tiny-ranks"])
+    monkeypatch.setattr(embedded, "names", lambda: ["cl100k", "o200k", "r50k"])
     (problem,) = check(None, fake(), oracle=fake("refuse models"), phases="specials").problems
     assert problem.startswith("The oracle refused every embedded model")
