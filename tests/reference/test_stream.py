@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from equivalence import Reference, load
+from equivalence.faults.catalogue.streams import through_a_window
 from equivalence.model import Dialect, Pattern, decoders
 from equivalence.reference.stream import late_steps, stream
 from tests.fakes import BYTES
@@ -43,3 +44,13 @@ def test_a_replacement_across_tokens_may_hold_everything():
 )
 def test_a_stream_may_be_early_and_not_late(texts, late):
     assert late_steps(Reference(BYTES), [b"a\xe4", b"b"], texts) == late
+
+
+def test_the_window_of_tokenizers_moves_past_ids_that_decode_to_nothing():
+    """The texts are what DecodeStream sends in tokenizers 0.23.3 and 1.0.1, under a `Strip` of two spaces."""
+    tokens = ["  ", " ", "A"]
+
+    def decode(ids):
+        return "".join(tokens[i] for i in ids).removeprefix(" ").removeprefix(" ")
+
+    assert through_a_window([[0], [1], [0], [2]], decode) == ["", " ", " ", "A", ""]

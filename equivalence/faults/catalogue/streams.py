@@ -99,7 +99,7 @@ def through_a_window(steps: Steps, decode: Callable[[list[int]], str]) -> list[s
     """
     texts, old, new, prefix = list[str](), list[int](), list[int](), ""
     for step in steps:
-        if not prefix and (text := decode(old + new)) and not text.endswith(_REPLACEMENT):
+        if not prefix and not (text := decode(old + new)).endswith(_REPLACEMENT):
             old, new, prefix = old + new, [], text
         new += step
         text = decode(old + new)
