@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from equivalence.errors import InexpressibleError, PatternError
+from equivalence.inputs.derived.entries import entry_texts
 from equivalence.inputs.plan import Batch, Plan, batches
 from equivalence.model import Model
-from equivalence.model.alphabet import MARKER
 from equivalence.proof.decide import counterexample_of
 from equivalence.reference import Reference
 from equivalence.subjects import Subject
@@ -39,7 +39,6 @@ def _entries_and_proof(model: Model, other: Model) -> Iterator[Batch]:
     with suppress(InexpressibleError, PatternError):
         if example := counterexample_of(model, other):
             yield Batch([example.text], example.special, example.wrap)
-    spell = Reference(other).token_bytes
-    new = (spell(token_id) for token, token_id in other.vocabulary.items() if token not in model.vocabulary)
-    texts = [content.decode(errors="ignore").replace(MARKER, " ") for content in new if content]
+    new = (token_id for token, token_id in other.vocabulary.items() if token not in model.vocabulary)
+    texts = entry_texts(Reference(other), new).values()
     yield from batches(text for entry in texts for text in (entry, f"a{entry}"))

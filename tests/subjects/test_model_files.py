@@ -13,9 +13,11 @@ from equivalence import check
 from equivalence.cli import main
 from equivalence.errors import EquivalenceError, SubjectError
 from equivalence.formats import save
+from equivalence.inputs.plan import Plan
 from equivalence.model import AddedToken, Bpe, Pattern
 from equivalence.model.normalizers import Lowercase, NormalForm, Normalize
 from equivalence.model.pre_tokenizers import matches_of
+from equivalence.run.other_files import with_other_files
 from equivalence.subjects import resolve
 from tests.fakes import BYTES
 
@@ -135,6 +137,15 @@ def test_what_only_the_other_file_has_is_asked(phase):
     save(extended, "extended.json")
     findings = check("bytes.json", "reference on extended.json", phases=phase).findings
     assert ["qzx" in finding.text for finding in findings] == [True]
+
+
+def test_each_new_entry_of_the_other_file_is_asked_even_if_it_is_part_of_a_character():
+    entries = [b"qz", "\u2581".encode(), b"\xe4\xb8"]
+    vocabulary = {**BYTES.vocabulary, **{entry: 257 + place for place, entry in enumerate(entries)}}
+    save(replace(BYTES, algorithm=Bpe(vocabulary, whole_piece_lookup=True)), "extended.json")
+    plan = with_other_files(Plan([]), "vocabulary", BYTES, [resolve("reference on extended.json")])
+    sent = [text.encode() for batch in plan.items for text in batch.texts]
+    assert all(any(entry in text for text in sent) for entry in entries)
 
 
 @pytest.mark.parametrize("command", [("check", "--phase=specials"), ("diff", "<new>")])

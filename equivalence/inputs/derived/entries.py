@@ -1,6 +1,6 @@
 """Makes a text for each entry of a vocabulary, including the entries that are not whole characters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 
 from equivalence.model import Model, normalizers, pre_tokenizers
@@ -45,14 +45,14 @@ def completions(fragment: bytes) -> Iterator[str]:
             return
 
 
-def entry_texts(reference: Reference) -> dict[int, str]:
-    """A text for each id, in the order of the ids.
+def entry_texts(reference: Reference, ids: Iterable[int] | None = None) -> dict[int, str]:
+    """A text for each of these ids, or else for each of the model's, in the order of the ids.
 
     An entry with part of a character is completed, if possible so that encoding the text gives that id.
     """
     marker = space_marker(reference.model)
     texts = {}
-    for token_id in sorted(reference.model.tokens):
+    for token_id in sorted(reference.model.tokens if ids is None else ids):
         token = reference.token_bytes(token_id) or b""
         try:
             text = token.decode()
