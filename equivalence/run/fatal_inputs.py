@@ -35,7 +35,12 @@ class FatalInput:
         return Gap(GapKind.LIMIT, Topic.FATAL_TEXTS, detail, texts)
 
     def removed_from(self, item: Item) -> Item:
-        """The item with a short fatal text taken out of each of its texts, or without those that are too long."""
+        """The item with a short fatal text taken out of each of its texts, or without those that are too long.
+
+        A fixture of the user's is sent however long it is.
+        """
+        if len(self.text) >= _LONG and getattr(item, "required", False):
+            return item
         if isinstance(item, SizeSeries):
             if item.short_pieces and self.survives_words:
                 return item

@@ -28,7 +28,6 @@ from equivalence.shell import command_line
 from equivalence.subjects import Identity, Subject
 from equivalence.subjects.builds import own_build
 
-_NO_OWN_CASES = "None of your fixtures ran: each needs a model or a feature that the subject or oracle lacks."
 _SHARED = "Run on other embedded models that have the same stages."
 
 
@@ -194,17 +193,20 @@ def _all_gaps(pairs: Sequence[PairResults], run: RunFacts) -> list[Gap]:
         gaps.append(Gap(GapKind.CHOSEN, Topic.STOPPED, run.stopped))
     else:
         gaps += map(problem, _unfinished(pairs, otherwise_whole=otherwise_whole))
-        if otherwise_whole and _no_own_fixture_ran(pairs, run.options):
-            gaps.append(problem(_NO_OWN_CASES, Topic.FIXTURES))
+        own_cases = sum(phase.own_cases for each in pairs for phase in each.phases.values())
+        if otherwise_whole and run.options.fixtures and not own_cases:
+            gaps.append(_no_own_cases(run.options))
     if skipped := ", ".join(phase for phase in PHASES if not run.options.names_phase(phase)):
         gaps.append(Gap(GapKind.CHOSEN, Topic.PHASES, f"--phase left out these phases: {skipped}.", skipped))
     return list(dict.fromkeys(gaps))
 
 
-def _no_own_fixture_ran(pairs: Sequence[PairResults], options: Options) -> bool:
-    """Whether the user gave fixtures and none was compared. A shard cannot tell, since another may have them all."""
-    own_cases = sum(phase.own_cases for each in pairs for phase in each.phases.values())
-    return bool(options.fixtures) and not own_cases and not (options.shard and options.shard[1] > 1)
+def _no_own_cases(options: Options) -> Gap:
+    """The gap of a run that compared none of the user's fixtures. Another shard may have compared them all."""
+    detail = "None of your fixtures ran. Each needs a model or a feature that the subject or oracle lacks"
+    if options.shard and options.shard[1] > 1:
+        return Gap(GapKind.CHOSEN, Topic.NO_CASES, f"{detail}, or belongs to another shard.")
+    return problem(f"{detail}.", Topic.FIXTURES)
 
 
 def _pair_gaps(results: PairResults, run: RunFacts) -> list[Gap]:

@@ -86,6 +86,15 @@ def test_a_run_does_not_pass_if_the_subject_lacks_a_feature_for_every_fixture(ca
     assert check(BYTES, as_bytes, phases="specials", fixtures=cases(body, 'text = "b"')).passed
 
 
+@pytest.mark.parametrize(("more", "status"), [([], 2), (['text = "b"'], 0)])
+def test_shards_together_must_run_some_fixture(cases, more, status):
+    fixtures = cases('text = "a"\nspecial = true', *more)
+    shards = [
+        check(BYTES, as_bytes, phases="sizes", fixtures=fixtures, shard=(i, 2), budget=1) for i in (1, 2)
+    ]
+    assert merge_reports(shards).exit_status == status
+
+
 def test_a_misspelt_feature_gets_a_suggestion():
     report = check(BYTES, fake(features=["specials"]), phases="specials")
     assert report.exit_status == 2

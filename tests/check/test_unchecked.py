@@ -5,7 +5,7 @@ import pytest
 from equivalence import check
 from equivalence.errors import EquivalenceError
 from equivalence.formats import embedded
-from equivalence.inputs.plan import Sweep
+from equivalence.inputs.plan import Batch, Sweep
 from equivalence.report.shards import merge_reports
 from equivalence.run.fatal_inputs import FatalInput
 from equivalence.subjects import timeouts
@@ -38,6 +38,12 @@ def test_a_subject_that_dies_on_everything_is_one_finding_and_one_problem(impati
 
 def test_a_sweep_loses_only_the_fatal_character():
     assert FatalInput("b").removed_from(Sweep(["abc", "def"], " ")).rows == ["a", "c", "def"]
+
+
+def test_a_long_fatal_text_drops_no_fixture_of_the_users():
+    fatal, texts = FatalInput("a" * 200), ["b", "b " * 100]
+    assert fatal.removed_from(Batch(texts)).texts == ["b"]
+    assert fatal.removed_from(Batch(texts, required=True)).texts == texts
 
 
 def test_a_malformed_reply_shows_its_line():
