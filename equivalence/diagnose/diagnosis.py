@@ -44,6 +44,8 @@ _GUESSES = 64
 # A longer input of a known difference is shown as it was found.
 _WORTH_SHRINKING = 5000
 _SHORT = 100
+# A failure on a longer text is examined after the short differences, since shrinking it may use up the time.
+_SHORT_FAILURE = 5000
 
 
 def _order(difference: Difference) -> tuple[object, ...]:
@@ -115,7 +117,11 @@ class Diagnosis:
             self._state_cause(in_bulk[0], []).differences += in_bulk
             differences = [difference for difference in differences if not difference.only_in_bulk]
         # Most causes show on a short text. Long ones wait, or each new fault would have them encoded again.
-        waiting = {d for d in differences if len(d.case.text) > _SHORT and not d.failure and d.phase != KNOWN}
+        waiting = {
+            d
+            for d in differences
+            if len(d.case.text) > (_SHORT_FAILURE if d.failure else _SHORT) and d.phase != KNOWN
+        }
         self._round([difference for difference in differences if difference not in waiting])
         self._round([difference for difference in differences if difference in waiting])
 

@@ -164,3 +164,28 @@ def test_the_text_that_disturbs_a_later_one_is_cut_down(monkeypatch):
     monkeypatch.setitem(PHASES, "vocabulary", Phase(lambda _: Plan([Batch(texts)])))
     (finding,) = check(MODEL, encode, phases="vocabulary").findings
     assert (finding.stage, finding.text, finding.after) == ("state", "a b", ["!"])
+
+
+DIES_ON_LONG_TEXTS = """
+import os
+
+def load(request):
+    def encode(text):
+        with open("lengths", "a") as log:
+            print(len(text), file=log)
+        return os._exit(1) if len(text) >= 6000 else list(text.replace("zebra", "zebr").encode())
+
+    return encode
+"""
+
+
+def test_short_differences_are_explained_before_a_crash_on_a_long_text(monkeypatch, tmp_path):
+    """Shrinking that crash may take all the time that a diagnosis has."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "dying.py").write_text(DIES_ON_LONG_TEXTS)
+    monkeypatch.setitem(PHASES, "fixtures", Phase(lambda _: Plan([Batch(["a zebra!", "ab " * 3000])])))
+    report = check(BYTES, "py:dying.py:load", phases=["fixtures"])
+    assert sorted(len(finding.text) for finding in report.findings) == [len("zebra"), 6000]
+    lengths = list(map(int, (tmp_path / "lengths").read_text().split()))
+    first_shrunk = next(place for place, length in enumerate(lengths) if 3000 < length < 9000)
+    assert lengths.index(len("zebra")) < first_shrunk
