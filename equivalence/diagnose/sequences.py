@@ -124,8 +124,13 @@ class SequenceDiagnosis:
         taken = self._take([each for each in self._pending if _reproduces(simulation, each)])
         failed = (each.case for each in taken if each.failure)
         rest = (part for case in failed for part in sequences_without_trigger(case, simulation.failure))
-        self._pending += self._probe.differences(list(dict.fromkeys(rest)), simulation, DIAGNOSIS)
+        self._pending += self._ask_again(list(dict.fromkeys(rest)), simulation)
         return taken
+
+    def _ask_again(self, cases: Sequence[Case], simulation: Simulation) -> list[Difference]:
+        """The cases on which the subject is wrong, and not in the way that `simulation` predicts."""
+        wrong = self._probe.differences(cases, self._correct, DIAGNOSIS)
+        return [difference for difference in wrong if not _reproduces(simulation, difference)]
 
     def _accept_listed(self) -> None:
         """Accepts the differences whose input and wrong output an entry without a fault lists."""
@@ -179,7 +184,7 @@ class SequenceDiagnosis:
                 cause.differences += self._take(covered)
                 rest += (case for each in covered if each.failure for case in self._accepted.rest(each))
             asked.update(rest := [case for case in dict.fromkeys(rest) if case not in asked])
-            fresh = self._probe.differences(rest, self._simulation(), DIAGNOSIS)
+            fresh = self._ask_again(rest, self._simulation())
             self._pending = [*self._pending, *fresh]
 
     def _join_causes_of_texts(self) -> None:

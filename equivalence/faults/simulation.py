@@ -95,7 +95,14 @@ class Simulation:
         return self.compiled and sum(map(len, texts)) > _BULK
 
     def failure(self, case: Case) -> Failure | None:
-        """How one of the faults makes this case fail, if any does."""
+        """How one of the faults makes this case fail, if any does. No text is encoded to find that out."""
+        if case.is_text:
+            return self._refusal(case)
+        # A stream can also fail on the way, because of the text that it has sent.
+        return answer if isinstance(answer := self.answer(case), Failure) else None
+
+    def _refusal(self, case: Case) -> Failure | None:
+        """The failure that the input alone causes."""
         for applied in self._hooked(Hook.FAILS):
             if (case.is_text or applied.fault.touches_sequences) and (stage := applied(case, self.model)):
                 return Failure(FailureKind[Stage(stage).name], applied.fault.name)
@@ -105,7 +112,7 @@ class Simulation:
         """The answer to one case. It never comes from the fast path."""
         if self._always_special:
             case = Case(case.input, with_special(case.op))
-        if failure := self.failure(case):
+        if failure := self._refusal(case):
             return failure
         answer = self._from_reference(case)
         if not self.faults:

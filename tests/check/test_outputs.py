@@ -130,6 +130,17 @@ def test_a_named_error_excuses_only_the_ids_that_cause_it(tmp_path, monkeypatch)
     assert (report.exit_status, report.stale) == (1, [])
 
 
+def test_a_stream_that_fails_on_the_way_has_one_cause(tmp_path):
+    subject = faulty("llama2", ["decode", "stream"], {"stream-invalid-prefix": {}})
+    options = {"phases": ["decoding"], "known": tmp_path / "known.toml"}
+    first = check("llama2", subject, phases=["decoding"])
+    assert [finding.cause for finding in first.findings] == ["stream-invalid-prefix"]
+    assert check("llama2", subject, update_known=True, **options).passed
+    assert [(f.cause, f.known) for f in check("llama2", subject, **options).findings] == [
+        ("stream-invalid-prefix", True)
+    ]
+
+
 def test_a_fault_that_fits_only_the_smallest_sequence_is_not_named():
     """Every U+FEFF is dropped, and `decoding-drops-bom` drops only one at the start."""
     (finding,) = check(
