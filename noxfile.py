@@ -47,6 +47,18 @@ def bounds(session: nox.Session) -> None:
     )
 
 
+@nox.session(venv_backend="uv", reuse_venv=False)
+def oldest(session: nox.Session) -> None:
+    """The tests that rest most on Python and on our dependencies, with the oldest release of each dependency.
+
+    `--force-python PATH` chooses the Python. Arguments go to pytest, in place of those tests.
+    """
+    session.install("--quiet", "--resolution=lowest-direct", "--editable", ".")
+    session.install("--quiet", "--group=dev")
+    tests = session.posargs or ("tests/unicode", "tests/fast/test_tables.py", "tests/formats/test_hub.py")
+    session.run("pytest", "--numprocesses=auto", "--dist=worksteal", *tests)
+
+
 @nox.session
 def lint(session: nox.Session) -> None:
     """ruff on all code, strict mypy on the source, and the direction of imports."""

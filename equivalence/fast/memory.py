@@ -33,7 +33,7 @@ def reserved(count: int, dtype: type, *, small_pages: int = 4 * _HUGE_PAGE_BYTES
         return np.frombuffer(mmap.mmap(-1, size, **_PRIVATE), dtype)
     block = mmap.mmap(-1, size + 2 * _HUGE_PAGE_BYTES, **_PRIVATE)
     skip = -(np.frombuffer(block, np.uint8).ctypes.data + small_pages) % _HUGE_PAGE_BYTES
-    with suppress(OSError):  # The system has no huge pages.
+    with suppress(OSError, AttributeError):  # The system, or this build of Python, has no huge pages.
         block.madvise(mmap.MADV_HUGEPAGE, skip + small_pages)
     return np.frombuffer(block, dtype, max(count, 1), skip)
 

@@ -12,13 +12,14 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, reduce
 from itertools import pairwise
 
 from equivalence.model import Model
 from equivalence.reference import Reference
 from equivalence.triggers.kinds import ANY, TOKEN_KINDS, kinds
 from equivalence.unicode.charset import CharSet
+from equivalence.unicode.search import bracketed
 
 # For a run of this length or more, the length is assumed to be what causes the fault.
 LONG_RUN = 8
@@ -245,7 +246,7 @@ class _RegexWriter:
 
     def _class(self, choice: Choice, *, with_pad: bool = False) -> str:
         characters, pad = choice.all_characters, CharSet.of(self._pad)
-        return _class_source(characters | pad if with_pad else characters - pad)
+        return bracketed(characters | pad if with_pad else characters - pad)
 
     def _texts(self, choice: Choice) -> list[str]:
         """The regex of each member that is not a single character, the longest first."""
@@ -266,12 +267,6 @@ class _RegexWriter:
             one = f"(?:{one}|{self._pad})" if in_bytes else one
         growth = "" if not part.step else one + more if part.step == 1 else f"(?:{one}{{{part.step}}}){more}"
         return f"{first}{one}{{{least}}}{growth}"
-
-
-@lru_cache(maxsize=256)
-def _class_source(characters: CharSet) -> str:
-    spans = "".join(f"{re.escape(chr(first))}-{re.escape(chr(last))}" for first, last in characters.ranges())
-    return f"[{spans}]" if spans else r"[^\s\S]"
 
 
 def _pad_for(text: str) -> str:

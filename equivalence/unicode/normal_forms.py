@@ -17,7 +17,7 @@ from equivalence.model.normalizers import NormalForm
 from equivalence.unicode import tables
 from equivalence.unicode.charset import CharSet
 from equivalence.unicode.edits import Edit, with_edits
-from equivalence.unicode.search import member_source
+from equivalence.unicode.search import bracketed, member_source
 
 # A Hangul syllable is a leading consonant, a vowel and perhaps a trailing consonant, numbered in that order.
 SYLLABLES = range(0xAC00, 0xD7A4)
@@ -72,9 +72,7 @@ class Rules:
         if not self.composes:
             self.changing |= CharSet((SYLLABLES.start, SYLLABLES.stop))
         attaching = CharSet.of(self.attaching)
-        self.may_change = re.compile(
-            f"{member_source(self.changing | attaching)}{member_source(attaching)}*+"
-        )
+        self.may_change = re.compile(f"{member_source(self.changing | attaching)}{bracketed(attaching)}*+")
 
     def _normalize(self, cluster: str) -> str:
         ordered = self._reorder("".join(map(self.decompose, cluster)))

@@ -1,4 +1,5 @@
 import functools
+import mmap
 import os
 import random
 import subprocess
@@ -15,6 +16,7 @@ import pytest
 from equivalence import cache
 from equivalence.cache import cache_dir
 from equivalence.fast import FastEncoder, jit, store
+from equivalence.fast.memory import table_of_zeros
 from equivalence.fast.pieces import pack
 from equivalence.fast.pipeline import _run_steps
 from equivalence.fast.strings import tally
@@ -43,6 +45,11 @@ def test_a_stored_table_is_built_once_and_again_if_it_is_damaged(folder):
         path.write_bytes(damaged)
         assert np.array_equal(store.stored(b"a", build)[0], np.arange(1000))
     assert len(builds) == 4
+
+
+def test_a_large_table_needs_no_support_for_huge_pages(monkeypatch):
+    monkeypatch.delattr(mmap, "MADV_HUGEPAGE", raising=False)
+    assert np.array_equal(table_of_zeros(1 << 20, np.int64), np.zeros(1 << 20))
 
 
 def test_vocabularies_that_differ_in_anything_do_not_share_stored_tables(folder, monkeypatch):

@@ -7,7 +7,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, file_download
 
 from equivalence.errors import ModelError
 from equivalence.formats import load
@@ -63,6 +63,7 @@ def hub(tmp_path, monkeypatch):
     }
     for name, value in settings.items():
         monkeypatch.setattr(constants, name, value)
+        monkeypatch.setattr(file_download, name, value, raising=False)  # Older releases keep copies there.
     monkeypatch.setattr(time, "sleep", lambda _: None)  # huggingface_hub waits between retries.
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server
