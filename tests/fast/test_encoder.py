@@ -165,13 +165,9 @@ def test_the_array_of_one_text_is_an_ordinary_one():
     fast.encode("ab")
     references = sys.getrefcount(np.dtype(np.uint32))
     for text in ("", "ab" * 200) * 20:
-        ids = fast.encode(text)
-        assert (ids.dtype, ids.flags.owndata, ids.flags.writeable, sys.getrefcount(ids)) == (
-            np.uint32,
-            True,
-            True,
-            2,
-        )
+        ids, ordinary = fast.encode(text), np.zeros(1)
+        assert (ids.dtype, ids.flags.owndata, ids.flags.writeable) == (np.uint32, True, True)
+        assert sys.getrefcount(ids) == sys.getrefcount(ordinary)
     del ids
     left = sys.getrefcount(np.dtype(np.uint32))
     assert left == references

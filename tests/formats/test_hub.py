@@ -7,7 +7,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from huggingface_hub import constants, file_download
+from huggingface_hub import constants, file_download, utils
 
 from equivalence.errors import ModelError
 from equivalence.formats import load
@@ -48,6 +48,15 @@ class Hub(BaseHTTPRequestHandler):
         pass
 
 
+def configure(monkeypatch, **settings):
+    """Changes huggingface_hub's settings. Its older releases keep copies in a module and in their sessions."""
+    for name, value in settings.items():
+        monkeypatch.setattr(constants, name, value)
+        monkeypatch.setattr(file_download, name, value, raising=False)
+    if hasattr(utils, "reset_sessions"):
+        utils.reset_sessions()
+
+
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
@@ -61,9 +70,7 @@ def hub(tmp_path, monkeypatch):
         "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
         "HF_HUB_DISABLE_TELEMETRY": True,
     }
-    for name, value in settings.items():
-        monkeypatch.setattr(constants, name, value)
-        monkeypatch.setattr(file_download, name, value, raising=False)  # Older releases keep copies there.
+    configure(monkeypatch, **settings)
     monkeypatch.setattr(time, "sleep", lambda _: None)  # huggingface_hub waits between retries.
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server
@@ -161,14 +168,14 @@ def test_a_repository_that_was_loaded_once_loads_without_the_hub(hub, monkeypatc
     hub.files["main/tokenizer_config.json"] = SPACED
     load("hf:org/name")
     stop(hub)
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline_mode)
+    configure(monkeypatch, HF_HUB_OFFLINE=offline_mode)
     assert abc("hf:org/name") == [32, 257]
     assert prove("hf:org/name", "hf:org/name").ids == "equal"
 
 
 def test_a_side_file_that_may_exist_is_not_taken_for_absent_offline(hub, monkeypatch):
     load("hf:org/name/tokenizer.json")
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    configure(monkeypatch, HF_HUB_OFFLINE=True)
     with pytest.raises(
         ModelError, match=r"tokenizer_config\.json.*HF_HUB_OFFLINE.*hf:org/name/tokenizer\.json"
     ):
