@@ -40,6 +40,10 @@ def padded(text: str) -> str:
     return f"a {text}{text[-1:]}"
 
 
+def _short_timeout(case: Case) -> float:
+    return _SHORT_TIMEOUT_SECONDS + len(case.input) / _CHARACTERS_PER_SECOND
+
+
 def _halved(whole: _Row, repeats: Callable[[_Row], bool]) -> _Row:
     """Keeps a half for as long as one of the two `repeats` a difference. Each try costs a fresh process."""
     for _ in range(_HALVINGS):
@@ -113,7 +117,7 @@ class SubjectProbe:
 
     def ask_with_short_timeout(self, case: Case) -> Answer:
         """Asks one case on which the subject may well hang."""
-        return self.ask([case], _SHORT_TIMEOUT_SECONDS + len(case.input) / _CHARACTERS_PER_SECOND)[0]
+        return self.ask([case], _short_timeout(case))[0]
 
     def ask_safely(self, cases: Iterable[Case]) -> dict[Case, Answer]:
         """Asks those of the cases that hold no text on which the subject has died or hung."""
@@ -165,7 +169,7 @@ class SubjectProbe:
         """A smallest difference of the same sort (a wrong answer, or that kind of failure) that is not explained."""
         smallest = difference
         no_faults = hypothesis.simulation.with_faults(())
-        failures_left = _MOST_FAILURES.get(difference.failure, 0)
+        failures_left: float = _MOST_FAILURES.get(difference.failure, 0)
 
         def first_wrong(cases: Sequence[Case], answers: Sequence[Answer]) -> str | None:
             nonlocal smallest
@@ -191,10 +195,15 @@ class SubjectProbe:
         def one_by_one(texts: Sequence[str]) -> str | None:
             nonlocal failures_left
             for case in map(difference.case.with_text, texts):
-                if not failures_left:
+                if failures_left <= 0:
                     break
+                before = self._subject.busy_seconds
                 answer = self.ask_with_short_timeout(case)
-                failures_left -= is_fatal(answer)
+                if is_fatal(answer):
+                    failures_left -= 1
+                elif difference.failure is Stage.TIMEOUT:
+                    # An answer that comes just in time costs as much as a hang.
+                    failures_left -= (self._subject.busy_seconds - before) / _short_timeout(case)
                 if first_wrong([case], [answer]) is not None:
                     return case.text
             return None

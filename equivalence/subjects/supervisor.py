@@ -209,7 +209,7 @@ class Supervisor:
                 self._limits.note_hang()
             self._recover(error.failure)
             return error.failure
-        self._limits.record(size, elapsed)
+        self._limits.record(size, len(batch), elapsed)
         self._answering_seconds += elapsed
         budget.credit(elapsed)
         self.timed = reported is not None

@@ -13,6 +13,9 @@ _LONG_TEXT_BYTES = 50_000
 _BATCH_SECONDS = 0.5
 _SLOWEST_BYTES_PER_SECOND = 100_000
 _MARGIN = 5
+# The texts of a size series grow up to fivefold, so a quadratic subject takes this many times as long on the next.
+_SLOWER_THAN_THE_LAST = 25
+_MOST_EXTRA_TIMEOUTS = 4
 _SHORT_TIMEOUT = 3.0
 _LOST_SECONDS = 30.0
 _HANGS_PER_CALL = 8
@@ -27,13 +30,16 @@ class RequestLimits:
         # The size and time of past requests, summed with more weight on recent ones.
         self._bytes = 0.0
         self._seconds = 0.0
+        # The time of the last request, if that held a single input.
+        self._last_alone = 0.0
         self._calibrated = False
         self._seconds_per_byte = 1 / _SLOWEST_BYTES_PER_SECOND
 
-    def record(self, size: int, seconds: float) -> None:
-        """Adds a request of `size` bytes that was answered in `seconds` to the estimate of speed."""
+    def record(self, size: int, count: int, seconds: float) -> None:
+        """Adds an answered request of `count` inputs and `size` bytes to the estimate of speed."""
         self._bytes = self._bytes * 0.8 + size
         self._seconds = self._seconds * 0.8 + seconds
+        self._last_alone = seconds if count == 1 else 0.0
 
     def needs_calibration(self, size: int) -> bool:
         """Whether to time `CALIBRATION_TEXT` before a request of this size."""
@@ -64,7 +70,8 @@ class RequestLimits:
         """Returns the seconds allowed for a request of `count` inputs and `size` bytes."""
         if count > 1 and self._bytes >= _SMALLEST_BATCH_BYTES / 2:
             return self._timeout + _MARGIN * self._seconds * size / self._bytes
-        return self._timeout + size * self._seconds_per_byte
+        extra = min(_SLOWER_THAN_THE_LAST * self._last_alone, _MOST_EXTRA_TIMEOUTS * self._timeout)
+        return self._timeout + size * self._seconds_per_byte + extra
 
     def deadline_after(self, seconds_alone: float) -> float:
         """Returns the seconds allowed for a request whose inputs, sent one at a time, took this long in all."""

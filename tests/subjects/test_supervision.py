@@ -89,7 +89,11 @@ def test_a_deadline_grows_with_the_text_unless_one_is_given(loaded):
 def test_a_deadline_grows_with_the_slowness_seen_on_ordinary_text():
     limits = timeouts.RequestLimits(10)
     before = limits.deadline(1_000_000, 1)
-    limits.record(10_000, 9)  # one slow text, as from a quadratic subject, buys nothing
+    limits.record(
+        10_000, 1, 9
+    )  # One slow text, as from a quadratic subject, buys only the next a little time.
+    assert limits.deadline(1_000_000, 1) == before + 40
+    limits.record(10_000, 2, 9)
     assert limits.deadline(1_000_000, 1) == before
     limits.calibrate(len(timeouts.CALIBRATION_TEXT) / 10_000)
     assert before < 100 < limits.deadline(1_000_000, 1)

@@ -143,7 +143,13 @@ def _unbroken(facts: ModelFacts, member: str) -> str:
 
 
 def _sparse_piece(piece: str, filler: str, size: int) -> list[str]:
-    """A run of `filler`, with a part of `piece` around each round position, where a limit on length would cut it."""
+    """A run of `filler`, with a part of `piece` around each round position, where a limit on length would cut it.
+
+    That varies about a tenth of a long text. A shorter one has its first tenth varied, so that a subject's time on it
+    predicts its time on the next.
+    """
+    if size < 100_000:
+        return [repeated(piece, size // 10).ljust(size, filler)]
     whole = repeated(piece, size)
     blocks = (
         whole[start : start + _BLOCK] if _is_near_round(start) else filler * _BLOCK
