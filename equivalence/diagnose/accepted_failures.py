@@ -86,6 +86,6 @@ class ListedFailures:
         case = failed.case.with_text(text)
         if case not in self._outputs:
             self._outputs[case] = (
-                failed.actual if case == failed.case else self._probe.ask_with_short_timeout(case)
+                failed.actual if case == failed.case else self._probe.ask_variation(failed, case)
             )
         return same(self._outputs[case], failed.actual)

@@ -99,7 +99,7 @@ def _entry(cause: Cause, target: Target, *, exact: bool = False) -> Known:
     if cause.stage is Stage.STATE:
         raise SubjectError("A difference that depends on earlier texts cannot be accepted.")
     if cause.smallest.failure and isinstance(
-        target.probe.ask_with_short_timeout(Case(ORDINARY_TEXT)), Failure
+        target.probe.ask_variation(cause.smallest, Case(ORDINARY_TEXT)), Failure
     ):
         raise SubjectError(f"It gives no ids even for {ORDINARY_TEXT!r}, so a pass would mean nothing.")
     entry = Known(

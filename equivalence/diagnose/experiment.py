@@ -103,6 +103,6 @@ class Experiment:
                 return self._wrong.ask_safely(cases)
             for case in cases:
                 if self._fatal_left > 0:
-                    answers[case] = self._wrong.ask_with_short_timeout(case)
+                    answers[case] = self._wrong.ask_variation(self.example, case)
                     self._fatal_left -= is_fatal(answers[case])
         return answers

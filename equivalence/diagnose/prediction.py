@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 from equivalence.compare.difference import Difference
-from equivalence.core.answer import Answer, is_fatal, not_probed, same
+from equivalence.core.answer import Answer, Failure, is_fatal, not_probed, same
 from equivalence.core.case import Case, Encode, has_surrogates
 from equivalence.core.sequences import Item, even_sample
 from equivalence.core.stage import Stage
 from equivalence.diagnose.experiment import EFFORT, Experiment, simulated_answers
 from equivalence.diagnose.locate import hunks
+from equivalence.diagnose.long_controls import long_controls
 from equivalence.diagnose.probe import SubjectProbe, padded
 from equivalence.diagnose.trigger_search import find_trigger
 from equivalence.faults.affected import affected_characters
@@ -39,6 +40,7 @@ class Predictions:
         self._facts = facts
         self._probe = probe
         self._neighbours: dict[Difference, dict[Case, Answer]] = {}
+        self._long_controls: dict[Case, Answer] = {}
 
     def hold(self, fault: Applied, smallest: Difference, current: Simulation, candidate: Simulation) -> bool:
         """Whether the subject follows `candidate`, which is `current` with the fault, wherever those two differ."""
@@ -49,14 +51,16 @@ class Predictions:
         before, after = (simulated_answers(side, cases, smallest) for side in (current, candidate))
         new = [case for case in before if case != smallest.case and not same(before[case], after[case])]
         if smallest.fatal:
-            asked = {c: self._probe.ask_with_short_timeout(c) for c in _evenly(new, _MOST_OF_A_CRASH)}
+            asked = {c: self._probe.ask_variation(smallest, c) for c in _evenly(new, _MOST_OF_A_CRASH)}
         else:
             asked = self._probe.ask_safely(case for case in new if not is_fatal(after[case]))
         observed = {case: answer for case, answer in asked.items() if not not_probed(answer)}
         if smallest.failure:
             # Only the empty text can fail for being empty.
-            return all(same(after[c], a) for c, a in observed.items()) and bool(
-                observed or not smallest.case.text
+            return (
+                all(same(after[case], answer) for case, answer in observed.items())
+                and bool(observed or not smallest.case.text)
+                and self._predicts_long_controls(smallest, current, candidate)
             )
 
         changes = {case: hunks(current.correct, before[case], after[case]) for case in observed}
@@ -73,6 +77,24 @@ class Predictions:
             return len(set().union(*changes.values())) > 1
         fitted = fault.fault.generic and fault.stage is Stage.MERGE
         return not fitted or self._accounts_for_neighbours(smallest, current, candidate)
+
+    def _predicts_long_controls(
+        self, smallest: Difference, current: Simulation, candidate: Simulation
+    ) -> bool:
+        """Whether the subject fails on just those other long texts on which the fault does."""
+        for case in map(smallest.case.with_text, long_controls(smallest, self._facts)):
+            if current.failure(case):
+                continue
+            if case not in self._long_controls:
+                self._long_controls[case] = self._probe.ask_variation(smallest, case)
+            answer = self._long_controls[case]
+            fails_alike = same(answer, smallest.actual)
+            # A failure of another kind is no evidence either way.
+            if (fails_alike or not isinstance(answer, Failure)) and fails_alike != bool(
+                candidate.failure(case)
+            ):
+                return False
+        return True
 
     def _accounts_for_neighbours(
         self, smallest: Difference, current: Simulation, candidate: Simulation

@@ -23,7 +23,7 @@ from equivalence.subjects import GaveUp
 # A subject that fails on this text fails on nearly anything.
 ORDINARY_TEXT = "The 12 cats sat."
 
-# The time allowed for a text while a crash or a hang is being shrunk.
+# The time allowed for a text while a hang is being examined.
 _SHORT_TIMEOUT_SECONDS = 3.0
 _CHARACTERS_PER_SECOND = 50_000
 # How many more crashes or hangs the shrinking of one may cause.
@@ -115,9 +115,12 @@ class SubjectProbe:
         }
         return answers
 
-    def ask_with_short_timeout(self, case: Case) -> Answer:
-        """Asks one case on which the subject may well hang."""
-        return self.ask([case], _short_timeout(case))[0]
+    def ask_variation(self, failed: Difference, case: Case) -> Answer:
+        """Asks one case that resembles a failure. If that was a hang, the subject gets less time than usual.
+
+        Otherwise it gets the usual time, because a late answer would be reported as a new finding.
+        """
+        return self.ask([case], _short_timeout(case) if failed.failure is Stage.TIMEOUT else None)[0]
 
     def ask_safely(self, cases: Iterable[Case]) -> dict[Case, Answer]:
         """Asks those of the cases that hold no text on which the subject has died or hung."""
@@ -198,7 +201,7 @@ class SubjectProbe:
                 if failures_left <= 0:
                     break
                 before = self._subject.busy_seconds
-                answer = self.ask_with_short_timeout(case)
+                answer = self.ask_variation(difference, case)
                 if is_fatal(answer):
                     failures_left -= 1
                 elif difference.failure is Stage.TIMEOUT:

@@ -69,7 +69,7 @@ def fatal_input_behind(
     probe, shortest = SubjectProbe(subject), min(fatal, key=lambda difference: difference.case.size())
 
     def dies_on(text: str) -> bool:
-        return is_fatal(probe.ask_with_short_timeout(shortest.case.with_text(text)))
+        return is_fatal(probe.ask_variation(shortest, shortest.case.with_text(text)))
 
     if dies_on(ORDINARY_TEXT):
         return None

@@ -92,3 +92,26 @@ def test_slow_answers_use_up_the_time_for_shrinking_a_hang():
     smallest = SubjectProbe(subject).shrunk(hang, FaultHypothesis(Simulation(BYTES)))
     assert 50_000 <= len(smallest.case.text) < 80_000
     assert subject.busy_seconds < 40
+
+
+class SlowAndCrashing:
+    """Crashes on 50,000 characters or more. Any other long text takes it six seconds, which is within the timeout."""
+
+    busy_seconds = 0.0
+
+    def __init__(self):
+        self.failures = set()
+
+    def ask(self, op, texts, timeout):
+        (text,) = texts
+        late = len(text) > 10_000 and (timeout or timeouts.DEFAULT_TIMEOUT) < 6
+        kind = FailureKind.CRASH if len(text) >= 50_000 else FailureKind.TIMEOUT if late else None
+        self.failures |= {kind} - {None}
+        return [Failure(kind, "no reply") if kind else list(text.encode())]
+
+
+def test_shrinking_a_crash_does_not_make_a_slow_subject_look_hung():
+    subject = SlowAndCrashing()
+    crash = Difference(Case("ab" * 40_000, ENCODE), Failure(FailureKind.CRASH, "no reply"), "sizes")
+    smallest = SubjectProbe(subject).shrunk(crash, FaultHypothesis(Simulation(BYTES)))
+    assert (len(smallest.case.text), subject.failures) == (50_000, {FailureKind.CRASH})

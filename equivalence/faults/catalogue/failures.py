@@ -35,6 +35,13 @@ def _if_long(length: int) -> Parameters | None:
     return {"length": length} if length > 100 else None
 
 
+def _whitespace_run(evidence: Evidence) -> Parameters | None:
+    """Guesses the run's length, if the text is little else. A hang is no sign of an overflow."""
+    hung = isinstance(evidence.actual, Failure) and evidence.actual.stage is Stage.TIMEOUT
+    length = _longest_run(evidence.text)
+    return _if_long(length) if length >= len(evidence.text) - 2 and not hung else None
+
+
 def _survives(evidence: Evidence, text: str) -> bool:
     return not isinstance(evidence.ask([Case(text)])[0], Failure)
 
@@ -45,9 +52,7 @@ def _survives(evidence: Evidence, text: str) -> bool:
     fix=r"Match `\s+(?!\S)` without backtracking: find the end of the run, then step back one character.",
     witness=Witness("r50k", " " * 200 + "x", {"length": 200, "how": "crash"}),
     link="https://github.com/openai/tiktoken/issues/245",
-    guess=_guess_failure(
-        lambda e: _if_long(_longest_run(e.text)) if _longest_run(e.text) >= len(e.text) - 2 else None
-    ),
+    guess=_guess_failure(_whitespace_run),
 )
 def whitespace_run_overflow(case: Case, _: Model, length: int, how: str) -> str | None:
     """A run of {length:,} whitespace characters overflows the regex engine's stack ({how})."""
@@ -57,7 +62,8 @@ def whitespace_run_overflow(case: Case, _: Model, length: int, how: str) -> str 
 @fault(
     Stage.ERROR,
     Hook.FAILS,
-    fix="Split without recursion, and merge with a heap: a piece can be as long as the text.",
+    fix="Split without recursion, merge with a heap, and in JavaScript avoid `push(...ids)`: a piece can be as "
+    "long as the text.",
     witness=Witness("r50k", "q" * 200, {"length": 200, "how": "crash"}),
     link="https://github.com/ggml-org/llama.cpp/pull/21257",
     guess=_guess_failure(
@@ -65,7 +71,7 @@ def whitespace_run_overflow(case: Case, _: Model, length: int, how: str) -> str 
     ),
 )
 def long_piece_fails(case: Case, model: Model, length: int, how: str) -> str | None:
-    """Encoding fails ({how}) on a piece of {length:,} bytes or more.
+    """Encoding fails ({how}) on long pieces. The shortest that was found has {length:,} bytes.
 
     A stack or a buffer overflows, or time runs out.
     """
