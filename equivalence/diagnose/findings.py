@@ -23,6 +23,7 @@ from equivalence.subjects import Subject
 from equivalence.triggers.wording import either
 
 _EXAMPLES = 5
+_SHORT = 32
 
 _UNEXPLAINED = {
     Stage.SPECIAL: "The subject gives other special or added tokens.",
@@ -124,10 +125,10 @@ def _unexplained(cause: Cause, target: Target) -> str:
     smallest = cause.smallest
     how = smallest.how or ("in a request of several texts" if smallest.only_in_bulk else "after other texts")
     sentence = _UNEXPLAINED[cause.stage].format(how=how)
-    if cause.stage is Stage.SPLIT and len(cause.forms) > 2:
-        sentence = (
-            f"The subject uses another split: it cuts the text otherwise in at least {len(cause.forms)} ways."
-        )
+    # Wrong cuts that need a long text come from chunks, and say nothing about the pattern.
+    ways = sum(len(form.smallest.case.text) <= _SHORT for form in cause.forms)
+    if cause.stage is Stage.SPLIT and ways > 2:
+        sentence = f"The subject uses another split: it cuts the text otherwise in at least {ways} ways."
     if cause.stage is Stage.UNKNOWN and cause.forms and cause.forms[0].effect is Damage.SAME_TEXT:
         sentence = "The subject's tokens spell the right text, and are other tokens. The stage is unknown."
     if cause.look_alikes:

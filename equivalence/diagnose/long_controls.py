@@ -1,7 +1,7 @@
-"""Makes the control texts for a failure on a long text.
+"""Makes the texts that tell apart the causes of a difference on a long text.
 
-One such failure could come from a limit on a run, on a piece or on the whole text, counted in characters, bytes or
-tokens. Each control is a little larger than the failing text, and differs from it in one of those respects.
+One such difference could come from a limit on a run, on a piece or on the whole text, counted in characters, bytes or
+tokens. Each text here is about as large as the one that differs, and is unlike it in one of those respects.
 """
 
 from collections.abc import Iterator
@@ -17,20 +17,20 @@ from equivalence.reference import Reference
 from equivalence.triggers.instances import run_of
 from equivalence.triggers.trigger import Unit, length
 
-_LONG = 100
 _PIECE = 50
 # The length at which a stack overflows varies a little from text to text.
 _MARGIN = 1.1
 
 
-def long_controls(smallest: Difference, facts: ModelFacts) -> Iterator[str]:
-    """Yields the text with its runs broken up, long words of few tokens, a run of letters and a run of punctuation.
+def in_wide_characters(text: str) -> list[str]:
+    """Texts of the same size, in characters or in bytes, on which those two and UTF-16 units count differently."""
+    wide = run_of("\u4e2d\u6587", length(text, Unit.BYTES) + 6, Unit.BYTES)
+    return ["\U0001f600" * 5 + text[5:], "\U0001f600" * 5 + text[20:], wide]
 
-    It yields nothing for a short text.
-    """
+
+def failure_controls(smallest: Difference, facts: ModelFacts) -> Iterator[str]:
+    """Yields the text with its runs broken up, long words of few tokens, a run of letters and a run of punctuation."""
     text = smallest.case.text
-    if len(text) <= _LONG:
-        return
     size = int(len(text) * _MARGIN)
     yield "a1".join(sliced(run_of(text, size), _PIECE))
     words = (entry for entry in facts.entries().values() if entry.isascii() and entry.strip(" ").isalpha())

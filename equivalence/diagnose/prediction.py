@@ -14,7 +14,7 @@ from equivalence.core.sequences import Item, even_sample
 from equivalence.core.stage import Stage
 from equivalence.diagnose.experiment import EFFORT, Experiment, simulated_answers
 from equivalence.diagnose.locate import hunks
-from equivalence.diagnose.long_controls import long_controls
+from equivalence.diagnose.long_controls import failure_controls, in_wide_characters
 from equivalence.diagnose.probe import SubjectProbe, padded
 from equivalence.diagnose.trigger_search import find_trigger
 from equivalence.faults.affected import affected_characters
@@ -60,7 +60,10 @@ class Predictions:
             return (
                 all(same(after[case], answer) for case, answer in observed.items())
                 and bool(observed or not smallest.case.text)
-                and self._predicts_long_controls(smallest, current, candidate)
+                and (
+                    len(smallest.case.text) <= _SHORT
+                    or self._predicts_long_controls(smallest, current, candidate)
+                )
             )
 
         changes = {case: hunks(current.correct, before[case], after[case]) for case in observed}
@@ -82,7 +85,7 @@ class Predictions:
         self, smallest: Difference, current: Simulation, candidate: Simulation
     ) -> bool:
         """Whether the subject fails on just those other long texts on which the fault does."""
-        for case in map(smallest.case.with_text, long_controls(smallest, self._facts)):
+        for case in map(smallest.case.with_text, failure_controls(smallest, self._facts)):
             if current.failure(case):
                 continue
             if case not in self._long_controls:
@@ -128,6 +131,8 @@ class Predictions:
         case, text = smallest.case, smallest.case.text
         texts = [padded(text), f"{text} a", f"a{text}", text * 2, text * 3, words(2 * len(text) + 7)]
         cases = list(map(case.with_text, texts[: max(_MOST_CHARACTERS // 2 // (len(text) + 1), 2)]))
+        if len(text) > _SHORT and not smallest.failure:
+            cases += map(case.with_text, in_wide_characters(text))
         if len(text) < 10 * _SHORT:
             experiment = Experiment(smallest, current, candidate, EFFORT // 4)
             find_trigger(experiment)

@@ -47,3 +47,16 @@ def gate(known, monkeypatch):
         return check(model, subject, phases="vocabulary", known=known, **options)
 
     return run_gate
+
+
+@pytest.fixture
+def findings(monkeypatch):
+    """Checks a subject on these texts only."""
+
+    def run(subject, texts, model=MODEL):
+        monkeypatch.setitem(PHASES, "vocabulary", Phase(lambda _: Plan([Batch(texts)])))
+        report = check(model, subject, phases="vocabulary")
+        assert report.exit_status == 1
+        return report.findings
+
+    return run

@@ -6,11 +6,9 @@ from dataclasses import replace
 import pytest
 import regex
 
-from equivalence import Reference, check, load
+from equivalence import Reference, load
 from equivalence.faults.catalogue import CATALOGUE, applied
 from equivalence.faults.simulation import Simulation
-from equivalence.inputs.phases import PHASES, Phase
-from equivalence.inputs.plan import Batch, Plan
 from equivalence.model import AddedToken, Origin, Pattern
 from equivalence.model.pattern import GPT2
 from equivalence.model.pre_tokenizers import ByteLevel, Split
@@ -18,19 +16,6 @@ from equivalence.render.terminal import finding_text
 from tests.fakes.ports import MODEL, NO_LONG_S, port, reference
 
 PROSE = ["It's 2024, isn't it?\n\n", "getUserName(1234567) ", "a (b) c.\n", "I'LL pay $1000", "x = y + 1;"]
-
-
-@pytest.fixture
-def findings(monkeypatch):
-    """Checks a subject on these texts only."""
-
-    def run(subject, texts, model=MODEL):
-        monkeypatch.setitem(PHASES, "vocabulary", Phase(lambda _: Plan([Batch(texts)])))
-        report = check(model, subject, phases="vocabulary")
-        assert report.exit_status == 1
-        return report.findings
-
-    return run
 
 
 def test_another_split_is_one_finding_and_not_a_list_of_partial_causes(findings):

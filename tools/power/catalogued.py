@@ -65,6 +65,7 @@ _PARAMETERS: dict[str, list[Parameters]] = {
     "long-entries-missed": _each("longest", 64),
     "entries-missing": _each("found_whole", False, True, ids=[77_777]),
     "cut-at-block-edge": _each("size", 4096, 2**20),
+    "cut-by-characters": _each("size", 50_000),
     "cut-at-whitespace": [
         {"size": 4096, "delimiter": " ", "backwards": True, "keep": False},
         {"size": 65_536, "delimiter": "\n", "backwards": True, "keep": True},

@@ -46,6 +46,7 @@ _PARAMETERS: dict[str, Parameters] = {
     "output-truncated": {"tokens": 64},
     "input-truncated": {"characters": 300},
     "cut-at-block-edge": {"size": 64},
+    "cut-by-characters": {"size": 64},
     "long-piece-cut": {"size": 64},
     "long-piece-truncated": {"size": 64},
     "long-entries-missed": {"longest": 16},

@@ -65,6 +65,22 @@ def cut_at_block_edge(stages: Stages, _: Model, size: int) -> Stages:
     return _chunked(stages, size, lambda _data, _start, limit: limit)
 
 
+@fault(
+    Stage.SPLIT,
+    Hook.STAGES,
+    fix=_SAFE_CUT,
+    witness=Witness("cl100k", "\xe9" * 14 + " the", {"size": 16}),
+    guess=lambda evidence: _sizes(len(evidence.text)),
+)
+def cut_by_characters(stages: Stages, _: Model, size: int) -> Stages:
+    """The text is cut every {size:,} characters, and each part is encoded on its own."""
+
+    def cut_near(data: bytes, start: int, _: int) -> int:
+        return start + len(data[start : start + 4 * size].decode(errors="ignore")[:size].encode())
+
+    return _chunked(stages, size, cut_near)
+
+
 def _with_delimiters(evidence: Evidence) -> Iterator[Parameters]:
     for guess in _text_sizes(evidence):
         for delimiter in filter(evidence.text.__contains__, "\n "):

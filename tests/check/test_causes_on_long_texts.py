@@ -1,13 +1,10 @@
-"""A failure on a long text is blamed on a run, a piece or the length only if other long texts bear that out."""
+"""A difference on a long text is blamed on a run, a piece or the length only if other long texts bear that out."""
 
 import re
 
 import pytest
 
-from equivalence import check
-from equivalence.inputs.phases import PHASES, Phase
-from equivalence.inputs.plan import Batch, Plan
-from tests.fakes.ports import MODEL, port, reference
+from tests.fakes.ports import port, reference
 
 # Above the length at which shrinking replaces characters with plain ones.
 LIMIT = 5000
@@ -54,12 +51,39 @@ MEASURES = {
         ("lines", "\n", None),
     ],
 )
-def test_a_limit_is_named_for_what_it_limits(monkeypatch, limited, unit, cause):
+def test_a_limit_is_named_for_what_it_limits(findings, limited, unit, cause):
     def encode(text):
         if len(text) * 4 >= LIMIT and MEASURES[limited](text) >= LIMIT:
             raise OverflowError
         return port()(text)
 
-    monkeypatch.setitem(PHASES, "vocabulary", Phase(lambda _: Plan([Batch([unit * 12_000])])))
-    (finding,) = check(MODEL, encode, phases="vocabulary").findings
+    (finding,) = findings(encode, [unit * 12_000])
     assert (finding.stage, finding.cause) == ("error", cause)
+
+
+def parts(text, encoding, size):
+    data = text.encode(encoding)
+    return [data[start : start + size].decode(encoding, "replace") for start in range(0, len(data), size)]
+
+
+def without_cutting_a_character(text):
+    while text:
+        size = len(text.encode()[: LIMIT - 1].decode(errors="ignore")) + 1
+        yield text[:size]
+        text = text[size:]
+
+
+@pytest.mark.parametrize(
+    ("cut", "cause"),
+    [
+        (lambda text: parts(text, "utf-32-le", 4 * LIMIT), "cut-by-characters"),
+        (lambda text: parts(text, "utf-16-le", 2 * LIMIT), None),
+        (without_cutting_a_character, "cut-at-block-edge"),
+    ],
+    ids=["characters", "UTF-16 units", "bytes"],
+)
+def test_chunks_are_named_for_the_unit_of_their_size(findings, cut, cause):
+    texts = [unit * 1500 for unit in ("internationalization ", "caf\xe9 the ", "\U0001f600 that")]
+    (finding,) = findings(lambda text: [i for part in cut(text) for i in port()(part)], texts)
+    assert (finding.stage, finding.cause) == ("split", cause)
+    assert "another split" not in finding.explanation
