@@ -266,7 +266,17 @@ class _RegexWriter:
             first, one, least = f"(?P<first{index}>{one})", f"(?P=first{index})", least - 1
             one = f"(?:{one}|{self._pad})" if in_bytes else one
         growth = "" if not part.step else one + more if part.step == 1 else f"(?:{one}{{{part.step}}}){more}"
+        if index == 1 and self._first_run_can_take_from_second():
+            # Growing from each character that the first run gives back would take quadratic time, and match no more.
+            first = f"(?P<shared>(?={self._class(self._trigger.parts[0].choice)}))?+{first}"
+            growth = f"(?(shared)|{growth})"
         return f"{first}{one}{{{least}}}{growth}"
+
+    def _first_run_can_take_from_second(self) -> bool:
+        """Whether a match stays one if the second part hands a character that both allow to the first."""
+        first, second = self._trigger.parts[:2]
+        by_characters = second.unit is Unit.CHARACTERS and not self._trigger.members(second)
+        return first.step == second.step == 1 and by_characters and not first.same
 
 
 def _pad_for(text: str) -> str:

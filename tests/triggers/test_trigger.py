@@ -78,6 +78,14 @@ def test_long_runs_that_nearly_hold_a_trigger_are_read_once():
         assert not trigger.is_in(("a" * 399_999 + "!") * 2)
 
 
+def test_two_runs_that_share_characters_are_read_once():
+    """With the second run tried from each character of the first, this would take many minutes."""
+    runs = [{"kinds": ["character"], "least": 9, "step": 1}, {"kinds": ["digit"], "step": 1}]
+    trigger = from_values(["start", *runs, "end"]).under(load("cl100k"))
+    assert not trigger.is_in("1" * 1_000_000 + "x")
+    assert list(trigger.matches("a" * 9 + "123")) == [["a" * 9 + "12", "3"]]
+
+
 @pytest.mark.parametrize("text", ["ab", "ab" * 600], ids=["short", "long"])
 @pytest.mark.parametrize(
     ("before", "after", "holding", "lacking"),
