@@ -16,7 +16,7 @@ from equivalence.diagnose.form import Form
 from equivalence.diagnose.probe import SubjectProbe
 from equivalence.diagnose.sequence_trigger import find_sequence_form
 from equivalence.diagnose.shrink import shrink
-from equivalence.diagnose.trigger_search import find_trigger
+from equivalence.diagnose.trigger_search import find_trigger, suspects_in
 from equivalence.faults.affected import affected_characters
 from equivalence.faults.fault import Hook
 from equivalence.faults.simulation import Simulation
@@ -102,7 +102,8 @@ class Description:
             else Experiment(smallest, self._without, self._probe, effort)
         )
         is_long = len(smallest.case.text) > _SHORT and not smallest.failure
-        return Form.checked(find_trigger(real if is_long else simulated), real, cause.stage)
+        suspects = "" if cause.known else suspects_in(self._found)
+        return Form.checked(find_trigger(real if is_long else simulated, suspects), real, cause.stage)
 
     def _changes(self, case: Case) -> bool:
         return not same(self._with.answer(case), self._without.answer(case))

@@ -15,7 +15,7 @@ from equivalence.core.case import Case, Encode, RoundTrip, has_surrogates
 from equivalence.core.sequences import even_sample
 from equivalence.core.stage import Stage
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
-from equivalence.diagnose.prediction import Predictions
+from equivalence.diagnose.prediction import Predictions, can_refute
 from equivalence.diagnose.probe import SubjectProbe, padded
 from equivalence.errors import EquivalenceError
 from equivalence.faults.catalogue import CATALOGUE
@@ -143,7 +143,10 @@ class FaultMatcher:
         required = {} if smallest.failure else self._as_long(evidence)
         unexplained: Answers = {}
         for (case, output), expected in zip(observed.items(), current.answers(list(observed)), strict=True):
-            (required if same(output, expected) else unexplained)[case] = output
+            if not same(output, expected):
+                unexplained[case] = output
+            elif can_refute(case, smallest):
+                required[case] = output
         named = _best(candidates(), required, unexplained, predicts)
         if named and named.stage is Stage.MERGE and isinstance(current.model.algorithm, Scored):
             rivals = [

@@ -23,12 +23,14 @@ from equivalence.faults.simulation import Simulation
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.triggers.instances import words
 from equivalence.triggers.kinds import spread
+from equivalence.unicode import tables
 from equivalence.unicode.charset import SCALARS
 
 _MOST_VARIATIONS = 80
 _MOST_OF_A_CRASH = 3
 _MOST_CHARACTERS = 3_000_000
 _SHORT = 100
+_OLD_UNICODE = 13
 # Another fault of the subject may spoil a prediction. A fault is named if that happens to at most this share.
 _SPOILED = 0.1
 
@@ -72,7 +74,7 @@ class Predictions:
             return changes[case] <= hunks(current.correct, before[case], observed[case])
 
         missed = [case for case in observed if not (same(after[case], observed[case]) or followed(case))]
-        refuted = any(same(before[case], observed[case]) for case in missed)
+        refuted = any(same(before[case], observed[case]) and can_refute(case, smallest) for case in missed)
         if not observed or refuted or len(missed) > _SPOILED * len(observed):
             return False
         if fault.fault.generic and fault.stage is Stage.SPLIT:
@@ -168,6 +170,15 @@ class Predictions:
             both = [Encode(special=True)] * ("special" in features and isinstance(case.op, Encode))
             cases += (Case(text, op) for op in (case.op, *both) for text in texts)
         return [each for each in cases if "surrogates" in features or not has_surrogates(each.text)]
+
+
+def can_refute(case: Case, smallest: Difference) -> bool:
+    """Whether a right answer to `case` rules out a fault that predicts a wrong one.
+
+    It does not if only `case` has a character that is new in Unicode: the subject may have the fault and older tables.
+    """
+    new = tables.category("Cn", _OLD_UNICODE).__contains__
+    return not any(map(new, set(case.text))) or any(map(new, set(smallest.case.text)))
 
 
 def _evenly(items: Sequence[Item], most: int) -> Sequence[Item]:

@@ -12,10 +12,11 @@ The method is that of DDSET (Gopinath and others, ISSTA 2020), with kinds of cha
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, compress, groupby
 from random import Random
 
-from equivalence.core.case import Case, Encode
+from equivalence.compare.difference import Difference
+from equivalence.core.case import Case, Encode, has_surrogates
 from equivalence.diagnose.choices import character_choice, choice_from, token_choice
 from equivalence.diagnose.effect import Damage
 from equivalence.diagnose.experiment import Experiment, Outcome
@@ -29,11 +30,21 @@ _MOST_PARTS = 10
 # The share of random instances that must be wrong.
 _PRECISION = 0.96
 _ANYTHING = Choice((ANY,))
+_MOST_SUSPECTS = 5000
+_VERY_SHORT = 4
 
 
 def find_trigger(experiment: Experiment, suspects: str = "") -> Found:
     """The trigger of the experiment's example. `suspects` are characters that other differences were about."""
     return _Search(experiment, suspects).run()
+
+
+def suspects_in(differences: Sequence[Difference]) -> str:
+    """The characters that the differences are about: a sweep's own, or else all those of a very short text."""
+    texts = (d.character or d.case.text * (len(d.case.text) <= _VERY_SHORT) for d in differences)
+    return "".join(dict.fromkeys(chain.from_iterable(t for t in texts if not has_surrogates(t))))[
+        :_MOST_SUSPECTS
+    ]
 
 
 class _Search:
@@ -120,7 +131,13 @@ class _Search:
         own = part.choice.only or ""
 
         def test(members: Sequence[str]) -> list[Outcome]:
-            return self._with(index, [member * part.least for member in members])
+            outcomes = self._with(index, [member * part.least for member in members])
+            if len(self._parts) == 1 or part.least > 1 or self._experiment.example.fatal:
+                return outcomes
+            # A member that goes wrong on its own would seem to fit every part, so it says nothing about this one.
+            wrong = [member for member in compress(members, outcomes) if member != own]
+            alone = set(compress(wrong, self._experiment.outcomes(wrong)))
+            return [None if m in alone else outcome for m, outcome in zip(members, outcomes, strict=True)]
 
         if own in self._tokens and (len(own) > 1 or not test(BROAD[:1])[0]):
             return replace(part, choice=token_choice(own, test, self._model))

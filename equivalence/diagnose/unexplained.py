@@ -7,12 +7,11 @@ or a wrong order of merges shows in many unrelated ways.
 
 import unicodedata
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import chain
 
 from more_itertools import interleave_longest, map_reduce
 
 from equivalence.compare.difference import Difference
-from equivalence.core.case import Encode, PreTokenize, has_surrogates
+from equivalence.core.case import Encode, PreTokenize
 from equivalence.core.sequences import even_sample
 from equivalence.core.stage import FAILURES, Stage
 from equivalence.diagnose.cause import Cause
@@ -22,7 +21,7 @@ from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.form import Form
 from equivalence.diagnose.probe import SubjectProbe
 from equivalence.diagnose.stages import proved_stage
-from equivalence.diagnose.trigger_search import find_trigger
+from equivalence.diagnose.trigger_search import find_trigger, suspects_in
 from equivalence.model import Model
 from equivalence.triggers.trigger import Choice, Part, Trigger, Unit, length
 
@@ -30,8 +29,6 @@ from equivalence.triggers.trigger import Choice, Part, Trigger, Unit, length
 _MOST: dict[Hashable, int] = {"encode": 8, Stage.ERROR: 4, Stage.TIMEOUT: 1}
 _MOST_OF_OTHER_SORTS = 2
 _CANDIDATES_OF_A_PHASE = 200
-_MOST_SUSPECTS = 5000
-_VERY_SHORT = 4
 # So many separate groups of one stage are taken for one fault.
 _MANY = 3
 # A longer text is not encoded just to choose its cause.
@@ -50,14 +47,6 @@ def _by_turns(differences: Sequence[Difference], examined: list[str]) -> Iterato
     queues = (by_phase[phase] for phase in sorted(by_phase, key=examined.count))
     samples = (even_sample(queue, _CANDIDATES_OF_A_PHASE) for queue in queues)
     return interleave_longest(*samples)
-
-
-def _suspects(differences: Sequence[Difference]) -> str:
-    """The characters that the differences are about: a sweep's own, or else all those of a very short text."""
-    texts = (d.character or d.case.text * (len(d.case.text) <= _VERY_SHORT) for d in differences)
-    return "".join(dict.fromkeys(chain.from_iterable(t for t in texts if not has_surrogates(t))))[
-        :_MOST_SUSPECTS
-    ]
 
 
 def _shows(form: Form, difference: Difference) -> bool:
@@ -91,7 +80,7 @@ class Unexplained:
         form = next((form for form in self.forms if _shows(form, smallest)), None)
         if form is None:
             experiment = Experiment(smallest, hypothesis.simulation, self._probe, excused=self._excused)
-            found = find_trigger(experiment, _suspects(pending))
+            found = find_trigger(experiment, suspects_in(pending))
             form = Form.checked(found, experiment, proved_stage(experiment, found.trigger))
         self._forms[root] = form
 

@@ -7,12 +7,16 @@ import pytest
 import regex
 
 from equivalence import Reference, load
+from equivalence.core.case import Case
+from equivalence.diagnose.prediction import Predictions
 from equivalence.faults.catalogue import CATALOGUE, applied
 from equivalence.faults.simulation import Simulation
 from equivalence.model import AddedToken, Origin, Pattern
+from equivalence.model.normalizers import NormalForm
 from equivalence.model.pattern import GPT2
 from equivalence.model.pre_tokenizers import ByteLevel, Split
 from equivalence.render.terminal import finding_text
+from equivalence.unicode.normal_forms import normalize
 from tests.fakes.ports import MODEL, NO_LONG_S, port, reference
 
 PROSE = ["It's 2024, isn't it?\n\n", "getUserName(1234567) ", "a (b) c.\n", "I'LL pay $1000", "x = y + 1;"]
@@ -157,3 +161,27 @@ def test_a_fix_names_the_unicode_version_to_use(findings):
     assert "tiktoken 0.14 and tokenizers 1.0 use Unicode 16" in finding.fix
     assert finding.code_points_complete
     assert "U+088F" in finding.code_points
+
+
+def normalizing(form, version):
+    return lambda text: port()(normalize(NormalForm(form), text, version))
+
+
+def test_a_normal_form_is_named_although_its_tables_are_older(findings, monkeypatch):
+    """U+1E04D has a decomposition from Unicode 15 on, so the subject is right on it."""
+    variations = Predictions._variations
+    monkeypatch.setattr(Predictions, "_variations", lambda *given: [*variations(*given), Case("\U0001e04d")])
+    found = findings(normalizing("NFKC", 14), ["\xa0", "a\u0323", "\U0001ccf9\xbd"])
+    assert {finding.explanation for finding in found} == {
+        "The text is normalized to NFKC, which the model does not ask for.",
+        "The normal_forms tables come from Unicode 14.",
+    }
+
+
+def test_a_trigger_counts_the_characters_that_are_wrong_alone_once(findings):
+    encode = normalizing("NFC", 16)
+    changed = [c for c in map(chr, range(0x80, 0xD800)) if normalize(NormalForm.NFC, c, 16) != c]
+    (finding,) = findings(encode, [*changed, "a\u0301"])
+    alone, with_a_letter = finding.trigger.split(". Or ")[:2]
+    assert alone.startswith(f"One of {len(changed)} characters")
+    assert "U+0301" in with_a_letter and "U+2000" not in with_a_letter

@@ -51,7 +51,7 @@ def newly_assigned() -> str:
     found = []
     for version in tables.VERSIONS[1:]:
         unassigned = tables.category("Cn", version - 1)
-        for name in ("Lu", "Ll", "Lo", "M", "N", "P", "S"):
+        for name in ("Lu", "Ll", "Lm", "Lo", "M", "N", "P", "S"):
             added = (tables.category(name, version) & unassigned).ranges()
             found += [chr(first) for first, _ in added[:1] + added[-1:]]
     return "".join(dict.fromkeys(found))

@@ -35,6 +35,8 @@ _THRESHOLDS = (
 _LARGE = 262_151
 _TO_A_MILLION = (1031, 4099, 16_411, 65_543, 200_003, MILLION)
 _COMMON_RUNS = "a \n1."
+# Combining marks pile up in real text, and some libraries limit how many may follow one letter.
+_MARK = "\u0301"
 _PAST_A_MEBIBYTE = 2**20 + 4099
 # About this many characters take a Unigram sum past 100,000, where sentencepiece starts it again from zero.
 _PAST_THE_LARGEST_SUM = 65_543
@@ -177,7 +179,7 @@ def plan(facts: ModelFacts) -> Plan:
     long = [*_THRESHOLDS, _LARGE] if exhaustive else short
     lengths = range(2, 135) if thorough else (15, 16, 17, 31, 32, 33, 63, 64, 65, 99, 100, 101, 127, 128, 129)
     items: list[Item] = [
-        *batches(member * size + tail for member in runs for size in lengths for tail in ("", "x")),
+        *batches(member * size + tail for member in (*runs, _MARK) for size in lengths for tail in ("", "x")),
         *batches(
             at_each_offset(_SENSITIVE, ("q", "of it "), range(132))
             if thorough
