@@ -85,7 +85,7 @@ class Description:
                 d for d in others if d.case.is_text and len(d.case.text) < _SHORT and self._changes(d.case)
             )
             root = None if cause.known or self._probe.ran_out_of_time else next(short, None)
-            smallest = self._shrunk(root) if root else None
+            smallest = self._shrunk(root, [form.trigger for form in forms]) if root else None
         return forms
 
     def _form(self, smallest: Difference) -> Form:
@@ -108,9 +108,12 @@ class Description:
     def _changes(self, case: Case) -> bool:
         return not same(self._with.answer(case), self._without.answer(case))
 
-    def _shrunk(self, root: Difference) -> Difference:
+    def _shrunk(self, root: Difference, found: Sequence[Trigger]) -> Difference:
+        """A smallest text that the fault changes and that holds none of the triggers found so far."""
+
         def first_changed(texts: Sequence[str]) -> str | None:
-            return next((text for text in texts if self._changes(root.case.with_text(text))), None)
+            new = (text for text in texts if not _in_any(found, text))
+            return next((text for text in new if self._changes(root.case.with_text(text))), None)
 
         case = root.case.with_text(shrink(root.case.text, first_changed))
         return replace(root, case=case, actual=self._with.answer(case))
@@ -143,7 +146,9 @@ class Description:
         held = {t: sum(t.is_in(d.case.text) for d in self._sample[:200]) for t in self._examples}
         first, *others = self._examples
         triggers = [first, *sorted(others, key=lambda trigger: -held[trigger])]
+        triggers = [t for n, t in enumerate(triggers) if not any(_alike(t, other) for other in triggers[:n])]
         words, all_said = _alternatives(map(phrase, triggers))
+        all_said &= len(triggers) == len(self._examples)
         trial, sentences = self.trial(), [words]
         if any(form.moves_a_cut for form in self._forms) and not all(t.is_fixed for t in triggers):
             sentences.append("The ids change only if the vocabulary has a token across the cut")
@@ -243,6 +248,18 @@ def _alternatives(phrases: Iterable[str]) -> tuple[str, bool]:
     while len(said) > 1 and sum(map(len, said)) > _LONGEST_SENTENCE:
         said = said[:-1]
     return ". Or ".join(said), said == distinct
+
+
+def _alike(one: Trigger, other: Trigger) -> bool:
+    """Whether two triggers differ only by a few members of their parts, so that they would read the same."""
+    if len(one.parts) != len(other.parts) or replace(one, parts=other.parts) != other:
+        return False
+    return all(
+        replace(a, choice=b.choice) == b
+        and a.choice.texts == b.choice.texts
+        and 10 * len(a.choice.all_characters ^ b.choice.all_characters) < len(a.choice.all_characters)
+        for a, b in zip(one.parts, other.parts, strict=True)
+    )
 
 
 def _in_any(triggers: Sequence[Trigger], text: str) -> bool:

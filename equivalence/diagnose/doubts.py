@@ -14,7 +14,7 @@ from equivalence.faults.catalogue.patterns import wrong_pattern
 from equivalence.faults.fault import Applied
 from equivalence.faults.simulation import Simulation
 
-# So many faults of one pattern, or the same fault of so many added tokens, are taken for one wider fault.
+# So many faults of one pattern, of added tokens or with fitted parameters are taken for one wider fault.
 _MANY = 3
 
 
@@ -33,6 +33,9 @@ def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: S
     if of_pattern and (vague > 1 or vague + specific >= _MANY):
         return set(PATTERN_FAULTS)
     doubted = _repeated(list(guesses.values())) | _short_lists(guesses, forms)
+    fitted = [guess.fault.name for guess in guesses.values() if guess.fault.generic]
+    if len(fitted) >= _MANY:
+        doubted.update(fitted)
     if vague + specific > 1:
         # This fault names the whole pattern, so nothing else may be wrong with the pattern.
         doubted |= {guess.fault.name for guess in of_pattern if guess.fault is wrong_pattern}

@@ -22,10 +22,11 @@ _PIECE = 50
 _MARGIN = 1.1
 
 
-def in_wide_characters(text: str) -> list[str]:
-    """Texts of the same size, in characters or in bytes, on which those two and UTF-16 units count differently."""
+def cut_controls(text: str) -> list[str]:
+    """Texts on which characters, bytes and UTF-16 units count differently, and one with line ends to cut at."""
+    lines = run_of("A line.\n", len(text) - 14) + " internationalization"
     wide = run_of("\u4e2d\u6587", length(text, Unit.BYTES) + 6, Unit.BYTES)
-    return ["\U0001f600" * 5 + text[5:], "\U0001f600" * 5 + text[20:], wide]
+    return ["\U0001f600" * 5 + text[5:], "\U0001f600" * 5 + text[20:], wide, lines]
 
 
 def failure_controls(smallest: Difference, facts: ModelFacts) -> Iterator[str]:

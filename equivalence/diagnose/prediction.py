@@ -14,7 +14,7 @@ from equivalence.core.sequences import Item, even_sample
 from equivalence.core.stage import Stage
 from equivalence.diagnose.experiment import EFFORT, Experiment, simulated_answers
 from equivalence.diagnose.locate import hunks
-from equivalence.diagnose.long_controls import failure_controls, in_wide_characters
+from equivalence.diagnose.long_controls import cut_controls, failure_controls
 from equivalence.diagnose.probe import SubjectProbe, padded
 from equivalence.diagnose.trigger_search import find_trigger
 from equivalence.faults.affected import affected_characters
@@ -134,7 +134,7 @@ class Predictions:
         texts = [padded(text), f"{text} a", f"a{text}", text * 2, text * 3, words(2 * len(text) + 7)]
         cases = list(map(case.with_text, texts[: max(_MOST_CHARACTERS // 2 // (len(text) + 1), 2)]))
         if len(text) > _SHORT and not smallest.failure:
-            cases += map(case.with_text, in_wide_characters(text))
+            cases += map(case.with_text, cut_controls(text))
         if len(text) < 10 * _SHORT:
             experiment = Experiment(smallest, current, candidate, EFFORT // 4)
             find_trigger(experiment)

@@ -129,13 +129,19 @@ class _Search:
         """The part with every member that does what its own does."""
         part, breadth = self._parts[index], self._experiment.breadth
         own = part.choice.only or ""
+        needs_other_parts = (
+            len(self._parts) > 1
+            and part.least == 1
+            and not self._experiment.example.fatal
+            and not self._experiment.outcomes([own])[0]
+        )
 
         def test(members: Sequence[str]) -> list[Outcome]:
             outcomes = self._with(index, [member * part.least for member in members])
-            if len(self._parts) == 1 or part.least > 1 or self._experiment.example.fatal:
+            if not needs_other_parts:
                 return outcomes
             # A member that goes wrong on its own would seem to fit every part, so it says nothing about this one.
-            wrong = [member for member in compress(members, outcomes) if member != own]
+            wrong = list(compress(members, outcomes))
             alone = set(compress(wrong, self._experiment.outcomes(wrong)))
             return [None if m in alone else outcome for m, outcome in zip(members, outcomes, strict=True)]
 

@@ -73,14 +73,23 @@ def without_cutting_a_character(text):
         text = text[size:]
 
 
+def before_a_line_end(text):
+    while len(text) > LIMIT:
+        size = text.rfind("\n", 1, LIMIT) % (LIMIT + 1)
+        yield text[:size]
+        text = text[size:]
+    yield text
+
+
 @pytest.mark.parametrize(
     ("cut", "cause"),
     [
         (lambda text: parts(text, "utf-32-le", 4 * LIMIT), "cut-by-characters"),
         (lambda text: parts(text, "utf-16-le", 2 * LIMIT), None),
         (without_cutting_a_character, "cut-at-block-edge"),
+        (before_a_line_end, None),
     ],
-    ids=["characters", "UTF-16 units", "bytes"],
+    ids=["characters", "UTF-16 units", "bytes", "lines"],
 )
 def test_chunks_are_named_for_the_unit_of_their_size(findings, cut, cause):
     texts = [unit * 1500 for unit in ("internationalization ", "caf\xe9 the ", "\U0001f600 that")]

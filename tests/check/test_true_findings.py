@@ -7,7 +7,12 @@ import pytest
 import regex
 
 from equivalence import Reference, load
+from equivalence.compare.difference import Difference
 from equivalence.core.case import Case
+from equivalence.core.stage import Stage
+from equivalence.diagnose import trigger_search
+from equivalence.diagnose.cause import Cause
+from equivalence.diagnose.doubts import doubted_faults
 from equivalence.diagnose.prediction import Predictions
 from equivalence.faults.catalogue import CATALOGUE, applied
 from equivalence.faults.simulation import Simulation
@@ -15,6 +20,7 @@ from equivalence.model import AddedToken, Origin, Pattern
 from equivalence.model.normalizers import NormalForm
 from equivalence.model.pattern import GPT2
 from equivalence.model.pre_tokenizers import ByteLevel, Split
+from equivalence.reference.normalize import SPACES
 from equivalence.render.terminal import finding_text
 from equivalence.unicode.normal_forms import normalize
 from tests.fakes.ports import MODEL, NO_LONG_S, port, reference
@@ -185,3 +191,31 @@ def test_a_trigger_counts_the_characters_that_are_wrong_alone_once(findings):
     alone, with_a_letter = finding.trigger.split(". Or ")[:2]
     assert alone.startswith(f"One of {len(changed)} characters")
     assert "U+0301" in with_a_letter and "U+2000" not in with_a_letter
+
+
+def test_alternatives_that_read_the_same_are_given_once(findings, monkeypatch):
+    monkeypatch.setattr(trigger_search, "_MOST_SUSPECTS", 500)
+    changed = [c for c in map(chr, range(0x80, 0x3000)) if normalize(NormalForm.NFD, c, 16) != c]
+    (finding,) = findings(normalizing("NFD", 16), changed)
+    assert ". Or " not in finding.trigger and finding.trigger.endswith("Other texts show it too.")
+
+
+def test_a_named_fault_gets_a_trigger_for_each_end_of_the_text(findings):
+    (finding,) = findings(lambda text: port()(text.strip("".join(SPACES))), [" ", "a ", " a"])
+    assert finding.cause == "text-trimmed"
+    assert "at the end of the text" in finding.trigger and "at the start of the text" in finding.trigger
+
+
+def test_three_faults_with_fitted_parameters_are_taken_for_one_wider_fault():
+    def cause(name, **parameters):
+        wrong = Difference(Case("a"), [], "fixtures")
+        return Cause(Stage.SPLIT, wrong, applied(name, parameters))
+
+    causes = [
+        cause("entries-missing", ids=[300], found_whole=False),
+        cause("misclassified", taken_for={"U+000A": ["U+001C"]}),
+        cause("misclassified", taken_for={"U+000A": ["U+0085"]}),
+    ]
+    simulation = Simulation(load(MODEL))
+    assert doubted_faults(causes[:2], [], simulation) == set()
+    assert doubted_faults(causes, [], simulation) == {"entries-missing", "misclassified"}
