@@ -23,6 +23,7 @@ from equivalence.faults.fault import Applied, Evidence, Hook
 from equivalence.faults.simulation import Simulation
 from equivalence.inputs.derived.classes import newly_assigned
 from equivalence.inputs.derived.facts import ModelFacts
+from equivalence.inputs.derived.normal_forms import newly_reordered
 from equivalence.inputs.fixtures import load_fixtures
 from equivalence.inputs.ordinary_lines import sample_lines
 from equivalence.model import Scored
@@ -66,6 +67,7 @@ class FaultMatcher:
         texts = [
             *(fixture.text for fixture in load_fixtures() if len(fixture.text) < _SHORT),
             *(separator + character + separator for separator in facts.separators()[:6] for character in odd),
+            *newly_reordered(),
             *(filled for walk in walks for filled in (walk, *spanning.fillings(walk))),
         ]
         return self._probe.ask_safely(Case(text) for text in texts if not has_surrogates(text))

@@ -30,7 +30,6 @@ _MOST_VARIATIONS = 80
 _MOST_OF_A_CRASH = 3
 _MOST_CHARACTERS = 3_000_000
 _SHORT = 100
-_OLD_UNICODE = 13
 # Another fault of the subject may spoil a prediction. A fault is named if that happens to at most this share.
 _SPOILED = 0.1
 
@@ -177,7 +176,7 @@ def can_refute(case: Case, smallest: Difference) -> bool:
 
     It does not if only `case` has a character that is new in Unicode: the subject may have the fault and older tables.
     """
-    new = tables.category("Cn", _OLD_UNICODE).__contains__
+    new = tables.category("Cn", tables.VERSIONS[0]).__contains__
     return not any(map(new, set(case.text))) or any(map(new, set(smallest.case.text)))
 
 

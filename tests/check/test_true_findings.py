@@ -184,6 +184,16 @@ def test_a_normal_form_is_named_although_its_tables_are_older(findings, monkeypa
     }
 
 
+@pytest.mark.parametrize(("form", "version"), [("NFD", 14), ("NFC", 12), ("NFKC", 9)])
+def test_older_tables_get_their_own_version_and_not_the_nearest_that_fits(findings, form, version):
+    """U+113C8 is of Unicode 16, so every older version fits it. Most of them differ only in the order of marks."""
+    found = findings(normalizing(form, version), ["\xa0", "\u212b", "\U000113c8\U000113c2\U000113c2\u212b"])
+    assert {finding.explanation for finding in found} == {
+        f"The text is normalized to {form}, which the model does not ask for.",
+        f"The normal_forms tables come from Unicode {version}.",
+    }
+
+
 def test_a_trigger_counts_the_characters_that_are_wrong_alone_once(findings):
     encode = normalizing("NFC", 16)
     changed = [c for c in map(chr, range(0x80, 0xD800)) if normalize(NormalForm.NFC, c, 16) != c]

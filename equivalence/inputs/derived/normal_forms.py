@@ -49,6 +49,16 @@ def _marks_by_class() -> dict[int, list[str]]:
     return dict(sorted(marks.items()))
 
 
+def newly_reordered() -> Iterator[str]:
+    """For each version of Unicode, a mark that it added, out of order. Older tables leave the mark where it is."""
+    marks = sorted(
+        mark for combining_class, found in _marks_by_class().items() if combining_class > 1 for mark in found
+    )
+    for version in tables.VERSIONS[1:]:
+        added = tables.category("Cn", version - 1) - tables.category("Cn", version)
+        yield from [_BASE + mark + _LOWEST for mark in marks if mark in added][:1]
+
+
 def hangul_edges() -> Iterator[str]:
     """Letters and syllables on either side of each end of each range in Hangul's arithmetic, in every order."""
     leads, vowels, trails = map(_edges, (LEADS, VOWELS, TRAILS))
