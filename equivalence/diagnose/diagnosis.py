@@ -24,9 +24,11 @@ from equivalence.diagnose.accepted_failures import ListedFailures, parts_without
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.definition import Definition
 from equivalence.diagnose.doubts import doubted_faults, guesses_among
+from equivalence.diagnose.effect import Damage, effect_of
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
 from equivalence.diagnose.fault_matcher import FaultMatcher
 from equivalence.diagnose.listed_inputs import ListedEntries
+from equivalence.diagnose.order import Confusion, confusion
 from equivalence.diagnose.probe import SubjectProbe
 from equivalence.diagnose.removal import AcceptedTriggers
 from equivalence.diagnose.sequences import SequenceDiagnosis
@@ -103,6 +105,11 @@ class Diagnosis:
         for cause, guess in guesses_among(self.causes).items():
             names = self._matcher.look_alikes.get(guess.fault.name, ())
             cause.look_alikes = names if len(names) > 1 else ()
+        if any(cause.after for cause in self.causes):
+            # A cache that confuses two pieces of one text looks like either of these, even in a fresh process.
+            for cause in self.causes:
+                if not (cause.fault or cause.known) and cause.stage in (Stage.NORMALIZE, Stage.MERGE):
+                    cause.stage = Stage.UNKNOWN
 
     def other_failures(self) -> list[Difference]:
         """The first failure of each kind that the diagnosis itself has provoked, unless a cause is of that kind."""
@@ -255,10 +262,12 @@ class Diagnosis:
             self._guesses_left -= 1
             if not self._supersede(fault, smallest):
                 self._add(fault, smallest, self._with(*self.hypothesis.simulation.faults, fault))
-        elif self._unexplained.like(root) or self._probe.repeats(root, fresh=True):
-            self._unexplained.add(root, smallest, self.hypothesis, self._pending)
-        else:
+        elif not (self._unexplained.like(root) or self._probe.repeats(root, fresh=True)):
             self._explain_by_state(root)
+        elif confused := confusion(smallest, self.hypothesis.simulation, self._probe):
+            self._explain_by_confusion(root, confused)
+        else:
+            self._unexplained.add(root, smallest, self.hypothesis, self._pending)
 
     def _add(
         self, fault: Applied, smallest: Difference, hypothesis: FaultHypothesis, entry: Known | None = None
@@ -348,11 +357,21 @@ class Diagnosis:
             after = [] if root.how else self._probe.history(root)
         self._state_cause(root, after).differences += self._take(unstable)
 
-    def _state_cause(self, root: Difference, after: Sequence[str]) -> Cause:
+    def _explain_by_confusion(self, root: Difference, confused: Confusion) -> None:
+        """Moves `root`, and each pending difference whose ids spell another text, to the `state` cause."""
+        reference = self.hypothesis.simulation.correct
+        encoded = [d for d in self._pending if isinstance(d.actual, list) and d is not root]
+        rows = zip(encoded, self.hypothesis.expected(encoded), strict=True)
+        alike = [d for d, right in rows if effect_of(reference, right, d.actual) is not Damage.SAME_TEXT]
+        cause = self._state_cause(confused.difference, [confused.earlier], shorten=False)
+        cause.differences += self._take([root, *alike])
+
+    def _state_cause(self, root: Difference, after: Sequence[str], *, shorten: bool = True) -> Cause:
         """The one cause of the differences that a single text does not show, made from `root` if there is none."""
         for cause in self.causes:
             if cause.stage is Stage.STATE:
                 return cause
         fault = self._matcher.name(root, self.hypothesis, [], after) if after else None
-        self.causes.append(cause := Cause(Stage.STATE, root, fault, after=self._probe.shortened(after, root)))
+        after = self._probe.shortened(after, root) if shorten else after
+        self.causes.append(cause := Cause(Stage.STATE, root, fault, after=after))
         return cause

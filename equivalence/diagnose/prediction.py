@@ -6,6 +6,7 @@ about, and the variations that a search for its trigger finds.
 
 from collections.abc import Iterator, Sequence
 from itertools import product
+from operator import eq
 
 from equivalence.compare.difference import Difference
 from equivalence.core.answer import Answer, Failure, is_fatal, not_probed, same
@@ -15,6 +16,7 @@ from equivalence.core.stage import Stage
 from equivalence.diagnose.experiment import EFFORT, Experiment, simulated_answers
 from equivalence.diagnose.locate import hunks
 from equivalence.diagnose.long_controls import cut_controls, failure_controls
+from equivalence.diagnose.order import shifted
 from equivalence.diagnose.probe import SubjectProbe, padded
 from equivalence.diagnose.trigger_search import find_trigger
 from equivalence.faults.affected import affected_characters
@@ -30,6 +32,7 @@ _MOST_VARIATIONS = 80
 _MOST_OF_A_CRASH = 3
 _MOST_CHARACTERS = 3_000_000
 _SHORT = 100
+_LONGEST_WORD = 600
 # Another fault of the subject may spoil a prediction. A fault is named if that happens to at most this share.
 _SPOILED = 0.1
 
@@ -42,6 +45,7 @@ class Predictions:
         self._probe = probe
         self._neighbours: dict[Difference, dict[Case, Answer]] = {}
         self._long_controls: dict[Case, Answer] = {}
+        self._in_order: dict[tuple[Case, ...], list[Answer]] = {}
 
     def hold(self, fault: Applied, smallest: Difference, current: Simulation, candidate: Simulation) -> bool:
         """Whether the subject follows `candidate`, which is `current` with the fault, wherever those two differ."""
@@ -121,11 +125,16 @@ class Predictions:
         texts = [*after, smallest.case.text]
         if sum(map(len, texts)) > 100 * _SHORT:
             return False
-        cases = list(map(smallest.case.with_text, dict.fromkeys(_rows_like(texts))))
-        fresh = candidate.with_faults(candidate.faults)
-        predicted = list(map(fresh.answer, cases))
-        differs = predicted != list(map(candidate.with_faults(()).answer, cases))
-        return differs and predicted == self._probe.ask_fresh_process(cases)
+        cases = tuple(map(smallest.case.with_text, dict.fromkeys(_rows_like(texts))))
+        if cases not in self._in_order:
+            self._in_order[cases] = self._probe.ask_fresh_process(cases)
+
+        def gives_those_answers(fresh: Simulation) -> bool:
+            return all(map(eq, map(fresh.answer, cases), self._in_order[cases]))
+
+        return gives_those_answers(candidate.with_faults(candidate.faults)) and not gives_those_answers(
+            candidate.with_faults(())
+        )
 
     def _variations(self, smallest: Difference, current: Simulation, candidate: Simulation) -> list[Case]:
         """Texts near the smallest one. A long text gets a few that are longer still."""
@@ -187,11 +196,11 @@ def _evenly(items: Sequence[Item], most: int) -> Sequence[Item]:
 
 def _rows_like(texts: Sequence[str]) -> Iterator[str]:
     """Yields the texts with other letters, or with more after them, each followed by some that nearly repeat it."""
-    alphabet = "abcdefghijklmnopqrstuvwxyz"
+    # A word, and that word with each of its letters changed in turn, show which bytes a cache's key holds.
+    word = "w" * min(len(texts[-1].encode(errors="replace")) + 2, _LONGEST_WORD)
+    yield from (word, *(word[:at] + "v" + word[at + 1 :] for at in range(len(word))))
     for shift in (1, 2, 3):
-        turned = alphabet[shift:] + alphabet[:shift]
-        table = str.maketrans(alphabet + alphabet.upper() + "!.,#", turned + turned.upper() + "?;:&")
-        for row in ([text.translate(table) for text in texts], [text + "xyz"[:shift] for text in texts]):
+        for row in ([shifted(text, shift) for text in texts], [text + "xyz"[:shift] for text in texts]):
             yield from row
             last = row[-1]
             yield from (last[:-1], last + "k", last.title(), last + "\0")

@@ -111,12 +111,20 @@ class _Wrong:
         )
         return any(self.reference.encode(other, self.case.special) == self.actual for other in set(shorter))
 
+    def _pieces_of(self, spelling: bytes) -> list[bytes]:
+        return self.reference.stages.split(Segment(spelling.decode(errors="replace"), True))
+
     def is_right_for_another_text(self) -> bool:
         if self.their_text is None:
             return False
-        stages = self.reference.stages
-        pieces = stages.split(Segment(self.their_text.decode(errors="replace"), True))
-        return [token_id for piece in pieces for token_id in stages.merge(piece)] == self.actual
+        merge = self.reference.stages.merge
+        return [
+            token_id for piece in self._pieces_of(self.their_text) for token_id in merge(piece)
+        ] == self.actual
+
+    def changed_pieces(self) -> set[bytes]:
+        """The pieces of the right text that the subject's text lacks."""
+        return set(self._pieces_of(self.right_text)).difference(self._pieces_of(self.their_text or b""))
 
     def is_right_when_cut(self) -> bool:
         """Whether the subject has the right ids for the two sides of some cut. Unknown tokens can hide such a cut."""
@@ -184,7 +192,9 @@ def proved_stage(experiment: Experiment, trigger: Trigger) -> Stage:
     if experiment.effect is Damage.TEXT_LOST:
         return Stage.LOST_TEXT if all(wrong.loses_text() for wrong in wrongs) else Stage.UNKNOWN
     if all(wrong.is_right_for_another_text() for wrong in wrongs):
-        return Stage.NORMALIZE if _merged_after_the_change(wrongs) else Stage.UNKNOWN
+        # If only one piece is ever changed, a cache or a lookup may have taken it for another.
+        of_one_piece = len(set().union(*(wrong.changed_pieces() for wrong in wrongs))) == 1
+        return Stage.NORMALIZE if _merged_after_the_change(wrongs) and not of_one_piece else Stage.UNKNOWN
     if any(wrong.is_right_when_cut() for wrong in wrongs):
         return Stage.UNKNOWN
     alone = _wrong_alone(experiment, wrongs)

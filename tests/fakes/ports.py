@@ -4,6 +4,7 @@ import os
 from functools import cache
 from itertools import pairwise
 
+import regex
 import tiktoken
 
 from equivalence import Reference, load
@@ -76,3 +77,13 @@ def careless_cache(request):
     """Knows a word by its length and its first 16 letters."""
     memory = {}
     return lambda text: memory.setdefault((text[:16], len(text)) if text.isalpha() else text, port()(text))
+
+
+def cached_by(key):
+    """A port that keeps each piece's ids under `key(piece)`."""
+    memory, encode, pieces = {}, port(), regex.compile(CL100K.source).findall
+    return lambda text: [i for piece in pieces(text) for i in memory.setdefault(key(piece), encode(piece))]
+
+
+def cached_by_five_bytes(request):
+    return cached_by(lambda piece: piece.encode()[:5])

@@ -1,16 +1,19 @@
 """Faults of a cache of merged pieces, in which different pieces get the same key."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from zlib import crc32
 
 from equivalence.core.stage import Stage
-from equivalence.faults.fault import Hook, Witness, fault, one_of
+from equivalence.faults.fault import Evidence, Hook, Parameters, Witness, fault
 from equivalence.model import Model
 from equivalence.reference import Stages
 
 _COMPARE = "Store the whole piece in each cache entry, and compare it on every hit."
-_KEY_SIZES = one_of("size", (256, 255, 128, 64, 32, 24, 16, 15, 12, 8, 7, 4))
+
+
+def _key_sizes(evidence: Evidence) -> Iterator[Parameters]:
+    return ({"size": size} for size in range(min(evidence.longest_piece, 256), 1, -1))
 
 
 def _cached(stages: Stages, key: Callable[[bytes], Hashable]) -> Stages:
@@ -44,7 +47,7 @@ def cache_key_ignores_case(stages: Stages, _: Model) -> Stages:
     Hook.STAGES,
     fix=_COMPARE,
     witness=Witness("cl100k", "q" * 32 + "b", {"size": 32}, after=("q" * 32 + "a",)),
-    guess=_KEY_SIZES,
+    guess=_key_sizes,
 )
 def cache_key_prefix(stages: Stages, _: Model, size: int) -> Stages:
     """Pieces of one length that share their first {size} bytes share a cache entry."""
@@ -56,7 +59,7 @@ def cache_key_prefix(stages: Stages, _: Model, size: int) -> Stages:
     Hook.STAGES,
     fix=_COMPARE,
     witness=Witness("cl100k", "q" * 34, {"size": 32}, after=("q" * 33,)),
-    guess=_KEY_SIZES,
+    guess=_key_sizes,
 )
 def cache_key_truncated(stages: Stages, _: Model, size: int) -> Stages:
     """Pieces that share their first {size} bytes share a cache entry, whatever their lengths."""
@@ -68,7 +71,7 @@ def cache_key_truncated(stages: Stages, _: Model, size: int) -> Stages:
     Hook.STAGES,
     fix=_COMPARE,
     witness=Witness("cl100k", "q" * 8 + "b" + "q" * 8, {"size": 8}, after=("q" * 8 + "a" + "q" * 8,)),
-    guess=_KEY_SIZES,
+    guess=_key_sizes,
 )
 def cache_key_ends(stages: Stages, _: Model, size: int) -> Stages:
     """Pieces of one length that share their first and last {size} bytes share a cache entry."""
