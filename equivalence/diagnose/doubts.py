@@ -53,7 +53,8 @@ def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: S
         within = any(
             form.trigger.is_in(cause.smallest.case.text) for form in forms if not form.smallest.failure
         )
-        wider = within or (guess.stage is Stage.MERGE and recut)
+        # Wrong merges can look like wrong cuts, and wrong cuts like wrong merges.
+        wider = within or (guess.stage in (Stage.SPLIT, Stage.MERGE) and recut)
         # Two faults of merging cannot be told from one wider fault that gives the answers of both.
         merges_otherwise = guess.stage is Stage.MERGE and any(f.stage is not Stage.SPLIT for f in recut)
         if mispredicted or merges_otherwise or (guess.fault.generic and wider):

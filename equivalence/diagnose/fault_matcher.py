@@ -11,7 +11,7 @@ from random import Random
 
 from equivalence.compare.difference import Difference
 from equivalence.core.answer import Answer, Failure, Spans, same
-from equivalence.core.case import Case, Encode, RoundTrip, has_surrogates
+from equivalence.core.case import Case, Encode, PreTokenize, RoundTrip, has_surrogates
 from equivalence.core.sequences import even_sample
 from equivalence.core.stage import Stage
 from equivalence.diagnose.fault_hypothesis import FaultHypothesis
@@ -65,7 +65,7 @@ class FaultMatcher:
             for letter in alphabet.main
         ]
         texts = [
-            *(fixture.text for fixture in load_fixtures() if len(fixture.text) < _SHORT),
+            *_fixture_texts(),
             *(separator + character + separator for separator in facts.separators()[:6] for character in odd),
             *newly_reordered(),
             *(filled for walk in walks for filled in (walk, *spanning.fillings(walk))),
@@ -141,6 +141,9 @@ class FaultMatcher:
             )
         short = [difference for difference in pending if len(difference.case.text) < _SHORT]
         observed = self._controls | self._nearby(smallest.case)
+        if not isinstance(smallest.case.op, Encode | PreTokenize):
+            # The other controls are only encoded, so they say nothing of a fault of decoding or of offsets.
+            observed |= self._probe.ask_safely(map(smallest.case.with_text, _fixture_texts()))
         observed |= {difference.case: difference.actual for difference in even_sample(short, _SAMPLE)}
         required = {} if smallest.failure else self._as_long(evidence)
         unexplained: Answers = {}
@@ -202,6 +205,11 @@ class FaultMatcher:
         )
         # Sums of few digits are exact until they grow large.
         return [*runs, *rows, *sample_lines()[::3], " ".join([*rows * 3, *runs])]
+
+
+def _fixture_texts() -> list[str]:
+    texts = (fixture.text for fixture in load_fixtures())
+    return [text for text in texts if len(text) < _SHORT and not has_surrogates(text)]
 
 
 def _reproducing(

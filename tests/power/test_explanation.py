@@ -1,3 +1,5 @@
+import pytest
+
 from equivalence.core.stage import Stage
 from equivalence.diagnose import prediction, unexplained
 from tools.power.explanation import explain
@@ -25,3 +27,16 @@ def test_a_cause_that_is_only_fitted_is_counted(monkeypatch):
 
 def test_a_cut_that_an_unknown_token_hides_is_not_blamed_on_merging():
     assert explain("all-of-extension-e-padded").false_stages == []
+
+
+@pytest.mark.parametrize(
+    ("fault", "model", "stage"),
+    [
+        ("merges-not-loaded", "deepseek-v3", "merge"),
+        ("rank-overflow", "tekken", "merge"),
+        ("decoded-text-trimmed", "xlm-r-style", "decode"),
+    ],
+)
+def test_a_fault_that_fits_a_few_of_the_answers_is_not_named(fault, model, stage):
+    explained = explain(fault, model)
+    assert (explained.causes, explained.stages) == ([None], [stage])

@@ -111,19 +111,23 @@ def _differences(model: str, subject: SubjectTokenizer) -> list[Difference]:
     return []
 
 
-def explain(name: str) -> Explained:
-    """Diagnoses a subject that has this fault, with the fault left out of the catalogue, and judges the findings."""
+def explain(name: str, model: str | None = None) -> Explained:
+    """Diagnoses a subject that has this fault, with the fault left out of the catalogue, and judges the findings.
+
+    The model is that of the fault's witness, unless another is given.
+    """
     witness = CATALOGUE[name].witness
-    fault, facts = Applied(CATALOGUE[name], _PARAMETERS.get(name, witness.parameters)), _facts(witness.model)
+    model = model or witness.model
+    fault, facts = Applied(CATALOGUE[name], _PARAMETERS.get(name, witness.parameters)), _facts(model)
     subject = cast(SubjectTokenizer, SimulatedSubject(facts, fault))
-    differences = _differences(witness.model, subject)
+    differences = _differences(model, subject)
     target = Target(
         facts=facts,
         model_args=[],
         subject=resolve("reference"),
         subject_name=name,
         oracle_spec=None,
-        reference=_oracle(witness.model).reference,
+        reference=_oracle(model).reference,
         probe=SubjectProbe(subject),
     )
     subject.session.restart()
