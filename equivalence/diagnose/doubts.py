@@ -52,7 +52,7 @@ def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: S
         # Entries or characters that were fitted to a few differences may be a part of a wider fault.
         within = any(
             form.trigger.is_in(cause.smallest.case.text) for form in forms if not form.smallest.failure
-        )
+        ) or _is_part_of_another(cause, list(guesses)[place:])
         # Wrong merges can look like wrong cuts, and wrong cuts like wrong merges.
         wider = within or (guess.stage in (Stage.SPLIT, Stage.MERGE) and recut)
         # Two faults of merging cannot be told from one wider fault that gives the answers of both.
@@ -60,6 +60,12 @@ def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: S
         if mispredicted or merges_otherwise or (guess.fault.generic and wider):
             doubted.add(guess.fault.name)
     return doubted
+
+
+def _is_part_of_another(cause: Cause, others: Sequence[Cause]) -> bool:
+    """Whether the cause's smallest text is inside that of another fault of splitting or merging."""
+    texts = (other.smallest.case.text for other in others if other.stage in (Stage.SPLIT, Stage.MERGE))
+    return any(cause.smallest.case.text in text for text in texts)
 
 
 def _repeated(guesses: Sequence[Applied]) -> set[str]:

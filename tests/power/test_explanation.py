@@ -34,6 +34,7 @@ def test_a_cut_that_an_unknown_token_hides_is_not_blamed_on_merging():
     [
         ("merges-not-loaded", "deepseek-v3", "merge"),
         ("rank-overflow", "tekken", "merge"),
+        ("encoded-line-by-line", "tekken", "unknown"),
         ("decoded-text-trimmed", "xlm-r-style", "decode"),
     ],
 )
