@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from equivalence.core.answer import same
+from equivalence.compare.difference import Difference
+from equivalence.core.answer import Answer, same
 from equivalence.core.stage import Stage
 from equivalence.diagnose.cause import Cause
 from equivalence.diagnose.effect import Damage
@@ -13,6 +14,7 @@ from equivalence.faults.catalogue.failures import character_fails
 from equivalence.faults.catalogue.patterns import wrong_pattern
 from equivalence.faults.fault import Applied
 from equivalence.faults.simulation import Simulation
+from equivalence.triggers.trigger import Unit, length
 
 # So many faults of one pattern, of added tokens or with fitted parameters are taken for one wider fault.
 _MANY = 3
@@ -33,6 +35,7 @@ def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: S
     if of_pattern and (vague > 1 or vague + specific >= _MANY):
         return set(PATTERN_FAULTS)
     doubted = _repeated(list(guesses.values())) | _short_lists(guesses, forms)
+    doubted |= _narrower(guesses, forms, simulation)
     fitted = [guess.fault.name for guess in guesses.values() if guess.fault.generic]
     if len(fitted) >= _MANY:
         doubted.update(fitted)
@@ -60,6 +63,25 @@ def doubted_faults(causes: Sequence[Cause], forms: Sequence[Form], simulation: S
         if mispredicted or merges_otherwise or (guess.fault.generic and wider):
             doubted.add(guess.fault.name)
     return doubted
+
+
+def _narrower(guesses: Mapping[Cause, Applied], forms: Sequence[Form], simulation: Simulation) -> set[str]:
+    """The faults that leave a difference like their own unexplained.
+
+    That is one with the same right and wrong ids or, for a fault that cuts long texts, one that needs as long a text.
+    """
+    left = [form.smallest for form in forms if isinstance(form.smallest.actual, list)]
+    correct = simulation.with_faults(())
+
+    def right(difference: Difference) -> Answer:
+        return correct.answer(difference.case)
+
+    def is_alike(cause: Cause, guess: Applied, other: Difference) -> bool:
+        size = guess.parameters.get("size") if guess.stage is Stage.SPLIT else None
+        as_long = size is not None and length(other.case.text, Unit.BYTES) > size
+        return as_long or (other.actual == cause.smallest.actual and right(other) == right(cause.smallest))
+
+    return {g.fault.name for cause, g in guesses.items() if any(is_alike(cause, g, other) for other in left)}
 
 
 def _is_part_of_another(cause: Cause, others: Sequence[Cause]) -> bool:

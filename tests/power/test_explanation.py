@@ -35,9 +35,18 @@ def test_a_cut_that_an_unknown_token_hides_is_not_blamed_on_merging():
         ("merges-not-loaded", "deepseek-v3", "merge"),
         ("rank-overflow", "tekken", "merge"),
         ("encoded-line-by-line", "tekken", "unknown"),
+        ("unknown-token-dropped", "bert-style", "unknown"),
         ("decoded-text-trimmed", "xlm-r-style", "decode"),
     ],
 )
 def test_a_fault_that_fits_a_few_of_the_answers_is_not_named(fault, model, stage):
     explained = explain(fault, model)
     assert (explained.causes, explained.stages) == ([None], [stage])
+
+
+def test_chunks_of_bytes_are_not_named_as_chunks_of_characters_where_unknown_tokens_hide_the_cut():
+    assert set(explain("cut-at-block-edge", "xlm-r-style").causes) == {None}
+
+
+def test_a_failure_on_a_lone_surrogate_is_diagnosed_under_a_character_map():
+    assert explain("surrogates-fail", "xlm-r-style").stages == ["error"]

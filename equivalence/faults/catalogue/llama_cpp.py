@@ -31,6 +31,7 @@ from equivalence.reference.added import Cutter, Segment
 from equivalence.reference.merge_heap import merger_of
 from equivalence.reference.normalize import SPACES, normalize
 from equivalence.reference.split import split_text
+from equivalence.reference.tokenizer import scalars
 from equivalence.unicode.charset import CharSet
 
 WITNESSES = "fixtures/engines/witnesses/"
@@ -174,7 +175,8 @@ def _longest_regex_match(model: Model, case: Case) -> int:
     if model.pre_tokenizers in {pre.pre_tokenizers for pre in pre_table().values() if pre.by_hand}:
         return 0
     longest, version = 0, model.unicode.regex
-    pieces = [part.text for part in Cutter(model).cut(case.text, case.special) if isinstance(part, Segment)]
+    parts = Cutter(model).cut(scalars(case.text), case.special)
+    pieces = [part.text for part in parts if isinstance(part, Segment)]
     for split in splits_of(model):
         if split.pattern.source != GPT2.source:
             # A Split that joins neighbouring matches is written in a GGUF as a pattern that matches the run.
