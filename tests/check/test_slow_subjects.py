@@ -115,3 +115,16 @@ def test_shrinking_a_crash_does_not_make_a_slow_subject_look_hung():
     crash = Difference(Case("ab" * 40_000, ENCODE), Failure(FailureKind.CRASH, "no reply"), "sizes")
     smallest = SubjectProbe(subject).shrunk(crash, FaultHypothesis(Simulation(BYTES)))
     assert (len(smallest.case.text), subject.failures) == (50_000, {FailureKind.CRASH})
+
+
+@pytest.mark.parametrize("model", ["o200k", "cl100k", "llama2"])
+def test_no_long_text_is_in_two_series_since_a_subject_that_remembers_it_would_seem_quick(model):
+    every = [
+        item for item in PHASES["sizes"].plan(ModelFacts(load(model))).items if isinstance(item, SizeSeries)
+    ]
+    texts = Counter(
+        text
+        for one in every
+        for text in {t for size in one.sizes if size > 10_000 for t in one.texts_at(size)}
+    )
+    assert [(text[:3], len(text)) for text, count in texts.items() if count > 1] == []

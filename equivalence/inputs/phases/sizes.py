@@ -33,7 +33,8 @@ _THRESHOLDS = (
     65_536,
 )
 _LARGE = 262_151
-_TO_A_MILLION = (1031, 4099, 16_411, 65_543, 200_003, MILLION)
+# No other series has these sizes. A slow subject that remembered a text would seem quick, and get too long a one next.
+_TO_A_MILLION = (1033, 4111, 16_417, 65_551, 200_003, MILLION)
 _COMMON_RUNS = "a \n1."
 # Combining marks pile up in real text, and some libraries limit how many may follow one letter.
 _MARK = "\u0301"
