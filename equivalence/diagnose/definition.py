@@ -20,7 +20,7 @@ from equivalence.errors import EquivalenceError
 from equivalence.faults.fault import Applied
 from equivalence.faults.model_changes import NAMES, Change, as_fault, changes_between
 from equivalence.faults.simulation import Simulation
-from equivalence.inputs.fixtures import load_fixtures
+from equivalence.inputs.fixtures import short_fixture_texts
 from equivalence.known.entries import Known
 from equivalence.model import Model
 
@@ -91,7 +91,7 @@ class Definition:
     ) -> list[Change]:
         """The fewest changes that give the subject's answer to `smallest`, and to each control that it gets right."""
         case = smallest.case
-        texts = [fixture.text for fixture in load_fixtures() if len(fixture.text) < _SHORT]
+        texts = short_fixture_texts(_SHORT)
         texts += [padded(case.text), case.text[1:], case.text[:-1], case.text * 2] * (len(case.text) < _SHORT)
         observed = self._probe.ask_safely(case.with_text(text) for text in texts if not has_surrogates(text))
         predicted = hypothesis.simulation.answers(list(observed))

@@ -24,7 +24,7 @@ from equivalence.faults.simulation import Simulation
 from equivalence.inputs.derived.classes import newly_assigned
 from equivalence.inputs.derived.facts import ModelFacts
 from equivalence.inputs.derived.normal_forms import newly_reordered
-from equivalence.inputs.fixtures import load_fixtures
+from equivalence.inputs.fixtures import short_fixture_texts
 from equivalence.inputs.ordinary_lines import sample_lines
 from equivalence.model import Scored
 
@@ -65,7 +65,7 @@ class FaultMatcher:
             for letter in alphabet.main
         ]
         texts = [
-            *_fixture_texts(),
+            *short_fixture_texts(_SHORT),
             *(separator + character + separator for separator in facts.separators()[:6] for character in odd),
             *newly_reordered(),
             *(filled for walk in walks for filled in (walk, *spanning.fillings(walk))),
@@ -143,7 +143,7 @@ class FaultMatcher:
         observed = self._controls | self._nearby(smallest.case)
         if not isinstance(smallest.case.op, Encode | PreTokenize):
             # The other controls are only encoded, so they say nothing of a fault of decoding or of offsets.
-            observed |= self._probe.ask_safely(map(smallest.case.with_text, _fixture_texts()))
+            observed |= self._probe.ask_safely(map(smallest.case.with_text, short_fixture_texts(_SHORT)))
         observed |= {difference.case: difference.actual for difference in even_sample(short, _SAMPLE)}
         required = {} if smallest.failure else self._as_long(evidence)
         unexplained: Answers = {}
@@ -205,11 +205,6 @@ class FaultMatcher:
         )
         # Sums of few digits are exact until they grow large.
         return [*runs, *rows, *sample_lines()[::3], " ".join([*rows * 3, *runs])]
-
-
-def _fixture_texts() -> list[str]:
-    texts = (fixture.text for fixture in load_fixtures())
-    return [text for text in texts if len(text) < _SHORT and not has_surrogates(text)]
 
 
 def _reproducing(

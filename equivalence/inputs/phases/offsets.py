@@ -7,10 +7,10 @@ from typing import TypeVar
 
 from more_itertools import sliced
 
-from equivalence.core.case import Offsets, has_surrogates
+from equivalence.core.case import Offsets
 from equivalence.inputs.depth import Depth
 from equivalence.inputs.derived.facts import ModelFacts
-from equivalence.inputs.fixtures import load_fixtures
+from equivalence.inputs.fixtures import short_fixture_texts
 from equivalence.inputs.fixtures.samples import sample_texts
 from equivalence.inputs.plan import Plan, Questions
 from equivalence.model import Model
@@ -117,7 +117,7 @@ def tested_parts(model: Model) -> set[Hashable]:
 
 def _real_texts(facts: ModelFacts) -> Iterator[str]:
     """Some fixtures, some stretches of the sample texts, and some of the model's own entries."""
-    fixtures = [f.text for f in load_fixtures() if len(f.text) < _SHORT and not has_surrogates(f.text)]
+    fixtures = short_fixture_texts(_SHORT)
     stretches = [stretch for text in sample_texts().values() for stretch in sliced(text[:600], _SHORT)]
     ids = _sample(list(facts.model.tokens), 4 * _SAMPLES[facts.depth])
     entries = [facts.reference.decode(row) for row in sliced(ids, 4)]
